@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from function_report import verdict
-from kernels import CASES
+from kernel_cases import CASES
 from libraries import KERNEL_LIBRARIES
 from report import SUBJECT, Results, align, caveats, entry, failures, heading, join_sections, ratio
 

@@ -2,7 +2,7 @@
 
 import frit
 from frit import Tensor, kernel
-from kernels import MOST_STEPS, RATE, SOFTENING, Kernels
+from kernel_cases import MOST_STEPS, RATE, SOFTENING, Kernels
 
 
 @frit.elementwise

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from kernels import MOST_STEPS, RATE, SOFTENING, Kernels, staggered_like
+from kernel_cases import MOST_STEPS, RATE, SOFTENING, Kernels, staggered_like
 from programs import Array
 
 ZERO, TWO, FOUR = np.float32(0), np.float32(2), np.float32(4)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kernels import MOST_STEPS, RATE, SOFTENING, Kernels, staggered_like
+from kernel_cases import MOST_STEPS, RATE, SOFTENING, Kernels, staggered_like
 from programs import Array
 
 COMPILER = os.environ.get("CXX", "c++")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from functions import COPY, FUNCTIONS
-from kernels import Kernels
+from kernel_cases import Kernels
 from operations import Primitives
 from programs import Array, Function, Ops
 
@@ -35,6 +35,8 @@ class Library:
     primitives: Callable[[], Primitives] | None = None
     # The same for the suite of kernels.
     kernels: Callable[[], Kernels] | None = None
+    # The module with the functions of the suite of models.
+    models: Callable[[], Any] | None = None
 
 
 def _found_in(*modules: object) -> dict[str, Function]:
@@ -69,6 +71,7 @@ def _frit(device: str) -> Library:
         functions=_found_in(frit),
         primitives=_frit_primitives,
         kernels=lambda: import_module("kernels_in_frit").KERNELS,
+        models=lambda: import_module("models_in_frit"),
     )
 
 
@@ -146,6 +149,7 @@ def _torch(device: str) -> Library:
         read=lambda x: x.cpu().numpy(),
         functions=functions,
         primitives=_torch_primitives,
+        models=lambda: import_module("models_in_torch"),
     )
     if device == "cpu":
         return library
@@ -182,7 +186,12 @@ def _torch_compile(device: str) -> Library:
         torch.compiler.reset()  # Or each call would first try the guards of earlier sizes.
         return torch.compile(program, fullgraph=True, dynamic=False)
 
-    return replace(_torch(device), prepare=prepare, functions={})
+    def models() -> Any:
+        module: Any = import_module("models_in_torch")
+        module.prepare = torch.compile
+        return module
+
+    return replace(_torch(device), prepare=prepare, functions={}, models=models)
 
 
 def _jax_jit(device: str) -> Library:

@@ -2,8 +2,8 @@
 
     measure.py LIBRARY DEVICE
 
-Each line of input is a cell: PROGRAM/SIZE, FUNCTION/SIZE, FUNCTION/DTYPE, an operation or a kernel.
-Each line of output is a JSON object: first the version, then one outcome per cell.
+Each line of input is a cell: PROGRAM/SIZE, FUNCTION/SIZE, FUNCTION/DTYPE, an operation, a kernel
+or a model. Each line of output is a JSON object: first the version, then one outcome per cell.
 """
 
 import gc
@@ -14,15 +14,18 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from itertools import repeat
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-import kernels
+import kernel_cases
 from functions import DTYPES, make_operand
 from libraries import LOADERS, Library
+from models import MODELS, Workload
 from operations import OPERATIONS, REFERENCE
 from programs import NAMES, Array, Function, as_tuple, define, make_input, make_inputs
 
@@ -36,6 +39,7 @@ class Pace(NamedTuple):
 
 PROGRAM_PACE = Pace(warm_up_seconds=0.4, batch_seconds=0.03)
 FUNCTION_PACE = Pace(warm_up_seconds=0.15, batch_seconds=0.015)
+MODEL_PACE = Pace(warm_up_seconds=1.5, batch_seconds=0.15)
 MOST_BATCHES = 13
 FEWEST_BATCHES = 5
 ROWS_PER_CHECK = 512
@@ -145,13 +149,42 @@ def measure_kernel(library: Library, cell: str) -> float:
     if library.kernels is None:
         raise NotImplementedError("it takes no part in this suite")
     name = cell.split("/")[0]
-    own, reference = getattr(library.kernels(), name), getattr(kernels.REFERENCE, name)
+    own, reference = getattr(library.kernels(), name), getattr(kernel_cases.REFERENCE, name)
     verify = check_counts if name == "mandelbrot" else partial(check, in_norm=True)
-    return measure(library, own, reference, kernels.CASES[cell].make_inputs(), PROGRAM_PACE, verify)
+    return measure(
+        library, own, reference, kernel_cases.CASES[cell].make_inputs(), PROGRAM_PACE, verify
+    )
+
+
+def resident_bytes(field: str) -> int:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(1024 * int(line.split()[1]) for line in lines if line.startswith(field))
+
+
+@cache
+def load_model(module_of: Callable[[], object], cell: str) -> tuple[Workload, int]:
+    """With the bytes that were resident before it."""
+    function, *arguments = MODELS[cell]
+    make = getattr(module_of(), function)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before = resident_bytes("VmRSS")
+    return make(*arguments), before
+
+
+def measure_model(library: Library, cell: str) -> dict[str, object]:
+    if library.models is None:
+        raise NotImplementedError("it takes no part in this suite")
+    workload, before = load_model(library.models, cell)
+    timer = make_timer(workload.run, [], replace(library, wait=None))
+    return {
+        "seconds": median_of_batches(timer, warm_up(timer, MODEL_PACE), MODEL_PACE),
+        "peak_bytes": resident_bytes("VmHWM") - before,
+        "results": workload.result.ravel().tolist(),
+    }
 
 
 def measure_cell(library: Library, cell: str) -> float:
-    if cell in kernels.CASES:
+    if cell in kernel_cases.CASES:
         return measure_kernel(library, cell)
     if operation := OPERATIONS.get(cell):
         if library.primitives is None:
@@ -185,9 +218,12 @@ def main(library_name: str, device: str) -> None:
         report(error=summarise(error))
         return
     report(version=library.version)
-    for line in sys.stdin:
+    for cell in map(str.strip, sys.stdin):
         try:
-            report(seconds=measure_cell(library, line.strip()))
+            if cell in MODELS:
+                report(**measure_model(library, cell))
+            else:
+                report(seconds=measure_cell(library, cell))
         except Exception as error:
             report(error=summarise(error))
 

@@ -10,7 +10,12 @@ from libraries import ARRAY_LIBRARIES
 SUBJECT = "frit"
 
 
-class Measurements(TypedDict):
+class OfModels(TypedDict, total=False):
+    peak_bytes: dict[str, int]
+    results: dict[str, list[float]]
+
+
+class Measurements(OfModels):
     """One library's results. A cell is named "program/size" or "function/dtype"."""
 
     version: str

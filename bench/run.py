@@ -1,9 +1,10 @@
-"""The benchmarks, which want a quiet machine. There are four suites:
+"""The benchmarks, which want a quiet machine. There are five suites:
 
     headline    twelve float32 programs at three sizes, in frit and its peers (five minutes)
     functions   each unary function in float32 and float64, in frit and PyTorch (90 seconds)
     operations  products, convolutions, lookups and copies, in frit and PyTorch (five minutes)
     kernels     users' own kernels, in frit, Numba and plain C++ with OpenMP (one minute)
+    models      whole networks, in frit, PyTorch and torch.compile (ten minutes; downloads 700 MB)
 
 To tune frit against saved times:
 
@@ -11,11 +12,13 @@ To tune frit against saved times:
     python bench/run.py --load all.json --libraries frit --programs softmax --sizes 4096
     python bench/run.py --load all.json --libraries frit --functions erf erfc
     python bench/run.py --load all.json --libraries frit --operations concat matmul/1x
+    python bench/run.py --load all.json --libraries frit --models gpt2 digits
 
 The exit status is 1 if a library is missing, fails or gives a wrong result.
 """
 
 import argparse
+import itertools
 import json
 import sys
 from collections.abc import Callable, Sequence
@@ -24,9 +27,11 @@ from typing import NamedTuple
 
 from function_report import LIBRARIES, render_functions
 from functions import COPY, DTYPES, FUNCTIONS, SIMPLE
+from kernel_cases import CASES
 from kernel_report import render_kernels
-from kernels import CASES
 from libraries import ARRAY_LIBRARIES, KERNEL_LIBRARIES, LOADERS
+from model_report import MODEL_LIBRARIES, compare_results, render_models
+from models import MODELS
 from operation_report import render_operations
 from operations import OPERATIONS
 from programs import NAMES, ROW, SIZES
@@ -40,6 +45,8 @@ class Suite(NamedTuple):
     render: Callable[[Results, Sequence[str]], str]
     # With several rounds, the libraries take turns. Otherwise only one is in memory at a time.
     rounds: int = 1
+    # Whether each cell gets fresh processes, so that their peaks of memory are its own.
+    apart: bool = False
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -48,7 +55,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument(
         "--suite",
-        choices=("headline", "functions", "operations", "kernels"),
+        choices=("headline", "functions", "operations", "kernels", "models"),
         help="run only this (default: all, or those that other options narrow)",
     )
     parser.add_argument(
@@ -70,6 +77,9 @@ def parse_arguments() -> argparse.Namespace:
         metavar="START",
         help="those whose names start so: " + ", ".join(OPERATIONS),
     )
+    parser.add_argument(
+        "--models", nargs="+", choices=sorted({name.split("/")[0] for name in MODELS})
+    )
     parser.add_argument("--load", type=Path, help="take the other libraries' times from this file")
     parser.add_argument("--save", type=Path, help="write all the times to this file, as JSON")
     arguments = parser.parse_args()
@@ -90,16 +100,19 @@ def choose_suites(arguments: argparse.Namespace) -> list[Suite]:
     function_cells = [f"{name}/{dtype}" for dtype in DTYPES for name in functions]
     starts = tuple(arguments.operations or [""])
     operation_cells = [name for name in OPERATIONS if name.startswith(starts)]
+    model_cells = [name for name in MODELS if name.startswith(tuple(arguments.models or [""]))]
     suites = {
         "headline": Suite(ARRAY_LIBRARIES, program_cells, render),
         "functions": Suite(LIBRARIES, function_cells, render_functions),
         "operations": Suite(LIBRARIES, operation_cells, render_operations, rounds=3),
         "kernels": Suite(KERNEL_LIBRARIES, list(CASES), render_kernels, rounds=3),
+        "models": Suite(MODEL_LIBRARIES, model_cells, render_models, rounds=2, apart=True),
     }
     narrowed = {
         "headline": arguments.programs or arguments.sizes,
         "functions": arguments.functions,
         "operations": arguments.operations,
+        "models": arguments.models,
     }
     names = [arguments.suite] if arguments.suite else [name for name in narrowed if narrowed[name]]
     return [suites[name] for name in names or suites]
@@ -113,6 +126,8 @@ def merge(earlier: Measurements | None, later: Measurements) -> Measurements:
             later["seconds"][cell] = earlier["seconds"][cell]
         for cell in earlier["errors"].keys() - redone:
             later["errors"][cell] = earlier["errors"][cell]
+        later["peak_bytes"] = earlier.get("peak_bytes", {}) | later.get("peak_bytes", {})
+        later["results"] = earlier.get("results", {}) | later.get("results", {})
     return later
 
 
@@ -124,9 +139,12 @@ def main() -> int:
         supplied = [name for name in results if results[name]["seconds"].keys() & set(suite.cells)]
         wanted = arguments.libraries or [name for name in LOADERS if name not in supplied]
         libraries = [name for name in wanted if name in suite.libraries]
-        for together in [libraries] if suite.rounds > 1 else [[name] for name in libraries]:
-            for library, measured in run_in_turns(together, suite.cells, suite.rounds).items():
+        teams = [libraries] if suite.rounds > 1 else [[name] for name in libraries]
+        parts = [[cell] for cell in suite.cells] if suite.apart else [suite.cells]
+        for team, cells in itertools.product(teams, parts):
+            for library, measured in run_in_turns(team, cells, suite.rounds).items():
                 results[library] = merge(results.get(library), measured)
+            compare_results(results, cells[0])
             if arguments.save:
                 arguments.save.write_text(json.dumps(results, indent=2) + "\n")
         print(suite.render(results, suite.cells), end="\n\n", flush=True)

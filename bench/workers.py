@@ -78,6 +78,9 @@ class Worker:
         else:
             seconds = outcome["seconds"]
             times[cell] = min(seconds, times.get(cell, seconds))
+            if "peak_bytes" in outcome:
+                self.measured.setdefault("peak_bytes", {})[cell] = outcome["peak_bytes"]
+                self.measured.setdefault("results", {})[cell] = outcome["results"]
             print(f"{self.library:14} {cell:36} {seconds * 1e6:14,.2f} us", file=sys.stderr)
 
     def close(self) -> None:

@@ -1,17 +1,35 @@
-add_executable(digits digits.cpp)
-target_link_libraries(digits PRIVATE frit::frit)
-target_compile_definitions(digits PRIVATE DIGITS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/data/digits.npy")
+find_package(cxxopts 3.1 REQUIRED)
+find_package(nlohmann_json 3.9 QUIET)
+find_package(CURL QUIET)
+find_library(FRIT_PCRE2_LIBRARY pcre2-8)
+find_package(Iconv REQUIRED)
+
+add_library(example INTERFACE)
+target_link_libraries(example INTERFACE frit::frit cxxopts::cxxopts)
+target_compile_definitions(example INTERFACE CXXOPTS_NO_REGEX)
 if(TARGET frit_llvm)
-  add_dependencies(digits frit_llvm)
+  add_dependencies(example frit_llvm)
+endif()
+
+add_executable(digits digits.cpp)
+target_link_libraries(digits PRIVATE example)
+target_compile_definitions(digits PRIVATE DIGITS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/data/digits.npy")
+
+if(nlohmann_json_FOUND AND CURL_FOUND AND FRIT_PCRE2_LIBRARY)
+  add_library(gpt STATIC gpt/generator.cpp gpt/model.cpp gpt/text.cpp)
+  target_link_libraries(gpt PUBLIC example nlohmann_json::nlohmann_json Iconv::Iconv)
+  add_executable(generate gpt/generate.cpp gpt/hub.cpp gpt/pretrained.cpp gpt/tokenizer.cpp)
+  target_link_libraries(generate PRIVATE gpt CURL::libcurl ${FRIT_PCRE2_LIBRARY})
+  add_executable(train gpt/corpus.cpp gpt/loss_curve.cpp gpt/train.cpp gpt/training.cpp)
+  target_link_libraries(train PRIVATE gpt)
+else()
+  message(STATUS "The GPT examples need nlohmann-json, libcurl and PCRE2, and are left out.")
 endif()
 
 set(kernels heat histogram mandelbrot n_body smoothing tiled_matmul)
 foreach(kernel IN LISTS kernels)
   add_executable(${kernel} kernels/${kernel}.cpp)
-  target_link_libraries(${kernel} PRIVATE frit::frit)
-  if(TARGET frit_llvm)
-    add_dependencies(${kernel} frit_llvm)
-  endif()
+  target_link_libraries(${kernel} PRIVATE example)
 endforeach()
 
 if(FRIT_TESTS)
@@ -22,7 +40,7 @@ if(FRIT_TESTS)
     set_property(TEST ${kernel} PROPERTY ENVIRONMENT FRIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
   endforeach()
   add_test(NAME digits COMMAND digits)
-  # Any accuracy below 0.96 fails.
-  set_tests_properties(digits PROPERTIES FAIL_REGULAR_EXPRESSION "test accuracy: 0\\.([0-8]|9[0-5])"
+  # Any accuracy below 0.98 fails.
+  set_tests_properties(digits PROPERTIES FAIL_REGULAR_EXPRESSION "test accuracy: 0\\.([0-8]|9[0-7])"
                                          ENVIRONMENT FRIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 endif()

@@ -10,9 +10,10 @@ endif()
 # The build folder holds the whole package, so PYTHONPATH=<build>/python works with no install.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/frit)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(frit_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN frit ${sources})
 target_link_libraries(frit_python PRIVATE frit)
+target_include_directories(frit_python PRIVATE src)
 target_compile_options(nanobind-static PRIVATE -w)
 set_target_properties(frit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                              INSTALL_RPATH "$ORIGIN")
@@ -20,13 +21,20 @@ set_target_properties(frit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DI
 nanobind_add_stub(frit_python_stub MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package}
                   PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt DEPENDS frit_python)
 
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} frit/*.py frit/*.pyi
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} frit/*.py frit/*.pyi
      frit/py.typed)
 foreach(module IN LISTS modules)
   configure_file(${module} ${module} COPYONLY)
 endforeach()
 
+# The extension makes these modules itself, so they exist once the package is imported.
+foreach(module IN ITEMS _nn distributed)
+  nanobind_add_stub(frit_python_stub_${module} MODULE frit.${module} OUTPUT ${package}/${module}.pyi
+                    PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS frit_python
+                    PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt)
+endforeach()
+
 if(SKBUILD)
   install(TARGETS frit_python LIBRARY DESTINATION frit)
-  install(FILES ${package}/_core.pyi DESTINATION frit)
+  install(FILES ${package}/_core.pyi ${package}/_nn.pyi ${package}/distributed.pyi DESTINATION frit)
 endif()

@@ -28,7 +28,7 @@ LAYERS: dict[str, set[str]] = {
 CLIENTS = {"src/io", "src/nn", "src/distributed", "python", "examples", "tools", "include"}
 
 # The public headers that the layers before `tensor` may include. The rest bring in Tensor.
-BASE_HEADERS = {"dtype.hpp", "error.hpp", "scalar.hpp", "shape.hpp"}
+BASE_HEADERS = {"dtype.hpp", "error.hpp", "library.hpp", "scalar.hpp", "shape.hpp"}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

@@ -45,6 +45,13 @@ class Gradients {
   /// The number of tracked tensors that the loss depends on.
   std::size_t size() const { return by_leaf_.size(); }
 
+  /// Replaces the gradient for a result of `track` with a tensor of its shape.
+  void set(const Tensor& leaf, const Tensor& gradient);
+
+  /// Adds those of another loss, such as that of another part of a batch. The sums are evaluated,
+  /// which frees what they are made from.
+  Gradients& operator+=(const Gradients& other);
+
  private:
   friend Gradients backward(const Tensor& loss);
   std::unordered_map<std::uint64_t, Tensor> by_leaf_;

@@ -6,6 +6,7 @@
 #include "frit/convolution.hpp"  // IWYU pragma: export
 #include "frit/creation.hpp"     // IWYU pragma: export
 #include "frit/device.hpp"       // IWYU pragma: export
+#include "frit/distributed.hpp"  // IWYU pragma: export
 #include "frit/dlpack.hpp"       // IWYU pragma: export
 #include "frit/dtype.hpp"        // IWYU pragma: export
 #include "frit/dtype_info.hpp"   // IWYU pragma: export
@@ -20,7 +21,9 @@
 #include "frit/kernel.hpp"       // IWYU pragma: export
 #include "frit/linalg.hpp"       // IWYU pragma: export
 #include "frit/memory.hpp"       // IWYU pragma: export
+#include "frit/nn.hpp"  // IWYU pragma: export
 #include "frit/op_table.hpp"     // IWYU pragma: export
+#include "frit/optim.hpp"  // IWYU pragma: export
 #include "frit/random.hpp"       // IWYU pragma: export
 #include "frit/rearranging.hpp"  // IWYU pragma: export
 #include "frit/reduction.hpp"    // IWYU pragma: export

@@ -3,9 +3,12 @@
 Names and meanings follow the Python Array API standard, and NumPy where that is silent.
 """
 
-from frit import _core
+from frit import _core  # It makes the modules distributed and random too.
+from frit import distributed as distributed
 from frit import kernel as kernel
-from frit import random as random  # Importing _core has made it.
+from frit import nn as nn
+from frit import optim as optim
+from frit import random as random
 from frit._core import *  # noqa: F403
 from frit._core import __version__ as __version__
 from frit._extending import CustomOp as CustomOp

@@ -10,6 +10,7 @@
 
 #include "arguments.hpp"
 #include "errors.hpp"
+#include "gil.hpp"
 #include "tensor.hpp"
 
 namespace frit::python {
@@ -66,6 +67,23 @@ void bind_transforms(nb::module_& module) {
 
 void bind_gradients(nb::module_& module) {
   nb::class_<Gradients>(module, "Gradients", nb::is_final(), "The gradients that `backward` found.")
+      .def(nb::init<>(), "None at all, to add others to.")
+      .def(
+          "__setitem__",
+          [](Gradients& gradients, TensorLike leaf, TensorLike gradient) {
+            const TensorArgument tracked("Gradients", leaf);
+            gradients.set(*tracked, to_source("Gradients", gradient, *tracked));
+          },
+          nb::sig("def __setitem__(self, leaf: Tensor, gradient: _TensorLike, /) -> None"),
+          "Replaces the gradient for a result of `track`.")
+      .def(
+          "__add__",
+          [](Gradients total, Gradients other) {
+            without_gil([&] { total += other; });
+            return total;
+          },
+          nb::is_operator(),
+          "With those of another loss. The sums are evaluated, which frees what they are made of.")
       .def(
           "__getitem__",
           [](const Gradients& gradients, TensorLike leaf) {

@@ -113,7 +113,7 @@ void bind_op(nb::module_& module, const ElementwiseOp* op,
 }
 
 inline bool is_operand(nb::handle object) {
-  return Py_TYPE(object.ptr()) == tensor_class || PyFloat_CheckExact(object.ptr()) ||
+  return tensor_in(object) != nullptr || PyFloat_CheckExact(object.ptr()) ||
          is_tensor_like(object);
 }
 

@@ -1,10 +1,8 @@
 #pragma once
 
 #include <exception>
-#include <string>
-#include <string_view>
 
-#include "frit/error.hpp"
+#include "frit/detail/fail.hpp"
 #include "module.hpp"
 
 namespace frit::python {
@@ -26,13 +24,7 @@ PyObject* guarded(Body body) {
   }
 }
 
-/// Throws "op: " and then the pieces of text.
-template <typename Kind, typename... Pieces>
-[[noreturn, gnu::cold]] void fail(std::string_view op, const Pieces&... pieces) {
-  std::string message = std::string(op) + ": ";
-  ((message += pieces), ...);
-  throw Kind(message);
-}
+using frit::detail::fail;
 
 /// The name of an object's class, for messages.
 inline const char* class_of(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }

@@ -1,3 +1,5 @@
+#include "files.hpp"
+
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 
@@ -14,9 +16,49 @@ namespace frit::python {
 namespace {
 
 using namespace nb::literals;
-using PathLike = Hinted<"str | bytes | os.PathLike[str] | os.PathLike[bytes]">;
 
 constexpr std::string_view kSave = "save";
+
+Returned<"Any"> load_any(PathLike path, DeviceLike device) {
+  const std::filesystem::path file = to_path("load", path);
+  const LoadOptions options{.device = to_optional_device("load", device)};
+  const auto loaded = without_gil([&] { return frit::detail::load_either(file, options); });
+  if (const Tensor* x = std::get_if<Tensor>(&loaded)) return {wrap(*x)};
+  return {to_dict(std::get<TensorDict>(loaded))};
+}
+
+bool is_mapping(nb::handle object) { return nb::hasattr(object, "keys"); }
+
+/// Unlike `to_text`, it changes nothing.
+std::string exact_text(std::string_view op, const char* what, nb::handle object) {
+  std::string text;
+  if (!PyUnicode_Check(object.ptr()))
+    fail<TypeError>(op, what, " must be a str, not an object of type ", class_of(object), ".");
+  if (!nb::try_cast(object, text))
+    fail<ValueError>(op, what, " '", to_text(object), "' has no form in UTF-8.");
+  return text;
+}
+
+/// Python's own floats keep all their digits.
+Tensor to_saved(std::string_view op, nb::handle object) {
+  Tensor x = *TensorArgument(op, object, host());
+  if ((!is_plain_number(object) && !is_list_or_tuple(object)) || !is_inexact(x.dtype())) return x;
+  return to_tensor(op, object, {is_complex(x.dtype()) ? complex128 : float64, host()});
+}
+
+void save_any(PathLike path, Hinted<"_TensorLike | Mapping[str, _TensorLike]"> tensors,
+              Hinted<"Mapping[str, str]"> metadata, bool compress, Integer shard_bytes) {
+  const std::filesystem::path file = to_path(kSave, path);
+  const SaveOptions options{to_metadata(kSave, metadata), compress,
+                            to_optional_integer(kSave, shard_bytes)};
+  if (is_mapping(tensors))
+    return without_gil([&, held = to_tensor_dict(kSave, tensors)] { save(file, held, options); });
+  if (!options.metadata.empty() || compress || options.shard_bytes)
+    fail<ValueError>(kSave, "metadata, compress and shard_bytes need a dict of tensors.");
+  without_gil([&, held = to_saved(kSave, tensors)] { save(file, held); });
+}
+
+}  // namespace
 
 std::filesystem::path to_path(std::string_view op, nb::handle object) {
   PyObject* encoded = nullptr;
@@ -29,70 +71,35 @@ std::filesystem::path to_path(std::string_view op, nb::handle object) {
   return nb::steal<nb::bytes>(encoded).c_str();
 }
 
-Returned<"Any"> load_any(PathLike path, DeviceLike device) {
-  const std::filesystem::path file = to_path("load", path);
-  const LoadOptions options{.device = to_optional_device("load", device)};
-  const auto loaded = without_gil([&] { return frit::detail::load_either(file, options); });
-  if (const Tensor* x = std::get_if<Tensor>(&loaded)) return {wrap(*x)};
-  nb::dict tensors;
-  for (const auto& [name, x] : std::get<TensorDict>(loaded)) tensors[nb::cast(name)] = wrap(x);
-  return {tensors};
-}
-
-bool is_mapping(nb::handle object) { return nb::hasattr(object, "keys"); }
-
-/// Unlike `to_text`, it changes nothing.
-std::string exact_text(const char* what, nb::handle object) {
-  std::string text;
-  if (!PyUnicode_Check(object.ptr()))
-    fail<TypeError>(kSave, what, " must be a str, not an object of type ", class_of(object), ".");
-  if (!nb::try_cast(object, text))
-    fail<ValueError>(kSave, what, " '", to_text(object), "' has no form in UTF-8.");
-  return text;
-}
-
-/// Python's own floats keep all their digits.
-Tensor to_saved(std::string_view op, nb::handle object) {
-  Tensor x = *TensorArgument(op, object, host());
-  if ((!is_plain_number(object) && !is_list_or_tuple(object)) || !is_inexact(x.dtype())) return x;
-  return to_tensor(op, object, {is_complex(x.dtype()) ? complex128 : float64, host()});
-}
-
-TensorDict to_tensor_dict(nb::handle mapping) {
+TensorDict to_tensor_dict(std::string_view op, nb::handle mapping) {
+  if (!is_mapping(mapping))
+ fail<TypeError>(op, "expected a dict of tensors, but got an object of type ", class_of(mapping), ".");
   TensorDict tensors;
   for (const nb::handle key : mapping.attr("keys")()) {
-    const std::string name = exact_text("a tensor's name", key);
+    const std::string name = exact_text(op, "a tensor's name", key);
     const nb::object value = mapping[key];
-    tensors.set(name, to_saved("save: '" + name + "'", value));
+    tensors.set(name, to_saved(std::string(op) + ": '" + name + "'", value));
   }
   return tensors;
 }
 
-Metadata to_metadata(nb::handle mapping) {
+Metadata to_metadata(std::string_view op, nb::handle mapping) {
   Metadata metadata;
   if (mapping.is_none()) return metadata;
   if (!is_mapping(mapping))
-    fail<TypeError>(kSave, "metadata must be a dict, not an object of type ", class_of(mapping),
+    fail<TypeError>(op, "metadata must be a dict, not an object of type ", class_of(mapping),
                     ".");
   for (const nb::handle key : mapping.attr("keys")())
-    metadata[exact_text("the metadata's key", key)] =
-        exact_text("the metadata's value", nb::object(mapping[key]));
+    metadata[exact_text(op, "the metadata's key", key)] =
+        exact_text(op, "the metadata's value", nb::object(mapping[key]));
   return metadata;
 }
 
-void save_any(PathLike path, Hinted<"_TensorLike | Mapping[str, _TensorLike]"> tensors,
-              Hinted<"Mapping[str, str]"> metadata, bool compress, Integer shard_bytes) {
-  const std::filesystem::path file = to_path(kSave, path);
-  const SaveOptions options{to_metadata(metadata), compress,
-                            to_optional_integer(kSave, shard_bytes)};
-  if (is_mapping(tensors))
-    return without_gil([&, held = to_tensor_dict(tensors)] { save(file, held, options); });
-  if (!options.metadata.empty() || compress || options.shard_bytes)
-    fail<ValueError>(kSave, "metadata, compress and shard_bytes need a dict of tensors.");
-  without_gil([&, held = to_saved(kSave, tensors)] { save(file, held); });
+StateDict to_dict(const TensorDict& tensors) {
+  StateDict dict;
+  for (const auto& [name, x] : tensors) dict[nb::cast(name)] = wrap(x);
+  return dict;
 }
-
-}  // namespace
 
 void bind_files(nb::module_& module) {
   module.def(

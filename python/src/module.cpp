@@ -57,5 +57,10 @@ NB_MODULE(_core, module) {
   nb::module_ kernels = new_module("frit._kernel_core");
   bind_kernel_language(kernels);
   bind_kernel_launches(kernels);
+  nb::module_ networks = new_module("frit._nn");
+  for (const auto bind : {bind_places, bind_batches, bind_optimizers, bind_states, bind_layers,
+                          bind_norms, bind_attention, bind_losses, bind_initialisers})
+    bind(networks);
+  bind_distributed();
   give_signatures(module.attr("asarray"));
 }

@@ -53,6 +53,11 @@ Scalar without_double_rounding(Scalar value) {
   return value.held_as() == int64 ? Scalar(static_cast<std::int64_t>(shortened)) : shortened;
 }
 
+void check_depth(std::string_view op, std::size_t depth) {
+  if (depth >= kMaxRank)
+    fail<ValueError>(op, "the lists nest more than ", std::to_string(kMaxRank), " deep.");
+}
+
 /// Walks the lists for their shape, their numbers in row-major order, and the dtype they suggest.
 class ListReader {
  public:
@@ -95,9 +100,7 @@ class ListReader {
   }
 
   void read_extent(std::int64_t extent, std::size_t depth) {
-    if (depth == kMaxRank) {
-      fail<ValueError>(op_, "the lists nest more than ", std::to_string(kMaxRank), " deep.");
-    }
+    check_depth(op_, depth);
     if (depth == shape_.size() && !shape_ended_) shape_.push_back(extent);
     if (depth >= shape_.size() || shape_[depth] != extent) fail_as_ragged(depth);
   }
@@ -157,11 +160,12 @@ class ListReader {
   std::vector<Scalar> values_;
 };
 
-bool holds_tensor(nb::handle object, std::size_t depth = 0) {
+bool holds_tensor(std::string_view op, nb::handle object, std::size_t depth = 0) {
   if (tensor_in(object) != nullptr) return true;
-  if (!is_list_or_tuple(object) || depth == kMaxRank) return false;
+  if (!is_list_or_tuple(object)) return false;
+  check_depth(op, depth);
   return std::ranges::any_of(std::span(PySequence_Fast_ITEMS(object.ptr()), nb::len(object)),
-                             [depth](PyObject* item) { return holds_tensor(item, depth + 1); });
+                             [&](PyObject* item) { return holds_tensor(op, item, depth + 1); });
 }
 
 /// Lists with tensors in them are stacked, so that those stay lazy and keep their gradients.
@@ -174,7 +178,7 @@ class ListStacker {
   }
 
   Tensor stacked(nb::handle object) const {
-    if (!is_list_or_tuple(object) || !holds_tensor(object)) return to_tensor(op_, object, options_);
+    if (!is_list_or_tuple(object) || !holds_tensor(op_, object)) return to_tensor(op_, object, options_);
     std::vector<Tensor> parts;
     for (const nb::handle item : nb::tuple(object)) parts.push_back(stacked(item));
     return stack(parts);
@@ -187,11 +191,10 @@ class ListStacker {
       if (is_complex(kind)) widest_number_ = Scalar::from_parts(0, 0);
       if (kind == float64 && !is_complex(widest_number_.held_as())) widest_number_ = 0.0;
       if (is_integer(kind) && widest_number_.held_as() == bool_) widest_number_ = 0;
-    } else if (is_list_or_tuple(object) && depth < kMaxRank) {
-      for (const nb::handle item : nb::tuple(object)) survey(item, depth + 1);
     } else if (is_list_or_tuple(object)) {
-      fail<ValueError>(op_, "the lists nest more than ", std::to_string(kMaxRank), " deep.");
-    } else {
+      check_depth(op_, depth);
+      for (const nb::handle item : nb::tuple(object)) survey(item, depth + 1);
+} else {
       const TensorArgument x(op_, object, host());
       probe_ = astype(probe_, result_type(probe_.dtype(), (*x).dtype()));
       if (tensor_in(object) != nullptr && !options_.device) options_.device = (*x).device();
@@ -228,7 +231,7 @@ nb::object nest(const std::vector<T>& values, std::span<const std::int64_t> shap
 }  // namespace
 
 Tensor from_nested_lists(std::string_view op, nb::handle lists, const CreationOptions& options) {
-  if (holds_tensor(lists)) return ListStacker(op, lists, options).stacked(lists);
+  if (holds_tensor(op, lists)) return ListStacker(op, lists, options).stacked(lists);
   ListReader reader(op, options.dtype);
   reader.read(lists, 0);
   return reader.tensor().to_device(options.device ? *options.device : default_device());

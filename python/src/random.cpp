@@ -1,6 +1,6 @@
 // The module `frit.random`. Its types are in frit/random.pyi.
 
-#include "frit/random.hpp"
+#include "random.hpp"
 
 #include <cstdint>
 #include <new>
@@ -16,17 +16,6 @@ namespace {
 using namespace nb::literals;
 using random::Generator;
 
-using OptionalGenerator = Hinted<"Generator">;
-
-std::uint64_t to_word(std::string_view op, nb::handle object) {
-  const Scalar value = to_scalar(op, object);
-  if (!is_integer(value.held_as()))
-    fail<TypeError>(op, "expected an integer, but got ", to_string(value), ".");
-  if (value.as<double>() < 0)
-    fail<ValueError>(op, to_string(value), " is negative. Use an integer from 0 to 2**64 - 1.");
-  return value.as<std::uint64_t>();
-}
-
 nb::tuple state_of(const Generator& generator) {
   const random::State state = generator.state();
   return nb::make_tuple(state.seed, state.counter);
@@ -39,18 +28,6 @@ void set_state(Generator& generator, Integers state) {
   }
   const nb::tuple pair(state.object);
   generator.set_state({to_word("Generator", pair[0]), to_word("Generator", pair[1])});
-}
-
-random::Options to_draw_options(std::string_view op, nb::handle dtype, nb::handle device,
-                                nb::handle generator) {
-  random::Options options{to_optional_dtype(op, dtype), to_optional_device(op, device)};
-  if (generator.is_none()) return options;
-  if (!nb::isinstance<Generator>(generator)) {
-    fail<TypeError>(op, "expected a frit.random.Generator, but got an object of type ",
-                    class_of(generator), ".");
-  }
-  options.generator = nb::cast<const Generator&>(generator);
-  return options;
 }
 
 void bind_generator(nb::module_& module) {
@@ -112,6 +89,29 @@ auto draw_categories(TensorLike logits, Integer axis, DTypeLike dtype, DeviceLik
 }
 
 }  // namespace
+
+std::uint64_t to_word(std::string_view op, nb::handle object) {
+  const Scalar value = to_scalar(op, object);
+  if (!is_integer(value.held_as()))
+    fail<TypeError>(op, "expected an integer, but got ", to_string(value), ".");
+  if (value.as<double>() < 0)
+    fail<ValueError>(op, to_string(value), " is negative. Use an integer from 0 to 2**64 - 1.");
+  return value.as<std::uint64_t>();
+}
+
+std::optional<Generator> to_generator(std::string_view op, nb::handle object) {
+  if (object.is_none()) return std::nullopt;
+  if (!nb::isinstance<Generator>(object)) {
+    fail<TypeError>(op, "expected a frit.random.Generator, but got an object of type ",
+                    class_of(object), ".");
+  }
+  return nb::cast<const Generator&>(object);
+}
+
+random::Options to_draw_options(std::string_view op, nb::handle dtype, nb::handle device,
+                                nb::handle generator) {
+  return {to_optional_dtype(op, dtype), to_optional_device(op, device), to_generator(op, generator)};
+}
 
 void bind_random() {
   nb::module_ module = new_module("frit.random");

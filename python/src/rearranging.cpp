@@ -17,12 +17,6 @@ namespace {
 
 using namespace nb::literals;
 
-nb::typed<nb::list, Tensor> to_list(std::vector<Tensor> tensors) {
-  nb::typed<nb::list, Tensor> list;
-  for (Tensor& each : tensors) list.append(wrap(std::move(each)));
-  return list;
-}
-
 auto split_up(TensorLike object, Integers where, Integer axis) {
   constexpr std::string_view kOp = "split";
   const TensorArgument x(kOp, object);

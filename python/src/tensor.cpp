@@ -175,11 +175,11 @@ void bind_conversions(nb::class_<Tensor>& tensor) {
 }
 
 /// Reusing the objects of dead tensors only saves time, and nanobind learnt it in 2.13.
-auto pooled_if_possible() {
+auto pooled_if_possible([[maybe_unused]] const PyType_Slot* slots) {
 #if NB_VERSION_MAJOR > 2 || NB_VERSION_MINOR >= 13
   return nb::pooled();
 #else
-  return nb::is_final();  // Says nothing new.
+  return nb::type_slots(slots);  // Says nothing new.
 #endif
 }
 
@@ -198,8 +198,9 @@ Tensor snapshot(const Tensor& x) {
 }
 
 void bind_tensor(nb::module_& module) {
+  const std::vector<PyType_Slot> all = slots();
   nb::class_<Tensor> tensor(
-      module, "Tensor", nb::is_final(), pooled_if_possible(), nb::type_slots(slots().data()),
+ module, "Tensor", pooled_if_possible(all.data()), nb::type_slots(all.data()),
       "An N-dimensional array. Operations check their arguments at the call and compute when a\n"
       "value is needed, so that frit can fuse them. `x += y` rebinds the name `x`, and\n"
       "`x[i] = v` gives the object a new value; no other tensor ever changes.");

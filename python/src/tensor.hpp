@@ -12,12 +12,14 @@
 
 namespace frit::python {
 
-/// The class. It is final, so one comparison recognises an instance.
-inline PyTypeObject* tensor_class = nullptr;
+/// The class and its only subclasses, `Parameter` and `Buffer`, so comparisons recognise instances.
+inline PyTypeObject *tensor_class = nullptr, *parameter_class = nullptr, *buffer_class = nullptr;
 
 /// The tensor in `object`, or null if that is something else.
 inline const Tensor* tensor_in(nb::handle object) {
-  return Py_TYPE(object.ptr()) == tensor_class ? nb::inst_ptr<Tensor>(object) : nullptr;
+  const PyTypeObject* type = Py_TYPE(object.ptr());
+  const bool is_tensor = type == tensor_class || type == parameter_class || type == buffer_class;
+  return is_tensor ? nb::inst_ptr<Tensor>(object) : nullptr;
 }
 
 /// That of `kernel::Variable`, which is taken as a tensor on the slower ways.
@@ -29,6 +31,13 @@ inline nb::typed<nb::object, Tensor> wrap(Tensor tensor) {
   new (nb::inst_ptr<Tensor>(object)) Tensor(std::move(tensor));
   nb::inst_mark_ready(object);
   return nb::steal<nb::typed<nb::object, Tensor>>(object.release());
+}
+
+/// A list of new Python objects for the tensors.
+inline nb::typed<nb::list, Tensor> to_list(std::vector<Tensor> tensors) {
+  nb::typed<nb::list, Tensor> list;
+  for (Tensor& each : tensors) list.append(wrap(std::move(each)));
+  return list;
 }
 
 /// The class's slots for arithmetic and comparisons.

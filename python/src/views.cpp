@@ -23,9 +23,7 @@ void bind_view(nb::module_& module, const char* name, Tensor (*view)(const Tenso
 }
 
 Returned<"tuple[Tensor, ...]"> to_tuple(const std::vector<Tensor>& tensors) {
-  nb::list list;
-  for (const Tensor& each : tensors) list.append(wrap(each));
-  return {nb::tuple(list)};
+  return {nb::tuple(to_list(tensors))};
 }
 
 auto reshaped(TensorLike x, Integers shape, std::optional<bool> copy) {

@@ -1,9 +1,13 @@
 // Differentiation without a transform: `track`, `backward`, and keeping work out of the record.
 
+#include <map>
+
 #include "autodiff/checks.hpp"
 #include "autodiff/reverse.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/creation.hpp"
+#include "frit/elementwise.hpp"
+#include "frit/evaluation.hpp"
 
 namespace frit {
 namespace {
@@ -15,6 +19,17 @@ using tensor::Levels;
 const History* leaf_record(const Tensor& x) {
   const History* record = Access::history(x);
   return record != nullptr && record->inputs.empty() ? record : nullptr;
+}
+
+std::uint64_t serial_of(const Tensor& leaf) {
+  const History* record = leaf_record(leaf);
+  if (record == nullptr) {
+    fail<ValueError>(
+        "backward: gradients are kept for results of track, and this tensor of shape {} is not "
+        "one.",
+        leaf.shape());
+  }
+  return record->serial;
 }
 
 }  // namespace
@@ -50,15 +65,30 @@ bool Gradients::contains(const Tensor& leaf) const {
 }
 
 Tensor Gradients::operator[](const Tensor& leaf) const {
-  const History* record = leaf_record(leaf);
-  if (record == nullptr) {
-    fail<ValueError>(
-        "backward: gradients are kept for results of track, and this tensor of shape {} is not "
-        "one.",
-        leaf.shape());
-  }
-  const auto found = by_leaf_.find(record->serial);
+  const auto found = by_leaf_.find(serial_of(leaf));
   return found == by_leaf_.end() ? zeros_like(leaf) : found->second;
+}
+
+void Gradients::set(const Tensor& leaf, const Tensor& gradient) {
+  const std::uint64_t serial = serial_of(leaf);
+  if (gradient.shape() != leaf.shape()) {
+    fail<ValueError>("Gradients: a tensor of shape {} cannot have a gradient of shape {}.",
+                     leaf.shape(), gradient.shape());
+  }
+  by_leaf_[serial] = asarray(tensor::detached(gradient), {leaf.dtype(), leaf.device()});
+}
+
+Gradients& Gradients::operator+=(const Gradients& other) {
+  // In the leaves' order, so that each step finds the plan of the last.
+  std::map<std::uint64_t, Tensor> sums(other.by_leaf_.begin(), other.by_leaf_.end());
+  std::vector<const Tensor*> with_values;
+  for (auto& [serial, total] : sums) {
+    if (const auto own = by_leaf_.find(serial); own != by_leaf_.end()) total = own->second + total;
+    if (detail::has_value(total)) with_values.push_back(&total);
+  }
+  eval(with_values);
+  for (auto& [serial, total] : sums) by_leaf_[serial] = std::move(total);
+  return *this;
 }
 
 no_grad::no_grad() : muted_before_(std::exchange(tensor::muted_levels(), ~Levels{0})) {}

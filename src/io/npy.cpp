@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "frit/error.hpp"
+#include "io/errors.hpp"
 #include "frit/memory.hpp"
 #include "frit/views.hpp"
 #include "io/elements.hpp"
@@ -17,8 +17,7 @@ namespace {
 /// The next `count` bytes of the preamble. `offset` moves past them.
 std::string take(const Stream& stream, std::uint64_t& offset, std::size_t count) {
   if (offset + count > stream.size) {
-    throw ValueError(
-        fmt::format("the file is truncated: it ends within its header, at byte {}.", stream.size));
+    refuse("the file is truncated: it ends within its header, at byte {}.", stream.size);
   }
   offset += count;
   std::string bytes(count, '\0');
@@ -39,13 +38,11 @@ NpyHeader take_header(const Stream& stream, std::uint64_t& offset) {
   const std::size_t major = take_little_endian(stream, offset, 1);
   const std::size_t minor = take_little_endian(stream, offset, 1);
   if (major < 1 || major > 3 || minor != 0) {
-    throw ValueError(
-        fmt::format("npy version {}.{} is unknown; frit reads 1.0, 2.0 and 3.0.", major, minor));
+    refuse("npy version {}.{} is unknown; frit reads 1.0, 2.0 and 3.0.", major, minor);
   }
   const std::size_t size = take_little_endian(stream, offset, major == 1 ? 2 : 4);
   if (size > kMaxNpyHeaderSize) {
-    throw ValueError(
-        fmt::format("the header claims {} bytes; the limit is {}.", size, kMaxNpyHeaderSize));
+    refuse("the header claims {} bytes; the limit is {}.", size, kMaxNpyHeaderSize);
   }
   return parse_npy_header(take(stream, offset, size));
 }

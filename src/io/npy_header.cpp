@@ -8,7 +8,7 @@
 #include <charconv>
 #include <set>
 
-#include "frit/error.hpp"
+#include "io/errors.hpp"
 
 namespace frit::io {
 namespace {
@@ -108,7 +108,7 @@ class Scanner {
 
   [[noreturn]] void fail(std::string_view expected) const {
     const std::string place = rest_.empty() ? "its end" : fmt::format("\"{}\"", excerpt(rest_));
-    throw ValueError(fmt::format("the header is malformed: expected {} at {}.", expected, place));
+    refuse("the header is malformed: expected {} at {}.", expected, place);
   }
 
   std::string_view rest_;
@@ -116,12 +116,12 @@ class Scanner {
 
 void read_dtype(Scanner& scanner, NpyHeader& header) {
   if (scanner.accept("[") || scanner.accept("(") || scanner.accept("{")) {
-    throw ValueError("its dtype is structured. Save each field as an array of its own.");
+    refuse("its dtype is structured. Save each field as an array of its own.");
   }
   const std::string_view description = scanner.string();
   const std::string_view type = description.substr(description.find_first_of("<>=|") == 0 ? 1 : 0);
   if (type.starts_with('O')) {
-    throw ValueError(
+    refuse(
         "it holds pickled Python objects, which frit never reads. Save an array of numbers.");
   }
   for (const auto& [dtype, code, letter] : kSpellings) {
@@ -130,15 +130,15 @@ void read_dtype(Scanner& scanner, NpyHeader& header) {
     header.swapped = description.starts_with(kSwappedOrder);
     return;
   }
-  throw ValueError(fmt::format("its dtype '{}' is not supported. Convert the array with astype.",
-                               excerpt(description)));
+  refuse("its dtype '{}' is not supported. Convert the array with astype.",
+                               excerpt(description));
 }
 
 Shape read_shape(Scanner& scanner) {
   Shape shape;
   scanner.items("(", ")", [&] {
     if (shape.size() == kMaxRank) {
-      throw ValueError(fmt::format("its shape has too many axes; the limit is {}.", kMaxRank));
+      refuse("its shape has too many axes; the limit is {}.", kMaxRank);
     }
     shape.push_back(scanner.extent());
   });
@@ -154,8 +154,7 @@ NpyHeader parse_npy_header(std::string_view text) {
   scanner.items("{", "}", [&] {
     const std::string_view key = scanner.string();
     if (missing.erase(key) == 0) {
-      throw ValueError(
-          fmt::format("the header has the unknown or repeated key '{}'.", excerpt(key)));
+      refuse("the header has the unknown or repeated key '{}'.", excerpt(key));
     }
     scanner.expect(":");
     if (key == "descr") read_dtype(scanner, header);
@@ -164,7 +163,7 @@ NpyHeader parse_npy_header(std::string_view text) {
   });
   scanner.expect_end();
   if (!missing.empty()) {
-    throw ValueError(fmt::format("the header lacks the key '{}'.", *missing.begin()));
+    refuse("the header lacks the key '{}'.", *missing.begin());
   }
   return header;
 }

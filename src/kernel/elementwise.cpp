@@ -45,12 +45,6 @@ Tensors derive_slopes(const FlatFunction& f, const Tensors& operands) {
   return slopes;
 }
 
-Shape common_shape(std::string_view name, const Tensors& tensors) {
-  Shape shape;
-  for (const Tensor& each : tensors) shape = ops::common_shape(name, shape, each.shape());
-  return shape;
-}
-
 /// Within another kernel, the function is only a helper. Lines go through it lane by lane.
 Tensors call_inline(const FlatFunction& f, const Tensors& values, const Shape& shape) {
   if (shape.empty()) return f(values);
@@ -106,7 +100,7 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
       : name_(std::move(name)), is_derivative_(is_derivative) {}
 
   Tensors call(const FlatFunction& f, const FlatFunction& slopes, const Operands& operands) {
-    const Shape shape = common_shape(name_, operands.tensors());
+    const Shape shape = ops::common_shape(name_, operands.tensors());
     const auto is_traced = [](const Tensor& x) { return graph::is_traced(node_of(x)); };
     const bool is_inline = std::ranges::any_of(operands.tensors(), is_traced);
     if (is_inline && !slopes) return call_inline(f, as_values(operands), shape);
@@ -132,7 +126,7 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
   std::string source(std::string_view language, const FlatFunction& f, const Operands& operands) {
     const std::shared_ptr<const Variant> variant = find(f, operands);
     const auto [flat, launch] = flatten(
-        variant->record, operands, common_shape(name_, operands.tensors()), device_of(operands));
+        variant->record, operands, ops::common_shape(name_, operands.tensors()), device_of(operands));
     return variant->whole.source(language, launch, flat.list());
   }
 
@@ -152,21 +146,9 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
   }
 
   /// With tensors without axes for the numbers.
-  Tensors as_tensors(const Operands& operands, DType scalar_float) const {
-    const Device device = device_of(operands);
-    Tensors tensors;
-    for (const Operand& each : operands.list()) {
-      tensors.push_back(
-          each.tensor() != nullptr
-              ? *each.tensor()
-              : full({}, each.scalar(), {dtype_of_number(each.scalar(), scalar_float), device}));
-    }
-    return tensors;
-  }
-
-  /// The same within a kernel, where the numbers must be weak.
+  /// Within a kernel, the numbers must be weak.
   Tensors as_values(const Operands& operands) const {
-    Tensors values = as_tensors(operands, graph::Tracer::for_value().scalar_float());
+    Tensors values = operands.as_tensors(device_of(operands), graph::Tracer::for_value().scalar_float());
     const std::vector<Operand> given = operands.list();
     for (std::size_t i = 0; i < values.size(); ++i) {
       if (given[i].tensor() == nullptr) node_of(values[i]).is_weak = true;
@@ -206,7 +188,7 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
 
   Tensors apply(const Variant& variant, const Operands& operands, const Shape& shape) const {
     if (variant.record.fuses())
-      return variant.record.make_nodes(as_tensors(operands, scalar_float_among(operands.tensors())),
+      return variant.record.make_nodes(operands.as_tensors(device_of(operands), scalar_float_among(operands.tensors())),
                                        shape);
     const auto [flat, launch] = flatten(variant.record, operands, shape, device_of(operands));
     Tensors results = variant.whole.call(launch, flat.list());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frit/creation.hpp"
 #include "frit/evaluation.hpp"
 #include "graph/tracing.hpp"
 #include "ops/primitives.hpp"
@@ -34,6 +35,16 @@ std::vector<Operand> Operands::list() const {
   auto tensor = tensors_.begin();
   for (const std::optional<Scalar>& number : numbers_)
     all.push_back(number ? Operand(*number) : Operand(*tensor++));
+  return all;
+}
+
+Tensors Operands::as_tensors(Device device, DType scalar_float) const {
+  Tensors all;
+  auto tensor = tensors_.begin();
+  for (const std::optional<Scalar>& number : numbers_) {
+    all.push_back(number ? full({}, *number, {dtype_of_number(*number, scalar_float), device})
+                         : *tensor++);
+  }
   return all;
 }
 

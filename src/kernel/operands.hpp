@@ -25,6 +25,8 @@ class Operands {
   const Tensors& tensors() const { return tensors_; }
   /// They borrow from this object.
   std::vector<Operand> list() const;
+  /// All as tensors. The numbers go to that device, in the dtypes that `dtype_of_number` gives.
+  Tensors as_tensors(Device device, DType scalar_float) const;
   /// The same numbers, with other tensors between them.
   Operands with(std::span<const Tensor> tensors) const;
 

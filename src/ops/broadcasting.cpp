@@ -28,11 +28,15 @@ Shape broadcast_shapes(const std::vector<Shape>& shapes) {
   return common;
 }
 
-std::vector<Tensor> broadcast_arrays(const std::vector<Tensor>& tensors) {
+Shape ops::common_shape(std::string_view op, std::span<const Tensor> tensors) {
   Shape common;
-  for (const Tensor& each : tensors)
-    common = ops::common_shape("broadcast_arrays", common, each.shape());
-  std::vector<Tensor> results;
+  for (const Tensor& each : tensors) common = common_shape(op, common, each.shape());
+  return common;
+}
+
+std::vector<Tensor> broadcast_arrays(const std::vector<Tensor>& tensors) {
+  const Shape common = ops::common_shape("broadcast_arrays", tensors);
+std::vector<Tensor> results;
   results.reserve(tensors.size());
   for (const Tensor& each : tensors) results.push_back(broadcast_to(each, common));
   return results;

@@ -1,11 +1,16 @@
 // Kernels cannot throw, so a user's indices are checked on the host before any kernel uses them.
 // They are clamped all the same, since shared memory can change after its check.
 
+#include <atomic>
 #include <utility>
 #include <vector>
 
+#include "frit/detail/support.hpp"
 #include "frit/elementwise.hpp"
+#include "frit/evaluation.hpp"
+#include "graph/walk.hpp"
 #include "ops/primitives.hpp"
+#include "ops/shared.hpp"
 #include "tensor/access.hpp"
 
 namespace frit::ops {
@@ -29,6 +34,7 @@ const Wrapping kWrapping;
 struct Bounds {
   std::string op;
   std::int64_t extent;
+  bool counts_from_end = true;
 
   /// The indices are compact, on the host.
   void check(const std::byte* indices, DType dtype, std::int64_t count) const {
@@ -37,7 +43,7 @@ struct Bounds {
         const std::span values(reinterpret_cast<const T*>(indices),
                                static_cast<std::size_t>(count));
         for (const T index : values) {
-          if (std::cmp_less(+index, -extent) || std::cmp_greater_equal(+index, extent))
+          if (std::cmp_less(+index, counts_from_end ? -extent : 0) || std::cmp_greater_equal(+index, extent))
             reject(+index);
         }
       }
@@ -58,6 +64,8 @@ struct Bounds {
   }
 
   [[noreturn]] void reject(Scalar index) const {
+    if (!counts_from_end)
+      fail<IndexError>("{}: index {} is not among the {} that there are, from 0 up.", op, index, extent);
     fail<IndexError>("{}: index {} is out of range for an axis of size {}.", op, index, extent);
   }
 };
@@ -79,7 +87,11 @@ class Check final : public graph::Routine {
   }
 
   Check(Bounds bounds, DType dtype, std::int64_t count)
-      : bounds_(std::move(bounds)), dtype_(dtype), count_(count) {}
+      : bounds_(std::move(bounds)), dtype_(dtype), count_(count) { ++alive; }
+  ~Check() override { --alive; }
+
+  /// While there is none, no graph need be searched for one.
+  static inline std::atomic<std::int64_t> alive = 0;
 
   std::string describe() const override { return fmt::format("check of {}'s indices", bounds_.op); }
   bool is_launch() const override { return false; }
@@ -117,16 +129,14 @@ Ref<Node> at_hand(Node& node) {
   return origin.is_computed() && origin.device.is_host() ? Ref(&origin) : Ref<Node>();
 }
 
-}  // namespace
-
-Tensor checked_indices(std::string_view op, const Tensor& indices, std::int64_t extent) {
+Tensor within(Bounds bounds, const Tensor& indices) {
+  const std::int64_t extent = bounds.extent;
   Node& node = node_of(indices);
   if (!is_integer(node.dtype)) {
-    fail<TypeError>("{}: indices must be integers, not {}. Convert them with astype.", op,
+    fail<TypeError>("{}: indices must be integers, not {}. Convert them with astype.", bounds.op,
                     node.dtype);
   }
   if (node.size == 0) return astype(indices, int64);
-  Bounds bounds{std::string(op), extent};
   // Nothing is in range, and the result may be empty and so never be evaluated.
   if (extent == 0) bounds.check(node_of(tensor::computed_on_host(indices)));
   Ref<Node> limit;
@@ -140,4 +150,39 @@ Tensor checked_indices(std::string_view op, const Tensor& indices, std::int64_t 
   return tensor::wrap(make_map(kWrapping, int64, node.shape, {Ref(&node), Ref(&node_of(checked))}));
 }
 
+}  // namespace
+
+Tensor checked_indices(std::string_view op, const Tensor& indices, std::int64_t extent) {
+  return within({std::string(op), extent}, indices);
+}
+
 }  // namespace frit::ops
+
+namespace frit {
+
+Tensor detail::checked_labels(std::string_view op, const Tensor& labels, std::int64_t count) {
+  return ops::within({std::string(op), count, false}, labels);
+}
+
+Tensor detail::rows_at(std::string_view op, const Tensor& table, const Tensor& labels) {
+  ops::check_same_device(op, table, labels);
+  return ops::take_along(table, checked_labels(op, labels, table.shape()[0]), 0);
+}
+
+void detail::run_index_checks(const std::vector<Tensor>& tensors) {
+  if (ops::Check::alive == 0) return;
+  std::vector<Tensor> checks;
+  {
+    graph::Walk walk;
+    const std::lock_guard lock(graph::graph_mutex());
+    for (const Tensor& each : tensors) walk.add(tensor::node_of(each));
+    for (const graph::Visit& visit : walk) {
+      if (visit.kind == graph::Kind::kCall &&
+          dynamic_cast<const ops::Check*>(visit.node->routine.get()) != nullptr)
+        checks.push_back(tensor::Access::make(Ref(visit.node), nullptr));
+    }
+  }
+  eval(checks);
+}
+
+}  // namespace frit

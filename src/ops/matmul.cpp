@@ -38,28 +38,43 @@ Shape checked_shape(const Shape& a, const Shape& b) {
 /// The shape of all the batch's rows as one matrix.
 Shape stacked(const Shape& shape) { return {element_count(all_but_last(shape, 1)), shape.back()}; }
 
+/// Nothing for work that will be written compactly.
+std::optional<Layout> layout_of(const graph::Node& node) {
+  const graph::Kind kind = node.kind();
+  if (kind == graph::Kind::kView) return *node.layout;
+  if (kind == graph::Kind::kBuffer && node.size > 0) return node.storage().layout(node.shape);
+  return std::nullopt;
+}
+
 /// One tall product is faster than a batch that shares its second matrix. But if stacking the first
 /// takes a copy, that pays only for matrices of few rows.
 bool is_worth_stacking(const graph::Node& a, std::int64_t columns) {
   constexpr std::int64_t kManyRows = 64;
-  const graph::Kind kind = a.kind();
-  if (a.size == 0 || (kind != graph::Kind::kBuffer && kind != graph::Kind::kView) ||
-      a.shape[a.shape.size() - 2] < std::min(columns, kManyRows)) {
-    return true;
-  }
-  const Layout layout = kind == graph::Kind::kView ? *a.layout : a.storage().layout(a.shape);
+  const std::optional<Layout> layout = layout_of(a);
+  if (!layout || a.shape[a.shape.size() - 2] < std::min(columns, kManyRows)) return true;
   const Shape tall = stacked(a.shape);
-  return compose(tall, compact_layout(tall), a.shape, layout).has_value();
+  return compose(tall, compact_layout(tall), a.shape, *layout).has_value();
+}
+
+/// `matmul(a, b)`, laid out as `like` is. So the gradient of a matrix that was used transposed
+/// comes out compact, with the same bits.
+Tensor product_like(const graph::Node& like, const Tensor& a, const Tensor& b) {
+  const std::optional<Layout> layout = layout_of(like);
+  const std::size_t row_axis = like.shape.size() - 2;
+  if (!layout || layout->strides[row_axis] != 1 || layout->strides.back() <= 1) return matmul(a, b);
+  return matrix_transpose(matmul(matrix_transpose(b), matrix_transpose(a)));
 }
 
 Tensor pull_back(tensor::History& record, std::size_t input, const Tensor& cotangent) {
   const Shape& shape = record.inputs[input].shape();
   const Tensor other = record.input(1 - input);
   if (input == 0) return ops::sum_to_shape(matmul(cotangent, matrix_transpose(other)), shape);
-  if (shape.size() > 2) return ops::sum_to_shape(matmul(matrix_transpose(other), cotangent), shape);
+  const graph::Node& like = record.inputs[1].node();
+  if (shape.size() > 2)
+    return ops::sum_to_shape(product_like(like, matrix_transpose(other), cotangent), shape);
   // Always stacked, so that the order of this sum does not depend on strides.
-  return matmul(matrix_transpose(reshape(other, stacked(other.shape()))),
-                reshape(cotangent, stacked(cotangent.shape())));
+  return product_like(like, matrix_transpose(reshape(other, stacked(other.shape()))),
+                      reshape(cotangent, stacked(cotangent.shape())));
 }
 
 Tensor multiply_matrices(const Tensor& a, const Tensor& b) {

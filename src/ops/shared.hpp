@@ -53,6 +53,7 @@ inline void check_same_device(std::string_view op, const Tensor& a, const Tensor
 
 /// The shape that both broadcast to. Throws if there is none.
 Shape common_shape(std::string_view op, const Shape& a, const Shape& b);
+Shape common_shape(std::string_view op, std::span<const Tensor> tensors);
 
 /// A cotangent as the dtype of the tensor that it belongs to: a real one takes the real part.
 Tensor as_cotangent_of(const Tensor& cotangent, DType dtype);

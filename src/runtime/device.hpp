@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -71,6 +72,8 @@ class Device {
   /// Makes the other stream's later work wait for the work given here so far, or the reverse.
   virtual void order_before(std::intptr_t /*other*/) {}
   virtual void order_after(std::intptr_t /*other*/) {}
+  /// Calls `work` with this device as the thread's own, for libraries that ask CUDA which that is.
+  virtual void while_current(const std::function<void()>& work) { work(); }
 
   /// The name of the library that multiplies matrices of this dtype; empty if there is none.
   virtual std::string_view matmul_library(DType dtype) const;

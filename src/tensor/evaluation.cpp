@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "frit/detail/hooks.hpp"
+#include "frit/detail/support.hpp"
 #include "fusion/evaluate.hpp"
 #include "graph/tracing.hpp"
 #include "runtime/counters.hpp"
@@ -90,7 +91,7 @@ void reset_peak_bytes() {
 
 std::string version() { return FRIT_VERSION; }
 
-std::string info() {
+std::string detail::describe_engine() {
   const std::string& cache = runtime::settings().cache_directory;
   return fmt::format("frit version: {}\n{}kernel cache: {}\n", version(),
                      tensor::describe_backends(),

@@ -162,7 +162,7 @@ static_assert(kIsCandidate<cudnnConvolutionFwdAlgoPerf_t> &&
               kIsCandidate<cudnnConvolutionBwdFilterAlgoPerf_t>);
 
 TEST(Declarations, MatchCudnnsHeader) {
-  const Cudnn api{gpu::Library({"libcudnn.so.9"})};
+  const Cudnn api{detail::Library({"libcudnn.so.9"})};
   EXPECT_DECLARED(api.error_name, cudnnGetErrorString);
   EXPECT_DECLARED(api.create, cudnnCreate);
   EXPECT_DECLARED(api.set_stream, cudnnSetStream);
@@ -196,7 +196,7 @@ TEST(Declarations, MatchCudnnsHeader) {
 const cuda::Compiler& real_compiler() {
   static const cuda::Compiler compiler = [] {
     const Override no_stand_ins(runtime::settings().driver_folders, {});
-    return cuda::Compiler(gpu::Library({FRIT_REAL_NVRTC}));
+    return cuda::Compiler(detail::Library({FRIT_REAL_NVRTC}));
   }();
   return compiler;
 }

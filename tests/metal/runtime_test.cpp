@@ -1,6 +1,6 @@
 // Metal's runtime, on the emulation in tests/emulation/metal.
 
-#include "backends/gpu/library.hpp"
+#include "frit/detail/library.hpp"
 #include "backends/metal/backend.hpp"
 #include "backends/metal/objc.hpp"
 #include "emulation/metal/controls.hpp"
@@ -16,7 +16,7 @@ using ::testing::HasSubstr;
 
 Controls& controls() {
   Controls* (*function)() = nullptr;
-  gpu::Library({"Metal"}).bind(function, "frit_metal_controls");
+  detail::Library({"Metal"}).bind(function, "frit_metal_controls");
   return *function();
 }
 

@@ -62,9 +62,11 @@ def test_ragged_lists_are_refused(values: Any) -> None:
         frit.asarray(values)
 
 
-def test_a_list_that_holds_itself_is_refused() -> None:
-    values: list[Any] = []
-    values.append(values)
+@pytest.mark.parametrize("first", [[], [frit.ones(())]])
+@pytest.mark.parametrize("times", [1, 2])
+def test_a_list_that_holds_itself_is_refused(first, times) -> None:
+    values: list[Any] = list(first)
+    values += [values] * times
     with pytest.raises(ValueError, match="deep"):
         frit.asarray(values)
 

@@ -7,14 +7,15 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/gpu/library.hpp"
+#include "base/error.hpp"
+#include "frit/detail/library.hpp"
 
 namespace frit::cuda {
 
 /// A library's function, with its name for errors.
 template <typename Signature>
 struct Entry {
-  Entry(const gpu::Library& library, const char* own_name) : name(own_name) {
+  Entry(const detail::Library& library, const char* own_name) : name(own_name) {
     library.bind(function, name);
   }
   auto operator()(auto... arguments) const { return function(arguments...); }
@@ -51,7 +52,7 @@ struct Driver {
   static constexpr int kSharedBytesAttribute = 8, kMajorAttribute = 75, kMinorAttribute = 76;
   static constexpr unsigned kNonBlockingStream = 1, kUntimedEvent = 2;
 
-  gpu::Library library;
+  detail::Library library;
   Entry<int(int, const char**)> error_name{library, "cuGetErrorName"};
   Entry<int(int, const char**)> error_text{library, "cuGetErrorString"};
   Entry<int(unsigned)> init{library, "cuInit"};
@@ -95,7 +96,7 @@ struct Driver {
 };
 
 struct Nvrtc {
-  gpu::Library library;
+  detail::Library library;
   Entry<const char*(int)> error_name{library, "nvrtcGetErrorString"};
   Entry<int(int*, int*)> version{library, "nvrtcVersion"};
   Entry<int(int*)> count_architectures{library, "nvrtcGetNumSupportedArchs"};
@@ -130,7 +131,7 @@ struct Cublas {
                        long long, const void*, int, Int, long long, const void*, void*, int, Int,
                        long long, Int, int, int);
 
-  gpu::Library library;
+  detail::Library library;
   Entry<const char*(int)> error_name{library, "cublasGetStatusName"};
   Entry<const char*(int)> error_text{library, "cublasGetStatusString"};
   Entry<int(BlasHandle*)> create{library, "cublasCreate_v2"};
@@ -158,7 +159,7 @@ struct Cudnn {
     int reserved[3];
   };
 
-  gpu::Library library;
+  detail::Library library;
   Entry<const char*(int)> error_name{library, "cudnnGetErrorString"};
   Entry<int(DnnHandle*)> create{library, "cudnnCreate"};
   Entry<int(DnnHandle, StreamHandle)> set_stream{library, "cudnnSetStream"};

@@ -38,7 +38,7 @@ void Compiler::call(const auto& entry, auto... arguments) const {
     fail<DeviceError>("{} failed: {}", entry.name, api_.error_name(result));
 }
 
-Compiler::Compiler(gpu::Library library) : api_{std::move(library)} {
+Compiler::Compiler(detail::Library library) : api_{std::move(library)} {
   int major = 0, minor = 0, count = 0;
   call(api_.version, &major, &minor);
   version_ = fmt::format("{}.{}", major, minor);

@@ -31,7 +31,7 @@ struct Search {
 const Search& search() {
   static const Search* const found = [] {
     try {
-      return new Search{.api = Cudnn{gpu::Library({"libcudnn.so.9"}, toolkit_folders())}};
+      return new Search{.api = Cudnn{detail::Library({"libcudnn.so.9"}, toolkit_folders())}};
     } catch (const DeviceError& error) {
       return new Search{.problem = error.what()};
     }

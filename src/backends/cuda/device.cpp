@@ -97,6 +97,11 @@ void Device::order_after(std::intptr_t other) {
   Current(context_).call(driver().synchronize_context);
 }
 
+void Device::while_current(const std::function<void()>& work) {
+  const Current current(context_);
+  work();
+}
+
 std::string_view Device::matmul_library(DType dtype) const {
   return cublas_multiplies(dtype, architecture_) ? "cuBLAS" : "";
 }

@@ -35,6 +35,7 @@ class Device final : public gpu::Device {
   std::intptr_t stream() override;
   void order_before(std::intptr_t other) override;
   void order_after(std::intptr_t other) override;
+  void while_current(const std::function<void()>& work) override;
 
   std::string_view matmul_library(DType dtype) const override;
   void multiply(const runtime::MatrixProduct& product, const std::byte* a, const std::byte* b,

@@ -11,7 +11,7 @@ namespace {
 constexpr int kNewestToolkit = 13, kOldestToolkit = 12;
 
 std::unique_ptr<Driver> open_driver() {
-  std::unique_ptr<Driver> api(new Driver{gpu::Library({"libcuda.so.1"})});
+  std::unique_ptr<Driver> api(new Driver{detail::Library({"libcuda.so.1"})});
   if (const int result = api->init(0); result != kSuccess)
     throw DeviceError(describe_failure(*api, api->init.name, result));
   return api;
@@ -50,7 +50,7 @@ std::string describe_failure(const Driver& api, const char* call, int result) {
   return fmt::format("{} failed: {} ({})", call, text, name);
 }
 
-gpu::Library open_toolkit_library(std::string_view name) {
+detail::Library open_toolkit_library(std::string_view name) {
   const int newest = driver_version() / 1000;
   if (newest < kOldestToolkit) {
     fail<DeviceError>("the driver runs CUDA {} at most, and frit needs {} or later", newest,
@@ -59,7 +59,7 @@ gpu::Library open_toolkit_library(std::string_view name) {
   std::vector<std::string> files;
   for (int major = std::min(newest, kNewestToolkit); major >= kOldestToolkit; --major)
     files.push_back(fmt::format("lib{}.so.{}", name, major));
-  return gpu::Library(files, toolkit_folders());
+  return detail::Library(files, toolkit_folders());
 }
 
 }  // namespace frit::cuda

@@ -29,6 +29,6 @@ void query(const auto& entry, auto... arguments) {
 std::vector<std::string> toolkit_folders();
 
 /// Opens a library of the toolkit, such as "nvrtc", in a version that the driver can run.
-gpu::Library open_toolkit_library(std::string_view name);
+detail::Library open_toolkit_library(std::string_view name);
 
 }  // namespace frit::cuda

@@ -1,6 +1,7 @@
 #include "backends/metal/objc.hpp"
 
-#include "backends/gpu/library.hpp"
+#include "base/error.hpp"
+#include "frit/detail/library.hpp"
 
 namespace frit::metal {
 namespace {
@@ -11,9 +12,9 @@ constexpr bool kIsMacOs = true;
 constexpr bool kIsMacOs = false;
 #endif
 
-gpu::Library open_framework() {
+detail::Library open_framework() {
   try {
-    return gpu::Library({"Metal"}, {"/System/Library/Frameworks/Metal.framework"});
+    return detail::Library({"Metal"}, {"/System/Library/Frameworks/Metal.framework"});
   } catch (const DeviceError& error) {
     if (kIsMacOs) throw;
     fail<DeviceError>("it needs macOS: {}", error.what());
@@ -22,7 +23,7 @@ gpu::Library open_framework() {
 
 // A search of the framework goes on into the libraries that it links to, libobjc among them.
 Runtime open_runtime() {
-  const gpu::Library library = open_framework();
+  const detail::Library library = open_framework();
   Runtime runtime{};
   library.bind(runtime.send, "objc_msgSend");
   library.bind(runtime.selector, "sel_registerName");

@@ -4,7 +4,8 @@
 
 #include <utility>
 
-#include "backends/gpu/library.hpp"
+#include "base/error.hpp"
+#include "frit/detail/library.hpp"
 
 namespace frit::opencl::cl {
 namespace {
@@ -49,7 +50,7 @@ constexpr std::pair<Status, std::string_view> kNames[] = {
 };
 
 Api open_loader() {
-  const gpu::Library library({"libOpenCL.so.1", "OpenCL"},
+  const detail::Library library({"libOpenCL.so.1", "OpenCL"},
                              {"/System/Library/Frameworks/OpenCL.framework"});
   // Debuggers and profilers, such as Oclgrind, preload functions to stand in for the loader's.
   const auto bind = [&]<typename Pointer>(Pointer& function, const char* name) {

@@ -1,12 +1,11 @@
 #pragma once
 
+// For frit's own parts that are written on the public API. None of this is for users.
+
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "base/error.hpp"
-
-namespace frit::gpu {
+namespace frit::detail {
 
 /// A vendor's library, opened at run time so that frit starts without it. It is never closed.
 class Library {
@@ -23,11 +22,13 @@ class Library {
   /// Null if the library has no such symbol.
   void* find(const char* name) const;
 
-  /// Points `function` at the symbol, or throws `DeviceError`.
+  /// Throws `DeviceError` if the library has no such symbol.
+  void* require(const char* name) const;
+
+  /// Points `function` at what `require` gives.
   template <typename Pointer>
   void bind(Pointer& function, const char* name) const {
-    function = reinterpret_cast<Pointer>(find(name));
-    if (function == nullptr) fail<DeviceError>("{} is too old: it has no {}", path_, name);
+    function = reinterpret_cast<Pointer>(require(name));
   }
 
  private:
@@ -35,4 +36,4 @@ class Library {
   std::string path_;
 };
 
-}  // namespace frit::gpu
+}  // namespace frit::detail

@@ -1,12 +1,13 @@
-#include "backends/gpu/library.hpp"
+#include "frit/detail/library.hpp"
 
 #include <dlfcn.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/error.hpp"
 #include "runtime/settings.hpp"
 
-namespace frit::gpu {
+namespace frit::detail {
 
 Library::Library(const std::vector<std::string>& files, const std::vector<std::string>& folders) {
   std::vector<std::string> places = runtime::settings().driver_folders;
@@ -31,4 +32,10 @@ Library::Library(const std::vector<std::string>& files, const std::vector<std::s
 
 void* Library::find(const char* name) const { return dlsym(handle_, name); }
 
-}  // namespace frit::gpu
+void* Library::require(const char* name) const {
+  void* symbol = find(name);
+  if (symbol == nullptr) fail<DeviceError>("{} is too old: it has no {}", path_, name);
+  return symbol;
+}
+
+}  // namespace frit::detail

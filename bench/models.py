@@ -1,0 +1,87 @@
+"""The suite of whole models: its cells, and the inputs that every library gets."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+GPT2 = "openai-community/gpt2"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+RESNET = "timm/resnet18.a1_in1k"
+
+PROMPT_LENGTH, DECODED = 128, 32
+SENTENCE_LENGTH = 64
+CHECKED_STEPS = 3
+
+
+class Sizes(NamedTuple):
+    vocabulary: int
+    context: int
+    width: int
+    layers: int
+    heads: int
+
+
+GPT2_SIZES = Sizes(50_257, 1024, 768, 12, 12)
+# The defaults of examples/gpt/train.cpp and examples/digits.cpp.
+SMALL_GPT_SIZES, SMALL_GPT_BATCH = Sizes(96, 128, 128, 4, 4), 16
+DIGITS_BATCH, DIGITS_DROPOUT = 64, 0.3
+
+
+class Workload(NamedTuple):
+    # Does the work once, to the end.
+    run: Callable[[], object]
+    # Numbers that all libraries must agree on.
+    result: NDArray[Any]
+
+
+# A cell's function in models_in_frit.py and models_in_torch.py, and its arguments.
+MODELS: dict[str, tuple[Any, ...]] = {
+    f"gpt2/prompt of {PROMPT_LENGTH}": ("gpt2_prompt",),
+    f"gpt2/decode {DECODED} more": ("gpt2_decode",),
+    "minilm/batch 1": ("minilm", 1),
+    "minilm/batch 32": ("minilm", 32),
+    "resnet18/batch 1": ("resnet", 1),
+    "resnet18/batch 16": ("resnet", 16),
+    "small_gpt/training step": ("small_gpt",),
+    "digits/training step": ("digits",),
+}
+
+
+def tokens(batch: int, length: int, vocabulary: int) -> NDArray[np.int64]:
+    return np.random.default_rng(length).integers(vocabulary, size=(batch, length))
+
+
+def sentences(batch: int) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Tokens, and which are no padding."""
+    lengths = SENTENCE_LENGTH - np.arange(batch) % (SENTENCE_LENGTH // 2)
+    return tokens(batch, SENTENCE_LENGTH, 30_000), np.arange(SENTENCE_LENGTH) < lengths[:, None]
+
+
+def images(batch: int, channels: int, side: int) -> NDArray[np.float32]:
+    return np.random.default_rng(side).standard_normal((batch, channels, side, side), np.float32)
+
+
+def first_weights(parameters: Mapping[str, Any]) -> dict[str, NDArray[np.float32]]:
+    """Values for the matrices among them, and zeros for the biases. The gains stay at one."""
+    generator = np.random.default_rng(0)
+    return {
+        name: np.float32(0.02 if each.ndim > 1 else 0)
+        * generator.standard_normal(tuple(each.shape), np.float32)
+        for name, each in sorted(parameters.items())
+        if each.ndim > 1 or name.endswith("bias")
+    }
+
+
+def training(step: Callable[[], float]) -> Workload:
+    return Workload(step, np.array([step() for _ in range(CHECKED_STEPS)]))
+
+
+def digits_layers(nn: Any) -> list[Any]:
+    """Dropout starts once the results have been taken, since the libraries' draws differ."""
+    return [
+        *(nn.Conv2d(1, 16, 3, padding=1, bias=False), nn.BatchNorm2d(16), nn.ReLU()),
+        *(nn.Conv2d(16, 32, 3, padding=1, bias=False), nn.BatchNorm2d(32), nn.ReLU()),
+        *(nn.MaxPool2d(2), nn.Flatten(), nn.Dropout(0.0), nn.Linear(512, 10)),
+    ]

@@ -1,0 +1,15 @@
+#pragma once
+
+// Neural networks, with PyTorch's names and meanings. See docs/training.md.
+
+#include "frit/nn/attention.hpp"   // IWYU pragma: export
+#include "frit/nn/batches.hpp"     // IWYU pragma: export
+#include "frit/nn/checkpoint.hpp"  // IWYU pragma: export
+#include "frit/nn/clipping.hpp"    // IWYU pragma: export
+#include "frit/nn/init.hpp"        // IWYU pragma: export
+#include "frit/nn/layers.hpp"      // IWYU pragma: export
+#include "frit/nn/losses.hpp"      // IWYU pragma: export
+#include "frit/nn/module.hpp"      // IWYU pragma: export
+#include "frit/nn/norms.hpp"       // IWYU pragma: export
+#include "frit/nn/parameter.hpp"   // IWYU pragma: export
+#include "frit/nn/spatial.hpp"     // IWYU pragma: export

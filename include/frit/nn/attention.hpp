@@ -1,0 +1,164 @@
+#pragma once
+
+// Attention. Queries, keys and values have the shape (..., heads, length, width).
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "frit/nn/layers.hpp"
+
+#pragma GCC visibility push(default)
+namespace frit::nn {
+
+/// The keys and values of the positions seen so far. A new position costs its own row: the memory
+/// grows by doubling, and is written in place.
+class KVCache {
+ public:
+  /// It makes room for `capacity` positions at the first `append`.
+  explicit KVCache(std::int64_t capacity = 0);
+
+  /// How many positions it holds.
+  std::int64_t length() const { return length_; }
+
+  /// Those positions. Both are undefined while there are none.
+  Tensor keys() const;
+  Tensor values() const;
+
+  /// Adds positions. All but the length must be as for the earlier ones.
+  void append(const Tensor& keys, const Tensor& values);
+
+  /// Forgets all positions.
+  void clear() { *this = KVCache(capacity_); }
+
+  /// The keys and values, followed by zeros up to a round length. Work on these keeps its shapes
+  /// for many positions, and so need not be planned again for each.
+  std::pair<Tensor, Tensor> padded() const;
+
+ private:
+  Tensor keys_, values_;
+  std::int64_t capacity_, length_ = 0;
+};
+
+/// The options of `scaled_dot_product_attention`.
+struct AttentionOptions {
+  /// It broadcasts to (..., queries, keys). Bools are true where attention is allowed, and floats
+  /// are added to the scores.
+  Tensor attn_mask{};
+  /// The share of the weights to drop.
+  double dropout_p = 0;
+  /// Whether a query sees no key after its own position. It can go with a mask.
+  bool is_causal = false;
+  /// What the scores are multiplied by. Left out, it is `1 / sqrt(width)`.
+  std::optional<double> scale{};
+  /// Whether keys and values may have fewer heads, each for a group of the query's.
+  bool enable_gqa = false;
+  /// The keys and values are added to it, and the queries, which come after the positions that it
+  /// had, attend to all that it then holds.
+  KVCache* cache = nullptr;
+};
+
+/// `matmul(softmax(matmul(query, transpose(key)) * scale), value)`. A query that may see no key
+/// gives zeros. The half types are widened once and rounded once.
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const AttentionOptions& options = {});
+
+/// The options of `RotaryEmbedding`.
+struct RotaryOptions {
+  /// Pair `i` turns by `base^(-2 i / dim)` radians for each position.
+  double base = 10000;
+  /// Whether a pair is two neighbours, as in GPT-J, or one feature from each half, as in Llama.
+  bool interleaved = false;
+};
+
+/// Marks positions by turning pairs of features. It has no parameters.
+class RotaryEmbedding : public Layer {
+ public:
+  /// It turns the first `dim` features, an even number, and leaves any others.
+  explicit RotaryEmbedding(std::int64_t dim, const RotaryOptions& options = {});
+
+  /// For an input of shape (..., length, width) whose first position is `offset`.
+  Tensor forward(const Tensor& x, std::int64_t offset) const;
+  Tensor forward(const Tensor& x) override { return forward(x, 0); }
+  Tensor operator()(const Tensor& x, std::int64_t offset = 0) const { return forward(x, offset); }
+
+ private:
+  std::int64_t dim_;
+  RotaryOptions options_;
+};
+
+/// The options of `MultiheadAttention`.
+struct MultiheadOptions {
+  double dropout = 0;
+  bool bias = true;
+  /// The widths of keys and values, if they are not the query's.
+  std::optional<std::int64_t> kdim{}, vdim{};
+  /// Whether inputs have the shape (batch, length, width), and not (length, batch, width).
+  bool batch_first = false;
+  std::optional<DType> dtype{};
+  std::optional<Device> device{};
+};
+
+/// The options of a call of `MultiheadAttention`. As in PyTorch, its bool masks are true where
+/// attention is forbidden.
+struct MultiheadCallOptions {
+  /// Of shape (batch, keys).
+  Tensor key_padding_mask{};
+  bool need_weights = true;
+  /// Of shape (queries, keys) or (batch * heads, queries, keys).
+  Tensor attn_mask{};
+  bool average_attn_weights = true;
+  /// These two are as for `scaled_dot_product_attention`. Masks cover the cache's keys too.
+  bool is_causal = false;
+  KVCache* cache = nullptr;
+  /// Is applied to each head's queries and keys, from the cache's length on.
+  const RotaryEmbedding* rotary = nullptr;
+};
+
+/// What `MultiheadAttention` gives. The weights are undefined unless they are asked for.
+struct Attended {
+  Tensor output, weights;
+};
+
+/// Projects its inputs, attends with several heads, and projects the result. The batch axis may be
+/// left out.
+class MultiheadAttention : public Module {
+ public:
+  MultiheadAttention(std::int64_t embed_dim, std::int64_t num_heads,
+                     const MultiheadOptions& options = {});
+
+  Attended forward(const Tensor& query, const Tensor& key, const Tensor& value,
+                   const MultiheadCallOptions& options = {}) const;
+  Attended operator()(const Tensor& query, const Tensor& key, const Tensor& value,
+                      const MultiheadCallOptions& options = {}) const {
+    return forward(query, key, value, options);
+  }
+
+  /// It has the first if all inputs have one width, and else the next three.
+  Parameter &in_proj_weight, &q_proj_weight, &k_proj_weight, &v_proj_weight;
+  Parameter& in_proj_bias;
+  Linear& out_proj;
+
+ private:
+  std::int64_t heads_;
+  MultiheadOptions options_;
+};
+
+}  // namespace frit::nn
+
+namespace frit::detail {
+
+/// What `MultiheadAttention` applies.
+struct Multihead {
+  Tensor in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias;
+  Tensor out_proj_weight, out_proj_bias;
+  std::int64_t heads = 1;
+  double dropout = 0;
+  bool batch_first = false;
+
+  nn::Attended operator()(const Tensor& query, const Tensor& key, const Tensor& value,
+                          const nn::MultiheadCallOptions& options) const;
+};
+
+}  // namespace frit::detail
+#pragma GCC visibility pop

@@ -1,0 +1,41 @@
+#pragma once
+
+// All that a training run needs to go on with the same bits, in one safetensors file.
+
+#include <filesystem>
+#include <optional>
+
+#include "frit/io.hpp"
+#include "frit/nn/batches.hpp"
+#include "frit/nn/module.hpp"
+#include "frit/optim.hpp"
+#include "frit/random.hpp"
+
+#pragma GCC visibility push(default)
+namespace frit::nn {
+
+/// The options of `save_checkpoint`.
+struct SaveCheckpointOptions {
+  const Batches* batches = nullptr;
+  /// Left out, it is the default one.
+  std::optional<random::Generator> generator{};
+  /// Text of the user's own.
+  Metadata metadata{};
+};
+
+/// Writes the model's, the optimiser's and the generator's state, as `save` does.
+void save_checkpoint(const std::filesystem::path& path, const Module& model,
+                     const optim::Optimizer& optimizer, const SaveCheckpointOptions& options = {});
+
+/// The options of `load_checkpoint`.
+struct LoadCheckpointOptions {
+  Batches* batches = nullptr;
+  std::optional<random::Generator> generator{};
+};
+
+/// Restores all of that, or after an error none of it. Returns the user's metadata.
+Metadata load_checkpoint(const std::filesystem::path& path, Module& model,
+                         optim::Optimizer& optimizer, const LoadCheckpointOptions& options = {});
+
+}  // namespace frit::nn
+#pragma GCC visibility pop

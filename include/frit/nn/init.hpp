@@ -1,0 +1,47 @@
+#pragma once
+
+// Starting values for parameters: `layer.weight.set(init::xavier_uniform(layer.weight->shape()))`.
+// A weight's shape is (outputs, inputs, window...).
+
+#include <cstdint>
+#include <string_view>
+
+#include "frit/random.hpp"
+
+#pragma GCC visibility push(default)
+namespace frit::nn::init {
+
+/// Evenly spread from `low` to `high`.
+Tensor uniform(const Shape& shape, double low = 0, double high = 1,
+               const random::Options& options = {});
+
+/// Normally distributed.
+Tensor normal(const Shape& shape, double mean = 0, double deviation = 1,
+              const random::Options& options = {});
+
+/// Normally distributed, given that they lie from `low` to `high`.
+Tensor trunc_normal(const Shape& shape, double mean = 0, double deviation = 1, double low = -2,
+                    double high = 2, const random::Options& options = {});
+
+/// The gain that keeps the variance through "relu", "leaky_relu", "tanh", "sigmoid", "selu",
+/// "linear" or a convolution such as "conv2d".
+double calculate_gain(std::string_view nonlinearity, double negative_slope = 0.01);
+
+/// Glorot and Bengio's: the variance is `gain^2` over the mean of the fan in and the fan out.
+Tensor xavier_uniform(const Shape& shape, double gain = 1, const random::Options& options = {});
+Tensor xavier_normal(const Shape& shape, double gain = 1, const random::Options& options = {});
+
+/// Whether the variance is kept on the way forward or on the way back.
+enum class Fan : std::uint8_t { kIn, kOut };
+
+/// The gain for "relu".
+inline constexpr double kReluGain = 1.4142135623730951;
+
+/// He and others': the variance is `gain^2` over the fan.
+Tensor kaiming_uniform(const Shape& shape, double gain = kReluGain, Fan mode = Fan::kIn,
+                       const random::Options& options = {});
+Tensor kaiming_normal(const Shape& shape, double gain = kReluGain, Fan mode = Fan::kIn,
+                      const random::Options& options = {});
+
+}  // namespace frit::nn::init
+#pragma GCC visibility pop

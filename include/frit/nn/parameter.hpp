@@ -1,0 +1,84 @@
+#pragma once
+
+// Tensors never change, so a model keeps its own in places that can be given new ones.
+
+#include <memory>
+#include <utility>
+
+#include "frit/elementwise.hpp"
+#include "frit/tensor.hpp"
+
+#pragma GCC visibility push(default)
+namespace frit {
+namespace detail {
+
+/// What the handles on one place share.
+struct Contents : Tensor, std::enable_shared_from_this<Contents> {
+  bool requires_grad = false, persistent = true;
+};
+
+}  // namespace detail
+
+/// The base of `nn::Parameter` and `nn::Buffer`: a handle on a place that holds a tensor. Its copies
+/// see the same place, and it can stand for that tensor in any operation. While one thread gives a
+/// place a new tensor, no other may use it.
+class Place {
+ public:
+  /// False for a handle on nothing, such as the bias of a layer that has none.
+  bool defined() const { return contents_ != nullptr; }
+
+  /// The tensor that it holds now. A handle on nothing gives an undefined one.
+  const Tensor& operator*() const;
+  const Tensor* operator->() const { return &**this; }
+  operator const Tensor&() const { return **this; }
+  operator Operand() const { return **this; }
+
+  /// Whether both are handles on one place.
+  bool is(const Place& other) const { return contents_ == other.contents_; }
+
+  /// Puts in the value without its history, converted to the dtype and device of the old one, whose
+  /// shape it must have.
+  void set(const Tensor& value) const;
+
+  // These two are for bindings to other languages.
+  const std::shared_ptr<detail::Contents>& contents() const { return contents_; }
+  explicit Place(std::shared_ptr<detail::Contents> contents) : contents_(std::move(contents)) {}
+
+ protected:
+  Place() = default;
+
+ private:
+  std::shared_ptr<detail::Contents> contents_;
+};
+
+namespace nn {
+
+/// A tensor that is trained. Each value that it is given becomes a fresh leaf for `backward`.
+class Parameter : public Place {
+ public:
+  using Place::Place;
+  /// A handle on nothing.
+  Parameter() = default;
+  /// A new place. Unless it is frozen from the start, the value must be floating-point.
+  explicit Parameter(const Tensor& value, bool requires_grad = true);
+
+  /// False if it is frozen: it then gets no gradient, and optimisers leave it alone.
+  bool requires_grad() const { return defined() && contents()->requires_grad; }
+  void set_requires_grad(bool requires_grad) const;
+};
+
+/// A tensor that belongs to a model and is not trained, such as a running mean.
+class Buffer : public Place {
+ public:
+  using Place::Place;
+  /// A handle on nothing.
+  Buffer() = default;
+  /// A new place. Only a persistent one is part of its module's `state_dict`.
+  explicit Buffer(const Tensor& value, bool persistent = true);
+
+  bool persistent() const { return defined() && contents()->persistent; }
+};
+
+}  // namespace nn
+}  // namespace frit
+#pragma GCC visibility pop

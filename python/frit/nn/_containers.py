@@ -1,0 +1,112 @@
+"""Modules that hold others under numbers or keys."""
+
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from typing import Any
+
+from frit import errors
+from frit.nn._module import Module
+
+
+def _checked(owner: Module, item: object) -> Any:
+    if not isinstance(item, Module):
+        raise errors.TypeError(
+            f"{type(owner).__name__}: expected a module, but got an object of type "
+            f"{type(item).__name__}. A function goes in nn.Lambda."
+        )
+    return item
+
+
+class ModuleDict(Module):
+    """Modules by name, which are attributes too."""
+
+    def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] = ()) -> None:
+        for key, module in dict(modules).items():
+            self[key] = module
+
+    def _items(self) -> dict[str, Any]:
+        return {key: item for key, item in vars(self).items() if isinstance(item, Module)}
+
+    def __getitem__(self, key: str) -> Any:
+        return self._items()[key]
+
+    def __setitem__(self, key: str, module: Module) -> None:
+        if not isinstance(key, str) or hasattr(type(self), key):
+            raise errors.ValueError(f"ModuleDict: {key!r} cannot name a module. Use another str.")
+        setattr(self, key, _checked(self, module))
+
+    def __delitem__(self, key: str) -> None:
+        del vars(self)[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items())
+
+    def __len__(self) -> int:
+        return len(self._items())
+
+    def keys(self) -> KeysView[str]:
+        """The names."""
+        return self._items().keys()
+
+    def values(self) -> ValuesView[Any]:
+        """The modules."""
+        return self._items().values()
+
+    def items(self) -> ItemsView[str, Any]:
+        """Both."""
+        return self._items().items()
+
+
+class ModuleList(Module):
+    """Modules under the names "0", "1" and so on."""
+
+    def __init__(self, modules: Iterable[Module] = ()) -> None:
+        self.extend(modules)
+
+    def _names(self) -> list[str]:
+        return [name for name, item in vars(self).items() if isinstance(item, Module)]
+
+    def append(self, module: Module) -> None:
+        """Adds one at the end."""
+        number = len(self)
+        while str(number) in vars(self):
+            number += 1
+        setattr(self, str(number), _checked(self, module))
+
+    def extend(self, modules: Iterable[Module]) -> None:
+        """Adds several at the end."""
+        for module in list(modules):
+            self.append(module)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return ModuleList(list(self)[index])
+        return vars(self)[self._names()[index]]
+
+    def __setitem__(self, index: int, module: Module) -> None:
+        setattr(self, self._names()[index], _checked(self, module))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter([item for item in vars(self).values() if isinstance(item, Module)])
+
+    def __len__(self) -> int:
+        return len(self._names())
+
+
+class Sequential(ModuleList):
+    """Modules that are applied in turn. One dict of them gives them names."""
+
+    def __init__(self, *modules: Module | Mapping[str, Module]) -> None:
+        if len(modules) == 1 and isinstance(modules[0], Mapping):
+            vars(self).update(ModuleDict(modules[0]).items())
+        else:
+            super().__init__(_checked(self, module) for module in modules)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return Sequential({name: vars(self)[name] for name in self._names()[index]})
+        return super().__getitem__(index)
+
+    def forward(self, x: Any) -> Any:
+        for module in self:
+            x = module(x)
+        return x

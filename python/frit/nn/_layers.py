@@ -1,0 +1,148 @@
+"""The plain layers. The library makes their parameters, and has the functions that they apply."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from frit import _core, _nn, errors
+from frit._core import Device, DType, Tensor
+from frit._nn import Parameter
+from frit.nn._module import Module
+
+
+class Linear(Module):
+    """`linear` with a weight of shape (out_features, in_features)."""
+
+    weight: Parameter
+    bias: Parameter | None = None
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: Device | str | None = None,
+        dtype: DType | None = None,
+    ) -> None:
+        self.in_features, self.out_features = in_features, out_features
+        vars(self).update(_nn.new_linear(in_features, out_features, bool(bias), dtype, device))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _nn.linear(x, self.weight, self.bias)
+
+
+class Embedding(Module):
+    """`embedding` with a weight of shape (num_embeddings, embedding_dim)."""
+
+    weight: Parameter
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        *,
+        device: Device | str | None = None,
+        dtype: DType | None = None,
+    ) -> None:
+        self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
+        self.padding_idx = padding_idx
+        vars(self).update(
+            _nn.new_embedding(num_embeddings, embedding_dim, padding_idx, dtype, device)
+        )
+
+    def forward(self, indices: Tensor) -> Tensor:
+        return _nn.embedding(indices, self.weight, self.padding_idx)
+
+
+class Dropout(Module):
+    """`dropout` while the module is training. `inplace` changes nothing, here or elsewhere."""
+
+    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
+        _nn.dropout(0.0, p, training=False)  # Checks p.
+        self.p = p
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _nn.dropout(x, self.p, bool(self.training))
+
+
+class Flatten(Module):
+    """`flatten` as a layer. By default it keeps the batch axis."""
+
+    def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
+        self.start_dim, self.end_dim = start_dim, end_dim
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _nn.flatten(x, self.start_dim, self.end_dim)
+
+
+class Lambda(Module):
+    """Any function as a layer."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function = function
+
+    def forward(self, x: Any) -> Any:
+        return self.function(x)
+
+
+class Identity(Module):
+    """Gives its input."""
+
+    def forward(self, x: Any) -> Any:
+        return x
+
+
+class ReLU(Module):
+    """`frit.relu` as a layer."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        pass
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _core.relu(x)
+
+
+class LeakyReLU(Module):
+    """`frit.leaky_relu` as a layer."""
+
+    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
+        self.negative_slope = negative_slope
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _core.leaky_relu(x, self.negative_slope)
+
+
+class GELU(Module):
+    """`frit.gelu` or `frit.gelu_tanh` as a layer."""
+
+    def __init__(self, approximate: Literal["none", "tanh"] = "none") -> None:
+        if approximate not in ("none", "tanh"):
+            raise errors.ValueError(f"GELU: approximate is 'none' or 'tanh', not {approximate!r}.")
+        self.approximate = approximate
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _core.gelu_tanh(x) if self.approximate == "tanh" else _core.gelu(x)
+
+
+class SiLU(Module):
+    """`frit.silu` as a layer."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        pass
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _core.silu(x)
+
+
+class Sigmoid(Module):
+    """`frit.sigmoid` as a layer."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _core.sigmoid(x)
+
+
+class Tanh(Module):
+    """`frit.tanh` as a layer."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _core.tanh(x)

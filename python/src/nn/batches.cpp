@@ -1,0 +1,65 @@
+#include "frit/nn/batches.hpp"
+
+#include <new>
+
+#include "files.hpp"
+#include "nn/shared.hpp"
+#include "random.hpp"
+
+namespace frit::python {
+namespace {
+
+using namespace nb::literals;
+using nn::Batches;
+
+constexpr std::string_view kOp = "Batches";
+
+void construct(Batches* self, Hinted<"Sequence[_TensorLike]"> tensors, Integer batch_size,
+               bool shuffle, bool drop_last, Integer seed, Integer rank, Integer ranks) {
+  if (!is_list_or_tuple(tensors)) {
+    fail<TypeError>(kOp, "expected a tuple or a list of tensors, such as (inputs, labels), but got ",
+                    "an object of type ", class_of(tensors), ".");
+  }
+  const nn::BatchOptions options{
+      shuffle, drop_last, seed.object.is_none() ? std::nullopt : std::optional(to_word(kOp, seed)),
+      to_integer(kOp, rank), to_integer(kOp, ranks)};
+  new (self) Batches(to_tensors(kOp, tensors), to_integer(kOp, batch_size), options);
+}
+
+Returned<"tuple[Tensor, ...]"> next_batch(Batches& self) {
+  const KeepGil keep_gil;
+  return {nb::tuple(to_list(self.next()))};
+}
+
+Returned<"Iterator[tuple[Tensor, ...]]"> rest_of_epoch(nb::pointer_and_handle<Batches> self) {
+  const auto advance = [batches = self.p, alive = nb::borrow(self.h), epoch = self.p->epoch()] {
+    return batches->epoch() == epoch ? next_batch(*batches).object : nb::none();
+  };
+  return {nb::builtins()["iter"](nb::cpp_function(advance), nb::none())};
+}
+
+}  // namespace
+
+void bind_batches(nb::module_& module) {
+  nb::class_<Batches>(
+      module, "Batches", nb::is_final(),
+      "Goes through examples in batches, epoch after epoch. The examples lie along the first axis\n"
+      "of each tensor, and a batch has a part of each. A `for` loop takes the rest of the current\n"
+      "epoch. With several `ranks`, which need one seed, each gets an equal share of every batch.")
+      .def("__init__", construct, "tensors"_a, "batch_size"_a, nb::kw_only(), "shuffle"_a = true,
+           "drop_last"_a = false, "seed"_a = nb::none(), "rank"_a = 0, "ranks"_a = 1)
+      .def("next", next_batch, "The next batch. After an epoch's last comes the first of the next.")
+      .def("__iter__", rest_of_epoch)
+      .def("__len__", &Batches::size)
+      .def_prop_ro("epoch", &Batches::epoch, "How many epochs are complete.")
+      .def_prop_ro("position", &Batches::position, "How many batches this epoch has given.")
+      .def(
+          "state_dict", [](const Batches& self) { return to_dict(self.state_dict()); },
+          "Where it stands.")
+      .def(
+          "load_state_dict",
+          [](Batches& self, TensorMapping state) { self.load_state_dict(to_tensor_dict(kOp, state)); },
+          "state_dict"_a, "Goes on from there. The numbers of examples and batches must fit.");
+}
+
+}  // namespace frit::python

@@ -1,0 +1,76 @@
+#pragma once
+
+// From Python's objects to the arguments of `nn`, and back.
+
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "arguments.hpp"
+#include "errors.hpp"
+#include "frit/autodiff.hpp"
+#include "frit/nn/module.hpp"
+#include "gil.hpp"
+
+namespace frit::python {
+
+using ParameterList = Hinted<"Iterable[Parameter]">;
+
+/// Any iterable of parameters.
+std::vector<nn::Parameter> to_parameters(std::string_view op, nb::handle object);
+
+Gradients& to_gradients(std::string_view op, nb::handle object);
+
+/// `None` gives a handle on nothing.
+nn::Buffer to_buffer(std::string_view op, nb::handle object);
+
+/// New Python objects for a layer's parameters and buffers, by name.
+Returned<"dict[str, Any]"> members_of(const nn::Module& layer);
+
+/// The parameters and buffers of one of Python's modules, under their whole names.
+class Mirror : public nn::Module {
+ public:
+  Mirror(std::string_view op, nb::handle module);
+
+  /// As `retire`, before any of them is given a new value.
+  void retire_values() const;
+};
+
+inline double to_double(std::string_view op, nb::handle object) {
+  return to_real(op, object, true).as<double>();
+}
+
+inline std::optional<double> to_optional_double(std::string_view op, nb::handle object) {
+  return object.is_none() ? std::nullopt : std::optional(to_double(op, object));
+}
+
+/// A call's tensors. Arrays and lists go to the device of the others, and `None` is undefined.
+class TensorsAmong {
+ public:
+  TensorsAmong(std::string_view op, std::initializer_list<nb::handle> all) : op_(op), all_(all) {}
+
+  Tensor required(nb::handle object) const { return to_tensor_among(op_, object, all_); }
+  Tensor optional(nb::handle object) const { return object.is_none() ? Tensor() : required(object); }
+
+ private:
+  std::string_view op_;
+  std::vector<nb::handle> all_;
+};
+
+/// The value that a `str` names.
+template <typename Value>
+Value choose(std::string_view op, std::string_view what, nb::handle object,
+             std::initializer_list<std::pair<std::string_view, Value>> choices) {
+  const std::string given = PyUnicode_Check(object.ptr()) ? to_text(object) : "";
+  std::string names;
+  for (const auto& [name, value] : choices) {
+    if (name == given) return value;
+    names += frit::detail::joined(names.empty() ? "'" : ", '", name, "'");
+  }
+  fail<ValueError>(op, what, " must be one of ", names, ", not ", nb::repr(object).c_str(), ".");
+}
+
+}  // namespace frit::python

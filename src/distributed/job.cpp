@@ -1,0 +1,234 @@
+#include "distributed/job.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+
+#include "frit/detail/fail.hpp"
+
+namespace frit::distributed {
+namespace {
+
+using detail::fail;
+using detail::joined;
+
+bool counts_several(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && std::string_view(value) != "1" && *value != '\0';
+}
+
+/// Under another launcher, each process would train alone without a word.
+bool is_one_of_several() {
+  if (std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr) return counts_several("OMPI_COMM_WORLD_SIZE");
+  for (const char* variable : {"PMI_SIZE", "SLURM_STEP_NUM_TASKS", "LOCAL_WORLD_SIZE"}) {
+    if (counts_several(variable)) {
+      fail<DeviceError>("distributed.init", variable, " says that this is one of several ",
+                        "processes, but frit joins only those of Open MPI's mpirun. Use that.");
+    }
+  }
+  return false;
+}
+
+/// FNV-1a, which unlike `std::hash` is the same on every machine.
+std::uint64_t digest_of(std::string_view text) {
+  std::uint64_t digest = 0xcbf29ce484222325;
+  for (const char each : text) digest = (digest ^ static_cast<unsigned char>(each)) * 0x100000001b3;
+  return digest;
+}
+
+std::int64_t bytes_of(const Tensor& x) {
+  return x.size() * static_cast<std::int64_t>(size_of(x.dtype()));
+}
+
+Round plan_round(Pattern pattern, std::byte* source, std::byte* target, std::int64_t bytes,
+                 int rank, int size, int root) {
+  Round round;
+  for (int peer = 0; peer < size; ++peer) {
+    if (pattern != Pattern::kScatter || rank == root)
+      round.sends.push_back({peer, source + (pattern == Pattern::kGather ? 0 : peer * bytes), bytes});
+    if (pattern != Pattern::kScatter) round.receives.push_back({peer, target + peer * bytes, bytes});
+  }
+  if (pattern == Pattern::kScatter) round.receives.push_back({root, target, bytes});
+  return round;
+}
+
+}  // namespace
+
+Job* Job::current() {
+  // Never destroyed: it has its last word when the process ends.
+  static Job* const job = []() -> Job* {
+    if (!is_one_of_several()) return nullptr;
+    try {
+      return new Job();
+    } catch (const DeviceError& error) {
+      fail<DeviceError>("distributed.init", "mpirun started this process, but ", error.what(),
+                        ". Install Open MPI, or name its folder in FRIT_DRIVER_PATH.");
+    }
+  }();
+  return job;
+}
+
+Job::Job()
+    : mpi_([] { current()->leave(); }),
+      process_(getpid()),
+      notices_(static_cast<std::size_t>(mpi_.size)) {}
+
+void Job::check_usable(const Call& call) const {
+  if (process_ != getpid()) fail<DeviceError>(call.op, "a forked child is no rank of the job.");
+  if (!problem_.empty()) fail<DeviceError>(call.op, problem_);
+}
+
+void Job::give_up(const Call& call) {
+  problem_ = joined("rank ", rank(), " waited ", call.timeout, " s for the others in ", call.op,
+                    ", and gave up. Do all ranks call it? If so, raise init's timeout.");
+  fail<DeviceError>(call.op, problem_);
+}
+
+void Job::announce(const Call& call, Status status, bool can_use_nccl) {
+  check_usable(call);
+  const std::string text = call.op + call.details;
+  own_ = {status, can_use_nccl, digest_of(text)};
+  text.copy(own_.text.data(), own_.text.size() - 1);
+  problem_ = "an earlier collective was interrupted, so the ranks are out of step.";
+  if (!mpi_.gather(std::as_bytes(std::span(&own_, 1)),
+                   reinterpret_cast<std::byte*>(notices_.data()), call.timeout))
+    give_up(call);
+  problem_.clear();
+  const auto ended = std::ranges::find(notices_, Status::kEnded, &Notice::status);
+  if (ended == notices_.end()) return;
+  problem_ = joined("rank ", ended - notices_.begin(), " has ended, so the job cannot go on.");
+  is_over_ = true;
+}
+
+void Job::check_notices(const Call& call) {
+  check_usable(call);
+  const auto failed = std::ranges::find(notices_, Status::kFailed, &Notice::status);
+  if (failed != notices_.end()) {
+    fail<DeviceError>(call.op, "rank ", failed - notices_.begin(), " failed in ",
+                      failed->text.data());
+  }
+  const Notice& first = notices_[0];
+  const auto other =
+      std::ranges::find_if(notices_, [&](const Notice& each) { return each.digest != first.digest; });
+  if (other == notices_.end()) return;
+  fail<ValueError>(call.op, "the ranks disagree. Rank 0 called ", first.text.data(), ", but rank ",
+                   other - notices_.begin(), " called ", other->text.data(), ".");
+}
+
+void Job::agree(const Call& call) {
+  const std::scoped_lock lock(mutex_);
+  announce(call, Status::kReady);
+  check_notices(call);
+}
+
+bool Job::all_called(std::string_view op) const {
+  return std::ranges::all_of(notices_, [&](const Notice& each) {
+    return std::string_view(each.text.data()).starts_with(op);
+  });
+}
+
+void Job::report_failure(const Call& call) noexcept {
+  const std::scoped_lock lock(mutex_);
+  try {
+    try {
+      throw;
+    } catch (const Error& error) {
+      announce({call.op, joined(": ", error.what()), call.timeout}, Status::kFailed);
+    }
+  } catch (const std::exception&) {
+    return;  // An interrupt, or a job that is broken: the others find out when this rank ends.
+  }
+}
+
+bool Job::can_use_nccl(Device device) const {
+  return device.kind() == "cuda" && (nccl_ ? nccl_->device() == device : Nccl::is_found());
+}
+
+void Job::move_on_host(const Call& call, const Round& round) {
+  problem_ = "an earlier collective failed half way.";
+  if (!mpi_.run(round, call.timeout)) give_up(call);
+  problem_.clear();
+}
+
+void Job::start_nccl(const Call& call, Device device) {
+  try {
+    if (rank() == 0) nccl_id_ = Nccl::new_id();
+  } catch (const Error&) {
+    report_failure(call);
+    throw;
+  }
+  agree(call);
+  auto* const id = reinterpret_cast<std::byte*>(&nccl_id_);
+  Round round;
+  for (int peer = 1; peer < size() && rank() == 0; ++peer)
+    round.sends.push_back({peer, id, sizeof(nccl_id_)});
+  if (rank() != 0) round.receives.push_back({0, id, sizeof(nccl_id_)});
+  move_on_host(call, round);
+  problem_ = "NCCL failed to start.";
+  nccl_.emplace(device, nccl_id_, rank(), size());
+  problem_.clear();
+}
+
+Tensor Job::exchange(const Call& call, const Tensor& x, Pattern pattern, const Shape& shape,
+                     int root) {
+  const std::scoped_lock lock(mutex_);
+  // All that can fail on one rank alone comes before an agreement.
+  const auto blocks_on = [&](Device device) {
+    try {
+      const bool sends = pattern != Pattern::kScatter || rank() == root;
+      return std::pair(sends ? detail::block_of(x.to_device(device)) : detail::Block{{}, nullptr},
+                       detail::new_block(shape, x.dtype(), device));
+    } catch (const Error&) {
+      report_failure(call);
+      throw;
+    }
+  };
+  const bool offers_nccl = can_use_nccl(x.device());
+  auto [source, target] = blocks_on(offers_nccl ? x.device() : "cpu");
+  announce(call, Status::kReady, offers_nccl);
+  check_notices(call);
+  const bool uses_nccl = std::ranges::all_of(notices_, &Notice::can_use_nccl);
+  if (!uses_nccl && std::ranges::any_of(notices_, &Notice::can_use_nccl)) {
+    if (offers_nccl) std::tie(source, target) = blocks_on("cpu");
+    agree(call);
+  }
+  if (x.size() == 0) return target.tensor.to_device(x.device());
+  const std::int64_t bytes = bytes_of(target.tensor) / (pattern == Pattern::kScatter ? 1 : size());
+  const Round round =
+      plan_round(pattern, source.address, target.address, bytes, rank(), size(), root);
+  if (uses_nccl && !nccl_) start_nccl(call, x.device());
+  if (uses_nccl && nccl_) {
+    problem_ = "NCCL failed in an earlier collective.";
+    nccl_->run(round);
+    problem_.clear();
+    return target.tensor;
+  }
+  in_transit_ = {source.tensor, target.tensor};
+  move_on_host(call, round);
+  in_transit_.clear();
+  return target.tensor.to_device(x.device());
+}
+
+// Like MPI_Finalize, it waits for the others however long they take. Each then either ends too, or
+// learns from its next collective that this rank has.
+void Job::leave() noexcept {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  try {
+    if (lock && problem_.empty())
+      announce({"exit", "", std::numeric_limits<double>::infinity()}, Status::kEnded);
+  } catch (const std::exception&) {
+    is_over_ = false;
+  }
+  if (!is_over_) Mpi::abandon();
+}
+
+}  // namespace frit::distributed
+
+std::string frit::detail::describe_communication() {
+  const std::vector<Device> all = devices();
+  const bool has_cuda = std::ranges::count(all, "cuda", &Device::kind) > 0;
+  return joined("MPI: ", distributed::Mpi::describe(), "\n",
+                has_cuda ? "NCCL: " + distributed::Nccl::describe() + "\n" : "");
+}

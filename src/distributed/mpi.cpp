@@ -1,0 +1,140 @@
+#include "distributed/mpi.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <thread>
+
+#include "frit/detail/fail.hpp"
+#include "frit/detail/hooks.hpp"
+
+namespace frit::distributed {
+namespace {
+
+detail::Library open_library() {
+  return detail::Library({"libmpi.so.40", "libmpi.40.dylib"},
+                         {"/usr/lib64/openmpi/lib", "/opt/homebrew/lib"});
+}
+
+/// What the end of the process has to do.
+struct Ending {
+  void (*at_end)() = nullptr;
+  int (*is_finalized)(int*) = nullptr;
+  int (*finalize)() = nullptr;
+  /// A forked child must leave MPI alone.
+  pid_t process = 0;
+};
+constinit Ending ending;
+
+void finalize_at_exit() {
+  int is_done = 0;
+  if (ending.process != getpid() || ending.is_finalized(&is_done) != 0 || is_done != 0) return;
+  ending.at_end();
+  if (ending.process != 0) ending.finalize();
+}
+
+int copy_nothing(void* /*from*/, int /*key*/, void* /*extra*/, void* /*in*/, void* /*out*/,
+                 int* is_copied) {
+  *is_copied = 0;
+  return 0;
+}
+
+int announce_end(void* /*communicator*/, int /*key*/, void* /*value*/, void* /*extra*/) {
+  ending.at_end();
+  return 0;
+}
+
+}  // namespace
+
+template <typename... Arguments>
+void Mpi::call(const char* name, Arguments... arguments) const {
+  const int result = reinterpret_cast<int (*)(Arguments...)>(library_.require(name))(arguments...);
+  if (result == 0) return;
+  std::array<char, 1024> text{};
+  int length = 0;
+  reinterpret_cast<int (*)(int, char*, int*)>(library_.require("MPI_Error_string"))(
+      result, text.data(), &length);
+  detail::fail<DeviceError>(name, text.data());
+}
+
+Mpi::Mpi(void (*at_end)())
+    : library_(open_library()), byte_type_(library_.require("ompi_mpi_byte")) {
+  ending = {.at_end = at_end, .process = getpid()};
+  library_.bind(ending.is_finalized, "MPI_Finalized");
+  library_.bind(ending.finalize, "MPI_Finalize");
+  int is_started = 0;
+  call("MPI_Initialized", &is_started);
+  if (is_started == 0) {
+    constexpr int kThreadSerialized = 2;
+    int provided = 0;
+    call("MPI_Init_thread", nullptr, nullptr, kThreadSerialized, &provided);
+    if (std::atexit(finalize_at_exit) != 0) detail::fail<DeviceError>("init", "atexit failed.");
+  }
+  // Messages on a communicator of frit's own never meet the program's.
+  call("MPI_Comm_dup", library_.require("ompi_mpi_comm_world"), &communicator_);
+  call("MPI_Comm_set_errhandler", communicator_, library_.require("ompi_mpi_errors_return"));
+  call("MPI_Comm_rank", communicator_, &rank);
+  call("MPI_Comm_size", communicator_, &size);
+  if (is_started == 0) return;
+  // Whoever started MPI will finalise it, which first deletes the attributes of MPI_COMM_SELF.
+  int key = 0;
+  call("MPI_Comm_create_keyval", copy_nothing, announce_end, &key, nullptr);
+  call("MPI_Comm_set_attr", library_.require("ompi_mpi_comm_self"), key, nullptr);
+}
+
+std::string Mpi::describe() {
+  try {
+    return "found (" + open_library().path() + ")";
+  } catch (const DeviceError& error) {
+    return detail::joined("missing (", error.what(), "; distributed.init gives a group of one)");
+  }
+}
+
+void Mpi::abandon() { ending.process = 0; }
+
+bool Mpi::wait(std::span<Handle> requests, double seconds, void (*while_waiting)()) const {
+  // Polling is what moves MPI's messages, so it sleeps only when a rank is plainly late.
+  constexpr double kBusySeconds = 0.1;
+  using Clock = std::chrono::steady_clock;
+  for (const Clock::time_point start = Clock::now();;) {
+    int is_done = 0;
+    call("MPI_Testall", static_cast<int>(requests.size()), requests.data(), &is_done, nullptr);
+    if (is_done != 0) return true;
+    const double waited = std::chrono::duration<double>(Clock::now() - start).count();
+    if (waited > seconds) return false;
+    if (waited < kBusySeconds || while_waiting == nullptr) continue;
+    while_waiting();
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+}
+
+bool Mpi::gather(std::span<const std::byte> own, std::byte* all, double seconds) {
+  const auto count = static_cast<int>(own.size());
+  Handle request = nullptr;
+  call("MPI_Iallgather", own.data(), count, byte_type_, all, count, byte_type_, communicator_,
+       &request);
+  return wait({&request, 1}, seconds, [] {
+    if (const auto allow_interrupt = detail::evaluation_hooks().between_steps) allow_interrupt();
+  });
+}
+
+bool Mpi::run(const Round& round, double seconds) {
+  // Counts have 32 bits. Messages between two ranks arrive in order, so all can have one tag.
+  constexpr std::int64_t kMostBytes = std::int64_t{1} << 30;
+  std::vector<Handle> requests;
+  const auto start = [&](const char* name, const Transfer& transfer) {
+    for (std::int64_t done = 0; done < transfer.bytes; done += kMostBytes) {
+      call(name, transfer.address + done,
+           static_cast<int>(std::min(kMostBytes, transfer.bytes - done)), byte_type_, transfer.peer,
+           0, communicator_, &requests.emplace_back());
+    }
+  };
+  for (const Transfer& transfer : round.receives) start("MPI_Irecv", transfer);
+  for (const Transfer& transfer : round.sends) start("MPI_Isend", transfer);
+  return wait(requests, seconds, nullptr);
+}
+
+}  // namespace frit::distributed

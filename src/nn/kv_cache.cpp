@@ -1,0 +1,75 @@
+#include <algorithm>
+
+#include "frit/indexing.hpp"
+#include "frit/nn/attention.hpp"
+#include "frit/views.hpp"
+#include "nn/shared.hpp"
+
+namespace frit::nn {
+namespace {
+
+constexpr std::string_view kOp = "KVCache";
+constexpr std::int64_t kPositions = -2;
+
+std::int64_t rounded(std::int64_t length) {
+  constexpr std::int64_t kGrain = 32;
+  return (length + kGrain - 1) / kGrain * kGrain;
+}
+
+std::int64_t length_of(const Tensor& x) { return *(x.shape().end() + kPositions); }
+
+Shape with_length(Shape shape, std::int64_t length) {
+  *(shape.end() + kPositions) = length;
+  return shape;
+}
+
+/// `stored` with `added` after its first `length` positions.
+Tensor extended(std::string_view what, const Tensor& stored, std::int64_t length,
+                std::int64_t capacity, const Tensor& added) {
+  if (stored.defined() && (with_length(added.shape(), length_of(stored)) != stored.shape() ||
+                           added.dtype() != stored.dtype() || added.device() != stored.device())) {
+    fail<ValueError>(kOp, "it holds ", stored.dtype(), " ", what, " of shape ",
+                     with_length(stored.shape(), length), " on ", stored.device(), ", which ",
+                     added.dtype(), " ones of shape ", added.shape(), " on ", added.device(),
+                     " cannot follow. Clear it first?");
+  }
+  const std::int64_t room = stored.defined() ? length_of(stored) : 0;
+  const std::int64_t needed = length + length_of(added);
+  const SliceScatterOptions at_end{.axis = kPositions, .start = length};
+  if (stored.defined() && needed <= room) return slice_scatter(stored, added, at_end);
+  Tensor larger = zeros(with_length(added.shape(), rounded(std::max({capacity, needed, 2 * room}))),
+                        {added.dtype(), added.device()});
+  if (stored.defined()) larger = slice_scatter(larger, stored, {.axis = kPositions});
+  return slice_scatter(larger, added, at_end);
+}
+
+Tensor first(const Tensor& stored, std::int64_t length) {
+  return stored.defined() ? narrow(stored, kPositions, 0, length) : Tensor();
+}
+
+}  // namespace
+
+KVCache::KVCache(std::int64_t capacity) : capacity_(at_least(kOp, "capacity", capacity, 0)) {
+  constexpr std::int64_t kMost = std::int64_t{1} << 40;
+  if (capacity > kMost) fail<ValueError>(kOp, "a capacity of ", capacity, " is past all memory.");
+}
+
+Tensor KVCache::keys() const { return first(keys_, length_); }
+Tensor KVCache::values() const { return first(values_, length_); }
+
+std::pair<Tensor, Tensor> KVCache::padded() const {
+  return {first(keys_, rounded(length_)), first(values_, rounded(length_))};
+}
+
+void KVCache::append(const Tensor& keys, const Tensor& values) {
+  if (keys.ndim() < 2 || values.ndim() < 2 || length_of(keys) != length_of(values)) {
+    fail<ValueError>(kOp, "keys and values must be (..., length, width) with one length, not ",
+                     keys.shape(), " and ", values.shape(), ".");
+  }
+  Tensor all_keys = extended("keys", keys_, length_, capacity_, keys);
+  values_ = extended("values", values_, length_, capacity_, values);
+  keys_ = std::move(all_keys);
+  length_ += length_of(keys);
+}
+
+}  // namespace frit::nn

@@ -1,0 +1,121 @@
+#include "frit/nn/layers.hpp"
+
+#include <cmath>
+
+#include "frit/autodiff.hpp"
+#include "frit/detail/support.hpp"
+#include "frit/functions.hpp"
+#include "frit/linalg.hpp"
+#include "frit/nn/init.hpp"
+#include "frit/views.hpp"
+#include "nn/shared.hpp"
+
+namespace frit::nn {
+namespace {
+
+std::int64_t padding_row(std::string_view op, std::int64_t index, std::int64_t rows) {
+  if (index < -rows || index >= rows)
+    fail<ValueError>(op, "padding_idx ", index, " is not among the ", rows, " rows.");
+  return index < 0 ? index + rows : index;
+}
+
+Tensor first_embeddings(std::int64_t rows, std::int64_t width, const EmbeddingOptions& options) {
+  constexpr std::string_view kOp = "Embedding";
+  const auto [dtype, device] = placement(kOp, options);
+  Tensor table = init::normal(
+      {at_least(kOp, "num_embeddings", rows, 0), at_least(kOp, "embedding_dim", width, 0)}, 0, 1,
+      {dtype, device});
+  if (options.padding_idx) table.at(padding_row(kOp, *options.padding_idx, rows)) = 0;
+  return table;
+}
+
+}  // namespace
+
+Parameter linear_parameter(const Shape& shape, std::int64_t fan_in, const CreationOptions& place) {
+  const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
+  return Parameter(init::uniform(shape, -bound, bound, {place.dtype, place.device}));
+}
+
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  if (weight.ndim() != 2 || x.ndim() == 0 || x.shape().back() != weight.shape().back()) {
+    fail<ValueError>("linear", "an input of shape ", x.shape(), " does not fit a weight of shape ",
+                     weight.shape(), ". They must be (..., in) and (out, in).");
+  }
+  check_shape_of("linear", "the bias", bias, {weight.shape()[0]});
+  const Tensor product = matmul(x, matrix_transpose(weight));
+  return bias.defined() ? product + bias : product;
+}
+
+Linear::Linear(std::int64_t in_features, std::int64_t out_features, const LinearOptions& options)
+    : weight(add_parameter("weight", Parameter())), bias(add_parameter("bias", Parameter())) {
+  constexpr std::string_view kOp = "Linear";
+  at_least(kOp, "in_features", in_features, 0);
+  at_least(kOp, "out_features", out_features, 0);
+  const CreationOptions place = placement(kOp, options);
+  weight = linear_parameter({out_features, in_features}, in_features, place);
+  if (options.bias) bias = linear_parameter({out_features}, in_features, place);
+}
+
+Tensor Linear::forward(const Tensor& x) { return linear(x, weight, bias); }
+
+Tensor embedding(const Tensor& indices, const Tensor& weight,
+                 std::optional<std::int64_t> padding_idx) {
+  constexpr std::string_view kOp = "embedding";
+  if (weight.ndim() != 2)
+    fail<ValueError>(kOp, "the weight must have two axes, not shape ", weight.shape(), ".");
+  const std::int64_t count = weight.shape()[0];
+  Tensor rows = detail::rows_at(kOp, weight, indices);
+  if (!padding_idx) return rows;
+  return where(expand_dims(astype(indices, int64), -1) == padding_row(kOp, *padding_idx, count),
+               stop_gradient(rows), rows);
+}
+
+Embedding::Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim,
+                     const EmbeddingOptions& options)
+    : weight(add_parameter("weight", first_embeddings(num_embeddings, embedding_dim, options))),
+      padding_idx_(options.padding_idx) {}
+
+Tensor Embedding::forward(const Tensor& indices) {
+  return embedding(indices, weight, padding_idx_);
+}
+
+Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
+  if (fraction("dropout", "p", p) == 0 || !options.training) return x;
+  const Tensor wide = as_wide_floats("dropout", "the input", x);
+  const Tensor draws = random::uniform(x.shape(), {float32, x.device(), options.generator});
+  return astype(where(draws >= p, wide * (p == 1 ? 0 : 1 / (1 - p)), 0), x.dtype());
+}
+
+Dropout::Dropout(double p) : p_(fraction("Dropout", "p", p)) {}
+
+Tensor Dropout::forward(const Tensor& x) { return dropout(x, p_, {.training = training()}); }
+
+Tensor flatten(const Tensor& x, std::int64_t start_dim, std::int64_t end_dim) {
+  const Shape given = x.ndim() == 0 ? Shape{1} : x.shape();
+  const auto rank = static_cast<std::int64_t>(given.size());
+  const std::int64_t first = start_dim < 0 ? start_dim + rank : start_dim;
+  const std::int64_t last = end_dim < 0 ? end_dim + rank : end_dim;
+  if (first < 0 || first > last || last >= rank) {
+    fail<AxisError>("flatten", "shape ", x.shape(), " has no axes from ", start_dim, " to ",
+                    end_dim, ".");
+  }
+  Shape shape;
+  for (std::int64_t axis = 0; axis < rank; ++axis) {
+    if (axis <= first || axis > last) shape.push_back(1);
+    shape.back() *= given[static_cast<std::size_t>(axis)];
+  }
+  return reshape(x, shape);
+}
+
+Identity::Identity() : Lambda(std::identity()) {}
+Flatten::Flatten(std::int64_t start_dim, std::int64_t end_dim)
+    : Lambda([=](const Tensor& x) { return flatten(x, start_dim, end_dim); }) {}
+ReLU::ReLU() : Lambda(relu) {}
+LeakyReLU::LeakyReLU(double negative_slope)
+    : Lambda([=](const Tensor& x) { return leaky_relu(x, negative_slope); }) {}
+GELU::GELU() : Lambda(gelu) {}
+SiLU::SiLU() : Lambda(silu) {}
+Sigmoid::Sigmoid() : Lambda(sigmoid) {}
+Tanh::Tanh() : Lambda(tanh) {}
+
+}  // namespace frit::nn

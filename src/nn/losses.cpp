@@ -1,0 +1,145 @@
+#include "frit/nn/losses.hpp"
+
+#include "frit/detail/support.hpp"
+#include "frit/functions.hpp"
+#include "frit/reduction.hpp"
+#include "frit/views.hpp"
+#include "nn/shared.hpp"
+
+namespace frit::nn {
+namespace {
+
+/// A mean divides by the sum of `shares`, if there are any.
+Tensor reduced(const Tensor& losses, Reduction reduction, DType dtype, const Tensor& shares = {}) {
+  if (reduction == Reduction::kNone) return astype(losses, dtype);
+  if (reduction == Reduction::kSum) return astype(sum(losses), dtype);
+  return astype(shares.defined() ? sum(losses) / sum(shares) : mean(losses), dtype);
+}
+
+/// Predictions and targets, element by element, in the dtype to compute in.
+struct Pairs {
+  Pairs(std::string_view own_op, const Tensor& predictions, const Tensor& targets)
+      : op(own_op), dtype(result_type(predictions.dtype(), targets.dtype())) {
+    if (targets.shape() != predictions.shape()) {
+      fail<ValueError>(op, "predictions of shape ", predictions.shape(), " and targets of shape ",
+                       targets.shape(), " differ. Reshape or broadcast one of them.");
+    }
+    predicted = astype(as_wide_floats(op, "predictions", predictions), widened(dtype));
+    wanted = astype(targets, widened(dtype));
+  }
+
+  /// A factor for each element.
+  Tensor spread(std::string_view what, const Tensor& factors) const {
+    try {
+      return broadcast_to(astype(factors, predicted.dtype()), predicted.shape());
+    } catch (const ValueError&) {
+      fail<ValueError>(op, what, " of shape ", factors.shape(), " does not broadcast to ",
+                       predicted.shape(), ".");
+    }
+  }
+
+  Tensor weighted(const Tensor& losses, const Tensor& weight) const {
+    return weight.defined() ? losses * spread("weight", weight) : losses;
+  }
+
+  std::string_view op;
+  DType dtype;
+  Tensor predicted, wanted;
+};
+
+constexpr std::string_view kCrossEntropy = "cross_entropy";
+
+/// Logits as the negative logarithms of their probabilities.
+struct Surprises {
+  Surprises(const Tensor& logits, const Tensor& weight) : axis(logits.ndim() == 1 ? 0 : 1) {
+    if (logits.ndim() == 0)
+      fail<ValueError>(kCrossEntropy, "logits must be (classes) or (batch, classes, ...), not ().");
+    classes = logits.shape()[static_cast<std::size_t>(axis)];
+    along_classes = Shape::filled(static_cast<std::size_t>(logits.ndim() - axis), 1);
+    along_classes[0] = classes;
+    values = -log_softmax(as_wide_floats(kCrossEntropy, "logits", logits), {.axis = axis});
+    check_shape_of(kCrossEntropy, "weight", weight, {classes});
+    if (weight.defined()) values = values * reshape(astype(weight, values.dtype()), along_classes);
+  }
+
+  std::int64_t axis, classes = 0;
+  Shape along_classes;
+  Tensor values;
+};
+
+void check_labels(const Tensor& logits, const Tensor& labels, std::int64_t axis) {
+  Shape wanted;
+  for (std::int64_t each = 0; each < logits.ndim(); ++each) {
+    if (each != axis) wanted.push_back(logits.shape()[static_cast<std::size_t>(each)]);
+  }
+  if (labels.shape() != wanted) {
+    fail<ValueError>(kCrossEntropy, "logits of shape ", logits.shape(), " need labels of shape ",
+                     wanted, ", not ", labels.shape(), ". The classes lie along axis ", axis, ".");
+  }
+  if (!is_integer(labels.dtype())) {
+    fail<TypeError>(kCrossEntropy, "labels must be integers, not ", labels.dtype(),
+                    ". Convert them with astype.");
+  }
+}
+
+}  // namespace
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
+                     const CrossEntropyOptions& options) {
+  const double smoothing = fraction(kCrossEntropy, "label_smoothing", options.label_smoothing);
+  const Surprises surprises(logits, options.weight);
+  const Tensor& values = surprises.values;
+  const std::int64_t axis = surprises.axis;
+  const auto smoothed = [&](const Tensor& terms) {
+    const Tensor losses = sum(terms, {.axis = axis});
+    if (smoothing == 0) return losses;
+    return (1 - smoothing) * losses + smoothing * mean(values, {.axis = axis});
+  };
+  if (is_floating(targets.dtype()) && targets.shape() == logits.shape()) {
+    // A class that is masked out, and no target, adds nothing.
+    const Tensor terms = where(isinf(values) && targets == 0, 0, values) * targets;
+    return reduced(smoothed(terms), options.reduction, logits.dtype());
+  }
+  check_labels(logits, targets, axis);
+  const Tensor counts = astype(targets, int64) != options.ignore_index;
+  const Tensor given = where(counts, targets, 0);
+  const Tensor labels = detail::checked_labels(kCrossEntropy, given, surprises.classes);
+  // Picking by comparison lets the gradient be one pass over the logits, with no scatter.
+  const Tensor classes =
+      reshape(arange(surprises.classes, {int32, logits.device()}), surprises.along_classes);
+  const Tensor is_label = classes == expand_dims(astype(labels, int32), axis);
+  const Tensor shares = options.weight.defined()
+                            ? where(counts, detail::rows_at(kCrossEntropy, options.weight, given), 0)
+                            : counts;
+  return reduced(where(counts, smoothed(where(is_label, values, 0)), 0), options.reduction,
+                 logits.dtype(), astype(shares, values.dtype()));
+}
+
+Tensor binary_cross_entropy(const Tensor& probabilities, const Tensor& targets,
+                            const LossOptions& options) {
+  constexpr double kLeastLogarithm = -100;
+  const Pairs pairs("binary_cross_entropy", probabilities, targets);
+  const Tensor &p = pairs.predicted, &t = pairs.wanted;
+  const Tensor losses =
+      (t - 1) * maximum(log1p(-p), kLeastLogarithm) - t * maximum(log(p), kLeastLogarithm);
+  return reduced(pairs.weighted(losses, options.weight), options.reduction, pairs.dtype);
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& targets,
+                                        const LogitLossOptions& options) {
+  const Pairs pairs("binary_cross_entropy_with_logits", logits, targets);
+  const Tensor &x = pairs.predicted, &t = pairs.wanted;
+  const Tensor positive =
+      options.pos_weight.defined() ? t * pairs.spread("pos_weight", options.pos_weight) : t;
+  const Tensor losses = positive * softplus(-x) + (1 - t) * softplus(x);
+  return reduced(pairs.weighted(losses, options.weight), options.reduction, pairs.dtype);
+}
+
+Tensor mse_loss(const Tensor& predictions, const Tensor& targets, const LossOptions& options) {
+  const Pairs pairs("mse_loss", predictions, targets);
+  return reduced(pairs.weighted(square(pairs.predicted - pairs.wanted), options.weight),
+                 options.reduction, pairs.dtype,
+                 options.weight.defined() ? pairs.spread("weight", options.weight) : Tensor());
+}
+
+}  // namespace frit::nn

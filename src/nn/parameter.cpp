@@ -1,0 +1,67 @@
+#include "frit/nn/parameter.hpp"
+
+#include "frit/autodiff.hpp"
+#include "frit/detail/support.hpp"
+#include "nn/shared.hpp"
+
+namespace frit {
+namespace {
+
+using detail::fail;
+
+void check_has_value(const Tensor& value) {
+  if (detail::has_value(value)) return;
+  fail<ValueError>("set", "a parameter or a buffer cannot be given a value under vmap or ",
+                   "checkpoint. Return the value from there, and set it outside.");
+}
+
+void check_trainable(const Tensor& value) {
+  if (is_floating(value.dtype()) || is_complex(value.dtype())) return;
+  fail<TypeError>("Parameter", "a tensor of ", value.dtype(),
+                  " cannot be trained. Convert it with astype, or make it a Buffer.");
+}
+
+}  // namespace
+
+const Tensor& Place::operator*() const {
+  static const Tensor nothing;
+  return defined() ? *contents_ : nothing;
+}
+
+void Place::set(const Tensor& value) const {
+  if (!defined()) fail<ValueError>("set", "this is a handle on nothing. Assign a new one to it.");
+  nn::check_shape_of("set", "the value", value, contents_->shape());
+  check_has_value(value);
+  detail::run_index_checks({value});
+  nn::put(*this, asarray(value, {contents_->dtype(), contents_->device()}));
+}
+
+namespace nn {
+
+void put(const Place& place, const Tensor& value) {
+  detail::Contents& contents = *place.contents();
+  static_cast<Tensor&>(contents) = contents.requires_grad ? track(value) : stop_gradient(value);
+}
+
+Parameter::Parameter(const Tensor& value, bool requires_grad)
+    : Place(std::make_shared<detail::Contents>()) {
+  check_has_value(value);
+  put(*this, value);
+  set_requires_grad(requires_grad);
+}
+
+void Parameter::set_requires_grad(bool requires_grad) const {
+  if (!defined() || requires_grad == this->requires_grad()) return;
+  if (requires_grad) check_trainable(**this);
+  contents()->requires_grad = requires_grad;
+  put(*this, **this);
+}
+
+Buffer::Buffer(const Tensor& value, bool persistent) : Place(std::make_shared<detail::Contents>()) {
+  contents()->persistent = persistent;
+  check_has_value(value);
+  put(*this, value);
+}
+
+}  // namespace nn
+}  // namespace frit

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "frit/convolution.hpp"
+#include "frit/rearranging.hpp"
+#include "nn/shared.hpp"
+
+namespace frit::nn {
+
+/// One number for each of so many axes, none less than `least`.
+inline Shape per_axis(std::string_view op, std::string_view what, const Spatial& given,
+                      std::size_t axes, std::int64_t least) {
+  const Shape& list = given.list();
+  if (list.size() != 1 && list.size() != axes)
+    fail<ValueError>(op, what, " is ", list, ". Give one number, or one for each of ", axes, ".");
+  for (const std::int64_t each : list) at_least(op, what, each, least);
+  return list.size() == axes ? list : Shape::filled(axes, list[0]);
+}
+
+/// Throws unless the input has so many axes after its channels, and at most one before them.
+inline void check_spatial(std::string_view op, const Tensor& x, std::size_t axes) {
+  if (x.shape().size() == axes + 1 || x.shape().size() == axes + 2) return;
+  fail<ValueError>(op, "the input must be (batch, channels, ",
+                   axes == 1 ? "length" : "height, width", "), with or without the batch, not ",
+                   x.shape(), ".");
+}
+
+/// Pads the last axes.
+inline Tensor pad_last(const Tensor& x, const Shape& before, const Shape& after,
+                       const PadOptions& options) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.shape().size() - before.size());
+  for (std::size_t axis = 0; axis < before.size(); ++axis)
+    widths.emplace_back(before[axis], after[axis]);
+  return pad(x, widths, options);
+}
+
+}  // namespace frit::nn

@@ -1,0 +1,40 @@
+#include "nn/states.hpp"
+
+#include "nn/shared.hpp"
+
+namespace frit::nn {
+
+Differences::Differences(const TensorDict& own, const TensorDict& given) {
+  for (const auto& [name, value] : own) {
+    if (!given.contains(name)) {
+      missing.push_back(name);
+    } else if (const Shape& shape = given.at(name).shape(); shape != value.shape()) {
+      misshapen.push_back(detail::joined(name, " has shape ", shape, ", not ", value.shape()));
+    }
+  }
+  for (const auto& [name, value] : given) {
+    if (!own.contains(name)) unexpected.push_back(name);
+  }
+}
+
+void Differences::refuse(std::string_view op) const {
+  std::string lines;
+  const auto list = [&](std::string_view kind, const std::vector<std::string>& entries) {
+    for (const std::string& entry : entries) lines += detail::joined("\n  ", kind, ": ", entry);
+  };
+  list("missing", missing);
+  list("unexpected", unexpected);
+  list("misshapen", misshapen);
+  if (!lines.empty()) fail<ValueError>(op, "the state does not fit, so nothing was loaded.", lines);
+}
+
+Tensor state_number(Scalar value) { return asarray(value, {value.held_as(), "cpu"}); }
+
+std::int64_t count_in(std::string_view op, const TensorDict& state, std::string_view name) {
+  const Tensor& entry = state.at(name);
+  if (!is_integer(entry.dtype()))
+    fail<ValueError>(op, name, " must be an integer, not ", entry.dtype(), ".");
+  return at_least(op, name, entry.item<std::int64_t>(), 0);
+}
+
+}  // namespace frit::nn

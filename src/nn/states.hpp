@@ -1,0 +1,30 @@
+#pragma once
+
+// Checking a state that is to be loaded against the one that it will replace.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "frit/tensor_dict.hpp"
+
+namespace frit::nn {
+
+struct Differences {
+  Differences(const TensorDict& own, const TensorDict& given);
+
+  /// Throws a `ValueError` that lists them all, if there are any.
+  void refuse(std::string_view op) const;
+
+  std::vector<std::string> missing, unexpected;
+  /// Each is a name with both shapes.
+  std::vector<std::string> misshapen;
+};
+
+/// A number as an entry of a state. It is on the CPU, which holds every dtype.
+Tensor state_number(Scalar value);
+
+/// Reads back a count. Throws if it is negative or no integer.
+std::int64_t count_in(std::string_view op, const TensorDict& state, std::string_view name);
+
+}  // namespace frit::nn
