@@ -14,9 +14,9 @@
 
 /// Adds `--help` and `--device`, and parses. With `--help` it prints that and ends the program.
 inline cxxopts::ParseResult parse_command_line(cxxopts::Options& options, int count, char** words) {
-  options.set_width(100).add_options()                                   //
+  options.set_width(100).add_options()                                    //
       ("device", "Where to compute: cpu, cuda, cuda:1, opencl or metal",  //
-       cxxopts::value<std::string>())                                    //
+       cxxopts::value<std::string>())                                     //
       ("h,help", "Show this help");
   cxxopts::ParseResult given = options.parse(count, words);
   if (given.count("help") > 0) {
@@ -42,7 +42,8 @@ T in_range(const std::string& name, const std::string& text, T least, T most) {
   // cxxopts would read the start of "0.5x" or "1,5" as a number.
   T value{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || !(value >= least && value <= most)) {
+  if (error != std::errc() || end != text.data() + text.size() ||
+      !(value >= least && value <= most)) {
     std::ostringstream message;
     message << "--" << name << " must be " << (std::is_integral_v<T> ? "an integer" : "a number")
             << " from " << least << " to " << most << ", not '" << text << "'.";
@@ -57,7 +58,8 @@ T in_range(const cxxopts::ParseResult& given, const std::string& name, T least, 
 }
 
 /// Runs a program, and reports an error after its name.
-inline int run_program(const char* name, void (*program)(int, char**), int count, char** words) try {
+inline int run_program(const char* name, void (*program)(int, char**), int count,
+                       char** words) try {
   program(count, words);
   return EXIT_SUCCESS;
 } catch (const cxxopts::exceptions::exception& error) {

@@ -1,5 +1,6 @@
 // Trains a small convolutional network to read handwritten digits. frit fuses the layers between
-// the convolutions, their gradients and the optimiser's step into a few kernels, and compiles those.
+// the convolutions, their gradients and the optimiser's step into a few kernels, and compiles
+// those.
 
 #include <chrono>
 #include <cstdint>
@@ -22,10 +23,10 @@ constexpr int kBatchSize = 64;
 constexpr double kPeakRate = 0.01;
 
 nn::Sequential make_network() {
-  return nn::Sequential(nn::Conv2d(1, 16, 3, {.padding = 1, .bias = false}), nn::BatchNorm2d(16), nn::ReLU(),
-                        nn::Conv2d(16, 32, 3, {.padding = 1, .bias = false}), nn::BatchNorm2d(32), nn::ReLU(),
-                        nn::MaxPool2d(2), nn::Flatten(), nn::Dropout(0.3),
-                        nn::Linear(32 * kPixels / 4, kClasses));
+  return nn::Sequential(nn::Conv2d(1, 16, 3, {.padding = 1, .bias = false}), nn::BatchNorm2d(16),
+                        nn::ReLU(), nn::Conv2d(16, 32, 3, {.padding = 1, .bias = false}),
+                        nn::BatchNorm2d(32), nn::ReLU(), nn::MaxPool2d(2), nn::Flatten(),
+                        nn::Dropout(0.3), nn::Linear(32 * kPixels / 4, kClasses));
 }
 
 struct Samples {

@@ -28,7 +28,8 @@ Corpus::Corpus(const std::filesystem::path& path, std::int64_t context, std::int
                              " characters, and this --context and --batch need " +
                              std::to_string(needed) + ".");
   }
-  training_size_ = length / 10 > context && length - length / 10 >= needed ? length - length / 10 : length;
+  training_size_ =
+      length / 10 > context && length - length / 10 >= needed ? length - length / 10 : length;
   std::vector<std::int32_t> numbers(kCodePoints, -1);
   for (const char32_t each : text) {
     numbers[each] = 0;
@@ -46,7 +47,8 @@ Corpus::Corpus(const std::filesystem::path& path, std::int64_t context, std::int
 
 Tensor Corpus::training_starts() const {
   // Shuffling more would only take time. Past that, windows overlap less.
-  return spread(0, training_size_ - context_, std::max<std::int64_t>(1 << 20, 2 * size() / context_));
+  return spread(0, training_size_ - context_,
+                std::max<std::int64_t>(1 << 20, 2 * size() / context_));
 }
 
 Tensor Corpus::validation_starts() const { return spread(training_size_, size() - context_, 64); }
@@ -62,7 +64,8 @@ Tokens Corpus::encode(std::u32string_view text) const {
   for (const char32_t each : text) {
     const std::size_t token = alphabet_.find(each);
     if (token == std::u32string::npos)
-      throw std::invalid_argument("the prompt's '" + to_utf8({&each, 1}) + "' is nowhere in the text.");
+      throw std::invalid_argument("the prompt's '" + to_utf8({&each, 1}) +
+                                  "' is nowhere in the text.");
     tokens.push_back(static_cast<std::int64_t>(token));
   }
   return tokens;

@@ -16,15 +16,18 @@ using Clock = std::chrono::steady_clock;
 
 cxxopts::ParseResult parse(int count, char** words) {
   cxxopts::Options options("generate", "Continues a text with GPT-2.");
-  options.positional_help("PROMPT").add_options()  //
+  options.positional_help("PROMPT").add_options()           //
       ("prompt", "The text to continue", with_default(""))  //
-      ("model", "A name on the Hugging Face Hub, such as distilbert/distilgpt2, or a folder", with_default("openai-community/gpt2"))  //
+      ("model", "A name on the Hugging Face Hub, such as distilbert/distilgpt2, or a folder",
+       with_default("openai-community/gpt2"))                    //
       ("tokens", "The most tokens to add", with_default("100"))  //
-      ("temperature", "Higher is wilder; 0 always takes the likeliest token", with_default("0.8"))  //
-      ("top-k", "Draw from so many of the likeliest tokens; 0 for all", with_default("40"))  //
+      ("temperature", "Higher is wilder; 0 always takes the likeliest token",
+       with_default("0.8"))                                                                     //
+      ("top-k", "Draw from so many of the likeliest tokens; 0 for all", with_default("40"))     //
       ("top-p", "Of those, from the fewest with this probability together", with_default("1"))  //
-      ("seed", "Makes the text the same on each run", cxxopts::value<std::string>())  //
-      ("save-scores", "Write the prompt's tokens and their logits to this .safetensors file", cxxopts::value<std::string>());
+      ("seed", "Makes the text the same on each run", cxxopts::value<std::string>())            //
+      ("save-scores", "Write the prompt's tokens and their logits to this .safetensors file",
+       cxxopts::value<std::string>());
   options.parse_positional("prompt");
   return parse_command_line(options, count, words);
 }
@@ -32,7 +35,8 @@ cxxopts::ParseResult parse(int count, char** words) {
 void save_scores(const std::string& path, const gpt::Model& model, const gpt::Tokens& prompt) {
   const frit::no_grad untracked;
   const frit::Tensor tokens = frit::asarray(prompt);
-  frit::save(path, {{"tokens", tokens}, {"logits", model.logits(model(expand_dims(tokens, 0)))[0]}});
+  frit::save(path,
+             {{"tokens", tokens}, {"logits", model.logits(model(expand_dims(tokens, 0)))[0]}});
 }
 
 double seconds(Clock::duration time) { return std::chrono::duration<double>(time).count(); }
@@ -43,18 +47,21 @@ void run(int count, char** words) {
   const gpt::Sampling sampling{in_range(given, "temperature", 0.0, 100.0),
                                in_range<std::int64_t>(given, "top-k", 0, 1'000'000'000),
                                in_range(given, "top-p", 0.0, 1.0)};
-  if (given.count("seed") > 0) frit::random::seed(in_range<std::uint64_t>(given, "seed", 0, UINT64_MAX));
+  if (given.count("seed") > 0)
+    frit::random::seed(in_range<std::uint64_t>(given, "seed", 0, UINT64_MAX));
   const auto name = given["model"].as<std::string>(), text = given["prompt"].as<std::string>();
 
   const gpt::Model model = gpt::load_pretrained(name);
   const gpt::Tokenizer tokenizer(gpt::find_file(name, "tokenizer.json"));
-  const gpt::Tokens prompt = text.empty() ? gpt::Tokens{tokenizer.end_of_text()} : tokenizer.encode(text);
+  const gpt::Tokens prompt =
+      text.empty() ? gpt::Tokens{tokenizer.end_of_text()} : tokenizer.encode(text);
   if (std::ssize(prompt) > model.config.context) {
     throw std::invalid_argument("the prompt has " + std::to_string(prompt.size()) +
                                 " tokens, and the model sees at most " +
                                 std::to_string(model.config.context) + ".");
   }
-  if (given.count("save-scores") > 0) save_scores(given["save-scores"].as<std::string>(), model, prompt);
+  if (given.count("save-scores") > 0)
+    save_scores(given["save-scores"].as<std::string>(), model, prompt);
 
   std::cout << text << std::flush;
   gpt::Generator generator(model, prompt, most);

@@ -24,7 +24,8 @@ std::string setting(const char* name, const std::string& fallback) {
 /// "name" or "owner/name".
 bool is_model_name(const std::string& text) {
   const auto is_plain = [](unsigned char each) {
-    return std::isalnum(each) != 0 || std::string_view("-_./").find(static_cast<char>(each)) != std::string_view::npos;
+    return std::isalnum(each) != 0 ||
+           std::string_view("-_./").find(static_cast<char>(each)) != std::string_view::npos;
   };
   return !text.empty() && std::isalnum(static_cast<unsigned char>(text[0])) != 0 &&
          text.back() != '/' && std::ranges::all_of(text, is_plain) &&
@@ -49,7 +50,9 @@ std::string transfer(const std::string& url, const fs::path& target) {
   const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
   std::array<char, CURL_ERROR_SIZE> error{};
   int tenths = 0;
-  const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(curl.get(), option, value); };
+  const auto set = [&](CURLoption option, auto value) {
+    curl_easy_setopt(curl.get(), option, value);
+  };
   set(CURLOPT_URL, url.c_str());
   set(CURLOPT_FOLLOWLOCATION, 1L);
   set(CURLOPT_MAXREDIRS, 10L);

@@ -84,7 +84,8 @@ void write_loss_curve(const std::filesystem::path& path, const std::string& titl
       << R"( font-size="12"><rect width="730" height="420" fill="white"/>)" << '\n';
   write_text(svg, kLeft, 28, R"(font-size="16")", as_xml(title));
   write_grid(svg, steps, losses);
-  const auto draw = [&](const Series& series, const char* name, const std::string& color, double y) {
+  const auto draw = [&](const Series& series, const char* name, const std::string& color,
+                        double y) {
     if (series.empty()) return;
     svg << R"(<polyline fill="none" stroke-width="2" stroke-linecap="round" stroke=")" << color
         << R"(" points=")";

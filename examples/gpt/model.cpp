@@ -88,7 +88,8 @@ Model::Model(const Config& own_config)
 Tensor Model::operator()(const Tensor& tokens, std::vector<nn::KVCache>* caches) const {
   std::vector<std::int64_t> places(static_cast<std::size_t>(tokens.shape()[1]));
   std::iota(places.begin(), places.end(), caches != nullptr ? caches->at(0).length() : 0);
-  Tensor x = dropout_(tokens_(tokens) + positions_(frit::asarray(places, {.device = tokens.device()})));
+  Tensor x =
+      dropout_(tokens_(tokens) + positions_(frit::asarray(places, {.device = tokens.device()})));
   for (std::size_t i = 0; i < blocks_.size(); ++i)
     x = blocks_[i](x, caches != nullptr ? &caches->at(i) : nullptr);
   return last_norm_(x);

@@ -11,7 +11,8 @@ namespace {
 Config to_config(const nlohmann::json& json) {
   const auto expect = [&](const char* key, const nlohmann::json& usual) {
     if (json.value(key, usual) == usual) return;
-    throw std::runtime_error(key + (" is " + json[key].dump()) + ", not GPT-2's " + usual.dump() + ".");
+    throw std::runtime_error(key + (" is " + json[key].dump()) + ", not GPT-2's " + usual.dump() +
+                             ".");
   };
   expect("model_type", "gpt2");
   expect("activation_function", "gelu_new");
@@ -24,7 +25,8 @@ Config to_config(const nlohmann::json& json) {
                       .layers = json.at("n_layer"),
                       .heads = json.at("n_head"),
                       .epsilon = json.value("layer_norm_epsilon", 1e-5)};
-  if (config.layers < 1 || config.layers > 1000) throw std::runtime_error("n_layer must be from 1 to 1000.");
+  if (config.layers < 1 || config.layers > 1000)
+    throw std::runtime_error("n_layer must be from 1 to 1000.");
   return config;
 }
 

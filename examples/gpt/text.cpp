@@ -16,7 +16,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr const char* kNative = std::endian::native == std::endian::little ? "UTF-32LE" : "UTF-32BE";
+constexpr const char* kNative =
+    std::endian::native == std::endian::little ? "UTF-32LE" : "UTF-32BE";
 
 /// Nothing if the bytes are not in that encoding. A last character that is cut short is dropped.
 template <typename Text>

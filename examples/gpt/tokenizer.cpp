@@ -50,7 +50,8 @@ std::vector<std::string_view> words_of(std::string_view text) {
   std::vector<std::string_view> words;
   for (std::size_t start = 0; start < text.size(); start += words.back().size()) {
     if (pcre2_match(pattern.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), start,
-                    PCRE2_ANCHORED | (start > 0 ? PCRE2_NO_UTF_CHECK : 0), match.get(), nullptr) < 0)
+                    PCRE2_ANCHORED | (start > 0 ? PCRE2_NO_UTF_CHECK : 0), match.get(),
+                    nullptr) < 0)
       throw std::invalid_argument("the text is not UTF-8.");
     words.push_back(text.substr(start, pcre2_get_ovector_pointer(match.get())[1] - start));
   }
@@ -86,7 +87,8 @@ void Tokenizer::append_word(std::string_view word, std::vector<std::int64_t>& to
     auto best = merges_.end();
     for (std::size_t i = 0; i + 1 < parts.size(); ++i) {
       const auto found = merges_.find({parts[i], parts[i + 1]});
-      if (found != merges_.end() && (best == merges_.end() || found->second.rank < best->second.rank))
+      if (found != merges_.end() &&
+          (best == merges_.end() || found->second.rank < best->second.rank))
         best = found;
     }
     if (best == merges_.end()) break;

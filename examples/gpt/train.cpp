@@ -32,13 +32,16 @@ constexpr std::array<Setting, 9> kSettings{{
 }};
 
 cxxopts::ParseResult parse(int count, char** words) {
-  cxxopts::Options options("train", "Trains a small GPT on a text file. For several processes, start it with mpirun.");
-  options.positional_help("TEXT_FILE").add_options()  //
-      ("text", "The file to learn from", cxxopts::value<std::string>())  //
+  cxxopts::Options options(
+      "train", "Trains a small GPT on a text file. For several processes, start it with mpirun.");
+  options.positional_help("TEXT_FILE")
+      .add_options()                                                                          //
+      ("text", "The file to learn from", cxxopts::value<std::string>())                       //
       ("out", "The folder for checkpoint.safetensors and loss.svg", with_default("gpt-run"))  //
-      ("resume", "Go on from that checkpoint, with the recipe that it has")  //
-      ("save-every", "The steps from one checkpoint to the next", with_default("200"))  //
-      ("stop-at", "Save and stop after this step, to resume later", cxxopts::value<std::string>())  //
+      ("resume", "Go on from that checkpoint, with the recipe that it has")                   //
+      ("save-every", "The steps from one checkpoint to the next", with_default("200"))        //
+      ("stop-at", "Save and stop after this step, to resume later",
+       cxxopts::value<std::string>())                                   //
       ("prompt", "How the sample at the end starts", with_default(""))  //
       ("sample", "The characters in that sample", with_default("300"));
   for (const Setting& each : kSettings)
@@ -54,13 +57,16 @@ frit::Metadata settings_for(const cxxopts::ParseResult& given, const fs::path& c
   const bool resumes = given["resume"].as<bool>();
   if (fs::exists(checkpoint) != resumes) {
     throw std::runtime_error("'" + checkpoint.string() +
-                             (resumes ? "' is not there to resume from."
-                                      : "' is there already. Add --resume, or choose another --out."));
+                             (resumes
+                                  ? "' is not there to resume from."
+                                  : "' is there already. Add --resume, or choose another --out."));
   }
-  frit::Metadata settings = resumes ? frit::load_metadata(checkpoint) : frit::Metadata();
+  const frit::Metadata saved = resumes ? frit::load_metadata(checkpoint) : frit::Metadata();
+  frit::Metadata settings;
   for (const Setting& each : kSettings) {
     const auto value = given[each.name].as<std::string>();
-    const std::string& kept = settings.try_emplace(each.name, value).first->second;
+    const std::string& kept = settings[each.name] =
+        saved.contains(each.name) ? saved.at(each.name) : value;
     if (given.count(each.name) > 0 && kept != value) {
       throw std::runtime_error(std::string("the run has --") + each.name + " " + kept +
                                ", which cannot change on --resume.");
@@ -73,7 +79,9 @@ gpt::Recipe to_recipe(const frit::Metadata& settings) {
   const auto number = [&]<typename T>(const char* name, T least, T most) {
     return in_range(name, settings.at(name), least, most);
   };
-  const auto count = [&](const char* name, std::int64_t most) { return number(name, std::int64_t{1}, most); };
+  const auto count = [&](const char* name, std::int64_t most) {
+    return number(name, std::int64_t{1}, most);
+  };
   return {.config = {.context = count("context", 1 << 16),
                      .width = count("width", 1 << 16),
                      .layers = count("layers", 1000),
@@ -94,7 +102,8 @@ class Progress {
     const double seconds = std::chrono::duration<double>(Clock::now() - time_).count();
     if (!is_due && seconds < 2) return;
     std::printf("step %s of %s   loss %.4f   %.0f ms a step\n", std::to_string(step).c_str(),
-                std::to_string(total_).c_str(), loss, 1000 * seconds / static_cast<double>(step - reported_));
+                std::to_string(total_).c_str(), loss,
+                1000 * seconds / static_cast<double>(step - reported_));
     std::fflush(stdout);
     reported_ = step;
     time_ = Clock::now();
@@ -134,7 +143,9 @@ void run(int count, char** words) {
   gpt::Recipe recipe = to_recipe(settings);
   const auto interval = in_range<std::int64_t>(given, "save-every", 1, kPlenty);
   const auto sample = in_range<std::int64_t>(given, "sample", 0, kPlenty);
-  const std::int64_t last = given.count("stop-at") > 0 ? in_range<std::int64_t>(given, "stop-at", 1, recipe.steps) : recipe.steps;
+  const std::int64_t last = given.count("stop-at") > 0
+                                ? in_range<std::int64_t>(given, "stop-at", 1, recipe.steps)
+                                : recipe.steps;
 
   const gpt::Corpus corpus(text, recipe.config.context, recipe.batch_size);
   const gpt::Tokens prompt = corpus.encode(gpt::from_utf8(given["prompt"].as<std::string>()));

@@ -21,7 +21,8 @@ optim::AdamW make_optimizer(const Model& model, const Recipe& recipe) {
     (each->ndim() == 2 ? matrices : vectors).push_back(each);
   const std::int64_t rising = recipe.steps / 20;
   optim::AdamWOptions options{
-      .lr = optim::warm_up(rising, optim::cosine(recipe.peak_rate, recipe.steps - rising, recipe.peak_rate / 10)),
+      .lr = optim::warm_up(
+          rising, optim::cosine(recipe.peak_rate, recipe.steps - rising, recipe.peak_rate / 10)),
       .betas = {0.9, 0.99},
       .weight_decay = 0.1};
   optim::AdamW optimizer(matrices, options);
@@ -32,7 +33,8 @@ optim::AdamW make_optimizer(const Model& model, const Recipe& recipe) {
 
 }  // namespace
 
-Training::Training(const Corpus& corpus, const Recipe& recipe, const frit::distributed::Group& group)
+Training::Training(const Corpus& corpus, const Recipe& recipe,
+                   const frit::distributed::Group& group)
     : model(seeded_model(recipe)),
       corpus_(corpus),
       recipe_(recipe),
@@ -46,7 +48,8 @@ Training::Training(const Corpus& corpus, const Recipe& recipe, const frit::distr
 /// Each rank drops out other elements. All draw equally many, so one counter serves them all.
 void Training::draw_apart() {
   frit::random::Generator generator = frit::random::default_generator();
-  generator.set_state({recipe_.seed + static_cast<std::uint64_t>(group_.rank), generator.state().counter});
+  generator.set_state(
+      {recipe_.seed + static_cast<std::uint64_t>(group_.rank), generator.state().counter});
 }
 
 double Training::step() {
@@ -82,7 +85,8 @@ void Training::save(const std::filesystem::path& path, frit::Metadata notes) con
   if (group_.rank != 0) return;
   notes["text"] = corpus_.digest();
   notes["losses"] = nlohmann::json::array({training_losses, validation_losses}).dump();
-  nn::save_checkpoint(path, model, optimizer_, {.batches = &batches_, .metadata = std::move(notes)});
+  nn::save_checkpoint(path, model, optimizer_,
+                      {.batches = &batches_, .metadata = std::move(notes)});
 }
 
 void Training::load(const std::filesystem::path& path) {

@@ -21,9 +21,9 @@
 #include "frit/kernel.hpp"       // IWYU pragma: export
 #include "frit/linalg.hpp"       // IWYU pragma: export
 #include "frit/memory.hpp"       // IWYU pragma: export
-#include "frit/nn.hpp"  // IWYU pragma: export
+#include "frit/nn.hpp"           // IWYU pragma: export
 #include "frit/op_table.hpp"     // IWYU pragma: export
-#include "frit/optim.hpp"  // IWYU pragma: export
+#include "frit/optim.hpp"        // IWYU pragma: export
 #include "frit/random.hpp"       // IWYU pragma: export
 #include "frit/rearranging.hpp"  // IWYU pragma: export
 #include "frit/reduction.hpp"    // IWYU pragma: export

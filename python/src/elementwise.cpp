@@ -113,8 +113,7 @@ void bind_op(nb::module_& module, const ElementwiseOp* op,
 }
 
 inline bool is_operand(nb::handle object) {
-  return tensor_in(object) != nullptr || PyFloat_CheckExact(object.ptr()) ||
-         is_tensor_like(object);
+  return tensor_in(object) != nullptr || PyFloat_CheckExact(object.ptr()) || is_tensor_like(object);
 }
 
 using Binary = Tensor (*)(const Operand&, const Operand&);

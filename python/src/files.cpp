@@ -73,7 +73,8 @@ std::filesystem::path to_path(std::string_view op, nb::handle object) {
 
 TensorDict to_tensor_dict(std::string_view op, nb::handle mapping) {
   if (!is_mapping(mapping))
- fail<TypeError>(op, "expected a dict of tensors, but got an object of type ", class_of(mapping), ".");
+    fail<TypeError>(op, "expected a dict of tensors, but got an object of type ", class_of(mapping),
+                    ".");
   TensorDict tensors;
   for (const nb::handle key : mapping.attr("keys")()) {
     const std::string name = exact_text(op, "a tensor's name", key);
@@ -87,8 +88,7 @@ Metadata to_metadata(std::string_view op, nb::handle mapping) {
   Metadata metadata;
   if (mapping.is_none()) return metadata;
   if (!is_mapping(mapping))
-    fail<TypeError>(op, "metadata must be a dict, not an object of type ", class_of(mapping),
-                    ".");
+    fail<TypeError>(op, "metadata must be a dict, not an object of type ", class_of(mapping), ".");
   for (const nb::handle key : mapping.attr("keys")())
     metadata[exact_text(op, "the metadata's key", key)] =
         exact_text(op, "the metadata's value", nb::object(mapping[key]));

@@ -178,7 +178,8 @@ class ListStacker {
   }
 
   Tensor stacked(nb::handle object) const {
-    if (!is_list_or_tuple(object) || !holds_tensor(op_, object)) return to_tensor(op_, object, options_);
+    if (!is_list_or_tuple(object) || !holds_tensor(op_, object))
+      return to_tensor(op_, object, options_);
     std::vector<Tensor> parts;
     for (const nb::handle item : nb::tuple(object)) parts.push_back(stacked(item));
     return stack(parts);
@@ -194,7 +195,7 @@ class ListStacker {
     } else if (is_list_or_tuple(object)) {
       check_depth(op_, depth);
       for (const nb::handle item : nb::tuple(object)) survey(item, depth + 1);
-} else {
+    } else {
       const TensorArgument x(op_, object, host());
       probe_ = astype(probe_, result_type(probe_.dtype(), (*x).dtype()));
       if (tensor_in(object) != nullptr && !options_.device) options_.device = (*x).device();

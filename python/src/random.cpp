@@ -110,7 +110,8 @@ std::optional<Generator> to_generator(std::string_view op, nb::handle object) {
 
 random::Options to_draw_options(std::string_view op, nb::handle dtype, nb::handle device,
                                 nb::handle generator) {
-  return {to_optional_dtype(op, dtype), to_optional_device(op, device), to_generator(op, generator)};
+  return {to_optional_dtype(op, dtype), to_optional_device(op, device),
+          to_generator(op, generator)};
 }
 
 void bind_random() {

@@ -200,7 +200,7 @@ Tensor snapshot(const Tensor& x) {
 void bind_tensor(nb::module_& module) {
   const std::vector<PyType_Slot> all = slots();
   nb::class_<Tensor> tensor(
- module, "Tensor", pooled_if_possible(all.data()), nb::type_slots(all.data()),
+      module, "Tensor", pooled_if_possible(all.data()), nb::type_slots(all.data()),
       "An N-dimensional array. Operations check their arguments at the call and compute when a\n"
       "value is needed, so that frit can fuse them. `x += y` rebinds the name `x`, and\n"
       "`x[i] = v` gives the object a new value; no other tensor ever changes.");

@@ -60,7 +60,8 @@ class Mover {
     return move(rows, Pattern::kScatter, without_first(rows.shape()), root,
                 [root](const Mover& back, const Tensor& cotangent) {
                   const Tensor all = back.gather(cotangent);
-                  return where(asarray(back.job_->rank() == root, {.device = all.device()}), all, 0);
+                  return where(asarray(back.job_->rank() == root, {.device = all.device()}), all,
+                               0);
                 });
   }
 
@@ -121,8 +122,7 @@ Tensor Group::all_reduce(const Tensor& x, Op op) const {
   // bits are the same.
   constexpr std::int64_t kMostGathered = 1 << 14;
   const Mover mover("all_reduce", x, by(op), timeout_);
-  if (size <= 2 || x.size() * size <= kMostGathered)
-    return evaluated(combine(mover.gather(x), op));
+  if (size <= 2 || x.size() * size <= kMostGathered) return evaluated(combine(mover.gather(x), op));
   return from_rows(mover.gather(combine(mover.transpose(in_rows(x, size)), op)), x);
 }
 

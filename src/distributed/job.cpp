@@ -47,8 +47,10 @@ Round plan_round(Pattern pattern, std::byte* source, std::byte* target, std::int
   Round round;
   for (int peer = 0; peer < size; ++peer) {
     if (pattern != Pattern::kScatter || rank == root)
-      round.sends.push_back({peer, source + (pattern == Pattern::kGather ? 0 : peer * bytes), bytes});
-    if (pattern != Pattern::kScatter) round.receives.push_back({peer, target + peer * bytes, bytes});
+      round.sends.push_back(
+          {peer, source + (pattern == Pattern::kGather ? 0 : peer * bytes), bytes});
+    if (pattern != Pattern::kScatter)
+      round.receives.push_back({peer, target + peer * bytes, bytes});
   }
   if (pattern == Pattern::kScatter) round.receives.push_back({root, target, bytes});
   return round;
@@ -110,8 +112,8 @@ void Job::check_notices(const Call& call) {
                       failed->text.data());
   }
   const Notice& first = notices_[0];
-  const auto other =
-      std::ranges::find_if(notices_, [&](const Notice& each) { return each.digest != first.digest; });
+  const auto other = std::ranges::find_if(
+      notices_, [&](const Notice& each) { return each.digest != first.digest; });
   if (other == notices_.end()) return;
   fail<ValueError>(call.op, "the ranks disagree. Rank 0 called ", first.text.data(), ", but rank ",
                    other - notices_.begin(), " called ", other->text.data(), ".");

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <iterator>
 
-#include "io/errors.hpp"
 #include "frit/memory.hpp"
 #include "frit/views.hpp"
 #include "io/elements.hpp"
+#include "io/errors.hpp"
 #include "io/npy_header.hpp"
 
 namespace frit::io {

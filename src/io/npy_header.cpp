@@ -121,8 +121,7 @@ void read_dtype(Scanner& scanner, NpyHeader& header) {
   const std::string_view description = scanner.string();
   const std::string_view type = description.substr(description.find_first_of("<>=|") == 0 ? 1 : 0);
   if (type.starts_with('O')) {
-    refuse(
-        "it holds pickled Python objects, which frit never reads. Save an array of numbers.");
+    refuse("it holds pickled Python objects, which frit never reads. Save an array of numbers.");
   }
   for (const auto& [dtype, code, letter] : kSpellings) {
     if (type != code && type != letter && type != name_of(dtype)) continue;
@@ -130,8 +129,7 @@ void read_dtype(Scanner& scanner, NpyHeader& header) {
     header.swapped = description.starts_with(kSwappedOrder);
     return;
   }
-  refuse("its dtype '{}' is not supported. Convert the array with astype.",
-                               excerpt(description));
+  refuse("its dtype '{}' is not supported. Convert the array with astype.", excerpt(description));
 }
 
 Shape read_shape(Scanner& scanner) {

@@ -161,8 +161,9 @@ std::vector<Tensor> CustomOp::call(const std::vector<Operand>& inputs) const {
   const std::string& name = definition_->name;
   const kernel::Operands operands(inputs);
   const Device device = tensor::Access::handle(kernel::common_device(name, operands.tensors()));
-  const Tensors tensors = operands.as_tensors(device, kernel::scalar_float_among(operands.tensors()));
-return detail::flat_custom_vjp(
+  const Tensors tensors =
+      operands.as_tensors(device, kernel::scalar_float_among(operands.tensors()));
+  return detail::flat_custom_vjp(
       name, [&](const Tensors& constants) { return forward(definition_, constants, operands); },
       definition_->backward ? definition_->backward
                             : kernel::no_backward(name, "Give it a backward"),

@@ -125,8 +125,9 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
 
   std::string source(std::string_view language, const FlatFunction& f, const Operands& operands) {
     const std::shared_ptr<const Variant> variant = find(f, operands);
-    const auto [flat, launch] = flatten(
-        variant->record, operands, ops::common_shape(name_, operands.tensors()), device_of(operands));
+    const auto [flat, launch] =
+        flatten(variant->record, operands, ops::common_shape(name_, operands.tensors()),
+                device_of(operands));
     return variant->whole.source(language, launch, flat.list());
   }
 
@@ -148,7 +149,8 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
   /// With tensors without axes for the numbers.
   /// Within a kernel, the numbers must be weak.
   Tensors as_values(const Operands& operands) const {
-    Tensors values = operands.as_tensors(device_of(operands), graph::Tracer::for_value().scalar_float());
+    Tensors values =
+        operands.as_tensors(device_of(operands), graph::Tracer::for_value().scalar_float());
     const std::vector<Operand> given = operands.list();
     for (std::size_t i = 0; i < values.size(); ++i) {
       if (given[i].tensor() == nullptr) node_of(values[i]).is_weak = true;
@@ -188,8 +190,8 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
 
   Tensors apply(const Variant& variant, const Operands& operands, const Shape& shape) const {
     if (variant.record.fuses())
-      return variant.record.make_nodes(operands.as_tensors(device_of(operands), scalar_float_among(operands.tensors())),
-                                       shape);
+      return variant.record.make_nodes(
+          operands.as_tensors(device_of(operands), scalar_float_among(operands.tensors())), shape);
     const auto [flat, launch] = flatten(variant.record, operands, shape, device_of(operands));
     Tensors results = variant.whole.call(launch, flat.list());
     for (Tensor& result : results) result = reshape(result, shape);

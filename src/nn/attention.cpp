@@ -88,8 +88,8 @@ Tensor weights_of(std::string_view op, Tensor scores, std::int64_t earlier, std:
   if (mask.dtype() != bool_) scores = scores + astype(mask, scores.dtype());
   const Tensor allowed = mask.dtype() == bool_ ? mask : mask != kNever;
   visible = visible.defined() ? visible && allowed : allowed;
-  return where(any(visible, {.axis = -1, .keepdims = true}), softmax(where(visible, scores, kNever)),
-               0);
+  return where(any(visible, {.axis = -1, .keepdims = true}),
+               softmax(where(visible, scores, kNever)), 0);
 }
 
 }  // namespace

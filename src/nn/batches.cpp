@@ -98,7 +98,8 @@ TensorDict Batches::state_dict() const {
 
 void Batches::load_state_dict(const TensorDict& state) {
   Differences(state_dict(), state).refuse(kOp);
-  const std::int64_t examples = count_in(kOp, state, "examples"), size = count_in(kOp, state, "size");
+  const std::int64_t examples = count_in(kOp, state, "examples"),
+                     size = count_in(kOp, state, "size");
   const std::int64_t epoch = count_in(kOp, state, "epoch");
   const std::int64_t position = count_in(kOp, state, "position");
   if (examples != examples_ || size != size_ || position >= size_) {

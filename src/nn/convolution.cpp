@@ -8,7 +8,8 @@ std::optional<Tensor> if_defined(const Tensor& x) {
   return x.defined() ? std::optional(x) : std::nullopt;
 }
 
-void check_same_padding(std::string_view op, const nn::ConvLayerOptions& options, std::size_t axes) {
+void check_same_padding(std::string_view op, const nn::ConvLayerOptions& options,
+                        std::size_t axes) {
   const Shape stride = nn::per_axis(op, "stride", options.stride, axes, 1);
   if (!options.padding && stride != Shape::filled(axes, 1))
     detail::fail<ValueError>(op, "\"same\" padding needs a stride of 1, not ", stride, ".");

@@ -108,9 +108,10 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
   const Tensor classes =
       reshape(arange(surprises.classes, {int32, logits.device()}), surprises.along_classes);
   const Tensor is_label = classes == expand_dims(astype(labels, int32), axis);
-  const Tensor shares = options.weight.defined()
-                            ? where(counts, detail::rows_at(kCrossEntropy, options.weight, given), 0)
-                            : counts;
+  const Tensor shares =
+      options.weight.defined()
+          ? where(counts, detail::rows_at(kCrossEntropy, options.weight, given), 0)
+          : counts;
   return reduced(where(counts, smoothed(where(is_label, values, 0)), 0), options.reduction,
                  logits.dtype(), astype(shares, values.dtype()));
 }

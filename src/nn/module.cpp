@@ -91,7 +91,7 @@ Named<Place> Module::stored() const {
     if (const auto* parameter = std::get_if<Parameter>(&member->part)) {
       found.emplace_back(std::move(name), *parameter);
     } else if (const auto& buffer = std::get<Buffer>(member->part); buffer.persistent()) {
- found.emplace_back(std::move(name), buffer);
+      found.emplace_back(std::move(name), buffer);
     }
   }
   return found;

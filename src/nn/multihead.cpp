@@ -67,9 +67,9 @@ nn::Attended detail::Multihead::operator()(const Tensor& query, const Tensor& ke
                      " or (length, width), not ", query.shape(), ", ", key.shape(), " and ",
                      value.shape(), ".");
   }
-  const std::vector<Tensor> weights = in_proj_weight.defined()
-                                          ? in_thirds(in_proj_weight)
-                                          : std::vector{q_proj_weight, k_proj_weight, v_proj_weight};
+  const std::vector<Tensor> weights =
+      in_proj_weight.defined() ? in_thirds(in_proj_weight)
+                               : std::vector{q_proj_weight, k_proj_weight, v_proj_weight};
   const std::vector<Tensor> biases = in_thirds(in_proj_bias);
   const std::int64_t earlier = options.cache != nullptr ? options.cache->length() : 0;
   // The axes of (batch, heads, length, width), in an input that has been split by head.
@@ -132,11 +132,11 @@ MultiheadAttention::MultiheadAttention(std::int64_t embed_dim, std::int64_t num_
 
 Attended MultiheadAttention::forward(const Tensor& query, const Tensor& key, const Tensor& value,
                                      const MultiheadCallOptions& options) const {
-  const detail::Multihead apply{in_proj_weight,  q_proj_weight,
-                                k_proj_weight,   v_proj_weight,
-                                in_proj_bias,    out_proj.weight,
-                                out_proj.bias,   heads_,
-                                training() ? options_.dropout : 0, options_.batch_first};
+  const detail::Multihead apply{
+      in_proj_weight,      q_proj_weight, k_proj_weight,
+      v_proj_weight,       in_proj_bias,  out_proj.weight,
+      out_proj.bias,       heads_,        training() ? options_.dropout : 0,
+      options_.batch_first};
   return apply(query, key, value, options);
 }
 

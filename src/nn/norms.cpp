@@ -83,11 +83,13 @@ void update_statistics(const Moments& batch, std::int64_t count, const Buffer& r
     fail<ValueError>(kOp, "without a momentum, it needs num_batches_tracked.");
   const no_grad untracked;
   // Nothing else may ever read them, and then each would stay pending on all earlier ones.
-  batches.defined() ? eval(*running_mean, *running_var, *batches) : eval(*running_mean, *running_var);
+  batches.defined() ? eval(*running_mean, *running_var, *batches)
+                    : eval(*running_mean, *running_var);
   detail::run_index_checks({batch.center});
   const CreationOptions wide{batch.center.dtype(), batch.center.device()};
-  const Tensor share = options.momentum ? asarray(fraction(kOp, "momentum", *options.momentum), wide)
-                                        : 1 / astype(batches + 1, *wide.dtype);
+  const Tensor share = options.momentum
+                           ? asarray(fraction(kOp, "momentum", *options.momentum), wide)
+                           : 1 / astype(batches + 1, *wide.dtype);
   const auto moved = [&](const Buffer& running, const Tensor& target) {
     return astype((1 - share) * running + share * flatten(target), running->dtype());
   };

@@ -63,7 +63,8 @@ class Pooling {
       return avg_pool2d(images, kernel_, {stride_, padding_});
     const Tensor wide = as_wide_floats(op_, "the input", images);
     const Shape& shape = images.shape();
-    Tensor counted = ones({1, shape[shape.size() - 2], shape.back()}, {wide.dtype(), wide.device()});
+    Tensor counted =
+        ones({1, shape[shape.size() - 2], shape.back()}, {wide.dtype(), wide.device()});
     counted = pad_last(counted, padding_, padding_,
                        {.constant_values = options_.count_include_pad ? 1 : 0});
     return astype(avg_pool2d(pad_last(wide, none, more, {}), kernel_, {stride_, padding_}) /

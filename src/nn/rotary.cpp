@@ -16,8 +16,8 @@ RotaryEmbedding::RotaryEmbedding(std::int64_t dim, const RotaryOptions& options)
   if (!(options.base > 0)) fail<ValueError>(kOp, "base must be positive, not ", options.base, ".");
 }
 
-// A pair (a, b) becomes (a cos - b sin, b cos + a sin). With the angle negated for its first member,
-// that is one formula for both: x cos + partner sin.
+// A pair (a, b) becomes (a cos - b sin, b cos + a sin). With the angle negated for its first
+// member, that is one formula for both: x cos + partner sin.
 Tensor RotaryEmbedding::forward(const Tensor& x, std::int64_t offset) const {
   if (x.ndim() < 2 || x.shape().back() < dim_) {
     fail<ValueError>(kOp, "the input must be (..., length, width) with a width of at least ", dim_,

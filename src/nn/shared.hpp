@@ -22,8 +22,7 @@ inline DType widened(DType dtype) { return result_type(dtype, float32); }
 /// A floating-point tensor in the dtype to compute in. Throws for any other.
 inline Tensor as_wide_floats(std::string_view op, std::string_view what, const Tensor& x) {
   if (!is_floating(x.dtype())) {
-    fail<TypeError>(op, what, " must be floating-point, not ", x.dtype(),
-                    ". Convert with astype.");
+    fail<TypeError>(op, what, " must be floating-point, not ", x.dtype(), ". Convert with astype.");
   }
   return astype(x, widened(x.dtype()));
 }

@@ -36,7 +36,7 @@ Shape ops::common_shape(std::string_view op, std::span<const Tensor> tensors) {
 
 std::vector<Tensor> broadcast_arrays(const std::vector<Tensor>& tensors) {
   const Shape common = ops::common_shape("broadcast_arrays", tensors);
-std::vector<Tensor> results;
+  std::vector<Tensor> results;
   results.reserve(tensors.size());
   for (const Tensor& each : tensors) results.push_back(broadcast_to(each, common));
   return results;

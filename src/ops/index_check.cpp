@@ -43,7 +43,8 @@ struct Bounds {
         const std::span values(reinterpret_cast<const T*>(indices),
                                static_cast<std::size_t>(count));
         for (const T index : values) {
-          if (std::cmp_less(+index, counts_from_end ? -extent : 0) || std::cmp_greater_equal(+index, extent))
+          if (std::cmp_less(+index, counts_from_end ? -extent : 0) ||
+              std::cmp_greater_equal(+index, extent))
             reject(+index);
         }
       }
@@ -65,7 +66,8 @@ struct Bounds {
 
   [[noreturn]] void reject(Scalar index) const {
     if (!counts_from_end)
-      fail<IndexError>("{}: index {} is not among the {} that there are, from 0 up.", op, index, extent);
+      fail<IndexError>("{}: index {} is not among the {} that there are, from 0 up.", op, index,
+                       extent);
     fail<IndexError>("{}: index {} is out of range for an axis of size {}.", op, index, extent);
   }
 };
@@ -87,7 +89,9 @@ class Check final : public graph::Routine {
   }
 
   Check(Bounds bounds, DType dtype, std::int64_t count)
-      : bounds_(std::move(bounds)), dtype_(dtype), count_(count) { ++alive; }
+      : bounds_(std::move(bounds)), dtype_(dtype), count_(count) {
+    ++alive;
+  }
   ~Check() override { --alive; }
 
   /// While there is none, no graph need be searched for one.

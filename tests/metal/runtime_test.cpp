@@ -1,9 +1,9 @@
 // Metal's runtime, on the emulation in tests/emulation/metal.
 
-#include "frit/detail/library.hpp"
 #include "backends/metal/backend.hpp"
 #include "backends/metal/objc.hpp"
 #include "emulation/metal/controls.hpp"
+#include "frit/detail/library.hpp"
 #include "support/runtime_suite.hpp"
 
 namespace frit::testing {

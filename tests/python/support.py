@@ -131,3 +131,20 @@ def run_python(code: str, **variables: str) -> str:
     # A build without LLVM warns that it can only interpret.
     assert all("LLVM" in line for line in process.stderr.splitlines()), process.stderr
     return process.stdout
+
+
+def run_program(
+    *command: object, ranks: int = 0, **variables: str
+) -> subprocess.CompletedProcess[str]:
+    """Runs it to its end; with `ranks`, under mpirun on this machine alone."""
+    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+    launcher += ["--mca", "btl", "self,vader", "--mca", "pml", "ob1", "-n", str(ranks)]
+    return subprocess.run(
+        [*(launcher if ranks else []), *map(str, command)],
+        env=environment(**variables),
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        stdin=subprocess.DEVNULL,
+        timeout=900,
+    )

@@ -18,8 +18,9 @@ struct BatchOptions {
   bool drop_last = false;
   /// Left out, it is drawn from the default generator.
   std::optional<std::uint64_t> seed{};
-  /// For data-parallel training: this process gets share `rank` of `ranks` equal ones of each batch.
-  /// All must have one seed. An epoch's last few examples are left out if they do not go round.
+  /// For data-parallel training: this process gets share `rank` of `ranks` equal ones of each
+  /// batch. All must have one seed. An epoch's last few examples are left out if they do not go
+  /// round.
   std::int64_t rank = 0, ranks = 1;
 };
 

@@ -19,9 +19,9 @@ struct Contents : Tensor, std::enable_shared_from_this<Contents> {
 
 }  // namespace detail
 
-/// The base of `nn::Parameter` and `nn::Buffer`: a handle on a place that holds a tensor. Its copies
-/// see the same place, and it can stand for that tensor in any operation. While one thread gives a
-/// place a new tensor, no other may use it.
+/// The base of `nn::Parameter` and `nn::Buffer`: a handle on a place that holds a tensor. Its
+/// copies see the same place, and it can stand for that tensor in any operation. While one thread
+/// gives a place a new tensor, no other may use it.
 class Place {
  public:
   /// False for a handle on nothing, such as the bias of a layer that has none.

@@ -22,7 +22,9 @@ void bind_cache(nb::module_& module) {
                       "own row: the memory grows by doubling, and is written in place.")
       .def(
           "__init__",
-          [](KVCache* self, Integer capacity) { new (self) KVCache(to_integer("KVCache", capacity)); },
+          [](KVCache* self, Integer capacity) {
+            new (self) KVCache(to_integer("KVCache", capacity));
+          },
           "capacity"_a = 0, "It makes room for `capacity` positions at the first `append`.")
       .def_prop_ro("length", &KVCache::length, "How many positions it holds.")
       .def_prop_ro(
@@ -51,10 +53,10 @@ auto attend(TensorLike query, TensorLike key, TensorLike value, TensorLike mask,
   const TensorsAmong all(kOp, {query, key, value, mask});
   std::optional<KeepGil> keep_gil;
   if (cache != nullptr) keep_gil.emplace();
-  return wrap(nn::scaled_dot_product_attention(
-      all.required(query), all.required(key), all.required(value),
-      {all.optional(mask), to_double(kOp, dropout_p), is_causal, to_optional_double(kOp, scale),
-       enable_gqa, cache}));
+  return wrap(
+      nn::scaled_dot_product_attention(all.required(query), all.required(key), all.required(value),
+                                       {all.optional(mask), to_double(kOp, dropout_p), is_causal,
+                                        to_optional_double(kOp, scale), enable_gqa, cache}));
 }
 
 /// From the attributes of Python's layer.

@@ -17,7 +17,8 @@ constexpr std::string_view kOp = "Batches";
 void construct(Batches* self, Hinted<"Sequence[_TensorLike]"> tensors, Integer batch_size,
                bool shuffle, bool drop_last, Integer seed, Integer rank, Integer ranks) {
   if (!is_list_or_tuple(tensors)) {
-    fail<TypeError>(kOp, "expected a tuple or a list of tensors, such as (inputs, labels), but got ",
+    fail<TypeError>(kOp,
+                    "expected a tuple or a list of tensors, such as (inputs, labels), but got ",
                     "an object of type ", class_of(tensors), ".");
   }
   const nn::BatchOptions options{
@@ -58,7 +59,9 @@ void bind_batches(nb::module_& module) {
           "Where it stands.")
       .def(
           "load_state_dict",
-          [](Batches& self, TensorMapping state) { self.load_state_dict(to_tensor_dict(kOp, state)); },
+          [](Batches& self, TensorMapping state) {
+            self.load_state_dict(to_tensor_dict(kOp, state));
+          },
           "state_dict"_a, "Goes on from there. The numbers of examples and batches must fit.");
 }
 

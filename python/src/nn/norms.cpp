@@ -66,10 +66,10 @@ auto batch_norm(TensorLike x, Hinted<"Tensor"> running_mean, Hinted<"Tensor"> ru
     return buffer;
   };
   const KeepGil keep_gil;
-  return wrap(nn::batch_norm(all.required(x), statistic(running_mean), statistic(running_var),
-                             {all.optional(weight), all.optional(bias), training,
-                              to_optional_double(kOp, momentum), to_double(kOp, eps),
-                              statistic(batches)}));
+  return wrap(
+      nn::batch_norm(all.required(x), statistic(running_mean), statistic(running_var),
+                     {all.optional(weight), all.optional(bias), training,
+                      to_optional_double(kOp, momentum), to_double(kOp, eps), statistic(batches)}));
 }
 
 auto new_batch_norm(Integer features, RealNumber eps, RealNumber momentum, bool affine, bool tracks,
@@ -94,12 +94,13 @@ void bind_norms(nb::module_& module) {
   module.def("group_norm", group_norm, "x"_a, "num_groups"_a, "weight"_a = nb::none(),
              "bias"_a = nb::none(), "eps"_a = 1e-5,
              "Standardises each example's groups of channels, which lie along axis 1.");
-  module.def("batch_norm", batch_norm, "x"_a, "running_mean"_a.none(), "running_var"_a.none(),
-             "weight"_a = nb::none(), "bias"_a = nb::none(), "training"_a = false,
-             "momentum"_a.none() = 0.1, "eps"_a = 1e-5, nb::kw_only(),
-             "num_batches_tracked"_a = nb::none(),
-             "Standardises each channel, along axis 1. In training it uses the batch's statistics,\n"
-             "and moves the running ones, which must be buffers, towards them.");
+  module.def(
+      "batch_norm", batch_norm, "x"_a, "running_mean"_a.none(), "running_var"_a.none(),
+      "weight"_a = nb::none(), "bias"_a = nb::none(), "training"_a = false,
+      "momentum"_a.none() = 0.1, "eps"_a = 1e-5, nb::kw_only(),
+      "num_batches_tracked"_a = nb::none(),
+      "Standardises each channel, along axis 1. In training it uses the batch's statistics,\n"
+      "and moves the running ones, which must be buffers, towards them.");
   module.def("new_layer_norm", new_layer_norm, "shape"_a, "eps"_a, "affine"_a, "bias"_a,
              "dtype"_a.none(), "device"_a.none());
   module.def("new_rms_norm", new_rms_norm, "shape"_a, "eps"_a.none(), "affine"_a, "dtype"_a.none(),

@@ -42,7 +42,8 @@ nb::object update(nb::handle self, nb::handle result) {
   const Tensor* value = tensor_in(result);
   if (value == nullptr) fail<TypeError>("set", "the result is no tensor.");
   if (frit::detail::is_tracked(*value)) {
-    fail<ValueError>("set", "this would change a ", class_of(self), " and lose the gradient. Write ",
+    fail<ValueError>("set", "this would change a ", class_of(self),
+                     " and lose the gradient. Write ",
                      "x = x + y for a new tensor, or change it within no_grad.");
   }
   assign(self, *value);
@@ -89,7 +90,8 @@ auto bind_place(nb::module_& module, const char* name, bool Contents::* flag, co
   // Without these, `parameter -= step` would rebind a name and leave the model as it was.
   for (const auto& [method, plain] :
        {std::pair("__iadd__", &PyNumber_Add), std::pair("__isub__", &PyNumber_Subtract),
-        std::pair("__imul__", &PyNumber_Multiply), std::pair("__itruediv__", &PyNumber_TrueDivide)}) {
+        std::pair("__imul__", &PyNumber_Multiply),
+        std::pair("__itruediv__", &PyNumber_TrueDivide)}) {
     place.def(method, [function = plain](nb::handle self, TensorLike other) {
       return Returned<"Any">{update(self, checked(function(self.ptr(), other.object.ptr())))};
     });
@@ -125,7 +127,8 @@ nn::Buffer to_buffer(std::string_view op, nb::handle object) {
 
 Returned<"dict[str, Any]"> members_of(const nn::Module& layer) {
   const nb::dict members;
-  for (const auto& [name, each] : layer.named_parameters()) members[name.c_str()] = object_for(each);
+  for (const auto& [name, each] : layer.named_parameters())
+    members[name.c_str()] = object_for(each);
   for (const auto& [name, each] : layer.named_buffers()) members[name.c_str()] = object_for(each);
   return {members};
 }

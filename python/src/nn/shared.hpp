@@ -53,7 +53,9 @@ class TensorsAmong {
   TensorsAmong(std::string_view op, std::initializer_list<nb::handle> all) : op_(op), all_(all) {}
 
   Tensor required(nb::handle object) const { return to_tensor_among(op_, object, all_); }
-  Tensor optional(nb::handle object) const { return object.is_none() ? Tensor() : required(object); }
+  Tensor optional(nb::handle object) const {
+    return object.is_none() ? Tensor() : required(object);
+  }
 
  private:
   std::string_view op_;

@@ -51,7 +51,7 @@ constexpr std::pair<Status, std::string_view> kNames[] = {
 
 Api open_loader() {
   const detail::Library library({"libOpenCL.so.1", "OpenCL"},
-                             {"/System/Library/Frameworks/OpenCL.framework"});
+                                {"/System/Library/Frameworks/OpenCL.framework"});
   // Debuggers and profilers, such as Oclgrind, preload functions to stand in for the loader's.
   const auto bind = [&]<typename Pointer>(Pointer& function, const char* name) {
     function = reinterpret_cast<Pointer>(dlsym(RTLD_DEFAULT, name));

@@ -1,0 +1,149 @@
+"""What each rank does in test_distributed.py: ranks.py FUNCTION [ARGUMENT...]"""
+
+import ctypes
+import os
+import signal
+import sys
+import time
+
+import numpy as np
+
+import frit
+from frit import nn
+
+group = frit.distributed.init(timeout=float(os.getenv("TIMEOUT", "120")))
+RANKS = range(group.size)
+
+
+def values(rank, *shape):
+    return np.asarray(np.random.default_rng(rank).standard_normal(shape), np.float32)
+
+
+def same(tensor, expected):
+    np.testing.assert_array_equal(np.asarray(tensor), np.asarray(expected), strict=True)
+
+
+def refused(kind, *texts, call):
+    try:
+        call()
+    except kind as error:
+        message = str(error)
+    assert all(text in message for text in texts), message
+
+
+def collectives(kind="cpu"):
+    device = frit.Device(kind if kind != "cuda" else f"cuda:{group.local_rank}")
+    for shape in ((), (0, 2), (6, 5), (30_003,)) if kind == "cpu" else ((6, 5),):
+        every = np.stack([values(rank, *shape) for rank in RANKS])
+        own, total = frit.asarray(every[group.rank], device=device), frit.sum(every, axis=0)
+        assert group.all_reduce(own).device == device
+        same(group.all_reduce(own), total)
+        same(group.all_reduce(own, "mean"), frit.mean(every, axis=0))
+        same(group.all_reduce(own, "max"), every.max(0))
+        same(group.all_gather(own), np.concatenate(every) if shape else every)
+        same(group.broadcast(own, group.size - 1), every[-1])
+        if len(shape) == 2:
+            same(group.reduce_scatter(own), np.split(np.asarray(total), group.size)[group.rank])
+            same(group.all_reduce(own.T[::-1], "min"), every.min(0).T[::-1])
+    same(
+        group.all_reduce(frit.asarray(200, dtype=frit.uint8, device=device)),
+        np.uint8(200 * group.size % 256),
+    )
+    same(group.all_reduce(frit.asarray([group.rank == 1, False], device=device)), [True, False])
+    group.barrier()
+
+
+def through_nccl():
+    library = ctypes.CDLL(os.environ["FRIT_DRIVER_PATH"] + "/libnccl.so.2")
+    collectives("cuda")
+    groups = library.frit_nccl_groups()
+    assert groups >= 10
+    # Unless all ranks can use it, none does.
+    same(group.all_gather(frit.asarray(group.rank, device="cpu" if group.rank else "cuda")), [0, 1])
+    assert library.frit_nccl_groups() == groups
+
+
+def gradients():
+    def pulled(collective):
+        return frit.grad(lambda x: frit.sum(collective(x) * (group.rank + 1)))(frit.ones(6))
+
+    total = np.full(6, sum(RANKS) + group.size, np.float32)
+    same(pulled(group.all_reduce), total)
+    same(pulled(group.all_gather), total)
+    same(pulled(group.broadcast), total * (group.rank == 0))
+    same(pulled(group.reduce_scatter), np.repeat(np.float32(RANKS) + 1, 6 // group.size))
+
+
+def train(path):
+    frit.random.seed(group.rank)
+    model = nn.Sequential(nn.Linear(5, 32), nn.LayerNorm(32), nn.GELU(), nn.Linear(32, 3))
+    model.unused = nn.Parameter([1.0])
+    group.broadcast_state(model)
+    optimizer = frit.optim.SGD(model.parameters(), 0.1, 0.9, weight_decay=0.01)
+    examples = values(0, 64, 5), values(0, 64, 5)[:, :3].argmax(1)
+    batches = nn.Batches(examples, 16, seed=0, rank=group.rank, ranks=group.size)
+    for _ in range(5):
+        for x, y in batches:
+            found = frit.backward(nn.cross_entropy(model(x), y))
+            group.average_gradients(found, model.parameters(), bucket_bytes=600)
+            optimizer.step(found)
+    for value in model.state_dict().values():
+        same(group.broadcast(value), value)
+    if group.rank == 0:
+        frit.save(path, model.state_dict())
+
+
+def partial_use():
+    a, b = nn.Parameter([1.0]), nn.Parameter(np.ones(2))
+    found = frit.backward(frit.sum(4 * (b if group.rank else a)))
+    group.average_gradients(found, [a, b])
+    assert (found[a].tolist(), found[b].tolist()) == ([2], [2, 2])
+
+
+def disagreements():
+    rank, x = group.rank, frit.ones(2)
+    refused(
+        ValueError,
+        "float32 (2,)",
+        "float32 (3,)",
+        call=lambda: group.all_reduce(frit.ones(2 + rank)),
+    )
+    refused(ValueError, "int64", call=lambda: group.all_gather(x if rank else [1, 2]))
+    refused(ValueError, "from rank 0", "from rank 1", call=lambda: group.broadcast(x, rank))
+    refused(ValueError, "disagree", call=lambda: group.broadcast(x, 7 * rank))
+    refused(
+        ValueError,
+        "barrier",
+        "all_reduce",
+        call=lambda: group.all_reduce(x) if rank else group.barrier(),
+    )
+    refused(ValueError, "does not divide", call=lambda: group.reduce_scatter(frit.ones(3)))
+    model = nn.Sequential(*(nn.Linear(1, 1) for _ in range(20)), nn.Linear(2 + rank, 1))
+    refused(ValueError, "20.weight as float32 (1, 3)", call=lambda: group.broadcast_state(model))
+    kind = IndexError if rank else RuntimeError
+    refused(kind, "index 2", call=lambda: group.all_reduce(x[frit.arange(2) + rank]))
+    same(group.all_reduce(x), np.float32([2, 2]))
+
+
+def all_is_well():
+    collectives()
+    gradients()
+    if group.size == 2:
+        partial_use()
+        disagreements()
+
+
+def one_dies(how):
+    group.barrier()
+    if group.rank == 1:
+        if how == "killed":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if how == "stuck":
+            time.sleep(600)
+        sys.exit(0 if how == "returns" else "rank 1 gives up")
+    group.all_reduce(frit.ones(2))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
+    print(f"rank {group.rank} of {group.size} is done")

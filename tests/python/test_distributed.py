@@ -1,0 +1,71 @@
+"""Jobs under mpirun. The assertions that the ranks make are in ranks.py."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import frit
+from support import assert_close, gpus, run_program
+
+pytestmark = pytest.mark.skipif(shutil.which("mpirun") is None, reason="Open MPI is not installed")
+
+
+def launch(ranks, *arguments, **variables):
+    script = Path(__file__).with_name("ranks.py")
+    return run_program(sys.executable, script, *arguments, ranks=ranks, **variables)
+
+
+def succeed(ranks, *arguments, **variables):
+    process = launch(ranks, *arguments, **variables)
+    assert process.returncode == 0, process.stderr
+    assert process.stdout.count(f"of {max(ranks, 1)} is done") == max(ranks, 1)
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_collectives_their_gradients_and_their_errors(ranks):
+    succeed(ranks, "all_is_well")
+
+
+def test_two_ranks_train_as_one_process_on_the_joined_batch(tmp_path):
+    alone, together = (tmp_path / f"{name}.safetensors" for name in ("alone", "together"))
+    succeed(0, "train", alone)
+    succeed(2, "train", together)
+    expected = frit.load(alone)
+    for name, value in frit.load(together).items():
+        assert_close(value, expected[name])
+    assert expected["unused"].tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("how", "text"),
+    [
+        ("returns", "rank 1 has ended"),
+        ("fails", "rank 1 gives up"),
+        ("killed", "signal 9"),
+        ("stuck", "waited 5 s"),
+    ],
+)
+def test_a_lost_rank_ends_the_job_with_an_error(how, text):
+    process = launch(2, "one_dies", how, TIMEOUT="5" if how == "stuck" else "120")
+    assert process.returncode != 0
+    assert text in process.stdout + process.stderr
+
+
+def test_cuda_tensors_go_through_nccl(tmp_path_factory):
+    if not Path(os.getenv("FRIT_DRIVER_PATH", ""), "libnccl.so.2").exists():
+        pytest.skip("it needs the stand-in for NCCL")
+    succeed(2, "through_nccl", TMPDIR=str(tmp_path_factory.mktemp("nccl")))
+
+
+def test_other_gpus_go_through_the_host():
+    if "opencl" not in [device.kind for device in gpus()]:
+        pytest.skip("there is no OpenCL device")
+    succeed(2, "collectives", "opencl")
+
+
+def test_another_launcher_is_refused():
+    process = launch(0, "collectives", PMI_SIZE="2")
+    assert "only those of Open MPI's mpirun" in process.stderr
