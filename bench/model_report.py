@@ -13,7 +13,8 @@ TOLERANCE = 1e-4
 def compare_results(results: Results, cell: str) -> None:
     """frit's cell fails if its numbers are not PyTorch's, relative to the largest."""
     ours, theirs = (
-        results.get(name, {}).get("results", {}).get(cell) for name in MODEL_LIBRARIES[:2]
+        results[name].get("results", {}).get(cell) if name in results else None
+        for name in MODEL_LIBRARIES[:2]
     )
     if ours is None or theirs is None:
         return

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <iostream>
 #include <memory>
+#include <set>
 #include <stdexcept>
 
 namespace gpt {
@@ -76,7 +77,8 @@ std::string transfer(const std::string& url, const fs::path& target) {
 /// The target appears whole or not at all.
 void download(const std::string& model, const std::string& file, const fs::path& target) {
   std::string problem = "HF_HUB_OFFLINE is set";
-  if (setting("HF_HUB_OFFLINE", "0") == "0") {
+  const std::set<std::string> yes{"1", "on", "ON", "true", "True", "TRUE", "yes", "YES"};
+  if (!yes.contains(setting("HF_HUB_OFFLINE", "0"))) {
     const std::string hub = setting("HF_ENDPOINT", "https://huggingface.co");
     const fs::path partial = target.string() + ".part" + std::to_string(getpid());
     fs::create_directories(target.parent_path());

@@ -4,16 +4,37 @@ A learning rate is a number, or a schedule: a function of the number of steps ta
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 from frit import _nn, errors
 from frit._core import Gradients, Tensor
-from frit._nn import Parameter, cosine, warm_up
+from frit._nn import Parameter
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer", "cosine", "warm_up"]
 
 _Parameters = Iterable[Parameter] | Iterable[Mapping[str, Any]]
 _Rate = float | Callable[[int], float]
+
+
+# Unlike the extension's closures, these schedules can be pickled, and collected in a cycle.
+def _rate_at(name: str, arguments: tuple[object, ...], step: int) -> float:
+    return float(getattr(_nn, name)(*arguments)(step))
+
+
+def _schedule(name: str, *arguments: object) -> Callable[[int], float]:
+    getattr(_nn, name)(*arguments)  # Checks them now.
+    return partial(_rate_at, name, arguments)
+
+
+def cosine(peak: float, steps: int, final: float = 0.0) -> Callable[[int], float]:
+    """A rate that falls from `peak` to `final` along half a cosine over that many steps."""
+    return _schedule("cosine", peak, steps, final)
+
+
+def warm_up(steps: int, then: _Rate) -> Callable[[int], float]:
+    """A rate that rises in equal parts over that many steps, and then goes on as `then` does."""
+    return _schedule("warm_up", steps, then)
 
 
 class Optimizer:
@@ -46,9 +67,11 @@ class Optimizer:
             self._core: _nn.SGD | _nn.Adam | _nn.AdamW = self._kind(group)
         self.param_groups.append(group)
 
-    def _configured(self) -> _nn.Optimizer:
+    def _configured(self, for_step: bool = False) -> _nn.Optimizer:
+        """Only a step asks a schedule, which need not have a rate past the last one."""
         for number, group in enumerate(self.param_groups):
-            self._core.configure(number, group)
+            is_spared = callable(group["lr"]) and not for_step
+            self._core.configure(number, {**group, "lr": lambda _: 0.0} if is_spared else group)
         return self._core
 
     def _take_rates(self) -> None:
@@ -62,7 +85,7 @@ class Optimizer:
         If none has a gradient, or an index behind the gradients is out of range, it raises and
         changes nothing. After an interrupt or any other failure, the step is finished on next use.
         """
-        self._configured().step(gradients)
+        self._configured(for_step=True).step(gradients)
 
     @property
     def steps(self) -> int:

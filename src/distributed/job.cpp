@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
+#include <set>
 
 #include "frit/detail/fail.hpp"
 
@@ -36,6 +37,15 @@ std::uint64_t digest_of(std::string_view text) {
   std::uint64_t digest = 0xcbf29ce484222325;
   for (const char each : text) digest = (digest ^ static_cast<unsigned char>(each)) * 0x100000001b3;
   return digest;
+}
+
+/// The same for two processes that use one GPU, and never 0.
+std::uint64_t identity_of(Device gpu) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  return digest_of(joined(host.data(), " ", visible != nullptr ? visible : "", " ", gpu.index())) |
+         1;
 }
 
 std::int64_t bytes_of(const Tensor& x) {
@@ -88,10 +98,10 @@ void Job::give_up(const Call& call) {
   fail<DeviceError>(call.op, problem_);
 }
 
-void Job::announce(const Call& call, Status status, bool can_use_nccl) {
+void Job::announce(const Call& call, Status status, std::uint64_t gpu) {
   check_usable(call);
   const std::string text = call.op + call.details;
-  own_ = {status, can_use_nccl, digest_of(text)};
+  own_ = {status, gpu, digest_of(text)};
   text.copy(own_.text.data(), own_.text.size() - 1);
   problem_ = "an earlier collective was interrupted, so the ranks are out of step.";
   if (!mpi_.gather(std::as_bytes(std::span(&own_, 1)),
@@ -148,6 +158,12 @@ bool Job::can_use_nccl(Device device) const {
   return device.kind() == "cuda" && (nccl_ ? nccl_->device() == device : Nccl::is_found());
 }
 
+bool Job::have_own_gpus() const {
+  std::set<std::uint64_t> gpus{0};
+  return std::ranges::all_of(notices_,
+                             [&](const Notice& each) { return gpus.insert(each.gpu).second; });
+}
+
 void Job::move_on_host(const Call& call, const Round& round) {
   problem_ = "an earlier collective failed half way.";
   if (!mpi_.run(round, call.timeout)) give_up(call);
@@ -189,10 +205,10 @@ Tensor Job::exchange(const Call& call, const Tensor& x, Pattern pattern, const S
   };
   const bool offers_nccl = can_use_nccl(x.device());
   auto [source, target] = blocks_on(offers_nccl ? x.device() : "cpu");
-  announce(call, Status::kReady, offers_nccl);
+  announce(call, Status::kReady, offers_nccl ? identity_of(x.device()) : 0);
   check_notices(call);
-  const bool uses_nccl = std::ranges::all_of(notices_, &Notice::can_use_nccl);
-  if (!uses_nccl && std::ranges::any_of(notices_, &Notice::can_use_nccl)) {
+  const bool uses_nccl = have_own_gpus();
+  if (!uses_nccl && std::ranges::any_of(notices_, &Notice::gpu)) {
     if (offers_nccl) std::tie(source, target) = blocks_on("cpu");
     agree(call);
   }

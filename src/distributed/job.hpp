@@ -58,7 +58,8 @@ class Job {
   /// What a rank tells the others.
   struct Notice {
     Status status = Status::kReady;
-    bool can_use_nccl = false;
+    /// Which one it could use NCCL on, or 0.
+    std::uint64_t gpu = 0;
     /// Of the whole text, which may be cut.
     std::uint64_t digest = 0;
     std::array<char, 240> text{};
@@ -67,9 +68,11 @@ class Job {
   Job();
   void check_usable(const Call& call) const;
   /// Fills `notices_`.
-  void announce(const Call& call, Status status, bool can_use_nccl = false);
+  void announce(const Call& call, Status status, std::uint64_t gpu = 0);
   void check_notices(const Call& call);
   bool can_use_nccl(Device device) const;
+  /// Whether each rank's notice names a GPU that no other's does. NCCL takes no others.
+  bool have_own_gpus() const;
   void start_nccl(const Call& call, Device device);
   void move_on_host(const Call& call, const Round& round);
   [[noreturn]] void give_up(const Call& call);

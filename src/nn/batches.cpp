@@ -93,7 +93,9 @@ TensorDict Batches::state_dict() const {
           {"epoch", state_number(epoch_)},
           {"position", state_number(position_)},
           {"examples", state_number(examples_)},
-          {"size", state_number(size_)}};
+          {"size", state_number(size_)},
+          {"batch_size", state_number(batch_size_)},
+          {"shuffle", state_number(std::int64_t{options_.shuffle ? 1 : 0})}};
 }
 
 void Batches::load_state_dict(const TensorDict& state) {
@@ -107,6 +109,10 @@ void Batches::load_state_dict(const TensorDict& state) {
                      " examples, but there are ", size_, " batches over ", examples_,
                      ". Use the same data and batch size.");
   }
+  if (const std::int64_t saved = count_in(kOp, state, "batch_size"); saved != batch_size_)
+    fail<ValueError>(kOp, "the state's batch size is ", saved, ", not ", batch_size_, ".");
+  if ((count_in(kOp, state, "shuffle") != 0) != options_.shuffle)
+    fail<ValueError>(kOp, "the state was saved with shuffle ", options_.shuffle ? "off." : "on.");
   seed_ = state.at("seed").item<std::uint64_t>();
   epoch_ = epoch;
   position_ = position;

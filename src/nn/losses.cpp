@@ -1,5 +1,6 @@
 #include "frit/nn/losses.hpp"
 
+#include "frit/autodiff.hpp"
 #include "frit/detail/support.hpp"
 #include "frit/functions.hpp"
 #include "frit/reduction.hpp"
@@ -118,11 +119,18 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
 
 Tensor binary_cross_entropy(const Tensor& probabilities, const Tensor& targets,
                             const LossOptions& options) {
-  constexpr double kLeastLogarithm = -100;
+  constexpr double kLeastLogarithm = -100, kLeastDivisor = 1e-12;
   const Pairs pairs("binary_cross_entropy", probabilities, targets);
-  const Tensor &p = pairs.predicted, &t = pairs.wanted;
-  const Tensor losses =
-      (t - 1) * maximum(log1p(-p), kLeastLogarithm) - t * maximum(log(p), kLeastLogarithm);
+  const auto log_of_yes = [=](const Tensor& p) { return maximum(log(p), kLeastLogarithm); };
+  const auto log_of_no = [=](const Tensor& p) { return maximum(log1p(-p), kLeastLogarithm); };
+  // The formula's own slope would overflow near 0, and be zero where a logarithm is cut off.
+  const Tensor losses = custom_vjp(
+      [=](const Tensor& p, const Tensor& t) { return (t - 1) * log_of_no(p) - t * log_of_yes(p); },
+      [=](const std::vector<Tensor>& inputs, const Tensor& /*result*/, const Tensor& cotangent) {
+        const Tensor &p = inputs[0], &t = inputs[1];
+        return std::vector{cotangent * (p - t) / maximum(p * (1 - p), kLeastDivisor),
+                           cotangent * (log_of_no(p) - log_of_yes(p))};
+      })(pairs.predicted, pairs.wanted);
   return reduced(pairs.weighted(losses, options.weight), options.reduction, pairs.dtype);
 }
 

@@ -63,6 +63,11 @@ def through_nccl():
     assert library.frit_nccl_groups() == groups
 
 
+def on_one_gpu():
+    same(group.all_gather(frit.asarray(group.rank, device="cuda:0")), RANKS)
+    assert ctypes.CDLL(os.environ["FRIT_DRIVER_PATH"] + "/libnccl.so.2").frit_nccl_groups() == 0
+
+
 def gradients():
     def pulled(collective):
         return frit.grad(lambda x: frit.sum(collective(x) * (group.rank + 1)))(frit.ones(6))

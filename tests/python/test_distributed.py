@@ -58,6 +58,7 @@ def test_cuda_tensors_go_through_nccl(tmp_path_factory):
     if not Path(os.getenv("FRIT_DRIVER_PATH", ""), "libnccl.so.2").exists():
         pytest.skip("it needs the stand-in for NCCL")
     succeed(2, "through_nccl", TMPDIR=str(tmp_path_factory.mktemp("nccl")))
+    succeed(2, "on_one_gpu")
 
 
 def test_other_gpus_go_through_the_host():

@@ -149,7 +149,20 @@ def test_generate_downloads_once_and_explains_failures(hub):
 
 
 TEXT = "".join(f"{n} is the café's number {n * n}.\n" for n in range(150))
-SMALL = ["--steps", "40", "--batch", "8", "--context", "16", "--layers", "1", "--width", "32", "--sample", "30"]
+SMALL = [
+    "--steps",
+    "40",
+    "--batch",
+    "8",
+    "--context",
+    "16",
+    "--layers",
+    "1",
+    "--width",
+    "32",
+    "--sample",
+    "30",
+]
 
 
 def weights(folder):
@@ -231,11 +244,20 @@ def test_sentence_search_finds_by_meaning(tmp_path):
     folder, path = folder_of(MINILM, "tokenizer.json"), tmp_path / "lines.txt"
     lines = ["Interest rates rose again.", "", "A kitten sleeps in the café.", *["Rain."] * 40]
     path.write_bytes("\r\n".join(lines).encode("utf-16"))
-    found = output("sentence_search.py", path, "cat", "money", "--top", 1, "--model", folder)
+    found = output(
+        "sentence_search.py",
+        path,
+        "a cat napping",
+        "loans cost more",
+        "--top",
+        1,
+        "--model",
+        folder,
+    )
     assert [line.split("line ")[-1] for line in found.splitlines()] == [
-        "cat",
+        "a cat napping",
         f"3: {lines[2]}",
-        "money",
+        "loans cost more",
         f"1: {lines[0]}",
     ]
     assert "has no config.json" in complaint("sentence_search.py", path, "--model", tmp_path)

@@ -14,7 +14,9 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["kernels.md", "kernel-tutorial.md", "training.md", "distributed.md"])
+@pytest.mark.parametrize(
+    "page", ["kernels.md", "kernel-tutorial.md", "training.md", "distributed.md"]
+)
 def test_its_python_runs(page, tmp_path):
     program = "\n".join(blocks(page, "python"))
     assert "assert" in program

@@ -142,3 +142,28 @@ def test_sequential_slices_and_names():
     assert visited == [*model, model]
     with pytest.raises(TypeError, match=r"nn\.Lambda"):
         nn.Sequential(frit.relu)
+
+
+def test_assigning_an_array_keeps_the_parameter_and_the_buffer():
+    layer, values = nn.BatchNorm1d(2), np.float32([3, 4])
+    layer.weight, layer.running_mean = values, torch.tensor(values)
+    for name in ("weight", "running_mean"):
+        assert_same(layer.state_dict()[name], values)
+
+
+def test_train_asks_each_module_even_in_a_cycle():
+    class Frozen(nn.Dropout):
+        def train(self, mode=True):
+            return super().train(False)
+
+    model = nn.Sequential(Frozen(), nn.Dropout())
+    model[1].parent = model
+    assert [each.training for each in model.eval().train().modules()] == [True, False, True]
+
+
+def test_batch_norm_can_stop_tracking():
+    layer = nn.BatchNorm1d(2)
+    layer.track_running_stats = False
+    layer(frit.asarray(normal(5, 2)))
+    assert layer.running_mean.tolist() == [0, 0]
+    assert layer.num_batches_tracked == 0

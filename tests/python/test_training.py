@@ -1,6 +1,7 @@
 """Optimisers, clipping, schedules, batches and checkpoints."""
 
 import copy
+import pickle
 
 import numpy as np
 import pytest
@@ -246,3 +247,34 @@ def test_a_checkpoint_that_does_not_fit_changes_nothing(tmp_path):
     frit.save(path, saved.model.state_dict())
     with pytest.raises(ValueError, match="use load_state_dict"):
         saved.load(path)
+
+
+def test_binary_cross_entropy_has_pytorchs_finite_slope_at_the_ends():
+    p, t = np.float32([0, 1, 0, 1e-20, 8e-40, 0.3]), np.float32([1, 0, 0, 1, 1, 0.5])
+    theirs = torch.tensor(p, requires_grad=True)
+    torch.nn.functional.binary_cross_entropy(theirs, torch.tensor(t)).backward()
+    ours = frit.grad(lambda x: nn.binary_cross_entropy(x, t))(frit.asarray(p))
+    np.testing.assert_allclose(ours, theirs.grad, rtol=1e-6)
+
+
+def test_only_a_step_asks_the_schedule(tmp_path):
+    model = nn.Linear(1, 1)
+    optimizer = optim.SGD(model.parameters(), lr=[0.1].__getitem__)
+    optimizer.step(frit.backward(frit.sum(model.bias)))
+    nn.save_checkpoint(tmp_path / "run.safetensors", model, optimizer)
+    nn.load_checkpoint(tmp_path / "run.safetensors", model, optimizer)
+    assert optimizer.steps == 1
+
+
+def test_schedules_can_be_pickled():
+    schedule = pickle.loads(pickle.dumps(optim.warm_up(2, optim.cosine(1.0, 2))))
+    assert [schedule(step) for step in range(5)] == pytest.approx([0.5, 1, 1, 0.5, 0])
+
+
+def test_batches_refuse_a_state_that_would_give_other_batches():
+    data = [frit.arange(100)]
+    state = nn.Batches(data, 25).state_dict()
+    with pytest.raises(ValueError, match="batch size is 25, not 33"):
+        nn.Batches(data, 33).load_state_dict(state)
+    with pytest.raises(ValueError, match="shuffle on"):
+        nn.Batches(data, 25, shuffle=False).load_state_dict(state)

@@ -106,7 +106,7 @@ class Module {
   /// Every name of every parameter and buffer.
   void list(const std::string& prefix, Named<const Member*>& found) const;
   template <typename Kind>
-  Named<Kind> distinct() const;
+  [[gnu::visibility("hidden")]] Named<Kind> distinct() const;
   Named<Place> stored() const;
 
   std::deque<Member> members_;

@@ -88,6 +88,9 @@ class Lambda(Module):
 class Identity(Module):
     """Gives its input."""
 
+    def __init__(self, *ignored: object, **also_ignored: object) -> None:
+        """It takes any arguments, so that it can stand in for another layer."""
+
     def forward(self, x: Any) -> Any:
         return x
 

@@ -1,14 +1,18 @@
 """Models as trees of named parts."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
 from frit import _nn, errors
-from frit._core import Device, DType, Tensor
+from frit._core import Device, DType, Tensor, asarray
 from frit._nn import Buffer, Parameter
 
 _Self = TypeVar("_Self", bound="Module")
 _Part = TypeVar("_Part")
+
+# The modules whose `train` is under way. A child may refer to its parent.
+_switching: ContextVar[tuple[int, ...]] = ContextVar("switching", default=())
 
 
 class IncompatibleKeys(NamedTuple):
@@ -25,6 +29,10 @@ def _parts_in(name: str, value: object, within: tuple[int, ...]) -> Iterator[tup
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if isinstance(item, (*_KINDS, *_CONTAINERS)):
                 yield from _parts_in(f"{name}.{key}", item, (*within, id(value)))
+
+
+def _is_array(value: object) -> bool:
+    return hasattr(value, "__dlpack__") or hasattr(value, "__array__")
 
 
 def _distinct(named: Iterator[tuple[str, Any]], kind: type[_Part]) -> list[tuple[str, _Part]]:
@@ -54,9 +62,11 @@ class Module:
         return self.forward(*arguments, **keywords)
 
     def __setattr__(self, name: str, value: object) -> None:
-        # A plain tensor would take a parameter or a buffer out of the model without a word.
-        if type(value) is Tensor:
-            old = self.__dict__.get(name)
+        # A plain tensor or an array would take a parameter or a buffer out of the model silently.
+        old = self.__dict__.get(name)
+        if isinstance(old, _PLACES) and not isinstance(value, _PLACES) and _is_array(value):
+            given: Any = value
+            value = given if isinstance(given, Tensor) else asarray(given, device=old.device)
             if isinstance(old, Parameter):
                 if _nn.is_tracked(value):
                     raise errors.TypeError(
@@ -64,8 +74,7 @@ class Module:
                         "gradient. Use another name, or assign within no_grad."
                     )
                 return old.set(value)
-            if isinstance(old, Buffer):
-                value = Buffer(value, old.persistent)
+            value = Buffer(value, old.persistent)
         super().__setattr__(name, value)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
@@ -166,8 +175,14 @@ class Module:
 
     def train(self: _Self, mode: bool = True) -> _Self:
         """Makes dropout and batch norm in it behave as in training, as they do at first, or not."""
-        for module in self.modules():
-            module.training = mode
+        self.training = mode
+        within = _switching.set((*_switching.get(), id(self)))
+        try:
+            for child in self.children():
+                if id(child) not in _switching.get():
+                    child.train(mode)
+        finally:
+            _switching.reset(within)
         return self
 
     def eval(self: _Self) -> _Self:
@@ -223,5 +238,6 @@ class Module:
         return self._outline(())
 
 
-_KINDS = (Module, Parameter, Buffer)
+_PLACES = (Parameter, Buffer)
+_KINDS = (Module, *_PLACES)
 _CONTAINERS = (list, tuple, dict)

@@ -101,6 +101,7 @@ class BatchNorm(Module):
         dtype: DType | None = None,
     ) -> None:
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.track_running_stats = bool(track_running_stats)
         vars(self).update(
             _nn.new_batch_norm(
                 num_features, eps, momentum, bool(affine), bool(track_running_stats), dtype, device
@@ -113,16 +114,17 @@ class BatchNorm(Module):
                 f"{type(self).__name__}: the input must have "
                 f"{' or '.join(map(str, self._ranks))} axes, not shape {x.shape}."
             )
+        uses_them = self.track_running_stats or not self.training
         return _nn.batch_norm(
             x,
-            self.running_mean,
-            self.running_var,
+            self.running_mean if uses_them else None,
+            self.running_var if uses_them else None,
             self.weight,
             self.bias,
             bool(self.training),
             self.momentum,
             self.eps,
-            num_batches_tracked=self.num_batches_tracked,
+            num_batches_tracked=self.num_batches_tracked if uses_them else None,
         )
 
 

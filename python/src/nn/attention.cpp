@@ -2,7 +2,7 @@
 
 #include <new>
 
-#include "nn/shared.hpp"
+#include "nn/bindings.hpp"
 
 namespace frit::python {
 namespace {

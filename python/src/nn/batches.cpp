@@ -3,7 +3,7 @@
 #include <new>
 
 #include "files.hpp"
-#include "nn/shared.hpp"
+#include "nn/bindings.hpp"
 #include "random.hpp"
 
 namespace frit::python {

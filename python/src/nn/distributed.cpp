@@ -2,7 +2,7 @@
 
 #include "frit/distributed.hpp"
 
-#include "nn/shared.hpp"
+#include "nn/bindings.hpp"
 
 namespace frit::python {
 namespace {
@@ -35,11 +35,20 @@ auto broadcast(const Group& self, TensorLike x, int root) {
       without_gil([&, own = to_tensor("broadcast", x)] { return self.broadcast(own, root); }));
 }
 
+/// A model's state in places that no other thread sees.
+struct Snapshot : nn::Module {
+  explicit Snapshot(const TensorDict& state) {
+    for (const auto& [name, value] : state) add_buffer(name, nn::Buffer(value));
+  }
+};
+
 void broadcast_state(const Group& self, Hinted<"Module"> model, int root) {
   Mirror mirror("broadcast_state", model);
+  Snapshot snapshot(mirror.state_dict());
+  without_gil([&] { self.broadcast_state(snapshot, root); });
   const KeepGil keep_gil;
   mirror.retire_values();
-  self.broadcast_state(mirror, root);
+  mirror.load_state_dict(snapshot.state_dict());
 }
 
 void average_gradients(const Group& self, Hinted<"Gradients"> gradients, ParameterList parameters,
@@ -82,7 +91,11 @@ void bind_distributed() {
   bind_reduction(group, "reduce_scatter", &Group::reduce_scatter,
                  "This rank's share of `all_reduce`, along the first axis, which must divide.");
   module.def(
-      "init", [](RealNumber timeout) { return distributed::init({to_double("init", timeout)}); },
+      "init",
+      [](RealNumber timeout) {
+        const distributed::InitOptions options{to_double("init", timeout)};
+        return without_gil([&] { return distributed::init(options); });
+      },
       nb::kw_only(), "timeout"_a = distributed::InitOptions().timeout,
       "Joins the job, once however often it is called. Without `mpirun` it gives a group of one.\n"
       "A collective waits at most `timeout` seconds for the other ranks.");

@@ -3,7 +3,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include "frit/nn/init.hpp"
-#include "nn/shared.hpp"
+#include "nn/bindings.hpp"
 #include "random.hpp"
 
 namespace frit::python {

@@ -3,7 +3,7 @@
 #include "frit/nn/layers.hpp"
 
 #include "frit/nn/spatial.hpp"
-#include "nn/shared.hpp"
+#include "nn/bindings.hpp"
 #include "random.hpp"
 
 namespace frit::python {

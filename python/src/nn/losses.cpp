@@ -1,6 +1,6 @@
 #include "frit/nn/losses.hpp"
 
-#include "nn/shared.hpp"
+#include "nn/bindings.hpp"
 
 namespace frit::python {
 namespace {

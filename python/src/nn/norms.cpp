@@ -2,7 +2,7 @@
 
 #include "frit/nn/norms.hpp"
 
-#include "nn/shared.hpp"
+#include "nn/bindings.hpp"
 
 namespace frit::python {
 namespace {

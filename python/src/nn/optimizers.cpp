@@ -9,7 +9,7 @@
 #include "frit/evaluation.hpp"
 #include "frit/nn/clipping.hpp"
 #include "frit/optim.hpp"
-#include "nn/shared.hpp"
+#include "nn/bindings.hpp"
 
 namespace frit::python {
 namespace {
@@ -101,9 +101,7 @@ void bind_clipping(nb::module_& module) {
 }
 
 void bind_schedules(nb::module_& module) {
-  module.def("cosine", optim::cosine, "peak"_a, "steps"_a, "final"_a = 0.0,
-             "A rate that falls from `peak` to `final` along half a cosine over that many steps,\n"
-             "and then stays.");
+  module.def("cosine", optim::cosine, "peak"_a, "steps"_a, "final"_a);
   module.def(
       "warm_up",
       [](std::int64_t steps, Hinted<"float | Callable[[int], float]"> then) {
@@ -111,9 +109,7 @@ void bind_schedules(nb::module_& module) {
           return optim::warm_up(steps, to_double("warm_up", then));
         return optim::warm_up(steps, nb::cast<optim::Schedule>(then.object));
       },
-      "steps"_a, "then"_a,
-      "A rate that rises in equal parts over that many steps to where `then` starts, and goes on\n"
-      "as that does. `then` is a number or a schedule.");
+      "steps"_a, "then"_a);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <nanobind/stl/string.h>
 
 #include "frit/autodiff.hpp"
-#include "nn/shared.hpp"
+#include "nn/bindings.hpp"
 
 namespace frit::python {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "files.hpp"
 #include "frit/nn/checkpoint.hpp"
-#include "nn/shared.hpp"
+#include "nn/bindings.hpp"
 #include "random.hpp"
 
 namespace frit::python {
