@@ -3,11 +3,12 @@
 Names and meanings follow the Python Array API standard, and NumPy where that is silent.
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from frit import _core  # It makes the modules distributed and random too.
 from frit import distributed as distributed
 from frit import kernel as kernel
-from frit import nn as nn
-from frit import optim as optim
 from frit import random as random
 from frit._core import *  # noqa: F403
 from frit._core import __version__ as __version__
@@ -28,6 +29,22 @@ from frit._transforms import value_and_grad as value_and_grad
 from frit._transforms import vjp as vjp
 from frit._transforms import vmap as vmap
 from frit.errors import Error as Error
+
+if _typing.TYPE_CHECKING:
+    from frit import nn as nn
+    from frit import optim as optim
+else:
+    # These would take a third of the time of `import frit`, so they wait until they are used.
+    _LATER = ("nn", "optim")
+
+    def __getattr__(name: str) -> object:
+        if name not in _LATER:
+            raise AttributeError(f"module 'frit' has no attribute {name!r}")
+        return _importlib.import_module(f"frit.{name}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LATER})
+
 
 # The extension exports the other dtypes. In its stub, this one would hide the built-in type.
 bool = _core.DType.bool
