@@ -46,6 +46,8 @@ add_library(frit_objects OBJECT ${sources})
 set_target_properties(frit_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                               VISIBILITY_INLINES_HIDDEN ON)
 target_link_libraries(frit_objects PUBLIC frit_internals OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+# Copying two fields as one vector stalls if they have just been written, as on each op's path.
+target_compile_options(frit_objects PRIVATE -fno-tree-slp-vectorize)
 
 add_library(frit SHARED)
 add_library(frit::frit ALIAS frit)
@@ -65,6 +67,8 @@ endif()
 set_property(SOURCE tensor/evaluation.cpp PROPERTY COMPILE_DEFINITIONS FRIT_VERSION="${PROJECT_VERSION}")
 # Neither flag changes a value; errno and floating-point traps would only keep loops scalar.
 set_property(SOURCE backends/interpreter/loops.cpp PROPERTY COMPILE_OPTIONS -fno-math-errno -fno-trapping-math)
+# Like the libraries that it stands beside, this one promises no bits.
+set_property(SOURCE backends/cpu/product_tiles.cpp PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 
 if(NOT FRIT_MINIMAL)
   target_sources(frit_objects PRIVATE ${archive_sources})
@@ -79,7 +83,7 @@ if(FRIT_ONEDNN_INCLUDE AND FRIT_ONEDNN_LIBRARY AND NOT FRIT_MINIMAL)
   set_property(SOURCE backends/cpu/convolution.cpp backends/cpu/matmul.cpp
                PROPERTY COMPILE_DEFINITIONS FRIT_HAS_ONEDNN=1)
 elseif(NOT FRIT_MINIMAL)
-  message(WARNING "oneDNN (libdnnl-dev) was not found, so matmul and convolution will be slower.")
+  message(WARNING "oneDNN (libdnnl-dev) was not found, so thin matrix products and convolutions will be slower.")
 endif()
 
 # CBLAS is opened at run time, from here. Other builds of OpenBLAS would start threads of their own.
@@ -94,7 +98,7 @@ elseif(NOT FRIT_MINIMAL)
   if(FRIT_CBLAS_LIBRARY)
     set(cblas ${FRIT_CBLAS_LIBRARY})
   else()
-    message(WARNING "OpenBLAS (libopenblas-openmp-dev) was not found, so float64 matmul will be slower.")
+    message(WARNING "OpenBLAS (libopenblas-openmp-dev) was not found, so thin float64 matrix products will be slower.")
   endif()
 endif()
 set_property(SOURCE backends/cpu/cblas.cpp PROPERTY COMPILE_DEFINITIONS FRIT_CBLAS_LIBRARY="${cblas}")

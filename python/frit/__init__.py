@@ -62,6 +62,8 @@ for _class in (
     _core.FloatInfo,
     _core.Gradients,
     _core.IntegerInfo,
+    _core.KernelProfile,
+    _core.Profile,
     _core.Stats,
     _core.Tensor,
     _core.no_grad,

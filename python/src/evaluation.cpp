@@ -46,6 +46,8 @@ class FoundTensors {
 };
 
 void eval_objects(std::span<PyObject* const> objects) {
+  if (const Tensor* only = objects.size() == 1 ? tensor_in(objects[0]) : nullptr)
+    return without_gil([held = *only] { eval(held); });
   if (objects.size() == 1 && PyTuple_CheckExact(objects[0])) {
     objects = {PySequence_Fast_ITEMS(objects[0]), nb::len(objects[0])};
   }

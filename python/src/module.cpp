@@ -53,6 +53,7 @@ NB_MODULE(_core, module) {
   bind_random();
   bind_autodiff(module);
   bind_evaluation(module);
+  bind_profile(module);
   bind_files(module);
   nb::module_ kernels = new_module("frit._kernel_core");
   bind_kernel_language(kernels);

@@ -30,6 +30,7 @@ void bind_rearranging(nb::module_& module);
 void bind_random();
 void bind_autodiff(nb::module_& module);
 void bind_evaluation(nb::module_& module);
+void bind_profile(nb::module_& module);
 void bind_files(nb::module_& module);
 // These two fill the module `frit._kernel_core`.
 void bind_kernel_language(nb::module_& module);

@@ -47,7 +47,7 @@ Ref<Node> remake(const Node& node, const graph::Inputs& in, const Shape& shape, 
     return added == 0 ? *node.layout : for_each_example(*node.layout, size, shape[0]);
   };
   switch (node.kind()) {
-    case Kind::kMap: return graph::make_map(*node.formula, node.dtype, shape, in);
+    case Kind::kMap: return graph::make_map(*node.formula, node.dtype, shape, graph::Inputs(in));
     case Kind::kView: return graph::make_view(*in[0], shape, layout(node.inputs()[0]->size));
     case Kind::kReduce: return graph::make_reduce(*in[0], node.combine, node.axes << added, shape);
     case Kind::kMatmul: return graph::make_matmul(*in[0], *in[1], shape);

@@ -127,7 +127,7 @@ Tensor Group::all_reduce(const Tensor& x, Op op) const {
 }
 
 Tensor Group::all_gather(const Tensor& x) const {
-  const Tensor rows = Mover("all_gather", x, "", timeout_).gather(x);
+  Tensor rows = Mover("all_gather", x, "", timeout_).gather(x);
   if (x.ndim() == 0) return rows;
   return reshape(rows, after(size * x.shape()[0], without_first(x.shape())));
 }

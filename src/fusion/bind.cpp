@@ -2,6 +2,7 @@
 // the lanes are 1, the axis that the lanes follow, and whether rows are long or interleaved.
 
 #include <algorithm>
+#include <map>
 
 #include "fusion/plan.hpp"
 
@@ -135,12 +136,34 @@ ir::Space choose_space(const Draft& draft, std::vector<Axis>& axes) {
   return space;
 }
 
+std::int64_t bytes_moved(const Items& items, const Draft& draft) {
+  std::map<ItemId, std::int64_t> bytes;
+  for (const auto& [instruction, formula] : draft.operations) {
+    if (!is_access(instruction.op)) continue;
+    const Access& access = draft.accesses[instruction.immediate];
+    const bool is_indexed = instruction.op == Op::kGather || instruction.op == Op::kScatter;
+    const graph::Node& node = *items[access.item].node;
+    std::int64_t count = 1;
+    for (std::size_t axis = 0; axis < draft.shape.size(); ++axis) {
+      if (is_indexed || access.layout.strides[axis] != 0) count *= draft.shape[axis];
+    }
+    std::int64_t& own = bytes[access.item];
+    own += std::min(count, node.size) * static_cast<std::int64_t>(size_of(node.dtype));
+    own = std::min(own, node.bytes());
+  }
+  std::int64_t total = 0;
+  for (const auto& [item, own] : bytes) total += own;
+  return total;
+}
+
 }  // namespace
 
 Launch bind_launch(const Items& items, const Draft& draft) {
   std::vector<Axis> axes;
-  Launch launch{.recipe = {choose_space(draft, axes), draft.operations}};
-  const ir::Space& space = launch.recipe.space;
+  Launch launch{
+      .kernel = std::make_shared<Kernel>(Kernel{{choose_space(draft, axes), draft.operations}}),
+      .bytes = bytes_moved(items, draft)};
+  const ir::Space& space = launch.kernel->recipe.space;
   launch.arguments.resize(space.argument_count());
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
     launch.arguments[ir::Space::extent_argument(axis)] = to_bits(axes[axis].extent);

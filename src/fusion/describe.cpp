@@ -1,14 +1,40 @@
-// The text of `frit::explain`.
+#include "fusion/describe.hpp"
 
 #include <algorithm>
 #include <map>
-
-#include "fusion/plan.hpp"
 
 namespace frit::fusion {
 namespace {
 
 using ir::Op;
+
+Shape words(const Launch& launch, std::size_t first, std::size_t count) {
+  const auto begin = launch.arguments.begin() + static_cast<std::ptrdiff_t>(first);
+  return {begin, begin + static_cast<std::ptrdiff_t>(count)};
+}
+
+std::string heading(const Launch& launch) {
+  if (launch.product) {
+    const runtime::MatrixProduct& product = *launch.product;
+    return fmt::format(
+        "matrix product, {} x {} x {}{}", product.rows, product.depth, product.columns,
+        product.batch.empty() ? "" : fmt::format(", in a batch of {}", product.batch));
+  }
+  const auto& [space, operations] = launch.kernel->recipe;
+  const Shape kept = words(launch, 0, space.kept_rank);
+  if (space.reduced_rank == 0) return fmt::format("element-wise kernel over {}", kept);
+  const bool in_order = std::ranges::any_of(
+      operations, [](const Operation& each) { return needs_order(each.instruction.op); });
+  return fmt::format("row kernel over {}, {} {}", kept, in_order ? "in order along" : "reducing",
+                     words(launch, space.kept_rank, space.reduced_rank));
+}
+
+std::string name_of(const Operation& operation) {
+  const auto& [instruction, formula] = operation;
+  std::string name(formula != nullptr ? formula->name() : traits(instruction.op).name);
+  if (instruction.op != Op::kReduce) return name;
+  return fmt::format("{}_{}", name, traits(static_cast<Op>(instruction.immediate)).name);
+}
 
 class Describer {
  public:
@@ -21,6 +47,11 @@ class Describer {
     int number = 0;
     for (const Step& step : plan_.steps) {
       for (const Step::Output& output : step.outputs) name(output.item, "result");
+      if (step.strips) {
+        for (const ItemId item : step.strips->scratch_items) name(item, "scratch");
+        text += fmt::format("steps {} to {} run together, in {} strips\n", number + 1,
+                            number + std::ssize(step.launches), step.strips->count());
+      }
       const std::string place = step.device->is_host() ? "" : " on " + step.device->name;
       if (step.kind == graph::Kind::kTransfer)
         text += fmt::format("step {}: {}", ++number, transfer(step));
@@ -28,9 +59,10 @@ class Describer {
         text += fmt::format("step {}{}: {}", ++number, place, call(step));
       for (const Launch& launch : step.launches) {
         const bool may_be_spared = step.base != kNoItem && &launch == step.launches.data();
-        text += fmt::format("step {}{}{}: {}", ++number, place,
-                            may_be_spared ? ", unless its input can be changed in place" : "",
-                            launch.product ? library_call(launch, *step.device) : kernel(launch));
+        text +=
+            fmt::format("step {}{}{}: {}\n{}", ++number, place,
+                        may_be_spared ? ", unless its input can be changed in place" : "",
+                        heading(launch), launch.product ? library_call(launch) : kernel(launch));
       }
     }
     return text.empty() ? "nothing to run\n" : text;
@@ -56,34 +88,15 @@ class Describer {
                        names_.at(result), inputs);
   }
 
-  std::string library_call(const Launch& launch, const runtime::Device& device) const {
-    const runtime::MatrixProduct& product = *launch.product;
-    return fmt::format(
-        "matmul by {}, {} x {} x {}{}\n  {} = {} @ {}\n", device.matmul_library(product.dtype),
-        product.rows, product.depth, product.columns,
-        product.batch.empty() ? "" : fmt::format(", in a batch of {}", product.batch),
-        names_.at(launch.addresses[2].item), names_.at(launch.addresses[0].item),
-        names_.at(launch.addresses[1].item));
-  }
-
-  static Shape words(const Launch& launch, std::size_t first, std::size_t count) {
-    const auto begin = launch.arguments.begin() + static_cast<std::ptrdiff_t>(first);
-    return {begin, begin + static_cast<std::ptrdiff_t>(count)};
+  std::string library_call(const Launch& launch) const {
+    return fmt::format("  {} = {} @ {}\n", names_.at(launch.addresses[2].item),
+                       names_.at(launch.addresses[0].item), names_.at(launch.addresses[1].item));
   }
 
   std::string kernel(const Launch& launch) const {
-    const ir::Space& space = launch.recipe.space;
-    const Shape kept = words(launch, 0, space.kept_rank);
-    const bool in_order = std::ranges::any_of(launch.recipe.operations, [](const Operation& each) {
-      return needs_order(each.instruction.op);
-    });
-    std::string text = space.reduced_rank == 0
-                           ? fmt::format("element-wise kernel over {}\n", kept)
-                           : fmt::format("row kernel over {}, {} {}\n", kept,
-                                         in_order ? "in order along" : "reducing",
-                                         words(launch, space.kept_rank, space.reduced_rank));
+    std::string text;
     int number = 0;
-    for (const Operation& operation : launch.recipe.operations) {
+    for (const Operation& operation : launch.kernel->recipe.operations) {
       const ir::Instruction& instruction = operation.instruction;
       if (is_output(instruction.op)) {
         text += fmt::format("  {} = v{}\n", operand(launch, instruction), instruction.operands[0]);
@@ -98,7 +111,7 @@ class Describer {
 
   std::string operand(const Launch& launch, const ir::Instruction& access) const {
     const std::size_t number = access.immediate;
-    const ir::Space& space = launch.recipe.space;
+    const ir::Space& space = launch.kernel->recipe.space;
     std::string_view name = "position";
     for (const Launch::Address& address : launch.addresses) {
       if (address.argument == space.base_argument(number)) name = names_.at(address.item);
@@ -126,9 +139,7 @@ class Describer {
         return fmt::format("scalar {}{}", from_bits<T>(constant.value[0]), imag);
       });
     }
-    std::string text(formula != nullptr ? formula->name() : traits(instruction.op).name);
-    if (instruction.op == Op::kReduce)
-      text += fmt::format("_{}", traits(static_cast<Op>(instruction.immediate)).name);
+    std::string text = name_of(operation);
     std::string_view separator = "(";
     for (const ir::Id id : instruction.operands) {
       if (id != ir::kNone) text += fmt::format("{}v{}", std::exchange(separator, ", "), id);
@@ -146,6 +157,33 @@ class Describer {
 
 std::string describe(const Plan& plan, const Request& request) {
   return Describer(plan, request).run();
+}
+
+runtime::Work work_of(const Launch& launch) {
+  runtime::Work work{heading(launch), {}, launch.bytes};
+  if (launch.product) {
+    work.ops = {"matmul"};
+    return work;
+  }
+  for (const Operation& each : launch.kernel->recipe.operations) {
+    const Op op = each.instruction.op;
+    if (each.formula != nullptr || is_reduction(op) || op == Op::kGather || op == Op::kScatter)
+      work.ops.push_back(op == Op::kContract ? "matmul" : name_of(each));
+  }
+  if (work.ops.empty()) work.ops = {"copy"};
+  return work;
+}
+
+runtime::Work work_in_strips(const Step& step) {
+  runtime::Work work{fmt::format("{} strips of: ", step.strips->count()), {}, 0};
+  for (std::size_t i = 0; i < step.launches.size(); ++i) {
+    const runtime::Work own = work_of(step.launches[i]);
+    work.name += (i == 0 ? "" : "; ") + own.name;
+    work.ops.insert(work.ops.end(), own.ops.begin(), own.ops.end());
+    work.bytes += own.bytes;
+  }
+  work.bytes -= step.strips->spared_bytes;
+  return work;
 }
 
 }  // namespace frit::fusion

@@ -8,11 +8,14 @@
 #include <utility>
 
 #include "base/borrowed.hpp"
+#include "fusion/describe.hpp"
 #include "fusion/in_place.hpp"
 #include "fusion/plan.hpp"
+#include "fusion/strips.hpp"
 #include "runtime/cache.hpp"
-#include "runtime/counters.hpp"
+#include "runtime/parallel.hpp"
 #include "runtime/settings.hpp"
+#include "runtime/timeline.hpp"
 
 namespace frit::fusion {
 namespace {
@@ -33,22 +36,22 @@ struct Slot {
 
 PlanOptions current_options() {
   const runtime::Settings& settings = runtime::settings();
-  return {settings.fuse, settings.libraries};
+  return {settings.fuse, settings.libraries, runtime::thread_count()};
 }
 
-void append(Key& key, const Shape& values) {
+[[gnu::always_inline]] inline void append(Key& key, const Shape& values) {
   for (const std::int64_t value : values) key.push_back(to_bits(value));
 }
 
 /// All that `make_plan` reads: everything but addresses, the values of constants and where
 /// overwrites start.
-void append_structure(Key& key, const graph::Visit& visit, bool store) {
+void append_structure(Key& key, const graph::Visit& visit, const Demand& demand) {
   const graph::Node& node = *visit.node;
   const Strides* strides = visit.kind == Kind::kBuffer ? node.storage().strides.get() : nullptr;
-  key.push_back(to_bits(visit.kind) | to_bits(node.dtype) << 4 | to_bits(store) << 10 |
+  key.push_back(to_bits(visit.kind) | to_bits(node.dtype) << 4 | to_bits(demand.store) << 10 |
                 to_bits(strides != nullptr) << 11 | to_bits(visit.arity) << 12 |
-                node.shape.size() << 16 | to_bits(node.device.serial) << 24 |
-                to_bits(visit.inputs[0]) << 32);
+                to_bits(demand.outlives) << 14 | node.shape.size() << 16 |
+                to_bits(node.device.serial) << 24 | to_bits(visit.inputs[0]) << 32);
   if (visit.arity > 1) key.push_back(to_bits(visit.inputs[1]) | to_bits(visit.inputs[2]) << 32);
   append(key, node.shape);
   if (strides != nullptr) append(key, *strides);
@@ -67,21 +70,20 @@ void append_structure(Key& key, const graph::Visit& visit, bool store) {
 class Evaluator {
  public:
   void evaluate(std::span<graph::Node* const> roots, void (*between_steps)()) {
-    std::shared_ptr<const Plan> plan;
     {
       std::unique_lock lock(graph::graph_mutex());
       do {
         make_request(roots, request_);
       } while (wait_for_updates(request_.walk, lock));
-      plan = find_plan();
-      take_from_graph(*plan);
+      find_plan();
+      take_from_graph(*plan_);
       mark_as_computed(request_);
     }
-    for (const Step& step : plan->steps) {
-      if (between_steps != nullptr && &step != plan->steps.data()) between_steps();
+    for (const Step& step : plan_->steps) {
+      if (between_steps != nullptr && &step != plan_->steps.data()) between_steps();
       run(step);
     }
-    for (const auto& [view, access] : plan->aliases) {
+    for (const auto& [view, access] : plan_->aliases) {
       const Slot& base = slot(access.item);
       graph::Node& node = *slot(view).node;
       node.commit(graph::Storage::of(base.buffer, node.shape,
@@ -93,19 +95,22 @@ class Evaluator {
  private:
   Slot& slot(ItemId id) { return slots_[static_cast<std::size_t>(id)]; }
 
-  std::shared_ptr<const Plan> find_plan() {
+  void find_plan() {
     static auto* const cache = new runtime::Cache<const Plan>(kPlanCacheWords);
     const PlanOptions options = current_options();
-    key_.assign({to_bits(options)});
+    std::swap(key_, last_key_);
+    key_.clear();
+    key_.push_back(to_bits(options.threads) << 2 | to_bits(options.fuse) << 1 |
+                   to_bits(options.libraries));
     for (std::int32_t index = 0; index < request_.walk.size(); ++index) {
-      append_structure(key_, request_.walk[index], request_.demand(index).store);
+      append_structure(key_, request_.walk[index], request_.demand(index));
     }
-    return cache->get(key_, [&] {
+    if (key_ == last_key_) return;  // A loop of one evaluation need not even hash it.
+    plan_ = cache->get(key_, [&] {
       auto plan = std::make_shared<Plan>(make_plan(request_, options));
       for (Step& step : plan->steps) {
         for (Launch& launch : step.launches) {
-          if (!launch.product)
-            launch.kernel = find_kernel(std::exchange(launch.recipe, {}), *step.device);
+          if (!launch.product) launch.kernel = prepared(launch.kernel->recipe, *step.device);
         }
       }
       return plan;
@@ -151,12 +156,16 @@ class Evaluator {
                                  : Ref<runtime::Buffer>::make(device.allocator(), output.bytes);
       target.data = target.buffer->data();
     }
-    for (const Launch& launch : launches) {
-      const bool is_part = step.kind == Kind::kOverwrite && &launch == &launches.back();
-      is_part ? write_part(launch, slot(step.outputs[0].item)) : run(launch, device);
+    if (step.strips) {
+      run_together(step);
+    } else {
+      for (const Launch& launch : launches) {
+        const bool is_part = step.kind == Kind::kOverwrite && &launch == &launches.back();
+        is_part ? write_part(launch, slot(step.outputs[0].item)) : run(launch, device);
+      }
+      if (!step.sources.empty()) run_without_kernels(step);
+      if (step.kind == Kind::kMatmul) ++runtime::counters().matmuls;
     }
-    if (!step.sources.empty()) run_without_kernels(step);
-    if (step.kind == Kind::kMatmul) ++runtime::counters().matmuls;
     for (const Step::Output& output : step.outputs) {
       Slot& target = slot(output.item);
       if (output.commits) std::exchange(target.node, {})->commit({target.buffer});
@@ -182,27 +191,52 @@ class Evaluator {
                            step.outputs[0].bytes);
     }
     const graph::Routine& routine = *target.node->routine;
-    routine.run(*step.device, std::span(inputs).first(step.sources.size()), target.data);
-    if (routine.is_launch()) ++runtime::counters().launches;
+    const auto work = [&] {
+      routine.run(*step.device, std::span(inputs).first(step.sources.size()), target.data);
+    };
+    if (!routine.is_launch()) return work();
+    const auto describe = [&] {
+      std::int64_t bytes = step.outputs[0].bytes;
+      for (const Step::Source& source : step.sources) bytes += source.bytes;
+      return runtime::Work{
+          fmt::format("{}, giving {}", routine.describe(), target.node->shape), {}, bytes};
+    };
+    runtime::as_launch(*step.device, describe, work);
+  }
+
+  void fill_in(const Launch& launch, Bits* own) {
+    for (const auto& [argument, item, offset] : launch.addresses)
+      own[argument] = to_bits(slot(item).data) + to_bits(offset);
+    for (const auto& [argument, item, part] : launch.values) own[argument] = slot(item).value[part];
   }
 
   void run(const Launch& launch, runtime::Device& device) {
     arguments_ = launch.arguments;
-    for (const auto& [argument, item, offset] : launch.addresses)
-      arguments_[argument] = to_bits(slot(item).data + offset);
-    for (const auto& [argument, item, part] : launch.values)
-      arguments_[argument] = slot(item).value[part];
-    if (launch.product) {
-      const auto address = [&](std::size_t i) { return from_bits<std::byte*>(arguments_[i]); };
-      device.multiply(*launch.product, address(0), address(1), address(2));
-    } else {
-      launch.kernel->launch(arguments_);
-    }
-    ++runtime::counters().launches;
+    fill_in(launch, arguments_.data());
+    runtime::as_launch(
+        device, [&] { return work_of(launch); },
+        [&] {
+          launch.product ? multiply(device, *launch.product, arguments_)
+                         : launch.kernel->executable->launch(arguments_);
+        });
+  }
+
+  void run_together(const Step& step) {
+    arguments_.clear();
+    for (const Launch& launch : step.launches)
+      fill_in(launch, &*arguments_.insert(arguments_.end(), launch.arguments.begin(),
+                                          launch.arguments.end()));
+    runtime::as_launch(
+        *step.device, [&] { return work_in_strips(step); },
+        [&] { run_in_strips(step, arguments_); });
+    runtime::counters().launches += std::ssize(step.launches) - 1;
+    runtime::counters().matmuls += std::ranges::count_if(
+        step.launches, [](const Launch& each) { return each.product.has_value(); });
   }
 
   Request request_;
-  Key key_;
+  Key key_, last_key_;
+  std::shared_ptr<const Plan> plan_;
   std::vector<Slot> slots_;
   std::vector<Bits> arguments_;
 };

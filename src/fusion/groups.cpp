@@ -6,9 +6,9 @@
 
 #include <algorithm>
 #include <functional>
-#include <map>
-#include <set>
 #include <utility>
+
+#include "fusion/order.hpp"
 
 namespace frit::fusion {
 namespace {
@@ -20,34 +20,6 @@ constexpr std::size_t kMostOperations = 256;
 constexpr int kMostCost = 1000;
 
 constexpr std::size_t kNoGroup = ~std::size_t{0};
-
-/// Moves the groups that read an update's base ahead of it where they can go, so that the update
-/// may take the base's memory.
-void read_before_updates(std::vector<Group>& groups) {
-  if (std::ranges::all_of(groups, [](const Group& group) { return group.base == kNoItem; })) return;
-  std::multimap<ItemId, Group*> readers;
-  std::set<ItemId> to_come;
-  for (Group& group : groups) {
-    for (const Access& read : group.reads) readers.emplace(read.item, &group);
-    to_come.insert(group.anchors.begin(), group.anchors.end());
-  }
-  std::vector<Group> ordered;
-  const auto run_if_ready = [&](Group& group) {
-    const auto is_missing = [&](const Access& read) { return to_come.contains(read.item); };
-    if (group.anchors.empty() || std::ranges::any_of(group.reads, is_missing)) return;
-    for (const ItemId id : group.anchors) to_come.erase(id);
-    ordered.push_back(std::exchange(group, {}));
-  };
-  for (Group& group : groups) {
-    const auto [first, last] = readers.equal_range(group.base);
-    for (auto reader = first; reader != last; ++reader) {
-      if (reader->second != &group) run_if_ready(*reader->second);
-    }
-    readers.erase(first, last);
-    run_if_ready(group);
-  }
-  groups = std::move(ordered);
-}
 
 class Grouper {
  public:
@@ -71,7 +43,7 @@ class Grouper {
     for (std::size_t number = 0; number < entries_.size(); ++number) {
       if (find(number) == number) result.groups.push_back(std::move(entries_[number].group));
     }
-    read_before_updates(result.groups);
+    improve_order(items_, result.groups);
     return result;
   }
 

@@ -48,8 +48,11 @@ Items::Items(const Request& request, bool fuse) {
   const ItemId count = request.walk.size();
   for (ItemId id = 0; id < count; ++id) {
     const graph::Visit& visit = request.walk[id];
-    Item item{
-        .node = visit.node, .kind = visit.kind, .place = id, .store = request.demand(id).store};
+    Item item{.node = visit.node,
+              .kind = visit.kind,
+              .place = id,
+              .store = request.demand(id).store,
+              .outlives = request.demand(id).outlives};
     item.inputs.assign(visit.operands().begin(), visit.operands().end());
     if (item.kind == Kind::kView) item.layout = *item.node->layout;
     if (item.kind == Kind::kOverwrite) item.layout = {item.node->layout->strides};

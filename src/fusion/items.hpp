@@ -25,6 +25,8 @@ struct Item {
   std::int32_t place = 0;
   /// Whether the node must end up computed.
   bool store = false;
+  /// Whether something will still refer to it afterwards.
+  bool outlives = false;
   /// An anchor is computed by exactly one kernel, and any other that needs it reads it from memory.
   /// Every other item is computed by each kernel that needs it.
   bool is_anchor = false;

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "fusion/groups.hpp"
+#include "fusion/strips.hpp"
 
 namespace frit::fusion {
 namespace {
@@ -16,12 +17,17 @@ Step make_step(const Items& items, Group& group, const ItemSet& read_later) {
   const auto is_written = [&](ItemId id) { return items[id].store || read_later.contains(id); };
   const Item& first = items[group.anchors[0]];
   Step step{.kind = first.kind, .device = &first.node->device};
-  if (!read_later.contains(group.base)) step.base = group.base;
+  step.base = group.base;
+  for (const Access& read : group.reads) {
+    if (std::ranges::count(step.reads, read.item) == 0) step.reads.push_back(read.item);
+  }
   if (first.kind == graph::Kind::kTransfer || first.kind == graph::Kind::kCall) {
-    for (const Access& source : group.reads) {
-      const graph::Node& node = *items[source.item].node;
+    for (std::size_t i = 0; i < group.reads.size(); ++i) {
+      const Access& source = group.reads[i];
+      const graph::Node& node = *items[first.inputs[i]].node;
       const auto size = static_cast<std::int64_t>(size_of(node.dtype));
-      step.sources.push_back({&node.device, source.item, source.layout.offset * size});
+      step.sources.push_back(
+          {&node.device, source.item, source.layout.offset * size, node.bytes()});
     }
   }
   for (const ItemId id : group.anchors) {
@@ -35,13 +41,24 @@ Step make_step(const Items& items, Group& group, const ItemSet& read_later) {
     step.launches.push_back(bind_launch(items, draft));
   }
   if (group.product) {
+    const std::int64_t bytes = items[first.inputs[0]].node->bytes() +
+                               items[first.inputs[1]].node->bytes() + first.node->bytes();
     step.launches.push_back(
         {.product = std::move(group.product),
          .arguments = {0, 0, 0},
          .addresses = {address_of(items, 0, group.reads[0]), address_of(items, 1, group.reads[1]),
-                       address_of(items, 2, {group.anchors[0]})}});
+                       address_of(items, 2, {group.anchors[0]})},
+         .bytes = bytes});
   }
   return step;
+}
+
+void find_last_reads(std::vector<Step>& steps, ItemSet read_later) {
+  for (Step& step : std::views::reverse(steps)) {
+    if (read_later.contains(step.base)) step.base = kNoItem;
+    std::ranges::copy_if(step.reads, std::back_inserter(step.last_reads),
+                         [&](ItemId read) { return read_later.insert(read).second; });
+  }
 }
 
 }  // namespace
@@ -50,17 +67,18 @@ Plan make_plan(const Request& request, const PlanOptions& options) {
   Items items(request, options.fuse);
   Grouping grouping = group_anchors(items, options);
   Plan plan{.slots = items.size(), .aliases = std::move(grouping.aliases)};
-  ItemSet read_later;
-  for (const Plan::Alias& alias : plan.aliases) read_later.insert(alias.access.item);
+  ItemSet wanted;
+  for (const Plan::Alias& alias : plan.aliases) wanted.insert(alias.access.item);
+  ItemSet read_later = wanted;
   for (Group& group : std::views::reverse(grouping.groups)) {
     Step step = make_step(items, group, read_later);
     if (step.outputs.empty()) continue;
-    for (const Access& read : group.reads) {
-      if (read_later.insert(read.item).second) step.last_reads.push_back(read.item);
-    }
+    read_later.insert(step.reads.begin(), step.reads.end());
     plan.steps.push_back(std::move(step));
   }
   std::ranges::reverse(plan.steps);
+  if (options.fuse) join_in_strips(items, plan.aliases, options.threads, plan.steps);
+  find_last_reads(plan.steps, std::move(wanted));
   for (ItemId id = 0; id < items.size(); ++id) {
     if (items[id].kind == graph::Kind::kBuffer && read_later.contains(id))
       plan.inputs.push_back({id, items[id].place});

@@ -28,14 +28,57 @@ struct Launch {
     std::size_t part;
   };
 
-  /// Null until the plan is prepared, and for a library call.
-  std::shared_ptr<runtime::Executable> kernel{};
-  Recipe recipe{};
+  /// Null for a library call.
+  std::shared_ptr<const Kernel> kernel{};
   /// For a library call. Its arguments are the addresses of the two operands and the result.
   std::optional<runtime::MatrixProduct> product{};
   std::vector<Bits> arguments{};
   std::vector<Address> addresses{};
   std::vector<Value> values{};
+  /// What it reads and writes, counting each element once.
+  std::int64_t bytes = 0;
+};
+
+/// `arguments` are the addresses of the two operands and the result.
+inline void multiply(runtime::Device& device, const runtime::MatrixProduct& product,
+                     std::span<const Bits> arguments) {
+  const auto address = [&](std::size_t i) { return from_bits<std::byte*>(arguments[i]); };
+  device.multiply(product, address(0), address(1), address(2));
+}
+
+/// How a launch walks the rows of `Strips`.
+struct Cut {
+  struct Operand {
+    std::size_t argument;
+    /// What a step along each of the axes adds to the argument.
+    Strides strides;
+    /// Where it is in a thread's scratch memory instead, if it is.
+    std::optional<std::int64_t> scratch_place{};
+  };
+
+  /// The launch's first axes, which together count the rows.
+  Shape extents{};
+  /// The last of those is so many times as long in the launch.
+  std::int64_t points_per_row = 1;
+  std::vector<Operand> operands{};
+};
+
+/// Launches that a thread takes through together, a strip of rows at a time. So each finds the
+/// results before it in cache, and those that nothing else needs never reach memory. A row is a row
+/// of a matrix, or a whole small matrix of a batch.
+struct Strips {
+  /// A strip lies within one run, which is cut into so many parts.
+  std::int64_t runs = 1, rows_per_run = 1;
+  int parts = 1;
+  /// One for each launch.
+  std::vector<Cut> cuts{};
+  std::vector<ItemId> scratch_items{};
+  std::int64_t scratch_bytes = 0;
+  /// The part of the launches' `bytes` that stays in scratch memory.
+  std::int64_t spared_bytes = 0;
+
+  std::int64_t rows() const { return runs * rows_per_run; }
+  std::int64_t count() const { return runs * parts; }
 };
 
 struct Step {
@@ -50,7 +93,7 @@ struct Step {
     runtime::Device* device;
     ItemId item;
     /// In bytes.
-    std::int64_t offset;
+    std::int64_t offset, bytes;
   };
 
   /// That of its first output.
@@ -63,8 +106,10 @@ struct Step {
   /// For an update, an item that only the first launch still reads, to copy it. If nothing else
   /// can see its memory by then, the output takes that, and the launch is left out.
   ItemId base = kNoItem;
-  /// The items whose memory no later step needs.
-  std::vector<ItemId> last_reads{};
+  /// Unless it is null, the launches run together.
+  std::shared_ptr<const Strips> strips{};
+  /// The items that it reads, each once, and those of them that no later step needs.
+  std::vector<ItemId> reads{}, last_reads{};
 };
 
 struct Plan {
@@ -88,6 +133,7 @@ struct Plan {
 struct PlanOptions {
   bool fuse = true;
   bool libraries = true;
+  int threads = 1;
 };
 
 Plan make_plan(const Request& request, const PlanOptions& options);
@@ -97,8 +143,5 @@ Launch bind_launch(const Items& items, const Draft& draft);
 
 /// An argument that points to where the access begins.
 Launch::Address address_of(const Items& items, std::size_t argument, const Access& access);
-
-/// The plan as text for people.
-std::string describe(const Plan& plan, const Request& request);
 
 }  // namespace frit::fusion

@@ -73,11 +73,12 @@ ir::Program trace(const std::vector<Operation>& operations) {
 
 }  // namespace
 
-std::shared_ptr<runtime::Executable> find_kernel(const Recipe& recipe, runtime::Device& device) {
-  static auto* const cache = new runtime::Cache<runtime::Executable>(kKernelCacheWords);
+std::shared_ptr<const Kernel> prepared(const Recipe& recipe, runtime::Device& device) {
+  static auto* const cache = new runtime::Cache<const Kernel>(kKernelCacheWords);
   return cache->get(key_of(recipe, device), [&] {
     ++runtime::counters().compilations;
-    return device.prepare({recipe.space, trace(recipe.operations)});
+    return std::make_shared<Kernel>(
+        Kernel{recipe, device.prepare({recipe.space, trace(recipe.operations)})});
   });
 }
 

@@ -25,8 +25,14 @@ struct Recipe {
   std::vector<Operation> operations;
 };
 
+struct Kernel {
+  Recipe recipe;
+  /// Null until `prepared`.
+  std::shared_ptr<runtime::Executable> executable{};
+};
+
 /// The cached kernel for the recipe, which is lowered and prepared if it is new.
-std::shared_ptr<runtime::Executable> find_kernel(const Recipe& recipe, runtime::Device& device);
+std::shared_ptr<const Kernel> prepared(const Recipe& recipe, runtime::Device& device);
 
 /// The cost of one element of the formula, as `ir::cost_of` counts it.
 int cost_of(const graph::Formula& formula, const std::vector<DType>& operands, DType result);

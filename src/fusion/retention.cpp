@@ -93,7 +93,7 @@ void make_request(std::span<graph::Node* const> roots, Request& request) {
   for (graph::Node* root : roots) {
     if (root->is_computed()) continue;
     const std::int32_t index = request.walk.add(*root);
-    request.demands.resize(static_cast<std::size_t>(request.walk.size()));
+    while (std::ssize(request.demands) < request.walk.size()) request.demands.emplace_back();
     request.demand(index).store = true;
   }
   if (!find_outside_references(request)) return;

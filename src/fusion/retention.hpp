@@ -14,9 +14,11 @@ struct Demand {
   /// It must end up computed.
   bool store = false;
 
+  /// If not, whether something will still refer to it afterwards.
+  bool outlives = false;
+
   // Only for `make_request`.
   bool has_handle = false;
-  bool outlives = false;
   bool redone = false;
   /// At most this many of its elements are needed.
   std::int64_t wanted = 0;

@@ -9,23 +9,21 @@
 namespace frit::graph {
 namespace {
 
-Ref<Node> make_empty(runtime::Device& device, DType dtype, Shape shape) {
+Ref<Node> make_empty(runtime::Device& device, DType dtype, const Shape& shape) {
   alignas(64) static const std::byte kNothing{};
-  return make_buffer(device, dtype, std::move(shape),
-                     {Ref<runtime::Buffer>::make(&kNothing, 0, nullptr)});
+  return make_buffer(device, dtype, shape, {Ref<runtime::Buffer>::make(&kNothing, 0, nullptr)});
 }
 
-Ref<Node> make_pending(Kind kind, runtime::Device& device, DType dtype, Shape shape,
-                       Inputs inputs = {}) {
-  if (element_count(shape) == 0) return make_empty(device, dtype, std::move(shape));
-  Ref<Node> node = Ref<Node>::make(kind, device, dtype, std::move(shape), std::move(inputs));
+Ref<Node> make_pending(Kind kind, runtime::Device& device, DType dtype, const Shape& shape,
+                       Inputs&& inputs = {}) {
+  if (element_count(shape) == 0) return make_empty(device, dtype, shape);
+  Ref<Node> node = Ref<Node>::make(kind, device, dtype, shape, std::move(inputs));
   if (is_traced(*node)) Tracer::for_value().adopt(*node);
   return node;
 }
 
-Ref<Node> make_pending_view(Node& input, Shape shape, const Layout& layout) {
-  Ref<Node> node =
-      make_pending(Kind::kView, input.device, input.dtype, std::move(shape), {Ref(&input)});
+Ref<Node> make_pending_view(Node& input, const Shape& shape, const Layout& layout) {
+  Ref<Node> node = make_pending(Kind::kView, input.device, input.dtype, shape, {Ref(&input)});
   node->layout = std::make_unique<Layout>(layout);
   return node;
 }
@@ -59,10 +57,11 @@ std::mutex& graph_mutex() {
   return mutex;
 }
 
-Node::Node(Kind kind, runtime::Device& home, DType element_type, Shape extents, Inputs inputs)
+Node::Node(Kind kind, runtime::Device& home, DType element_type, const Shape& extents,
+           Inputs&& inputs)
     : device(home),
       dtype(element_type),
-      shape(std::move(extents)),
+      shape(extents),
       size(element_count(shape)),
       kind_(kind),
       inputs_(std::move(inputs)) {
@@ -71,8 +70,8 @@ Node::Node(Kind kind, runtime::Device& home, DType element_type, Shape extents, 
   }
 }
 
-Node::Node(runtime::Device& home, DType element_type, Shape extents, Storage storage)
-    : Node(Kind::kBuffer, home, element_type, std::move(extents), {}) {
+Node::Node(runtime::Device& home, DType element_type, const Shape& extents, Storage storage)
+    : Node(Kind::kBuffer, home, element_type, extents, {}) {
   storage_ = std::move(storage);
 }
 
@@ -88,36 +87,36 @@ void Node::commit(Storage storage) {
   kind_.store(Kind::kBuffer, std::memory_order_release);
 }
 
-Ref<Node> make_buffer(runtime::Device& device, DType dtype, Shape shape, Storage storage) {
-  return Ref<Node>::make(device, dtype, std::move(shape), std::move(storage));
+Ref<Node> make_buffer(runtime::Device& device, DType dtype, const Shape& shape, Storage storage) {
+  return Ref<Node>::make(device, dtype, shape, std::move(storage));
 }
 
-Ref<Node> make_constant(runtime::Device& device, DType dtype, Shape shape, Scalar value) {
-  Ref<Node> node = make_pending(Kind::kConstant, device, dtype, std::move(shape));
+Ref<Node> make_constant(runtime::Device& device, DType dtype, const Shape& shape, Scalar value) {
+  Ref<Node> node = make_pending(Kind::kConstant, device, dtype, shape);
   node->value = to_parts(value, dtype);
   return node;
 }
 
-Ref<Node> make_iota(runtime::Device& device, Shape shape) {
-  return make_pending(Kind::kIota, device, int64, std::move(shape));
+Ref<Node> make_iota(runtime::Device& device, const Shape& shape) {
+  return make_pending(Kind::kIota, device, int64, shape);
 }
 
-Ref<Node> make_placeholder(runtime::Device& device, DType dtype, Shape shape,
+Ref<Node> make_placeholder(runtime::Device& device, DType dtype, const Shape& shape,
                            std::uint64_t serial) {
-  Ref<Node> node = make_pending(Kind::kPlaceholder, device, dtype, std::move(shape));
+  Ref<Node> node = make_pending(Kind::kPlaceholder, device, dtype, shape);
   if (!node->is_computed()) node->placeholder = serial;
   return node;
 }
 
-Ref<Node> make_map(const Formula& formula, DType dtype, Shape shape, Inputs inputs) {
+Ref<Node> make_map(const Formula& formula, DType dtype, const Shape& shape, Inputs&& inputs) {
   runtime::Device& device = inputs[0]->device;
-  Ref<Node> node = make_pending(Kind::kMap, device, dtype, std::move(shape), std::move(inputs));
+  Ref<Node> node = make_pending(Kind::kMap, device, dtype, shape, std::move(inputs));
   node->formula = &formula;
   return node;
 }
 
-Ref<Node> make_view(Node& input, Shape shape, const Layout& layout) {
-  if (element_count(shape) == 0) return make_empty(input.device, input.dtype, std::move(shape));
+Ref<Node> make_view(Node& input, const Shape& shape, const Layout& layout) {
+  if (element_count(shape) == 0) return make_empty(input.device, input.dtype, shape);
   if (shape == input.shape && is_compact(shape, layout)) return Ref(&input);
   if (input.is_computed()) {
     const Storage& storage = input.storage();
@@ -126,21 +125,20 @@ Ref<Node> make_view(Node& input, Shape shape, const Layout& layout) {
                          Storage::of(storage.buffer, shape, *direct));
     }
   }
-  return make_pending_view(input, std::move(shape), layout);
+  return make_pending_view(input, shape, layout);
 }
 
-Ref<Node> make_reduce(Node& input, ir::Op combine, AxisSet axes, Shape shape) {
+Ref<Node> make_reduce(Node& input, ir::Op combine, AxisSet axes, const Shape& shape) {
   if (element_count(shape) == input.size) return make_view(input, shape, compact_layout(shape));
-  Ref<Node> node =
-      make_pending(Kind::kReduce, input.device, input.dtype, std::move(shape), {Ref(&input)});
+  Ref<Node> node = make_pending(Kind::kReduce, input.device, input.dtype, shape, {Ref(&input)});
   node->combine = combine;
   node->axes = axes;
   return node;
 }
 
-Ref<Node> make_matmul(Node& a, Node& b, Shape shape) {
-  if (a.shape.back() == 0) return make_constant(a.device, a.dtype, std::move(shape), 0);
-  return make_pending(Kind::kMatmul, a.device, a.dtype, std::move(shape), {Ref(&a), Ref(&b)});
+Ref<Node> make_matmul(Node& a, Node& b, const Shape& shape) {
+  if (a.shape.back() == 0) return make_constant(a.device, a.dtype, shape, 0);
+  return make_pending(Kind::kMatmul, a.device, a.dtype, shape, {Ref(&a), Ref(&b)});
 }
 
 Ref<Node> make_gather(Node& source, Node& index, std::size_t axis) {
@@ -148,8 +146,8 @@ Ref<Node> make_gather(Node& source, Node& index, std::size_t axis) {
   for (std::size_t other = 0; other < shape.size(); ++other) {
     if (other != axis && shape[other] == 1) shape[other] = source.shape[other];
   }
-  Ref<Node> node = make_pending(Kind::kGather, source.device, source.dtype, std::move(shape),
-                                {Ref(&source), Ref(&index)});
+  Ref<Node> node =
+      make_pending(Kind::kGather, source.device, source.dtype, shape, {Ref(&source), Ref(&index)});
   node->axes = axis_bit(axis);
   return node;
 }
@@ -164,11 +162,11 @@ Ref<Node> make_overwrite(Node& base, Node& source, const Layout& layout) {
   return node;
 }
 
-Ref<Node> make_first_part(Shape whole, Node& source, const Layout& layout) {
+Ref<Node> make_first_part(const Shape& whole, Node& source, const Layout& layout) {
   if (source.size == element_count(whole) && is_compact(source.shape, layout))
     return make_view(source, whole, compact_layout(whole));
   Ref<Node> node =
-      make_pending(Kind::kOverwrite, source.device, source.dtype, std::move(whole), {Ref(&source)});
+      make_pending(Kind::kOverwrite, source.device, source.dtype, whole, {Ref(&source)});
   node->layout = std::make_unique<Layout>(layout);
   return node;
 }
@@ -193,9 +191,9 @@ Ref<Node> make_scan(Node& input, std::size_t axis, const Formula& formula) {
   return node;
 }
 
-Ref<Node> make_call(Ref<const Routine> routine, DType dtype, Shape shape, Inputs inputs) {
+Ref<Node> make_call(Ref<const Routine> routine, DType dtype, const Shape& shape, Inputs inputs) {
   runtime::Device& device = inputs[0]->device;
-  Ref<Node> node = make_pending(Kind::kCall, device, dtype, std::move(shape), std::move(inputs));
+  Ref<Node> node = make_pending(Kind::kCall, device, dtype, shape, std::move(inputs));
   node->routine = std::move(routine);
   return node;
 }

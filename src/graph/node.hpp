@@ -70,8 +70,8 @@ std::mutex& graph_mutex();
 class Node final : public Counted {
  public:
   /// Use the `make_` functions below.
-  Node(Kind kind, runtime::Device& home, DType element_type, Shape extents, Inputs inputs);
-  Node(runtime::Device& home, DType element_type, Shape extents, Storage storage);
+  Node(Kind kind, runtime::Device& home, DType element_type, const Shape& extents, Inputs&& inputs);
+  Node(runtime::Device& home, DType element_type, const Shape& extents, Storage storage);
 
   static void* operator new(std::size_t size);
   static void operator delete(void* memory);
@@ -145,26 +145,27 @@ class Node final : public Counted {
 // The callers have checked shapes, dtypes and devices. A result without elements is computed from
 // the start, and no pending node has an input without elements.
 
-Ref<Node> make_buffer(runtime::Device& device, DType dtype, Shape shape, Storage storage);
-Ref<Node> make_constant(runtime::Device& device, DType dtype, Shape shape, Scalar value);
-Ref<Node> make_iota(runtime::Device& device, Shape shape);
-Ref<Node> make_placeholder(runtime::Device& device, DType dtype, Shape shape, std::uint64_t serial);
-Ref<Node> make_map(const Formula& formula, DType dtype, Shape shape, Inputs inputs);
-Ref<Node> make_view(Node& input, Shape shape, const Layout& layout);
+Ref<Node> make_buffer(runtime::Device& device, DType dtype, const Shape& shape, Storage storage);
+Ref<Node> make_constant(runtime::Device& device, DType dtype, const Shape& shape, Scalar value);
+Ref<Node> make_iota(runtime::Device& device, const Shape& shape);
+Ref<Node> make_placeholder(runtime::Device& device, DType dtype, const Shape& shape,
+                           std::uint64_t serial);
+Ref<Node> make_map(const Formula& formula, DType dtype, const Shape& shape, Inputs&& inputs);
+Ref<Node> make_view(Node& input, const Shape& shape, const Layout& layout);
 /// `shape` is the input's with the axes dropped or set to 1. They hold at least one element.
-Ref<Node> make_reduce(Node& input, ir::Op combine, AxisSet axes, Shape shape);
-Ref<Node> make_matmul(Node& a, Node& b, Shape shape);
+Ref<Node> make_reduce(Node& input, ir::Op combine, AxisSet axes, const Shape& shape);
+Ref<Node> make_matmul(Node& a, Node& b, const Shape& shape);
 /// Both have one rank, and broadcast along the other axes. The index is int64 and in range.
 Ref<Node> make_gather(Node& source, Node& index, std::size_t axis);
 Ref<Node> make_overwrite(Node& base, Node& source, const Layout& layout);
 /// An overwrite of nothing. Further ones must fill the rest before anything reads it.
-Ref<Node> make_first_part(Shape whole, Node& source, const Layout& layout);
+Ref<Node> make_first_part(const Shape& whole, Node& source, const Layout& layout);
 /// The source has the base's extents along the other axes, and the index broadcasts to it along
 /// those. The formula may be null. With `distinct`, no line of the index names a place twice.
 Ref<Node> make_scatter(Node& base, Node& index, Node& source, std::size_t axis,
                        const Formula* formula, bool distinct);
 Ref<Node> make_scan(Node& input, std::size_t axis, const Formula& formula);
-Ref<Node> make_call(Ref<const Routine> routine, DType dtype, Shape shape, Inputs inputs);
+Ref<Node> make_call(Ref<const Routine> routine, DType dtype, const Shape& shape, Inputs inputs);
 Ref<Node> make_transfer(Node& input, runtime::Device& device);
 
 }  // namespace frit::graph

@@ -10,20 +10,32 @@ bool Walk::contains(const Node& node) const {
 }
 
 std::int32_t Walk::add(Node& root) {
+  // Field by field: copying a whole visit would wait for the small writes that have just made it.
+  const auto append = [](std::vector<Visit>& list, Node& node, Kind kind) -> Visit& {
+    Visit& added = list.emplace_back();
+    added.node = &node;
+    added.kind = kind;
+    return added;
+  };
   stack_.clear();
-  if (!contains(root)) stack_.push_back({&root, root.kind()});
+  if (!contains(root)) append(stack_, root, root.kind());
   while (!stack_.empty()) {
     Visit& visit = stack_.back();
     Node* input = visit.arity < kMaxInputs ? visit.node->inputs()[visit.arity].get() : nullptr;
     if (input == nullptr) {
       visit.node->walk_index = size();
-      visits_.push_back(visit);
+      Visit& done = append(visits_, *visit.node, visit.kind);
+      for (; done.arity < visit.arity; ++done.arity)
+        done.inputs[done.arity] = visit.inputs[done.arity];
       stack_.pop_back();
     } else if (contains(*input)) {
       visit.inputs[visit.arity++] = input->walk_index;
       ++visits_[static_cast<std::size_t>(input->walk_index)].uses;
+    } else if (!input->inputs()[0]) {
+      input->walk_index = visit.inputs[visit.arity++] = size();
+      append(visits_, *input, input->kind()).uses = 1;
     } else {
-      stack_.push_back({input, input->kind()});
+      append(stack_, *input, input->kind());
     }
   }
   return root.walk_index;

@@ -10,13 +10,15 @@ namespace {
 constexpr std::int64_t kRun = 4;
 constexpr int kMostCostInRuns = 12;
 /// Fetching ahead only slows what is in a near cache already.
-constexpr std::int64_t kMostCachedElements = std::int64_t{1} << 20;
+constexpr std::int64_t kMostCachedElements = std::int64_t{1} << 19;
 
 class AcrossRows : CpuNest {
  public:
   AcrossRows(const Kernel& kernel, CpuProgram& result) : CpuNest(kernel, result) {}
 
   void walk_across_rows() {
+    is_large_ = builder_.emit(
+        Op::kLess, {builder_.position(kMostCachedElements), builder_.multiply(rows_, length_)});
     results_pitch_ = builder_.emit(Op::kSelect, {all_steps_, builder_.position(kRowTile), rows_});
     for_row_segments(kRowTile, [&](const Segment& tile) {
       results_at_ = builder_.emit(Op::kSelect, {all_steps_, zero_, tile.position});
@@ -69,6 +71,10 @@ class AcrossRows : CpuNest {
     for (const Id id : values) emitter_.supply(id, nullptr);
   }
 
+  void prefetch_next(std::int64_t steps) {
+    if (lanes_ > 1) emit_if(builder_, is_large_, [&] { prefetch_inputs(steps); });
+  }
+
   /// Adds as many whole runs as there are to one of the reduction's lanes, and returns the element
   /// after them.
   Id runs_across_rows(const Pass& pass, const Segment& tile, const PerInstruction<Id>& sums,
@@ -80,8 +86,7 @@ class AcrossRows : CpuNest {
     const Id room = builder_.add(builder_.subtract(end, first), builder_.position(lanes_ - 1));
     const Id after =
         builder_.add(first, builder_.multiply(builder_.emit(Op::kDivide, {room, span}), span));
-    const Id is_large = builder_.emit(
-        Op::kLess, {builder_.position(kMostCachedElements), builder_.multiply(rows_, length_)});
+
     emit_for(builder_, first, after, kRun * lanes_, [&](Id element) {
       const Id is_first = builder_.emit(Op::kEqual, {element, first});
       for_lanes(tile, zero_, {}, [&] {
@@ -95,7 +100,7 @@ class AcrossRows : CpuNest {
           const BodyEmitter::Scope scope(emitter_);
           emitter_.move_to(space_.kept_rank,
                            {builder_.add(element, builder_.position(i * lanes_))});
-          if (lanes_ > 1) emit_if(builder_, is_large, [&] { prefetch_inputs(kRun * lanes_); });
+          prefetch_next(kRun * lanes_);
           for (const Id id : pass.reductions) partial[id] = emitter_.add_element(id, partial[id]);
         }
         for (const Id id : pass.reductions) store_lanes(sums[id], at, partial[id]);
@@ -125,7 +130,7 @@ class AcrossRows : CpuNest {
           span.end = builder_.multiply(
               rows_, builder_.emit(Op::kMin, {lanes, builder_.subtract(end, element)}));
         for_lanes(span, zero_, pass.roots, [&] {
-          if (at_once) prefetch(pass);
+          at_once ? prefetch(pass) : prefetch_next(interleave);
           const Id at = builder_.add(builder_.multiply(lane, tile_size), scratch_at_);
           emitter_.hoist(pass.roots, 0);
           for (const Id id : pass.reductions) {
@@ -170,7 +175,7 @@ class AcrossRows : CpuNest {
     for_lanes(tile, zero_, pass.row_outputs, [&] { store_all(pass.row_outputs, kNone); });
   }
 
-  Id results_pitch_ = kNone;
+  Id results_pitch_ = kNone, is_large_ = kNone;
 };
 
 }  // namespace

@@ -4,10 +4,11 @@
 #include <cctype>
 
 #include "frit/kernel/threads.hpp"
+#include "frit/evaluation.hpp"
 #include "kernel/deferred.hpp"
 #include "kernel/storage.hpp"
 #include "runtime/cache.hpp"
-#include "runtime/counters.hpp"
+#include "runtime/timeline.hpp"
 
 namespace frit {
 namespace {
@@ -116,13 +117,14 @@ Tensors run_natively(const CustomOpDefinition& op, const Tensors& all, std::size
   const auto first_output = all.begin() + static_cast<std::ptrdiff_t>(inputs);
   Tensors outputs(first_output, all.end());
   for (Tensor& output : outputs) output = kernel::writable_copy(output);
-  if (const std::optional<NativeSource>& source = source_for(op, outputs[0].device().kind())) {
-    run_on_gpu(op, *source, {all.begin(), first_output}, outputs, threads);
-  } else {
-    run_on_host(op, {all.begin(), first_output}, outputs);
-  }
-  ++runtime::counters().launches;
-  return outputs;
+  const Tensors given(all.begin(), first_output);
+  eval(given);
+  const std::optional<NativeSource>& source = source_for(op, outputs[0].device().kind());
+  runtime::as_launch(
+      node_of(outputs[0]).device,
+      [&] { return kernel::work_of("custom op " + op.name, given, outputs); },
+      [&] { source ? run_on_gpu(op, *source, given, outputs, threads) : run_on_host(op, given, outputs); });
+return outputs;
 }
 
 Tensors forward(const std::shared_ptr<const CustomOpDefinition>& op, const Tensors& inputs,

@@ -111,6 +111,14 @@ void append_array(std::vector<Bits>& arguments, const Tensor& x, Tensors& spare)
   for (const std::int64_t extent : x.shape()) arguments.push_back(to_bits(extent));
 }
 
+runtime::Work work_of(std::string name, const Tensors& inputs, const Tensors& outputs) {
+  runtime::Work work{std::move(name), {}, 0};
+  for (const Tensors* tensors : {&inputs, &outputs}) {
+    for (const Tensor& each : *tensors) work.bytes += tensor::node_of(each).bytes();
+  }
+  return work;
+}
+
 void append(Key& key, std::string_view text) {
   key.push_back(text.size());
   const std::size_t first = key.size();

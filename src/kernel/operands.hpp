@@ -10,7 +10,7 @@
 #include "frit/detail/transforms.hpp"
 #include "frit/kernel/launch.hpp"
 #include "ir/program.hpp"
-#include "runtime/device.hpp"
+#include "runtime/timeline.hpp"
 
 namespace frit::kernel {
 
@@ -56,6 +56,9 @@ Tensor writable_copy(const Tensor& initial, bool are_overwritten = false);
 /// A computed, compact tensor's address and extents as arguments. One without elements takes the
 /// address of a block that is added to `spare`, since a GPU must know each address.
 void append_array(std::vector<Bits>& arguments, const Tensor& x, Tensors& spare);
+
+/// What a profile says of a launch on these tensors.
+runtime::Work work_of(std::string name, const Tensors& inputs, const Tensors& outputs);
 
 void append(Key& key, std::string_view text);
 void append(Key& key, const ir::Program& program);

@@ -7,7 +7,7 @@
 #include "kernel/storage.hpp"
 #include "ops/shared.hpp"
 #include "runtime/cache.hpp"
-#include "runtime/counters.hpp"
+#include "runtime/timeline.hpp"
 
 namespace frit::kernel {
 namespace {
@@ -172,8 +172,9 @@ Tensors Recorded::run(const Launch& launch, const std::vector<Operand>& argument
     device.upload(tensor::node_of(faults).data(), zeros.data(), std::ssize(zeros));
   }
   words.push_back(faults.defined() ? to_bits(tensor::node_of(faults).data()) : 0);
-  executable.launch(words);
-  ++runtime::counters().launches;
+  runtime::as_launch(
+      device, [&] { return work_of(fmt::format("kernel {} over {}", name_, grid), inputs, outputs); },
+      [&] { executable.launch(words); });
   if (faults.defined()) check_faults(faults);
   return outputs;
 }

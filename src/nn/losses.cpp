@@ -92,7 +92,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
   const Tensor& values = surprises.values;
   const std::int64_t axis = surprises.axis;
   const auto smoothed = [&](const Tensor& terms) {
-    const Tensor losses = sum(terms, {.axis = axis});
+    Tensor losses = sum(terms, {.axis = axis});
     if (smoothing == 0) return losses;
     return (1 - smoothing) * losses + smoothing * mean(values, {.axis = axis});
   };

@@ -40,6 +40,7 @@ const Elementwise kAdd = Binary{
     .accepts = Accepts::kNumbers,
     .formula = [](Value a, Value b) { return a + b; },
     .partials = {unchanged, unchanged},
+    .reads = tensor::Reads::kNone,
     .complex = [](Complex a, Complex b) { return Complex{a.re + b.re, a.im + b.im}; },
 };
 
@@ -49,6 +50,7 @@ const Elementwise kSubtract = Binary{
     .accepts = Accepts::kNumbers,
     .formula = [](Value a, Value b) { return a - b; },
     .partials = {unchanged, [](const At& at) { return -at.change; }},
+    .reads = tensor::Reads::kNone,
     .complex = [](Complex a, Complex b) { return Complex{a.re - b.re, a.im - b.im}; },
 };
 
@@ -59,6 +61,7 @@ const Elementwise kMultiply = Binary{
     .formula = [](Value a, Value b) { return a * b; },
     .partials = {[](const At& at) { return chain(at.change, at.b); },
                  [](const At& at) { return chain(at.change, at.a); }},
+    .reads = tensor::Reads::kOtherFactor,
     .complex = math::complex::multiply,
 };
 
@@ -69,6 +72,7 @@ const Elementwise kDivide = Binary{
     .formula = [](Value a, Value b) { return a / b; },
     .partials = {[](const At& at) { return chain_over(at.change, at.b); },
                  [](const At& at) { return -chain_over(chain(at.change, at.y), at.b); }},
+    .reads = tensor::Reads::kDivisor,
     .complex = math::complex::divide,
 };
 

@@ -108,6 +108,7 @@ const Elementwise kWhere = Ternary{
     .formula = lang::select,
     .partials = {nullptr, [](const At& at) { return where(at.a, at.change, 0); },
                  [](const At& at) { return where(at.a, 0, at.change); }},
+    .reads = tensor::Reads::kNone,
     .complex =
         [](Complex condition, Complex a, Complex b) {
           return Complex{select(condition.re, a.re, b.re), select(condition.re, a.im, b.im)};

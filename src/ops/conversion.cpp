@@ -34,7 +34,8 @@ Tensor astype(const Tensor& x, DType dtype) {
       tensor::wrap(graph::make_map(kConversion, dtype, node.shape, {Ref(&node)})), {&x},
       [](tensor::History& record, std::size_t, const Tensor& cotangent) {
         return ops::as_cotangent_of(cotangent, record.inputs[0].dtype());
-      });
+      },
+      tensor::Reads::kNone);
 }
 
 Tensor ops::as_cotangent_of(const Tensor& cotangent, DType dtype) {

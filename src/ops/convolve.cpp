@@ -141,7 +141,8 @@ Tensor convolve(const Convolution& convolution, const Tensor& a, const Tensor& b
         const Tensor other = record.input(1 - input);
         return adjoint.operands()[0] == convolution.result ? convolve(adjoint, cotangent, other)
                                                            : convolve(adjoint, other, cotangent);
-      });
+      },
+      tensor::Reads::kInputs);
 }
 
 }  // namespace frit::ops

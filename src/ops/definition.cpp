@@ -28,24 +28,26 @@ namespace {
 constexpr double kHalfErrorBound = 1;
 constexpr double kComplexErrorBound = 8;
 
-Shape common_shape(std::string_view op, std::span<const Operand> operands) {
-  Shape shape;
+/// An operand's own shape if that will do, and else `other`, which it sets.
+const Shape& common_shape(std::string_view op, std::span<const Operand> operands, Shape& other) {
+  const Shape* shape = &other;
   for (const Operand& operand : operands) {
     if (operand.tensor() == nullptr) continue;
     const Shape& own = tensor::node_of(*operand.tensor()).shape;
-    if (shape.empty()) {
-      shape = own;
-    } else if (own != shape) {
-      shape = ops::common_shape(op, shape, own);
+    if (shape->empty()) {
+      shape = &own;
+    } else if (own != *shape) {
+      shape = &(other = ops::common_shape(op, *shape, own));
     }
   }
-  return shape;
+  return *shape;
 }
 
 DType promoted_dtype(std::string_view op, std::span<const Operand> operands) {
   DType dtype = bool_;  // It gives way to any other.
   for (const Operand& operand : operands) {
-    if (operand.tensor() != nullptr) dtype = promote(op, dtype, operand.tensor()->dtype());
+    if (operand.tensor() != nullptr)
+      dtype = promote(op, dtype, tensor::node_of(*operand.tensor()).dtype);
   }
   for (const Operand& operand : operands) {
     if (operand.tensor() == nullptr) dtype = promote(dtype, operand.scalar());
@@ -141,8 +143,9 @@ Elementwise::Elementwise(const Unary& op)
                        op.complex != nullptr, op.complex_to_real != nullptr}) {}
 
 Elementwise::Elementwise(const Binary& op)
-    : Elementwise(op, {op.name, op.summary, op.accepts, op.gives_bool, op.error_bound,
-                       op.complex != nullptr, op.complex_to_real != nullptr, 0, op.shortcut}) {}
+    : Elementwise(
+          op, {op.name, op.summary, op.accepts, op.gives_bool, op.error_bound,
+               op.complex != nullptr, op.complex_to_real != nullptr, 0, op.shortcut, op.reads}) {}
 
 Elementwise::Elementwise(const Ternary& op)
     : Elementwise(op, {.name = op.name,
@@ -150,7 +153,8 @@ Elementwise::Elementwise(const Ternary& op)
                        .accepts = op.accepts,
                        .gives_complex = op.complex != nullptr,
                        .conditions = op.has_condition ? 1U : 0U,
-                       .shortcut = op.shortcut}) {}
+                       .shortcut = op.shortcut,
+                       .reads = op.reads}) {}
 
 std::span<const Parameter> Elementwise::parameters() const {
   static const Parameter kOnly;
@@ -226,7 +230,8 @@ Tensor Elementwise::call(std::span<const Operand> operands) const {
     if (Tensor result = call_adjusted(*this, operands, dtype); result.defined()) return result;
   }
   runtime::Device& device = common_device(name(), operands);
-  Shape shape = common_shape(name(), operands);
+  Shape broadcast;
+  const Shape& shape = common_shape(name(), operands, broadcast);
   graph::Inputs inputs;
   std::array<Ref<tensor::History>, graph::kMaxInputs> histories;
   tensor::Reasons reasons;
@@ -239,7 +244,8 @@ Tensor Elementwise::call(std::span<const Operand> operands) const {
       continue;
     }
     if (in_kernel && is_weak(operands[i])) wanted = widened(wanted);
-    const Tensor converted = given->dtype() == wanted ? Tensor() : astype(*given, wanted);
+    const Tensor converted =
+        tensor::node_of(*given).dtype == wanted ? Tensor() : astype(*given, wanted);
     const Tensor& input = converted.defined() ? converted : *given;
     inputs[i] = Ref(&tensor::node_of(input));
     histories[i] = Ref(tensor::Access::history(input));
@@ -254,15 +260,17 @@ Tensor Elementwise::call(std::span<const Operand> operands) const {
   const DType gives = facts_.gives_bool               ? bool_
                       : facts_.gives_real_for_complex ? real_of(dtype)
                                                       : dtype;
-  Tensor result = tensor::wrap(graph::make_map(*this, gives, std::move(shape), std::move(inputs)));
+  Tensor result = tensor::wrap(graph::make_map(*this, gives, shape, std::move(inputs)));
   if (in_kernel && std::ranges::all_of(operands.subspan(facts_.conditions), is_weak) &&
       !facts_.gives_bool)
     tensor::node_of(result).is_weak = true;
   if (saved.empty()) return result;
-  tensor::set_record(result, reasons, std::move(saved),
-                     [this](tensor::History& record, std::size_t input, const Tensor& cotangent) {
-                       return pull_back(record, input, cotangent);
-                     });
+  tensor::set_record(
+      result, reasons, std::move(saved),
+      [this](tensor::History& record, std::size_t input, const Tensor& cotangent) {
+        return pull_back(record, input, cotangent);
+      },
+      facts_.reads);
   return result;
 }
 

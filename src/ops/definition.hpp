@@ -11,6 +11,7 @@
 #include "frit/functions.hpp"
 #include "frit/op_table.hpp"
 #include "graph/formula.hpp"
+#include "tensor/history.hpp"
 
 namespace frit::ops {
 
@@ -78,6 +79,7 @@ struct Binary {
   Value (*formula)(Value a, Value b);
   double error_bound = 0.5;
   std::array<Partial, 2> partials{};
+  tensor::Reads reads = tensor::Reads::kAll;
 
   Complex (*complex)(Complex a, Complex b) = nullptr;
   Value (*complex_to_real)(Complex a, Complex b) = nullptr;
@@ -95,6 +97,7 @@ struct Ternary {
   bool has_condition = false;
   Value (*formula)(Value a, Value b, Value c);
   std::array<Partial, 3> partials{};
+  tensor::Reads reads = tensor::Reads::kAll;
 
   /// A condition is in `a.re`.
   Complex (*complex)(Complex a, Complex b, Complex c) = nullptr;
@@ -135,6 +138,7 @@ class Elementwise final : public ElementwiseOp, public graph::Formula {
     bool gives_real_for_complex = false;
     std::size_t conditions = 0;
     Shortcut shortcut = nullptr;
+    tensor::Reads reads = tensor::Reads::kAll;
   };
 
   Elementwise(const Definition& definition, const Facts& facts);

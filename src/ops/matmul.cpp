@@ -80,7 +80,7 @@ Tensor pull_back(tensor::History& record, std::size_t input, const Tensor& cotan
 Tensor multiply_matrices(const Tensor& a, const Tensor& b) {
   Tensor product = tensor::wrap(graph::make_matmul(tensor::node_of(a), tensor::node_of(b),
                                                    checked_shape(a.shape(), b.shape())));
-  return tensor::recorded(std::move(product), {&a, &b}, pull_back);
+  return tensor::recorded(std::move(product), {&a, &b}, pull_back, tensor::Reads::kInputs);
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ Tensor Tensor::to_device(Device target) const {
       tensor::wrap(graph::make_transfer(*node_, inside)), {this},
       [source = device()](tensor::History&, std::size_t, const Tensor& cotangent) {
         return cotangent.to_device(source);
-      });
+      },
+      tensor::Reads::kNone);
 }
 
 // Conversions give the same bits on both sides, so the narrower dtype travels if it can.

@@ -49,11 +49,13 @@ Tensor as_line(const Tensor& indices, std::size_t rank, std::size_t axis) {
 }  // namespace
 
 Tensor extract(const Tensor& x, const Shape& shape, const Layout& layout) {
-  return tensor::recorded(tensor::wrap(graph::make_view(node_of(x), shape, layout)), {&x},
-                          [layout](History& record, std::size_t, const Tensor& cotangent) {
-                            const Shape& whole = record.inputs[0].shape();
-                            return overwrite(zeros_beside(cotangent, whole), cotangent, layout);
-                          });
+  return tensor::recorded(
+      tensor::wrap(graph::make_view(node_of(x), shape, layout)), {&x},
+      [layout](History& record, std::size_t, const Tensor& cotangent) {
+        const Shape& whole = record.inputs[0].shape();
+        return overwrite(zeros_beside(cotangent, whole), cotangent, layout);
+      },
+      tensor::Reads::kNone);
 }
 
 Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout) {
@@ -63,14 +65,16 @@ Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout) {
         const Shape& shape = record.inputs[1].shape();
         return input == 0 ? overwrite(cotangent, zeros_beside(cotangent, shape), layout)
                           : extract(cotangent, shape, layout);
-      });
+      },
+      tensor::Reads::kNone);
 }
 
 Tensor fresh(const Tensor& x) {
   graph::Node& node = node_of(x);
   return tensor::recorded(
       tensor::wrap(graph::make_map(kIdentity, node.dtype, node.shape, {Ref(&node)})), {&x},
-      [](History&, std::size_t, const Tensor& cotangent) { return cotangent; });
+      [](History&, std::size_t, const Tensor& cotangent) { return cotangent; },
+      tensor::Reads::kNone);
 }
 
 Tensor gather_along(const Tensor& x, const Tensor& index, std::size_t axis, Repeats repeats) {
@@ -82,7 +86,8 @@ Tensor gather_along(const Tensor& x, const Tensor& index, std::size_t axis, Repe
             zeros_beside(cotangent, with_extent(cotangent.shape(), axis, shape[axis]));
         const Scatter scatter = repeats == Repeats::kMay ? scatter_add_along : scatter_along;
         return sum_to_shape(scatter(start, record.input(1), cotangent, axis, repeats), shape);
-      });
+      },
+      tensor::Reads::kNone);
 }
 
 Tensor take_along(const Tensor& x, const Tensor& indices, std::size_t axis, Repeats repeats) {
@@ -106,7 +111,8 @@ Tensor scatter_along(const Tensor& base, const Tensor& index, const Tensor& sour
         Tensor taken = gather_along(cotangent, at, axis, repeats);
         if (repeats == Repeats::kNever) return taken;
         return where(is_last_to_write(at, axis, cotangent.shape()[axis]), taken, 0);
-      });
+      },
+      tensor::Reads::kNone);
 }
 
 Tensor scatter_add_along(const Tensor& base, const Tensor& index, const Tensor& source,
@@ -122,7 +128,8 @@ Tensor scatter_add_along(const Tensor& base, const Tensor& index, const Tensor& 
       {&base, &source, &places},
       [axis, repeats](History& record, std::size_t input, const Tensor& cotangent) {
         return input == 0 ? cotangent : gather_along(cotangent, record.input(2), axis, repeats);
-      });
+      },
+      tensor::Reads::kNone);
 }
 
 Tensor put_along(Scatter scatter, const Tensor& base, const Tensor& indices, const Tensor& source,

@@ -19,7 +19,8 @@ Tensor add_up(const Tensor& x, const Reduction& reduction) {
       reduction.apply(x, Op::kAdd, 0), {&x},
       [kept = reduction.kept](tensor::History& record, std::size_t, const Tensor& cotangent) {
         return broadcast_to(reshape(cotangent, kept), record.inputs[0].shape());
-      });
+      },
+      tensor::Reads::kNone);
 }
 
 /// Where the elements are that the reduction chose.

@@ -35,7 +35,7 @@ Tensor softmax(const Tensor& x, const RowOptions& options) {
     const Tensor y = record.result();
     return ops::chain(cotangent - rows.sum(ops::chain(cotangent, y)), y);
   };
-  return astype(tensor::recorded(terms / rows.sum(terms), {&wide}, rule),
+  return astype(tensor::recorded(terms / rows.sum(terms), {&wide}, rule, tensor::Reads::kResult),
                 ops::inexact_for(x.dtype()));
 }
 template Tensor softmax(const Tensor&, const RowOptions&);

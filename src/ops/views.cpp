@@ -42,10 +42,12 @@ Shape complete_shape(const Tensor& x, const Shape& given) {
 Tensor reshape(const Tensor& x, const Shape& shape) {
   if (shape == x.shape()) return x;
   const Shape complete = complete_shape(x, shape);
-  return tensor::recorded(view(x, complete, compact_layout(complete)), {&x},
-                          [](History& record, std::size_t, const Tensor& cotangent) {
-                            return reshape(cotangent, record.inputs[0].shape());
-                          });
+  return tensor::recorded(
+      view(x, complete, compact_layout(complete)), {&x},
+      [](History& record, std::size_t, const Tensor& cotangent) {
+        return reshape(cotangent, record.inputs[0].shape());
+      },
+      tensor::Reads::kNone);
 }
 
 Tensor permute_dims(const Tensor& x, const Shape& axes) {
@@ -63,10 +65,12 @@ Tensor permute_dims(const Tensor& x, const Shape& axes) {
     shape.push_back(from[axis]);
     layout.strides.push_back(strides[axis]);
   }
-  return tensor::recorded(view(x, shape, layout), {&x},
-                          [inverse](History&, std::size_t, const Tensor& cotangent) {
-                            return permute_dims(cotangent, inverse);
-                          });
+  return tensor::recorded(
+      view(x, shape, layout), {&x},
+      [inverse](History&, std::size_t, const Tensor& cotangent) {
+        return permute_dims(cotangent, inverse);
+      },
+      tensor::Reads::kNone);
 }
 
 Tensor moveaxis(const Tensor& x, const Axes& source, const Axes& destination) {
@@ -109,10 +113,12 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape) {
         "1 can grow.",
         x.shape(), shape);
   }
-  return tensor::recorded(view(x, shape, broadcast_layout(x.shape(), shape)), {&x},
-                          [](History& record, std::size_t, const Tensor& cotangent) {
-                            return ops::sum_to_shape(cotangent, record.inputs[0].shape());
-                          });
+  return tensor::recorded(
+      view(x, shape, broadcast_layout(x.shape(), shape)), {&x},
+      [](History& record, std::size_t, const Tensor& cotangent) {
+        return ops::sum_to_shape(cotangent, record.inputs[0].shape());
+      },
+      tensor::Reads::kNone);
 }
 
 Tensor expand_dims(const Tensor& x, const AxisOptions& options) {
@@ -149,10 +155,12 @@ Tensor flip(const Tensor& x, const AxisOptions& options) {
     layout.offset += (shape[axis] - 1) * layout.strides[axis];
     layout.strides[axis] = -layout.strides[axis];
   }
-  return tensor::recorded(view(x, shape, layout), {&x},
-                          [options](History&, std::size_t, const Tensor& cotangent) {
-                            return flip(cotangent, options);
-                          });
+  return tensor::recorded(
+      view(x, shape, layout), {&x},
+      [options](History&, std::size_t, const Tensor& cotangent) {
+        return flip(cotangent, options);
+      },
+      tensor::Reads::kNone);
 }
 
 }  // namespace frit

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "base/error.hpp"
+#include "base/shape.hpp"
 #include "runtime/settings.hpp"
 
 namespace frit::runtime {
@@ -26,6 +27,17 @@ std::int64_t size_of_class(std::size_t size_class) {
   return static_cast<std::int64_t>((size_class - (shift << kStepBits) + 1) << (shift + kGrainBits));
 }
 
+constexpr std::int64_t kLeastCut = std::int64_t{256} << 10;
+constexpr std::int64_t kRegion = std::int64_t{256} << 20;
+
+/// One page more than it needs, so that neighbours differ in the low bits of their addresses. On
+/// recent Intel cores, a stencil runs at a third of its speed if its input and output are a multiple
+/// of 1 MiB apart: loads wait for unrelated stores.
+std::int64_t size_of_cut(std::int64_t bytes) {
+  constexpr std::int64_t kPage = 4096;
+  return (divide_up(bytes, kPage) + 1) * kPage;
+}
+
 }  // namespace
 
 CachingAllocator::CachingAllocator(MemorySource& source, std::string place)
@@ -34,25 +46,46 @@ CachingAllocator::CachingAllocator(MemorySource& source, std::string place)
 CachingAllocator::~CachingAllocator() { shrink_idle_to(0); }
 
 std::byte* CachingAllocator::allocate(std::int64_t bytes) {
-  const std::size_t size_class = class_of(bytes);
   const std::int64_t limit = settings().memory_limit;
   const std::lock_guard lock(mutex_);
   if (bytes > limit - usage_.in_use) {
     fail<MemoryError>("cannot allocate {} bytes on {}: {} are in use and FRIT_MEMORY_LIMIT is {}.",
                       bytes, place_, usage_.in_use, limit);
   }
-  std::byte* block = nullptr;
-  if (std::vector<IdleBlock>& idle = idle_[size_class]; !idle.empty()) {
-    block = idle.back().block;
-    idle.pop_back();
-    usage_.idle -= size_of_class(size_class);
-  } else {
-    shrink_idle_to(limit - usage_.in_use - bytes);
-    block = acquire(bytes, size_of_class(size_class));
-  }
+  const std::int64_t room = limit - usage_.in_use - bytes;
+  std::byte* block = is_cut(bytes) ? cut(bytes) : take_from_class(bytes, room);
+  if (is_cut(bytes)) shrink_idle_to(room);
   usage_.in_use += bytes;
   usage_.peak = std::max(usage_.peak, usage_.in_use);
   idle_limit_ = std::max(idle_limit_, usage_.in_use);
+  return block;
+}
+
+bool CachingAllocator::is_cut(std::int64_t bytes) const {
+  return bytes >= kLeastCut && source_.is_paged();
+}
+
+std::byte* CachingAllocator::cut(std::int64_t bytes) {
+  const std::int64_t size = size_of_cut(bytes);
+  if (std::byte* block = arena_.take(size)) return block;
+  release_empty_regions();
+  const std::int64_t ample = std::max(kRegion, size_of_class(class_of(size)));
+  std::byte* region = source_.acquire(ample);
+  arena_.add_region(region != nullptr ? Arena::Span(region, ample)
+                                     : Arena::Span(acquire(bytes, size), size));
+  return arena_.take(size);
+}
+
+std::byte* CachingAllocator::take_from_class(std::int64_t bytes, std::int64_t room) {
+  const std::size_t size_class = class_of(bytes);
+  std::vector<IdleBlock>& idle = idle_[size_class];
+  if (idle.empty()) {
+    shrink_idle_to(room);
+    return acquire(bytes, size_of_class(size_class));
+  }
+  std::byte* block = idle.back().block;
+  idle.pop_back();
+  idle_in_classes_ -= size_of_class(size_class);
   return block;
 }
 
@@ -69,27 +102,44 @@ void CachingAllocator::free(std::byte* block, std::int64_t bytes) noexcept {
   const std::lock_guard lock(mutex_);
   usage_.in_use -= bytes;
   try {
-    idle_[size_class].push_back({block, ++clock_});
+    if (is_cut(bytes)) {
+      arena_.give_back(Arena::Span(block, size_of_cut(bytes)));
+    } else {
+      idle_[size_class].push_back({block, ++clock_});
+      idle_in_classes_ += size_of_class(size_class);
+    }
   } catch (const std::bad_alloc&) {
-    return source_.release(block, size_of_class(size_class));
+    return is_cut(bytes) ? source_.discard(Arena::Span(block, bytes))
+                         : source_.release(block, size_of_class(size_class));
   }
-  usage_.idle += size_of_class(size_class);
   // A margin, for the rounding of sizes and so that the search for old blocks is rare.
-  if (usage_.idle > idle_limit_ + idle_limit_ / 8) shrink_idle_to(idle_limit_);
+  if (idle_bytes() > idle_limit_ + idle_limit_ / 8) shrink_idle_to(idle_limit_);
+}
+
+std::int64_t CachingAllocator::idle_bytes() const {
+  return idle_in_classes_ + static_cast<std::int64_t>(arena_.idle_bytes());
+}
+
+void CachingAllocator::release_empty_regions() {
+  arena_.remove_empty_regions(
+      [&](Arena::Span region) { source_.release(region.data(), std::ssize(region)); });
 }
 
 // Gives back the older half of the size class that has the oldest block, until enough is gone.
 void CachingAllocator::shrink_idle_to(std::int64_t bytes) {
+  if (bytes == 0 || idle_bytes() > bytes) release_empty_regions();
+  if (idle_bytes() > bytes)
+    arena_.forget_idle_parts([&](Arena::Span part) { source_.discard(part); });
   const auto age = [](const std::vector<IdleBlock>& idle) {
     return idle.empty() ? ~std::uint64_t{0} : idle.front().freed_at;
   };
-  while (usage_.idle > bytes) {
+  while (idle_in_classes_ > bytes) {
     const auto oldest = std::ranges::min_element(idle_, {}, age);
     const std::int64_t size = size_of_class(static_cast<std::size_t>(oldest - idle_.begin()));
     const auto end = oldest->begin() + (std::ssize(*oldest) + 1) / 2;
     for (auto each = oldest->begin(); each != end; ++each) {
       source_.release(each->block, size);
-      usage_.idle -= size;
+      idle_in_classes_ -= size;
     }
     oldest->erase(oldest->begin(), end);
   }

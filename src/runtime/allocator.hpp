@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/arena.hpp"
+
 namespace frit::runtime {
 
 /// Where blocks come from.
@@ -15,11 +17,18 @@ class MemorySource {
   /// A block aligned to 64 bytes, or null if there is none to be had.
   virtual std::byte* acquire(std::int64_t bytes) = 0;
   virtual void release(std::byte* block, std::int64_t bytes) = 0;
+
+  /// Whether its blocks take room only where they are written, so that it pays to cut large ones up.
+  virtual bool is_paged() const { return false; }
+  /// If so, gives up the room that this part of a block takes.
+  virtual void discard(Arena::Span /*part*/) {}
 };
 
 /// Keeps freed blocks for reuse, because fresh pages cost more than the arithmetic done on them.
 /// The block freed last is reused first, while it is still in cache. The idle blocks never add up
 /// to much more than the most that was ever in use at once, or `kIdleAllowance` if that is more.
+///
+/// Blocks wait in classes of size, except for large ones of paged memory, which an `Arena` manages.
 class CachingAllocator {
  public:
   static constexpr std::int64_t kIdleAllowance = std::int64_t{64} << 20;
@@ -38,7 +47,7 @@ class CachingAllocator {
     /// As asked for, before rounding up to a block's size.
     std::int64_t in_use = 0;
     std::int64_t peak = 0;
-    std::int64_t idle = 0;
+    
   };
   Usage usage() const;
   void reset_peak();
@@ -49,13 +58,20 @@ class CachingAllocator {
     std::uint64_t freed_at;
   };
 
+  bool is_cut(std::int64_t bytes) const;
+  std::byte* cut(std::int64_t bytes);
+  std::byte* take_from_class(std::int64_t bytes, std::int64_t room);
   std::byte* acquire(std::int64_t bytes, std::int64_t block_size);
+  void release_empty_regions();
+  std::int64_t idle_bytes() const;
   void shrink_idle_to(std::int64_t bytes);
 
   MemorySource& source_;
   std::string place_;
   mutable std::mutex mutex_;
   std::vector<std::vector<IdleBlock>> idle_;  // By size class, oldest first.
+  std::int64_t idle_in_classes_ = 0;
+  Arena arena_;
   Usage usage_;
   std::int64_t idle_limit_ = kIdleAllowance;
   std::uint64_t clock_ = 0;

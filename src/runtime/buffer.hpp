@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/recycler.hpp"
 #include "base/ref.hpp"
 #include "runtime/allocator.hpp"
 
@@ -23,6 +24,9 @@ class Buffer final : public Counted {
   ~Buffer() override {
     if (allocator_ != nullptr) allocator_->free(data_, bytes_);
   }
+
+  static void* operator new(std::size_t) { return Recycler<Buffer>::allocate(); }
+  static void operator delete(void* memory) { Recycler<Buffer>::free(memory); }
 
   std::byte* data() const { return data_; }
   std::int64_t bytes() const { return bytes_; }

@@ -40,6 +40,11 @@ Saved::~Saved() {
   if (node_) node_->saves.fetch_sub(1, std::memory_order_relaxed);
 }
 
+void Saved::replace_node(Ref<graph::Node> other) {
+  other->saves.fetch_add(1, std::memory_order_relaxed);
+  std::exchange(node_, std::move(other))->saves.fetch_sub(1, std::memory_order_relaxed);
+}
+
 bool Trail::includes(const History* record) const {
   return record != nullptr && (record->levels & level) != 0 && record->serial >= first_serial;
 }
@@ -60,10 +65,32 @@ Reasons History::live_reasons() const {
   return live;
 }
 
+namespace {
+
+/// Zeros in its place. Work on a placeholder holds no memory, and transforms know it by its node.
+Ref<graph::Node> hollow(graph::Node& node) {
+  if (node.placeholder != 0 || node.size == 1) return Ref(&node);
+  return graph::make_constant(node.device, node.dtype, node.shape, 0);
+}
+
+bool is_read(const std::vector<Saved>& inputs, std::size_t number, Reads reads) {
+  if (reads == Reads::kInputs || !is_inexact(inputs[number].dtype())) return true;
+  if (reads == Reads::kOtherFactor) return inputs[1 - number].history() != nullptr;
+  return reads == Reads::kDivisor && number == 1;
+}
+
+}  // namespace
+
 void set_record(Tensor& result, const Reasons& reasons, std::vector<Saved> inputs,
-                History::Rule rule) {
-  Access::set_history(
-      result, Ref<History>::make(reasons, std::move(inputs), node_of(result), std::move(rule)));
+                History::Rule rule, Reads reads) {
+  if (reads == Reads::kDivisor && inputs[1].history() != nullptr) reads = Reads::kAll;
+  for (std::size_t i = 0; reads != Reads::kAll && i < inputs.size(); ++i) {
+    if (!is_read(inputs, i, reads)) inputs[i].replace_node(hollow(inputs[i].node()));
+  }
+  const bool keeps_result = reads == Reads::kAll || reads == Reads::kResult;
+  const Ref<graph::Node> kept = keeps_result ? Ref(&node_of(result)) : hollow(node_of(result));
+  Access::set_history(result,
+                      Ref<History>::make(reasons, std::move(inputs), *kept, std::move(rule)));
 }
 
 void set_joint_records(std::vector<Tensor>& results, const std::vector<Reasons>& reasons,

@@ -79,6 +79,7 @@ class Saved {
   DType dtype() const { return node_->dtype; }
   Tensor tensor() const { return with_history(history()); }
   Tensor with_history(History* history) const { return Access::make(node_, history); }
+  void replace_node(Ref<graph::Node> other);
 
  private:
   Ref<graph::Node> node_;
@@ -156,9 +157,20 @@ inline Reasons reasons_of(const Tensor& x) {
   return {live.levels & ~muted_levels(), live.transform};
 }
 
+/// The floating-point values that a rule reads. Its record keeps only the shapes of the others, so
+/// that their memory is free long before the backward pass.
+enum class Reads : std::uint8_t {
+  kAll,
+  kNone,
+  kInputs,
+  kResult,
+  kOtherFactor,  ///< For each of two inputs, the other one.
+  kDivisor,      ///< For the first of two inputs, the second. For the second, all.
+};
+
 /// Gives `result` a new record.
 void set_record(Tensor& result, const Reasons& reasons, std::vector<Saved> inputs,
-                History::Rule rule);
+                History::Rule rule, Reads reads = Reads::kAll);
 
 /// Gives a record to each of a call's results that has reasons for one. Some result must have.
 void set_joint_records(std::vector<Tensor>& results, const std::vector<Reasons>& reasons,
@@ -168,14 +180,15 @@ inline Saved save(const Tensor& x) { return {node_of(x), Access::history(x)}; }
 
 /// Returns `result`, with a record if it is floating-point or complex and any input asks for one.
 template <typename Rule>
-Tensor recorded(Tensor result, std::initializer_list<const Tensor*> inputs, Rule&& rule) {
+Tensor recorded(Tensor result, std::initializer_list<const Tensor*> inputs, Rule&& rule,
+                Reads reads = Reads::kAll) {
   Reasons reasons;
   for (const Tensor* input : inputs) reasons |= reasons_of(*input);
   if (reasons.levels == 0 || !is_inexact(result.dtype())) return result;
   std::vector<Saved> saved;
   saved.reserve(inputs.size());
   for (const Tensor* input : inputs) saved.push_back(save(*input));
-  set_record(result, reasons, std::move(saved), std::forward<Rule>(rule));
+  set_record(result, reasons, std::move(saved), std::forward<Rule>(rule), reads);
   return result;
 }
 

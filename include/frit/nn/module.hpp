@@ -45,7 +45,7 @@ struct IncompatibleKeys {
 class Module {
  public:
   Module() = default;
-  Module(Module&&) = default;
+  Module(Module&&) noexcept = default;
   Module& operator=(Module&&) = delete;
   virtual ~Module() = default;
 

@@ -164,18 +164,17 @@ void convolve_by_products(const Convolution& convolution, const std::byte* a, co
   const std::int64_t pixels = windows[0].input * windows[1].input;
   const Strides input{inputs * pixels, pixels, 1}, output{outputs * pixels, pixels, 1};
   if (part == Part::kOutput)
-    return multiply({dtype, {batch}, outputs, pixels, inputs, {0, inputs, 1}, input}, b, a, result,
-                    allocator);
+    return multiply({dtype, {batch}, outputs, pixels, inputs, {0, inputs, 1}, input}, b, a, result);
   if (part == Part::kInput)
-    return multiply({dtype, {batch}, inputs, pixels, outputs, {0, 1, inputs}, output}, a, b, result,
-                    allocator);
+    return multiply({dtype, {batch}, inputs, pixels, outputs, {0, 1, inputs}, output}, a, b,
+                    result);
   const std::int64_t size = outputs * inputs;
   const runtime::Buffer terms(allocator, batch * size * std::int64_t{sizeof(float)});
   multiply({dtype, {batch}, outputs, inputs, pixels, output, {input[0], 1, pixels}}, b, a,
-           terms.data(), allocator);
+           terms.data());
   const std::vector<float> ones(batch, 1);
   multiply({dtype, {}, 1, size, batch, {batch, 1}, {size, 1}},
-           reinterpret_cast<const std::byte*>(ones.data()), terms.data(), result, allocator);
+           reinterpret_cast<const std::byte*>(ones.data()), terms.data(), result);
 }
 
 bool is_worth_threads(const Convolution& convolution) {

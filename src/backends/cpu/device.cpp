@@ -8,6 +8,7 @@
 #include "backends/cpu/grid.hpp"
 #include "backends/cpu/host.hpp"
 #include "backends/cpu/matmul.hpp"
+#include "backends/cpu/short_rows.hpp"
 #include "backends/cpu/sort.hpp"
 #include "backends/cpu/transposing.hpp"
 #include "runtime/parallel.hpp"
@@ -27,7 +28,7 @@ std::string describe_compiler() {
 std::string describe_onednn() {
   const std::optional<std::string> version = onednn_version();
   if (!version)
-    return "missing (frit was built without it; matmul and convolution use generated kernels)";
+    return "missing (frit was built without it; thin products and convolutions are slower)";
   return runtime::settings().libraries ? fmt::format("found ({})", *version) : kNotUsed;
 }
 
@@ -39,7 +40,7 @@ class CpuDevice final : public runtime::Device {
 
   using Device::prepare;
   std::shared_ptr<runtime::Executable> prepare(const ir::Kernel& kernel) override {
-    return make_transposing_executable(kernel);
+    return with_short_rows(kernel, make_transposing_executable(kernel));
   }
   std::shared_ptr<runtime::Executable> prepare(const ir::GridKernel& kernel) override {
     return make_grid_executable(kernel);
@@ -49,7 +50,7 @@ class CpuDevice final : public runtime::Device {
 
   void multiply(const runtime::MatrixProduct& product, const std::byte* a, const std::byte* b,
                 std::byte* result) override {
-    cpu::multiply(product, a, b, result, allocator_);
+    cpu::multiply(product, a, b, result);
   }
 
   std::string_view convolution_library(const runtime::Convolution& convolution) const override {

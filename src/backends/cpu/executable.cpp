@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "backends/cpu/host.hpp"
-#include "backends/cpu/tiered_program.hpp"
+#include "backends/cpu/strided_programs.hpp"
 #include "base/borrowed.hpp"
 #include "ir/cpu_schedule.hpp"
 #include "runtime/clock.hpp"
@@ -18,6 +18,8 @@ using ir::Task;
 using Size = ir::Scratch::Size;
 
 constexpr double kScalarSlowdown = 8;
+/// Once a launch moves so many times the last cache, its results would not stay there anyway.
+constexpr double kStreamingCaches = 1.5;
 
 struct Range {
   std::int64_t begin;
@@ -30,6 +32,18 @@ Range share(std::int64_t count, std::int64_t grain, int part, int parts) {
           runtime::share_begin(count, grain, part + 1, parts)};
 }
 
+/// The arguments that are strides from one lane to the next.
+std::vector<std::size_t> lane_strides(const ir::Kernel& kernel) {
+  const ir::Space& space = kernel.space;
+  std::vector<std::size_t> arguments;
+  for (const ir::Instruction& each : kernel.body.instructions) {
+    if ((each.op == ir::Op::kInput || each.op == ir::Op::kOutput) && !kernel.runs_in_order() &&
+        space.operands[each.immediate][space.lane_axis] == ir::Stride::kAny)
+      arguments.push_back(space.stride_argument(each.immediate, space.lane_axis));
+  }
+  return arguments;
+}
+
 /// What the threads of one launch have in common.
 struct Launch {
   std::span<const Bits> arguments;
@@ -37,6 +51,7 @@ struct Launch {
   std::int64_t length = 1;
   std::int64_t blocks = 1;
   bool streaming = false;
+  TieredProgram* program = nullptr;
   TieredProgram::Entry entry = nullptr;
   /// The block results, if the launch runs in steps.
   std::byte* shared = nullptr;
@@ -50,18 +65,19 @@ class CpuExecutable final : public runtime::Executable {
         steps_(scheduled.steps),
         block_length_(scheduled.block_length),
         has_loops_(kernel.has_loops()),
-        program_(std::move(scheduled.program)) {
-    std::size_t bytes = 0;
+        programs_(std::move(scheduled.program), lane_strides(kernel)) {
+    double bytes = 0;
     for (const ir::Instruction& each : kernel.body.instructions) {
       if (!is_access(each.op)) continue;
       const std::vector<ir::Stride>& strides = space_.operands[each.immediate];
       if (strides.back() == ir::Stride::kZero) continue;
-      bytes += size_of(each.type);
-      if (each.op == ir::Op::kOutput)
-        bytes_written_ += static_cast<std::int64_t>(size_of(each.type));
+      const auto size = static_cast<double>(size_of(each.type));
+      bytes += size;
+      // One row that all share stays in cache.
+      if (each.op == ir::Op::kOutput || std::ranges::count(strides, ir::Stride::kZero) == 0)
+        bytes_moved_ += size;
     }
-    time_per_element_ =
-        kTimePerCost * cost_of(kernel.body) + kTimePerByte * static_cast<double>(bytes);
+    time_per_element_ = kTimePerCost * cost_of(kernel.body) + kTimePerByte * bytes;
     if (kernel.runs_in_order() && !rows_are_lanes()) time_per_element_ *= kScalarSlowdown;
   }
 
@@ -74,13 +90,14 @@ class CpuExecutable final : public runtime::Executable {
     if (launch.length > block_length_) launch.blocks = divide_up(launch.length, block_length_);
     const double elements = static_cast<double>(launch.rows) * static_cast<double>(launch.length);
     launch.streaming =
-        elements * static_cast<double>(bytes_written_) > static_cast<double>(last_cache_bytes());
+        elements * bytes_moved_ > kStreamingCaches * static_cast<double>(last_cache_bytes());
     const double time = elements * time_per_element_;
-    launch.entry = program_.choose_tier(kInterpreterSlowdown * time);
+    launch.program = &programs_.choose(arguments);
+    launch.entry = launch.program->choose_tier(kInterpreterSlowdown * time);
     if (launch.entry != nullptr) return run(launch, time);
     const std::int64_t start = runtime::now();
     run(launch, kInterpreterSlowdown * time);
-    program_.add_interpreted_time(runtime::now() - start);
+    launch.program->add_interpreted_time(runtime::now() - start);
   }
 
  private:
@@ -163,7 +180,7 @@ class CpuExecutable final : public runtime::Executable {
       *task++ = reinterpret_cast<std::uintptr_t>(next);
       next += bytes_of(each, launch, in_steps);
     }
-    program_.run(launch.entry, arguments);
+    launch.program->run(launch.entry, arguments);
     // Streaming stores are not ordered with the ordinary ones that announce the result.
     if (launch.streaming) std::atomic_thread_fence(std::memory_order_seq_cst);
   }
@@ -173,8 +190,8 @@ class CpuExecutable final : public runtime::Executable {
   int steps_;
   std::int64_t block_length_;
   bool has_loops_;
-  TieredProgram program_;
-  std::int64_t bytes_written_ = 0;  // Per element, as is the time.
+  StridedPrograms programs_;
+  double bytes_moved_ = 0;  // Per element, as is the time.
   double time_per_element_ = 0;
 };
 

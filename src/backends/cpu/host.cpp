@@ -6,9 +6,8 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <span>
+
 #include <string_view>
-#include <utility>
 
 namespace frit::cpu {
 namespace {
@@ -27,47 +26,40 @@ VectorUnit detect_vector_unit() {
 #endif
 }
 
-/// Blocks past a small size are cut from regions of huge pages. That saves page faults, and since
-/// the memory is then consecutive for the caches too, a block cannot evict itself from them.
-///
-/// They are staggered by whole pages. On recent Intel cores, a stencil runs at a third of its speed
-/// if its input and output are a multiple of 1 MiB apart: loads wait for unrelated stores.
+/// Large blocks lie in huge pages. That saves page faults, and since the memory is then consecutive
+/// for the caches too, a block cannot evict itself from them. They begin at different pages of the
+/// first, for the reason that the allocator staggers what it cuts from them.
 class HostMemory final : public runtime::MemorySource {
  public:
   std::byte* acquire(std::int64_t bytes) override {
     const auto size = static_cast<std::size_t>(bytes);
-    if (is_from_heap(size)) return static_cast<std::byte*>(std::aligned_alloc(kCacheLine, size));
-    if (size >= kHugePage) {
-      const std::size_t offset = large_blocks_++ % kOffsets * page();
-      std::byte* mapped = map_huge_pages(offset + size);
-      return mapped == nullptr ? nullptr : mapped + offset;
-    }
-    if (size + page() > unused_.size()) {
-      std::byte* region = map_huge_pages(kRegion);
-      if (region == nullptr) return nullptr;
-      if (!unused_.empty()) munmap(unused_.data(), unused_.size());
-      unused_ = {region, kRegion};
-    }
-    return std::exchange(unused_, unused_.subspan(size + page())).data();
+    if (size < kHugePage) return static_cast<std::byte*>(std::aligned_alloc(kCacheLine, size));
+    const std::size_t offset = large_blocks_++ % kOffsets * page();
+    std::byte* mapped = map_huge_pages((offset + size + page() - 1) / page() * page());
+    return mapped == nullptr ? nullptr : mapped + offset;
   }
 
   void release(std::byte* block, std::int64_t bytes) override {
     const auto size = static_cast<std::size_t>(bytes);
-    if (is_from_heap(size)) return std::free(block);
-    const std::size_t before =
-        size >= kHugePage ? reinterpret_cast<std::uintptr_t>(block) % kHugePage : 0;
-    munmap(block - before, size + (size >= kHugePage ? before : page()));
+    if (size < kHugePage) return std::free(block);
+    const std::size_t before = reinterpret_cast<std::uintptr_t>(block) % kHugePage;
+    munmap(block - before, before + size);
+  }
+
+  bool is_paged() const override { return true; }
+
+  void discard(runtime::Arena::Span part) override {
+    const std::size_t before = -reinterpret_cast<std::uintptr_t>(part.data()) % page();
+    if (part.size() > before)
+      madvise(part.data() + before, (part.size() - before) / page() * page(), MADV_DONTNEED);
   }
 
  private:
   static constexpr std::size_t kCacheLine = 64;
-  static constexpr std::size_t kLeastMapped = std::size_t{256} << 10;
   static constexpr std::size_t kHugePage = std::size_t{2} << 20;
-  static constexpr std::size_t kRegion = 16 * kHugePage;
   static constexpr std::size_t kOffsets = 23;
 
   static std::size_t page() { return static_cast<std::size_t>(getpagesize()); }
-  static bool is_from_heap(std::size_t size) { return size < kLeastMapped || size % page() != 0; }
 
   // Maps a huge page too many, and gives back what lies before and after the aligned part.
   static std::byte* map_huge_pages(std::size_t size) {
@@ -84,7 +76,6 @@ class HostMemory final : public runtime::MemorySource {
     return block;
   }
 
-  std::span<std::byte> unused_;  // What is left of the latest region.
   std::size_t large_blocks_ = 0;
 };
 
@@ -119,12 +110,17 @@ VectorUnit vector_unit() {
 }
 
 std::int64_t last_cache_bytes() {
-  constexpr std::int64_t kTypical = std::int64_t{32} << 20;
+  static const std::int64_t bytes = [] {
+    // A virtual machine is told of the whole processor's cache, of which it gets only a part.
+    constexpr std::int64_t kTypical = std::int64_t{32} << 20, kMostPerCore = std::int64_t{4} << 20;
+    const std::int64_t most = std::max(kTypical, kMostPerCore * sysconf(_SC_NPROCESSORS_ONLN));
 #if defined(_SC_LEVEL3_CACHE_SIZE)
-  static const std::int64_t reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
-  if (reported > 0) return reported;
+    if (const std::int64_t reported = sysconf(_SC_LEVEL3_CACHE_SIZE); reported > 0)
+      return std::min(reported, most);
 #endif
-  return kTypical;
+    return kTypical;
+  }();
+  return bytes;
 }
 
 runtime::MemorySource& host_memory() {

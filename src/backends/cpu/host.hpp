@@ -17,7 +17,7 @@ std::string beside_frit(std::string_view file);
 /// The widest vector unit that the processor has and the settings allow.
 runtime::VectorUnit vector_unit();
 
-/// The size of the last level of cache.
+/// How much of the last level of cache this process can count on.
 std::int64_t last_cache_bytes();
 
 /// The heap for small blocks, and huge pages straight from the system for large ones.

@@ -1,6 +1,6 @@
 #pragma once
 
-// Matrix products through libraries: oneDNN for float32, and CBLAS for float64.
+// Matrix products of float32 and float64. Thin ones go to oneDNN and CBLAS, the rest in blocks.
 
 #include <optional>
 #include <string>
@@ -12,11 +12,10 @@ namespace frit::cpu {
 /// oneDNN's version, or nothing if frit was built without it.
 std::optional<std::string> onednn_version();
 
-/// Empty if no library multiplies this dtype.
+/// Empty unless `multiply` takes this dtype.
 std::string_view matmul_library(DType dtype);
 
-/// Its working memory comes from the allocator.
 void multiply(const runtime::MatrixProduct& product, const std::byte* a, const std::byte* b,
-              std::byte* result, runtime::CachingAllocator& allocator);
+              std::byte* result);
 
 }  // namespace frit::cpu

@@ -18,6 +18,9 @@ inline constexpr double kInterpreterSlowdown = 5;
 /// Shares of work that lies in lanes are multiples of this, so that they start on a cache line.
 inline constexpr std::int64_t kLaneGrain = 64;
 
+/// Lanes go across rows that are shorter than this, so such strides are worth code of their own.
+inline constexpr std::int64_t kShortRow = 8;
+
 /// A scheduled program that is interpreted until compiling it pays. The bits are the same on both
 /// tiers, so nobody sees the switch.
 class TieredProgram {
@@ -25,6 +28,8 @@ class TieredProgram {
   using Entry = llvm_backend::NativeCode::Entry;
 
   explicit TieredProgram(ir::Program program);
+
+  const ir::Program& program() const { return program_; }
 
   /// The machine code for a launch that the interpreter would take about that long over, or null if
   /// that launch should be interpreted.

@@ -5,12 +5,13 @@
 #include "backends/cpu/transposing.hpp"
 
 #include <algorithm>
-#include <cstring>
+
 #include <map>
 #include <mutex>
 #include <utility>
 
 #include "backends/cpu/executable.hpp"
+#include "backends/cpu/transpose.hpp"
 #include "base/borrowed.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/scratch.hpp"
@@ -30,75 +31,6 @@ constexpr std::size_t kTileBytes = kRows * kPitch * sizeof(Bits);
 /// Shorter axes are not worth the trouble.
 constexpr std::int64_t kLeastExtent = 16;
 constexpr double kTimePerElement = 0.3;
-
-template <typename T>
-struct Square {
-  static constexpr std::size_t kSide = 16 / sizeof(T);
-  /// A bare vector would lose its attribute as a template's argument.
-  struct Line {
-    T lanes [[gnu::vector_size(16)]];
-  };
-
-  template <std::size_t kFrom, std::size_t... kLane>
-  static Line interleave(Line a, Line b, std::index_sequence<kLane...>) {
-    return {__builtin_shufflevector(a.lanes, b.lanes, (kFrom + kLane / 2 + kLane % 2 * kSide)...)};
-  }
-
-  /// Each perfect shuffle moves one bit of a position from the column's number to the row's.
-  static void transpose(const T* source, std::int64_t pitch, T* target) {
-    constexpr std::make_index_sequence<kSide> kLanes;
-    std::array<Line, kSide> lines;
-    std::array<Line, kSide> next;
-#pragma GCC unroll 16
-    for (std::size_t i = 0; i < kSide; ++i, source += pitch)
-      std::memcpy(&lines[i], source, sizeof(Line));
-#pragma GCC unroll 4
-    for (std::size_t round = 1; round < kSide; round *= 2) {
-#pragma GCC unroll 8
-      for (std::size_t i = 0; i < kSide / 2; ++i) {
-        next[2 * i] = interleave<0>(lines[i], lines[i + kSide / 2], kLanes);
-        next[2 * i + 1] = interleave<kSide / 2>(lines[i], lines[i + kSide / 2], kLanes);
-      }
-      lines = next;
-    }
-#pragma GCC unroll 16
-    for (std::size_t i = 0; i < kSide; ++i, target += kPitch)
-      std::memcpy(target, &lines[i], sizeof(Line));
-  }
-};
-
-/// `tile[row][column] = from[column][row]`, where the rows of `from` are `pitch` apart.
-template <typename T>
-void transpose(Bits from, std::int64_t pitch, std::int64_t rows, std::int64_t columns,
-               std::byte* tile) {
-  constexpr auto kSide = static_cast<std::int64_t>(Square<T>::kSide);
-  constexpr std::int64_t kPerLine = 4 * kSide;
-  constexpr std::int64_t kColumnsAhead = 8;
-  const T* const source = from_bits<const T*>(from);
-  T* const target = reinterpret_cast<T*>(tile);
-  const std::int64_t whole_rows = rows / kSide * kSide;
-  const std::int64_t whole_columns = columns / kSide * kSide;
-  for (std::int64_t column = 0; column < whole_columns; column += kSide) {
-    const std::int64_t ahead =
-        std::min(column + std::max(kColumnsAhead, kSide), whole_columns - kSide);
-    for (std::int64_t row = 0; row < whole_rows; row += kSide) {
-      for (std::int64_t i = 0; row % kPerLine == 0 && i < kSide; ++i)
-        __builtin_prefetch(source + (ahead + i) * pitch + row);
-      Square<T>::transpose(source + column * pitch + row, pitch, target + row * kPitch + column);
-    }
-  }
-  for (std::int64_t column = 0; column < columns; ++column) {
-    for (std::int64_t row = column < whole_columns ? whole_rows : 0; row < rows; ++row)
-      target[row * kPitch + column] = source[column * pitch + row];
-  }
-}
-
-auto transpose_for(std::int64_t size) {
-  return size == 1   ? transpose<std::uint8_t>
-         : size == 2 ? transpose<std::uint16_t>
-         : size == 4 ? transpose<std::uint32_t>
-                     : transpose<std::uint64_t>;
-}
 
 struct Workspace {
   std::vector<Bits> arguments;
@@ -195,9 +127,9 @@ class TransposingExecutable final : public runtime::Executable {
     std::byte* scratch = workspace->tiles.reserve(tiling.operands.size() * kTileBytes);
     for (const std::size_t operand : tiling.operands) {
       Bits& base = own[space().base_argument(operand)];
-      transpose_for(sizes_[operand])(base, stride(own, operand, space().lane_axis),
-                                     extent(own, tiling.axis), extent(own, space().lane_axis),
-                                     scratch);
+      transpose(sizes_[operand], from_bits<const void*>(base),
+                stride(own, operand, space().lane_axis), extent(own, tiling.axis),
+                extent(own, space().lane_axis), scratch, kPitch);
       base = to_bits(std::exchange(scratch, scratch + kTileBytes));
       own[space().stride_argument(operand, tiling.axis)] = kPitch;
       own[space().stride_argument(operand, space().lane_axis)] = 1;

@@ -153,6 +153,19 @@ Value Code::store(Value value, Value address, unsigned alignment) const {
   return instruction;
 }
 
+Value Code::load_masked(DType dtype, Value from, Value mask) const {
+  Type vector = memory_type(dtype, lanes_of(mask));
+  return call(lanes_of(from) == 0 ? "llvm.masked.load" : "llvm.masked.gather",
+              {vector, LLVMTypeOf(from)},
+              {from, constant(int32, size_of(dtype)), mask, LLVMConstNull(vector)});
+}
+
+Value Code::store_masked(DType dtype, Value value, Value to, Value mask) const {
+  return call(lanes_of(to) == 0 ? "llvm.masked.store" : "llvm.masked.scatter",
+              {LLVMTypeOf(value), LLVMTypeOf(to)},
+              {value, to, constant(int32, size_of(dtype)), mask});
+}
+
 void Code::mark_streaming(Value store) const {
   set_metadata(context_, store, "nontemporal", {LLVMValueAsMetadata(constant(int32, 1))});
 }

@@ -60,6 +60,9 @@ class Code {
   Value element(DType dtype, Value base, Value index) const;
   Value load(Type type, Value address, unsigned alignment) const;
   Value store(Value value, Value address, unsigned alignment) const;
+  // These two take lane 0's address, for consecutive lanes, or each lane's.
+  Value load_masked(DType dtype, Value from, Value mask) const;
+  Value store_masked(DType dtype, Value value, Value to, Value mask) const;
   void mark_streaming(Value store) const;
   /// Stack memory, which later passes turn into registers where they can.
   Value allocate(Type type) const;

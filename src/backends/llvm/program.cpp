@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backends/llvm/code.hpp"
+#include "backends/llvm/spaced.hpp"
 
 namespace frit::llvm_backend {
 namespace {
@@ -130,10 +131,10 @@ class Emitter {
                            alignment_of(dtype));
       case Op::kLoadLanes: return code_.from_memory(load_lanes(instruction), dtype);
       case Op::kLoadIf:
-        return code_.from_memory(load_masked(dtype, address(instruction), chosen(c)), dtype);
+        return code_.from_memory(code_.load_masked(dtype, address(instruction), chosen(c)), dtype);
       case Op::kStoreIf:
-        return store_masked(dtype, code_.to_memory(wide(d), dtype), address(instruction),
-                            chosen(c));
+        return code_.store_masked(dtype, code_.to_memory(wide(d), dtype), address(instruction),
+                                  chosen(c));
       case Op::kAtomic:
         emit_atomic(code_, instruction, program_[d].type, address(instruction), chosen(c), wide(d));
         return nullptr;
@@ -180,29 +181,16 @@ class Emitter {
   bool has_own_positions(const Instruction& access) const {
     return program_[access.operands[1]].varying;
   }
-  bool has_stride(const Instruction& access, Bits value) const {
-    if (access.op == Op::kStreamLanes) return value == 1;
-    if (has_own_positions(access)) return false;
+  /// The step from lane to lane, or 0 if it is not known.
+  std::int64_t stride_of(const Instruction& access) const {
+    if (access.op == Op::kStreamLanes) return 1;
+    if (has_own_positions(access)) return 0;
     const Instruction& stride = program_[access.operands[2]];
-    return stride.op == Op::kConstant && stride.immediate == value;
+    return stride.op == Op::kConstant ? from_bits<std::int64_t>(stride.immediate) : 0;
   }
-  bool is_consecutive(const Instruction& access) const { return has_stride(access, 1); }
-
-  /// Two loads that overlap by one element, so that neither reads past the last lane's.
-  Value load_alternate(const Instruction& load) const {
-    Type type = code_.memory_type(load.type, lanes_);
-    Value second = code_.element(load.type, address(load), code_.position(lanes_ - 1));
-    return code_.shuffle(code_.load(type, address(load), alignment_of(load.type)),
-                         code_.load(type, second, alignment_of(load.type)), lanes_,
-                         [&](unsigned lane) { return 2 * lane + (2 * lane < lanes_ ? 0 : 1); });
-  }
-
-  Value store_alternate(const Instruction& store, Value value) const {
-    Value spread = code_.shuffle(value, value, 2 * lanes_, [](unsigned lane) { return lane / 2; });
-    Value even = code_.constants(bool_, 2 * lanes_, [](unsigned lane) { return 1 - lane % 2; });
-    return code_.call(
-        "llvm.masked.store", {LLVMTypeOf(spread), code_.pointer_type()},
-        {spread, address(store), code_.constant(int32, alignment_of(store.type)), even});
+  bool is_consecutive(const Instruction& access) const { return stride_of(access) == 1; }
+  Spaced spaced(const Instruction& access) const {
+    return {code_, access.type, stride_of(access), lanes_, active_};
   }
 
   /// Lane 0's address if the lanes are consecutive, and otherwise each lane's.
@@ -212,34 +200,20 @@ class Emitter {
     return code_.element(access.type, address(access), offsets);
   }
 
-  // These two take lane 0's address, for consecutive lanes, or each lane's.
-  Value load_masked(DType dtype, Value from, Value lanes) const {
-    Type type = code_.memory_type(dtype, lanes_);
-    return code_.call(
-        Code::lanes_of(from) == 0 ? "llvm.masked.load" : "llvm.masked.gather",
-        {type, LLVMTypeOf(from)},
-        {from, code_.constant(int32, alignment_of(dtype)), lanes, LLVMConstNull(type)});
-  }
-
-  Value store_masked(DType dtype, Value value, Value to, Value lanes) const {
-    return code_.call(Code::lanes_of(to) == 0 ? "llvm.masked.store" : "llvm.masked.scatter",
-                      {LLVMTypeOf(value), LLVMTypeOf(to)},
-                      {value, to, code_.constant(int32, alignment_of(dtype)), lanes});
-  }
-
   Value load_lanes(const Instruction& load) const {
-    if (has_stride(load, 2) && mask_ == nullptr) return load_alternate(load);
+    if (spaced(load).can_load()) return spaced(load).load(address(load));
     Value from = lane_addresses(load);
-    if (!is_consecutive(load) || mask_ != nullptr) return load_masked(load.type, from, mask());
+    if (!is_consecutive(load) || mask_ != nullptr)
+      return code_.load_masked(load.type, from, mask());
     return code_.load(code_.memory_type(load.type, lanes_), from, alignment_of(load.type));
   }
 
   Value store_lanes(const Instruction& store, Value value) const {
-    if (has_stride(store, 2) && mask_ == nullptr) return store_alternate(store, value);
+    if (spaced(store).can_store()) return spaced(store).store(value, address(store));
     Value to = lane_addresses(store);
     const unsigned alignment = alignment_of(store.type);
     if (!is_consecutive(store) || mask_ != nullptr)
-      return store_masked(store.type, value, to, mask());
+      return code_.store_masked(store.type, value, to, mask());
     if (store.op == Op::kStoreLanes || alignment * lanes_ < kCacheLine)
       return code_.store(value, to, alignment);
     LLVMBasicBlockRef plain = code_.new_block();

@@ -1,0 +1,222 @@
+#include "fusion/strips.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "fusion/cut.hpp"
+#include "runtime/parallel.hpp"
+#include "runtime/scratch.hpp"
+
+namespace frit::fusion {
+namespace {
+
+/// What a strip may pass between its steps and still find in the second level of cache. Steps that
+/// pass less than this in all gain nothing.
+constexpr std::int64_t kStripBytes = std::int64_t{512} << 10;
+constexpr std::size_t kMostMembers = 8, kMostSkipped = 16;
+
+bool can_be_cut(const Step& step) {
+  return step.launches.size() == 1 && step.device->is_host() &&
+         (!stands_alone(step.kind) || step.launches[0].product);
+}
+
+/// A product, and the later steps that can follow it strip by strip.
+class Chain {
+ public:
+  Chain(const Items& items, const std::vector<Step>& steps, std::size_t first, int threads)
+      : items_(items), steps_(steps), threads_(threads) {
+    const runtime::MatrixProduct& product = *steps[first].launches[0].product;
+    strips_.runs = element_count(product.batch);
+    const bool is_small = steps[first].outputs[0].bytes / strips_.runs <= kStripBytes / 2;
+    strips_.rows_per_run = is_small ? 1 : product.rows;
+    if (!try_to_add(first)) return;
+    std::size_t skipped = 0;
+    for (std::size_t next = first + 1; next < steps.size() && members.size() < kMostMembers;
+         ++next) {
+      const auto is_made = [&](ItemId read) { return made_.contains(read); };
+      if (std::ranges::any_of(steps[next].reads, is_made)
+              ? !try_to_add(next)
+              : ++skipped > kMostSkipped || read_.contains(steps[next].base))
+        break;
+    }
+  }
+
+  /// Nothing unless it pays, and gives all threads even work.
+  std::optional<Strips> strips() const {
+    std::int64_t passed = 0, packed = 0;
+    for (const std::size_t member : members) {
+      if (const auto& product = steps_[member].launches[0].product)
+        packed +=
+            product->depth * product->columns * static_cast<std::int64_t>(size_of(product->dtype));
+    }
+    for (const ItemId id : made_) passed += read_.contains(id) ? items_[id].node->bytes() : 0;
+    if (passed < kStripBytes) return std::nullopt;
+    // Each strip packs the products' right operands anew, which must cost less than it saves.
+    const std::int64_t row_bytes = divide_up(passed, strips_.rows());
+    const std::int64_t most_parts = std::clamp<std::int64_t>(
+        strips_.rows_per_run / std::max(2 * packed / row_bytes, kFewestRows), 1, kMostParts);
+    Strips result = strips_;
+    result.parts =
+        static_cast<int>(std::min(divide_up(passed, strips_.runs * kStripBytes), most_parts));
+    while (result.count() < (result.count() % threads_ == 0 ? 2 : 8) * threads_) {
+      if (++result.parts > most_parts) return std::nullopt;
+    }
+    return result;
+  }
+
+  /// Their places among the steps. Those in between need nothing of theirs.
+  std::vector<std::size_t> members;
+
+ private:
+  static constexpr std::int64_t kFewestRows = 24, kMostParts = 1 << 20;
+
+  bool try_to_add(std::size_t number) {
+    const Step& step = steps_[number];
+    if (!can_be_cut(step)) return false;
+    std::set<ItemId> made = made_;
+    for (const Step::Output& output : step.outputs) made.insert(output.item);
+    std::optional<Cut> cut = cut_into_rows(items_, step.launches[0], strips_, made);
+    if (!cut) return false;
+    strips_.cuts.push_back(std::move(*cut));
+    made_ = std::move(made);
+    read_.insert(step.reads.begin(), step.reads.end());
+    members.push_back(number);
+    return true;
+  }
+
+  const Items& items_;
+  const std::vector<Step>& steps_;
+  std::int64_t threads_;
+  Strips strips_;
+  std::set<ItemId> made_, read_;
+};
+
+/// `readers` counts the steps that read each item, and one more if it is wanted.
+Step join(const Items& items, std::vector<Step> members, Strips strips,
+          const std::map<ItemId, int>& readers) {
+  Step joint{.kind = graph::Kind::kMatmul, .device = members[0].device};
+  std::map<ItemId, int> own_readers;
+  for (const Step& member : members) {
+    for (const ItemId read : member.reads) ++own_readers[read];
+  }
+  std::map<ItemId, std::int64_t> places;
+  const std::int64_t most_rows = divide_up(strips.rows_per_run, strips.parts);
+  for (Step& member : members) {
+    for (const Step::Output& output : member.outputs) {
+      const Item& item = items[output.item];
+      if (item.store || item.outlives || own_readers[output.item] < readers.at(output.item)) {
+        joint.outputs.push_back(output);
+      } else {
+        places[output.item] = strips.scratch_bytes;
+        strips.scratch_items.push_back(output.item);
+        strips.spared_bytes += output.bytes * (1 + own_readers[output.item]);
+        strips.scratch_bytes += runtime::Scratch::aligned(output.bytes / strips.rows() * most_rows);
+      }
+    }
+    std::ranges::copy_if(member.reads, std::back_inserter(joint.reads),
+                         [&](ItemId read) { return !places.contains(read); });
+    Launch& launch = member.launches[0];
+    std::vector<Cut::Operand>& operands = strips.cuts[joint.launches.size()].operands;
+    for (const Launch::Address& address : launch.addresses) {
+      if (!places.contains(address.item)) continue;
+      std::ranges::find(operands, address.argument, &Cut::Operand::argument)->scratch_place =
+          places.at(address.item);
+    }
+    joint.launches.push_back(std::move(launch));
+  }
+  joint.strips = std::make_shared<Strips>(std::move(strips));
+  return joint;
+}
+
+void run_strip(const Launch& launch, const Cut& cut, runtime::Device& device, std::int64_t first,
+               std::int64_t rows, std::byte* scratch, std::span<Bits> arguments) {
+  const std::size_t last = cut.extents.size() - 1;
+  for (std::size_t axis = last + 1; axis-- > 0; first /= cut.extents[axis]) {
+    for (const auto& [argument, strides, place] : cut.operands) {
+      if (!place) arguments[argument] += to_bits(first % cut.extents[axis] * strides[axis]);
+    }
+  }
+  for (const auto& [argument, strides, place] : cut.operands) {
+    if (place) arguments[argument] += to_bits(scratch + *place);
+  }
+  const auto extent = [&](std::size_t axis) {
+    return axis == last ? rows * cut.points_per_row : 1;
+  };
+  if (!launch.product) {
+    for (std::size_t axis = 0; axis <= last; ++axis)
+      arguments[ir::Space::extent_argument(axis)] = to_bits(extent(axis));
+    return launch.kernel->executable->launch(arguments);
+  }
+  runtime::MatrixProduct part = *launch.product;
+  for (std::size_t axis = 0; axis <= last; ++axis)
+    (axis < part.batch.size() ? part.batch[axis] : part.rows) = extent(axis);
+  multiply(device, part, arguments);
+}
+
+}  // namespace
+
+void join_in_strips(const Items& items, const std::vector<Plan::Alias>& wanted, int threads,
+                    std::vector<Step>& steps) {
+  const auto may_begin = [](const Step& step) {
+    return can_be_cut(step) && step.launches[0].product;
+  };
+  if (std::ranges::none_of(steps, may_begin)) return;
+  std::map<ItemId, int> readers;
+  for (const Plan::Alias& alias : wanted) ++readers[alias.access.item];
+  for (const Step& step : steps) {
+    for (const ItemId read : step.reads) ++readers[read];
+  }
+  for (std::size_t first = 0; first < steps.size(); ++first) {
+    while (may_begin(steps[first])) {
+      const Chain chain(items, steps, first, threads);
+      std::optional<Strips> strips = chain.strips();
+      if (!strips) break;
+      // The steps in between move up, the joint one comes last, and empty ones fill the gap.
+      std::vector<Step> members;
+      std::size_t kept = first;
+      for (std::size_t number = first; number <= chain.members.back(); ++number) {
+        Step step = std::exchange(steps[number], {});
+        if (std::ranges::count(chain.members, number) > 0) {
+          members.push_back(std::move(step));
+        } else {
+          steps[kept++] = std::move(step);
+        }
+      }
+      steps[chain.members.back()] = join(items, std::move(members), std::move(*strips), readers);
+    }
+  }
+  std::erase_if(steps, [](const Step& step) { return step.outputs.empty(); });
+}
+
+void run_in_strips(const Step& step, std::span<const Bits> arguments) {
+  constexpr double kTimePerByte = 0.1;  // In nanoseconds.
+  const Strips& strips = *step.strips;
+  double time = 0;
+  for (const Launch& launch : step.launches)
+    time += kTimePerByte * static_cast<double>(launch.bytes);
+  const int threads = runtime::threads_for(time);
+  const runtime::Buffer scratch(step.device->allocator(), threads * strips.scratch_bytes);
+  runtime::parallel_for(threads, [&](int thread) {
+    std::vector<Bits> own;
+    const std::int64_t end = runtime::share_begin(strips.count(), 1, thread + 1, threads);
+    for (auto strip = runtime::share_begin(strips.count(), 1, thread, threads); strip < end;
+         ++strip) {
+      const auto part = static_cast<int>(strip % strips.parts);
+      const std::int64_t first = runtime::share_begin(strips.rows_per_run, 1, part, strips.parts);
+      const std::int64_t rows =
+          runtime::share_begin(strips.rows_per_run, 1, part + 1, strips.parts) - first;
+      own.assign(arguments.begin(), arguments.end());
+      std::span<Bits> rest = own;
+      for (std::size_t i = 0; i < step.launches.size(); ++i) {
+        const std::size_t count = step.launches[i].arguments.size();
+        run_strip(step.launches[i], strips.cuts[i], *step.device,
+                  strip / strips.parts * strips.rows_per_run + first, rows,
+                  scratch.data() + thread * strips.scratch_bytes, rest.first(count));
+        rest = rest.subspan(count);
+      }
+    }
+  });
+}
+
+}  // namespace frit::fusion

@@ -1,0 +1,20 @@
+#pragma once
+
+// Joins a matrix product and the steps after it, where they can go through their rows together.
+
+#include <span>
+#include <vector>
+
+#include "fusion/plan.hpp"
+
+namespace frit::fusion {
+
+/// `steps` have their `reads`, and as yet no `last_reads`. `wanted` must reach memory in any case.
+void join_in_strips(const Items& items, const std::vector<Plan::Alias>& wanted, int threads,
+                    std::vector<Step>& steps);
+
+/// `arguments` are those of the step's launches, end to end. An address in an item that stays in
+/// scratch memory is an offset from the item's start.
+void run_in_strips(const Step& step, std::span<const Bits> arguments);
+
+}  // namespace frit::fusion

@@ -1,0 +1,45 @@
+#include "support/support.hpp"
+
+namespace frit::testing {
+namespace {
+
+using runtime::VectorUnit;
+
+Tensor turned_in_memory(const Tensor& x) { return matrix_transpose(copy(matrix_transpose(x))); }
+
+// Small whole numbers make every order of additions exact.
+TEST(BlockedProduct, IsRightAtEveryEdgeOfTilesAndBlocks) {
+  const std::vector<Shape> sizes{{4, 1, 8},     {5, 17, 9},     {7, 385, 31},   {8, 16, 65},
+                                 {13, 800, 50}, {55, 400, 277}, {151, 33, 130}, {9, 3, 3100}};
+  for (const Shape& size : sizes) {
+    const Tensor a = astype(normal({size[0], size[1]}, 1) * 4, int32);
+    const Tensor b = astype(normal({size[1], size[2]}, 2) * 4, int32);
+    const Tensor expected = matmul(a, b);
+    eval(expected);
+    for (const VectorUnit unit : {VectorUnit::kBaseline, VectorUnit::kAvx2, VectorUnit::kAvx512}) {
+      const Configuration configuration({.threads = 1 + static_cast<int>(unit)});
+      runtime::settings().widest_unit = unit;
+      for (const DType dtype : {float32, float64}) {
+        const Tensor left = astype(a, dtype), right = astype(b, dtype);
+        SCOPED_TRACE(to_string(size));
+        expect_same(astype(matmul(left, right), int32), expected);
+        expect_same(astype(matmul(turned_in_memory(left), turned_in_memory(right)), int32),
+                    expected);
+      }
+    }
+  }
+}
+
+TEST(BlockedProduct, ARowsBitsDependOnNeitherThreadsLayoutNorOtherRows) {
+  const Tensor a = normal({70, 500}, 1), b = normal({500, 90}, 2);
+  const Tensor expected = matmul(a, b);
+  eval(expected);
+  for (const int threads : {1, 3, 4}) {
+    const Configuration configuration({.threads = threads});
+    expect_same(matmul(turned_in_memory(a), turned_in_memory(b)), expected);
+    expect_same(matmul(narrow(a, 0, 11, 5), b), narrow(expected, 0, 11, 5));
+  }
+}
+
+}  // namespace
+}  // namespace frit::testing
