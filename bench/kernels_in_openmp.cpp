@@ -4,6 +4,10 @@
 #include <cmath>
 #include <cstdint>
 
+#if defined(__AVX__)
+#include <immintrin.h>
+#endif
+
 using Index = std::int64_t;
 
 extern "C" void mandelbrot(const float* re, const float* im, Index rows, Index columns,
@@ -55,5 +59,25 @@ extern "C" void n_body(const float* positions, const float* masses, Index bodies
     forces[3 * i] = masses[i] * fx;
     forces[3 * i + 1] = masses[i] * fy;
     forces[3 * i + 2] = masses[i] * fz;
+  }
+}
+
+// What memory can do. With `streams`, it stores past the caches where the processor can.
+extern "C" void copy(const char* source, Index bytes, char* target, bool streams) {
+  constexpr Index kPiece = Index{1} << 20;
+  const Index skipped = -reinterpret_cast<std::uintptr_t>(target) % 64;
+  std::copy_n(source, skipped, target);
+#pragma omp parallel for
+  for (Index begin = skipped; begin < bytes; begin += kPiece) {
+    const Index end = std::min(begin + kPiece, bytes);
+    Index at = begin;
+#if defined(__AVX__)
+    for (; streams && at + 32 <= end; at += 32) {
+      _mm256_stream_si256(reinterpret_cast<__m256i*>(target + at),
+                          _mm256_loadu_si256(reinterpret_cast<const __m256i*>(source + at)));
+    }
+    _mm_sfence();
+#endif
+    std::copy(source + at, source + end, target + at);
   }
 }

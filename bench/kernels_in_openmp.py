@@ -4,7 +4,7 @@ import ctypes
 import os
 import subprocess
 import tempfile
-from ctypes import c_float, c_int, c_int64, c_void_p
+from ctypes import c_bool, c_float, c_int, c_int64, c_void_p
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,7 @@ def _build() -> ctypes.CDLL:
 LOOPS = _build()
 LOOPS.mandelbrot.argtypes = [c_void_p, c_void_p, c_int64, c_int64, c_int, c_void_p]
 LOOPS.heat.argtypes = [c_void_p, c_int64, c_int64, c_float, c_void_p]
+LOOPS.copy.argtypes = [c_void_p, c_int64, c_void_p, c_bool]
 LOOPS.n_body.argtypes = [c_void_p, c_void_p, c_int64, c_float, c_void_p]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from functions import COPY, FUNCTIONS
+from further import MoreOps
 from kernel_cases import Kernels
 from operations import Primitives
 from programs import Array, Function, Ops
@@ -37,6 +38,8 @@ class Library:
     kernels: Callable[[], Kernels] | None = None
     # The module with the functions of the suite of models.
     models: Callable[[], Any] | None = None
+    # What the further programs need.
+    more: MoreOps | None = None
 
 
 def _found_in(*modules: object) -> dict[str, Function]:
@@ -47,6 +50,16 @@ def _found_in(*modules: object) -> dict[str, Function]:
         for name in FUNCTIONS
         if hasattr(module, name)
     }
+
+
+def _standard_ops(module: Any, grad: Callable[[Function], Function] | None) -> MoreOps:
+    return MoreOps(
+        sum=lambda x, axis: module.sum(x, axis=axis, keepdims=True),
+        max=lambda x, axis: module.max(x, axis=axis, keepdims=True),
+        where=module.where,
+        flip=lambda x, axis: module.flip(x, axis=axis),
+        grad=grad,
+    )
 
 
 def _frit(device: str) -> Library:
@@ -66,12 +79,14 @@ def _frit(device: str) -> Library:
         version,
         ops,
         array=partial(frit.asarray, device=place),
+        read=lambda x: np.asarray(frit.astype(x, frit.float32) if x.dtype == frit.bfloat16 else x),
         wait=frit.eval,
         synchronize=partial(frit.synchronize, place),
         functions=_found_in(frit),
         primitives=_frit_primitives,
         kernels=lambda: import_module("kernels_in_frit").KERNELS,
         models=lambda: import_module("models_in_frit"),
+        more=_standard_ops(frit, frit.grad),
     )
 
 
@@ -122,7 +137,7 @@ def _numpy(device: str) -> Library:
         "gelu_tanh": lambda x: x * sigmoid(np.sqrt(8 / np.pi) * (x + 0.044715 * x**3)),
     }
     version = f"{np.__version__} with SciPy {scipy.__version__}"
-    return Library(version, ops, array=np.array, functions=functions)
+    return Library(version, ops, array=np.array, functions=functions, more=_standard_ops(np, None))
 
 
 def _torch(device: str) -> Library:
@@ -142,11 +157,24 @@ def _torch(device: str) -> Library:
         "round_away": lambda x: torch.trunc(x + 0.5 * torch.sign(x)),
         "gelu_tanh": lambda x: torch.nn.functional.gelu(x, approximate="tanh"),
     }
+
+    def array(x: Array) -> Any:
+        if x.dtype.name == "bfloat16":
+            return torch.tensor(x.astype(np.float32), dtype=torch.bfloat16, device=device)
+        return torch.tensor(x, device=device)
+
     library = Library(
         torch.__version__,
         ops,
-        array=partial(torch.tensor, device=device),
-        read=lambda x: x.cpu().numpy(),
+        array=array,
+        read=lambda x: (x.float() if x.dtype == torch.bfloat16 else x).cpu().numpy(),
+        more=MoreOps(
+            sum=lambda x, axis: torch.sum(x, axis, True),
+            max=lambda x, axis: torch.amax(x, axis, True),
+            where=torch.where,
+            flip=lambda x, axis: torch.flip(x, (axis,)),
+            grad=torch.func.grad,
+        ),
         functions=functions,
         primitives=_torch_primitives,
         models=lambda: import_module("models_in_torch"),
@@ -216,7 +244,13 @@ def _jax_jit(device: str) -> Library:
         row_sum=lambda x: jnp.sum(x, axis=-1, keepdims=True),
         total=jnp.sum,
     )
-    return Library(jax.__version__, ops, array=jnp.array, prepare=jax.jit, wait=wait)
+
+    def array(x: Array) -> Any:
+        jax.config.update("jax_enable_x64", x.dtype == np.float64)
+        return jnp.array(x)
+
+    more = _standard_ops(jnp, jax.grad)
+    return Library(jax.__version__, ops, array=array, prepare=jax.jit, wait=wait, more=more)
 
 
 def _numba(device: str) -> Library:

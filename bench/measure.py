@@ -22,12 +22,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+import further
 import kernel_cases
 from functions import DTYPES, make_operand
 from libraries import LOADERS, Library
 from models import MODELS, Workload
 from operations import OPERATIONS, REFERENCE
-from programs import NAMES, Array, Function, as_tuple, define, make_input, make_inputs
+from programs import NAMES, SIZES, Array, Function, as_tuple, define, make_input, make_inputs
 
 
 class Pace(NamedTuple):
@@ -46,7 +47,12 @@ ROWS_PER_CHECK = 512
 # At the Mandelbrot set's edge, a last bit changes the number of steps.
 MOST_CHAOTIC_SHARE = 0.005
 # Relative and absolute.
-TOLERANCES = {"float32": (1e-4, 1e-5), "float64": (1e-11, 1e-13)}
+TOLERANCES = {
+    "float32": (1e-4, 1e-5),
+    "float64": (1e-11, 1e-13),
+    "bfloat16": (3e-2, 1e-2),
+    "int32": (0, 0),
+}
 
 
 def make_timer(
@@ -96,11 +102,13 @@ def check(
     """With `in_norm`, an error may grow with the largest element, as that of a long sum does."""
     dtype = arrays[0].dtype.name
     relative, absolute = TOLERANCES[dtype]
-    widened = (array.astype(np.float64) if array.dtype.kind == "f" else array for array in arrays)
+    widened = (array if array.dtype.kind in "biu" else array.astype(np.float64) for array in arrays)
     for values, reference in zip(results, as_tuple(oracle(*widened)), strict=True):
         scale = np.abs(reference).max() if in_norm else 1
         expected_dtype = "bool" if reference.dtype == bool else dtype
-        if values.dtype != expected_dtype or values.shape != reference.shape:
+        # NumPy has no bfloat16 of its own, so a library may hand that over as float32.
+        is_widened = dtype == "bfloat16" and values.dtype == np.float32
+        if (values.dtype != expected_dtype and not is_widened) or values.shape != reference.shape:
             raise ValueError(f"the result is {values.dtype} of shape {values.shape}")
         error = np.abs(values.astype(np.float64) - reference)
         if not np.all(error <= absolute * scale + relative * np.abs(reference)):
@@ -156,6 +164,17 @@ def measure_kernel(library: Library, cell: str) -> float:
     )
 
 
+def measure_further(library: Library, case: further.Case, size: int) -> float:
+    def program_of(each: Library) -> Function:
+        if each.more is None:
+            raise NotImplementedError("it takes no part in this suite")
+        return further.define(each.ops, each.more, define(each.ops))[case.program]
+
+    own, reference = program_of(library), program_of(LOADERS["numpy"]("cpu"))
+    verify = partial(check, in_norm=True)
+    return measure(library, own, reference, case.make_inputs(size), FUNCTION_PACE, verify)
+
+
 def resident_bytes(field: str) -> int:
     lines = Path("/proc/self/status").read_text().splitlines()
     return next(1024 * int(line.split()[1]) for line in lines if line.startswith(field))
@@ -178,7 +197,7 @@ def measure_model(library: Library, cell: str) -> dict[str, object]:
     timer = make_timer(workload.run, [], replace(library, wait=None))
     return {
         "seconds": median_of_batches(timer, warm_up(timer, MODEL_PACE), MODEL_PACE),
-        "peak_bytes": resident_bytes("VmHWM") - before,
+        "peak_bytes": [resident_bytes("VmHWM"), resident_bytes("VmHWM") - before],
         "results": workload.result.ravel().tolist(),
     }
 
@@ -193,6 +212,8 @@ def measure_cell(library: Library, cell: str) -> float:
         verify = partial(check, in_norm=True)
         return measure(library, own, reference, operation.make_inputs(), PROGRAM_PACE, verify)
     name, variant = cell.split("/")
+    if name in further.CASES:
+        return measure_further(library, further.CASES[name], int(variant))
     oracle = LOADERS["numpy"]("cpu")
     if name in NAMES and variant not in DTYPES:
         program, reference = define(library.ops)[name], define(oracle.ops)[name]
@@ -200,6 +221,14 @@ def measure_cell(library: Library, cell: str) -> float:
         return measure(library, program, reference, arrays, PROGRAM_PACE)
     x = make_operand(name, variant) if variant in DTYPES else make_input("x", int(variant))
     return measure(library, library.functions[name], oracle.functions[name], [x], FUNCTION_PACE)
+
+
+def largest_error(library: Library, name: str) -> float:
+    """In units in the last place, on the inputs of the middle size."""
+    x = make_input("x", SIZES[1])
+    found = library.read(library.prepare(define(library.ops)[name])(library.array(x)))
+    exact = define(LOADERS["numpy"]("cpu").ops)[name](x.astype(np.float64))
+    return float(np.max(np.abs(found - exact) / np.spacing(np.abs(exact).astype(np.float32))))
 
 
 def report(**fields: object) -> None:
@@ -222,6 +251,9 @@ def main(library_name: str, device: str) -> None:
         try:
             if cell in MODELS:
                 report(**measure_model(library, cell))
+            elif cell in (f"tanh/{SIZES[1]}", f"erf/{SIZES[1]}"):
+                name = cell.split("/")[0]
+                report(seconds=measure_cell(library, cell), ulps=largest_error(library, name))
             else:
                 report(seconds=measure_cell(library, cell))
         except Exception as error:

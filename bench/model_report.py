@@ -35,14 +35,18 @@ def render_models(results: Results, cells: Sequence[str]) -> str:
     for cell in cells:
         row = cell.split("/")
         for library, measured in results.items():
-            time, peak = seconds(library, cell), measured.get("peak_bytes", {}).get(cell, 0)
-            row.append(f"{time * 1e3:,.2f} ms {peak / 1e6:5,.0f} MB" if time else "-")
+            time = seconds(library, cell)
+            whole, rise = (each / 1e6 for each in measured.get("peak_bytes", {}).get(cell, (0, 0)))
+            row.append(f"{time * 1e3:,.2f} ms {whole:5,.0f} ({rise:3,.0f}) MB" if time else "-")
         for peer in peers:
             ours, theirs = seconds(SUBJECT, cell), seconds(peer, cell)
             row.append(f"{theirs / ours:.2f}" if ours and theirs else "-")
         rows.append(row)
     return join_sections(
-        [*heading(results)[:-1], "Memory is the peak of the resident set, less what imports take."],
+        [
+            *heading(results)[:-1],
+            "Memory is the peak of the resident set, and (its rise after imports).",
+        ],
         align(rows),
         [*failures(results, cells), *caveats(results, cells, MODEL_LIBRARIES)],
     )

@@ -10,12 +10,14 @@ from libraries import ARRAY_LIBRARIES
 SUBJECT = "frit"
 
 
-class OfModels(TypedDict, total=False):
-    peak_bytes: dict[str, int]
+class OfSomeCells(TypedDict, total=False):
+    ulps: dict[str, float]
+    # Of the whole process, and above what imports take.
+    peak_bytes: dict[str, list[int]]
     results: dict[str, list[float]]
 
 
-class Measurements(OfModels):
+class Measurements(OfSomeCells):
     """One library's results. A cell is named "program/size" or "function/dtype"."""
 
     version: str
@@ -79,10 +81,26 @@ def _means(results: Results, cells: Sequence[str]) -> list[str]:
     if not by_size:
         return []
     every = [gain for gains in by_size.values() for gain in gains]
+    least, worst = min((gain, cell) for cell in cells if (gain := ratio(results, cell)))
     return [
         *(f"at {size:,}: {statistics.geometric_mean(by_size[size]):.2f}" for size in by_size),
         f"geometric mean of best peer / {SUBJECT} over {len(every)} of {len(cells)} cells: "
         f"{statistics.geometric_mean(every):.2f}",
+        f"minimum: {least:.2f}, in {worst}",
+    ]
+
+
+def _errors(results: Results, cells: Sequence[str]) -> list[str]:
+    """Some peers buy their speed in these functions with accuracy."""
+    largest: dict[str, dict[str, float]] = defaultdict(dict)
+    for library, measured in results.items():
+        for cell in measured.get("ulps", {}).keys() & set(cells):
+            own = largest[cell.split("/")[0]]
+            own[library] = max(own.get(library, 0), measured["ulps"][cell])
+    return [
+        f"largest error of {name}, in ULP: "
+        + ", ".join(f"{who} {ulps:.2f}" for who, ulps in own.items())
+        for name, own in sorted(largest.items())
     ]
 
 
@@ -125,6 +143,7 @@ def render(results: Results, cells: Sequence[str]) -> str:
     return join_sections(
         heading(results),
         _table(results, cells),
+        _errors(results, cells),
         [*failures(results, cells), *caveats(results, cells, ARRAY_LIBRARIES)],
         _means(results, cells),
     )

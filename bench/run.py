@@ -1,6 +1,8 @@
-"""The benchmarks, which want a quiet machine. There are five suites:
+"""The benchmarks, which want a quiet machine. There are seven suites:
 
     headline    twelve float32 programs at three sizes, in frit and its peers (five minutes)
+    further     the same kinds on other shapes, layouts and dtypes, and gradients (ten minutes)
+    costs       bandwidth, overhead, first results, peak memory and scaling (three minutes)
     functions   each unary function in float32 and float64, in frit and PyTorch (90 seconds)
     operations  products, convolutions, lookups and copies, in frit and PyTorch (five minutes)
     kernels     users' own kernels, in frit, Numba and plain C++ with OpenMP (one minute)
@@ -25,6 +27,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import chart
+import further
+from costs import render_costs
 from function_report import LIBRARIES, render_functions
 from functions import COPY, DTYPES, FUNCTIONS, SIMPLE
 from kernel_cases import CASES
@@ -55,7 +60,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument(
         "--suite",
-        choices=("headline", "functions", "operations", "kernels", "models"),
+        choices=("headline", "further", "costs", "functions", "operations", "kernels", "models"),
         help="run only this (default: all, or those that other options narrow)",
     )
     parser.add_argument(
@@ -66,6 +71,9 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument(
         "--programs", nargs="+", choices=NAMES, metavar="NAME", help=", ".join(NAMES)
+    )
+    parser.add_argument(
+        "--further", nargs="+", choices=further.CASES, metavar="NAME", help=", ".join(further.CASES)
     )
     parser.add_argument("--sizes", nargs="+", type=int, help="in elements")
     parser.add_argument(
@@ -82,6 +90,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--load", type=Path, help="take the other libraries' times from this file")
     parser.add_argument("--save", type=Path, help="write all the times to this file, as JSON")
+    parser.add_argument("--chart", type=Path, help="draw the headline table in this file, as SVG")
     arguments = parser.parse_args()
     if any(size <= 0 or size % ROW for size in arguments.sizes or ()):
         parser.error(f"a size must be a whole number of rows of {ROW}")
@@ -98,18 +107,26 @@ def choose_suites(arguments: argparse.Namespace) -> list[Suite]:
         functions.append(COPY)
     program_cells = [f"{name}/{size}" for size in sizes for name in programs]
     function_cells = [f"{name}/{dtype}" for dtype in DTYPES for name in functions]
+    further_cells = [
+        f"{name}/{size}"
+        for size in arguments.sizes or further.SIZES
+        for name in arguments.further or further.CASES
+    ]
     starts = tuple(arguments.operations or [""])
     operation_cells = [name for name in OPERATIONS if name.startswith(starts)]
     model_cells = [name for name in MODELS if name.startswith(tuple(arguments.models or [""]))]
     suites = {
         "headline": Suite(ARRAY_LIBRARIES, program_cells, render),
+        "further": Suite(ARRAY_LIBRARIES, further_cells, render),
+        "costs": Suite((), (), lambda results, cells: render_costs()),
         "functions": Suite(LIBRARIES, function_cells, render_functions),
         "operations": Suite(LIBRARIES, operation_cells, render_operations, rounds=3),
         "kernels": Suite(KERNEL_LIBRARIES, list(CASES), render_kernels, rounds=3),
         "models": Suite(MODEL_LIBRARIES, model_cells, render_models, rounds=2, apart=True),
     }
     narrowed = {
-        "headline": arguments.programs or arguments.sizes,
+        "headline": arguments.programs or (arguments.sizes and not arguments.further),
+        "further": arguments.further,
         "functions": arguments.functions,
         "operations": arguments.operations,
         "models": arguments.models,
@@ -128,6 +145,7 @@ def merge(earlier: Measurements | None, later: Measurements) -> Measurements:
             later["errors"][cell] = earlier["errors"][cell]
         later["peak_bytes"] = earlier.get("peak_bytes", {}) | later.get("peak_bytes", {})
         later["results"] = earlier.get("results", {}) | later.get("results", {})
+        later["ulps"] = earlier.get("ulps", {}) | later.get("ulps", {})
     return later
 
 
@@ -141,7 +159,7 @@ def main() -> int:
         libraries = [name for name in wanted if name in suite.libraries]
         teams = [libraries] if suite.rounds > 1 else [[name] for name in libraries]
         parts = [[cell] for cell in suite.cells] if suite.apart else [suite.cells]
-        for team, cells in itertools.product(teams, parts):
+        for team, cells in itertools.product(teams, filter(None, parts)):
             for library, measured in run_in_turns(team, cells, suite.rounds).items():
                 results[library] = merge(results.get(library), measured)
             compare_results(results, cells[0])
@@ -149,6 +167,9 @@ def main() -> int:
                 arguments.save.write_text(json.dumps(results, indent=2) + "\n")
         print(suite.render(results, suite.cells), end="\n\n", flush=True)
         failed |= bool(failures(results, suite.cells))
+    if arguments.chart:
+        cells = [f"{name}/{size}" for size in SIZES for name in NAMES]
+        arguments.chart.write_text(chart.draw(results, cells))
     return 1 if failed else 0
 
 

@@ -78,6 +78,8 @@ class Worker:
         else:
             seconds = outcome["seconds"]
             times[cell] = min(seconds, times.get(cell, seconds))
+            if "ulps" in outcome:
+                self.measured.setdefault("ulps", {})[cell] = outcome["ulps"]
             if "peak_bytes" in outcome:
                 self.measured.setdefault("peak_bytes", {})[cell] = outcome["peak_bytes"]
                 self.measured.setdefault("results", {})[cell] = outcome["results"]

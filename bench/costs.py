@@ -1,0 +1,236 @@
+"""Costs that no one program's time shows: bandwidth, overhead, start-up, memory and scaling.
+
+    costs.py PROBE [ARGUMENT...]
+
+prints the figures of one probe as JSON. `render_costs` runs each in a fresh process.
+"""
+
+import inspect
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from libraries import LOADERS
+from measure import PROGRAM_PACE, make_timer, median_of_batches, resident_bytes, warm_up
+from programs import NAMES, ROW, SIZES, Function, as_tuple, bytes_moved, define, make_inputs
+from report import align, join_sections
+from workers import describe_machine, environment
+
+SMALL, MEDIUM, LARGE = SIZES
+FEW_ELEMENTS = 16
+
+
+def seconds_of(library: Any, program: Function, *inputs: object) -> float:
+    timer = make_timer(program, inputs, library)
+    return median_of_batches(timer, warm_up(timer, PROGRAM_PACE), PROGRAM_PACE)
+
+
+def bandwidth() -> dict[str, list[float]]:
+    """Bytes per second of each program, and of the faster of two copies just before it."""
+    from kernel_cases import staggered_like
+    from kernels_in_openmp import LOOPS
+
+    frit, numpy = LOADERS["frit"]("cpu"), LOADERS["numpy"]("cpu")
+    source = np.ones(LARGE, np.float32)
+    target = staggered_like(source)
+    copy = partial(LOOPS.copy, source.ctypes.data, source.nbytes, target.ctypes.data)
+    figures = {}
+    for name, reference in define(numpy.ops).items():
+        inputs = map(frit.array, make_inputs(reference, LARGE))
+        copying = min(seconds_of(numpy, copy, streams) for streams in (True, False))
+        own = seconds_of(frit, define(frit.ops)[name], *inputs)
+        figures[name] = [bytes_moved(reference, LARGE) / own, 2 * source.nbytes / copying]
+    return figures
+
+
+def small_add() -> dict[str, float]:
+    libraries = {name: LOADERS[name]("cpu") for name in ("frit", "numpy", "torch")}
+    figures: dict[str, float] = {}
+    for name, library in [*libraries.items()] * 3:
+        a, b = (library.array(np.ones(FEW_ELEMENTS, np.float32)) for _ in range(2))
+        best, wait = figures.get(name, 1.0), library.wait
+        for _ in range(10):
+            start = time.perf_counter()
+            if wait is None:
+                for _ in range(20_000):
+                    a + b
+            else:
+                for _ in range(20_000):
+                    wait(a + b)
+            best = min(best, (time.perf_counter() - start) / 20_000)
+        figures[name] = best
+    return figures
+
+
+def small_add_in_cpp(library: str) -> float:
+    folder = Path(str(__import__(library).__file__)).parent
+    if library == "frit":
+        headers, binaries = Path(__file__).parents[1] / "include", folder.parents[1] / "src"
+        flags = ["-lfrit"]
+    else:
+        headers, binaries, flags = folder / "include", folder / "lib", ["-ltorch_cpu", "-lc10"]
+    with tempfile.TemporaryDirectory() as scratch:
+        source, built = Path(__file__).with_name("small_add.cpp"), f"{scratch}/small_add"
+        compiler = [os.environ.get("CXX", "c++"), "-std=c++20", "-O2", f"-DUSE_{library.upper()}"]
+        places = [f"-I{headers}", f"-L{binaries}", f"-Wl,-rpath,{binaries}"]
+        subprocess.run([*compiler, str(source), "-o", built, *places, *flags], check=True)
+        return float(subprocess.check_output([built, str(FEW_ELEMENTS)]))
+
+
+def first_results(name: str) -> dict[str, float]:
+    """The library has been started, on a program that is none of these."""
+    library = LOADERS[name]("cpu")
+    start = library.prepare(lambda x: -x)
+    make_timer(start, [library.array(np.ones(SMALL, np.float32))], library)(1)
+    figures = {}
+    for title, program in define(library.ops).items():
+        inputs = [library.array(each) for each in make_inputs(program, SMALL)]
+        figures[title] = make_timer(library.prepare(program), inputs, library)(1)
+    return figures
+
+
+def peak_memory(name: str) -> list[float]:
+    """Allocated and resident, over the bytes of inputs and outputs. The kernel is compiled."""
+    import frit
+
+    library = LOADERS["frit"]("cpu")
+    program = define(library.ops)[name]
+
+    def run(size: int) -> int:
+        parameters = inspect.signature(program).parameters
+        inputs = [frit.ones((ROW,) if each in "wc" else (size // ROW, ROW)) for each in parameters]
+        frit.eval(inputs)
+        frit.eval(outputs := as_tuple(program(*inputs)))
+        return sum(4 * each.size for each in (*inputs, *outputs))
+
+    for _ in range(2000):
+        run(8 * SMALL)
+    frit.reset_peak_bytes()
+    Path("/proc/self/clear_refs").write_text("5")
+    before = resident_bytes("VmRSS")
+    needed = run(LARGE)
+    return [frit.stats().peak_bytes / needed, (resident_bytes("VmHWM") - before) / needed]
+
+
+def scaling() -> dict[str, float]:
+    """The time of ten times the work, over that of once."""
+    import frit
+
+    library = LOADERS["frit"]("cpu")
+    figures = {}
+    for name in ("exp", "softmax", "squared_error"):
+        program, times = define(library.ops)[name], []
+        for rows in (LARGE // ROW, 10 * LARGE // ROW):
+            inputs = [
+                frit.random.normal((rows, ROW)) for _ in inspect.signature(program).parameters
+            ]
+            frit.eval(inputs)
+            times.append(seconds_of(library, program, *inputs))
+        figures[f"{name}, from {LARGE:,} elements"] = times[1] / times[0]
+
+    def chain(nodes: int, x: Any) -> Any:
+        for _ in range(nodes // 2):
+            x = frit.sin(x) * 0.5
+        return x
+
+    def tree(nodes: int, x: Any) -> Any:
+        return [frit.sum(x * number) for number in range(nodes // 2)]
+
+    x = library.array(np.ones(FEW_ELEMENTS, np.float32))
+    for graph in (chain, tree):
+        few, many = (seconds_of(library, graph, nodes, x) for nodes in (20_000, 200_000))
+        figures[f"{graph.__name__}, from 20,000 nodes"] = many / few
+    return figures
+
+
+PROBES: dict[str, Callable[..., Any]] = {
+    each.__name__: each
+    for each in (bandwidth, small_add, small_add_in_cpp, first_results, peak_memory, scaling)
+}
+
+
+def probe(*arguments: str) -> Any:
+    print("costs", *arguments, file=sys.stderr)
+    with tempfile.TemporaryDirectory() as cache:
+        variables = environment() | {"FRIT_CACHE_DIR": cache}
+        return json.loads(
+            subprocess.check_output([sys.executable, __file__, *arguments], env=variables)
+        )
+
+
+def against(figure: float, target: float, *, at_most: bool = False) -> str:
+    is_met = figure <= target if at_most else figure >= target
+    return f"{figure:.2f} (target {target:.3g}: {'met' if is_met else 'MISSED'})"
+
+
+def _programs_table() -> list[str]:
+    speeds, ours, theirs = (
+        probe("bandwidth"),
+        probe("first_results", "frit"),
+        probe("first_results", "jax.jit"),
+    )
+    peaks = {name: probe("peak_memory", name) for name in NAMES}
+    sooner = {name: theirs[name] / ours[name] for name in NAMES}
+    titles = "program,GB/s,copy,of the copy,allocated,resident,first us,jax.jit,sooner"
+    rows = [titles.split(",")]
+    for name in NAMES:
+        own, copy = speeds[name]
+        ratios = [f"{each:.2f}" for each in (own / copy, *peaks[name])]
+        firsts = [f"{each:,.0f}" for each in (ours[name] * 1e6, theirs[name] * 1e6, sooner[name])]
+        rows.append([name, f"{own / 1e9:.1f}", f"{copy / 1e9:.1f}", *ratios, *firsts])
+    slow = [name for name, (own, copy) in speeds.items() if own < 0.85 * copy]
+    return [
+        *align(rows),
+        "",
+        f"below 0.85 of the copy: {', '.join(slow) or 'none'}",
+        f"most memory: {against(max(map(max, peaks.values())), 1.05, at_most=True)}",
+        f"first result, sooner by at least {against(min(sooner.values()), 50)}; "
+        f"geometric mean {statistics.geometric_mean(sooner.values()):.0f}",
+    ]
+
+
+def _small_add_lines() -> list[str]:
+    python = probe("small_add")
+    cpp = {name: probe("small_add_in_cpp", name) for name in ("frit", "torch")}
+    lines = [f"a + b on {FEW_ELEMENTS} elements, evaluated, in nanoseconds:"]
+    for language, times, peer, target in (
+        ("Python", python, "numpy", 1.5),
+        ("C++", cpp, "torch", 1 / 3),
+    ):
+        listed = ", ".join(f"{name} {each * 1e9:.0f}" for name, each in times.items())
+        verdict = against(times["frit"] / times[peer], target, at_most=True)
+        lines.append(f"  {language}: {listed}; frit / {peer} {verdict}")
+    return lines
+
+
+def render_costs() -> str:
+    return join_sections(
+        [
+            describe_machine(),
+            f"Speed and peak memory are at {LARGE:,} elements; memory is over inputs plus outputs.",
+            f"A first result is at {SMALL:,} elements, with an empty cache.",
+        ],
+        _programs_table(),
+        _small_add_lines(),
+        [
+            "ten times the work takes so many times as long:",
+            *(
+                f"  {name}: {against(each, 12, at_most=True)}"
+                for name, each in probe("scaling").items()
+            ),
+        ],
+    )
+
+
+if __name__ == "__main__":
+    print(json.dumps(PROBES[sys.argv[1]](*sys.argv[2:])))
