@@ -68,7 +68,7 @@ def differing(actual: Array, expected: Array) -> Array:
     return np.flatnonzero(wrong)
 
 
-def _describe(actual: Array, expected: Array, operands: Sequence[Array]) -> Iterator[str]:
+def describe(actual: Array, expected: Array, operands: Sequence[Array]) -> Iterator[str]:
     if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
         yield f"{actual.dtype}{actual.shape} instead of {expected.dtype}{expected.shape}"
     elif (wrong := differing(actual, expected)).size:
@@ -88,7 +88,7 @@ def mismatches(case: Case, device: frit.Device) -> Iterator[str]:
             if result.device != device:
                 yield f"{label}: is on {result.device}"
             actual, expected = to_numpy(result), to_numpy(reference.results[label])
-            yield from (f"{label}: {text}" for text in _describe(actual, expected, batch.operands))
+            yield from (f"{label}: {text}" for text in describe(actual, expected, batch.operands))
             compared += 1
     if compared == 0:
         yield "the case has no results"
