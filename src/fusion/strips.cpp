@@ -71,9 +71,17 @@ class Chain {
  private:
   static constexpr std::int64_t kFewestRows = 24, kMostParts = 1 << 20;
 
+  /// Whether a product of several runs' rows would pack more for each run than the run passes it.
+  bool would_pack_too_often(const Step& step) const {
+    const std::optional<runtime::MatrixProduct>& product = step.launches[0].product;
+    if (!product || element_count(product->batch) >= strips_.runs) return false;
+    const std::int64_t rows = element_count(product->batch) * product->rows / strips_.runs;
+    return rows < std::max(product->columns, kFewestRows);
+  }
+
   bool try_to_add(std::size_t number) {
     const Step& step = steps_[number];
-    if (!can_be_cut(step)) return false;
+    if (!can_be_cut(step) || would_pack_too_often(step)) return false;
     std::set<ItemId> made = made_;
     for (const Step::Output& output : step.outputs) made.insert(output.item);
     std::optional<Cut> cut = cut_into_rows(items_, step.launches[0], strips_, made);
@@ -114,8 +122,9 @@ Step join(const Items& items, std::vector<Step> members, Strips strips,
         strips.scratch_bytes += runtime::Scratch::aligned(output.bytes / strips.rows() * most_rows);
       }
     }
-    std::ranges::copy_if(member.reads, std::back_inserter(joint.reads),
-                         [&](ItemId read) { return !places.contains(read); });
+    std::ranges::copy_if(member.reads, std::back_inserter(joint.reads), [&](ItemId read) {
+      return !places.contains(read) && std::ranges::count(joint.reads, read) == 0;
+    });
     Launch& launch = member.launches[0];
     std::vector<Cut::Operand>& operands = strips.cuts[joint.launches.size()].operands;
     for (const Launch::Address& address : launch.addresses) {

@@ -66,9 +66,10 @@ void Profile::save_trace(const std::filesystem::path& path) const {
     const io::Replacement file(path);
     std::string text = R"({"displayTimeUnit":"ns","traceEvents":[)";
     for (const Event& event : events) {
-      text += fmt::format("{}\n{{\"ph\":\"X\",\"pid\":0,\"tid\":{},\"ts\":{:.3f},\"dur\":{:.3f},{}}}",
-                          &event == events.data() ? "" : ",", event.thread, event.start * 1e6,
-                          event.seconds * 1e6, fields[event.kernel]);
+      text +=
+          fmt::format("{}\n{{\"ph\":\"X\",\"pid\":0,\"tid\":{},\"ts\":{:.3f},\"dur\":{:.3f},{}}}",
+                      &event == events.data() ? "" : ",", event.thread, event.start * 1e6,
+                      event.seconds * 1e6, fields[event.kernel]);
       if (text.size() >= kBytesPerWrite) file.write(std::exchange(text, {}));
     }
     file.write(text + "\n]}\n");

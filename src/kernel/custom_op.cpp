@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "frit/kernel/threads.hpp"
 #include "frit/evaluation.hpp"
+#include "frit/kernel/threads.hpp"
 #include "kernel/deferred.hpp"
 #include "kernel/storage.hpp"
 #include "runtime/cache.hpp"
@@ -123,8 +123,10 @@ Tensors run_natively(const CustomOpDefinition& op, const Tensors& all, std::size
   runtime::as_launch(
       node_of(outputs[0]).device,
       [&] { return kernel::work_of("custom op " + op.name, given, outputs); },
-      [&] { source ? run_on_gpu(op, *source, given, outputs, threads) : run_on_host(op, given, outputs); });
-return outputs;
+      [&] {
+        source ? run_on_gpu(op, *source, given, outputs, threads) : run_on_host(op, given, outputs);
+      });
+  return outputs;
 }
 
 Tensors forward(const std::shared_ptr<const CustomOpDefinition>& op, const Tensors& inputs,

@@ -173,7 +173,8 @@ Tensors Recorded::run(const Launch& launch, const std::vector<Operand>& argument
   }
   words.push_back(faults.defined() ? to_bits(tensor::node_of(faults).data()) : 0);
   runtime::as_launch(
-      device, [&] { return work_of(fmt::format("kernel {} over {}", name_, grid), inputs, outputs); },
+      device,
+      [&] { return work_of(fmt::format("kernel {} over {}", name_, grid), inputs, outputs); },
       [&] { executable.launch(words); });
   if (faults.defined()) check_faults(faults);
   return outputs;

@@ -31,8 +31,8 @@ constexpr std::int64_t kLeastCut = std::int64_t{256} << 10;
 constexpr std::int64_t kRegion = std::int64_t{256} << 20;
 
 /// One page more than it needs, so that neighbours differ in the low bits of their addresses. On
-/// recent Intel cores, a stencil runs at a third of its speed if its input and output are a multiple
-/// of 1 MiB apart: loads wait for unrelated stores.
+/// recent Intel cores, a stencil runs at a third of its speed if its input and output are a
+/// multiple of 1 MiB apart: loads wait for unrelated stores.
 std::int64_t size_of_cut(std::int64_t bytes) {
   constexpr std::int64_t kPage = 4096;
   return (divide_up(bytes, kPage) + 1) * kPage;
@@ -72,7 +72,7 @@ std::byte* CachingAllocator::cut(std::int64_t bytes) {
   const std::int64_t ample = std::max(kRegion, size_of_class(class_of(size)));
   std::byte* region = source_.acquire(ample);
   arena_.add_region(region != nullptr ? Arena::Span(region, ample)
-                                     : Arena::Span(acquire(bytes, size), size));
+                                      : Arena::Span(acquire(bytes, size), size));
   return arena_.take(size);
 }
 

@@ -18,7 +18,8 @@ class MemorySource {
   virtual std::byte* acquire(std::int64_t bytes) = 0;
   virtual void release(std::byte* block, std::int64_t bytes) = 0;
 
-  /// Whether its blocks take room only where they are written, so that it pays to cut large ones up.
+  /// Whether its blocks take room only where they are written, so that it pays to cut large ones
+  /// up.
   virtual bool is_paged() const { return false; }
   /// If so, gives up the room that this part of a block takes.
   virtual void discard(Arena::Span /*part*/) {}
@@ -47,7 +48,6 @@ class CachingAllocator {
     /// As asked for, before rounding up to a block's size.
     std::int64_t in_use = 0;
     std::int64_t peak = 0;
-    
   };
   Usage usage() const;
   void reset_peak();

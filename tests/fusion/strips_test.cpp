@@ -80,6 +80,13 @@ TEST(Strips, AStepThatReadsOtherRowsWaitsForAllOfThem) {
   for (const auto& reader : readers) expect_as_unfused([&] { return reader(matmul(a, b)); }, false);
 }
 
+TEST(Strips, ALargeWeightIsNotPackedForEachSmallMatrix) {
+  const Configuration configuration({});
+  const Tensor mixed = matmul(normal({64, 4, 4}, 1), normal({64, 4, 1024}, 2));
+  EXPECT_THAT(explain(matmul(mixed, normal({1024, 256}, 3))),
+              Not(HasSubstr(std::string(kTogether))));
+}
+
 TEST(Strips, AnUpdateOfWhatAProductReadsComesAfterIt) {
   const Tensor b = normal({8, 500}, 2);
   expect_as_unfused(

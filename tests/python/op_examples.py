@@ -162,7 +162,7 @@ _SHAPED_BY_VALUES = {
 NOT_OPERATIONS = {
     *("arange", "empty", "eye", "from_dlpack", "full", "linspace", "ones", "zeros"),
     *("default_device", "devices", "set_default_device", "synchronize", "load", "save"),
-    *("eval", "explain", "info", "reset_peak_bytes", "result_type", "stats"),
+    *("eval", "explain", "info", "profile", "reset_peak_bytes", "result_type", "stats"),
     *("backward", "checkpoint", "grad", "jvp", "stop_gradient", "track", "value_and_grad"),
     *("custom_vjp", "elementwise", "vjp", "vmap"),
     *("broadcast_shapes", "can_cast", "finfo", "iinfo", "isdtype", "load_metadata"),

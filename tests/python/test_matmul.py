@@ -86,12 +86,12 @@ def test_cblas_is_opened_only_on_need() -> None:
     code = """
 import os, pathlib, frit
 is_open = lambda: "openblas" in pathlib.Path("/proc/self/maps").read_text()
-def square(dtype):
-    x = frit.ones((300, 300), dtype=dtype)
-    frit.eval(x @ x)
-square(frit.float32)
+def multiply(dtype):
+    x = frit.ones((1000, 1000), dtype=dtype)
+    frit.eval(x[:2] @ x)
+multiply(frit.float32)
 print(is_open())
-square(frit.float64)
+multiply(frit.float64)
 print(is_open(), len(os.listdir("/proc/self/task")) <= 3)
 """
     assert run_python(code, OMP_NUM_THREADS="3").split() == ["False", "True", "True"]

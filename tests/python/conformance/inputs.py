@@ -80,7 +80,7 @@ def every_other(run: Run, x: Array) -> frit.Tensor:
 # Each gives a tensor with the array's values.
 Layout = Callable[[Run, Array], frit.Tensor]
 LAYOUTS: dict[str, Layout] = {
-    "compact": Run.put,
+    "compact": lambda run, x: run.put(x),
     "misaligned": misaligned,
     "transposed": transposed,
     "reversed": reversed_rows,
