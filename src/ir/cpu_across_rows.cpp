@@ -17,6 +17,12 @@ class AcrossRows : CpuNest {
   AcrossRows(const Kernel& kernel, CpuProgram& result) : CpuNest(kernel, result) {}
 
   void walk_across_rows() {
+    // Narrow tiles' arrays lie close together, or they would share a few of the cache's sets.
+    tile_pitch_ = builder_.emit(
+        Op::kMin,
+        {builder_.position(kRowTile),
+         builder_.emit(Op::kAnd, {builder_.add(kept_extents_.back(), builder_.position(15)),
+                                  builder_.position(-16)})});
     is_large_ = builder_.emit(
         Op::kLess, {builder_.position(kMostCachedElements), builder_.multiply(rows_, length_)});
     results_pitch_ = builder_.emit(Op::kSelect, {all_steps_, builder_.position(kRowTile), rows_});
@@ -90,8 +96,7 @@ class AcrossRows : CpuNest {
     emit_for(builder_, first, after, kRun * lanes_, [&](Id element) {
       const Id is_first = builder_.emit(Op::kEqual, {element, first});
       for_lanes(tile, zero_, {}, [&] {
-        const Id at =
-            builder_.add(builder_.multiply(lane, builder_.position(kRowTile)), scratch_at_);
+        const Id at = builder_.add(builder_.multiply(lane, tile_pitch_), scratch_at_);
         PerInstruction<Id> partial(body_);
         for (const Id id : pass.reductions)
           partial[id] =
@@ -118,7 +123,7 @@ class AcrossRows : CpuNest {
     const Id lanes =
         builder_.emit(Op::kMin, {builder_.subtract(end, begin), builder_.position(interleave)});
     const bool at_once = space_.interleaved_rows;
-    const Id tile_size = at_once ? rows_ : builder_.position(kRowTile);
+    const Id tile_size = at_once ? rows_ : tile_pitch_;
     emit_for(builder_, zero_, lanes, at_once ? interleave : 1, [&](Id lane) {
       const Id first = builder_.add(begin, lane);
       const Id rest = runs_across_rows(pass, tile, sums, lane, first, end);
@@ -130,7 +135,7 @@ class AcrossRows : CpuNest {
           span.end = builder_.multiply(
               rows_, builder_.emit(Op::kMin, {lanes, builder_.subtract(end, element)}));
         for_lanes(span, zero_, pass.roots, [&] {
-          at_once ? prefetch(pass) : prefetch_next(interleave);
+          at_once ? prefetch(pass) : prefetch_next(2 * interleave);
           const Id at = builder_.add(builder_.multiply(lane, tile_size), scratch_at_);
           emitter_.hoist(pass.roots, 0);
           for (const Id id : pass.reductions) {
@@ -175,7 +180,7 @@ class AcrossRows : CpuNest {
     for_lanes(tile, zero_, pass.row_outputs, [&] { store_all(pass.row_outputs, kNone); });
   }
 
-  Id results_pitch_ = kNone, is_large_ = kNone;
+  Id results_pitch_ = kNone, tile_pitch_ = kNone, is_large_ = kNone;
 };
 
 }  // namespace

@@ -188,9 +188,14 @@ math::Element Elementwise::trace(std::span<const math::Element> operands, DType 
   if (!is_complex(operands.back().dtype)) {
     if (binary != nullptr && binary->half != nullptr && is_half(result))
       return {result, binary->half(x(0), x(1), result)};
-    return math::make_element(result, unary != nullptr    ? unary->formula(x(0))
-                                      : binary != nullptr ? binary->formula(x(0), x(1))
-                                                          : ternary->formula(x(0), x(1), x(2)));
+    const Value value = unary != nullptr    ? unary->formula(x(0))
+                        : binary != nullptr ? binary->formula(x(0), x(1))
+                                            : ternary->formula(x(0), x(1), x(2));
+    // A change of sign leaves nothing to round.
+    const ir::Instruction last = lang::Recording::builder().program()[value.id()];
+    const bool is_exact = (last.op == ir::Op::kNegate || last.op == ir::Op::kAbs) &&
+                          last.operands[0] == x(0).id() && operands[0].dtype == result;
+    return is_exact ? math::Element{result, value} : math::make_element(result, value);
   }
   if (!is_complex(result))
     return {result,

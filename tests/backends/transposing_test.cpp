@@ -26,5 +26,19 @@ TEST(Transposing, TilesCoverEveryElementOfEverySize) {
   }
 }
 
+TEST(Transposing, ARowKernelGivesTheBitsOfACompactInput) {
+  const Configuration configuration({});
+  for (const Shape& shape : {Shape{16, 16}, Shape{3, 131, 17}, Shape{19, 259}, Shape{4100, 37}}) {
+    const Tensor turned = matrix_transpose(normal(shape, 1)), compact = copy(turned);
+    eval(compact);
+    const ReduceOptions rows{.axis = -1, .keepdims = true};
+    const Tensor total = sum(turned, {.axis = -1, .keepdims = true}),
+                 share = turned / total + max(turned, rows);
+    eval(total, share);
+    expect_same(total, sum(compact, {.axis = -1, .keepdims = true}));
+    expect_same(share, compact / total + max(compact, rows));
+  }
+}
+
 }  // namespace
 }  // namespace frit::testing

@@ -73,6 +73,7 @@ class CpuExecutable final : public runtime::Executable {
       if (strides.back() == ir::Stride::kZero) continue;
       const auto size = static_cast<double>(size_of(each.type));
       bytes += size;
+      writes_stripes_ |= each.op == ir::Op::kOutput && space_.reduced_rank > 0 && rows_are_lanes();
       // One row that all share stays in cache.
       if (each.op == ir::Op::kOutput || std::ranges::count(strides, ir::Stride::kZero) == 0)
         bytes_moved_ += size;
@@ -104,7 +105,7 @@ class CpuExecutable final : public runtime::Executable {
   bool rows_are_lanes() const { return space_.lane_axis < space_.kept_rank; }
 
   void run(Launch& launch, double time) const {
-    const int threads = runtime::threads_for(time);
+    int threads = runtime::threads_for(time);
     // Too few rows to go round evenly: share out their blocks instead.
     const std::int64_t enough_rows = threads * (rows_are_lanes() ? ir::kRowTile : 8);
     const bool rows_divide = !rows_are_lanes() && launch.rows % threads == 0;
@@ -115,6 +116,12 @@ class CpuExecutable final : public runtime::Executable {
     const std::int64_t grain = space_.interleaved_rows ? launch.rows
                                : rows_are_lanes()      ? kLaneGrain
                                                        : 1;
+    // Cores that write narrow stripes side by side keep fetching each other's lines ahead. That
+    // costs more than sharing saves, unless the work is long.
+    constexpr std::int64_t kWideStripe = 1024;
+    constexpr double kLongWork = 100'000;
+    if (writes_stripes_ && time < kLongWork)
+      threads = static_cast<int>(std::clamp<std::int64_t>(launch.rows / kWideStripe, 1, threads));
     runtime::share_out(launch.rows, grain, threads, has_loops_,
                        [&](std::int64_t begin, std::int64_t end) {
                          run_task(launch, {begin, end}, {0, launch.blocks}, ir::kAllSteps);
@@ -191,6 +198,7 @@ class CpuExecutable final : public runtime::Executable {
   std::int64_t block_length_;
   bool has_loops_;
   StridedPrograms programs_;
+  bool writes_stripes_ = false;
   double bytes_moved_ = 0;  // Per element, as is the time.
   double time_per_element_ = 0;
 };

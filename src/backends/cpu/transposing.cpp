@@ -26,8 +26,9 @@ using ir::Space;
 // spreads a column over the sets of the first.
 constexpr std::int64_t kRows = 128;
 constexpr std::int64_t kColumns = 256;
-constexpr std::int64_t kPitch = kColumns + 16;
-constexpr std::size_t kTileBytes = kRows * kPitch * sizeof(Bits);
+constexpr std::int64_t kPadding = 16;
+/// A row kernel's tile has whole rows, and fewer of them if they are long.
+constexpr std::int64_t kLongestRow = 16384;
 /// Shorter axes are not worth the trouble.
 constexpr std::int64_t kLeastExtent = 16;
 constexpr double kTimePerElement = 0.3;
@@ -73,6 +74,7 @@ class TransposingExecutable final : public runtime::Executable {
   struct Tiling {
     std::vector<std::size_t> operands{};
     std::size_t axis = 0;
+    std::int64_t rows = kRows, columns = kColumns;
   };
 
   const Space& space() const { return kernel_.space; }
@@ -84,13 +86,20 @@ class TransposingExecutable final : public runtime::Executable {
     return from_bits<std::int64_t>(arguments[space().stride_argument(operand, axis)]);
   }
   std::int64_t side(const Tiling& tiling, std::size_t axis) const {
-    return axis == space().lane_axis ? kColumns : axis == tiling.axis ? kRows : 1;
+    return axis == space().lane_axis ? tiling.columns : axis == tiling.axis ? tiling.rows : 1;
   }
 
   Tiling choose(std::span<const Bits> arguments) const {
-    if (extent(arguments, space().lane_axis) < kLeastExtent) return {};
+    const std::int64_t length = extent(arguments, space().lane_axis);
+    const bool has_rows = space().reduced_rank > 0;
+    if (length < kLeastExtent || (has_rows && length > kLongestRow)) return {};
     for (std::size_t axis = space().lane_axis; axis-- > 0;) {
       Tiling tiling{.axis = axis};
+      if (has_rows) {
+        tiling.columns = length;
+        tiling.rows =
+            std::min(divide_up(kRows * kColumns, length * kLeastExtent) * kLeastExtent, kRows);
+      }
       std::ranges::copy_if(candidates_, std::back_inserter(tiling.operands),
                            [&](std::size_t each) { return stride(arguments, each, axis) == 1; });
       if (!tiling.operands.empty() && extent(arguments, axis) >= kLeastExtent) return tiling;
@@ -124,14 +133,16 @@ class TransposingExecutable final : public runtime::Executable {
         own[space().base_argument(operand)] +=
             to_bits(first * stride(arguments, operand, axis) * sizes_[operand]);
     }
-    std::byte* scratch = workspace->tiles.reserve(tiling.operands.size() * kTileBytes);
+    const std::int64_t pitch = (divide_up(tiling.columns, kPadding) | 1) * kPadding;
+    const std::int64_t tile_bytes = tiling.rows * pitch * sizeof(Bits);
+    std::byte* scratch = workspace->tiles.reserve(tiling.operands.size() * tile_bytes);
     for (const std::size_t operand : tiling.operands) {
       Bits& base = own[space().base_argument(operand)];
       transpose(sizes_[operand], from_bits<const void*>(base),
                 stride(own, operand, space().lane_axis), extent(own, tiling.axis),
-                extent(own, space().lane_axis), scratch, kPitch);
-      base = to_bits(std::exchange(scratch, scratch + kTileBytes));
-      own[space().stride_argument(operand, tiling.axis)] = kPitch;
+                extent(own, space().lane_axis), scratch, pitch);
+      base = to_bits(std::exchange(scratch, scratch + tile_bytes));
+      own[space().stride_argument(operand, tiling.axis)] = pitch;
       own[space().stride_argument(operand, space().lane_axis)] = 1;
     }
     inner.launch(own);
@@ -154,7 +165,9 @@ std::shared_ptr<runtime::Executable> make_transposing_executable(const ir::Kerne
     if (each.op == Op::kInput && kernel.space.operands[each.immediate].back() == ir::Stride::kAny)
       candidates.push_back(each.immediate);
   }
-  if (candidates.empty() || kernel.space.kept_rank == 1 || kernel.space.reduced_rank > 0)
+  const Space& space = kernel.space;
+  if (candidates.empty() || space.lane_axis == 0 || space.lane_axis + 1 < space.rank() ||
+      space.reduced_rank > 1 || kernel.runs_in_order())
     return make_executable(kernel);
   return std::make_shared<TransposingExecutable>(kernel, std::move(candidates));
 }

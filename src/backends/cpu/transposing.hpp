@@ -6,7 +6,7 @@
 
 namespace frit::cpu {
 
-/// As `make_executable`, but element-wise kernels read transposed operands a tile at a time.
+/// As `make_executable`, but kernels read transposed operands a tile at a time.
 std::shared_ptr<runtime::Executable> make_transposing_executable(const ir::Kernel& kernel);
 
 }  // namespace frit::cpu
