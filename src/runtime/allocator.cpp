@@ -30,12 +30,13 @@ std::int64_t size_of_class(std::size_t size_class) {
 constexpr std::int64_t kLeastCut = std::int64_t{256} << 10;
 constexpr std::int64_t kRegion = std::int64_t{256} << 20;
 
-/// One page more than it needs, so that neighbours differ in the low bits of their addresses. On
-/// recent Intel cores, a stencil runs at a third of its speed if its input and output are a
-/// multiple of 1 MiB apart: loads wait for unrelated stores.
+/// Three cache lines short of one page more than it needs, so that neighbours differ in the low
+/// bits of their addresses. On recent Intel cores, a stencil runs at a third of its speed if its
+/// input and output are a multiple of 1 MiB apart: loads wait for unrelated stores. On AMD's Zen 3,
+/// so can a kernel that streams to the same place in a page as it reads from.
 std::int64_t size_of_cut(std::int64_t bytes) {
-  constexpr std::int64_t kPage = 4096;
-  return (divide_up(bytes, kPage) + 1) * kPage;
+  constexpr std::int64_t kPage = 4096, kCacheLine = 64;
+  return (divide_up(bytes, kPage) + 1) * kPage - 3 * kCacheLine;
 }
 
 }  // namespace

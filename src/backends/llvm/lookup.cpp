@@ -62,13 +62,23 @@ Value permute_table(const Code& code, const ir::Table& table, Value index) {
     return LLVMBuildBitCast(code, code.concatenate({lower, upper}), code.type(table.type, lanes),
                             "");
   }
-  Value words = permute(code, table.entries, index);
-  if (size_of(table.type) == 8) {
-    std::vector<Bits> upper = table.entries;
-    for (Bits& entry : upper) entry >>= 32;
-    words = code.shuffle(words, permute(code, upper, index), 2 * lanes,
-                         [&](unsigned lane) { return lane / 2 + lane % 2 * lanes; });
-  }
+  if (size_of(table.type) == 4)
+    return LLVMBuildBitCast(code, permute(code, table.entries, index), code.type(table.type, lanes),
+                            "");
+  // Interleaving is cheap only within 128 bits. So the indices are put in the order that suits it,
+  // which is done once for all the tables that share them.
+  const auto lane_at = [&](unsigned place) {
+    return place / 4 * 2 + place % 2 + place % 4 / 2 * (lanes / 2);
+  };
+  const auto place_of = [&](unsigned lane) {
+    return lane % (lanes / 2) / 2 * 4 + lane % 2 + lane / (lanes / 2) * 2;
+  };
+  Value reordered = code.shuffle(index, index, lanes, lane_at);
+  std::vector<Bits> upper = table.entries;
+  for (Bits& entry : upper) entry >>= 32;
+  Value words =
+      code.shuffle(permute(code, table.entries, reordered), permute(code, upper, reordered),
+                   2 * lanes, [&](unsigned word) { return place_of(word / 2) + word % 2 * lanes; });
   return LLVMBuildBitCast(code, words, code.type(table.type, lanes), "");
 }
 
