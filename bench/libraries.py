@@ -113,6 +113,13 @@ def _frit_primitives() -> Primitives:
     )
 
 
+def _numpy_sum(x: Array, axis: int) -> Array:
+    """By itself it would add up bfloat16 in bfloat16, which fails the check."""
+    if x.itemsize == 2:
+        return np.add.reduce(x, axis, np.float32, keepdims=True).astype(x.dtype)
+    return np.add.reduce(x, axis, keepdims=True)
+
+
 def _numpy(device: str) -> Library:
     import scipy.special
 
@@ -137,7 +144,8 @@ def _numpy(device: str) -> Library:
         "gelu_tanh": lambda x: x * sigmoid(np.sqrt(8 / np.pi) * (x + 0.044715 * x**3)),
     }
     version = f"{np.__version__} with SciPy {scipy.__version__}"
-    return Library(version, ops, array=np.array, functions=functions, more=_standard_ops(np, None))
+    more = _standard_ops(np, None)._replace(sum=_numpy_sum)
+    return Library(version, ops, array=np.array, functions=functions, more=more)
 
 
 def _torch(device: str) -> Library:
