@@ -22,7 +22,6 @@
 #include "frit/linalg.hpp"       // IWYU pragma: export
 #include "frit/memory.hpp"       // IWYU pragma: export
 #include "frit/nn.hpp"           // IWYU pragma: export
-#include "frit/op_table.hpp"     // IWYU pragma: export
 #include "frit/optim.hpp"        // IWYU pragma: export
 #include "frit/profile.hpp"      // IWYU pragma: export
 #include "frit/random.hpp"       // IWYU pragma: export

@@ -14,9 +14,9 @@
 
 #include "arguments.hpp"
 #include "errors.hpp"
+#include "frit/detail/op_table.hpp"
 #include "frit/functions.hpp"
 #include "frit/linalg.hpp"
-#include "frit/op_table.hpp"
 #include "tensor.hpp"
 
 namespace frit::python {
@@ -49,6 +49,7 @@ inline Operand to_operand(std::string_view op, nb::handle object, std::span<cons
 template <std::size_t>
 using OperandLike = TensorLike;
 
+using detail::ElementwiseOp;
 using Parameter = ElementwiseOp::Parameter;
 
 bool has_keyword(const Parameter& parameter) { return !parameter.name.empty(); }
@@ -202,17 +203,21 @@ std::vector<PyType_Slot> operator_slots() {
 }
 
 void bind_elementwise(nb::module_& module) {
-  nb::list names;
-  for (const ElementwiseOp* op : elementwise_ops()) {
+  const nb::dict table;
+  for (const ElementwiseOp* op : detail::elementwise_ops()) {
     switch (op->arity()) {
       case 1: bind_op(module, op, std::make_index_sequence<1>()); break;
       case 2: bind_op(module, op, std::make_index_sequence<2>()); break;
       case 3: bind_op(module, op, std::make_index_sequence<3>()); break;
       default: fail<Error>(op->name(), "the Python package binds ops of 1 to 3 operands.");
     }
-    names.append(std::string(op->name()).c_str());
+    const nb::dict bounds;
+    for (const DType dtype : all_dtypes()) {
+      if (op->takes(dtype)) bounds[std::string(name_of(dtype)).c_str()] = op->error_bound(dtype);
+    }
+    table[std::string(op->name()).c_str()] = bounds;
   }
-  module.attr("_elementwise_ops") = nb::tuple(names);  // By this the tests find every op.
+  module.attr("_elementwise_ops") = table;  // For the tests and the op reference.
   module.def("matmul", matrix_product,
              "The matrix product over the last two axes; the axes before them broadcast.");
 }

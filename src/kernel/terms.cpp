@@ -16,7 +16,7 @@ using graph::Node;
 
 const graph::Formula& formula_named(std::string_view name) {
   return dynamic_cast<const graph::Formula&>(
-      **std::ranges::find(elementwise_ops(), name, &ElementwiseOp::name));
+      **std::ranges::find(frit::detail::elementwise_ops(), name, &ops::ElementwiseOp::name));
 }
 
 /// Where the layout sends each index within the shape, in row-major order.

@@ -12,14 +12,14 @@
 namespace frit {
 namespace {
 
-std::vector<const ElementwiseOp*>& op_table() {
-  static std::vector<const ElementwiseOp*> table;
+std::vector<const ops::ElementwiseOp*>& op_table() {
+  static std::vector<const ops::ElementwiseOp*> table;
   return table;
 }
 
 }  // namespace
 
-std::span<const ElementwiseOp* const> elementwise_ops() { return op_table(); }
+std::span<const ops::ElementwiseOp* const> detail::elementwise_ops() { return op_table(); }
 
 namespace ops {
 namespace {

@@ -8,13 +8,14 @@
 #include <cstdint>
 #include <variant>
 
+#include "frit/detail/op_table.hpp"
 #include "frit/functions.hpp"
-#include "frit/op_table.hpp"
 #include "graph/formula.hpp"
 #include "tensor/history.hpp"
 
 namespace frit::ops {
 
+using detail::ElementwiseOp;
 using lang::Value;
 using math::Complex;
 using Parameter = ElementwiseOp::Parameter;

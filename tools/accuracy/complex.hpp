@@ -7,7 +7,6 @@
 
 #include "accuracy/complex_references.hpp"
 #include "accuracy/finding.hpp"
-#include "frit/op_table.hpp"
 
 namespace frit::accuracy {
 

@@ -6,9 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "frit/detail/op_table.hpp"
 #include "frit/dtype.hpp"
 
 namespace frit::accuracy {
+
+using detail::ElementwiseOp;
 
 /// How much to measure. Edge cases and all 16-bit inputs are checked in any case.
 struct Effort {

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "accuracy/finding.hpp"
-#include "frit/op_table.hpp"
 
 namespace frit::accuracy {
 

@@ -7,7 +7,6 @@
 
 #include "accuracy/finding.hpp"
 #include "accuracy/references.hpp"
-#include "frit/op_table.hpp"
 
 namespace frit::accuracy {
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// The element-wise operations as data, through which bindings and tests reach all of them.
+// The element-wise operations as data, through which bindings and tests reach all of them. None of
+// this is for users.
 
 #include <optional>
 #include <span>
@@ -9,7 +10,7 @@
 #include "frit/elementwise.hpp"
 
 #pragma GCC visibility push(default)
-namespace frit {
+namespace frit::detail {
 
 /// An entry of the op table.
 class ElementwiseOp {
@@ -44,5 +45,5 @@ class ElementwiseOp {
 /// The op table, sorted by name.
 std::span<const ElementwiseOp* const> elementwise_ops();
 
-}  // namespace frit
+}  // namespace frit::detail
 #pragma GCC visibility pop
