@@ -3,6 +3,7 @@
 Names and meanings follow the Python Array API standard, and NumPy where that is silent.
 """
 
+import copyreg as _copyreg
 import importlib as _importlib
 import typing as _typing
 
@@ -72,3 +73,6 @@ for _class in (
     NativeSource,
 ):
     _class.__module__ = __name__
+
+# By name, as Python's own functions are, so that multiprocessing can send them.
+_copyreg.pickle(type(_core.tanh), lambda function: function.__qualname__)

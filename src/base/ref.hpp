@@ -22,7 +22,8 @@ class Counted {
       destroy();
     }
   }
-  std::int64_t references() const { return references_.load(std::memory_order_relaxed); }
+  /// Threads that no longer count here have finished with the object.
+  std::int64_t references() const { return references_.load(std::memory_order_acquire); }
 
  private:
   void destroy() const noexcept;

@@ -4,6 +4,7 @@
 #include "fusion/evaluate.hpp"
 
 #include <algorithm>
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -13,6 +14,8 @@
 #include "fusion/plan.hpp"
 #include "fusion/strips.hpp"
 #include "runtime/cache.hpp"
+#include "runtime/float_mode.hpp"
+#include "runtime/fork.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/timeline.hpp"
@@ -80,7 +83,10 @@ class Evaluator {
       mark_as_computed(request_);
     }
     for (const Step& step : plan_->steps) {
-      if (between_steps != nullptr && &step != plan_->steps.data()) between_steps();
+      if (&step != plan_->steps.data()) {
+        const runtime::AllowForks pause;
+        if (between_steps != nullptr) between_steps();
+      }
       run(step);
     }
     for (const auto& [view, access] : plan_->aliases) {
@@ -194,7 +200,10 @@ class Evaluator {
     const auto work = [&] {
       routine.run(*step.device, std::span(inputs).first(step.sources.size()), target.data);
     };
-    if (!routine.is_launch()) return work();
+    if (!routine.is_launch()) {
+      const runtime::AllowForks while_users_code_runs;
+      return work();
+    }
     const auto describe = [&] {
       std::int64_t bytes = step.outputs[0].bytes;
       for (const Step::Source& source : step.sources) bytes += source.bytes;
@@ -243,7 +252,9 @@ class Evaluator {
 
 }  // namespace
 
-void evaluate(std::span<graph::Node* const> roots, void (*between_steps)()) {
+void evaluate(std::span<graph::Node* const> roots, void (*between_steps)()) try {
+  const runtime::HoldOffForks hold;
+  const runtime::StandardFloatMode mode;
   Borrowed<Evaluator> evaluator;
   try {
     evaluator->evaluate(roots, between_steps);
@@ -251,6 +262,8 @@ void evaluate(std::span<graph::Node* const> roots, void (*between_steps)()) {
     evaluator.discard();  // With it go its references to nodes and buffers.
     throw;
   }
+} catch (const std::bad_alloc&) {
+  throw MemoryError("eval: the system is out of memory.");
 }
 
 std::string explain(std::span<graph::Node* const> roots) {

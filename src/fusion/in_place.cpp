@@ -30,8 +30,6 @@ bool is_only_reader(const graph::Node& update, const runtime::Buffer& memory) {
 InPlace::InPlace(graph::Node& update, const runtime::Buffer& memory) {
   const std::lock_guard lock(graph::graph_mutex());
   if (!is_only_reader(update, memory)) return;
-  // Threads that have let go of the memory have finished reading it.
-  std::atomic_thread_fence(std::memory_order_acquire);
   update_ = Ref(&update);
   update.is_changing_base = true;
   ++updates_in_place;

@@ -5,6 +5,7 @@
 
 #include "base/recycler.hpp"
 #include "graph/tracing.hpp"
+#include "runtime/fork.hpp"
 
 namespace frit::graph {
 namespace {
@@ -53,8 +54,8 @@ Layout Storage::layout(const Shape& shape) const {
 }
 
 std::mutex& graph_mutex() {
-  static std::mutex mutex;
-  return mutex;
+  static auto* const mutex = new runtime::Mutex();
+  return *mutex;
 }
 
 Node::Node(Kind kind, runtime::Device& home, DType element_type, const Shape& extents,

@@ -9,6 +9,10 @@ bool Kernel::runs_in_order() const {
          std::ranges::any_of(body.instructions, needs_order, &Instruction::op);
 }
 
+bool Kernel::scatters() const {
+  return std::ranges::count(body.instructions, Op::kScatter, &Instruction::op) > 0;
+}
+
 bool Kernel::has_loops() const {
   return std::ranges::count(body.instructions, Op::kInvoke, &Instruction::op) > 0;
 }

@@ -63,6 +63,7 @@ struct Kernel {
   bool runs_in_order() const;
   /// Whether it invokes a program, so that its time depends on its data.
   bool has_loops() const;
+  bool scatters() const;
 };
 
 /// What a schedule needs to know about one instruction of a body.

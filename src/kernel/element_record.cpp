@@ -8,6 +8,7 @@
 #include "frit/views.hpp"
 #include "kernel/trace.hpp"
 #include "ops/shared.hpp"
+#include "runtime/fork.hpp"
 
 namespace frit::kernel {
 namespace {
@@ -20,15 +21,23 @@ class Invocation final : public graph::Formula {
   Invocation(std::string name, ir::Program program)
       : name_(std::move(name)), program_(std::move(program)) {}
 
-  /// Formulas live as long as the process, so equal ones are one.
-  static const Invocation& of(const std::string& name, const ir::Program& program) {
-    static std::mutex mutex;
-    static auto* const all = new std::map<Key, Invocation>();
+  /// Formulas live as long as the process, so equal ones are one. Null once there are very many.
+  static const Invocation* of(const std::string& name, const ir::Program& program) {
+    constexpr std::size_t kMostWords = std::size_t{1} << 18;
+    struct All {
+      runtime::Mutex mutex;
+      std::map<Key, Invocation> by_key;
+      std::size_t words = 0;
+    };
+    static auto* const all = new All();
     Key key;
     append(key, name);
     append(key, program);
-    const std::lock_guard lock(mutex);
-    return all->try_emplace(key, name, program).first->second;
+    const std::lock_guard lock(all->mutex);
+    if (const auto found = all->by_key.find(key); found != all->by_key.end()) return &found->second;
+    if (all->words > kMostWords) return nullptr;
+    all->words += key.size();
+    return &all->by_key.try_emplace(key, name, program).first->second;
   }
 
   std::string_view name() const override { return name_; }
@@ -59,7 +68,7 @@ ElementRecord::ElementRecord(const std::string& name, const FlatFunction& f,
   append(key_, program);
   if (!has_loops_ && has_variables && !is_derivative) record(f, types, scalar_float, true);
   if (has_loops_ && types.size() <= graph::kMaxInputs && results_.size() == 1)
-    invocation_ = &Invocation::of(name, program);
+    invocation_ = Invocation::of(name, program);
 }
 
 std::pair<ir::Program, bool> ElementRecord::record(const FlatFunction& f,

@@ -7,6 +7,7 @@
 
 #include "kernel/operands.hpp"
 #include "kernel/trace.hpp"
+#include "runtime/fork.hpp"
 
 namespace frit::kernel {
 
@@ -54,7 +55,7 @@ class Recorded {
   ir::GridKernel kernel_;
   std::vector<std::string> sites_;
   std::set<Filling> fills_;
-  std::mutex mutex_;
+  runtime::Mutex mutex_;
   std::map<runtime::Device*, std::shared_ptr<runtime::Executable>> executables_;
 };
 

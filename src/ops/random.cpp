@@ -12,6 +12,7 @@
 #include "math/random.hpp"
 #include "ops/reduction.hpp"
 #include "ops/shared.hpp"
+#include "runtime/fork.hpp"
 #include "tensor/devices.hpp"
 #include "tensor/history.hpp"
 
@@ -95,7 +96,7 @@ std::uint64_t seed_from_system() {
 }  // namespace
 
 struct Generator::Stream {
-  std::mutex mutex;
+  runtime::Mutex mutex;
   State state;
 };
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/arena.hpp"
+#include "runtime/fork.hpp"
 
 namespace frit::runtime {
 
@@ -68,7 +69,7 @@ class CachingAllocator {
 
   MemorySource& source_;
   std::string place_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::vector<std::vector<IdleBlock>> idle_;  // By size class, oldest first.
   std::int64_t idle_in_classes_ = 0;
   Arena arena_;

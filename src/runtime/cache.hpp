@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "base/key.hpp"
+#include "runtime/fork.hpp"
 
 namespace frit::runtime {
 
@@ -55,7 +56,7 @@ class Cache {
 
   std::size_t capacity_;
   std::size_t words_ = 0;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::unordered_map<Key, Entry, KeyHash> entries_;
   std::list<const Key*> by_age_;
 };

@@ -10,6 +10,7 @@
 #include "base/shape.hpp"
 #include "runtime/clock.hpp"
 #include "runtime/congestion.hpp"
+#include "runtime/float_mode.hpp"
 
 namespace frit::runtime {
 namespace {
@@ -52,6 +53,7 @@ void parallel_for(int parts, void (*run)(const void* context, int part), const v
   // A team of another size than the last would make libgomp stop and start threads.
 #pragma omp parallel
   {
+    const StandardFloatMode mode;
     const int thread = omp_get_thread_num();
     const std::int64_t own_start = thread == 0 ? now() : 0;
     for (int part = thread; part < parts; part += omp_get_num_threads()) {

@@ -2,15 +2,17 @@
 
 #include <algorithm>
 #include <mutex>
+#include <new>
 
 #include "runtime/clock.hpp"
+#include "runtime/fork.hpp"
 
 namespace frit::runtime {
 namespace {
 
 /// Its mutex guards the timelines' contents too.
 struct Running {
-  std::mutex mutex;
+  Mutex mutex;
   std::vector<Timeline*> timelines;
   int threads = 0;
 };
@@ -46,20 +48,25 @@ void Timeline::record(Device& device, const Work& work, const std::function<void
   device.synchronize();
   const std::int64_t time = now() - start;
   const std::lock_guard lock(running().mutex);
+  for (Timeline* timeline : running().timelines) timeline->add(device, work, start, time);
+}
+
+// The launch may have changed memory in place, so it must not seem to have failed.
+void Timeline::add(Device& device, const Work& work, std::int64_t start, std::int64_t time) noexcept
+    try {
   thread_local const int thread = running().threads++;
-  for (Timeline* timeline : running().timelines) {
-    if (start < timeline->start_) continue;
-    auto& [totals, events] = timeline->contents_;
-    auto found = timeline->numbers_.find({work, &device});
-    if (found == timeline->numbers_.end()) {
-      totals.push_back({work, &device});
-      found = timeline->numbers_.emplace(std::pair(work, &device), totals.size() - 1).first;
-    }
-    ++totals[found->second].calls;
-    totals[found->second].time += time;
-    if (events.size() < kMostEvents)
-      events.push_back({found->second, thread, start - timeline->start_, time});
+  if (start < start_) return;
+  auto& [totals, events] = contents_;
+  auto found = numbers_.find({work, &device});
+  if (found == numbers_.end()) {
+    totals.push_back({work, &device});
+    found = numbers_.emplace(std::pair(work, &device), totals.size() - 1).first;
   }
+  ++totals[found->second].calls;
+  totals[found->second].time += time;
+  if (events.size() < kMostEvents) events.push_back({found->second, thread, start - start_, time});
+} catch (const std::bad_alloc&) {
+  return;
 }
 
 }  // namespace frit::runtime

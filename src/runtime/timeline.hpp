@@ -61,6 +61,8 @@ class Timeline {
   static void record(Device& device, const Work& work, const std::function<void()>& run);
 
  private:
+  void add(Device& device, const Work& work, std::int64_t start, std::int64_t time) noexcept;
+
   static inline std::atomic<std::size_t> running_count = 0;
 
   std::int64_t start_;

@@ -13,6 +13,7 @@
 #include "frit/detail/hooks.hpp"
 #include "fusion/evaluate.hpp"
 #include "graph/walk.hpp"
+#include "runtime/fork.hpp"
 #include "tensor/access.hpp"
 
 namespace frit::tensor {
@@ -126,7 +127,7 @@ class WatchList {
     node.watch_index = -1;
   }
 
-  std::mutex mutex_;
+  runtime::Mutex mutex_;
   std::vector<graph::Node*> nodes_;
   std::int64_t unchecked_ = 0;
   std::size_t added_ = 0;

@@ -1,81 +1,118 @@
-// Settings, threads and forks.
+// What frit does to its process, and the process to frit.
 
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstdlib>
+#include <cfenv>
+#include <csignal>
+#include <thread>
 
-#include "runtime/congestion.hpp"
-#include "runtime/parallel.hpp"
+#include "runtime/disk_cache.hpp"
+#include "support/programs.hpp"
 #include "support/support.hpp"
 
 namespace frit::testing {
 namespace {
 
-runtime::Settings settings_with(const char* name, const char* value) {
-  runtime::settings();  // The real ones are read before the environment changes.
-  setenv(name, value, 1);
-  const auto forget = [](const char* variable) { unsetenv(variable); };
-  const std::unique_ptr<const char, decltype(forget)> cleanup(name, forget);
-  return runtime::settings_from_environment();
-}
-
-TEST(Settings, ComeFromTheEnvironment) {
-  EXPECT_EQ(settings_with("FRIT_JIT", "always").jit, runtime::Jit::kAlways);
-  EXPECT_FALSE(settings_with("FRIT_FUSE", "0").fuse);
-  EXPECT_FALSE(settings_with("FRIT_LIBRARIES", "0").libraries);
-  EXPECT_EQ(settings_with("FRIT_CPU", "avx2").widest_unit, runtime::VectorUnit::kAvx2);
-  EXPECT_EQ(settings_with("FRIT_MEMORY_LIMIT", "5000000000").memory_limit, 5000000000);
-}
-
-TEST(Settings, AValueThatMeansNothingIsAnError) {
-  expect_error<ValueError>([] { settings_with("FRIT_JIT", "yes"); },
-                           {"FRIT_JIT", "yes", "auto, off, always"});
-  expect_error<ValueError>([] { settings_with("FRIT_MEMORY_LIMIT", "2G"); },
-                           {"FRIT_MEMORY_LIMIT", "2G"});
-}
-
-TEST(Info, NamesEachPart) {
-  for (const char* part :
-       {"frit version: 0.", "vector width: ", "threads: ", "llvm: ", "oneDNN: "}) {
-    EXPECT_THAT(info(), ::testing::HasSubstr(part));
-  }
-}
-
-TEST(Parallel, RunsEachPartOnceAndPassesOnAnError) {
-  std::vector<int> runs(5);
-  runtime::parallel_for(5, [&](int part) { ++runs[static_cast<std::size_t>(part)]; });
-  EXPECT_EQ(runs, std::vector<int>(5, 1));
-  const auto throwing = [](int part) {
-    if (part == 1) throw ValueError("from a thread");
-  };
-  expect_error<ValueError>([&] { runtime::parallel_for(2, throwing); }, {"from a thread"});
-}
-
-TEST(Congestion, RepeatedStallsKeepShortWorkOnOneThreadForAWhile) {
-  constexpr std::int64_t kMillisecond = 1'000'000;
-  runtime::Congestion congestion;
-  congestion.record(100 * kMillisecond, 4 * kMillisecond);
-  EXPECT_FALSE(congestion.advises_one_thread(101 * kMillisecond, 1e4));
-  congestion.record(105 * kMillisecond, 4 * kMillisecond);
-  EXPECT_TRUE(congestion.advises_one_thread(106 * kMillisecond, 1e4));
-  EXPECT_FALSE(congestion.advises_one_thread(106 * kMillisecond, 1e8));
-  EXPECT_FALSE(congestion.advises_one_thread(200 * kMillisecond, 1e4));
-  congestion.record(200 * kMillisecond, 0);
-  EXPECT_FALSE(congestion.is_wary());
-}
-
-TEST(Parallel, AForkedChildComputesAfterItsParentUsedThreads) {
-  const Configuration threads({.jit = runtime::Jit::kAlways, .threads = 2});
-  ASSERT_EQ(sum(ones({1 << 22})).item<int>(), 1 << 22);
+/// The status of a child that ends with 0 if `check` holds. A hang counts as a failure.
+int in_child(const std::function<bool()>& check) {
   const pid_t child = fork();
   if (child == 0) {
-    alarm(60);  // A hang is the fault to catch.
-    _exit(sum(arange(1 << 22) > 0).item<int>() == (1 << 22) - 1 ? 0 : 1);
+    alarm(30);
+    _exit(check() ? 0 : 1);
   }
   int status = -1;
   waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
+  return status;
+}
+
+TEST(Fork, AChildComputesAfterItsParentUsedThreads) {
+  const Configuration threads({.jit = runtime::Jit::kAlways, .threads = 2});
+  ASSERT_EQ(sum(ones({1 << 22})).item<int>(), 1 << 22);
+  EXPECT_EQ(in_child([] { return sum(arange(1 << 22) > 0).item<int>() == (1 << 22) - 1; }), 0);
+}
+
+TEST(Fork, AChildComputesWhateverOtherThreadsWereDoing) {
+#if defined(__SANITIZE_ADDRESS__)
+  GTEST_SKIP() << "AddressSanitizer's own allocator may be locked in the child";
+#endif
+  const Configuration compiled({.jit = runtime::Jit::kAlways, .threads = 1});
+  const auto work = [](int size) {
+    Tensor x = random::uniform({size}) >= 0;
+    x.at(0) = false;
+    return sum(x).item<int>() == size - 1;
+  };
+  ASSERT_TRUE(work(2));
+  std::vector<std::jthread> busy;
+  for (int i = 0; i < 2; ++i) {
+    busy.emplace_back([&](const std::stop_token& stop) {
+      for (int turn = 0; !stop.stop_requested(); ++turn) EXPECT_TRUE(work(2 + turn % 5000));
+    });
+  }
+  for (int round = 0; round < 100; ++round) ASSERT_EQ(in_child([&] { return work(77); }), 0);
+}
+
+TEST(Exit, IsCleanWithLiveTensors) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto program = [] {
+    static Tensor pending, computed;  // Made before frit's own objects, so destroyed after them.
+    std::atexit([] { std::fprintf(stderr, "total %d", sum(pending).item<int>()); });
+    computed = track(matmul(ones({64, 64}), ones({64, 64})));
+    eval(computed);
+    pending = computed[0] + 1;
+    std::exit(0);
+  };
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "total 4160$");
+}
+
+TEST(FloatMode, ChangesNoResultAndIsLeftAsItWas) {
+  const Tensor x = normal({1 << 17}, 1);
+  const auto program = [&] { return sum(exp(x) / 3) + x * x; };
+  for (const runtime::Jit jit : {runtime::Jit::kOff, runtime::Jit::kAlways}) {
+    const Configuration tier({.jit = jit});
+    const std::string expected = bits_of(program());
+    const Tensor found = program();
+    std::fesetround(FE_UPWARD);
+    eval(found);
+    volatile float one = 1;
+    volatile float next = one + 1e-10F;
+    std::fesetround(FE_TONEAREST);
+    EXPECT_GT(next, 1);
+    EXPECT_TRUE(bits_of(found) == expected);
+  }
+}
+
+TEST(FullDisk, LeavesTheCacheAsItWas) {
+  const TemporaryFolder folder;
+  const runtime::DiskCache cache(folder.path());
+  cache.store("key", "old");
+  const auto store_too_much = [&] {
+    const rlimit little{1000, 1000};
+    setrlimit(RLIMIT_FSIZE, &little);
+    cache.store("key", std::string(5000, 'x'));
+    return true;
+  };
+  EXPECT_EQ(in_child(store_too_much), 0);
+  EXPECT_EQ(cache.load("key"), "old");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
+}
+
+TEST(Kill, DuringAWriteLeavesAWholeEntry) {
+  const TemporaryFolder folder;
+  const runtime::DiskCache cache(folder.path(), 0);
+  const std::string content(4 << 20, 'x');
+  cache.store("key", content);
+  for (int round = 1; round <= 10; ++round) {
+    const auto write_until_killed = [&]() -> bool {
+      ualarm(700 * round, 0);
+      for (;;) cache.store("key", content);
+    };
+    EXPECT_EQ(in_child(write_until_killed), SIGALRM);
+    EXPECT_TRUE(cache.load("key") == content);
+  }
+  cache.prune();
+  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
 }
 
 }  // namespace

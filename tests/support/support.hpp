@@ -14,10 +14,14 @@
 #include <string_view>
 #include <vector>
 
+#include "frit/detail/op_table.hpp"
 #include "frit/frit.hpp"
 #include "runtime/settings.hpp"
 
 namespace frit::testing {
+
+using frit::detail::elementwise_ops;
+using frit::detail::ElementwiseOp;
 
 /// Whether `FRIT_TEST_FULL=1` asks for whole suites instead of samples.
 bool full_run();

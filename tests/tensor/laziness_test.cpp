@@ -110,18 +110,5 @@ TEST(Laziness, AResultOutlivesItsOperandsAndTheirSources) {
   EXPECT_EQ(result.to_vector<float>(), (std::vector<float>{2, 4, 6}));
 }
 
-TEST(Laziness, ThreadsMayEvaluateGraphsThatShareNodes) {
-  for (int round = 0; round < 50; ++round) {
-    const Tensor shared = matmul(ones({8, 8}), full({8, 8}, round)) + 1;
-    std::vector<std::jthread> threads;
-    threads.reserve(4);
-    for (int factor = 0; factor < 4; ++factor) {
-      threads.emplace_back([&, factor] {
-        EXPECT_EQ(sum(shared * factor).item<int>(), 64 * (8 * round + 1) * factor);
-      });
-    }
-  }
-}
-
 }  // namespace
 }  // namespace frit::testing

@@ -11,6 +11,7 @@
 #include "backends/cpu/short_rows.hpp"
 #include "backends/cpu/sort.hpp"
 #include "backends/cpu/transposing.hpp"
+#include "runtime/fork.hpp"
 #include "runtime/parallel.hpp"
 
 namespace frit::cpu {
@@ -90,6 +91,7 @@ runtime::Device& device() {
 }
 
 std::string describe() {
+  const runtime::HoldOffForks while_libraries_load;
   constexpr std::array kUnits{"128 bits (baseline)", "256 bits (avx2)", "512 bits (avx512)"};
   return fmt::format(
       "vector width: {}\nthreads: {}\ninterpreter: found (built in)\nllvm: {}\noneDNN: {}\n"

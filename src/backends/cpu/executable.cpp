@@ -16,6 +16,7 @@ namespace {
 
 using ir::Task;
 using Size = ir::Scratch::Size;
+using TaskMemory = Borrowed<runtime::Scratch, Task>;
 
 constexpr double kScalarSlowdown = 8;
 /// Once a launch moves so many times the last cache, its results would not stay there anyway.
@@ -65,6 +66,7 @@ class CpuExecutable final : public runtime::Executable {
         steps_(scheduled.steps),
         block_length_(scheduled.block_length),
         has_loops_(kernel.has_loops()),
+        scatters_(kernel.scatters()),
         programs_(std::move(scheduled.program), lane_strides(kernel)) {
     double bytes = 0;
     for (const ir::Instruction& each : kernel.body.instructions) {
@@ -122,6 +124,10 @@ class CpuExecutable final : public runtime::Executable {
     constexpr double kLongWork = 100'000;
     if (writes_stripes_ && time < kLongWork)
       threads = static_cast<int>(std::clamp<std::int64_t>(launch.rows / kWideStripe, 1, threads));
+    // A scatter may be adding in place, so no thread may fail once another has begun.
+    if (scatters_ && threads > 1)
+      runtime::parallel_for(threads,
+                            [&](int) { TaskMemory()->reserve(task_bytes(launch, false)); });
     runtime::share_out(launch.rows, grain, threads, has_loops_,
                        [&](std::int64_t begin, std::int64_t end) {
                          run_task(launch, {begin, end}, {0, launch.blocks}, ir::kAllSteps);
@@ -154,22 +160,30 @@ class CpuExecutable final : public runtime::Executable {
     return runtime::Scratch::aligned(static_cast<std::size_t>(count) * size_of(scratch.type));
   }
 
+  static bool is_shared(const ir::Scratch& scratch, bool in_steps) {
+    return in_steps && scratch.size == Size::kBlockResults;
+  }
+
+  std::size_t argument_bytes(const Launch& launch) const {
+    const std::size_t words =
+        launch.arguments.size() + static_cast<std::size_t>(Task::kScratch) + scratch_.size();
+    return runtime::Scratch::aligned(words * sizeof(Bits));
+  }
+
+  std::size_t task_bytes(const Launch& launch, bool in_steps) const {
+    std::size_t bytes = argument_bytes(launch);
+    for (const ir::Scratch& each : scratch_)
+      bytes += is_shared(each, in_steps) ? 0 : bytes_of(each, launch, in_steps);
+    return bytes;
+  }
+
   void run_task(const Launch& launch, Range rows, Range blocks, Bits step) const {
     if (rows.begin == rows.end) return;
     const bool in_steps = step != ir::kAllSteps;
-    const auto is_shared = [&](const ir::Scratch& each) {
-      return in_steps && each.size == Size::kBlockResults;
-    };
-    const std::size_t words =
-        launch.arguments.size() + static_cast<std::size_t>(Task::kScratch) + scratch_.size();
-    std::size_t bytes = runtime::Scratch::aligned(words * sizeof(Bits));
-    for (const ir::Scratch& each : scratch_)
-      bytes += is_shared(each) ? 0 : bytes_of(each, launch, in_steps);
-
-    const Borrowed<runtime::Scratch, Task> memory;
-    std::byte* own = memory->reserve(bytes);
+    const TaskMemory memory;
+    std::byte* own = memory->reserve(task_bytes(launch, in_steps));
     auto* const arguments = reinterpret_cast<Bits*>(own);
-    own += runtime::Scratch::aligned(words * sizeof(Bits));
+    own += argument_bytes(launch);
     Bits* task = std::ranges::copy(launch.arguments, arguments).out;
     const auto set = [&](Task word, auto value) {
       task[static_cast<std::size_t>(word)] = to_bits(value);
@@ -183,7 +197,7 @@ class CpuExecutable final : public runtime::Executable {
     task += static_cast<std::size_t>(Task::kScratch);
     std::byte* shared = launch.shared;
     for (const ir::Scratch& each : scratch_) {
-      std::byte*& next = is_shared(each) ? shared : own;
+      std::byte*& next = is_shared(each, in_steps) ? shared : own;
       *task++ = reinterpret_cast<std::uintptr_t>(next);
       next += bytes_of(each, launch, in_steps);
     }
@@ -197,6 +211,7 @@ class CpuExecutable final : public runtime::Executable {
   int steps_;
   std::int64_t block_length_;
   bool has_loops_;
+  bool scatters_;
   StridedPrograms programs_;
   bool writes_stripes_ = false;
   double bytes_moved_ = 0;  // Per element, as is the time.

@@ -5,6 +5,8 @@
 #include "backends/cpu/tiered_program.hpp"
 #include "base/borrowed.hpp"
 #include "runtime/clock.hpp"
+#include "runtime/float_mode.hpp"
+#include "runtime/fork.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/scratch.hpp"
 
@@ -43,6 +45,8 @@ class GridExecutable final : public runtime::Executable {
         program_(std::move(scheduled.program)) {}
 
   void launch(std::span<const Bits> arguments) override {
+    const runtime::HoldOffForks hold;
+    const runtime::StandardFloatMode mode;
     const std::int64_t tasks = grid_.count_tasks(arguments);
     const double time = static_cast<double>(tasks) * time_per_task_;
     const TieredProgram::Entry entry = program_.choose_tier(kInterpreterSlowdown * time);

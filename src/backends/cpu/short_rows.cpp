@@ -94,9 +94,8 @@ class ShortRows final : public runtime::Executable {
 
 std::shared_ptr<runtime::Executable> with_short_rows(const ir::Kernel& kernel,
                                                      std::shared_ptr<runtime::Executable> usual) {
-  const bool scatters =
-      std::ranges::count(kernel.body.instructions, ir::Op::kScatter, &ir::Instruction::op) > 0;
-  if (kernel.space.kept_rank == 1 || kernel.space.reduced_rank > 0 || scatters) return usual;
+  if (kernel.space.kept_rank == 1 || kernel.space.reduced_rank > 0 || kernel.scatters())
+    return usual;
   return std::make_shared<ShortRows>(kernel, std::move(usual));
 }
 

@@ -167,7 +167,7 @@ std::shared_ptr<runtime::Executable> make_transposing_executable(const ir::Kerne
   }
   const Space& space = kernel.space;
   if (candidates.empty() || space.lane_axis == 0 || space.lane_axis + 1 < space.rank() ||
-      space.reduced_rank > 1 || kernel.runs_in_order())
+      space.reduced_rank > 1 || kernel.runs_in_order() || kernel.scatters())
     return make_executable(kernel);
   return std::make_shared<TransposingExecutable>(kernel, std::move(candidates));
 }

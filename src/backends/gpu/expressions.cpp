@@ -1,5 +1,7 @@
 #include "backends/gpu/expressions.hpp"
 
+#include <array>
+#include <charconv>
 #include <cmath>
 
 namespace frit::gpu {
@@ -83,12 +85,19 @@ std::string from_unsigned(const Dialect& dialect, DType type, const std::string&
   return fmt::format("({}){}", value_type(dialect, type), bits);
 }
 
-// Hexadecimal floats leave no rounding to the compiler.
+// It leaves no rounding to the compiler. fmt's own would take its point from the locale.
+std::string hexadecimal(double value) {
+  std::array<char, 32> digits{};
+  const auto written =
+      std::to_chars(digits.begin(), digits.end(), std::abs(value), std::chars_format::hex);
+  return (std::signbit(value) ? "-0x" : "0x") + std::string(digits.data(), written.ptr);
+}
+
 std::string literal(const Dialect& dialect, DType type, Bits bits) {
   constexpr double kLargestPlainInteger = 1e9;
   const auto value = decode(bits, type).as<double>();
   if (is_floating(type) && std::isfinite(value))
-    return fmt::format("{:a}{}", value, type == float32 ? "f" : "");
+    return hexadecimal(value) + (type == float32 ? "f" : "");
   if (std::abs(value) <= kLargestPlainInteger) return fmt::format("{}", static_cast<int>(value));
   return from_unsigned(dialect, type, bits_literal(bits, type));
 }

@@ -27,6 +27,8 @@ constexpr const char* kPasses = "sroa,early-cse,simplifycfg,loop-mssa(loop-rotat
 // become a serial number when it is loaded.
 constexpr std::string_view kEntryName = "frit_kernel_0000000000000000";
 
+constexpr std::uint64_t kLoadsBetweenSweeps = 256;
+
 template <auto kDispose>
 struct Disposer {
   void operator()(auto* object) const { kDispose(object); }
@@ -138,6 +140,11 @@ class OrcCompiler final : public Compiler {
     const std::lock_guard lock(mutex_);
     auto code = std::make_unique<LoadedCode>(jit_);
     code->load(object_for(program, unit), ++loaded_);
+    // The names of unloaded kernels would otherwise stay for ever.
+    if (loaded_ % kLoadsBetweenSweeps == 0) {
+      LLVMOrcSymbolStringPoolClearDeadEntries(
+          LLVMOrcExecutionSessionGetSymbolStringPool(LLVMOrcLLJITGetExecutionSession(jit_)));
+    }
     return code;
   }
 
