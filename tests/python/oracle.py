@@ -145,10 +145,6 @@ def _expect(name: str, operands: list[Any], options: dict[str, Any]) -> Expected
     match name:
         case "astype":
             return Expected(cast(operands[0], options["dtype"]))
-        case "subscript":
-            return Expected(operands[0][options["index"]])
-        case "reshape" | "permute_dims" | "broadcast_to":
-            return Expected(getattr(np, name)(operands[0], *options.values()))
         case "matmul":
             return _matmul(*operands)
         case _ if name in REDUCTIONS:

@@ -10,7 +10,7 @@ import pytest
 
 import frit
 from frit import Tensor
-from random_programs import Program
+from fuzz import generator, program
 from support import FULL, assert_close, assert_same, normal, to_numpy
 
 Function = Callable[..., Any]
@@ -83,17 +83,15 @@ def test_vmap_takes_a_batch_of_none_or_one(count: int) -> None:
 
 @pytest.mark.parametrize("seed", range(600 if FULL else 60))
 def test_an_example_in_a_batch_has_the_bits_that_it_has_alone(seed: int) -> None:
-    program = Program(seed)
-    # A library's order of addition depends on the sizes.
-    steps = list(itertools.takewhile(lambda step: step.name != "matmul", program.steps))
+    # A library's order of addition depends on the sizes, and vmap refuses the other two.
+    others = ("product", "window", "shaped_by_values", "gradient")
+    lines = [x._replace(evaluated=False) for x in generator.generate(seed, without=others)]
+    given = program.run(lines[: generator.INPUTS])
 
     def run(*inputs: Tensor) -> list[Tensor]:
-        tensors = list(inputs)
-        for step in steps:
-            tensors.append(step.run(tensors))
-        return tensors
+        return list(program.run(lines, given=dict(zip(given, inputs, strict=True))).values())
 
-    first = [frit.asarray(array) for array in program.inputs]
+    first = list(given.values())
     axes = [-1 if (seed % 15 + 1) >> i & 1 else None for i in range(4)]
     second = [x if axis is None else frit.roll(x, 1) for x, axis in zip(first, axes, strict=True)]
     batch = [

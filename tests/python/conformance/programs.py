@@ -11,7 +11,7 @@ from conformance import inputs
 from conformance.case import Batch, Case, Run, chunks
 from conformance.elementwise import ops_for
 from formulas import FORMULAS
-from random_programs import Program
+from fuzz import generator, program
 from support import dtype_named, notable
 
 RANDOM_PROGRAMS = 48
@@ -127,8 +127,7 @@ def large_cases() -> Iterator[Case]:
 
 
 def _random_program(seed: int, run: Run) -> Iterator[Batch]:
-    outputs = Program(seed, run.dtypes).outputs(device=run.device)
-    yield Batch({f"output {i}": output for i, output in enumerate(outputs)})
+    yield Batch(program.run(generator.generate(seed, run.dtypes), run.device))
 
 
 def random_cases() -> Iterator[Case]:
