@@ -52,7 +52,7 @@ def moderate(shape, dtype, seed):
     return np.asarray(np.random.default_rng(seed).uniform(-2, 2, shape), dtype)
 
 
-def _assigned(x, index, value):
+def assigned(x, index, value):
     result = copy.copy(x)
     result[index] = value
     return result
@@ -63,7 +63,7 @@ def functions_on(device: frit.Device | str) -> dict[str, Any]:
         "data": lambda *arguments: frit.asarray(data(*arguments), device=device),
         "moderate": lambda *arguments: frit.asarray(moderate(*arguments), device=device),
         "at": lambda x, index: x[index],
-        "assigned": _assigned,
+        "assigned": assigned,
         "gradient": lambda y, leaf: frit.backward(frit.sum(frit.real(y)))[leaf],
     }
 

@@ -13,16 +13,10 @@ from torch.nn import functional
 import oracle
 from formats import Undefined, cast, kind, limits, widened
 from formulas import FORMULAS
-from fuzz.program import COMMON, data, moderate
+from fuzz.program import COMMON, assigned, data, moderate
 from fuzz.proposals import SMOOTH_OPS
 from oracle import Expected
 from support import HALVES
-
-
-def _assigned(x, index, value):
-    result = x.copy()
-    result[index] = value
-    return result
 
 
 def _along(axis, *entry):
@@ -71,13 +65,13 @@ MOVES = {
     ]
 } | {
     "at": lambda x, index: x[index],
-    "assigned": _assigned,
+    "assigned": assigned,
     "transpose": np.swapaxes,
     "narrow": lambda x, axis, start, length: x[_along(axis, slice(start, start + length))],
     "index_select": np.take,
     "gather": np.take_along_axis,
     "scatter": _scatter,
-    "slice_scatter": lambda x, part, axis, start: _assigned(
+    "slice_scatter": lambda x, part, axis, start: assigned(
         x, _along(axis, slice(start, start + part.shape[axis])), part
     ),
     "upsample_nearest1d": _upsample,
@@ -111,8 +105,6 @@ def _unique(f):
 EXACT = {
     **MOVES,
     **{name: getattr(np, name) for name in ("zeros_like", "ones_like", "full_like", "any", "all")},
-    "data": data,
-    "moderate": moderate,
     "track": np.asarray,
     "stop_gradient": np.asarray,
     "count_nonzero": lambda x, **options: np.sum(widened(x) != 0, **options),
