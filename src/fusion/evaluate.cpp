@@ -80,7 +80,7 @@ class Evaluator {
       } while (wait_for_updates(request_.walk, lock));
       find_plan();
       take_from_graph(*plan_);
-      mark_as_computed(request_);
+      note_work_done(request_);
     }
     for (const Step& step : plan_->steps) {
       if (&step != plan_->steps.data()) {

@@ -101,7 +101,7 @@ void make_request(std::span<graph::Node* const> roots, Request& request) {
   store_what_pending_nodes_need(request);
 }
 
-void mark_as_computed(const Request& request) {
+void note_work_done(const Request& request) {
   for (std::int32_t index = 0; index < request.walk.size(); ++index) {
     if (!is_pointwise(request.walk[index].kind)) continue;
     std::int64_t& computed = request.walk[index].node->elements_computed;

@@ -50,6 +50,6 @@ struct Request {
 void make_request(std::span<graph::Node* const> roots, Request& request);
 
 /// Notes, in the nodes that stay pending, how much of their work has been done.
-void mark_as_computed(const Request& request);
+void note_work_done(const Request& request);
 
 }  // namespace frit::fusion
