@@ -7,13 +7,12 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 import frit
 from formulas import FORMULAS
-from support import Array, dtype_named
+from support import Array, assigned, dtype_named
 
 Generator = np.random.Generator
 
@@ -169,12 +168,6 @@ NOT_OPERATIONS = {
 }
 
 
-def _assigned(x: frit.Tensor, index: Any, value: frit.Tensor) -> frit.Tensor:
-    result = frit.asarray(x, copy=True)
-    result[index] = value
-    return result
-
-
 @dataclass(frozen=True)
 class Example:
     op: str
@@ -207,7 +200,7 @@ class Example:
         return list(result) if isinstance(result, list | tuple) else [result]
 
 
-_NAMES = vars(frit) | {"assigned": _assigned}
+_NAMES = vars(frit) | {"assigned": assigned}
 
 
 def normal(generator: Generator, shape: tuple[int, ...], dtype: object) -> frit.Tensor:

@@ -1,8 +1,10 @@
 """What several test files share."""
 
+import copy
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,8 @@ INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uin
 HALVES = ("float16", "bfloat16")
 FLOATS = (*HALVES, "float32", "float64")
 COMPLEX = ("complex64", "complex128")
-DTYPES = ("bool", *INTEGERS, *FLOATS, *COMPLEX)
+REAL = ("bool", *INTEGERS, *FLOATS)
+DTYPES = (*REAL, *COMPLEX)
 NUMPY_DTYPES = tuple(name for name in DTYPES if name != "bfloat16")
 
 
@@ -68,6 +71,13 @@ def sample(generator: np.random.Generator, shape: tuple[int, ...], dtype: str) -
     return np.where(generator.random(shape) < share, generator.choice(extremes, shape), values)
 
 
+def layouts(dtype: str) -> list[Array]:
+    """Compact first; then transposed, strided, empty, without axes, and broadcast."""
+    a = sample(np.random.default_rng(1), (4, 5, 6), dtype)
+    repeated = np.broadcast_to(a[:, :1], a.shape)
+    return [a, a.T, a[::-1, 1::2, ::-3], a[:, :0], a[1, 2, 3, ...], repeated]
+
+
 def notable(dtype: str) -> Array:
     """Values at which ops go wrong: ends of ranges and of domains, ties, zeros of both signs."""
     if dtype == "bool":
@@ -102,6 +112,23 @@ def assert_close(tensor: frit.Tensor, expected: object, tolerance: float = 1e-5)
     array = np.asarray(expected)
     assert tensor.shape == array.shape
     np.testing.assert_allclose(np.asarray(tensor), array, rtol=tolerance, atol=tolerance)
+
+
+def assigned(x: Any, index: Any, value: Any) -> Any:
+    """`x[index] = value` as a function, for any library's array. `x` stays as it is."""
+    result = copy.copy(x)
+    result[index] = value
+    return result
+
+
+def slope(f: Callable[..., frit.Tensor], argnums: int | tuple[int, ...] = 0) -> Callable[..., Any]:
+    """The gradient of the sum of `f`."""
+    return frit.grad(lambda *xs: frit.sum(f(*xs)), argnums)
+
+
+def slope_at(f: Callable[[frit.Tensor], frit.Tensor], x: Array) -> frit.Tensor:
+    result: frit.Tensor = slope(f)(frit.asarray(x))
+    return result
 
 
 def launches(*tensors: frit.Tensor) -> int:

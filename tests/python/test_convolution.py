@@ -13,7 +13,7 @@ import torch
 import frit
 from against_torch import Generator, compare, normal, seeds
 from conformance.case import dtypes_on
-from support import FULL, HALVES, INTEGERS, Array, assert_same, gpus, run_python, to_numpy
+from support import FULL, HALVES, INTEGERS, Array, assert_same, gpus, launches, run_python, to_numpy
 
 NAMES = ("conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d")
 
@@ -208,12 +208,6 @@ def test_a_large_stride_costs_no_more_than_its_taps() -> None:
 
 def test_the_bias_fuses_with_what_follows() -> None:
     x, weight, bias = (frit.asarray(np.ones(s, np.float32)) for s in ((2, 3, 8), (4, 3, 3), 4))
-
-    def launches(result: frit.Tensor) -> int:
-        before = frit.stats().launches
-        frit.eval(result)
-        return frit.stats().launches - before
-
     bare = launches(frit.conv1d(x, weight))
     assert launches(frit.relu(frit.conv1d(x, weight, bias)) * 2) == bare + 1
 

@@ -7,17 +7,10 @@ import numpy as np
 import pytest
 
 import frit
+from each_device import everywhere, on_each_gpu
 from frit import kernel
 from frit.errors import DeviceError
-from support import assert_close, assert_same, gpus, normal
-
-GPUS = gpus()
-everywhere = pytest.mark.parametrize("device", [frit.Device("cpu"), *GPUS], ids=str)
-on_each_gpu = pytest.mark.parametrize("gpu", GPUS, ids=str)
-
-
-def slope(f, argnums=0):
-    return frit.grad(lambda *xs: frit.sum(f(*xs)), argnums)
+from support import assert_close, assert_same, normal, slope
 
 
 @kernel.define

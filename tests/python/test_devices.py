@@ -13,14 +13,24 @@ import numpy as np
 import pytest
 
 import frit
+from each_device import on_each_gpu
 from frit.errors import DeviceError
 from layers import LAYERS
-from support import DTYPES, assert_same, dtype_named, gpus, normal, run_python, sample, to_numpy
+from support import (
+    DTYPES,
+    assert_same,
+    dtype_named,
+    gpus,
+    launches,
+    normal,
+    run_python,
+    sample,
+    to_numpy,
+)
 
 CPU = frit.Device("cpu")
 GPUS = gpus()
 PAIRS = list(itertools.permutations([CPU, *GPUS], 2))
-on_each_gpu = pytest.mark.parametrize("gpu", GPUS, ids=str)
 on_narrow_gpus = pytest.mark.parametrize("gpu", [d for d in GPUS if not d.has_float64], ids=str)
 between_devices = pytest.mark.parametrize(("source", "target"), PAIRS, ids=str)
 
@@ -306,14 +316,12 @@ def test_float64_may_pass_by_a_default_device_that_lacks_it(
 @on_each_gpu
 @pytest.mark.parametrize("program", LAYERS)
 def test_a_gpu_fuses_as_the_cpu_does(gpu: frit.Device, program: Callable[..., Any]) -> None:
-    def launches(device: frit.Device) -> int:
+    def launches_on(device: frit.Device) -> int:
         seeds = range(program.__code__.co_argcount - 1)
         tensors = [frit.asarray(normal(20, 512, seed=seed), device=device) for seed in seeds]
-        before = frit.stats().launches
-        frit.eval(program(frit, *tensors))
-        return frit.stats().launches - before
+        return launches(*program(frit, *tensors))
 
-    assert launches(gpu) == launches(CPU) == 1
+    assert launches_on(gpu) == launches_on(CPU) == 1
 
 
 TRAINING = """

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import frit
-from support import NUMPY_DTYPES, assert_same, dtype_named, gpus, run_python, sample
+from each_device import on_each_gpu
+from support import NUMPY_DTYPES, assert_same, dtype_named, layouts, run_python
 
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 READ_ONLY, COPIED = 1, 2
@@ -50,23 +51,16 @@ def address(x):
 
 @pytest.mark.parametrize("dtype", NUMPY_DTYPES)
 def test_numpy_both_ways_in_any_layout(dtype):
-    a = sample(np.random.default_rng(1), (4, 5, 6), dtype)
-    for source in (
-        a,
-        a.T,
-        a[::-1, 1::2, ::-3],
-        a[:, :0],
-        a[1, 2, 3, ...],
-        np.broadcast_to(a[:1], a.shape),
-    ):
+    sources = layouts(dtype)
+    for source in sources:
         x = frit.from_dlpack(source)
         assert_same(x, source)
         assert source.size == 0 or address(x) == source.ctypes.data
         back = np.from_dlpack(x)
         np.testing.assert_array_equal(back, source, strict=True)
         assert back.flags.c_contiguous
-    shared = np.from_dlpack(frit.from_dlpack(a))
-    assert np.shares_memory(shared, a)
+    shared = np.from_dlpack(frit.from_dlpack(sources[0]))
+    assert np.shares_memory(shared, sources[0])
     assert not shared.flags.writeable
 
 
@@ -176,7 +170,7 @@ def test_an_unused_capsule_frees_its_tensor():
     assert frit.stats().bytes_in_use == before
 
 
-@pytest.mark.parametrize("gpu", gpus(), ids=str)
+@on_each_gpu
 def test_from_a_gpu(gpu):
     class Foreign:
         def __dlpack__(self, **options):

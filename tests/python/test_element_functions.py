@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 import frit
+from each_device import everywhere, on_each_gpu
 from frit import kernel
-from support import assert_close, assert_same, gpus, launches, normal
-
-everywhere = pytest.mark.parametrize("device", [frit.Device("cpu"), *gpus()], ids=str)
+from support import assert_close, assert_same, launches, normal, slope
 
 
 def mix(x, y, weight):
@@ -45,10 +44,6 @@ def newton_root(a):
     for _ in kernel.loop(40):
         x.value = (x + a / x) / 2
     return x
-
-
-def slope(f, argnums=0):
-    return frit.grad(lambda *xs: frit.sum(f(*xs)), argnums)
 
 
 @pytest.mark.parametrize(
@@ -254,7 +249,7 @@ def test_it_serves_as_a_helper_of_others():
     assert slope(frit.elementwise(lambda x: 3 * straight(x)))(frit.asarray([0.3])).item() == 3
 
 
-@pytest.mark.parametrize("gpu", gpus(), ids=str)
+@on_each_gpu
 def test_the_default_device_does_not_matter(gpu):
     before = frit.default_device()
     frit.set_default_device(gpu)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import frit
-from support import NUMPY_DTYPES, Array, assert_same, sample
+from support import NUMPY_DTYPES, Array, assert_same, layouts
 
 
 class OnlyDLPack:
@@ -25,12 +25,6 @@ class OnlyDLPack:
 
     def __dlpack_device__(self) -> object:
         return self._source.__dlpack_device__()
-
-
-def layouts(dtype: str) -> list[Array]:
-    a = sample(np.random.default_rng(1), (4, 5, 6), dtype)
-    repeated = np.broadcast_to(a[:, :1], a.shape)
-    return [a, a.T, a[::-1, 1::2, ::-3], a[:, :0], a[1, 2, 3, ...], repeated]
 
 
 def awkward_layouts(dtype: str) -> list[Array]:

@@ -17,10 +17,12 @@ from support import (
     NUMPY_DTYPES,
     Array,
     assert_same,
+    assigned,
     dtype_named,
     gpus,
     run_python,
     sample,
+    to_numpy,
 )
 
 Shape = tuple[int, ...]
@@ -178,8 +180,7 @@ def test_repeated_indices_take_effect_in_their_order(dtype: str) -> None:
     def draw(*extents: int) -> tuple[Array, frit.Tensor]:
         wide = 30 * normal(generator, extents, "complex128" if "complex" in dtype else "float64")
         x = frit.astype(frit.asarray(wide > 0 if dtype == "bool" else wide), dtype_named(dtype))
-        exact = frit.astype(x, frit.float32) if dtype == "bfloat16" else x
-        return np.asarray(exact).astype(dtype), x
+        return to_numpy(x), x
 
     for rows, count, columns in ((3, 40, 1), (5, 300, 37), (200, 3000, 3)):
         (base, x), (values, source) = draw(rows, columns), draw(count, columns)
@@ -216,12 +217,6 @@ READS: dict[str, Callable[[frit.Tensor, Any], frit.Tensor]] = {
     "gather": frit.gather,
     "index_select": frit.index_select,
 }
-
-
-def assigned(x: frit.Tensor, index: Any, source: frit.Tensor) -> frit.Tensor:
-    result = x[...]
-    result[index] = source
-    return result
 
 
 WRITES: dict[str, Callable[[frit.Tensor, Any, frit.Tensor], frit.Tensor]] = {

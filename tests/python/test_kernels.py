@@ -9,14 +9,14 @@ import pytest
 
 import frit
 import random_kernels
+from each_device import DEVICES, everywhere, on
 from frit import kernel
 from support import (
     FLOATS,
     FULL,
-    INTEGERS,
+    REAL,
     assert_same,
     dtype_named,
-    gpus,
     launches,
     normal,
     notable,
@@ -24,19 +24,6 @@ from support import (
     sample,
     to_numpy,
 )
-
-DEVICES = [frit.Device("cpu"), *gpus()]
-REAL = ("bool", *INTEGERS, *FLOATS)
-everywhere = pytest.mark.parametrize("device", DEVICES, ids=str)
-
-
-def on(device, array):
-    array = np.asarray(array)
-    if array.dtype == np.float64 and not device.has_float64:
-        pytest.skip("it has no float64")
-    if array.dtype.name == "bfloat16":
-        return frit.astype(frit.asarray(array.astype(np.float32), device=device), frit.bfloat16)
-    return frit.asarray(array, device=device)
 
 
 @everywhere

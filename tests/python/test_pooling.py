@@ -9,7 +9,7 @@ import torch
 
 import frit
 from against_torch import Generator, compare, normal, seeds
-from support import HALVES, Array, assert_same
+from support import HALVES, assert_same, launches, slope_at
 
 F = torch.nn.functional
 POOLS = ("max_pool2d", "avg_pool2d")
@@ -17,11 +17,6 @@ POOLS = ("max_pool2d", "avg_pool2d")
 
 def leading_axes(generator: Generator) -> tuple[int, ...]:
     return [(3,), (0, 2), (1, 1), (2, 3), (2, 3), (3, 1)][generator.integers(6)]
-
-
-def slope(function: Callable[[frit.Tensor], frit.Tensor], x: Array) -> frit.Tensor:
-    result: frit.Tensor = frit.grad(lambda x: frit.sum(function(x)))(frit.asarray(x))
-    return result
 
 
 @pytest.mark.parametrize("name", POOLS)
@@ -69,7 +64,7 @@ def test_upsampling_skips_nothing_of_a_long_axis() -> None:
 
 def test_the_first_of_tied_maxima_takes_the_gradient() -> None:
     x = np.array([[[0, 5], [5, 5]]], np.float32)
-    assert slope(partial(frit.max_pool2d, kernel_size=2), x).tolist() == [[[0, 1], [0, 0]]]
+    assert slope_at(partial(frit.max_pool2d, kernel_size=2), x).tolist() == [[[0, 1], [0, 0]]]
 
 
 @pytest.mark.parametrize("kernel", [2, 9])
@@ -78,7 +73,7 @@ def test_a_nan_wins_its_window_and_takes_the_gradient(kernel: int) -> None:
     x[0, 1, 1] = np.nan
     for name in POOLS:
         assert_same(getattr(frit, name)(x, kernel), np.array([[[np.nan, 1]]], np.float32))
-    chosen = np.asarray(slope(partial(frit.max_pool2d, kernel_size=kernel), x))
+    chosen = np.asarray(slope_at(partial(frit.max_pool2d, kernel_size=kernel), x))
     assert np.argwhere(chosen[0]).tolist() == [[0, kernel], [1, 1]]
 
 
@@ -86,7 +81,7 @@ def test_padding_is_never_the_maximum() -> None:
     pool = partial(frit.max_pool2d, kernel_size=2, padding=1)
     x = np.full((1, 2, 2), -np.inf, np.float32)
     assert_same(pool(x), x)
-    assert_same(slope(pool, x), np.ones_like(x))
+    assert_same(slope_at(pool, x), np.ones_like(x))
     for dtype in ("int8", "int64"):
         assert_same(pool(np.full((1, 2, 2), -7, dtype)), np.full((1, 2, 2), -7, dtype))
     assert_same(pool(np.zeros((1, 2, 2), bool)), np.zeros((1, 2, 2), bool))
@@ -94,7 +89,7 @@ def test_padding_is_never_the_maximum() -> None:
 
 @pytest.mark.parametrize("name", POOLS)
 def test_what_a_stride_leaves_over_gets_no_gradient(name: str) -> None:
-    found = np.asarray(slope(partial(getattr(frit, name), kernel_size=4), np.ones((1, 7, 7))))
+    found = np.asarray(slope_at(partial(getattr(frit, name), kernel_size=4), np.ones((1, 7, 7))))
     assert found[0, :4, :4].sum() == 1
     assert not found[0, 4:].any()
     assert not found[0, :, 4:].any()
@@ -107,7 +102,7 @@ def test_halves_are_widened_for_sums(dtype: str) -> None:
     # A sum of ones that is kept as a half stops growing at 2,048 or before.
     one = np.ones((1, 1), dtype)
     assert_same(
-        slope(partial(frit.upsample_nearest1d, size=4096), one), np.full((1, 1), 4096, dtype)
+        slope_at(partial(frit.upsample_nearest1d, size=4096), one), np.full((1, 1), 4096, dtype)
     )
 
 
@@ -119,9 +114,7 @@ def test_the_mean_of_integers_is_float32() -> None:
 @pytest.mark.parametrize("name", POOLS)
 def test_two_by_two_pooling_is_one_launch(name: str) -> None:
     result = getattr(frit, name)(frit.asarray(np.ones((2, 3, 8, 8), np.float32)), 2) + 1
-    before = frit.stats().launches
-    frit.eval(result)
-    assert frit.stats().launches - before == 1
+    assert launches(result) == 1
 
 
 X = frit.ones((2, 3, 6, 6))

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import frit
-from support import dtype_named, gpus, run_python
+from each_device import on_each_gpu
+from support import dtype_named, run_python
 
 
 @pytest.mark.parametrize("dtype", list(frit.DType), ids=str)
@@ -29,7 +30,7 @@ def test_the_first_form_of_pickle_is_read():
         pickle.loads(stored.replace(b"I2", b"I3"))
 
 
-@pytest.mark.parametrize("gpu", gpus(), ids=str)
+@on_each_gpu
 def test_a_pickle_goes_back_to_its_device(gpu):
     back = pickle.loads(pickle.dumps(frit.arange(3, device=gpu)))
     assert (back.device, back.tolist()) == (gpu, [0, 1, 2])

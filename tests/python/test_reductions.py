@@ -19,12 +19,12 @@ from support import (
     FLOATS,
     HALVES,
     INTEGERS,
-    Array,
     assert_close,
     assert_same,
     dtype_named,
     launches,
     sample,
+    slope_at,
     to_numpy,
 )
 
@@ -75,11 +75,6 @@ def any_dtype(generator: Generator, name: str) -> str:
 
 def takes(name: str, dtype: str) -> bool:
     return dtype not in COMPLEX or name not in REAL_ONLY
-
-
-def slope_of(f: Callable[[frit.Tensor], frit.Tensor], x: Array) -> frit.Tensor:
-    slope: frit.Tensor = frit.grad(lambda y: frit.sum(f(y)))(frit.asarray(x))
-    return slope
 
 
 @pytest.mark.filterwarnings("ignore:.*degrees of freedom")
@@ -159,8 +154,8 @@ def test_half_types_widen_once_and_round_once(name: str, dtype: str) -> None:
     op, wide = partial(getattr(frit, name), axis=1), x.astype(np.float32)
     assert_same(op(x), to_numpy(op(wide)).astype(dtype))
     weights = np.asarray(np.random.default_rng(1).random(op(x).shape), dtype)
-    expected = slope_of(lambda y: op(y) * weights.astype(np.float32), wide)
-    assert_same(slope_of(lambda y: op(y) * weights, x), to_numpy(expected).astype(dtype))
+    expected = slope_at(lambda y: op(y) * weights.astype(np.float32), wide)
+    assert_same(slope_at(lambda y: op(y) * weights, x), to_numpy(expected).astype(dtype))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -239,12 +234,12 @@ def test_no_square_overflows_or_underflows(dtype: str) -> None:
         assert frit.magnitude(x).item() == 5 * scale
         assert frit.std(np.asarray([4 * scale, -4 * scale], dtype)).item() == 4 * scale
         unit(np.array(frit.normalize(x).tolist()))
-        unit(np.array(slope_of(frit.magnitude, x).tolist()))
+        unit(np.array(slope_at(frit.magnitude, x).tolist()))
     assert frit.magnitude(np.array([1, math.inf], dtype)).item() == math.inf
     zeros = np.zeros(3, dtype)
     assert_same(frit.normalize(zeros), zeros)
     for op in (frit.magnitude, frit.std):
-        assert_same(slope_of(op, zeros), zeros)
+        assert_same(slope_at(op, zeros), zeros)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -253,10 +248,10 @@ def test_norms_and_their_slopes_only_scale_with_the_row(dtype: str) -> None:
     powers = np.arange(limits.minexp - limits.nmant, limits.maxexp - 3)
     x = np.ldexp(row, powers[:, None])
     assert_same(frit.magnitude(x), np.ldexp(np.asarray(13, dtype), powers))
-    for found in (frit.normalize(x), slope_of(frit.magnitude, x)):
+    for found in (frit.normalize(x), slope_at(frit.magnitude, x)):
         assert_same(found, np.broadcast_to(row / 13, x.shape))
     inner = slice(limits.nmant, -20)  # Where the slope is a normal number too.
-    slope = np.ldexp(to_numpy(slope_of(frit.normalize, x[inner])), powers[inner, None])
+    slope = np.ldexp(to_numpy(slope_at(frit.normalize, x[inner])), powers[inner, None])
     exact = np.broadcast_to((1 - row * row.sum() / 169) / 13, slope.shape)
     np.testing.assert_allclose(slope, exact, rtol=16 * limits.eps)
 
@@ -271,10 +266,10 @@ def test_no_exponential_overflows_or_underflows(dtype: str) -> None:
     x = np.array([[top, top, -top], [-top, -top, -inf], [-1024, 0, -inf]], dtype)
     shares = np.array([[0.5, 0.5, 0], [0.5, 0.5, 0], [0, 1, 0]], dtype)
     assert_same(frit.softmax(x), shares)
-    assert_same(slope_of(frit.logsumexp, x), shares)
+    assert_same(slope_at(frit.logsumexp, x), shares)
     assert frit.logsumexp(x).tolist() == [top, -top, 0]
     assert frit.log_softmax(x)[2].tolist() == [-1024, 0, -inf]
-    assert slope_of(lambda y: frit.log_softmax(y)[0], x[2]).tolist() == [1, -1, 0]
+    assert slope_at(lambda y: frit.log_softmax(y)[0], x[2]).tolist() == [1, -1, 0]
 
 
 @pytest.mark.parametrize("name", EXPONENTIALS)
@@ -286,9 +281,9 @@ def test_infinite_rows_are_as_in_pytorch(name: str) -> None:
 @pytest.mark.parametrize("dtype", [*FLOATS, *COMPLEX])
 def test_the_gradient_of_a_product_is_right_at_zeros(dtype: str) -> None:
     x = np.array([[2, 0, 3], [0, 5, 0], [2, 4, 3]], dtype)
-    slope = slope_of(lambda y: frit.real(frit.prod(y, axis=1)), x)
+    slope = slope_at(lambda y: frit.real(frit.prod(y, axis=1)), x)
     assert slope.tolist() == [[0, 6, 0], [0, 0, 0], [12, 6, 8]]
-    slope = slope_of(lambda y: frit.real(frit.cumulative_prod(y, axis=1)), x)
+    slope = slope_at(lambda y: frit.real(frit.cumulative_prod(y, axis=1)), x)
     assert slope.tolist() == [[1, 8, 0], [6, 0, 0], [17, 8, 8]]
 
 
@@ -321,4 +316,4 @@ def test_each_is_one_launch_with_the_work_around_it(name: str, dtype: str) -> No
 def test_a_gradient_along_rows_is_one_launch(name: str) -> None:
     x, op = np.ones((40, 300), np.float32), partial(getattr(frit, name), axis=1)
     weights = frit.asarray(np.ones(op(x).shape, np.float32))
-    assert launches(slope_of(lambda y: op(y) * weights, x)) == 1
+    assert launches(slope_at(lambda y: op(y) * weights, x)) == 1

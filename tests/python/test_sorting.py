@@ -9,9 +9,7 @@ import torch
 
 import frit
 from against_torch import Generator, axis, compare, laid_out, normal, seeds, shape
-from support import COMPLEX, DTYPES, NUMPY_DTYPES, Array, assert_same, dtype_named, notable, sample
-
-REAL = [dtype for dtype in DTYPES if dtype not in COMPLEX]
+from support import NUMPY_DTYPES, REAL, Array, assert_same, notable, sample
 
 
 def stable_order(x: Array, along: int = -1, descending: bool = False) -> Array:
@@ -28,18 +26,12 @@ def mixture(generator: Generator, extents: tuple[int, ...], dtype: str) -> Array
     values = np.where(
         generator.random(extents) < 0.3,
         generator.choice(notable(dtype), extents),
-        sample(generator, extents, dtype) if dtype != "bfloat16" else np.ones(extents, dtype),
+        sample(generator, extents, dtype),
     )
     if dtype == "bool":
         return values
     arbitrary = np.frombuffer(generator.bytes(values.nbytes), dtype).reshape(extents)
     return np.where(generator.random(extents) < 0.4, arbitrary, values)
-
-
-def tensor(x: Array) -> frit.Tensor:
-    if x.dtype.name != "bfloat16":
-        return frit.asarray(x)
-    return frit.astype(frit.asarray(x.astype(np.float32)), frit.bfloat16)
 
 
 @pytest.fixture(autouse=True)
@@ -55,8 +47,8 @@ def test_sorts_are_stable_at_every_length(dtype: str, descending: bool) -> None:
     for length in (0, 1, 2, 8, 9, 64, 65, 257, 3000):
         x = mixture(generator, (5, length), dtype)
         order = stable_order(x, descending=descending)
-        assert_same(frit.argsort(tensor(x), descending=descending), order)
-        assert_same(frit.sort(tensor(x), descending=descending), np.take_along_axis(x, order, -1))
+        assert_same(frit.argsort(x, descending=descending), order)
+        assert_same(frit.sort(x, descending=descending), np.take_along_axis(x, order, -1))
 
 
 def test_nan_is_above_infinity_and_zeros_keep_their_order_and_signs() -> None:
@@ -103,7 +95,7 @@ def test_topk_is_the_start_of_the_stable_order(dtype: str) -> None:
             x = mixture(generator, (3, length), dtype)
             x[1] = x[1][stable_order(x[1], descending=not largest)]  # The best are at the very end.
             order = stable_order(x, descending=largest)[:, :k]
-            found = frit.topk(tensor(x), k, largest=largest)
+            found = frit.topk(x, k, largest=largest)
             assert_same(found.indices, order)
             assert_same(found.values, np.take_along_axis(x, order, -1))
 
@@ -197,7 +189,7 @@ def test_sorts_and_searches_work_under_vmap() -> None:
     ],
 )
 def test_bad_arguments_fail_at_the_call(call: str, error: type[Exception], text: str) -> None:
-    names = {"x": frit.ones((2, 3)), "z": frit.ones(3, dtype=dtype_named("complex64"))}
+    names = {"x": frit.ones((2, 3)), "z": frit.ones(3, dtype=frit.complex64)}
     with pytest.raises(error, match=text):
         eval(call, {"frit": frit, **names})
 

@@ -9,7 +9,7 @@ import pytest
 
 import frit
 from against_torch import Generator, laid_out, normal, seeds, shape
-from support import NUMPY_DTYPES, Array, assert_close, assert_same, sample
+from support import NUMPY_DTYPES, Array, assert_close, assert_same, assigned, sample
 
 Index = tuple[Any, ...]
 
@@ -92,12 +92,6 @@ def after_assignment(x: Array, index: Index, value: Array) -> Array:
     return result.reshape(x.shape)
 
 
-def assigned(index: Any, x: frit.Tensor, value: Any) -> frit.Tensor:
-    result = x[...]
-    result[index] = value
-    return result
-
-
 def test_reads_match_numpy() -> None:
     for generator in seeds(600):
         x = sample(generator, shape(generator), generator.choice(NUMPY_DTYPES))
@@ -139,8 +133,9 @@ def test_gradients_go_to_the_places_that_values_came_from() -> None:
         weights = normal(generator, x.shape)
         origins = after_assignment(own, index, given).ravel()
         expected = np.bincount(origins, weights.ravel(), numbers.size)
+        write = partial(lambda index, x, value: assigned(x, index, value), ours)
         inputs = laid_out(generator, x), laid_out(generator, value)
-        by_x, by_value = slopes(partial(assigned, ours), weights, *inputs)
+        by_x, by_value = slopes(write, weights, *inputs)
         assert_close(by_x, expected[own], 1e-12)
         assert_close(by_value, expected[given], 1e-12)
 
