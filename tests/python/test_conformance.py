@@ -115,7 +115,8 @@ def test_oclgrind_finds_no_race_and_no_bad_access(case: str, oclgrind: dict[str,
 
 def test_oclgrind_finds_no_race_in_users_kernels(oclgrind: dict[str, str]) -> None:
     chosen = "opencl and (workgroup_reductions or narrow_dtypes or bad_index or bounds_of_lines)"
-    arguments = [str(Path(__file__).with_name("test_kernels.py")), "-k", chosen, "-v"]
+    names = ("test_kernels.py", "test_kernel_workgroups.py")
+    arguments = [*(str(Path(__file__).with_name(name)) for name in names), "-k", chosen, "-v"]
     code = f"import pytest; raise SystemExit(pytest.main({arguments}))"
     assert " passed" in run_python(code, **oclgrind, FRIT_TEST_DEVICES="opencl:0")
     assert Path(oclgrind["OCLGRIND_LOG"]).read_text() == ""

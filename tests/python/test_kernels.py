@@ -1,6 +1,5 @@
-"""Whole kernels, on every device."""
+"""Whole kernels, on every device: their arguments, outputs, loops and bounds."""
 
-import itertools
 import threading
 from pathlib import Path
 
@@ -9,20 +8,14 @@ import pytest
 
 import frit
 import random_kernels
-from each_device import DEVICES, everywhere, on
+from each_device import everywhere, on
 from frit import kernel
 from support import (
-    FLOATS,
     FULL,
-    REAL,
     assert_same,
-    dtype_named,
     launches,
     normal,
-    notable,
     run_python,
-    sample,
-    to_numpy,
 )
 
 
@@ -39,133 +32,13 @@ def test_random_programs_when_compiled(ceiling):
 
 
 def test_these_tests_pass_when_compiled():
-    files = [__file__, str(Path(__file__).with_name("test_element_functions.py"))]
-    arguments = [
-        "-p",
-        "no:cacheprovider",
-        "-k",
-        "not compiled and not random and not every_op",
-        *files,
-    ]
+    names = ("kernels", "kernel_values", "kernel_workgroups", "element_functions")
+    files = [str(Path(__file__).with_name(f"test_{name}.py")) for name in names]
+    chosen = "not compiled and not random and not every_op"
+    arguments = ["-p", "no:cacheprovider", "-k", chosen, *files]
     code = f"import pytest; raise SystemExit(pytest.main({arguments}))"
     assert " passed" in run_python(
         code, FRIT_JIT="always", FRIT_TEST_DEVICES="cpu", PYTEST_ADDOPTS="-v"
-    )
-
-
-def usable_ops(x):
-    for name in frit._core._elementwise_ops:
-        for arity in (1, 2, 3):
-            operands = [x > x, x, x] if name == "where" else [x] * arity
-            try:
-                getattr(frit, name)(*operands)
-            except TypeError:
-                continue
-            yield name, len(operands)
-            break
-
-
-@pytest.mark.parametrize(
-    ("device", "dtype"),
-    [(d, t) for d in DEVICES for t in REAL if FULL or d.kind == "cpu" or t == "float32"],
-    ids=str,
-)
-def test_every_op_has_on_values_and_lines_the_bits_it_has_on_tensors(device, dtype):
-    pairs = np.array(list(itertools.product(notable(dtype), repeat=2)), notable(dtype).dtype)
-    a, b = on(device, pairs[:, 0]), on(device, pairs[:, 1])
-    ops = list(usable_ops(a))
-    assert len(ops) > 15
-    if device.kind != "cpu" and not (FULL and dtype == "float32"):
-        ops = ops[REAL.index(dtype) % 6 :: 6]  # They compile slowly; conformance has the rest.
-
-    def apply(name, arity, x, y):
-        return getattr(frit, name)(*([x < y, x, y] if name == "where" else [x, y, x][:arity]))
-
-    width = 2 if device.kind == "cpu" else 1
-
-    @kernel.define
-    def each(x, y, *outputs):
-        i = width * kernel.global_index()
-        u, v = (x.line(i, width), y.line(i, width)) if width > 1 else (x[i], y[i])
-        for op, output in zip(chosen, outputs, strict=True):
-            output[i] = apply(*op, u, v)
-
-    a, b = a[: a.size // width * width], b[: a.size // width * width]
-    for start in range(0, len(ops), 24):
-        chosen = ops[start : start + 24]
-        expected = [apply(*op, a, b) for op in chosen]
-        found = kernel.Kernel(each.__wrapped__)(
-            a, b, outputs=[frit.zeros_like(y) for y in expected], grid=a.size // width
-        )
-        for op, x, y in zip(chosen, found, expected, strict=True):
-            x, y = (
-                to_numpy(frit.astype(z, frit.float32) if z.dtype == frit.bfloat16 else z)
-                for z in (x, y)
-            )
-            np.testing.assert_array_equal(x, y, op[0])
-            if x.dtype.kind == "f":
-                assert np.array_equal(np.signbit(x[x == 0]), np.signbit(y[y == 0])), op
-
-
-@pytest.mark.parametrize("width", [1, 2, 3, 4, 7, 32])
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
-def test_lines_reduce_as_tensors_do(width, dtype):
-    def geometry(v, w, dot):
-        return [
-            dot(v, w),
-            frit.magnitude(v),
-            frit.normalize(v)[..., -1],
-            frit.max(v, axis=-1),
-            frit.mean(v, axis=-1),
-            frit.softmax(v)[..., 0],
-            frit.flip(v, axis=-1)[..., 0],
-        ]
-
-    @kernel.define
-    def each(x, y, out):
-        i = kernel.global_index()
-        out[i, 0] = kernel.Line(*geometry(x.line((i, 0), width), y.line((i, 0), width), kernel.dot))
-
-    x, y = (frit.asarray(normal(9, width, seed=seed, dtype=dtype)) for seed in (1, 2))
-    expected = frit.stack(geometry(x, y, lambda v, w: frit.sum(v * w, axis=-1)), axis=1)
-    assert_same(each(x, y, outputs=frit.zeros_like(expected), grid=9), expected)
-
-
-def test_magnitude_does_not_overflow_and_small_matrices_multiply():
-    @kernel.define
-    def each(x, out):
-        v = x.line(0, 2)
-        out[0] = kernel.Line(
-            frit.magnitude(v), frit.asarray([[0.0, 1.0], [-1.0, 2.0]]) @ v, frit.vecdot(v, 1 / v)
-        )
-
-    big = 2.0**100
-    found = each(frit.asarray([3 * big, 4 * big]), outputs=frit.zeros(4), grid=1)
-    assert found.tolist() == [5 * big, 4 * big, 5 * big, 2]
-
-
-@everywhere
-def test_indices_of_a_grid_in_workgroups(device):
-    @kernel.define(workgroup=(2, 3))
-    def places(out):
-        i, j = kernel.global_index(0), kernel.global_index(-1)
-        asks = (
-            kernel.local_index,
-            kernel.group_index,
-            kernel.group_count,
-            kernel.grid_size,
-            kernel.group_size,
-        )
-        out[i, j, 0] = kernel.Line(i, *(ask(axis) for ask in asks for axis in (0, 1)))
-
-    expected = [
-        [[i, i % 2, j % 3, i // 2, j // 3, 2, 3, 3, 7, 2, 3] for j in range(9)] for i in range(4)
-    ]
-    assert (
-        places(
-            outputs=frit.zeros((4, 9, 11), dtype=frit.int64, device=device), grid=(3, 7)
-        ).tolist()
-        == expected
     )
 
 
@@ -283,104 +156,6 @@ def test_scalars_and_sizes_change_nothing_and_constants_do():
     assert [run(5, 2, power=2), run(6, 4, power=2), run(5, 2, power=2.0)] == [4.5, 2.25, 4.5]
     assert [repr(each) for each in recorded] == ["1", "2", "2.0"]
     assert run(5, 0.5, frit.float16) == 6
-
-
-@everywhere
-@pytest.mark.parametrize("dtype", ["int32", "uint32", "float32", "int64", "uint64", "float64"])
-def test_atomics_in_outputs_and_in_workgroup_memory(device, dtype):
-    @kernel.define(workgroup=32)
-    def combine(keys, values, ones, sums, least, greatest):
-        own = kernel.shared_array(7, sums.dtype)
-        i, thread = kernel.global_index(), kernel.local_index()
-        with kernel.when(i < keys.size):
-            own.atomic_add(keys[i], ones[i])
-            least.atomic_min(keys[i], values[i])
-            greatest.atomic_max(keys[i], values[i])
-        kernel.barrier()
-        with kernel.when(thread < 7):
-            sums.atomic_add(thread, own[thread])
-
-    generator = np.random.default_rng(3)
-    keys, ones = generator.integers(0, 7, 999), generator.integers(0, 9, 999).astype(dtype)
-    values = sample(generator, (999,), dtype) + np.array(1, dtype)
-    if dtype in FLOATS:
-        values[keys == 0], values[keys == 1] = (
-            -np.abs(values[keys == 0]) - 9,
-            np.abs(values[keys == 1]) + 9,
-        )
-        values[np.flatnonzero(keys == 2)[5]], values[np.flatnonzero(keys == 3)[5]] = np.nan, -np.nan
-    expected = [
-        np.zeros(7, dtype),
-        np.full(7, 50, dtype),
-        np.full(7, -50 if dtype[0] != "u" else 0, dtype),
-    ]
-    arguments, outputs = (
-        [on(device, x) for x in (keys, values, ones)],
-        [on(device, x) for x in expected],
-    )
-    if device.kind == "metal" and dtype.endswith("64"):
-        with pytest.raises(TypeError, match="Metal has no atomics of 64 bits"):
-            combine(*arguments, outputs=outputs, grid=999)
-        return
-    found = combine(*arguments, outputs=outputs, grid=999)
-    for x, y, op, operands in zip(
-        found, expected, (np.add, np.minimum, np.maximum), (ones, values, values), strict=True
-    ):
-        with np.errstate(invalid="ignore"):
-            op.at(y, keys, operands)
-        assert_same(x, y)
-
-
-def test_no_atomic_is_lost_between_threads():
-    @kernel.define
-    def count(out, weights):
-        out.atomic_add(0, 1)
-        weights.atomic_add(kernel.global_index() & 1, kernel.Line(1.0, 2.0))
-
-    total, weights = count(outputs=[frit.zeros(1, dtype=frit.int32), frit.zeros(3)], grid=400_000)
-    assert (total.item(), weights.tolist()) == (400_000, [200_000, 600_000, 400_000])
-
-
-@everywhere
-@pytest.mark.parametrize("size", [1, 5, 32, 256])
-def test_workgroup_reductions(device, size):
-    @kernel.define(workgroup=size)
-    def reduce(x, out):
-        i = kernel.global_index()
-        out[i, 0] = kernel.Line(
-            kernel.group_sum(kernel.Line(x[i], -x[i])),
-            kernel.group_min(x[i]),
-            kernel.group_max(x[i]),
-        )
-
-    x = normal(3, size)
-    total = np.pad(x, [(0, 0), (0, 256 - size)])
-    while total.shape[1] > 1:
-        total = np.add(*np.split(total, 2, axis=1))
-    expected = np.repeat(np.stack([total[:, 0], -total[:, 0], x.min(1), x.max(1)], 1), size, 0)
-    assert_same(
-        reduce(on(device, x.ravel()), outputs=frit.zeros((3 * size, 4)), grid=3 * size), expected
-    )
-
-
-@everywhere
-@pytest.mark.parametrize("dtype", ["bool", "int8", "bfloat16", "float16"])
-def test_narrow_dtypes_in_workgroup_memory_and_under_masks(device, dtype):
-    @kernel.define(workgroup=40)
-    def reverse(x, keep, out):
-        ring, i = kernel.shared_array(40, x.dtype), kernel.global_index()
-        with kernel.when(keep[i]):
-            ring[i] = x[i]
-        kernel.barrier()
-        with kernel.when(keep[i]):
-            out[i] = ring[39 - i]
-
-    generator = np.random.default_rng(1)
-    x, keep = sample(generator, (40,), dtype), sample(generator, (40,), "bool")
-    found = reverse(
-        on(device, x), on(device, keep), outputs=frit.zeros(40, dtype=dtype_named(dtype))
-    )
-    assert_same(found, np.where(keep & keep[::-1], x[::-1], np.zeros_like(x)))
 
 
 @everywhere
