@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import frit
-from support import FULL, assert_same, launches
+from support import FULL, assert_same
 
 strict = pytest.importorskip("array_api_strict")
 hypothesis = pytest.importorskip("hypothesis")
@@ -324,22 +324,6 @@ def test_questions_about_dtypes():
         frit.isdtype(frit.int8, "float")
 
 
-def test_limits():
-    ml_dtypes = pytest.importorskip("ml_dtypes")
-    for dtype in set(frit.DType) - {frit.bool}:
-        is_integer = frit.isdtype(dtype, "integral")
-        ask, other = ("iinfo", "finfo") if is_integer else ("finfo", "iinfo")
-        own, theirs = (
-            getattr(frit, ask)(frit.ones(1, dtype=dtype)),
-            getattr(ml_dtypes, ask)(str(dtype)),
-        )
-        assert str(own.dtype) == str(theirs.dtype)
-        for field in ("bits", "min", "max") + (() if is_integer else ("eps", "smallest_normal")):
-            assert getattr(own, field) == (int if is_integer else float)(getattr(theirs, field))
-        with pytest.raises(TypeError, match=f"Use {ask}"):
-            getattr(frit, other)(dtype)
-
-
 def test_the_namespace_and_its_inspection():
     x, info = frit.ones(1), frit.__array_namespace_info__()
     assert x.__array_namespace__() is x.__array_namespace__(api_version="2022.12") is frit
@@ -352,49 +336,6 @@ def test_the_namespace_and_its_inspection():
         assert ("float64" in info.dtypes(device=device)) == device.has_float64
 
 
-@pytest.mark.parametrize("dtype", ["float32", "complex64"])
-def test_isin_of_many_floats(dtype):
-    x = np.array([*range(100), np.nan, np.inf, -0.0], dtype)
-    assert_same(frit.isin(x, x[::2]), np.isin(x, x[::2]))
-    # array-api-strict drops this keyword.
-    assert_same(frit.isin(x, x[::2], invert=True), np.isin(x, x[::2], invert=True))
-
-
-def test_floor_division_with_an_infinity_is_the_plain_quotient():
-    a, b = frit.asarray([np.inf, -np.inf, 1, -1]), frit.asarray([2, 2, -np.inf, np.inf])
-    assert_same(a // b, np.float32([np.inf, -np.inf, -0.0, -0.0]))
-
-
-def test_an_empty_mask_matches_any_axis():
-    x, nothing = frit.ones((2, 3, 4)), frit.zeros((2, 0), dtype=frit.bool)
-    x[nothing] = 5
-    assert (x[nothing].shape, frit.sum(x).item()) == ((0, 4), 24)
-
-
-def test_a_diagonal_may_be_any_integer():
-    x = frit.ones((2, 2))
-    for k in (2**70, -(2**70)):
-        sums = [
-            frit.sum(y).item() for y in (frit.eye(2, k=k), frit.tril(x, k=k), frit.triu(x, k=k))
-        ]
-        assert sums == [0, 4 * (k > 0), 4 * (k < 0)]
-
-
-def test_a_missing_axis_is_an_index_error_too():
-    with pytest.raises(IndexError, match="axis 3") as caught:
-        frit.expand_dims(frit.ones(2), axis=3)
-    assert isinstance(caught.value, ValueError)
-
-
-def test_lists_may_hold_tensors_whose_gradients_flow():
-    x = frit.asarray([1, 2], dtype=frit.int8)
-    assert_same(frit.asarray([[x[1], 3], x, (True, 0)]), np.int8([[2, 3], [1, 2], [1, 0]]))
-    assert_same(frit.asarray([x[0], 0.5]), np.float32([1, 0.5]))
-    assert_same(frit.asarray([frit.asarray(1, dtype=frit.float64), 0.1]), np.array([1, 0.1]))
-    assert x[[x[0], x[0] - 1]].tolist() == [2, 1]
-    assert frit.grad(lambda v: frit.sum(frit.asarray([v, 2 * v, 7])))(frit.asarray(1.0)).item() == 3
-
-
 def test_functions_have_the_standards_keywords():
     for name in [*CALLS, *ELEMENTWISE]:
         own, theirs = (inspect.signature(getattr(xp, name)).parameters for xp in (frit, strict))
@@ -405,11 +346,3 @@ def test_functions_have_the_standards_keywords():
         }
         assert named <= own.keys(), name
     assert str(inspect.signature(frit.conv2d).parameters["groups"]) == "groups: 'SupportsIndex' = 1"
-
-
-def test_code_for_the_standard_is_fused():
-    def standardise(x):
-        xp = x.__array_namespace__()
-        return (x - xp.mean(x, axis=1, keepdims=True)) / xp.std(x, axis=1, keepdims=True)
-
-    assert launches(standardise(frit.asarray(np.arange(64.0).reshape(4, 16)))) == 1

@@ -1,3 +1,5 @@
+"""asarray on numbers and lists, filled tensors and ranges."""
+
 from typing import Any
 
 import ml_dtypes
@@ -52,6 +54,15 @@ def test_numbers_lose_no_precision_on_the_way() -> None:
     assert frit.asarray([0.1, 10**30], dtype=frit.float64).tolist() == [0.1, 1e30]
     assert frit.asarray([2**64 - 1], dtype=frit.uint64).tolist() == [2**64 - 1]
     assert frit.asarray([2**53 + 1, 1.0], dtype=frit.int64).tolist() == [2**53 + 1, 1]
+
+
+def test_lists_may_hold_tensors_whose_gradients_flow():
+    x = frit.asarray([1, 2], dtype=frit.int8)
+    assert_same(frit.asarray([[x[1], 3], x, (True, 0)]), np.int8([[2, 3], [1, 2], [1, 0]]))
+    assert_same(frit.asarray([x[0], 0.5]), np.float32([1, 0.5]))
+    assert_same(frit.asarray([frit.asarray(1, dtype=frit.float64), 0.1]), np.array([1, 0.1]))
+    assert x[[x[0], x[0] - 1]].tolist() == [2, 1]
+    assert frit.grad(lambda v: frit.sum(frit.asarray([v, 2 * v, 7])))(frit.asarray(1.0)).item() == 3
 
 
 @pytest.mark.parametrize(

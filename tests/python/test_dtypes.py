@@ -2,6 +2,7 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -28,6 +29,21 @@ NEAR_TIES = [
 
 def test_these_are_all_the_dtypes() -> None:
     assert tuple(map(str, frit.DType)) == DTYPES
+
+
+def test_finfo_and_iinfo_give_each_dtypes_limits():
+    for dtype in set(frit.DType) - {frit.bool}:
+        is_integer = frit.isdtype(dtype, "integral")
+        ask, other = ("iinfo", "finfo") if is_integer else ("finfo", "iinfo")
+        own, theirs = (
+            getattr(frit, ask)(frit.ones(1, dtype=dtype)),
+            getattr(ml_dtypes, ask)(str(dtype)),
+        )
+        assert str(own.dtype) == str(theirs.dtype)
+        for field in ("bits", "min", "max") + (() if is_integer else ("eps", "smallest_normal")):
+            assert getattr(own, field) == (int if is_integer else float)(getattr(theirs, field))
+        with pytest.raises(TypeError, match=f"Use {ask}"):
+            getattr(frit, other)(dtype)
 
 
 @pytest.mark.parametrize("source", DTYPES)

@@ -1,3 +1,5 @@
+"""Operators, and the operands that element-wise ops take. test_op_table.py has their values."""
+
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -44,6 +46,11 @@ def test_divmod_is_floor_divide_and_remainder() -> None:
     x = frit.asarray([-7, 7])
     assert [part.tolist() for part in divmod(x, 3)] == [[-3, 2], [2, 1]]
     assert [part.tolist() for part in divmod(10, x)] == [[-2, 1], [-4, 3]]
+
+
+def test_floor_division_with_an_infinity_is_the_plain_quotient():
+    a, b = frit.asarray([np.inf, -np.inf, 1, -1]), frit.asarray([2, 2, -np.inf, np.inf])
+    assert_same(a // b, np.float32([np.inf, -np.inf, -0.0, -0.0]))
 
 
 def test_named_operands_have_keywords_and_fallbacks() -> None:
@@ -126,6 +133,15 @@ def test_plain_numbers_adapt_and_numpy_scalars_keep_their_dtype(
     for product in (x * other, other * x, frit.multiply(other, x)):
         assert_same(product, expected)
     assert frit.result_type(x, other) == frit.result_type(other, x.dtype) == dtype_named(result)
+
+
+def test_a_list_beside_float64_keeps_its_digits() -> None:
+    tenths = [0.1, 0.2, 0.3]
+    x = frit.asarray(np.array(tenths))
+    assert frit.searchsorted(x, tenths).tolist() == [0, 1, 2]
+    assert (x - tenths).tolist() == [0, 0, 0]
+    assert frit.concat([x, tenths]).tolist() == tenths * 2
+    assert (frit.eye(3, dtype=frit.float64) @ tenths).tolist() == tenths
 
 
 def test_an_array_operand_is_copied_at_the_call() -> None:

@@ -1,3 +1,5 @@
+"""Each mistake raises the right class of error, with a message that names it."""
+
 import pickle
 from typing import Any
 
@@ -157,6 +159,12 @@ def test_a_mistake_is_explained_at_the_call(
 def test_a_call_that_misses_the_signature_is_pythons_own_type_error(call: str) -> None:
     with pytest.raises(TypeError, match=call.partition("(")[0]):
         eval(f"frit.{call}")
+
+
+def test_a_missing_axis_is_an_index_error_too():
+    with pytest.raises(IndexError, match="axis 3") as caught:
+        frit.expand_dims(frit.ones(2), axis=3)
+    assert isinstance(caught.value, ValueError)
 
 
 def test_errors_can_cross_to_another_process() -> None:

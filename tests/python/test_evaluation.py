@@ -1,11 +1,6 @@
-"""Laziness, fusion, the counters, and life in a Python process."""
+"""Laziness, fusion and the counters."""
 
-import threading
-import time
-import weakref
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +8,7 @@ import pytest
 
 import frit
 from layers import LAYERS, softmax
-from support import assert_close, normal, run_python
+from support import assert_close, launches, normal
 
 
 @pytest.mark.parametrize("rows", [8, 600])
@@ -30,6 +25,14 @@ def test_a_hand_written_layer_is_one_launch(program: Callable[..., Any], rows: i
     for result, reference in zip(results, references, strict=True):
         assert_close(result, reference)
     assert frit.stats().launches == before + 1
+
+
+def test_code_for_the_standard_is_fused():
+    def standardise(x):
+        xp = x.__array_namespace__()
+        return (x - xp.mean(x, axis=1, keepdims=True)) / xp.std(x, axis=1, keepdims=True)
+
+    assert launches(standardise(frit.asarray(np.arange(64.0).reshape(4, 16)))) == 1
 
 
 def test_a_new_scalar_or_batch_size_compiles_nothing() -> None:
@@ -77,12 +80,6 @@ def test_explain_computes_nothing() -> None:
     assert f"launches={before}," in repr(frit.stats())
 
 
-def test_the_version_is_the_projects() -> None:
-    project = Path(__file__).parents[2] / "pyproject.toml"
-    assert f'\nversion = "{frit.__version__}"\n' in project.read_text()
-    assert frit.__version__ in frit.info()
-
-
 def test_a_long_chain_is_evaluated_or_dropped_without_recursion() -> None:
     x = frit.zeros(2, dtype=frit.int32)
     tracked = frit.track(frit.zeros(2))
@@ -90,65 +87,3 @@ def test_a_long_chain_is_evaluated_or_dropped_without_recursion() -> None:
         x = x + 1
         tracked = tracked + 1
     assert x.tolist() == [50_000, 50_000]
-
-
-def test_threads_can_share_pending_work_and_foreign_memory() -> None:
-    source = normal(64, 512)
-    shared = frit.tanh(frit.asarray(source))
-
-    def work(number: int) -> weakref.ref[Any]:
-        own = np.full(512, number, np.float32)
-        result = frit.sum(shared + frit.asarray(own, copy=False), axis=1)
-        assert_close(result, (np.tanh(source.astype(np.float64)) + number).sum(axis=1), 1e-4)
-        return weakref.ref(own)
-
-    with ThreadPoolExecutor(4) as pool:
-        references = list(pool.map(work, range(200)))
-    assert all(reference() is None for reference in references)
-
-
-def test_other_threads_run_during_an_evaluation() -> None:
-    x = frit.asarray(normal(4096))
-    total = frit.sum(frit.sin(x[:, None, None] * x[:, None] + x[:4]))
-    ticks: list[float] = []
-    done = threading.Event()
-
-    def tick() -> None:
-        while not done.wait(0.001):
-            ticks.append(time.perf_counter())
-
-    thread = threading.Thread(target=tick)
-    thread.start()
-    start = time.perf_counter()
-    frit.eval(total)
-    third = (time.perf_counter() - start) / 3
-    done.set()
-    thread.join()
-    assert any(start + third / 2 < moment < start + 2.5 * third for moment in ticks)
-
-
-def test_frit_works_without_numpy() -> None:
-    code = """
-import sys
-sys.modules["numpy"] = None
-import frit
-print(frit.grad(lambda x: frit.sum(x * x))(frit.asarray([1.0, 2.0])))
-"""
-    assert run_python(code) == "[2. 4.]\n"
-
-
-def test_the_process_ends_quietly_with_tensors_and_threads_alive() -> None:
-    code = """
-import threading, frit
-shared = frit.asarray(bytearray(8), copy=False) + 1
-cycle = [shared, memoryview(frit.ones(3))]
-cycle.append(cycle)
-started = threading.Event()
-def work():
-    while True:
-        frit.eval(shared * 2)
-        started.set()
-threading.Thread(target=work, daemon=True).start()
-started.wait()
-"""
-    assert run_python(code) == ""

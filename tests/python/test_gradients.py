@@ -1,3 +1,5 @@
+"""grad, value_and_grad, backward and no_grad."""
+
 import math
 from collections import OrderedDict
 from collections.abc import Callable

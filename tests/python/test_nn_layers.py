@@ -250,6 +250,14 @@ def test_losses_are_finite_at_the_extremes():
     ]
 
 
+def test_binary_cross_entropy_has_pytorchs_finite_slope_at_the_ends():
+    p, t = np.float32([0, 1, 0, 1e-20, 8e-40, 0.3]), np.float32([1, 0, 0, 1, 1, 0.5])
+    theirs = torch.tensor(p, requires_grad=True)
+    functional.binary_cross_entropy(theirs, torch.tensor(t)).backward()
+    ours = frit.grad(lambda x: nn.binary_cross_entropy(x, t))(frit.asarray(p))
+    np.testing.assert_allclose(ours, theirs.grad, rtol=1e-6)
+
+
 @pytest.mark.parametrize("dtype", [frit.float16, frit.bfloat16])
 def test_halves_are_widened_once_and_rounded_once(dtype):
     x = frit.asarray(300 * normal(4, 6, 50), dtype=dtype)

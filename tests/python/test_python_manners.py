@@ -1,16 +1,21 @@
-"""Pickling, copying, threads, Ctrl-C and importing."""
+"""Pickling, copying, importing, threads, Ctrl-C and the end of the process."""
 
 import copy
 import pickle
 import sys
 import threading
+import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pytest
 
 import frit
 from each_device import on_each_gpu
-from support import dtype_named, run_python
+from support import assert_close, dtype_named, normal, run_python
 
 
 @pytest.mark.parametrize("dtype", list(frit.DType), ids=str)
@@ -51,6 +56,22 @@ def test_importing_loads_nothing_heavy():
     assert run_python(code) == "set()\n"
 
 
+def test_the_version_is_the_projects() -> None:
+    project = Path(__file__).parents[2] / "pyproject.toml"
+    assert f'\nversion = "{frit.__version__}"\n' in project.read_text()
+    assert frit.__version__ in frit.info()
+
+
+def test_frit_works_without_numpy() -> None:
+    code = """
+import sys
+sys.modules["numpy"] = None
+import frit
+print(frit.grad(lambda x: frit.sum(x * x))(frit.asarray([1.0, 2.0])))
+"""
+    assert run_python(code) == "[2. 4.]\n"
+
+
 def test_all_that_is_public_has_a_docstring():
     for owner in (frit, frit.random, frit.kernel, frit.Tensor):
         for name in getattr(owner, "__all__", dir(owner)):
@@ -60,6 +81,41 @@ def test_all_that_is_public_has_a_docstring():
                     line for line in thing.__doc__.splitlines() if not line.startswith(f"{name}(")
                 ]
                 assert "".join(text).strip(), name
+
+
+def test_threads_can_share_pending_work_and_foreign_memory() -> None:
+    source = normal(64, 512)
+    shared = frit.tanh(frit.asarray(source))
+
+    def work(number: int) -> weakref.ref[Any]:
+        own = np.full(512, number, np.float32)
+        result = frit.sum(shared + frit.asarray(own, copy=False), axis=1)
+        assert_close(result, (np.tanh(source.astype(np.float64)) + number).sum(axis=1), 1e-4)
+        return weakref.ref(own)
+
+    with ThreadPoolExecutor(4) as pool:
+        references = list(pool.map(work, range(200)))
+    assert all(reference() is None for reference in references)
+
+
+def test_other_threads_run_during_an_evaluation() -> None:
+    x = frit.asarray(normal(4096))
+    total = frit.sum(frit.sin(x[:, None, None] * x[:, None] + x[:4]))
+    ticks: list[float] = []
+    done = threading.Event()
+
+    def tick() -> None:
+        while not done.wait(0.001):
+            ticks.append(time.perf_counter())
+
+    thread = threading.Thread(target=tick)
+    thread.start()
+    start = time.perf_counter()
+    frit.eval(total)
+    third = (time.perf_counter() - start) / 3
+    done.set()
+    thread.join()
+    assert any(start + third / 2 < moment < start + 2.5 * third for moment in ticks)
 
 
 @pytest.mark.parametrize("asked", [True, False])
@@ -131,3 +187,20 @@ print("done")"""
 
 def test_the_process_ends_cleanly_while_daemon_threads_evaluate():
     assert run_python(DAEMONS) == "done\n"
+
+
+def test_the_process_ends_quietly_with_tensors_and_threads_alive() -> None:
+    code = """
+import threading, frit
+shared = frit.asarray(bytearray(8), copy=False) + 1
+cycle = [shared, memoryview(frit.ones(3))]
+cycle.append(cycle)
+started = threading.Event()
+def work():
+    while True:
+        frit.eval(shared * 2)
+        started.set()
+threading.Thread(target=work, daemon=True).start()
+started.wait()
+"""
+    assert run_python(code) == ""

@@ -157,6 +157,15 @@ def test_extreme_shifts_and_diagonals_do_not_overflow() -> None:
         assert_same(frit.split(x, [n])[n < 0], x)
 
 
+def test_a_diagonal_may_be_any_integer():
+    x = frit.ones((2, 2))
+    for k in (2**70, -(2**70)):
+        sums = [
+            frit.sum(y).item() for y in (frit.eye(2, k=k), frit.tril(x, k=k), frit.triu(x, k=k))
+        ]
+        assert sums == [0, 4 * (k > 0), 4 * (k < 0)]
+
+
 def test_views_cost_no_launch() -> None:
     x = frit.asarray(np.ones((4, 6)))
     assert launches(frit.flip(x), *frit.split(x, 2), *frit.unstack(x), frit.narrow(x, 1, 2, 3)) == 0

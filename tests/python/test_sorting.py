@@ -1,4 +1,4 @@
-"""Sorting, searching and distinct elements, against NumPy and PyTorch."""
+"""Sorting, searching, membership and distinct elements, against NumPy and PyTorch."""
 
 from functools import partial
 from typing import Any
@@ -131,6 +131,13 @@ def test_searchsorted_takes_numbers_and_other_dtypes() -> None:
     assert_same(frit.searchsorted(table, [[2.5, 3.5]]), [[1, 3]])
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_isin_of_many_floats(dtype):
+    x = np.array([*range(100), np.nan, np.inf, -0.0], dtype)
+    assert_same(frit.isin(x, x[::2]), np.isin(x, x[::2]))
+    assert_same(frit.isin(x, x[::2], invert=True), np.isin(x, x[::2], invert=True))
+
+
 @pytest.mark.parametrize("dtype", NUMPY_DTYPES)
 def test_unique_matches_numpy(dtype: str) -> None:
     for generator in seeds(8):
@@ -192,12 +199,3 @@ def test_bad_arguments_fail_at_the_call(call: str, error: type[Exception], text:
     names = {"x": frit.ones((2, 3)), "z": frit.ones(3, dtype=frit.complex64)}
     with pytest.raises(error, match=text):
         eval(call, {"frit": frit, **names})
-
-
-def test_a_list_beside_float64_keeps_its_digits() -> None:
-    tenths = [0.1, 0.2, 0.3]
-    x = frit.asarray(np.array(tenths))
-    assert frit.searchsorted(x, tenths).tolist() == [0, 1, 2]
-    assert (x - tenths).tolist() == [0, 0, 0]
-    assert frit.concat([x, tenths]).tolist() == tenths * 2
-    assert (frit.eye(3, dtype=frit.float64) @ tenths).tolist() == tenths

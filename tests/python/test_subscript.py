@@ -213,6 +213,12 @@ def test_rare_spellings_match_numpy(index: Any) -> None:
     assert_same(frit.asarray(CUBE)[index], CUBE[index])
 
 
+def test_an_empty_mask_matches_any_axis():
+    x, nothing = frit.ones((2, 3, 4)), frit.zeros((2, 0), dtype=frit.bool)
+    x[nothing] = 5
+    assert (x[nothing].shape, frit.sum(x).item()) == ((0, 4), 24)
+
+
 def test_an_integer_tensor_as_an_index_is_not_evaluated() -> None:
     x, before = frit.asarray(CUBE), frit.stats().launches
     row = x[frit.argmax(x[:, 0, 0]), 2]

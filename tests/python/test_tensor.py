@@ -1,3 +1,5 @@
+"""The `Tensor` object: its attributes, conversions, views and printing."""
+
 import inspect
 import operator
 import pickle

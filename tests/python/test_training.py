@@ -249,14 +249,6 @@ def test_a_checkpoint_that_does_not_fit_changes_nothing(tmp_path):
         saved.load(path)
 
 
-def test_binary_cross_entropy_has_pytorchs_finite_slope_at_the_ends():
-    p, t = np.float32([0, 1, 0, 1e-20, 8e-40, 0.3]), np.float32([1, 0, 0, 1, 1, 0.5])
-    theirs = torch.tensor(p, requires_grad=True)
-    torch.nn.functional.binary_cross_entropy(theirs, torch.tensor(t)).backward()
-    ours = frit.grad(lambda x: nn.binary_cross_entropy(x, t))(frit.asarray(p))
-    np.testing.assert_allclose(ours, theirs.grad, rtol=1e-6)
-
-
 def test_only_a_step_asks_the_schedule(tmp_path):
     model = nn.Linear(1, 1)
     optimizer = optim.SGD(model.parameters(), lr=[0.1].__getitem__)
