@@ -10,6 +10,7 @@
 #include "frit/views.hpp"
 #include "graph/tracing.hpp"
 #include "kernel/element_record.hpp"
+#include "kernel/trace.hpp"
 #include "ops/definition.hpp"
 #include "ops/shared.hpp"
 #include "runtime/cache.hpp"
@@ -62,15 +63,27 @@ Tensors call_inline(const FlatFunction& f, const Tensors& values, const Shape& s
   return results;
 }
 
+/// A thread's element of an operand. A number gets the dtype that the function was recorded for.
+Value element_of(Trace& trace, const detail::Parameter& parameter, DType dtype, const Value& i) {
+  if (const auto* array = std::get_if<Array>(&parameter)) return (*array)[i];
+  const auto& value = std::get<Value>(parameter);
+  if (value.dtype() == dtype) return value;
+  return trace.weak_value_of(trace.ids_of(astype(value, dtype))[0]);
+}
+
 /// The function as a whole kernel, with a thread for each element of flat operands.
-Kernel as_whole_kernel(const std::string& name, const FlatFunction& f, std::size_t count) {
-  const auto body = [f, count](const std::vector<detail::Parameter>& parameters) {
+Kernel as_whole_kernel(const std::string& name, const FlatFunction& f,
+                       const std::vector<OperandType>& types, DType scalar_float) {
+  const auto body = [name, f, types,
+                     scalar_float](const std::vector<detail::Parameter>& parameters) {
+    Trace& trace = Trace::current(name);
+    // A launch's floats follow its outputs too, but an element function's only its operands.
+    trace.set_scalar_float(scalar_float);
     const Value i = global_index();
     Tensors operands;
-    for (const detail::Parameter& each : std::span(parameters).first(count))
-      operands.push_back(std::holds_alternative<Array>(each) ? std::get<Array>(each)[i]
-                                                             : std::get<Value>(each));
-    std::size_t output = count;
+    for (const OperandType& type : types)
+      operands.push_back(element_of(trace, parameters[operands.size()], type.dtype, i));
+    std::size_t output = types.size();
     for (const Tensor& result : f(operands))
       std::get<Array>(parameters.at(output++)).at(i) = result;
   };
@@ -146,8 +159,7 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
     return tensor::Access::handle(common_device(name_, operands.tensors()));
   }
 
-  /// With tensors without axes for the numbers.
-  /// Within a kernel, the numbers must be weak.
+  /// The operands as values of the kernel that is being recorded. Numbers become weak ones.
   Tensors as_values(const Operands& operands) const {
     Tensors values =
         operands.as_tensors(device_of(operands), graph::Tracer::for_value().scalar_float());
@@ -183,8 +195,8 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
             "draws, and captured values that change, as operands.",
             name);
       };
-      return std::make_shared<Variant>(
-          Variant{std::move(first), unchanged, as_whole_kernel(name_, unchanged, types.size())});
+      return std::make_shared<Variant>(Variant{
+          std::move(first), unchanged, as_whole_kernel(name_, unchanged, types, scalar_float)});
     });
   }
 

@@ -68,7 +68,7 @@ struct Grid {
   int shared_arrays = 0;
 
   /// Two int64 words for each site: one more than the extent, if an index was out of range, and
-  /// that index. A site is an axis of an array, in words.
+  /// that index. A site is an axis of an array, as an error names it.
   ir::Id faults = ir::kNone;
   std::vector<std::string> sites{};
   /// The outputs whose initial values may matter, even if all their elements are stored.
@@ -93,6 +93,9 @@ class Trace final : public graph::Tracer {
   void adopt(graph::Node& node) override;
   DType scalar_float() const override { return scalar_float_; }
   void check_update(const Tensor& target) const override;
+
+  /// For the values that are made from now on.
+  void set_scalar_float(DType dtype) { scalar_float_ = dtype; }
 
   /// For a statement, which follows all that has been computed so far.
   ir::Builder& builder();

@@ -60,6 +60,18 @@ TEST(ElementFunction, GivesSeveralResultsAndTakesSlopesByHand) {
   EXPECT_THAT(root.source("metal", slope), ::testing::HasSubstr("for (;;)"));
 }
 
+// With a loop and two results, it runs as a whole kernel.
+TEST(ElementFunction, ItsFloatsFollowItsOperandsAndNotItsResults) {
+  const auto f = elementwise([](const Value& x, const Value& offset) {
+    Variable total(0.0);
+    loop(3, [&](const Value&) { total += x; });
+    return std::pair(total, astype(total, float64) + offset);
+  });
+  const auto [totals, shifted] = f(asarray({1.0F, 2.0F}), 0.1);
+  expect_same(totals, asarray({3.0F, 6.0F}));
+  EXPECT_EQ(shifted.to_vector<double>(), (std::vector{3 + double{0.1F}, 6 + double{0.1F}}));
+}
+
 TEST(Variable, ACopyIsAnotherAndAValueIsAMoment) {
   const auto f = elementwise([](const Value& x) {
     Variable a = x, b = a;
