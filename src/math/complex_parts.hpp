@@ -2,14 +2,10 @@
 
 // What the families of complex functions share.
 
-#include <limits>
-
 #include "math/complex.hpp"
 #include "math/float_format.hpp"
 
 namespace frit::math::complex {
-
-inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 inline Value is_nan(Value x) { return x != x; }
 inline Value is_finite(Value x) { return abs(x) < kInfinity; }

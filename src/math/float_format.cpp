@@ -1,7 +1,5 @@
 #include "math/float_format.hpp"
 
-#include <limits>
-
 namespace frit::math {
 
 Value bits_of(Value x) { return bitcast(x, kFormat[x.dtype()].natural); }
@@ -13,7 +11,7 @@ Value with_sign_of(Value x, Value magnitude) {
 
 Value is_outside(Value x, double lowest) {
   const Bits first = encode(lowest, x.dtype());
-  const Bits end = encode(std::numeric_limits<double>::infinity(), x.dtype());
+  const Bits end = encode(kInfinity, x.dtype());
   // The difference wraps around, so one comparison tests both ends, the sign and NaN.
   return bits_of(x) - first >= end - first;
 }

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <limits>
 
 #include "lang/value.hpp"
 #include "math/constants.hpp"
@@ -11,6 +12,9 @@
 namespace frit::math {
 
 using lang::Value;
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 struct FloatFormat {
   /// The signed and the unsigned dtype of the same size.

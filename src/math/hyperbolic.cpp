@@ -1,7 +1,5 @@
 #include "math/generated/hyperbolic.hpp"
 
-#include <limits>
-
 #include "math/exponential.hpp"
 #include "math/float_format.hpp"
 #include "math/functions.hpp"
@@ -91,12 +89,10 @@ Value acosh(Value x) {
 
 // atanh(a) = log1p(2 * a + 2 * a^2 / (1 - a)) / 2.
 Value atanh(Value x) {
-  using Limits = std::numeric_limits<double>;
   const Value a = abs(x);
   const Value twice = a + a;
   const Value usual = 0.5 * log1p_of_moderate(fma(twice, a / (1 - a), twice));
-  const Value beyond =
-      select(a == 1, lang::constant(x.dtype(), Limits::infinity()), Limits::quiet_NaN());
+  const Value beyond = select(a == 1, lang::constant(x.dtype(), kInfinity), kNan);
   return with_sign_of(x, select_rarely(a >= 1, beyond, usual));
 }
 

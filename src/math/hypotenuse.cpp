@@ -1,14 +1,10 @@
 #include "math/hypotenuse.hpp"
 
-#include <limits>
-
 #include "math/float_format.hpp"
 #include "math/functions.hpp"
 
 namespace frit::math {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // The same in either order, with only the smaller square rounded.
 Value sum_of_squares(Value a, Value b) {

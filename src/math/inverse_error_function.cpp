@@ -1,18 +1,11 @@
 #include "math/generated/inverse_error_function.hpp"
 
-#include <limits>
-
 #include "math/float_format.hpp"
 #include "math/functions.hpp"
 #include "math/logarithm.hpp"
 #include "math/polynomial.hpp"
 
 namespace frit::math {
-namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-}  // namespace
 
 // The variables are those of Giles, "Approximating the erfinv function". With w = -log(1 - x^2),
 // erfinv(x) / x is smooth in w, and erfinv(x) approaches sqrt(w) as x approaches 1.

@@ -1,7 +1,5 @@
 #include "math/logarithm.hpp"
 
-#include <limits>
-
 #include "math/float_format.hpp"
 #include "math/functions.hpp"
 #include "math/generated/logarithm.hpp"
@@ -9,9 +7,6 @@
 
 namespace frit::math {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 // The e of `decompose_normal`, in the place of a float's exponent.
 Value exponent_field(Value x, double start) {

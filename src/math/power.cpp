@@ -1,7 +1,6 @@
 #include "math/generated/power.hpp"
 
 #include <bit>
-#include <limits>
 
 #include "math/double_word.hpp"
 #include "math/exponential.hpp"
@@ -13,9 +12,6 @@
 
 namespace frit::math {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 // log(2^e * m) = e * ln(2) - log(c) + log(1 + r), with r = c * m - 1 and c from a table. It has ten
 // bits more than a float, since exp magnifies its error by as much.

@@ -39,8 +39,8 @@ Value fine_fraction(Value high, Value low, DType dtype) {
   return fraction(high, low | 2, 62, dtype);
 }
 
-}  // namespace
-
+/// Philox4x32-10, from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2,
+/// 3". The key is two uint32.
 Block philox(Block counter, std::array<Value, 2> key) {
   for (int round = 0; round < kRounds; ++round) {
     if (round > 0) key = {key[0] + kKeySteps[0], key[1] + kKeySteps[1]};
@@ -51,6 +51,8 @@ Block philox(Block counter, std::array<Value, 2> key) {
   }
   return counter;
 }
+
+}  // namespace
 
 Block random_block(Value counter, Value seed) {
   const Value zero = lang::constant(uint32, 0);

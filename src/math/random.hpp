@@ -14,11 +14,7 @@ using lang::Value;
 /// 128 bits, as four uint32.
 using Block = std::array<Value, 4>;
 
-/// Philox4x32-10, from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2,
-/// 3". The key is two uint32.
-Block philox(Block counter, std::array<Value, 2> key);
-
-/// `philox` of two uint64, low halves first. The rest of the counter is zero.
+/// Philox4x32-10 of two uint64, low halves first. The rest of the counter is zero.
 Block random_block(Value counter, Value seed);
 
 /// In [0, 1), and exact in that floating dtype. Half types come as float32.

@@ -1,3 +1,5 @@
+// A guess from the bits and a few FMAs are several times as fast as a square root and a division.
+
 #include "math/generated/roots.hpp"
 
 #include <array>
@@ -5,8 +7,6 @@
 #include "math/float_format.hpp"
 #include "math/functions.hpp"
 #include "math/polynomial.hpp"
-
-// A guess from the bits and a few FMAs are several times as fast as a square root and a division.
 
 namespace frit::math {
 namespace {
