@@ -58,7 +58,8 @@ DType find(Kind kind, std::size_t size) {
   internal_error("no dtype of that kind and size");
 }
 
-/// An integer too long for a double keeps, in one bit, whether its lowest ones were all zero.
+/// Folds the bits of an integer that a double cannot hold into one that it can. Rounding them away
+/// could land on a tie between two half-precision numbers that the integer only came near.
 Scalar without_false_tie(Scalar scalar) {
   constexpr std::uint64_t kLowest = 0x7ff;
   if (!is_integer(scalar.held_as()) || std::abs(scalar.as<double>()) < 0x1p53) return scalar;

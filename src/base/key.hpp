@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 namespace frit {
@@ -11,18 +10,16 @@ namespace frit {
 /// so a collision of hashes costs time and nothing else.
 using Key = std::vector<std::uint64_t>;
 
-inline std::uint64_t hash_words(std::span<const std::uint64_t> words, std::uint64_t seed = 0) {
-  constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-  std::uint64_t hash = seed + words.size();
-  for (const std::uint64_t word : words) {
-    hash = (hash ^ word) * kGoldenRatio;
-    hash ^= hash >> 32;
-  }
-  return hash;
-}
-
 struct KeyHash {
-  std::size_t operator()(const Key& key) const { return hash_words(key); }
+  std::size_t operator()(const Key& key) const {
+    constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    std::uint64_t hash = key.size();
+    for (const std::uint64_t word : key) {
+      hash = (hash ^ word) * kGoldenRatio;
+      hash ^= hash >> 32;
+    }
+    return hash;
+  }
 };
 
 }  // namespace frit

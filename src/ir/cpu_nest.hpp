@@ -24,13 +24,11 @@ class CpuNest {
   CpuNest(const Kernel& kernel, CpuProgram& result)
       : space_(kernel.space),
         body_(kernel.body),
-
         result_(result),
         builder_(result.program),
         emitter_(kernel, builder_),
         passes_(split_into_passes(kernel)),
-        block_results_(kernel.body, kNone),
-        row_scratch_(kernel.body, kNone) {
+        block_results_(kernel.body, kNone) {
     read_task();
     for (const Pass& pass : passes_) {
       for (const Id id : pass.reductions) {
@@ -186,7 +184,7 @@ class CpuNest {
   Id zero_ = kNone, one_ = kNone, rows_ = kNone, length_ = kNone;
   Id block_length_ = kNone, blocks_ = kNone;
   Id step_ = kNone, all_steps_ = kNone, streaming_ = kNone;
-  PerInstruction<Id> block_results_, row_scratch_;
+  PerInstruction<Id> block_results_;
   Id results_at_ = kNone, scratch_at_ = kNone;
 };
 

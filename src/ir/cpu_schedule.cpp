@@ -14,7 +14,8 @@ namespace {
 
 class CpuScheduler : CpuNest {
  public:
-  CpuScheduler(const Kernel& kernel, CpuProgram& result) : CpuNest(kernel, result) {}
+  CpuScheduler(const Kernel& kernel, CpuProgram& result)
+      : CpuNest(kernel, result), row_scratch_(kernel.body, kNone) {}
 
   void run(bool in_order) {
     if (space_.reduced_rank == 0) return walk_elements();
@@ -131,6 +132,9 @@ class CpuScheduler : CpuNest {
     });
     store_all(pass.row_outputs, kNone);
   }
+
+  /// The array in which a value waits for later passes over its row, if it has one.
+  PerInstruction<Id> row_scratch_;
 };
 
 }  // namespace

@@ -12,7 +12,8 @@
 
 namespace frit::ir {
 
-/// What is known of a stride when the kernel is built. `kTwo` is for the parts of complex numbers.
+/// What is known of a stride when the kernel is built. Each but `kAny` converts to and from the
+/// stride itself. `kTwo` is for the parts of complex numbers.
 enum class Stride : std::uint8_t { kZero, kOne, kTwo, kAny };
 
 /// Rows longer than this do not stay in cache, so passes over them share no scratch memory.

@@ -5,7 +5,6 @@
 // stays a single value, and a position that rises evenly with the lane stays a ramp, so that
 // neighbours are moved as one vector.
 
-#include <functional>
 #include <span>
 
 #include "ir/builder.hpp"
@@ -43,7 +42,7 @@ class LaneEmitter {
   Ramp ramp_of(Id id);
   Ramp combine_ramps(const Instruction& instruction);
 
-  /// `mask` is `kNone` for all lanes. They give `kNone` for a store.
+  /// These give the value that a load finds. A `mask` of `kNone` stands for all lanes.
   Id emit_access(Id id);
   Id emit_access(const Instruction& access, Id mask, bool may_be_empty);
   Id emit_consecutive(const Instruction& access, Id first, Id mask);

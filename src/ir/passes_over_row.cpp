@@ -12,8 +12,8 @@ constexpr int kCostWorthKeeping = 6;
 void find_worth_keeping(const Kernel& kernel, const PerInstruction<Dependence>& dependences,
                         std::vector<Pass>& passes) {
   const Program& body = kernel.body;
-  PerInstruction<bool> costs_nothing(
-      body);  // Values outside the lane loop, and those that are kept.
+  // Values outside the lane loop, and those that are kept.
+  PerInstruction<bool> costs_nothing(body);
   PerInstruction<int> cost(body);
   for (Id id = 0; id < body.size(); ++id) {
     costs_nothing[id] = !has_axis(dependences[id].axes, kernel.space.lane_axis);

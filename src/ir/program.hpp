@@ -188,7 +188,8 @@ class PerInstruction {
   std::vector<Cell> cells_;
 };
 
-/// A program is at one of the last three. An instruction may belong to several.
+/// A program is at one of the last three. An instruction belongs to one of those, or with
+/// `kScheduled` to the last two, or with `kBoth` to bodies and scheduled programs alike.
 enum class Stage : std::uint8_t { kBoth, kScheduled, kBody, kLanes, kThreads };
 
 /// Which dtypes an arithmetic operation takes.

@@ -77,9 +77,11 @@ class Access {
       const ir::Id element =
           is_half(storage_.dtype) ? math::to_half_bits(Word::of(id), storage_.dtype).id() : id;
       ir::Builder& builder = trace_.builder();
-      is_valid_ == ir::kNone
-          ? builder.emit(Op::kStore, {storage_.memory, at(lane++), element})
-          : builder.emit(Op::kStoreIf, {storage_.memory, at(lane++), is_valid_, element});
+      if (is_valid_ == ir::kNone) {
+        builder.emit(Op::kStore, {storage_.memory, at(lane++), element});
+      } else {
+        builder.emit(Op::kStoreIf, {storage_.memory, at(lane++), is_valid_, element});
+      }
     }
     note_filling();
   }
@@ -163,6 +165,7 @@ class Access {
       trace_.grid("an Array").read_outputs.insert(storage_.number);
   }
 
+  /// Notes a store at the thread's own index, which may make the output's initial values needless.
   void note_filling() const {
     if (storage_.kind != Storage::Kind::kOutput) return;
     const Ids& own = trace_.grid("an Array").indices;

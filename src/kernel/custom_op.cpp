@@ -1,7 +1,6 @@
 #include "frit/kernel/custom_op.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include "frit/evaluation.hpp"
 #include "frit/kernel/threads.hpp"

@@ -34,7 +34,7 @@ class ElementRecord {
   Tensors make_nodes(const Tensors& operands, const Shape& shape) const;
 
  private:
-  /// Gives the program, which returns the first result, and whether the function has variables.
+  /// Gives the program, which returns each result in turn, and whether the function has variables.
   std::pair<ir::Program, bool> record(const FlatFunction& f, const std::vector<OperandType>& types,
                                       DType scalar_float, bool selects);
 

@@ -60,6 +60,7 @@ void append_array(std::vector<Bits>& arguments, const Tensor& x, Tensors& spare)
 /// What a profile says of a launch on these tensors.
 runtime::Work work_of(std::string name, const Tensors& inputs, const Tensors& outputs);
 
+/// Spells out a text or a program at the end of a key.
 void append(Key& key, std::string_view text);
 void append(Key& key, const ir::Program& program);
 

@@ -1,4 +1,4 @@
-// Proves the error bounds of the op table. docs/accuracy.md describes the method.
+// Holds the ops to the error bounds of the op table. docs/accuracy.md describes the method.
 
 #include <fmt/core.h>
 
