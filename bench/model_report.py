@@ -21,7 +21,7 @@ def compare_results(results: Results, cell: str) -> None:
     error = np.abs(np.subtract(ours, theirs)).max() / np.abs(theirs).max()
     if not error <= TOLERANCE:
         results[SUBJECT]["errors"][cell] = f"the result is {error:.2g} away from PyTorch's"
-        del results[SUBJECT]["seconds"][cell]
+        results[SUBJECT]["seconds"].pop(cell, None)  # It may have failed before.
 
 
 def render_models(results: Results, cells: Sequence[str]) -> str:
