@@ -23,10 +23,10 @@ import numpy as np
 from libraries import LOADERS
 from measure import PROGRAM_PACE, make_timer, median_of_batches, resident_bytes, warm_up
 from programs import NAMES, ROW, SIZES, Function, as_tuple, bytes_moved, define, make_inputs
-from report import align, join_sections
+from report import align, join_sections, verdict
 from workers import describe_machine, environment
 
-SMALL, MEDIUM, LARGE = SIZES
+SMALL, _, LARGE = SIZES
 FEW_ELEMENTS = 16
 
 
@@ -168,11 +168,6 @@ def probe(*arguments: str) -> Any:
         )
 
 
-def against(figure: float, target: float, *, at_most: bool = False) -> str:
-    is_met = figure <= target if at_most else figure >= target
-    return f"{figure:.2f} (target {target:.3g}: {'met' if is_met else 'MISSED'})"
-
-
 def _programs_table() -> list[str]:
     speeds, ours, theirs = (
         probe("bandwidth"),
@@ -193,8 +188,8 @@ def _programs_table() -> list[str]:
         *align(rows),
         "",
         f"below 0.85 of the copy: {', '.join(slow) or 'none'}",
-        f"most memory: {against(max(map(max, peaks.values())), 1.05, at_most=True)}",
-        f"first result, sooner by at least {against(min(sooner.values()), 50)}; "
+        f"most memory: {verdict(max(map(max, peaks.values())), 1.05, at_most=True)}",
+        f"first result, sooner by at least {verdict(min(sooner.values()), 50)}; "
         f"geometric mean {statistics.geometric_mean(sooner.values()):.0f}",
     ]
 
@@ -208,8 +203,8 @@ def _small_add_lines() -> list[str]:
         ("C++", cpp, "torch", 1 / 3),
     ):
         listed = ", ".join(f"{name} {each * 1e9:.0f}" for name, each in times.items())
-        verdict = against(times["frit"] / times[peer], target, at_most=True)
-        lines.append(f"  {language}: {listed}; frit / {peer} {verdict}")
+        outcome = verdict(times["frit"] / times[peer], target, at_most=True)
+        lines.append(f"  {language}: {listed}; frit / {peer} {outcome}")
     return lines
 
 
@@ -225,7 +220,7 @@ def render_costs() -> str:
         [
             "ten times the work takes so many times as long:",
             *(
-                f"  {name}: {against(each, 12, at_most=True)}"
+                f"  {name}: {verdict(each, 12, at_most=True)}"
                 for name, each in probe("scaling").items()
             ),
         ],

@@ -4,7 +4,18 @@ import statistics
 from collections.abc import Sequence
 
 from functions import COPY, SIZE, TRANSCENDENTAL
-from report import SUBJECT, Results, align, caveats, entry, failures, heading, join_sections
+from report import (
+    SUBJECT,
+    Results,
+    align,
+    caveats,
+    entry,
+    failures,
+    heading,
+    join_sections,
+    minimum_line,
+    verdict,
+)
 
 PEER = "torch"
 LIBRARIES = (SUBJECT, PEER)
@@ -43,22 +54,16 @@ def _table(results: Results, cells: Sequence[str], rival: str) -> list[str]:
     return align(rows) if cells else []
 
 
-def verdict(figure: float, target: float) -> str:
-    return f"{figure:.2f} (target {target}: {'met' if figure >= target else 'MISSED'})"
-
-
 def _summary(results: Results, cells: Sequence[str], label: str, least: float) -> list[str]:
     speeds = {cell: speed for cell in cells if (speed := _speed(results, cell))}
     if not speeds:
         return []
     median = statistics.median(speeds.values())
-    slowest = min(speeds, key=speeds.__getitem__)
-    against_peer = slowest.split("/")[0] in TRANSCENDENTAL
+    against_peer = cells[0].split("/")[0] in TRANSCENDENTAL
     return [
         f"{label}, over {len(speeds)} of {len(cells)} cells:",
         f"  median {verdict(median, MEDIAN_TARGET) if against_peer else f'{median:.2f}'}",
-        f"  minimum {verdict(speeds[slowest], least)} in {slowest}; "
-        f"{sum(speed < least for speed in speeds.values())} below the target",
+        minimum_line(speeds, least),
     ]
 
 

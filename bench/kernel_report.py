@@ -2,10 +2,20 @@
 
 from collections.abc import Sequence
 
-from function_report import verdict
 from kernel_cases import CASES
 from libraries import KERNEL_LIBRARIES
-from report import SUBJECT, Results, align, caveats, entry, failures, heading, join_sections, ratio
+from report import (
+    SUBJECT,
+    Results,
+    align,
+    caveats,
+    entry,
+    failures,
+    heading,
+    join_sections,
+    ratio,
+    verdict,
+)
 
 
 def render_kernels(results: Results, cells: Sequence[str]) -> str:

@@ -2,9 +2,20 @@
 
 from collections.abc import Sequence
 
-from function_report import LIBRARIES, MINIMUM_TARGET, PEER, verdict
+from function_report import LIBRARIES, MINIMUM_TARGET, PEER
 from operations import BATCH
-from report import SUBJECT, Results, align, caveats, entry, failures, heading, join_sections, ratio
+from report import (
+    SUBJECT,
+    Results,
+    align,
+    caveats,
+    entry,
+    failures,
+    heading,
+    join_sections,
+    minimum_line,
+    ratio,
+)
 
 
 def render_operations(results: Results, cells: Sequence[str]) -> str:
@@ -16,11 +27,9 @@ def render_operations(results: Results, cells: Sequence[str]) -> str:
         rows.append([*cell.split("/"), *times, f"{speeds[cell]:.2f}" if cell in speeds else "-"])
     summary = []
     if speeds:
-        slowest = min(speeds, key=speeds.__getitem__)
         summary = [
             f"{PEER} / {SUBJECT}, over {len(speeds)} of {len(cells)} cells:",
-            f"  minimum {verdict(speeds[slowest], MINIMUM_TARGET)} in {slowest}; "
-            f"{sum(speed < MINIMUM_TARGET for speed in speeds.values())} below the target",
+            minimum_line(speeds, MINIMUM_TARGET),
         ]
     return join_sections(
         [

@@ -55,6 +55,18 @@ def entry(measured: Measurements, cell: str) -> str:
     return f"{microseconds:,.{2 if microseconds < 10 else 1 if microseconds < 1000 else 0}f}"
 
 
+def verdict(figure: float, target: float, *, at_most: bool = False) -> str:
+    is_met = figure <= target if at_most else figure >= target
+    return f"{figure:.2f} (target {target:.3g}: {'met' if is_met else 'MISSED'})"
+
+
+def minimum_line(speeds: dict[str, float], target: float) -> str:
+    """The slowest cell against the target, and how many miss it."""
+    slowest = min(speeds, key=speeds.__getitem__)
+    below = sum(speed < target for speed in speeds.values())
+    return f"  minimum {verdict(speeds[slowest], target)} in {slowest}; {below} below the target"
+
+
 def align(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
@@ -68,8 +80,8 @@ def _table(results: Results, cells: Sequence[str]) -> list[str]:
         name, size = cell.split("/")
         best, gain = best_peer(results, cell), ratio(results, cell)
         times = [entry(measured, cell) for measured in results.values()]
-        verdict = [best[1] if best else "-", f"{gain:.2f}" if gain else "-"]
-        rows.append([name, f"{int(size):,}", *times, *verdict])
+        comparison = [best[1] if best else "-", f"{gain:.2f}" if gain else "-"]
+        rows.append([name, f"{int(size):,}", *times, *comparison])
     return align(rows)
 
 
