@@ -6,7 +6,6 @@ import pickle
 
 import numpy as np
 import pytest
-import safetensors.torch
 import torch
 
 import frit
@@ -36,15 +35,16 @@ def define(library):
 
 
 def test_a_subclass_trades_files_with_pytorch(tmp_path):
+    torch_files = pytest.importorskip("safetensors.torch")
     ours, theirs = define(nn)().eval(), define(torch.nn)().eval()
     for method in ("named_parameters", "named_buffers", "named_modules", "named_children"):
         assert list(dict(getattr(ours, method)())) == list(dict(getattr(theirs, method)()))
     path, x = tmp_path / "model.safetensors", normal(4, 3)
     frit.save(path, ours.state_dict())
-    theirs.load_state_dict(safetensors.torch.load_file(path))
+    theirs.load_state_dict(torch_files.load_file(path))
     assert_close(ours(frit.asarray(x)), theirs(torch.tensor(x)).detach().numpy())
     theirs = define(torch.nn)().eval()
-    safetensors.torch.save_file(theirs.state_dict(), path)
+    torch_files.save_file(theirs.state_dict(), path)
     ours.load_state_dict(frit.load(path))
     assert_close(ours(frit.asarray(x)), theirs(torch.tensor(x)).detach().numpy())
 
