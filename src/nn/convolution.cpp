@@ -28,7 +28,10 @@ Tensor detail::padded_convolution(const Tensor& x, const Tensor& weight, const T
   Shape before = nn::per_axis(op, "padding", options.padding.value_or(0), axes, 0), after = before;
   const Shape dilation = nn::per_axis(op, "dilation", options.dilation, axes, 1);
   for (std::size_t axis = 0; axis < axes && !options.padding; ++axis) {
-    const std::int64_t reach = dilation[axis] * (weight.shape()[axis + 2] - 1);
+    const std::int64_t taps = weight.shape()[axis + 2];
+    std::int64_t reach = 0;
+    if (__builtin_mul_overflow(dilation[axis], taps - 1, &reach))
+      fail<ValueError>(op, taps, " positions that lie ", dilation[axis], " apart reach too far.");
     before[axis] = reach / 2;
     after[axis] = reach - before[axis];
   }

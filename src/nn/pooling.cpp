@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 
 #include "frit/dtype_info.hpp"
@@ -79,11 +80,18 @@ class Pooling {
   Shape kernel_, stride_, padding_;
 };
 
+/// Windows of unequal lengths are averaged one by one, so their number along an axis is limited.
+constexpr std::int64_t kMostUnevenWindows = std::int64_t{1} << 24;
+
+/// Window `i` runs from `i * length / size`, rounded down, to `(i + 1) * length / size`, rounded
+/// up.
 Tensor average_to(const Tensor& x, std::int64_t axis, std::int64_t size) {
   const std::int64_t length = x.shape()[static_cast<std::size_t>(x.ndim() + axis)];
+  const std::int64_t whole = length / size, rest = length % size;  // `i * length` may overflow.
   std::vector<Tensor> means;
   for (std::int64_t i = 0; i < size; ++i) {
-    const std::int64_t first = i * length / size, end = ((i + 1) * length + size - 1) / size;
+    const std::int64_t first = i * whole + i * rest / size;
+    const std::int64_t end = (i + 1) * whole + ((i + 1) * rest + size - 1) / size;
     means.push_back(mean(narrow(x, axis, first, end - first), {.axis = axis, .keepdims = true}));
   }
   return concat(means, {.axis = axis});
@@ -108,8 +116,13 @@ Tensor adaptive_avg_pool2d(const Tensor& x, const Spatial& output_size) {
   const Shape image(x.shape().end() - 2, x.shape().end());
   if (image[0] == 0 || image[1] == 0)
     fail<ValueError>(kOp, "images of shape ", image, " have nothing to average.");
-  if (image[0] % size[0] != 0 || image[1] % size[1] != 0)
+  if (image[0] % size[0] != 0 || image[1] % size[1] != 0) {
+    if (std::max(size[0], size[1]) > kMostUnevenWindows) {
+      fail<ValueError>(kOp, "output_size ", size, " is too large. Where it does not divide ", image,
+                       ", the limit is ", kMostUnevenWindows, " along each axis.");
+    }
     return astype(average_to(average_to(wide, -2, size[0]), -1, size[1]), x.dtype());
+  }
   Shape windows(x.shape().begin(), x.shape().end() - 2);
   for (const std::int64_t extent : {size[0], image[0] / size[0], size[1], image[1] / size[1]})
     windows.push_back(extent);

@@ -9,13 +9,18 @@
 
 namespace frit::nn {
 
-/// One number for each of so many axes, none less than `least`.
+/// One number for each of so many axes, none less than `least`. A few can be added without
+/// overflow.
 inline Shape per_axis(std::string_view op, std::string_view what, const Spatial& given,
                       std::size_t axes, std::int64_t least) {
+  constexpr std::int64_t kMost = std::int64_t{1} << 59;
   const Shape& list = given.list();
   if (list.size() != 1 && list.size() != axes)
     fail<ValueError>(op, what, " is ", list, ". Give one number, or one for each of ", axes, ".");
-  for (const std::int64_t each : list) at_least(op, what, each, least);
+  for (const std::int64_t each : list) {
+    if (at_least(op, what, each, least) > kMost)
+      fail<ValueError>(op, what, " of ", each, " is too large.");
+  }
   return list.size() == axes ? list : Shape::filled(axes, list[0]);
 }
 

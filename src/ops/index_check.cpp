@@ -170,6 +170,7 @@ Tensor detail::checked_labels(std::string_view op, const Tensor& labels, std::in
 
 Tensor detail::rows_at(std::string_view op, const Tensor& table, const Tensor& labels) {
   ops::check_same_device(op, table, labels);
+  check_shape(op, replace_axes(table.shape(), 0, 1, labels.shape()));
   return ops::take_along(table, checked_labels(op, labels, table.shape()[0]), 0);
 }
 

@@ -167,7 +167,9 @@ Tensor upsample(const SpatialCall& call, const Spatial& size) {
   check_has_pixels(call);
   const auto [height, width] = call.per_axis("size", size, 1);
   const Tensor& x = call.images;
-  check_shape(call.op, {x.shape()[0], x.shape()[1], height, width});
+  // The rows are stretched first, while there are still as many as the input has.
+  for (const std::int64_t rows : {height, x.shape()[kHeight]})
+    check_shape(call.op, {x.shape()[0], x.shape()[1], rows, width});
   // A half type is widened for the sake of the sums in its gradient.
   const Tensor wide = tensor::reasons_of(x).levels == 0 ? x : astype(x, widened(x.dtype()));
   return call.restore(
