@@ -1,10 +1,9 @@
 #include "ops/definition.hpp"
 
 #include <algorithm>
-#include <optional>
 #include <vector>
 
-#include "graph/tracing.hpp"
+#include "ops/in_kernel.hpp"
 #include "ops/shared.hpp"
 #include "tensor/devices.hpp"
 #include "tensor/history.hpp"
@@ -53,69 +52,6 @@ DType promoted_dtype(std::string_view op, std::span<const Operand> operands) {
     if (operand.tensor() == nullptr) dtype = promote(dtype, operand.scalar());
   }
   return dtype;
-}
-
-bool is_in_kernel(const Operand& operand) {
-  if (operand.tensor() == nullptr) return false;
-  const graph::Node& node = tensor::node_of(*operand.tensor());
-  return graph::is_traced(node) || node.is_weak;
-}
-
-bool is_weak(const Operand& operand) {
-  return operand.tensor() == nullptr || tensor::node_of(*operand.tensor()).is_weak;
-}
-
-/// In a kernel, a conversion is too costly to go unseen, so only weak values are converted.
-DType dtype_in_kernel(std::string_view op, std::span<const Operand> operands, bool as_floats) {
-  std::optional<DType> strong;
-  for (const Operand& operand : operands) {
-    if (is_weak(operand)) continue;
-    const DType own = operand.tensor()->dtype();
-    if (strong && own != strong) {
-      fail<TypeError>(
-          "{}: a kernel's values do not mix dtypes, and these are {} and {}. Convert one with "
-          "astype.",
-          op, *strong, own);
-    }
-    strong = own;
-  }
-  DType dtype = strong.value_or(bool_);
-  for (const Operand& operand : operands) {
-    if (!is_weak(operand)) continue;
-    const Tensor* value = operand.tensor();
-    const DType raised =
-        promote(dtype, value != nullptr ? decode(0, value->dtype()) : operand.scalar());
-    if (raised != dtype) dtype = value != nullptr ? value->dtype() : raised;
-  }
-  return !strong && (as_floats || is_floating(dtype)) ? graph::Tracer::for_value().scalar_float()
-                                                      : dtype;
-}
-
-/// In a kernel, a captured tensor comes to the host, where the values are. And a narrow integer
-/// meets a run-time one as int64, since nothing can check that the latter fits. If neither applies,
-/// the result is undefined.
-Tensor call_adjusted(const ElementwiseOp& op, std::span<const Operand> operands, DType dtype) {
-  const auto is_elsewhere = [](const Operand& each) {
-    return each.tensor() != nullptr && !tensor::node_of(*each.tensor()).device.is_host();
-  };
-  const bool widens =
-      is_integer(dtype) && size_of(dtype) < 8 &&
-      std::ranges::any_of(
-          operands,
-          [](const Operand& each) {
-            return each.tensor() != nullptr && is_weak(each) && each.tensor()->dtype() == int64;
-          });
-  if (!widens && std::ranges::none_of(operands, is_elsewhere)) return {};
-  std::array<Tensor, graph::kMaxInputs> held;
-  std::vector<Operand> adjusted;
-  for (const Operand& each : operands) {
-    Tensor& own = held.at(adjusted.size());
-    if (each.tensor() != nullptr) own = each.tensor()->to_device("cpu");
-    if (widens && own.defined() && own.dtype() == dtype) own = astype(own, int64);
-    adjusted.push_back(own.defined() ? Operand(own) : each);
-  }
-  const Tensor result = op.call(adjusted);
-  return widens && result.dtype() == int64 ? astype(result, dtype) : result;
 }
 
 runtime::Device& common_device(std::string_view op, std::span<const Operand> operands) {
@@ -290,8 +226,3 @@ void reject_dtype(std::string_view op, DType dtype, const std::function<bool(DTy
 
 }  // namespace ops
 }  // namespace frit
-
-frit::Tensor& frit::detail::update(Tensor& target, Tensor value) {
-  if (graph::is_traced(tensor::node_of(value))) graph::Tracer::for_value().check_update(target);
-  return target = std::move(value);
-}
