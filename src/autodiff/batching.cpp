@@ -16,11 +16,7 @@ using graph::Kind;
 using graph::Node;
 using tensor::node_of;
 
-Shape prepended(std::int64_t first, const Shape& rest) {
-  Shape all{first};
-  for (const std::int64_t each : rest) all.push_back(each);
-  return all;
-}
+Shape prepended(std::int64_t first, const Shape& rest) { return replace_axes(rest, 0, 0, {first}); }
 
 /// The same map within each example, where one has `size` positions.
 Layout for_each_example(const Layout& layout, std::int64_t size, std::int64_t count) {

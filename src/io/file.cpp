@@ -147,8 +147,8 @@ void Replacement::write(std::string_view bytes) const {
 }
 
 void Replacement::commit() const {
-  const Descriptor file(
-      open(draft_.c_str(), O_RDONLY | O_CLOEXEC));  // A library may have made it anew.
+  // A library that writes by name may have made the draft anew.
+  const Descriptor file(open(draft_.c_str(), O_RDONLY | O_CLOEXEC));
   if (const std::optional<Status> old = replaceable_file(target_))
     copy_owner_and_permissions(*old, file);
   if (fsync(file.number()) != 0) throw_system_error();

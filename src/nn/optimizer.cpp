@@ -34,7 +34,7 @@ std::string rate_key(std::size_t group) { return joined("param_groups.", group, 
 }  // namespace
 
 void Optimizer::add_parameters(const std::vector<nn::Parameter>& parameters, std::size_t group) {
-  settings(group);
+  settings(group);  // It throws for bad options.
   if (parameters.empty() && group == 0) fail<ValueError>(name_, "it was given no parameters.");
   std::set<const Tensor*> seen;
   for (const Entry& entry : entries_) seen.insert(&*entry.parameter);

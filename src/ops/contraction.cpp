@@ -239,8 +239,7 @@ Tensor vecdot(const Tensor& a, const Tensor& b, const VecdotOptions& options) {
   if (!shape || a.shape()[in_a] != b.shape()[in_b]) {
     fail<ValueError>(
         "vecdot: shapes {} and {} do not fit. They must be equal along axis {}, and broadcast "
-        "along "
-        "the others.",
+        "along the others.",
         a.shape(), b.shape(), options.axis);
   }
   // The summed axis is 0, and the others count back from -1.

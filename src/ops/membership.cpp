@@ -17,8 +17,8 @@ constexpr std::int64_t kMostCompared = 64;
 Tensor is_among(const Tensor& elements, const Tensor& others) {
   if (std::min(elements.size(), others.size()) <= kMostCompared)
     return any(expand_dims(elements, 1) == others, {.axis = 1});
-  if (is_complex(
-          elements.dtype())) {  // They have no order, but their numbers among the distinct do.
+  if (is_complex(elements.dtype())) {
+    // They have no order, but their positions among the distinct values do.
     const Tensor numbers = unique_inverse(concat({elements, others})).inverse_indices;
     const std::vector<Tensor> parts = split(numbers, {elements.size()});
     return is_among(parts[0], parts[1]);

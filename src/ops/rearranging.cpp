@@ -45,9 +45,7 @@ Tensor duplicated(std::string_view op, const Tensor& x, const Shape& outer, cons
 }
 
 Shape with_leading_ones(const Shape& shape, std::size_t rank) {
-  Shape result = Shape::filled(rank - shape.size(), 1);
-  for (const std::int64_t extent : shape) result.push_back(extent);
-  return result;
+  return replace_axes(shape, 0, 0, Shape::filled(rank - shape.size(), 1));
 }
 
 void check_count(std::string_view op, std::int64_t count) {

@@ -203,7 +203,7 @@ class Picked {
       }
       shape = *both;
     }
-    shape_for(shape);
+    shape_for(shape);  // It throws if the result would be too large.
     for (std::size_t i = 0; i < indices.size(); ++i) {
       const Array& array = arrays_[i];
       if (element_count(shape) == 0) {  // As in NumPy, these cannot be out of range.

@@ -10,6 +10,8 @@ namespace {
 
 using nlohmann::json;
 
+constexpr std::size_t kMaxJsonDepth = 16;
+
 class Survey final : public json::json_sax_t {
  public:
   Survey(std::string_view listed, std::vector<std::string>& keys) : listed_(listed), keys_(keys) {}

@@ -12,7 +12,6 @@ namespace frit::io {
 
 /// The limit of the safetensors package, in bytes.
 inline constexpr std::size_t kMaxJsonSize = 100'000'000;
-inline constexpr std::size_t kMaxJsonDepth = 16;
 
 struct Document {
   nlohmann::json root;

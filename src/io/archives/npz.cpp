@@ -110,7 +110,7 @@ void add_member(zip_t* archive, const std::string& name,
   if (name.size() > kLongestName || name.find('\0') != std::string::npos ||
       is_clutter(name + ".npy"))
     refuse("it cannot be the name of a file in a zip archive.");
-  json_string(name, "the name");
+  json_string(name, "the name");  // It throws unless the name is UTF-8.
   std::vector<zip_buffer_fragment_t> fragments;
   for (const std::string_view part : parts) {
     if (!part.empty())
