@@ -28,6 +28,8 @@ def refused(kind, *texts, call):
         call()
     except kind as error:
         message = str(error)
+    else:
+        raise AssertionError(f"no {kind.__name__} about {texts} was raised")
     assert all(text in message for text in texts), message
 
 

@@ -3,7 +3,9 @@
 import io
 import json
 import pickle
+import signal
 import struct
+import sys
 import zipfile
 from pathlib import Path
 
@@ -11,7 +13,7 @@ import numpy as np
 import pytest
 
 import frit
-from support import NUMPY_DTYPES, assert_same, run_python, sample
+from support import NUMPY_DTYPES, assert_same, run_program, run_python, sample
 
 safetensors = pytest.importorskip("safetensors")
 numpy_files = pytest.importorskip("safetensors.numpy")
@@ -177,8 +179,8 @@ def test_after_a_full_disk_or_a_crash_the_old_file_is_whole(name, crashes, tmp_p
         handling="SIG_DFL" if crashes else "SIG_IGN", path=str(tmp_path / name), options=options
     )
     if crashes:
-        with pytest.raises(AssertionError):
-            run_python(code, FRIT_JIT="off")
+        process = run_program(sys.executable, "-c", code, FRIT_JIT="off")
+        assert process.returncode == -signal.SIGXFSZ, process.stderr
         assert set(tmp_path.iterdir()) > files
     else:
         assert "File too large" in run_python(code, FRIT_JIT="off")

@@ -68,19 +68,23 @@ def test_assigning_a_row_allocates_about_a_row(
 
 
 @pytest.mark.parametrize(
-    "update",
+    ("update", "adds"),
     [
-        lambda x, rows: frit.slice_scatter(x, rows, start=7),
-        lambda x, rows: frit.index_add(x, [7], rows),
-        lambda x, rows: frit.scatter(x, frit.full(rows.shape, 7), rows),
+        (lambda x, rows: frit.slice_scatter(x, rows, start=7), False),
+        (lambda x, rows: frit.index_add(x, [7], rows), True),
+        (lambda x, rows: frit.scatter(x, frit.full(rows.shape, 7), rows), False),
     ],
     ids=["slice_scatter", "index_add", "scatter"],
 )
-def test_functions_reuse_a_tensor_that_is_let_go(update: Callable[..., frit.Tensor]) -> None:
-    x = computed()
+def test_functions_reuse_a_tensor_that_is_let_go(
+    update: Callable[..., frit.Tensor], adds: bool
+) -> None:
+    x, expected = computed(), matrix()
     with allocating_at_most(8):
         x = update(x, frit.ones((1, COLUMNS)))
         frit.eval(x)
+    expected[7] = expected[7] + 1 if adds else 1
+    assert_same(x, expected)
 
 
 def test_a_cache_that_is_read_after_every_write_is_never_copied() -> None:

@@ -51,6 +51,7 @@ def test_divmod_is_floor_divide_and_remainder() -> None:
 def test_floor_division_with_an_infinity_is_the_plain_quotient():
     a, b = frit.asarray([np.inf, -np.inf, 1, -1]), frit.asarray([2, 2, -np.inf, np.inf])
     assert_same(a // b, np.float32([np.inf, -np.inf, -0.0, -0.0]))
+    assert frit.signbit(a // b).tolist() == [False, True, True, True]
 
 
 def test_named_operands_have_keywords_and_fallbacks() -> None:
