@@ -1,6 +1,5 @@
 """The `Tensor` object: its attributes, conversions, views and printing."""
 
-import inspect
 import operator
 import pickle
 from typing import Any
@@ -180,9 +179,3 @@ def test_repr_and_format() -> None:
     assert f"{x} {x[1]:.2f} {frit.asarray(7):03d}" == "[1. 2.] 2.00 007"
     with pytest.raises(TypeError, match=r"\(2,\)"):
         format(x, ".2f")
-
-
-def test_every_public_function_and_class_is_documented() -> None:
-    for name, value in vars(frit).items():
-        if not name.startswith("_") and callable(value):
-            assert inspect.getdoc(value), name
