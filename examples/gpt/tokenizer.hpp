@@ -18,7 +18,7 @@ class Tokenizer {
   /// From a tokenizer.json.
   explicit Tokenizer(const std::filesystem::path& path);
 
-  /// For UTF-8. No text gives `end_of_text`, not even its name.
+  /// For UTF-8. The result never holds `end_of_text`, even if the text spells out its name.
   std::vector<std::int64_t> encode(std::string_view text) const;
 
   /// A token's bytes, which may be part of a character.

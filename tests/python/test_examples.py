@@ -206,6 +206,7 @@ def test_train_learns_and_draws_its_curve_on_one_rank_as_on_two(text, tmp_path):
 
 
 def test_train_reads_a_text_however_it_was_saved(text, tmp_path):
+    """`--resume` refuses a text whose characters are not those that it started on."""
     output("train", text, *SMALL, "--out", tmp_path, "--stop-at", 1)
     for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"):
         text.write_bytes(TEXT.replace("\n", "\r\n").encode(encoding))

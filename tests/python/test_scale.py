@@ -85,7 +85,7 @@ def test_a_tensor_may_have_more_than_two_to_the_31_elements(tmp_path):
 
 
 def test_memory_is_flat_over_many_evaluations_of_changing_shapes():
-    """The first half fills the caches. The whole run would show a leak of 8 bytes a turn."""
+    """The first half fills the caches. FRIT_TEST_FULL=1 would show a leak of 8 bytes a turn."""
     count = 1_000_000 if FULL else 100_000
     code = f"""
 import random, frit
