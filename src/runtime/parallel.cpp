@@ -20,6 +20,11 @@ constexpr double kLeastTimePerThread = 3000;
 
 thread_local Congestion congestion;
 
+// A child would wait for ever on libgomp's threads, which a fork does not copy, whichever library
+// started them. The soft pause lets go of them; the hard one hangs under LLVM's runtime.
+[[maybe_unused]] const int kRegistered =
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+
 }  // namespace
 
 int thread_count() { return omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
@@ -31,13 +36,6 @@ int threads_for(double nanoseconds) {
   return static_cast<int>(std::min<double>(worth, thread_count()));
 }
 
-// A child would wait for ever on libgomp's threads, which a fork does not copy. The soft pause lets
-// go of them; the hard one hangs under LLVM's runtime.
-void prepare_threads_for_fork() {
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
-}
-
 SingleThreaded::SingleThreaded() : threads_before_(omp_get_max_threads()) {
   omp_set_num_threads(1);
 }
@@ -45,7 +43,6 @@ SingleThreaded::SingleThreaded() : threads_before_(omp_get_max_threads()) {
 SingleThreaded::~SingleThreaded() { omp_set_num_threads(threads_before_); }
 
 void parallel_for(int parts, void (*run)(const void* context, int part), const void* context) {
-  prepare_threads_for_fork();
   std::atomic_flag failed;
   std::exception_ptr error;
   const std::int64_t start = now();

@@ -13,9 +13,6 @@ int thread_count();
 /// How many threads are worth using for work that would take one thread about that long.
 int threads_for(double nanoseconds);
 
-/// Makes it safe to fork after OpenMP has started threads. Call it before anything that may.
-void prepare_threads_for_fork();
-
 /// While one is alive, libraries called from this thread stay on it.
 class SingleThreaded {
  public:

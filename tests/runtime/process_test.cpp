@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cfenv>
 #include <csignal>
 #include <thread>
@@ -31,6 +32,20 @@ TEST(Fork, AChildComputesAfterItsParentUsedThreads) {
   const Configuration threads({.jit = runtime::Jit::kAlways, .threads = 2});
   ASSERT_EQ(sum(ones({1 << 22})).item<int>(), 1 << 22);
   EXPECT_EQ(in_child([] { return sum(arange(1 << 22) > 0).item<int>() == (1 << 22) - 1; }), 0);
+}
+
+TEST(Fork, AChildComputesAfterAnotherLibraryStartedTheThreads) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto program = [] {
+    const Configuration threads({.jit = runtime::Jit::kOff, .threads = 2});
+    std::atomic<int> members = 0;
+#pragma omp parallel
+    ++members;
+    const int status =
+        in_child([] { return sum(arange(1 << 22) > 0).item<int>() == (1 << 22) - 1; });
+    _exit(status == 0 ? members.load() : 0);
+  };
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(2), "");
 }
 
 TEST(Fork, AChildComputesWhateverOtherThreadsWereDoing) {

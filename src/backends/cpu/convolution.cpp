@@ -200,7 +200,6 @@ void convolve_with_onednn(const Convolution& convolution, const std::byte* a, co
                           std::byte* result, runtime::CachingAllocator& allocator) {
   if (goes_by_products(convolution))
     return convolve_by_products(convolution, a, b, result, allocator);
-  runtime::prepare_threads_for_fork();
   std::optional<runtime::SingleThreaded> alone;
   if (!is_worth_threads(convolution)) alone.emplace();
   onednn::guarded("convolution", [&] {

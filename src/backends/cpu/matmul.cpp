@@ -97,7 +97,6 @@ void multiply(const MatrixProduct& product, const std::byte* a, const std::byte*
   const int threads = threads_for(product);
   std::optional<runtime::SingleThreaded> alone;
   if (goes_to_library(product) && threads == 1) alone.emplace();
-  runtime::prepare_threads_for_fork();
   // Whole products are the cheapest thing to share out, if they go round. A library notices that it
   // is in a parallel region, and stays on its thread.
   const std::int64_t count = element_count(product.batch);
