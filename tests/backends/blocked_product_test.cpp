@@ -1,3 +1,8 @@
+#include <sys/mman.h>
+
+#include <numeric>
+
+#include "backends/cpu/matmul.hpp"
 #include "support/support.hpp"
 
 namespace frit::testing {
@@ -39,6 +44,24 @@ TEST(BlockedProduct, ARowsBitsDependOnNeitherThreadsLayoutNorOtherRows) {
     expect_same(matmul(turned_in_memory(a), turned_in_memory(b)), expected);
     expect_same(matmul(narrow(a, 0, 11, 5), b), narrow(expected, 0, 11, 5));
   }
+}
+
+TEST(BlockedProduct, TakesAThinProductWhoseStrideIsTooLargeForCblas) {
+  constexpr std::int64_t kStride = (std::int64_t{1} << 31) + 5;
+  constexpr std::size_t kBytes = (kStride + 3) * sizeof(double);
+  void* const memory = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) GTEST_SKIP() << "the system refuses 16 GiB of addresses";
+  auto* const left = static_cast<double*>(memory);
+  std::iota(left, left + 3, 1);
+  std::iota(left + kStride, left + kStride + 3, 4);
+  const std::array<double, 3> right{100, 10, 1};
+  std::array<double, 2> result{};
+  cpu::multiply({float64, {}, 2, 1, 3, {kStride, 1}, {1, 1}}, static_cast<std::byte*>(memory),
+                std::as_bytes(std::span(right)).data(),
+                std::as_writable_bytes(std::span(result)).data());
+  EXPECT_THAT(result, ::testing::ElementsAre(123, 456));
+  munmap(memory, kBytes);
 }
 
 }  // namespace

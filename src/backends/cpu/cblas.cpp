@@ -59,24 +59,20 @@ void multiply_vector(const runtime::BlasMatrix& layout, std::int64_t rows, std::
 
 }  // namespace
 
-bool has_cblas() { return cblas().problem.empty(); }
+bool cblas_multiplies(const runtime::MatrixProduct& product) {
+  const std::int64_t largest = std::max({product.rows, product.columns, product.depth,
+                                         product.left().leading, product.right().leading});
+  return largest <= std::numeric_limits<int>::max() && cblas().problem.empty();
+}
 
 std::string describe_cblas() {
-  if (has_cblas()) return fmt::format("found ({})", cblas().file);
-  return fmt::format("missing ({}; float64 matmul uses generated kernels)", cblas().problem);
+  if (cblas().problem.empty()) return fmt::format("found ({})", cblas().file);
+  return fmt::format("missing ({}; thin float64 products are slower)", cblas().problem);
 }
 
 void multiply_with_cblas(const runtime::MatrixProduct& product, const double* a, const double* b,
                          double* result) {
   const runtime::BlasMatrix left = product.left(), right = product.right();
-  const std::int64_t largest =
-      std::max({product.rows, product.columns, product.depth, left.leading, right.leading});
-  if (largest > std::numeric_limits<int>::max()) {
-    fail<ValueError>(
-        "matmul: an extent or stride of {} is too large for CBLAS. Split the product, or set "
-        "FRIT_LIBRARIES=0.",
-        largest);
-  }
   // A general product would first copy the whole matrix, to use each element once.
   if (product.columns == 1) {
     multiply_vector(left, product.rows, product.depth, a, b, right.transposed ? 1 : right.leading,

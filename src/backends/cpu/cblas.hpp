@@ -8,7 +8,8 @@
 
 namespace frit::cpu {
 
-bool has_cblas();
+/// Whether CBLAS is there, and its `int` holds the extents and strides.
+bool cblas_multiplies(const runtime::MatrixProduct& product);
 
 /// "found (where)" or "missing (why)".
 std::string describe_cblas();

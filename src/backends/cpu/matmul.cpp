@@ -61,10 +61,10 @@ void multiply_with_onednn(const MatrixProduct&, const float*, const float*, floa
 /// A thin product is bound by memory, and packing an operand would only add to that.
 bool goes_to_library(const MatrixProduct& product) {
   return (product.rows < 4 || product.columns < 8) &&
-         (product.dtype == float32 ? kHasOnednn : has_cblas());
+         (product.dtype == float32 ? kHasOnednn : cblas_multiplies(product));
 }
 
-int threads_for(const MatrixProduct& product) {
+int threads_for(const MatrixProduct& product, bool by_library) {
   constexpr double kTimePerMultiplication = 0.02;  // In nanoseconds, as are the next two.
   constexpr double kTimePerOperandElement = 0.2;
   // A library's threads take longer to get going than frit's.
@@ -74,7 +74,7 @@ int threads_for(const MatrixProduct& product) {
   const double time =
       depths * (kTimePerMultiplication * static_cast<double>(product.rows * product.columns) +
                 kTimePerOperandElement * static_cast<double>(product.rows + product.columns));
-  return goes_to_library(product) && time < kLeastTimeForLibrary ? 1 : runtime::threads_for(time);
+  return by_library && time < kLeastTimeForLibrary ? 1 : runtime::threads_for(time);
 }
 
 }  // namespace
@@ -94,9 +94,10 @@ std::string_view matmul_library(DType dtype) {
 
 void multiply(const MatrixProduct& product, const std::byte* a, const std::byte* b,
               std::byte* result) {
-  const int threads = threads_for(product);
+  const bool by_library = goes_to_library(product);
+  const int threads = threads_for(product, by_library);
   std::optional<runtime::SingleThreaded> alone;
-  if (goes_to_library(product) && threads == 1) alone.emplace();
+  if (by_library && threads == 1) alone.emplace();
   // Whole products are the cheapest thing to share out, if they go round. A library notices that it
   // is in a parallel region, and stays on its thread.
   const std::int64_t count = element_count(product.batch);
@@ -111,7 +112,7 @@ void multiply(const MatrixProduct& product, const std::byte* a, const std::byte*
     const auto in_blocks = [&](auto... matrices) {
       multiply_in_blocks(product, matrices..., threads / parts);
     };
-    if (!goes_to_library(product))
+    if (!by_library)
       return product.dtype == float32 ? share.for_each<float>(in_blocks)
                                       : share.for_each<double>(in_blocks);
     if (product.dtype == float32)
