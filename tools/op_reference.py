@@ -95,7 +95,7 @@ def _derivatives(op: str, names: list[str]) -> str:
 
 
 def page() -> str:
-    table: dict[str, dict[str, float]] = vars(_core)["_elementwise_ops"]
+    table = _core._error_bounds()
     half, wide = (max(x.get(name, 0) for x in table.values()) for name in ("float16", "complex64"))
     rows = [HEADING.format(half=half, complex=wide)]
     for op, bounds in table.items():

@@ -113,6 +113,19 @@ void bind_op(nb::module_& module, const ElementwiseOp* op,
              nb::sig(signature.c_str()), summary.c_str());
 }
 
+/// For each op, its error bound on each dtype that it takes, all by name.
+nb::dict error_bounds() {
+  const nb::dict table;
+  for (const ElementwiseOp* op : detail::elementwise_ops()) {
+    const nb::dict bounds;
+    for (const DType dtype : all_dtypes()) {
+      if (op->takes(dtype)) bounds[std::string(name_of(dtype)).c_str()] = op->error_bound(dtype);
+    }
+    table[std::string(op->name()).c_str()] = bounds;
+  }
+  return table;
+}
+
 inline bool is_operand(nb::handle object) {
   return tensor_in(object) != nullptr || PyFloat_CheckExact(object.ptr()) || is_tensor_like(object);
 }
@@ -203,7 +216,7 @@ std::vector<PyType_Slot> operator_slots() {
 }
 
 void bind_elementwise(nb::module_& module) {
-  const nb::dict table;
+  nb::list names;
   for (const ElementwiseOp* op : detail::elementwise_ops()) {
     switch (op->arity()) {
       case 1: bind_op(module, op, std::make_index_sequence<1>()); break;
@@ -211,13 +224,11 @@ void bind_elementwise(nb::module_& module) {
       case 3: bind_op(module, op, std::make_index_sequence<3>()); break;
       default: fail<Error>(op->name(), "the Python package binds ops of 1 to 3 operands.");
     }
-    const nb::dict bounds;
-    for (const DType dtype : all_dtypes()) {
-      if (op->takes(dtype)) bounds[std::string(name_of(dtype)).c_str()] = op->error_bound(dtype);
-    }
-    table[std::string(op->name()).c_str()] = bounds;
+    names.append(std::string(op->name()).c_str());
   }
-  module.attr("_elementwise_ops") = table;  // For the tests and the op reference.
+  // These two are for the tests and the op reference.
+  module.attr("_elementwise_ops") = names;
+  module.def("_error_bounds", error_bounds);
   module.def("matmul", matrix_product,
              "The matrix product over the last two axes; the axes before them broadcast.");
 }
