@@ -37,6 +37,11 @@ void check_tensor_like(std::string_view op, nb::handle object) {
 
 }  // namespace
 
+DType result_type_with(DType dtype, Scalar number) {
+  // An op that takes every dtype tells. Nothing is computed.
+  return where(true, zeros({}, {dtype, host()}), number).dtype();
+}
+
 Scalar to_scalar(std::string_view op, nb::handle object, bool bound_for_float) {
   if (PyFloat_CheckExact(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
   if (PyBool_Check(object.ptr())) return object.ptr() == Py_True;

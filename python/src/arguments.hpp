@@ -6,13 +6,16 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <list>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "errors.hpp"
 #include "frit/creation.hpp"
 #include "frit/device.hpp"
 #include "frit/dtype.hpp"
@@ -46,6 +49,11 @@ struct Returned {
   nb::object object;
 };
 
+/// A tuple of new Python objects for the tensors.
+inline Returned<"tuple[Tensor, ...]"> to_tuple(std::vector<Tensor> tensors) {
+  return {nb::tuple(to_list(std::move(tensors)))};
+}
+
 using TensorLike = Hinted<"_TensorLike">;
 using Integers = Hinted<"_Integers">;
 using Integer = Hinted<"SupportsIndex">;
@@ -69,12 +77,24 @@ inline bool is_list_or_tuple(nb::handle object) {
 /// Whether the dtype is floating-point, real or complex.
 inline bool is_inexact(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
 
+/// The dtype in which a tensor of `dtype` and a plain number meet.
+DType result_type_with(DType dtype, Scalar number);
+
 /// A plain number, or the value of an array with no axes. An `int` of more than 64 bits is an error
 /// unless it is `bound_for_float`.
 Scalar to_scalar(std::string_view op, nb::handle object, bool bound_for_float = false);
 
 /// The same for a number that is not complex.
 Scalar to_real(std::string_view op, nb::handle object, bool bound_for_float = false);
+
+/// `to_real` as a `double`.
+inline double to_double(std::string_view op, nb::handle object) {
+  return to_real(op, object, true).as<double>();
+}
+
+inline std::optional<double> to_optional_double(std::string_view op, nb::handle object) {
+  return object.is_none() ? std::nullopt : std::optional(to_double(op, object));
+}
 
 /// An `int`, or anything with `__index__`.
 std::int64_t to_integer(std::string_view op, nb::handle object);
@@ -87,6 +107,19 @@ bool is_sequence(nb::handle object);
 
 /// A `str` as UTF-8.
 std::string to_text(nb::handle text);
+
+/// The value that a `str` names.
+template <typename Value>
+Value choose(std::string_view op, std::string_view what, nb::handle object,
+             std::initializer_list<std::pair<std::string_view, Value>> choices) {
+  const std::string given = PyUnicode_Check(object.ptr()) ? to_text(object) : "";
+  std::string names;
+  for (const auto& [name, value] : choices) {
+    if (name == given) return value;
+    names += frit::detail::joined(names.empty() ? "'" : ", '", name, "'");
+  }
+  fail<ValueError>(op, what, " must be one of ", names, ", not ", nb::repr(object).c_str(), ".");
+}
 
 /// An integer or a sequence of them.
 Shape to_shape(std::string_view op, nb::handle object);

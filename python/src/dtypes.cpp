@@ -5,8 +5,6 @@
 
 #include "arguments.hpp"
 #include "errors.hpp"
-#include "frit/creation.hpp"
-#include "frit/elementwise.hpp"
 #include "tensor.hpp"
 
 namespace frit::python {
@@ -14,7 +12,8 @@ namespace {
 
 constexpr std::string_view kResultType = "result_type";
 
-DType dtype_in(nb::handle object) {
+/// Unlike `finfo` and `can_cast`, `result_type` takes arrays and lists too.
+DType dtype_of_operand(nb::handle object) {
   return is_tensor_like(object) ? (*TensorArgument(kResultType, object, host())).dtype()
                                 : to_dtype(kResultType, object);
 }
@@ -23,17 +22,15 @@ DType common_dtype(const nb::args& arguments) {
   std::optional<DType> common;
   for (const nb::handle argument : arguments) {
     if (is_plain_number(argument)) continue;
-    const DType dtype = dtype_in(argument);
+    const DType dtype = dtype_of_operand(argument);
     common = result_type(common.value_or(dtype), dtype);
   }
   if (!common) fail<ValueError>(kResultType, "at least one tensor or dtype is needed.");
-  // An op that takes every dtype tells what a plain number does to one. Nothing is computed.
-  Tensor probe = zeros({}, {.dtype = common, .device = host()});
   for (const nb::handle argument : arguments) {
     if (!is_plain_number(argument)) continue;
-    probe = where(true, probe, to_scalar(kResultType, argument, is_inexact(probe.dtype())));
+    common = result_type_with(*common, to_scalar(kResultType, argument, is_inexact(*common)));
   }
-  return probe.dtype();
+  return *common;
 }
 
 }  // namespace

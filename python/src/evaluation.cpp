@@ -28,7 +28,7 @@ class FoundTensors {
     PyObject* raw = object.ptr();
     if (const Tensor* tensor = tensor_in(object)) {
       tensors_.push_back(*tensor);
-    } else if (PyList_Check(raw) || PyTuple_Check(raw)) {
+    } else if (is_list_or_tuple(object)) {
       for (const nb::handle item : object) search(item, depth + 1);
     } else if (PyDict_Check(raw)) {
       search(nb::borrow<nb::dict>(object).values(), depth);

@@ -71,11 +71,9 @@ auto replace_slice(TensorLike object, TensorLike source, Integer axis, Integer s
                             {.axis = to_integer(kOp, axis), .start = to_integer(kOp, start)}));
 }
 
-Returned<"tuple[Tensor, ...]"> find_nonzero(TensorLike object) {
+auto find_nonzero(TensorLike object) {
   const Tensor x = to_tensor("nonzero", object);
-  nb::list axes;
-  for (const Tensor& each : without_gil([&] { return nonzero(x); })) axes.append(wrap(each));
-  return {nb::tuple(axes)};
+  return to_tuple(without_gil([&] { return nonzero(x); }));
 }
 
 void bind_joining(nb::module_& module) {

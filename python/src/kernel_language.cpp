@@ -3,9 +3,9 @@
 
 #include <nanobind/stl/pair.h>
 
+#include "arguments.hpp"
 #include "errors.hpp"
 #include "frit/kernel.hpp"
-#include "kernel_arguments.hpp"
 
 namespace frit::python {
 namespace {

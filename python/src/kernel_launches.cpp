@@ -7,10 +7,12 @@
 #include <nanobind/stl/vector.h>
 
 #include <cstring>
+#include <memory>
 
+#include "arguments.hpp"
 #include "errors.hpp"
 #include "frit/kernel.hpp"
-#include "kernel_arguments.hpp"
+#include "gil.hpp"
 
 namespace frit::python {
 namespace {
@@ -18,6 +20,23 @@ namespace {
 using detail::Tensors;
 using kernel::Kernel;
 using kernel::detail::Parameter;
+
+/// A Python function that frit may keep, call and drop on any thread.
+class Callback {
+ public:
+  explicit Callback(nb::object function)
+      : function_(droppable_without_gil(std::make_shared<nb::object>(std::move(function)))) {}
+
+  /// Gives `use(function)`, with the GIL held.
+  template <typename Use>
+  auto with(const Use& use) const {
+    const TakeGil gil;
+    return use(*static_cast<const nb::object*>(function_.get()));
+  }
+
+ private:
+  std::shared_ptr<const void> function_;
+};
 
 nb::object copies(const Tensors& tensors) { return nb::cast(tensors, nb::rv_policy::copy); }
 

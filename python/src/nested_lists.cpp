@@ -173,7 +173,7 @@ class ListStacker {
  public:
   ListStacker(std::string_view op, nb::handle lists, const CreationOptions& options) : op_(op) {
     survey(lists, 0);
-    options_.dtype = options.dtype ? *options.dtype : where(true, probe_, widest_number_).dtype();
+    options_.dtype = options.dtype ? *options.dtype : result_type_with(of_arrays_, widest_number_);
     if (options.device) options_.device = options.device;
   }
 
@@ -197,15 +197,15 @@ class ListStacker {
       for (const nb::handle item : nb::tuple(object)) survey(item, depth + 1);
     } else {
       const TensorArgument x(op_, object, host());
-      probe_ = astype(probe_, result_type(probe_.dtype(), (*x).dtype()));
+      of_arrays_ = result_type(of_arrays_, (*x).dtype());
       if (tensor_in(object) != nullptr && !options_.device) options_.device = (*x).device();
     }
   }
 
   std::string_view op_;
   CreationOptions options_;
-  /// Only their dtypes matter.
-  Tensor probe_ = zeros({}, {bool_, host()});
+  DType of_arrays_ = bool_;
+  /// Only its kind matters.
   Scalar widest_number_ = false;
 };
 

@@ -53,6 +53,12 @@ void bind_generator(nb::module_& module) {
       });
 }
 
+random::Options to_draw_options(std::string_view op, nb::handle dtype, nb::handle device,
+                                nb::handle generator) {
+  return {to_optional_dtype(op, dtype), to_optional_device(op, device),
+          to_generator(op, generator)};
+}
+
 void bind_floats(nb::module_& module, const char* name,
                  Tensor (*draw)(const Shape&, const random::Options&), const char* summary) {
   module.def(
@@ -106,12 +112,6 @@ std::optional<Generator> to_generator(std::string_view op, nb::handle object) {
                     class_of(object), ".");
   }
   return nb::cast<const Generator&>(object);
-}
-
-random::Options to_draw_options(std::string_view op, nb::handle dtype, nb::handle device,
-                                nb::handle generator) {
-  return {to_optional_dtype(op, dtype), to_optional_device(op, device),
-          to_generator(op, generator)};
 }
 
 void bind_random() {

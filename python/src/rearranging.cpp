@@ -3,7 +3,6 @@
 #include "frit/rearranging.hpp"
 
 #include <array>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -25,9 +24,9 @@ auto split_up(TensorLike object, Integers where, Integer axis) {
                                     : split(*x, to_integer(kOp, where), options));
 }
 
-Returned<"tuple[Tensor, ...]"> take_apart(TensorLike x, Integer axis) {
+auto take_apart(TensorLike x, Integer axis) {
   constexpr std::string_view kOp = "unstack";
-  return {nb::tuple(to_list(unstack(*TensorArgument(kOp, x), {.axis = to_integer(kOp, axis)})))};
+  return to_tuple(unstack(*TensorArgument(kOp, x), {.axis = to_integer(kOp, axis)}));
 }
 
 auto repeat_each(TensorLike object, TensorLike repeats, Integer axis) {
@@ -78,19 +77,12 @@ PerSide<T> to_per_side(const char* name, nb::handle object, const Convert& conve
 }
 
 PadMode to_pad_mode(nb::handle object) {
-  constexpr std::array<std::pair<std::string_view, PadMode>, 5> kModes{{
-      {"constant", PadMode::kConstant},
-      {"edge", PadMode::kEdge},
-      {"reflect", PadMode::kReflect},
-      {"symmetric", PadMode::kSymmetric},
-      {"wrap", PadMode::kWrap},
-  }};
-  const std::string given = PyUnicode_Check(object.ptr()) ? to_text(object) : "";
-  for (const auto& [name, mode] : kModes) {
-    if (name == given) return mode;
-  }
-  fail<ValueError>("pad", "there is no mode ", nb::repr(object).c_str(),
-                   ". Use 'constant', 'edge', 'reflect', 'symmetric' or 'wrap'.");
+  return choose<PadMode>("pad", "mode", object,
+                         {{"constant", PadMode::kConstant},
+                          {"edge", PadMode::kEdge},
+                          {"reflect", PadMode::kReflect},
+                          {"symmetric", PadMode::kSymmetric},
+                          {"wrap", PadMode::kWrap}});
 }
 
 auto surround(TensorLike object, Hinted<"_Integers | Sequence[_Integers]"> widths,

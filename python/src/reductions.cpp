@@ -37,10 +37,9 @@ void bind_spread(nb::module_& module, const char* name,
   module.def(
       name,
       [name, spread](TensorLike x, Integers axis, RealNumber correction, bool keepdims) {
-        return wrap(spread(*TensorArgument(name, x),
-                           {.axis = to_axes(name, axis),
-                            .correction = to_real(name, correction, true).as<double>(),
-                            .keepdims = keepdims}));
+        return wrap(spread(*TensorArgument(name, x), {.axis = to_axes(name, axis),
+                                                      .correction = to_double(name, correction),
+                                                      .keepdims = keepdims}));
       },
       nb::arg(), nb::kw_only(), "axis"_a = nb::none(), "correction"_a = 0.0, "keepdims"_a = false,
       summary);

@@ -38,22 +38,14 @@ auto top(TensorLike x, Integer k, Integer axis, bool largest) {
   return named_tuple<"TopkResult">(values, indices);
 }
 
-Side to_side(nb::handle side) {
-  if (PyUnicode_Check(side.ptr())) {
-    if (side.equal(nb::str("left"))) return Side::kLeft;
-    if (side.equal(nb::str("right"))) return Side::kRight;
-  }
-  fail<ValueError>("searchsorted", "side must be 'left' or 'right', not ", nb::repr(side).c_str(),
-                   ".");
-}
-
 auto search(TensorLike haystack, TensorLike values, Hinted<"Literal['left', 'right']"> side,
             TensorLike sorter) {
   constexpr std::string_view kOp = "searchsorted";
   const std::array all{haystack.object, values.object, sorter.object};
   const TensorArgument sorted(kOp, haystack, all);
   const Device device = (*sorted).device();
-  SearchsortedOptions options{.side = to_side(side)};
+  SearchsortedOptions options{
+      .side = choose<Side>(kOp, "side", side, {{"left", Side::kLeft}, {"right", Side::kRight}})};
   if (!sorter.object.is_none()) options.sorter = to_indices(kOp, sorter, device);
   if (!is_plain_number(values))
     return wrap(searchsorted(*sorted, *TensorArgument(kOp, values, all), options));

@@ -19,22 +19,20 @@
 namespace frit::python {
 namespace {
 
+/// The value of an object that has `__index__`, cut to int64.
+std::int64_t to_position(nb::handle entry) {
+  const std::int64_t position = PyNumber_AsSsize_t(entry.ptr(), nullptr);
+  if (position == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return position;
+}
+
 /// Cuts a number of any size to one that int64 can hold and negate, as Python's own slices do.
 std::optional<std::int64_t> to_bound(nb::handle bound) {
   if (bound.is_none()) return std::nullopt;
   if (PyIndex_Check(bound.ptr()) == 0) {
     fail<TypeError>("index", "a slice takes integers or None, not ", class_of(bound), ".");
   }
-  const std::int64_t value = PyNumber_AsSsize_t(bound.ptr(), nullptr);
-  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-  return std::max(value, -std::numeric_limits<std::int64_t>::max());
-}
-
-/// The value of an object that has `__index__`, cut to int64.
-std::int64_t to_position(nb::handle entry) {
-  const std::int64_t position = PyNumber_AsSsize_t(entry.ptr(), nullptr);
-  if (position == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-  return position;
+  return std::max(to_position(bound), -std::numeric_limits<std::int64_t>::max());
 }
 
 /// An array or a list. A NumPy integer is an array too, and still gives a view.

@@ -22,10 +22,6 @@ void bind_view(nb::module_& module, const char* name, Tensor (*view)(const Tenso
       nb::arg(), nb::arg(parameter), summary);
 }
 
-Returned<"tuple[Tensor, ...]"> to_tuple(const std::vector<Tensor>& tensors) {
-  return {nb::tuple(to_list(tensors))};
-}
-
 auto reshaped(TensorLike x, Integers shape, std::optional<bool> copy) {
   const Tensor view = reshape(*TensorArgument("reshape", x), to_shape("reshape", shape));
   return wrap(copy == true ? snapshot(view) : view);
@@ -38,12 +34,10 @@ Returned<"tuple[int, ...]"> common_shape(const nb::args& objects) {
 }
 
 auto grid_of(const nb::args& objects, Hinted<"Literal['xy', 'ij']"> indexing) {
-  const bool is_xy = indexing.object.equal(nb::str("xy"));
-  if (!is_xy && !indexing.object.equal(nb::str("ij")))
-    fail<ValueError>("meshgrid", "indexing must be 'xy' or 'ij', not ", nb::repr(indexing).c_str(),
-                     ".");
-  return to_tuple(
-      meshgrid(to_tensors("meshgrid", objects), {is_xy ? Indexing::kXy : Indexing::kIj}));
+  constexpr std::string_view kOp = "meshgrid";
+  const auto chosen =
+      choose<Indexing>(kOp, "indexing", indexing, {{"xy", Indexing::kXy}, {"ij", Indexing::kIj}});
+  return to_tuple(meshgrid(to_tensors(kOp, objects), {chosen}));
 }
 
 void bind_broadcasting(nb::module_& module) {

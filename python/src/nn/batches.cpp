@@ -27,9 +27,9 @@ void construct(Batches* self, Hinted<"Sequence[_TensorLike]"> tensors, Integer b
   new (self) Batches(to_tensors(kOp, tensors), to_integer(kOp, batch_size), options);
 }
 
-Returned<"tuple[Tensor, ...]"> next_batch(Batches& self) {
+auto next_batch(Batches& self) {
   const KeepGil keep_gil;
-  return {nb::tuple(to_list(self.next()))};
+  return to_tuple(self.next());
 }
 
 Returned<"Iterator[tuple[Tensor, ...]]"> rest_of_epoch(nb::pointer_and_handle<Batches> self) {

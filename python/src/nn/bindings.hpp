@@ -3,10 +3,7 @@
 // From Python's objects to the arguments of `nn`, and back.
 
 #include <initializer_list>
-#include <optional>
-#include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "arguments.hpp"
@@ -22,6 +19,7 @@ using ParameterList = Hinted<"Iterable[Parameter]">;
 /// Any iterable of parameters.
 std::vector<nn::Parameter> to_parameters(std::string_view op, nb::handle object);
 
+/// The object's own, not a copy.
 Gradients& to_gradients(std::string_view op, nb::handle object);
 
 /// `None` gives a handle on nothing.
@@ -39,14 +37,6 @@ class Mirror : public nn::Module {
   void retire_values() const;
 };
 
-inline double to_double(std::string_view op, nb::handle object) {
-  return to_real(op, object, true).as<double>();
-}
-
-inline std::optional<double> to_optional_double(std::string_view op, nb::handle object) {
-  return object.is_none() ? std::nullopt : std::optional(to_double(op, object));
-}
-
 /// A call's tensors. Arrays and lists go to the device of the others, and `None` is undefined.
 class TensorsAmong {
  public:
@@ -61,18 +51,5 @@ class TensorsAmong {
   std::string_view op_;
   std::vector<nb::handle> all_;
 };
-
-/// The value that a `str` names.
-template <typename Value>
-Value choose(std::string_view op, std::string_view what, nb::handle object,
-             std::initializer_list<std::pair<std::string_view, Value>> choices) {
-  const std::string given = PyUnicode_Check(object.ptr()) ? to_text(object) : "";
-  std::string names;
-  for (const auto& [name, value] : choices) {
-    if (name == given) return value;
-    names += frit::detail::joined(names.empty() ? "'" : ", '", name, "'");
-  }
-  fail<ValueError>(op, what, " must be one of ", names, ", not ", nb::repr(object).c_str(), ".");
-}
 
 }  // namespace frit::python
