@@ -207,12 +207,15 @@ std::vector<Tensor> to_tensors(std::string_view op, nb::handle sequence) {
                     class_of(sequence), ".");
   }
   const nb::tuple held(sequence);
-  std::vector<nb::handle> items;
-  for (const nb::handle item : held) items.push_back(item);
+  // Only tensors bear on the other items, each of which searches this list.
+  std::vector<nb::handle> given;
+  for (const nb::handle item : held) {
+    if (tensor_in(item) != nullptr) given.push_back(item);
+  }
 
   std::vector<Tensor> tensors;
-  tensors.reserve(items.size());
-  for (const nb::handle item : items) tensors.push_back(to_tensor_among(op, item, items));
+  tensors.reserve(held.size());
+  for (const nb::handle item : held) tensors.push_back(to_tensor_among(op, item, given));
   return tensors;
 }
 
