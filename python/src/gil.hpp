@@ -54,7 +54,8 @@ struct KeepGil {
 };
 
 /// Takes the old value of an object that is assigned to. It is kept for as long as another thread
-/// may be in the middle of an operation on it.
+/// may be in the middle of an operation on it. No other thread may run between this and the
+/// assignment, so convert all arguments first: a conversion may release the GIL.
 void retire(Tensor old);
 
 /// Holds something that only a thread with the GIL may destroy, for owners that frit drops at any

@@ -2,6 +2,9 @@
 
 #include "frit/distributed.hpp"
 
+#include <memory>
+#include <set>
+
 #include "nn/bindings.hpp"
 
 namespace frit::python {
@@ -51,11 +54,22 @@ void broadcast_state(const Group& self, Hinted<"Module"> model, int root) {
   mirror.load_state_dict(snapshot.state_dict());
 }
 
+/// The distinct parameters' leaves, likewise.
+std::vector<nn::Parameter> snapshot_of(const std::vector<nn::Parameter>& parameters) {
+  std::set<const Tensor*> seen;
+  std::vector<nn::Parameter> own;
+  for (const nn::Parameter& each : parameters) {
+    if (seen.insert(&*each).second)
+      own.emplace_back(std::make_shared<frit::detail::Contents>(*each.contents()));
+  }
+  return own;
+}
+
 void average_gradients(const Group& self, Hinted<"Gradients"> gradients, ParameterList parameters,
                        Integer bucket_bytes) {
   constexpr std::string_view kOp = "average_gradients";
   Gradients own = to_gradients(kOp, gradients);
-  const std::vector<nn::Parameter> list = to_parameters(kOp, parameters);
+  const std::vector<nn::Parameter> list = snapshot_of(to_parameters(kOp, parameters));
   const distributed::AverageOptions options{to_integer(kOp, bucket_bytes)};
   without_gil([&] { self.average_gradients(own, list, options); });
   to_gradients(kOp, gradients) = std::move(own);

@@ -60,16 +60,19 @@ auto batch_norm(TensorLike x, Hinted<"Tensor"> running_mean, Hinted<"Tensor"> ru
   const TensorsAmong all(kOp, {x, running_mean, running_var, weight, bias});
   const auto statistic = [&](nb::handle given) {
     // What is only read may be any tensor.
-    if (!training && !given.is_none()) return nn::Buffer(all.required(given));
-    nn::Buffer buffer = to_buffer(kOp, given);
-    retire(*buffer);
-    return buffer;
+    return training || given.is_none() ? to_buffer(kOp, given) : nn::Buffer(all.required(given));
   };
+  const Tensor input = all.required(x);
+  const nn::Buffer means = statistic(running_mean), variances = statistic(running_var);
+  const nn::BatchNormCallOptions options{
+      all.optional(weight), all.optional(bias), training, to_optional_double(kOp, momentum),
+      to_double(kOp, eps),  statistic(batches)};
   const KeepGil keep_gil;
-  return wrap(
-      nn::batch_norm(all.required(x), statistic(running_mean), statistic(running_var),
-                     {all.optional(weight), all.optional(bias), training,
-                      to_optional_double(kOp, momentum), to_double(kOp, eps), statistic(batches)}));
+  if (training) {
+    for (const nn::Buffer* each : {&means, &variances, &options.num_batches_tracked})
+      retire(**each);
+  }
+  return wrap(nn::batch_norm(input, means, variances, options));
 }
 
 auto new_batch_norm(Integer features, RealNumber eps, RealNumber momentum, bool affine, bool tracks,

@@ -128,6 +128,7 @@ void bind_optimizers(nb::module_& module) {
       .def_prop_ro("steps", &Optimizer::steps)
       .def("state_dict", [](const Optimizer& self) { return to_dict(self.state_dict()); })
       .def("load_state_dict", [](Optimizer& self, TensorMapping state) {
+        const KeepGil keep_gil;
         self.load_state_dict(to_tensor_dict("load_state_dict", state));
       });
   bind_optimizer<optim::SGDOptions>(module, "SGD");

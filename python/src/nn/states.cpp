@@ -1,4 +1,4 @@
-// What changes or stores a whole module. The GIL is kept while places are given new values.
+// What changes or stores a whole module. The GIL is kept while places are read or written.
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
@@ -26,16 +26,18 @@ auto load_state(nb::handle module, TensorMapping state, bool strict) {
 }
 
 void convert(nb::handle module, DTypeLike dtype, DeviceLike device) {
+  const CreationOptions options = to_options("to", dtype, device);
   Mirror mirror("to", module);
   const KeepGil keep_gil;
   mirror.retire_values();
-  mirror.to(to_options("to", dtype, device));
+  mirror.to(options);
 }
 
 void save_all(PathLike path, nb::handle model, const optim::Optimizer& optimizer,
               const nn::Batches* batches, OptionalGenerator generator,
               Hinted<"Mapping[str, str]"> metadata) {
   constexpr std::string_view kOp = "save_checkpoint";
+  const KeepGil keep_gil;
   nn::save_checkpoint(to_path(kOp, path), Mirror(kOp, model), optimizer,
                       {batches, to_generator(kOp, generator), to_metadata(kOp, metadata)});
 }
@@ -43,11 +45,12 @@ void save_all(PathLike path, nb::handle model, const optim::Optimizer& optimizer
 Metadata load_all(PathLike path, nb::handle model, optim::Optimizer& optimizer,
                   nn::Batches* batches, OptionalGenerator generator) {
   constexpr std::string_view kOp = "load_checkpoint";
+  const std::filesystem::path file = to_path(kOp, path);
+  const nn::LoadCheckpointOptions options{batches, to_generator(kOp, generator)};
   Mirror mirror(kOp, model);
   const KeepGil keep_gil;
   mirror.retire_values();
-  return nn::load_checkpoint(to_path(kOp, path), mirror, optimizer,
-                             {batches, to_generator(kOp, generator)});
+  return nn::load_checkpoint(file, mirror, optimizer, options);
 }
 
 }  // namespace
