@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import operator
 import pickle
 
 import numpy as np
@@ -91,6 +92,16 @@ def test_a_copy_keeps_its_ties_and_is_apart(duplicate):
     assert_same(other[0].weight, model[0].weight)
     nn.init.zeros_(other[0].weight)
     assert frit.any(model[0].weight)
+
+
+@pytest.mark.parametrize(
+    "name", ["add", "sub", "mul", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift"]
+)
+def test_an_augmented_assignment_changes_the_place(name):
+    assign = getattr(operator, f"i{name}")
+    buffer = nn.Buffer([13, 22])
+    assert assign(buffer, 3) is buffer
+    assert buffer.tolist() == [assign(13, 3), assign(22, 3)]
 
 
 def test_a_parameter_is_a_tensor_that_takes_new_values():

@@ -50,6 +50,23 @@ nb::object update(nb::handle self, nb::handle result) {
   return nb::borrow(self);
 }
 
+PyObject* power(PyObject* base, PyObject* exponent) {
+  return PyNumber_Power(base, exponent, Py_None);
+}
+
+const std::pair<const char*, binaryfunc> kAssignments[] = {{"__iadd__", PyNumber_Add},
+                                                           {"__isub__", PyNumber_Subtract},
+                                                           {"__imul__", PyNumber_Multiply},
+                                                           {"__itruediv__", PyNumber_TrueDivide},
+                                                           {"__ifloordiv__", PyNumber_FloorDivide},
+                                                           {"__imod__", PyNumber_Remainder},
+                                                           {"__ipow__", power},
+                                                           {"__iand__", PyNumber_And},
+                                                           {"__ior__", PyNumber_Or},
+                                                           {"__ixor__", PyNumber_Xor},
+                                                           {"__ilshift__", PyNumber_Lshift},
+                                                           {"__irshift__", PyNumber_Rshift}};
+
 template <typename Handle>
 auto bind_place(nb::module_& module, const char* name, bool Contents::* flag, const char* summary) {
   nb::class_<Object<Handle>, Tensor> place(module, name, nb::is_final(), nb::dynamic_attr(),
@@ -88,10 +105,7 @@ auto bind_place(nb::module_& module, const char* name, bool Contents::* flag, co
       .def("__copy__", duplicate, nb::sig("def __copy__(self) -> Any"))
       .def("__deepcopy__", duplicate, nb::sig("def __deepcopy__(self, memo: object, /) -> Any"));
   // Without these, `parameter -= step` would rebind a name and leave the model as it was.
-  for (const auto& [method, plain] :
-       {std::pair("__iadd__", &PyNumber_Add), std::pair("__isub__", &PyNumber_Subtract),
-        std::pair("__imul__", &PyNumber_Multiply),
-        std::pair("__itruediv__", &PyNumber_TrueDivide)}) {
+  for (const auto& [method, plain] : kAssignments) {
     place.def(method, [function = plain](nb::handle self, TensorLike other) {
       return Returned<"Any">{update(self, checked(function(self.ptr(), other.object.ptr())))};
     });
