@@ -13,7 +13,8 @@ def map_leaves(f: Callable[[Any], object], tree: object) -> Any:
         return None
     if isinstance(tree, dict):
         mapped = copy.copy(tree)  # Keeps the class, and a defaultdict's factory.
-        mapped.update((key, map_leaves(f, value)) for key, value in tree.items())
+        for key, value in tree.items():
+            mapped[key] = map_leaves(f, value)
         return mapped
     if isinstance(tree, list | tuple):
         items = [map_leaves(f, item) for item in tree]

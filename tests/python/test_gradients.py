@@ -1,7 +1,7 @@
 """grad, value_and_grad, backward and no_grad."""
 
 import math
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -75,6 +75,11 @@ def test_gradients_keep_the_structure_of_their_argument() -> None:
     assert (type(layer), layer.weight.tolist(), layer.bias) == (Layer, [10, 10], None)
     assert (type(gradient["pair"]), gradient["pair"][1].item()) == (tuple, 6)
     assert_same(gradient["pair"][0], np.zeros(3, np.float32))
+
+
+def test_a_dict_with_an_update_of_its_own_is_a_tree_too() -> None:
+    slopes = frit.grad(lambda counts: counts["a"] ** 2)(Counter({"a": 3.0}))
+    assert {key: slope.item() for key, slope in slopes.items()} == {"a": 6}
 
 
 def test_the_same_tensor_in_two_arguments_gets_two_gradients() -> None:
