@@ -35,9 +35,15 @@ inline constexpr Ellipsis ellipsis{};
 /// picks many, and one of bools picks where it is true, along as many axes as it has.
 struct Index : std::variant<std::int64_t, Slice, NewAxis, Ellipsis, Tensor> {
   using variant::variant;
-  /// For unsigned 64-bit positions, which the variant alone would refuse.
+  /// For unsigned 64-bit positions, which the variant alone would refuse. One that has wrapped
+  /// below zero is out of range, and does not count from the end.
   template <std::unsigned_integral T>
-  Index(T position) : variant(static_cast<std::int64_t>(position)) {}
+  Index(T position) : variant(saturated(position)) {}
+
+ private:
+  static std::int64_t saturated(std::uint64_t position) {
+    return std::in_range<std::int64_t>(position) ? static_cast<std::int64_t>(position) : INT64_MAX;
+  }
 };
 
 /// `x[entries]` by NumPy's rules, for a list that is put together at run time. Without tensors

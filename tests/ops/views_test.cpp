@@ -58,6 +58,7 @@ TEST(ViewErrors, NameTheOpAndTheValues) {
   expect_error<ValueError>([&] { squeeze(x, {.axis = 0}); }, {"squeeze", "(2, 3)"});
   expect_error<ValueError>([&] { x[Slice{.step = 0}]; }, {"step"});
   expect_error<IndexError>([&] { x[{0, -4}]; }, {"-4", "axis 1", "(2, 3)"});
+  expect_error<IndexError>([&] { x[std::size_t{0} - 1]; }, {"axis 0", "(2, 3)"});
   expect_error<IndexError>([&] { x[{0, 0, 0}]; }, {"3 indices", "(2, 3)"});
   expect_error<IndexError>([&] { narrow(x, 1, 2, 2); }, {"narrow", "(2, 3)"});
 }
