@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "frit/autodiff.hpp"
+#include "frit/detail/fail.hpp"
 #include "frit/nn/parameter.hpp"
 #include "frit/tensor_dict.hpp"
 
@@ -145,8 +146,8 @@ class OptimizerWith final : public Optimizer {
   /// Adds other parameters, with options of their own.
   void add_param_group(const std::vector<nn::Parameter>& parameters, const Options& options);
 
-  /// A group's options, which may be changed between steps.
-  Options& options(std::size_t group = 0) { return options_.at(group); }
+  /// A group's options, which may be changed between steps. Throws `IndexError` past the last.
+  Options& options(std::size_t group = 0) { return detail::item_at(name(), options_, group); }
 
  private:
   Settings settings(std::size_t group) const override;

@@ -124,6 +124,13 @@ TEST(Layers, PassTheirOptionsOn) {
               mean(sigmoid(leaky_relu(tanh(silu(gelu(x))), 0.5)), {.axis = {2, 3}}));
 }
 
+TEST(Containers, AnIndexPastTheEndIsAnIndexError) {
+  const nn::Sequential layers(nn::Linear(2, 2));
+  expect_error<IndexError>([&] { layers[1]; }, {"Sequential", "index 1", "size 1"});
+  expect_error<IndexError>([] { nn::ModuleList<nn::Linear>()[0]; }, {"ModuleList", "size 0"});
+  expect_error<IndexError>([&] { optim::SGD(layers.parameters()).options(2); }, {"SGD", "index 2"});
+}
+
 TEST(MultiheadAttention, WithOneHeadIsAttentionBetweenItsProjections) {
   nn::MultiheadAttention layer(4, 1, {.dropout = 0.5, .bias = false, .batch_first = true});
   layer.eval();

@@ -2,6 +2,7 @@
 
 // Errors for frit's own parts that are written on the public API. None of this is for users.
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -34,6 +35,14 @@ std::string joined(const Pieces&... pieces) {
 template <typename Kind, typename... Pieces>
 [[noreturn, gnu::cold]] void fail(std::string_view op, const Pieces&... pieces) {
   throw Kind(joined(op, ": ", pieces...));
+}
+
+/// `list[i]`, or an `IndexError` past its end.
+template <typename List>
+auto& item_at(std::string_view op, List& list, std::size_t i) {
+  if (i >= list.size())
+    fail<IndexError>(op, "index ", i, " is out of range for size ", list.size(), ".");
+  return list[i];
 }
 
 }  // namespace frit::detail

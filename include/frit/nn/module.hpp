@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "frit/creation.hpp"
+#include "frit/detail/fail.hpp"
 #include "frit/nn/parameter.hpp"
 #include "frit/tensor_dict.hpp"
 
@@ -132,8 +133,8 @@ class ModuleList : public Module {
   }
 
   std::size_t size() const { return items_.size(); }
-  /// Throws `std::out_of_range` past the end.
-  Item& operator[](std::size_t i) const { return *items_.at(i); }
+  /// Throws `IndexError` past the end.
+  Item& operator[](std::size_t i) const { return *detail::item_at("ModuleList", items_, i); }
 
  private:
   std::vector<Item*> items_;
@@ -155,8 +156,8 @@ class Sequential : public Layer {
   }
 
   std::size_t size() const { return layers_.size(); }
-  /// Throws `std::out_of_range` past the end.
-  Layer& operator[](std::size_t i) const { return *layers_.at(i); }
+  /// Throws `IndexError` past the end.
+  Layer& operator[](std::size_t i) const { return *detail::item_at("Sequential", layers_, i); }
 
   Tensor forward(const Tensor& x) override;
 
