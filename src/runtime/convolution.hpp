@@ -11,16 +11,18 @@
 
 namespace frit::runtime {
 
-/// How a window slides along one axis: at position `o` of the output, its tap `k` lies on position
-/// `o * stride + k * dilation - padding` of the input.
+/// How a window slides along one axis.
 struct Window {
   std::int64_t input = 1, kernel = 1, output = 1;
   std::int64_t stride = 1, padding = 0, dilation = 1;
 
-  /// How far the last tap reaches past the input's end. It is negative if it falls short.
-  std::int64_t overhang() const {
-    return (output - 1) * stride + (kernel - 1) * dilation - padding - (input - 1);
+  /// The position of the input that a tap lies on. It may be in the padding.
+  std::int64_t place_of(std::int64_t position, std::int64_t tap) const {
+    return position * stride + tap * dilation - padding;
   }
+
+  /// How far the last tap reaches past the input's end. It is negative if it falls short.
+  std::int64_t overhang() const { return place_of(output - 1, kernel - 1) - (input - 1); }
 };
 
 /// Along the height and the width.

@@ -81,6 +81,39 @@ TEST(Exit, IsCleanWithLiveTensors) {
   EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "total 4160$");
 }
 
+/// A thin product, a convolution and its gradients, of small whole numbers.
+std::vector<Tensor> work_for_libraries() {
+  const auto whole = [](const Shape& shape) { return round(normal(shape, 1) * 2); };
+  const Tensor x = track(whole({2, 4, 7, 9})), weight = track(whole({6, 2, 3, 2}));
+  const Tensor y =
+      conv2d(x, weight, {.stride = {2, 3}, .padding = {1, 2}, .dilation = {1, 2}, .groups = 2});
+  const auto slopes = backward(sum(y * whole(y.shape())));
+  return {y, slopes[x], slopes[weight], matmul(whole({2, 280}), whole({280, 300}))};
+}
+
+TEST(Exit, EvaluatesAfterTheLibrariesHaveDestroyedTheirStaticObjects) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto program = [] {
+    static std::vector<Tensor> pending;
+    static std::vector<std::vector<int>> expected;
+    std::atexit([] {
+      const std::vector<Tensor> late = work_for_libraries();
+      for (std::size_t i = 0; i < expected.size(); ++i) {
+        const bool is_right =
+            pending[i].to_vector<int>() == expected[i] && late[i].to_vector<int>() == expected[i];
+        std::fputs(is_right ? "+" : "-", stderr);
+      }
+      std::fprintf(stderr, " total %d", sum(arange(100) ^ 1).item<int>());
+    });
+    runtime::settings().jit = runtime::Jit::kAlways;
+    runtime::settings().cache_directory = "";
+    for (const Tensor& each : work_for_libraries()) expected.push_back(each.to_vector<int>());
+    pending = work_for_libraries();
+    std::exit(0);
+  };
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "\\+{4} total 4950$");
+}
+
 TEST(FloatMode, ChangesNoResultAndIsLeftAsItWas) {
   const Tensor x = normal({1 << 17}, 1);
   const auto program = [&] { return sum(exp(x) / 3) + x * x; };

@@ -3,6 +3,7 @@
 #include "backends/cpu/blocked_product.hpp"
 #include "backends/cpu/cblas.hpp"
 #include "base/shape.hpp"
+#include "runtime/exit.hpp"
 #include "runtime/parallel.hpp"
 
 #if FRIT_HAS_ONEDNN
@@ -60,7 +61,7 @@ void multiply_with_onednn(const MatrixProduct&, const float*, const float*, floa
 
 /// A thin product is bound by memory, and packing an operand would only add to that.
 bool goes_to_library(const MatrixProduct& product) {
-  return (product.rows < 4 || product.columns < 8) &&
+  return (product.rows < 4 || product.columns < 8) && !runtime::is_exiting() &&
          (product.dtype == float32 ? kHasOnednn : cblas_multiplies(product));
 }
 

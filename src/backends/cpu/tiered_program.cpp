@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backends/cpu/host.hpp"
+#include "runtime/exit.hpp"
 
 namespace frit::cpu {
 namespace {
@@ -36,7 +37,8 @@ TieredProgram::Entry TieredProgram::consider(double nanoseconds) {
   const Jit jit = runtime::settings().jit;
   const double compile_time = kCompileTime + kCompileTimePerInstruction * program_.size();
   const double worth = static_cast<double>(interpreted_) / kPatience + nanoseconds;
-  if (jit == Jit::kOff || (jit == Jit::kAuto && worth < compile_time)) return nullptr;
+  if (jit == Jit::kOff || (jit == Jit::kAuto && worth < compile_time) || runtime::is_exiting())
+    return nullptr;
   const CompilerModule& module = compiler_module();
   if (module.compiler == nullptr) {
     warn_once(module.problem);
