@@ -1,4 +1,5 @@
 #include <chrono>
+#include <csignal>
 #include <cstdlib>
 
 #include "backends/opencl/compiler.hpp"
@@ -84,6 +85,20 @@ TEST_P(Driver, LetsTheProcessExitWithWorkWaiting) {
     std::exit(0);
   };
   EXPECT_EXIT(launch_and_exit(), ::testing::ExitedWithCode(0), "");
+}
+
+TEST(Signals, StillReachTheirHandlersAfterADriverHasRun) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto program = [] {
+    static volatile std::sig_atomic_t handled = 0;
+    constexpr std::array kSignals{SIGUSR1, SIGUSR2, SIGINT, SIGTERM, SIGHUP};
+    for (const int signal : kSignals) std::signal(signal, [](int) { handled = handled + 1; });
+    for (const Device device : devices())
+      static_cast<void>(sum(arange(3, {.device = device})).item<int>());
+    for (const int signal : kSignals) std::raise(signal);
+    std::exit(handled);
+  };
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(5), "");
 }
 
 }  // namespace
