@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "runtime/arena.hpp"
 #include "runtime/fork.hpp"
 
@@ -44,6 +45,18 @@ class CachingAllocator {
   /// Throws `MemoryError` if there is no room even without the idle blocks.
   std::byte* allocate(std::int64_t bytes);
   void free(std::byte* block, std::int64_t bytes) noexcept;
+
+  /// Calls `work`, in which a driver or a library takes memory of its own from the same place. If
+  /// that throws `MemoryError`, the idle blocks are given back and it is called once more.
+  auto making_room(const auto& work) {
+    try {
+      return work();
+    } catch (const MemoryError&) {
+      const std::lock_guard lock(mutex_);
+      shrink_idle_to(0);
+    }
+    return work();
+  }
 
   struct Usage {
     /// As asked for, before rounding up to a block's size.

@@ -159,6 +159,17 @@ TEST(Memory, IdleBlocksMakeRoomOnceTheirWorkIsDone) {
   });
 }
 
+TEST(Memory, IdleBlocksMakeRoomForWhatTheDriverItselfNeeds) {
+  in_new_process([] {
+    hardware(0).memory.capacity = 1 << 20;
+    machine().module_bytes = 1 << 19;
+    on_gpu(normal({3 << 16}, 1));
+    ASSERT_EQ(hardware(0).memory.in_use(), 3 << 18);
+    const Tensor x = normal({5}, 1);
+    expect_same(on_gpu(x) + 1, x + 1);
+  });
+}
+
 TEST(Memory, EvaluationResumesWhenThereIsRoomAgain) {
   in_new_process([] {
     constexpr std::int64_t kLength = 1 << 14;

@@ -12,7 +12,7 @@ namespace frit::cuda {
 /// it. Both are made on first need, since a context takes hundreds of megabytes.
 class Context {
  public:
-  Context(const gpu::Device& own_device, int ordinal) : device(own_device), ordinal_(ordinal) {}
+  Context(gpu::Device& own_device, int ordinal) : device(own_device), ordinal_(ordinal) {}
 
   bool is_started() const { return stream_.load(std::memory_order_acquire) != nullptr; }
 
@@ -26,7 +26,7 @@ class Context {
     pop();
   }
 
-  const gpu::Device& device;
+  gpu::Device& device;
 
  private:
   friend class Current;

@@ -47,7 +47,7 @@ std::unique_ptr<gpu::Function> Device::build(const gpu::Source& source) {
   } catch (const DeviceError& error) {
     fail<DeviceError>("{}: {}.", name, error.what());
   }
-  return load_function(context_, image, source.group_size);
+  return allocator().making_room([&] { return load_function(context_, image, source.group_size); });
 }
 
 void Device::upload(std::byte* target, const std::byte* host, std::int64_t bytes) {
@@ -108,16 +108,17 @@ std::string_view Device::matmul_library(DType dtype) const {
 
 void Device::multiply(const runtime::MatrixProduct& product, const std::byte* a, const std::byte* b,
                       std::byte* result) {
-  multiplier_.multiply(Current(context_), product, a, b, result);
+  allocator().making_room([&] { multiplier_.multiply(Current(context_), product, a, b, result); });
 }
 
 std::string_view Device::convolution_library(const runtime::Convolution& convolution) const {
-  return convolver_.takes(convolution) ? "cuDNN" : "";
+  const auto takes = [&] { return convolver_.takes(convolution); };
+  return context_.device.allocator().making_room(takes) ? "cuDNN" : "";
 }
 
 void Device::convolve(const runtime::Convolution& convolution, const std::byte* a,
                       const std::byte* b, std::byte* result) {
-  convolver_.convolve(convolution, a, b, result, allocator());
+  allocator().making_room([&] { convolver_.convolve(convolution, a, b, result, allocator()); });
 }
 
 std::byte* Device::acquire(std::int64_t bytes) {

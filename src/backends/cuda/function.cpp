@@ -31,8 +31,11 @@ class Function final : public gpu::Function {
     std::ranges::transform(values, pointers.begin(),
                            [](const Bits& value) { return const_cast<Bits*>(&value); });
     const Current current(context_);
-    current.call(driver().launch, handle_, static_cast<unsigned>(groups), 1, 1, group_size_, 1, 1,
-                 0, current.stream(), pointers.data(), nullptr);
+    // The driver may have to find room for the threads' local memory.
+    context_.device.allocator().making_room([&] {
+      current.call(driver().launch, handle_, static_cast<unsigned>(groups), 1, 1, group_size_, 1, 1,
+                   0, current.stream(), pointers.data(), nullptr);
+    });
   }
 
  private:

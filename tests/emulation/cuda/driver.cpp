@@ -315,6 +315,7 @@ Result cuModuleLoadData(void** module, const char* bytes) {
     const std::optional<Image> image = Image::decode(bytes);
     require(image.has_value(), kInvalidImage);
     require(runs_on(*image, gpu), kNoBinaryForGpu);
+    require(machine().module_bytes <= gpu.memory.capacity - gpu.memory.in_use(), kOutOfMemory);
     try {
       *module = gpu.modules.emplace_back(std::make_shared<Kernel>(image->source)).get();
     } catch (const CompileError& error) {

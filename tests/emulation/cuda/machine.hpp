@@ -114,6 +114,8 @@ struct Machine {
   Result init_result = kSuccess;
   /// Unless it is empty, compiling fails with this log.
   std::string compile_failure;
+  /// The memory that must be free for a module to load.
+  std::int64_t module_bytes = 0;
   /// Unless it is success, a launch is refused with it.
   Result launch_failure = kSuccess;
   /// Unless it is 0, cuBLAS refuses a product with this status.
