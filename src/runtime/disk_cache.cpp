@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <filesystem>
 #include <tuple>
@@ -108,7 +109,9 @@ std::string load_or_compile(std::string_view key, const std::function<std::strin
   const DiskCache cache(settings().cache_directory);
   if (std::optional<std::string> cached = cache.load(key)) return std::move(*cached);
   std::string code = compile();
-  if (counters().native_compilations++ % kStoresBetweenPrunings == 0) cache.prune();
+  ++counters().native_compilations;
+  static std::atomic<unsigned> stores = 0;
+  if (stores++ % kStoresBetweenPrunings == 0) cache.prune();
   cache.store(key, code);
   return code;
 }

@@ -1,6 +1,7 @@
 #include <fstream>
 
 #include "runtime/cache.hpp"
+#include "runtime/counters.hpp"
 #include "runtime/disk_cache.hpp"
 #include "support/support.hpp"
 
@@ -63,6 +64,21 @@ TEST_F(DiskCache, PruningKeepsToTheCapacityAndLeavesOtherFiles) {
   cache_.prune();
   EXPECT_EQ(std::distance(fs::directory_iterator(place_), {}), 4);
   EXPECT_TRUE(fs::exists(place_ / "notes.txt"));
+}
+
+TEST(LoadOrCompile, PrunesAtItsFirstStoreWhateverElseWasCompiled) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto keeps_too_much = [] {
+    const TemporaryFolder folder;
+    runtime::settings().cache_directory = folder.path();
+    runtime::DiskCache(folder.path()).store("old", "");
+    const fs::path old = fs::directory_iterator(folder.path())->path();
+    fs::resize_file(old, runtime::DiskCache::kDefaultCapacity + 1);
+    ++runtime::counters().native_compilations;  // As a driver with a cache of its own does.
+    runtime::load_or_compile("new", [] { return "code"; });
+    return fs::exists(old);
+  };
+  EXPECT_EXIT(std::exit(keeps_too_much()), ::testing::ExitedWithCode(0), "");
 }
 
 }  // namespace
