@@ -17,8 +17,5 @@ set_property(SOURCE workgroups.cpp PROPERTY COMPILE_OPTIONS -fno-sanitize=all)
 
 # Builds all of them. Each folder adds its own.
 add_custom_target(frit_drivers)
-foreach(vendor IN ITEMS cuda metal)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${vendor}/CMakeLists.txt)
-    add_subdirectory(${vendor})
-  endif()
-endforeach()
+add_subdirectory(cuda)
+add_subdirectory(metal)
