@@ -32,10 +32,18 @@ inline void internal_check(bool holds, std::string_view what,
 struct FormatAsText {
   static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
   static auto format(const auto& value, fmt::format_context& context) {
-    return fmt::format_to(context.out(), "{}", to_string(value));
+    return write(to_string(value), context);
   }
   static auto format(DType dtype, fmt::format_context& context) {
-    return fmt::format_to(context.out(), "{}", name_of(dtype));
+    return write(name_of(dtype), context);
+  }
+
+ private:
+  /// Not by `fmt::format_to`, which Clang cannot link against a fmt 9 that GCC built.
+  static fmt::format_context::iterator write(std::string_view text, fmt::format_context& context) {
+    auto out = context.out();
+    for (const char character : text) *out++ = character;
+    return out;
   }
 };
 

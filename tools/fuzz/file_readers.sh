@@ -6,7 +6,7 @@ set -euo pipefail
 build=$1 seconds=$2
 folder=$build/fuzz library=$build/release/src
 compile=(ccache clang++-19 -std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined
-  -fclang-abi-compat=17 -fno-sanitize-recover=all -Iinclude -Isrc -DFRIT_HAS_ARCHIVES=1)
+  -fno-sanitize-recover=all -Iinclude -Isrc -DFRIT_HAS_ARCHIVES=1)
 
 mkdir -p "$folder/objects"
 for source in tools/fuzz/file_readers.cpp src/io/{file,formats,load_and_save,npy*}.cpp src/io/archives/*.cpp; do
