@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <utility>
 
 #include "frit/tensor.hpp"
 
@@ -21,6 +20,7 @@ struct DLPackDevice {
   std::int32_t type = 1, id = 0;
 };
 
+/// The numbers under which DLPack knows the device.
 DLPackDevice dlpack_device(Device device);
 /// The reverse. Pinned host memory counts as the CPU's, and managed memory as its GPU's. Throws
 /// `BufferError` for any device but the CPU and CUDA's.
@@ -59,6 +59,7 @@ struct FromDLPackOptions {
 /// A tensor on another library's memory, with any strides. It takes over `managed`, even if it
 /// throws, and calls its deleter when it is no longer needed.
 Tensor from_dlpack(DLManagedTensorVersioned* managed, const FromDLPackOptions& options = {});
+/// The same for producers before DLPack 1.0.
 Tensor from_dlpack(DLManagedTensor* managed, const FromDLPackOptions& options = {});
 
 namespace detail {

@@ -58,20 +58,24 @@ DType result_type(DType a, DType b);
 /// Writes the dtype's name.
 std::ostream& operator<<(std::ostream& stream, DType dtype);
 
+namespace detail {
+
 /// `std::complex<float>` or `std::complex<double>`, recognised without their heavy header.
 template <typename T>
 concept ComplexElement = std::is_floating_point_v<typename T::value_type> && sizeof(T) <= 16 &&
                          requires(T z) { T(z.real(), z.imag()); };
 
+}  // namespace detail
+
 /// A C++ type that has a dtype. `float16` and `bfloat16` have none, and are read as `float`.
 template <typename T>
-concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || ComplexElement<T>;
+concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || detail::ComplexElement<T>;
 
 /// The dtype of a C++ type.
 template <Element T>
 constexpr DType dtype_of() {
   if (std::is_same_v<std::remove_cv_t<T>, bool>) return bool_;
-  if (ComplexElement<T>) return sizeof(T) == 8 ? complex64 : complex128;
+  if (detail::ComplexElement<T>) return sizeof(T) == 8 ? complex64 : complex128;
   if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? float32 : float64;
   constexpr bool kSigned = std::is_signed_v<T>;
   if (sizeof(T) == 1) return kSigned ? int8 : uint8;

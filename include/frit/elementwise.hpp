@@ -139,6 +139,9 @@ namespace detail {
 Tensor& update(Tensor& target, Tensor value);
 }  // namespace detail
 
+// Each operator is the function that it names. `a += b` rebinds `a`, and `&&` and `||` do not
+// short-circuit.
+
 inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }
 inline Tensor operator-(const Operand& a, const Operand& b) { return subtract(a, b); }
 inline Tensor operator*(const Operand& a, const Operand& b) { return multiply(a, b); }

@@ -5,7 +5,7 @@
 #pragma GCC visibility push(default)
 namespace frit {
 
-/// The base of everything that frit throws.
+/// The base of frit's errors.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

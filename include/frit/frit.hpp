@@ -31,4 +31,5 @@
 #include "frit/shape.hpp"        // IWYU pragma: export
 #include "frit/sorting.hpp"      // IWYU pragma: export
 #include "frit/tensor.hpp"       // IWYU pragma: export
+#include "frit/tensor_dict.hpp"  // IWYU pragma: export
 #include "frit/views.hpp"        // IWYU pragma: export

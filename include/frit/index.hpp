@@ -62,8 +62,9 @@ class [[nodiscard]] Selection {
  public:
   Selection(const Selection&) = delete;
 
+  /// Each of these returns the handle that it has rebound.
   Tensor& operator=(const Operand& value) &&;  // NOLINT(misc-unconventional-assign-operator)
-  // As in NumPy, these apply once to a repeated position. `index_add` accumulates.
+  /// As in NumPy, these apply once to a repeated position. `index_add` accumulates.
   Tensor& operator+=(const Operand& value) &&;
   Tensor& operator-=(const Operand& value) &&;
   Tensor& operator*=(const Operand& value) &&;

@@ -17,6 +17,10 @@
 #include "frit/nn/parameter.hpp"
 #include "frit/tensor_dict.hpp"
 
+namespace frit::detail {
+struct OptimizerAccess;
+}
+
 #pragma GCC visibility push(default)
 namespace frit::optim {
 
@@ -75,9 +79,6 @@ class Optimizer {
   /// it throws and changes nothing. After any other failure, the step is finished on the next use.
   void step(const Gradients& gradients);
 
-  /// `step`, but it leaves the tensors that it returns to be evaluated.
-  std::vector<Tensor> lazy_step(const Gradients& gradients);
-
   /// How many steps it has taken.
   std::int64_t steps() const { return steps_; }
 
@@ -108,20 +109,25 @@ class Optimizer {
     std::vector<std::string> state_names;
   };
 
+  /// `name` is what errors call it, and must outlive it.
   explicit Optimizer(const char* name) : name_(name) {}
   Optimizer(const Optimizer&) = default;
   Optimizer& operator=(const Optimizer&) = default;
 
   const char* name() const { return name_; }
+  /// Enters the parameters of the group with that number.
   void add_parameters(const std::vector<nn::Parameter>& parameters, std::size_t group);
 
   /// Throws if the group's options make no sense.
   virtual Settings settings(std::size_t group) const = 0;
+  /// Gives the group a constant learning rate, for `load_state_dict`.
   virtual void set_lr(std::size_t group, double lr) = 0;
   /// Replaces the value and the state.
   virtual void apply(std::size_t group, Update& update) const = 0;
 
  private:
+  friend struct detail::OptimizerAccess;
+
   struct Entry {
     nn::Parameter parameter;
     std::size_t group = 0;
@@ -129,6 +135,8 @@ class Optimizer {
     TensorDict state{};
   };
 
+  /// `step`, but it leaves the tensors that it returns to be evaluated.
+  std::vector<Tensor> lazy_step(const Gradients& gradients);
   std::vector<Settings> all_settings() const;
 
   const char* name_;

@@ -13,9 +13,10 @@ namespace frit {
 /// beside a tensor it takes the tensor's dtype, if that is of its kind or a higher one.
 class Scalar {
  public:
+  /// Any C++ number converts to one.
   template <Element T>
   Scalar(T value) {
-    if constexpr (ComplexElement<T>) {
+    if constexpr (detail::ComplexElement<T>) {
       *this = from_parts(value.real(), value.imag());
     } else if constexpr (std::is_floating_point_v<T>) {
       real_ = value;
@@ -39,7 +40,7 @@ class Scalar {
   /// The value, converted as `static_cast` would. A real type gets the real part.
   template <Element T>
   T as() const {
-    if constexpr (ComplexElement<T>) {
+    if constexpr (detail::ComplexElement<T>) {
       using Part = typename T::value_type;
       return T(as<Part>(), static_cast<Part>(imag_));
     } else {

@@ -81,9 +81,9 @@ class Tensor {
   /// Indexes several: `x[{Slice{}, -1, newaxis}]` is Python's `x[:, -1, None]`.
   Tensor operator[](std::initializer_list<Index> entries) const;
 
-  /// The same elements, to assign to: `x.at(2) = row`, `x.at({Slice{}, 0}) += 1`, `x.at(x < 0) =
-  /// 0`.
+  /// The same elements, to assign to: `x.at(2) = row`, `x.at(x < 0) = 0`.
   Selection at(const Index& entry) &;
+  /// Along several axes: `x.at({Slice{}, 0}) += 1`.
   Selection at(std::initializer_list<Index> entries) &;
 
   /// Evaluates a tensor of one element and returns it, converted to `T` as `astype` would.

@@ -17,6 +17,7 @@ namespace frit {
 /// Tensors by name. Like Python's dict, it keeps the order in which names were added.
 class TensorDict {
  public:
+  /// A name and its tensor.
   using Entry = std::pair<std::string, Tensor>;
 
   TensorDict() = default;
@@ -26,8 +27,10 @@ class TensorDict {
   void set(std::string name, Tensor tensor);
   /// Throws `IndexError` if there is none of that name.
   const Tensor& at(std::string_view name) const;
+  /// Whether it has a tensor of that name.
   bool contains(std::string_view name) const { return places_.contains(name); }
 
+  /// These four are a container's. The entries come in the order of adding.
   std::size_t size() const { return entries_.size(); }
   bool empty() const { return entries_.empty(); }
   auto begin() const { return entries_.begin(); }

@@ -79,8 +79,9 @@ struct SplitOptions {
 };
 
 namespace detail {
+/// What `split` calls for a number of sections.
 std::vector<Tensor> split_evenly(const Tensor& x, std::int64_t count, const SplitOptions& options);
-}
+}  // namespace detail
 
 /// The slices before, between and after the given positions: `split(x, {2, 5})` is Python's
 /// `x[:2], x[2:5], x[5:]`.

@@ -2,6 +2,18 @@
 
 import builtins
 
+__all__ = [
+    "AxisError",
+    "BufferError",
+    "DeviceError",
+    "Error",
+    "IndexError",
+    "MemoryError",
+    "OSError",
+    "TypeError",
+    "ValueError",
+]
+
 
 class Error(Exception):
     """The base of frit's errors."""

@@ -38,9 +38,12 @@ class Place;
 /// any other is an `IndexError` of the launch, and touches no memory.
 class Array {
  public:
+  /// Not for users: arrays are a kernel's parameters, or come from `shared_array`.
   explicit Array(std::shared_ptr<const struct Storage> storage) : storage_(std::move(storage)) {}
 
+  /// The type of the elements.
   DType dtype() const;
+  /// The number of axes.
   std::int64_t ndim() const;
   /// The extent of an axis. Like the next two, it is a run-time value, so that one kernel serves
   /// all sizes.
@@ -69,14 +72,15 @@ class [[nodiscard]] Place {
  public:
   Place(const Place&) = delete;
 
+  /// A store.
   void operator=(const Operand& value) &&;  // NOLINT(misc-unconventional-assign-operator)
-  // A load and a store. Where threads may meet, use the atomics instead.
+  /// A load and a store. Where threads may meet, use the atomics instead.
   void operator+=(const Operand& value) && { update(add, value); }
   void operator-=(const Operand& value) && { update(subtract, value); }
   void operator*=(const Operand& value) && { update(multiply, value); }
   void operator/=(const Operand& value) && { update(divide, value); }
 
-  // For dtypes of 32 and 64 bits. Only the sum of floats depends on the order of the threads.
+  /// For dtypes of 32 and 64 bits. Only the sum of floats depends on the order of the threads.
   void atomic_add(const Operand& value) &&;
   void atomic_min(const Operand& value) &&;
   void atomic_max(const Operand& value) &&;

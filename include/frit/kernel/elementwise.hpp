@@ -2,10 +2,12 @@
 
 // Element functions: a function of values, as an operation on tensors.
 
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>

@@ -94,6 +94,7 @@ class Kernel {
   template <typename Function>
   Kernel(std::string name, Function f, KernelOptions options = {})
       : Kernel(std::move(name), detail::body_of(std::function(std::move(f))), std::move(options)) {}
+  /// For bindings to other languages. Not for users.
   Kernel(std::string name, detail::Body body, KernelOptions options = {});
 
   /// Evaluates the arguments, runs the grid on their device, and returns the outputs. They have no

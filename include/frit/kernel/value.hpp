@@ -36,6 +36,7 @@ class Line : public Tensor {
   /// The result of an operation on lines. Throws `ValueError` unless it has one axis.
   Line(Tensor lanes);
 
+  /// The number of lanes.
   std::int64_t width() const { return size(); }
 };
 
@@ -56,6 +57,7 @@ class Variable : public Tensor {
   Variable(const Variable& other) : Variable(static_cast<const Tensor&>(other)) {}
   ~Variable() = default;
 
+  /// This and the other assignments store in the variable, where they stand in the kernel.
   Variable& operator=(const Operand& value);
   Variable& operator=(const Tensor& value) { return *this = Operand(value); }
   Variable& operator=(const Variable& other) {  // NOLINT(bugprone-unhandled-self-assignment)

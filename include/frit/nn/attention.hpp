@@ -79,7 +79,9 @@ class RotaryEmbedding : public Layer {
 
   /// For an input of shape (..., length, width) whose first position is `offset`.
   Tensor forward(const Tensor& x, std::int64_t offset) const;
+  /// From position 0.
   Tensor forward(const Tensor& x) override { return forward(x, 0); }
+  /// The same as `forward`.
   Tensor operator()(const Tensor& x, std::int64_t offset = 0) const { return forward(x, offset); }
 
  private:
@@ -127,8 +129,10 @@ class MultiheadAttention : public Module {
   MultiheadAttention(std::int64_t embed_dim, std::int64_t num_heads,
                      const MultiheadOptions& options = {});
 
+  /// The queries attend to the keys and values.
   Attended forward(const Tensor& query, const Tensor& key, const Tensor& value,
                    const MultiheadCallOptions& options = {}) const;
+  /// The same as `forward`.
   Attended operator()(const Tensor& query, const Tensor& key, const Tensor& value,
                       const MultiheadCallOptions& options = {}) const {
     return forward(query, key, value, options);

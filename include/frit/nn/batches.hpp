@@ -41,6 +41,7 @@ class Batches {
 
   /// Where it stands. The state fits any `Batches` with the same numbers of examples and batches.
   TensorDict state_dict() const;
+  /// Goes on from there.
   void load_state_dict(const TensorDict& state);
 
   /// Serves `for` loops.
@@ -59,6 +60,7 @@ class Batches {
     std::int64_t epoch_;
     std::vector<Tensor> batch_;
   };
+  /// Takes the first batch of the rest of the epoch.
   Iterator begin() { return Iterator(*this); }
   static std::default_sentinel_t end() { return {}; }
 

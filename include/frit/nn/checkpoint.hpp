@@ -16,6 +16,7 @@ namespace frit::nn {
 
 /// The options of `save_checkpoint`.
 struct SaveCheckpointOptions {
+  /// If given, its place in the data is saved too.
   const Batches* batches = nullptr;
   /// Left out, it is the default one.
   std::optional<random::Generator> generator{};
@@ -29,7 +30,9 @@ void save_checkpoint(const std::filesystem::path& path, const Module& model,
 
 /// The options of `load_checkpoint`.
 struct LoadCheckpointOptions {
+  /// If given, it goes on from the place that was saved.
   Batches* batches = nullptr;
+  /// Left out, it is the default one.
   std::optional<random::Generator> generator{};
 };
 

@@ -29,6 +29,7 @@ double calculate_gain(std::string_view nonlinearity, double negative_slope = 0.0
 
 /// Glorot and Bengio's: the variance is `gain^2` over the mean of the fan in and the fan out.
 Tensor xavier_uniform(const Shape& shape, double gain = 1, const random::Options& options = {});
+/// The same variance, normally distributed.
 Tensor xavier_normal(const Shape& shape, double gain = 1, const random::Options& options = {});
 
 /// Whether the variance is kept on the way forward or on the way back.
@@ -40,6 +41,7 @@ inline constexpr double kReluGain = 1.4142135623730951;
 /// He and others': the variance is `gain^2` over the fan.
 Tensor kaiming_uniform(const Shape& shape, double gain = kReluGain, Fan mode = Fan::kIn,
                        const random::Options& options = {});
+/// The same variance, normally distributed.
 Tensor kaiming_normal(const Shape& shape, double gain = kReluGain, Fan mode = Fan::kIn,
                       const random::Options& options = {});
 

@@ -92,29 +92,35 @@ class Lambda : public Layer {
   std::function<Tensor(const Tensor&)> function_;
 };
 
-// The functions of the same names, as layers.
-
+/// Gives its input.
 struct Identity : Lambda {
   Identity();
 };
+/// `flatten` as a layer. By default it keeps the batch axis.
 struct Flatten : Lambda {
   explicit Flatten(std::int64_t start_dim = 1, std::int64_t end_dim = -1);
 };
+/// `relu` as a layer.
 struct ReLU : Lambda {
   ReLU();
 };
+/// `leaky_relu` as a layer.
 struct LeakyReLU : Lambda {
   explicit LeakyReLU(double negative_slope = 0.01);
 };
+/// `gelu` as a layer.
 struct GELU : Lambda {
   GELU();
 };
+/// `silu` as a layer.
 struct SiLU : Lambda {
   SiLU();
 };
+/// `sigmoid` as a layer.
 struct Sigmoid : Lambda {
   Sigmoid();
 };
+/// `tanh` as a layer.
 struct Tanh : Lambda {
   Tanh();
 };

@@ -52,7 +52,9 @@ class Module {
 
   /// Its own and then those of the modules in it, frozen ones too. A tied one comes once.
   std::vector<Parameter> parameters() const;
+  /// `parameters`, each after its path.
   Named<Parameter> named_parameters() const;
+  /// The same for the buffers, persistent or not.
   Named<Buffer> named_buffers() const;
 
   /// The values of the parameters and persistent buffers, under PyTorch's names, ready for `save`.
@@ -72,7 +74,9 @@ class Module {
   /// Moves all parameters and buffers to the device, and converts the floating-point ones to the
   /// dtype. Optimisers follow at their next step.
   void to(const CreationOptions& options);
+  /// Only converts.
   void to(DType dtype) { to(CreationOptions{.dtype = dtype}); }
+  /// Only moves.
   void to(Device device) { to(CreationOptions{.device = device}); }
 
   /// Freezes or thaws all parameters.
@@ -117,7 +121,9 @@ class Module {
 /// A module that maps one tensor to one.
 class Layer : public Module {
  public:
+  /// What the layer computes.
   virtual Tensor forward(const Tensor& x) = 0;
+  /// The same as `forward`.
   Tensor operator()(const Tensor& x) { return forward(x); }
 };
 
@@ -125,6 +131,7 @@ class Layer : public Module {
 template <std::derived_from<Module> Item>
 class ModuleList : public Module {
  public:
+  /// Takes one in at the end.
   template <std::derived_from<Item> Given>
   Given& push_back(Given item) {
     Given& added = add(std::to_string(size()), std::move(item));
@@ -132,6 +139,7 @@ class ModuleList : public Module {
     return added;
   }
 
+  /// The number of modules.
   std::size_t size() const { return items_.size(); }
   /// Throws `IndexError` past the end.
   Item& operator[](std::size_t i) const { return *detail::item_at("ModuleList", items_, i); }
@@ -148,6 +156,7 @@ class Sequential : public Layer {
     (push_back(std::move(layers)), ...);
   }
 
+  /// Takes one in at the end.
   template <std::derived_from<Layer> Given>
   Given& push_back(Given layer) {
     Given& added = add(std::to_string(size()), std::move(layer));
@@ -155,6 +164,7 @@ class Sequential : public Layer {
     return added;
   }
 
+  /// The number of layers.
   std::size_t size() const { return layers_.size(); }
   /// Throws `IndexError` past the end.
   Layer& operator[](std::size_t i) const { return *detail::item_at("Sequential", layers_, i); }

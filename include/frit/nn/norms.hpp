@@ -141,6 +141,8 @@ class BatchNorm : public Layer {
   std::optional<double> momentum_;
   double eps_;
 };
+
+/// PyTorch's names for it.
 using BatchNorm1d = BatchNorm;
 using BatchNorm2d = BatchNorm;
 

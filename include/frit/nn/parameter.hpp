@@ -40,7 +40,7 @@ class Place {
   /// shape it must have.
   void set(const Tensor& value) const;
 
-  // These two are for bindings to other languages.
+  // These two are for frit's own parts and its bindings. They are not for users.
   const std::shared_ptr<detail::Contents>& contents() const { return contents_; }
   explicit Place(std::shared_ptr<detail::Contents> contents) : contents_(std::move(contents)) {}
 
@@ -64,6 +64,7 @@ class Parameter : public Place {
 
   /// False if it is frozen: it then gets no gradient, and optimisers leave it alone.
   bool requires_grad() const { return defined() && contents()->requires_grad; }
+  /// Freezes or thaws it. Only a floating-point one can be thawed.
   void set_requires_grad(bool requires_grad) const;
 };
 
@@ -76,6 +77,7 @@ class Buffer : public Place {
   /// A new place. Only a persistent one is part of its module's `state_dict`.
   explicit Buffer(const Tensor& value, bool persistent = true);
 
+  /// Whether it is part of its module's `state_dict`.
   bool persistent() const { return defined() && contents()->persistent; }
 };
 

@@ -11,6 +11,13 @@
 #include "frit/optim.hpp"
 #include "nn/bindings.hpp"
 
+/// A step changes the parameters with the GIL, and then evaluates them without it.
+struct frit::detail::OptimizerAccess {
+  static std::vector<Tensor> lazy_step(optim::Optimizer& optimizer, const Gradients& gradients) {
+    return optimizer.lazy_step(gradients);
+  }
+};
+
 namespace frit::python {
 namespace {
 
@@ -71,7 +78,7 @@ void step(Optimizer& self, Hinted<"Gradients"> gradients) {
   {
     const KeepGil keep_gil;
     for (const nn::Parameter& parameter : self.parameters()) retire(*parameter);
-    pending = self.lazy_step(to_gradients("step", gradients));
+    pending = frit::detail::OptimizerAccess::lazy_step(self, to_gradients("step", gradients));
   }
   without_gil([&] { eval(pending); });
 }
