@@ -250,11 +250,8 @@ class Evaluator {
   std::vector<Bits> arguments_;
 };
 
-}  // namespace
-
-void evaluate(std::span<graph::Node* const> roots, void (*between_steps)()) try {
-  const runtime::HoldOffForks hold;
-  const runtime::StandardFloatMode mode;
+/// Returns false if the heap had no room for working memory.
+bool try_to_evaluate(std::span<graph::Node* const> roots, void (*between_steps)()) try {
   Borrowed<Evaluator> evaluator;
   try {
     evaluator->evaluate(roots, between_steps);
@@ -262,8 +259,20 @@ void evaluate(std::span<graph::Node* const> roots, void (*between_steps)()) try 
     evaluator.discard();  // With it go its references to nodes and buffers.
     throw;
   }
+  return true;
 } catch (const std::bad_alloc&) {
-  throw MemoryError("eval: the system is out of memory.");
+  return false;
+}
+
+}  // namespace
+
+void evaluate(std::span<graph::Node* const> roots, void (*between_steps)()) {
+  const runtime::HoldOffForks hold;
+  const runtime::StandardFloatMode mode;
+  if (try_to_evaluate(roots, between_steps)) return;
+  for (const graph::Node* root : roots) root->device.allocator().release_idle_blocks();
+  if (!try_to_evaluate(roots, between_steps))
+    throw MemoryError("eval: the system is out of memory.");
 }
 
 std::string explain(std::span<graph::Node* const> roots) {

@@ -117,6 +117,11 @@ void CachingAllocator::free(std::byte* block, std::int64_t bytes) noexcept {
   if (idle_bytes() > idle_limit_ + idle_limit_ / 8) shrink_idle_to(idle_limit_);
 }
 
+void CachingAllocator::release_idle_blocks() {
+  const std::lock_guard lock(mutex_);
+  shrink_idle_to(0);
+}
+
 std::int64_t CachingAllocator::idle_bytes() const {
   return idle_in_classes_ + static_cast<std::int64_t>(arena_.idle_bytes());
 }

@@ -45,6 +45,7 @@ class CachingAllocator {
   /// Throws `MemoryError` if there is no room even without the idle blocks.
   std::byte* allocate(std::int64_t bytes);
   void free(std::byte* block, std::int64_t bytes) noexcept;
+  void release_idle_blocks();
 
   /// Calls `work`, in which a driver or a library takes memory of its own from the same place. If
   /// that throws `MemoryError`, the idle blocks are given back and it is called once more.
@@ -52,8 +53,7 @@ class CachingAllocator {
     try {
       return work();
     } catch (const MemoryError&) {
-      const std::lock_guard lock(mutex_);
-      shrink_idle_to(0);
+      release_idle_blocks();
     }
     return work();
   }

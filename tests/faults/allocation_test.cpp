@@ -76,14 +76,15 @@ class Allocation : public ::testing::TestWithParam<Program> {
     return has_failed;
   }
 
-  static bool with_failing_heap(const Tensors& results, std::int64_t successes) {
+  /// An evaluation gets over one failure by itself, so it takes two to stop it.
+  static bool with_failing_heap(const Tensors& results, std::int64_t successes, int failures = 2) {
     std::vector<const Tensor*> all;
     for (const Tensor& each : results) all.push_back(&each);
-    const FailingHeap heap(successes);
+    const FailingHeap heap(successes, failures);
     try {
       eval(all);
     } catch (const MemoryError&) {
-      return FailingHeap::has_failed();
+      EXPECT_EQ(failures, 2);
     }
     return FailingHeap::has_failed();
   }
@@ -102,6 +103,13 @@ TEST_P(Allocation, OfTheHeapMayFailInAKnownPlan) {
     while (survives(attempt) && !HasFailure()) ++successes;
     EXPECT_GT(successes, 10);
   }
+}
+
+TEST_P(Allocation, OfTheHeapIsTriedAgainBeforeAnErrorIsThrown) {
+  std::int64_t successes = 0;
+  const auto attempt = [&](const Tensors& all) { return with_failing_heap(all, successes, 1); };
+  while (survives(attempt) && !HasFailure()) ++successes;
+  EXPECT_GT(successes, 10);
 }
 
 TEST_P(Allocation, OfTheHeapMayFailWhileAPlanIsMade) {

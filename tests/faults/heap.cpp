@@ -13,12 +13,15 @@ namespace {
 
 constexpr std::int64_t kNever = std::numeric_limits<std::int64_t>::max();
 constinit std::atomic<std::int64_t> successes_left = kNever;
+constinit std::atomic<std::int64_t> failures_in_a_row = 0;
 
 void* allocate(std::size_t size, std::align_val_t alignment = {}) noexcept {
   void* memory = nullptr;
   const std::size_t boundary =
       std::max(static_cast<std::size_t>(alignment), alignof(std::max_align_t));
-  return successes_left-- == 0 || posix_memalign(&memory, boundary, size) != 0 ? nullptr : memory;
+  const std::int64_t left = successes_left--;
+  const bool fails = left <= 0 && -left < failures_in_a_row;
+  return fails || posix_memalign(&memory, boundary, size) != 0 ? nullptr : memory;
 }
 
 void* or_throw(void* memory) { return memory != nullptr ? memory : throw std::bad_alloc(); }
@@ -35,7 +38,10 @@ void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std
 
 namespace frit::testing {
 
-FailingHeap::FailingHeap(std::int64_t successes) { successes_left = successes; }
+FailingHeap::FailingHeap(std::int64_t successes, std::int64_t failures) {
+  failures_in_a_row = failures;
+  successes_left = successes;
+}
 FailingHeap::~FailingHeap() { successes_left = kNever; }
 bool FailingHeap::has_failed() { return successes_left < 0; }
 

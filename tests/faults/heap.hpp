@@ -4,10 +4,10 @@
 
 namespace frit::testing {
 
-/// While one is alive, the `new` that comes after so many others fails, on whatever thread.
+/// While one is alive, `new` succeeds so many times and then fails so many, on whatever thread.
 class FailingHeap {
  public:
-  explicit FailingHeap(std::int64_t successes);
+  FailingHeap(std::int64_t successes, std::int64_t failures);
   ~FailingHeap();
   FailingHeap(const FailingHeap&) = delete;
   FailingHeap& operator=(const FailingHeap&) = delete;

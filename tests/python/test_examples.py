@@ -47,12 +47,13 @@ def complaint(name, *arguments, **options):
 
 def folder_of(model, *files):
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import LocalEntryNotFoundError
 
     try:
         paths = [
             hf_hub_download(model, name) for name in ("config.json", "model.safetensors", *files)
         ]
-    except Exception as error:
+    except LocalEntryNotFoundError as error:
         pytest.skip(f"the Hugging Face Hub cannot be reached for {model}: {error}")
     return Path(paths[0]).parent
 

@@ -1,6 +1,5 @@
 """A program is lines of Python, each one call on earlier results, in frit's names."""
 
-import copy
 import functools
 import hashlib
 import re
@@ -11,7 +10,7 @@ import numpy as np
 
 import frit
 from formats import kind, parts
-from support import DTYPES, sample, to_numpy
+from support import DTYPES, assigned, sample, to_numpy
 
 _NAME = re.compile(r"\bv\d+\b")
 
@@ -50,12 +49,6 @@ def data(shape, dtype, seed):
 
 def moderate(shape, dtype, seed):
     return np.asarray(np.random.default_rng(seed).uniform(-2, 2, shape), dtype)
-
-
-def assigned(x, index, value):
-    result = copy.copy(x)
-    result[index] = value
-    return result
 
 
 def functions_on(device: frit.Device | str) -> dict[str, Any]:

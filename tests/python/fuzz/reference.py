@@ -13,10 +13,10 @@ from torch.nn import functional
 import oracle
 from formats import Undefined, cast, kind, limits, widened
 from formulas import FORMULAS
-from fuzz.program import COMMON, assigned, data, moderate
+from fuzz.program import COMMON, data, moderate
 from fuzz.proposals import SMOOTH_OPS
 from oracle import Expected
-from support import HALVES
+from support import HALVES, assigned
 
 
 def _along(axis, *entry):
