@@ -72,12 +72,12 @@ class [[nodiscard]] no_grad {
   std::uint64_t muted_before_;
 };
 
+namespace detail {
+
 /// Calls `f(inputs)`, which must return one floating-point element, and returns that with its
 /// gradient for each input. `grad` and `value_and_grad` are written on this. Calls may nest.
 std::pair<Tensor, std::vector<Tensor>> differentiate(
     const std::function<Tensor(const std::vector<Tensor>&)>& f, const std::vector<Tensor>& inputs);
-
-namespace detail {
 
 /// Differentiates `f(arguments...)` with respect to the arguments that `argnums` names.
 template <typename Function, typename... Arguments>

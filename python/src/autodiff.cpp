@@ -35,7 +35,7 @@ auto differentiate_callable(const nb::callable& f, const std::vector<Tensor>& in
     }
     return *value;
   };
-  return differentiate(call, inputs);
+  return detail::differentiate(call, inputs);
 }
 
 /// `f`, which takes a list of tensors that it may keep.

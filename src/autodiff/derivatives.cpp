@@ -131,7 +131,7 @@ void check_alike(std::string_view op, std::string_view what, const Tensors& chan
 
 }  // namespace
 
-std::pair<Tensor, std::vector<Tensor>> differentiate(
+std::pair<Tensor, std::vector<Tensor>> detail::differentiate(
     const std::function<Tensor(const std::vector<Tensor>&)>& f, const std::vector<Tensor>& inputs) {
   const auto [results, pullback] =
       Pullback::of("grad", [&](const Tensors& leaves) { return Tensors{f(leaves)}; }, inputs);
