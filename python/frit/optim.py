@@ -47,6 +47,8 @@ class Optimizer:
     _kind: ClassVar[type[_nn.SGD | _nn.Adam | _nn.AdamW]]
 
     def __init__(self, params: _Parameters, defaults: dict[str, Any]) -> None:
+        if not hasattr(self, "_kind"):
+            raise errors.TypeError("Optimizer: this is only a base class. Use SGD, Adam or AdamW.")
         self.defaults = defaults
         self.param_groups: list[dict[str, Any]] = []
         given: Any = list(params) if _is_collection(params) else params

@@ -51,6 +51,8 @@ Pair to_pair(std::string_view op, nb::handle object) {
   const Shape both = is_sequence(object) ? to_shape(op, object) : Shape();
   if (both.size() != 2)
     fail<TypeError>(op, "expected two integers, but got ", nb::repr(object).c_str(), ".");
+  if (!std::in_range<std::int32_t>(both[0]) || !std::in_range<std::int32_t>(both[1]))
+    fail<ValueError>(op, "DLPack's numbers have 32 bits, and ", both, " does not fit.");
   return {both[0], both[1]};
 }
 

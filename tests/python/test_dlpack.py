@@ -94,6 +94,8 @@ def test_flags_tell_a_loan_from_a_copy():
         lend(x[::-1], copy=False)
     with pytest.raises(BufferError, match="device of type 10"):
         lend(x, dl_device=(10, 0))
+    with pytest.raises(ValueError, match="32 bits"):
+        lend(x, dl_device=(2**32 + 1, 0))
     with pytest.raises(ValueError, match="no streams"):
         lend(x, stream=1)
 

@@ -142,6 +142,7 @@ def test_a_bad_index_leaves_the_model_usable():
     ("call", "error", "text"),
     [
         (lambda x: optim.SGD([]), ValueError, "no parameters"),
+        (lambda x: optim.Optimizer([x], {}), TypeError, "only a base class"),
         (lambda x: optim.SGD([x, x]), ValueError, "twice"),
         (lambda x: optim.SGD([x.data]), TypeError, "expected parameters"),
         (lambda x: optim.SGD(nn.ReLU()), TypeError, "expected parameters"),
