@@ -63,10 +63,13 @@ Target make_target(VectorUnit unit) {
   LLVMTargetRef target = nullptr;
   char* error = nullptr;
   if (LLVMGetTargetFromTriple(triple.c_str(), &target, &error) != 0) fail_to_compile(take(error));
-  return {fmt::format("LLVM {} {} {} {} {}\n", LLVM_VERSION_STRING, triple, cpu, features, kPasses),
-          decltype(Target::machine)(
-              LLVMCreateTargetMachine(target, triple.c_str(), cpu.c_str(), features.c_str(),
-                                      LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall))};
+  constexpr auto kLevel = LLVMCodeGenLevelDefault;
+  constexpr auto kRelocation = LLVMRelocPIC;
+  constexpr auto kModel = LLVMCodeModelSmall;
+  return {fmt::format("LLVM {} {} {} {} {} {} {} {}\n", LLVM_VERSION_STRING, triple, cpu, features,
+                      kPasses, int{kLevel}, int{kRelocation}, int{kModel}),
+          decltype(Target::machine)(LLVMCreateTargetMachine(
+              target, triple.c_str(), cpu.c_str(), features.c_str(), kLevel, kRelocation, kModel))};
 }
 
 std::string build_object(LLVMModuleRef module, LLVMTargetMachineRef machine) {
