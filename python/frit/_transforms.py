@@ -52,7 +52,7 @@ def value_and_grad(
     `argnums` and has its structure: a tensor, or nested lists, tuples and dicts of them. For a
     tuple of `argnums` it is a tuple of gradients.
     """
-    numbers = tuple(argnums) if isinstance(argnums, Iterable) else (argnums,)
+    numbers = tuple(map(operator.index, argnums if isinstance(argnums, Sequence) else [argnums]))
 
     @functools.wraps(f)
     def both(*args: Any, **kwargs: Any) -> tuple[Tensor, Any]:
@@ -68,7 +68,7 @@ def value_and_grad(
 
         value, slopes = _differentiate(call, inputs)
         gradients = with_leaves(chosen, slopes)
-        return value, gradients if isinstance(argnums, Iterable) else gradients[0]
+        return value, gradients if isinstance(argnums, Sequence) else gradients[0]
 
     return both
 

@@ -88,8 +88,9 @@ def test_the_same_tensor_in_two_arguments_gets_two_gradients() -> None:
     assert [gradient.item() for gradient in gradients] == [9, 18]
 
 
-def test_argnums_may_be_one_of_numpys_integers() -> None:
-    assert frit.grad(lambda a, b: a * b, argnums=np.int64(1))(2.0, 3.0).item() == 2
+@pytest.mark.parametrize("second", [np.int64(1), np.array(1)])
+def test_argnums_may_be_one_of_numpys_integers(second) -> None:
+    assert frit.grad(lambda a, b: a * b, argnums=second)(2.0, 3.0).item() == 2
 
 
 def test_transforms_nest() -> None:

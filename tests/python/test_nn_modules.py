@@ -104,6 +104,12 @@ def test_an_augmented_assignment_changes_the_place(name):
     assert buffer.tolist() == [assign(13, 3), assign(22, 3)]
 
 
+def test_an_augmented_product_changes_the_place():
+    buffer = nn.Buffer([1, 2])
+    operator.imatmul(buffer, [[0, 1], [1, 0]])
+    assert buffer.tolist() == [2, 1]
+
+
 def test_a_parameter_is_a_tensor_that_takes_new_values():
     layer = nn.Linear(2, 1)
     weight = layer.weight

@@ -57,6 +57,7 @@ PyObject* power(PyObject* base, PyObject* exponent) {
 const std::pair<const char*, binaryfunc> kAssignments[] = {{"__iadd__", PyNumber_Add},
                                                            {"__isub__", PyNumber_Subtract},
                                                            {"__imul__", PyNumber_Multiply},
+                                                           {"__imatmul__", PyNumber_MatrixMultiply},
                                                            {"__itruediv__", PyNumber_TrueDivide},
                                                            {"__ifloordiv__", PyNumber_FloorDivide},
                                                            {"__imod__", PyNumber_Remainder},
