@@ -266,11 +266,11 @@ bool try_to_evaluate(std::span<graph::Node* const> roots, void (*between_steps)(
 
 }  // namespace
 
-void evaluate(std::span<graph::Node* const> roots, void (*between_steps)()) {
+void evaluate(std::span<graph::Node* const> roots, runtime::Device& host, void (*between_steps)()) {
   const runtime::HoldOffForks hold;
   const runtime::StandardFloatMode mode;
   if (try_to_evaluate(roots, between_steps)) return;
-  for (const graph::Node* root : roots) root->device.allocator().release_idle_blocks();
+  host.allocator().release_idle_blocks();
   if (!try_to_evaluate(roots, between_steps))
     throw MemoryError("eval: the system is out of memory.");
 }

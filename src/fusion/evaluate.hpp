@@ -9,8 +9,9 @@ namespace frit::fusion {
 
 /// Computes the nodes, each on its device. Each step's results are committed as it ends, so after
 /// an error the work done so far stands and the rest can be tried again.
-/// `between_steps` may be null, and may throw.
-void evaluate(std::span<graph::Node* const> roots, void (*between_steps)());
+/// `between_steps` may be null, and may throw. If the heap runs out, `host` gives back its idle
+/// blocks and the work goes on.
+void evaluate(std::span<graph::Node* const> roots, runtime::Device& host, void (*between_steps)());
 
 /// The steps that `evaluate` would run.
 std::string explain(std::span<graph::Node* const> roots);

@@ -153,7 +153,7 @@ void CachingAllocator::shrink_idle_to(std::int64_t bytes) {
 
 CachingAllocator::Usage CachingAllocator::usage() const {
   const std::lock_guard lock(mutex_);
-  return usage_;
+  return {usage_.in_use, usage_.peak, idle_bytes()};
 }
 
 void CachingAllocator::reset_peak() {

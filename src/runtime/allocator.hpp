@@ -62,6 +62,8 @@ class CachingAllocator {
     /// As asked for, before rounding up to a block's size.
     std::int64_t in_use = 0;
     std::int64_t peak = 0;
+    /// What the blocks that it keeps take.
+    std::int64_t idle = 0;
   };
   Usage usage() const;
   void reset_peak();

@@ -44,7 +44,7 @@ void check_have_values(std::string_view op, std::span<graph::Node* const> nodes)
 void evaluate_pending(std::span<graph::Node* const> nodes) {
   if (std::ranges::all_of(nodes, &graph::Node::is_computed)) return;
   check_have_values("eval", nodes);
-  fusion::evaluate(nodes, detail::evaluation_hooks().between_steps);
+  fusion::evaluate(nodes, tensor::host_device(), detail::evaluation_hooks().between_steps);
 }
 
 }  // namespace

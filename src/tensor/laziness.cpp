@@ -15,6 +15,7 @@
 #include "graph/walk.hpp"
 #include "runtime/fork.hpp"
 #include "tensor/access.hpp"
+#include "tensor/devices.hpp"
 
 namespace frit::tensor {
 namespace {
@@ -33,7 +34,7 @@ constexpr std::int64_t kLeastWatchedRatio = 8;
 
 void evaluate_unasked(std::span<graph::Node* const> roots) {
   const detail::EvaluationHooks& hooks = detail::evaluation_hooks();
-  const auto evaluate = [&] { fusion::evaluate(roots, hooks.between_steps); };
+  const auto evaluate = [&] { fusion::evaluate(roots, host_device(), hooks.between_steps); };
   hooks.around_unasked != nullptr ? hooks.around_unasked(evaluate) : evaluate();
 }
 

@@ -8,6 +8,7 @@
 #include "frit/detail/hooks.hpp"
 #include "support/programs.hpp"
 #include "support/support.hpp"
+#include "tensor/devices.hpp"
 
 namespace frit::testing {
 namespace {
@@ -155,6 +156,20 @@ TEST_P(Allocation, OfATensorMayFail) {
 
 INSTANTIATE_TEST_SUITE_P(, Allocation, ::testing::ValuesIn(kPrograms),
                          ::testing::PrintToStringParamName());
+
+TEST(Heap, WhenItRunsOutIdleBlocksAreGivenBack) {
+  constexpr std::int64_t kBytes = 4 << 20;
+  const auto idle = [] { return tensor::host_device().allocator().usage().idle; };
+  eval(arange(kBytes / 8) + 1);
+  ASSERT_GE(idle(), kBytes);
+  const Tensor small = arange(3) + 1;
+  std::jthread([&] {
+    const FailingHeap heap(0, 1);
+    eval(small);
+  }).join();
+  EXPECT_LT(idle(), kBytes);
+  expect_same(small, arange(1, 4));
+}
 
 }  // namespace
 }  // namespace frit::testing

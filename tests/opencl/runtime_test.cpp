@@ -87,14 +87,13 @@ TEST_P(Driver, LetsTheProcessExitWithWorkWaiting) {
   EXPECT_EXIT(launch_and_exit(), ::testing::ExitedWithCode(0), "");
 }
 
-TEST(Signals, StillReachTheirHandlersAfterADriverHasRun) {
+TEST_P(Driver, LeavesSignalsToTheirHandlers) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto program = [] {
     static volatile std::sig_atomic_t handled = 0;
     constexpr std::array kSignals{SIGUSR1, SIGUSR2, SIGINT, SIGTERM, SIGHUP};
     for (const int signal : kSignals) std::signal(signal, [](int) { handled = handled + 1; });
-    for (const Device device : devices())
-      static_cast<void>(sum(arange(3, {.device = device})).item<int>());
+    static_cast<void>(sum(arange(3, {.device = Device("opencl")})).item<int>());
     for (const int signal : kSignals) std::raise(signal);
     std::exit(handled);
   };

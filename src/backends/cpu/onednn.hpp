@@ -41,12 +41,12 @@ std::shared_ptr<const Prepared> prepare(Key key, const auto& problem) {
   return cache->get(key, [&] { return std::make_shared<Prepared>(problem); });
 }
 
-/// Does the work, and throws oneDNN's errors as frit's.
+/// Does the work, and throws oneDNN's errors as frit's, or as the heap's.
 void guarded(std::string_view op, const auto& work) {
   try {
     work();
   } catch (const dnnl::error& error) {
-    if (error.status == dnnl_out_of_memory) fail<MemoryError>("{}: oneDNN ran out of memory.", op);
+    if (error.status == dnnl_out_of_memory) throw std::bad_alloc();
     fail<DeviceError>("{}: oneDNN failed: {}.", op, error.what());
   }
 }
