@@ -64,7 +64,8 @@ endif()
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   target_compile_options(frit_objects PRIVATE -O2) # An enclosing project chose no build type.
 endif()
-set_property(SOURCE tensor/evaluation.cpp PROPERTY COMPILE_DEFINITIONS FRIT_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE runtime/disk_cache.cpp tensor/evaluation.cpp
+             PROPERTY COMPILE_DEFINITIONS FRIT_VERSION="${PROJECT_VERSION}")
 # Neither flag changes a value; errno and floating-point traps would only keep loops scalar.
 set_property(SOURCE backends/interpreter/loops.cpp PROPERTY COMPILE_OPTIONS -fno-math-errno -fno-trapping-math)
 # Like the libraries that it stands beside, this one promises no bits.

@@ -31,7 +31,9 @@ std::string digest(std::string_view bytes) {
 }
 
 /// What an entry holds between its checksum and its content.
-std::string heading(std::string_view key) { return fmt::format("{}:{}", key.size(), key); }
+std::string heading(std::string_view key) {
+  return fmt::format("frit {} {}:{}", FRIT_VERSION, key.size(), key);
+}
 
 std::string read_own_file(const std::string& path) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
@@ -53,7 +55,7 @@ DiskCache::DiskCache(std::string directory, std::uintmax_t capacity)
     : directory_(std::move(directory)), capacity_(capacity) {}
 
 std::string DiskCache::path_of(std::string_view key) const {
-  return fmt::format("{}/{}{}", directory_, digest(key), kExtension);
+  return fmt::format("{}/{}{}", directory_, digest(heading(key)), kExtension);
 }
 
 std::optional<std::string> DiskCache::load(std::string_view key) const {

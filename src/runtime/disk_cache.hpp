@@ -9,8 +9,9 @@
 namespace frit::runtime {
 
 /// Compiled code that outlives the process. It is only ever a saving: whatever goes wrong with the
-/// folder or an entry counts as a miss. Entries hold their whole key and a checksum, appear
-/// atomically, and are ignored unless they belong to this user and nobody else can write them.
+/// folder or an entry counts as a miss. Entries hold frit's version, their whole key and a
+/// checksum. They appear atomically, and are ignored unless they belong to this user and nobody
+/// else can write them.
 class DiskCache {
  public:
   static constexpr std::uintmax_t kDefaultCapacity = std::uintmax_t{256} << 20;

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <fstream>
 
 #include "runtime/cache.hpp"
@@ -43,6 +45,18 @@ TEST_F(DiskCache, ADamagedEntryIsAMiss) {
   EXPECT_EQ(cache_.load("key"), std::nullopt);
   fs::resize_file(only_entry(), 5);
   EXPECT_EQ(cache_.load("key"), std::nullopt);
+}
+
+TEST_F(DiskCache, AnEntryOfAnotherVersionIsAMiss) {
+  cache_.store("key", "content");
+  const auto load_as_left_by = [&](const std::string& release) {
+    const std::string checked = fmt::format("frit {} 3:keycontent", release);
+    std::ofstream(only_entry()) << fmt::format("{:016x}{}", std::hash<std::string>()(checked),
+                                               checked);
+    return cache_.load("key");
+  };
+  EXPECT_EQ(load_as_left_by(version()), "content");
+  EXPECT_EQ(load_as_left_by("0.0.0"), std::nullopt);
 }
 
 TEST_F(DiskCache, AnEntryThatOthersCouldHaveWrittenIsAMiss) {
