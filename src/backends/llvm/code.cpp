@@ -25,11 +25,17 @@ Code::Code(LLVMModuleRef module, const char* name, runtime::VectorUnit unit)
   Type parameter = pointer_type();
   function_ = LLVMAddFunction(module, name,
                               LLVMFunctionType(LLVMVoidTypeInContext(context_), &parameter, 1, 0));
-  const auto add_attribute = [&](LLVMAttributeIndex where, std::string_view attribute) {
+  const auto add_attribute = [&](LLVMAttributeIndex where, std::string_view attribute,
+                                 std::uint64_t value = 0) {
     const unsigned kind = LLVMGetEnumAttributeKindForName(attribute.data(), attribute.size());
-    LLVMAddAttributeAtIndex(function_, where, LLVMCreateEnumAttribute(context_, kind, 0));
+    LLVMAddAttributeAtIndex(function_, where, LLVMCreateEnumAttribute(context_, kind, value));
   };
-  add_attribute(static_cast<LLVMAttributeIndex>(LLVMAttributeFunctionIndex), "nounwind");
+  constexpr auto kFunction = static_cast<LLVMAttributeIndex>(LLVMAttributeFunctionIndex);
+  add_attribute(kFunction, "nounwind");
+  // The stack comes aligned to 16 bytes, and LLVM spills wider registers to it as it is. A spill
+  // that straddles two pages would make a kernel several times slower for the life of the process.
+  if (const std::uint64_t bytes = register_lanes() * sizeof(float); bytes > 16)
+    add_attribute(kFunction, "alignstack", bytes);
   add_attribute(1, "noalias");
   LLVMAddTargetDependentFunctionAttr(function_, "prefer-vector-width", "512");
   LLVMPositionBuilderAtEnd(builder_, new_block());
