@@ -151,7 +151,9 @@ def _tail_scale(gate: Function) -> Function:
 
 
 def _normal_gate(x: Array) -> Any:
-    return _erfc(-x / math.sqrt(2)) / 2
+    """The far tail is kept wide: as a subnormal, it would lose bits that `x` times it needs."""
+    tail = special.erfcx(-x / math.sqrt(2)) * np.exp(-np.square(x.astype(np.longdouble)) / 2)
+    return np.where(x < -30, tail, _erfc(-x / math.sqrt(2))) / 2
 
 
 def _where(condition: Array, a: Array, b: Array) -> Any:

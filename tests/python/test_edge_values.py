@@ -21,6 +21,7 @@ CASES = [
     # The ends of the domain, and large arguments.
     ("erfinv(x)", "float32", 1 - 2**-24, 3.8325069, 3e-7),
     ("expm1(x)", "float32", [-88, 90], [-1, inf], 0),
+    ("gelu(x)", "float64", -38, -1.096462777e-314, 2e-9),
     ("sin(x)", "float32", 1e10, -0.48750603, 1e-7),
     # float64 done in float32, and a power through a logarithm.
     ("cos(x)", "float64", 1.5, 0.0707372016677029, 4e-16),

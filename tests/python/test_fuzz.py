@@ -49,3 +49,13 @@ def test_a_changed_bit_is_found(monkeypatch):
     with contextlib.closing(Judge()) as judge:
         failure = judge.failure([Line("v0", "moderate((), 'float32', 1)")], ["fused"])
     assert failure == ("fused", "the bits of v0 differ")
+
+
+def test_gelu_and_its_reference_agree_where_it_is_subnormal():
+    program = [
+        Line("v0", "moderate((500,), 'float64', 1)"),
+        Line("v1", "subtract(v0, 38)"),
+        Line("v2", "gelu(v1)"),
+    ]
+    with contextlib.closing(Judge()) as judge:
+        assert judge.failure(program, []) is None
