@@ -56,10 +56,14 @@ def test_a_shape_whose_size_overflows_is_refused_at_the_call(call):
 
 
 def test_positions_pass_two_to_the_31():
-    positions = frit.arange(HUGE)
-    assert positions[-2:].tolist() == [HUGE - 2, HUGE - 1]
-    assert frit.reshape(positions, (-1, 64)).T[-1, -1] == HUGE - 1
-    assert frit.sum(positions) == HUGE * (HUGE - 1) // 2
+    """The range has no name, which would make the sum store its 16 GiB."""
+    code = f"""
+from frit import arange, reshape, sum
+print(*arange({HUGE})[-2:].tolist(), int(reshape(arange({HUGE}), (-1, 64)).T[-1, -1]))
+print(int(sum(arange({HUGE}))))
+"""
+    found = run_python(code, FRIT_MEMORY_LIMIT="100000000").split()
+    assert list(map(int, found)) == [HUGE - 2, HUGE - 1, HUGE - 1, HUGE * (HUGE - 1) // 2]
 
 
 @pytest.mark.skipif(not FULL, reason="it takes 7 GB")
