@@ -31,33 +31,44 @@ Tensor track(const Tensor& x);
 /// The value of `x`, through which no gradient flows.
 Tensor stop_gradient(const Tensor& x);
 
-/// The gradients that `backward` found. They are constants to a later `backward`; use `grad` for
-/// higher derivatives.
+class Gradients;
+
+namespace detail {
+/// `total += other`, but it leaves the tensors that it returns to be evaluated.
+std::vector<Tensor> add_lazily(Gradients& total, const Gradients& other);
+}  // namespace detail
+
+/// The gradients that `backward` found, for the leaves: parameters and results of `track`. A
+/// parameter's gradient stays its own, whatever values it takes. They are constants to a later
+/// `backward`; use `grad` for higher derivatives.
 class Gradients {
  public:
-  /// The gradient for a result of `track`: zeros if the loss does not depend on it. Throws
-  /// `ValueError` for any other tensor.
+  /// The gradient for a leaf, in its dtype and on its device: zeros if the loss does not depend on
+  /// it. Throws `ValueError` for any other tensor.
   Tensor operator[](const Tensor& leaf) const;
 
-  /// Whether the loss depends on this result of `track`.
+  /// Whether the loss depends on this leaf.
   bool contains(const Tensor& leaf) const;
 
-  /// The number of tracked tensors that the loss depends on.
+  /// The number of leaves that the loss depends on.
   std::size_t size() const { return by_leaf_.size(); }
 
-  /// Replaces the gradient for a result of `track` with a tensor of its shape.
+  /// Replaces the gradient for a leaf with a tensor of its shape.
   void set(const Tensor& leaf, const Tensor& gradient);
 
-  /// Adds those of another loss, such as that of another part of a batch. The sums are evaluated,
-  /// which frees what they are made from.
+  /// Adds those of another loss, such as that of another part of a batch, in `float32` or wider.
+  /// The sums are evaluated, which frees what they are made from.
   Gradients& operator+=(const Gradients& other);
 
  private:
   friend Gradients backward(const Tensor& loss);
+  friend std::vector<Tensor> detail::add_lazily(Gradients& total, const Gradients& other);
   std::unordered_map<std::uint64_t, Tensor> by_leaf_;
 };
 
-/// The gradients of a loss of one element with respect to the tracked tensors that it comes from.
+/// The gradients of a loss of one element with respect to the leaves that it comes from. Any number
+/// of losses may share a forward pass. A `backward` through a later one releases its history, so
+/// keeping a loss keeps only its value. Throws `ValueError` for a loss that needs such history.
 Gradients backward(const Tensor& loss);
 
 /// While one is alive, this thread records no history, except inside transforms started later.

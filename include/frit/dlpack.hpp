@@ -34,7 +34,8 @@ std::intptr_t cuda_stream(Device device);
 struct ToDLPackOptions {
   /// Left out, it is the tensor's own.
   std::optional<Device> device{};
-  /// Left out, a tensor that is not compact is copied. With false, it keeps its strides.
+  /// Left out, a tensor is copied if it is not compact, or if a consumer's write would reach
+  /// another tensor or pending work. With false, it is lent as it is, with its strides.
   std::optional<bool> copy{};
   /// The consumer's CUDA stream, which is made to wait for the tensor. 1 is the legacy default
   /// stream, 2 the per-thread one, and -1 none.
@@ -42,7 +43,8 @@ struct ToDLPackOptions {
 };
 
 /// Evaluates the tensor and lends its memory, marked read-only unless it was copied. The caller
-/// must call the deleter once, from any thread. Throws `BufferError` if the options cannot be met.
+/// must call the deleter once, from any thread. Throws `BufferError` if the options cannot be met,
+/// or if the tensor is being differentiated.
 DLManagedTensorVersioned* to_dlpack(const Tensor& x, const ToDLPackOptions& options = {});
 /// The same for consumers before DLPack 1.0, which cannot be told that they must not write.
 DLManagedTensor* to_legacy_dlpack(const Tensor& x, const ToDLPackOptions& options = {});

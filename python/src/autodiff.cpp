@@ -10,6 +10,7 @@
 
 #include "arguments.hpp"
 #include "errors.hpp"
+#include "frit/evaluation.hpp"
 #include "gil.hpp"
 #include "tensor.hpp"
 
@@ -75,7 +76,7 @@ void bind_gradients(nb::module_& module) {
             gradients.set(*tracked, to_source("Gradients", gradient, *tracked));
           },
           nb::sig("def __setitem__(self, leaf: Tensor, gradient: _TensorLike, /) -> None"),
-          "Replaces the gradient for a result of `track`.")
+          "Replaces the gradient for a parameter or a result of `track`.")
       .def(
           "__add__",
           [](Gradients total, Gradients other) {
@@ -85,14 +86,24 @@ void bind_gradients(nb::module_& module) {
           nb::is_operator(),
           "With those of another loss. The sums are evaluated, which frees what they are made of.")
       .def(
+          "__iadd__",
+          [](nb::pointer_and_handle<Gradients> total, const Gradients& other) {
+            const std::vector<Tensor> sums = [&] {
+              const KeepGil keep_gil;  // So that no other thread's sum is lost.
+              return detail::add_lazily(*total.p, other);
+            }();
+            without_gil([&] { eval(sums); });
+            return nb::borrow<nb::typed<nb::object, Gradients>>(total.h);
+          },
+          nb::is_operator(), "The same, into this object.")
+      .def(
           "__getitem__",
           [](const Gradients& gradients, TensorLike leaf) {
             return wrap(gradients[*TensorArgument("backward", leaf)]);
           },
           nb::sig("def __getitem__(self, leaf: Tensor, /) -> Tensor"),
-          "The gradient for a result of `track`: zeros if the loss does not depend on it.")
-      .def("__contains__", &Gradients::contains,
-           "Whether the loss depends on this result of `track`.")
+          "The gradient for such a leaf: zeros if the loss does not depend on it.")
+      .def("__contains__", &Gradients::contains, "Whether the loss depends on this leaf.")
       .def("__len__", &Gradients::size);
 }
 
@@ -136,7 +147,11 @@ void bind_autodiff(nb::module_& module) {
         return backward(*TensorArgument("backward", loss));
       },
       nb::sig("def backward(loss: Tensor, /) -> Gradients"),
-      "The gradients of a loss of one element with respect to the tracked tensors it comes from.");
+      "The gradients of a loss of one element with respect to the tracked tensors it comes "
+      "from.\n\n"
+      "Any number of losses may share a forward pass. A `backward` through a later one releases "
+      "its\n"
+      "history, so keeping a loss keeps only its value.");
   bind_transforms(module);
 }
 

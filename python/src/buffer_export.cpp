@@ -7,6 +7,7 @@
 
 #include "arguments.hpp"
 #include "errors.hpp"
+#include "frit/detail/mutation.hpp"
 #include "frit/memory.hpp"
 #include "gil.hpp"
 #include "tensor.hpp"
@@ -87,6 +88,7 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
   if (asks(PyBUF_WRITABLE)) return refuse("tensors may share memory, so it is read-only.");
   std::unique_ptr<Loan> loan;
   try {
+    frit::detail::check_exportable("buffer", x);
     // A copy would pass for shared memory. NumPy goes on to `__array__`, which knows if one will
     // do.
     if (x.device() != host()) {

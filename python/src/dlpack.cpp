@@ -8,6 +8,9 @@
 
 #include "arguments.hpp"
 #include "errors.hpp"
+#include "foreign_arrays.hpp"
+#include "frit/detail/mutation.hpp"
+#include "frit/evaluation.hpp"
 #include "gil.hpp"
 
 namespace frit::python {
@@ -59,8 +62,8 @@ Pair to_pair(std::string_view op, nb::handle object) {
 Returned<"Any"> lend(const Tensor& self, Integer stream, Hinted<"tuple[int, int]"> max_version,
                      Hinted<"tuple[int, int]"> dl_device, std::optional<bool> copy) {
   constexpr std::string_view kOp = "__dlpack__";
-  const Tensor x = self;  // NOLINT(performance-unnecessary-copy-initialization): see without_gil.
-  ToDLPackOptions options{.device = x.device(), .copy = copy};
+  frit::detail::check_exportable(kOp, self);
+  ToDLPackOptions options{.device = self.device(), .copy = copy};
   if (!dl_device.object.is_none()) {
     const auto [type, id] = to_pair(kOp, dl_device);
     options.device = device_from_dlpack({type, id});
@@ -68,9 +71,11 @@ Returned<"Any"> lend(const Tensor& self, Integer stream, Hinted<"tuple[int, int]
   options.stream = to_optional_integer(kOp, stream).value_or(options.stream);
   if (options.device == host() && !stream.object.is_none() && options.stream != -1)
     fail<ValueError>(kOp, "the CPU has no streams, so stream must be None.");
-  if (max_version.object.is_none() || to_pair(kOp, max_version).first < 1)
-    return {to_capsule(without_gil([&] { return to_legacy_dlpack(x, options); }))};
-  return {to_capsule(without_gil([&] { return to_dlpack(x, options); }))};
+  const bool is_legacy = max_version.object.is_none() || to_pair(kOp, max_version).first < 1;
+  without_gil([self] { eval(self); });
+  // The GIL stays from here on. To go without it takes a second handle, which would force a copy.
+  return {is_legacy ? to_capsule(to_legacy_dlpack(self, options))
+                    : to_capsule(to_dlpack(self, options))};
 }
 
 Pair device_pair(const Tensor& x) {
@@ -129,6 +134,7 @@ auto import_array(Hinted<"_DLPack"> object, DeviceLike device, std::optional<boo
 }  // namespace
 
 Tensor by_dlpack(std::string_view op, nb::handle object, const FromDLPackOptions& options) {
+  check_has_no_mask(op, object);
   check_no_pending_sign(op, object);
   const nb::object capsule = PyCapsule_CheckExact(object.ptr())
                                  ? nb::borrow(object)
@@ -145,8 +151,9 @@ void bind_dlpack(nb::module_& module) {
   nb::borrow<nb::class_<Tensor>>(nb::type<Tensor>())
       .def("__dlpack__", lend, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
            "dl_device"_a = nb::none(), "copy"_a = nb::none(),
-           "Evaluates the tensor and lends its memory, for reading only. One that is not compact\n"
-           "is copied, unless `copy` is False.")
+           "Evaluates the tensor and lends its memory, for reading only. Unless `copy` is False, "
+           "it\n"
+           "is copied if it is not compact, or if other tensors or pending work read that memory.")
       .def("__dlpack_device__", device_pair, "DLPack's numbers for the tensor's device.");
   module.def("from_dlpack", import_array, nb::arg(), nb::kw_only(), "device"_a = nb::none(),
              "copy"_a = nb::none(),

@@ -190,7 +190,6 @@ PyType_Slot slot(int id, Function* function) {
 
 }  // namespace
 
-// There are no in-place slots: without them, Python's `x += y` rebinds `x`.
 std::vector<PyType_Slot> operator_slots() {
   return {
       slot(Py_nb_add, binary<"add", add>),

@@ -157,7 +157,16 @@ bool is_foreign_array(nb::handle object) {
          nb::hasattr(object, "__array__");
 }
 
+void check_has_no_mask(std::string_view op, nb::handle object) {
+  const nb::handle masked = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy.ma");
+  const nb::object type = masked ? nb::getattr(masked, "MaskedArray", nb::none()) : nb::none();
+  if (type.is_none() || !nb::isinstance(object, type)) return;
+  fail<TypeError>(op, "a tensor has no mask, so the masked values would count. Pass ",
+                  "a.filled(value) or a.compressed().");
+}
+
 Tensor from_foreign_array(std::string_view op, nb::handle object, bool share) {
+  check_has_no_mask(op, object);
   const std::optional<ForeignArray> described = describe(op, object);
   if (!described && !nb::hasattr(object, "__dlpack__")) {
     const nb::object converted = object.attr("__array__")();

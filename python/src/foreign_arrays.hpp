@@ -16,4 +16,7 @@ bool is_foreign_array(nb::handle object);
 /// is on the device that they are on.
 Tensor from_foreign_array(std::string_view op, nb::handle object, bool share);
 
+/// Throws for one of NumPy's masked arrays, whose memory lacks the mask.
+void check_has_no_mask(std::string_view op, nb::handle object);
+
 }  // namespace frit::python

@@ -86,14 +86,18 @@ Tensor get_item(const Tensor& x, nb::handle index) {
   return read(x, std::array{to_entry(index, x)});
 }
 
-void set_item(Tensor& x, nb::handle index, nb::handle value) {
+void change_item(const Tensor& x, nb::handle index, nb::handle value,
+                 const std::function<void(Tensor)>& store) {
   const std::vector<Index> entries = to_entries(index, x);
   // The GIL is kept throughout, so that no other thread's assignment to `x` is lost.
   const KeepGil keep_gil;
-  retire(std::exchange(
-      x, is_plain_number(value)
-             ? with_subscript(x, entries, to_scalar("index", value, is_inexact(x.dtype())))
-             : with_subscript(x, entries, to_source("index", value, x))));
+  store(is_plain_number(value)
+            ? with_subscript(x, entries, to_scalar("index", value, is_inexact(x.dtype())))
+            : with_subscript(x, entries, to_source("index", value, x)));
+}
+
+void set_item(Tensor& x, nb::handle index, nb::handle value) {
+  change_item(x, index, value, [&](Tensor changed) { x = std::move(changed); });
 }
 
 }  // namespace frit::python

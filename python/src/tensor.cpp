@@ -7,7 +7,9 @@
 #include <string>
 
 #include "arguments.hpp"
+#include "assignment.hpp"
 #include "errors.hpp"
+#include "frit/detail/mutation.hpp"
 #include "frit/detail/transforms.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/memory.hpp"
@@ -30,16 +32,6 @@ Tensor transposed(const Tensor& x) {
   return matrix_transpose(x);
 }
 
-std::int64_t length(std::string_view op, const Tensor& x) {
-  if (x.ndim() == 0) fail<TypeError>(op, "the tensor has no axes. Use item() for its value.");
-  return x.shape()[0];
-}
-
-nb::object iterate(nb::pointer_and_handle<Tensor> self) {
-  const nb::dict builtins = nb::builtins();
-  return builtins["map"](self.h.attr("__getitem__"), builtins["range"](length("iter", *self.p)));
-}
-
 nb::int_ to_index(const Tensor& x) {
   if (x.ndim() != 0 || !is_integer(x.dtype())) {
     fail<TypeError>("index", "only an integer tensor with no axes can stand for an integer, not a ",
@@ -56,7 +48,20 @@ nb::object to_real_number(std::string_view op, const Tensor& x) {
   return to_number(x);
 }
 
+/// `math` and `cmath` ask for these conversions unseen.
+void check_keeps_gradient(std::string_view op, const Tensor& x) {
+  if (!frit::detail::is_in_transform(x)) return;
+  fail<TypeError>(op, "this tensor is being differentiated, and its gradient cannot flow through ",
+                  "a Python number. Use frit's own functions on it, or take stop_gradient(x).");
+}
+
+nb::float_ to_float(const Tensor& x) {
+  check_keeps_gradient("float", x);
+  return nb::float_(to_real_number("float", x));
+}
+
 std::complex<double> to_complex(const Tensor& x) {
+  check_keeps_gradient("complex", x);
   return without_gil([x] { return x.item<std::complex<double>>(); });
 }
 
@@ -73,14 +78,12 @@ nb::object format(const Tensor& x, const nb::str& specification) {
   return checked(PyObject_Format(to_number(x).ptr(), specification.ptr()));
 }
 
-nb::typed<nb::object, Tensor> move_to(nb::pointer_and_handle<Tensor> self, DeviceLike target,
-                                      Hinted<"None"> stream) {
+nb::typed<nb::object, Tensor> move_to(const Tensor& x, DeviceLike target, Hinted<"None"> stream) {
   const Device device = to_device("to_device", target);
   if (!stream.object.is_none()) {
     fail<ValueError>("to_device", "frit orders each device's work itself, so stream must be None.");
   }
-  if (device == self.p->device()) return nb::borrow<nb::typed<nb::object, Tensor>>(self.h);
-  return wrap(self.p->to_device(device));
+  return wrap(x.to_device(device));
 }
 
 nb::object copy_to_host(const Tensor& x, nb::handle copy) {
@@ -94,6 +97,7 @@ nb::object copy_to_host(const Tensor& x, nb::handle copy) {
 // NumPy prefers the buffer protocol, but hides its errors and then comes here.
 nb::object to_numpy(nb::pointer_and_handle<Tensor> self, nb::handle dtype, nb::handle copy) {
   raise_hidden_interrupt();
+  frit::detail::check_exportable("__array__", *self.p);
   const nb::object lender =
       self.p->device() == host() ? nb::borrow(self.h) : copy_to_host(*self.p, copy);
   const nb::object view = checked(PyMemoryView_FromObject(lender.ptr()));
@@ -121,6 +125,7 @@ PyObject* refuse_construction(PyTypeObject* /*type*/, PyObject* /*args*/, PyObje
 
 std::vector<PyType_Slot> slots() {
   std::vector<PyType_Slot> all = operator_slots();
+  for (const PyType_Slot& slot : in_place_slots()) all.push_back(slot);
   for (const PyType_Slot& slot : buffer_slots()) all.push_back(slot);
   all.push_back({Py_tp_new, reinterpret_cast<void*>(refuse_construction)});
   all.push_back({0, nullptr});
@@ -136,15 +141,10 @@ void bind_attributes(nb::class_<Tensor>& tensor) {
       .def_prop_ro("T", transposed, "The transpose of a matrix.")
       .def_prop_ro("mT", matrix_transpose, "The tensor with its last two axes swapped.")
       .def("__len__", [](const Tensor& x) { return length("len", x); })
-      .def("__iter__", iterate, nb::sig("def __iter__(self) -> Iterator[Tensor]"))
       .def(
           "__getitem__", [](const Tensor& x, nb::handle index) { return wrap(get_item(x, index)); },
           nb::arg().none(),
-          nb::sig("def __getitem__(self, index: _Entry | tuple[_Entry, ...], /) -> Tensor"))
-      .def("__setitem__", set_item, nb::arg().none(), nb::arg().none(),
-           nb::sig("def __setitem__(self, index: _Entry | tuple[_Entry, ...], value: _TensorLike, "
-                   "/) -> None"),
-           "Gives this object a new value. Slices, copies and arrays taken from it keep theirs.");
+          nb::sig("def __getitem__(self, index: _Entry | tuple[_Entry, ...], /) -> Tensor"));
 }
 
 void bind_conversions(nb::class_<Tensor>& tensor) {
@@ -158,7 +158,7 @@ void bind_conversions(nb::class_<Tensor>& tensor) {
       .def("tolist", to_lists, nb::sig("def tolist(self) -> Any"),
            "Evaluates the tensor and returns its values as nested lists.")
       .def("__bool__", [](const Tensor& x) { return without_gil([x] { return x.item<bool>(); }); })
-      .def("__float__", [](const Tensor& x) { return nb::float_(to_real_number("float", x)); })
+      .def("__float__", to_float)
       .def("__int__", [](const Tensor& x) { return nb::int_(to_real_number("int", x)); })
       .def("__complex__", to_complex)
       .def("__index__", to_index)
@@ -185,6 +185,11 @@ auto pooled_if_possible([[maybe_unused]] const PyType_Slot* slots) {
 
 }  // namespace
 
+std::int64_t length(std::string_view op, const Tensor& x) {
+  if (x.ndim() == 0) fail<TypeError>(op, "the tensor has no axes. Use item() for its value.");
+  return x.shape()[0];
+}
+
 nb::tuple shape_tuple(const Shape& shape) {
   nb::list extents;
   for (const std::int64_t extent : shape) extents.append(extent);
@@ -202,11 +207,12 @@ void bind_tensor(nb::module_& module) {
   nb::class_<Tensor> tensor(
       module, "Tensor", pooled_if_possible(all.data()), nb::type_slots(all.data()),
       "An N-dimensional array. Operations check their arguments at the call and compute when a\n"
-      "value is needed, so that frit can fuse them. `x += y` rebinds the name `x`, and\n"
-      "`x[i] = v` gives the object a new value; no other tensor ever changes.");
+      "value is needed, so that frit can fuse them. `x += y` and `x[i] = v` give the object\n"
+      "a new value; no other tensor ever changes.");
   tensor_class = reinterpret_cast<PyTypeObject*>(tensor.ptr());
   bind_attributes(tensor);
   bind_conversions(tensor);
+  bind_assignment(module);
 }
 
 }  // namespace frit::python

@@ -3,7 +3,10 @@
 // The Python class `Tensor`. These functions are the short way in and out, past nanobind's casters
 // and their table lookups.
 
+#include <cstdint>
+#include <functional>
 #include <new>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -54,6 +57,13 @@ Tensor get_item(const Tensor& x, nb::handle index);
 
 /// `x[index] = value`, which rebinds `x`.
 void set_item(Tensor& x, nb::handle index, nb::handle value);
+
+/// Gives `store` what `x` would be after that. No other thread runs between the two.
+void change_item(const Tensor& x, nb::handle index, nb::handle value,
+                 const std::function<void(Tensor)>& store);
+
+/// The extent of the first axis. Throws if there is none.
+std::int64_t length(std::string_view op, const Tensor& x);
 
 nb::tuple shape_tuple(const Shape& shape);
 

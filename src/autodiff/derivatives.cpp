@@ -1,6 +1,7 @@
 // The transforms that differentiate: `grad`, `vjp` and `jvp`. Each is a call under a level of its
 // own, and then backward passes through the records of that level.
 
+#include <memory>
 #include <set>
 
 #include "autodiff/checks.hpp"
@@ -84,6 +85,8 @@ class Pullback {
  private:
   Tensors record(std::string_view op, const FlatFunction& f, const Tensors& primals) {
     const Running running(op);
+    const Ref transform(running.reasons().transform);
+    claim_ = {nullptr, [transform](const void*) { transform->has_pullback = false; }};
     trail_ = {.level = running.reasons().levels, .first_serial = tensor::next_serial()};
     Tensors leaves;
     leaves.reserve(primals.size());
@@ -97,6 +100,8 @@ class Pullback {
     return f(leaves);
   }
 
+  /// While any copy has it, the tape releases none of the call's records.
+  std::shared_ptr<const void> claim_;
   tensor::Trail trail_;
   std::vector<Ref<History>> leaves_;
   std::vector<Ref<History>> results_;

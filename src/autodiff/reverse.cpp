@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/dtype.hpp"
 #include "frit/elementwise.hpp"
 #include "frit/evaluation.hpp"
 
@@ -22,14 +23,17 @@ class BackwardPass {
 
   void add(Contribution term) {
     if (!trail_.includes(term.record) || (intercept_ && intercept_(term))) return;
-    Tensor& total = waiting_for(*term.record).total;
-    total = total.defined() ? total + term.cotangent : std::move(term.cotangent);
+    Waiting& waiting = waiting_for(*term.record);
+    waiting.dtype = term.cotangent.dtype();
+    waiting.total = accumulated(waiting.total, term.cotangent);
   }
 
   Cotangents run() {
     Cotangents reached;
     while (!waiting_.empty()) {
-      auto [record, total, of_results] = std::move(waiting_.extract(waiting_.begin()).mapped());
+      auto [record, total, dtype, of_results] =
+          std::move(waiting_.extract(waiting_.begin()).mapped());
+      if (total.defined() && is_half(dtype)) total = astype(total, dtype);
       if (record->joint) {
         pass_through_call(*record->joint, std::move(of_results));
       } else if (record->serial <= trail_.last_leaf || record->inputs.empty()) {
@@ -52,6 +56,8 @@ class BackwardPass {
   struct Waiting {
     History* record = nullptr;
     Tensor total{};
+    /// The terms', to which the total is rounded once.
+    DType dtype = float32;
     /// For a call with several results.
     std::vector<Tensor> of_results{};
   };
@@ -80,6 +86,11 @@ class BackwardPass {
 };
 
 }  // namespace
+
+Tensor accumulated(const Tensor& total, const Tensor& term) {
+  if (!total.defined()) return term;
+  return astype(total, widened(total.dtype())) + term.to_device(total.device());
+}
 
 Cotangents propagate(const tensor::Trail& trail, std::vector<Contribution> seeds,
                      const Interceptor& intercept) {

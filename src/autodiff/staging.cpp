@@ -6,6 +6,8 @@
 #include "autodiff/reverse.hpp"
 #include "base/error.hpp"
 #include "frit/creation.hpp"
+#include "tensor/devices.hpp"
+#include "tensor/tape.hpp"
 
 namespace frit::autodiff {
 namespace {
@@ -64,10 +66,10 @@ std::vector<History*> records_inside(const Substitution& substitution,
            as_stand_in(input.history(), substitution.serial) != nullptr;
   };
   for (const History* record : records) {
-    const bool is_leaf = record->inputs.empty();
+    if (record->inputs.empty() && !record->joint) continue;
     const bool may_vary = record->result_node().placeholder >= substitution.serial ||
                           std::ranges::any_of(record->inputs, varies);
-    if (record->joint || (!is_leaf && (may_vary || !substitution.count))) inside.insert(record);
+    if (record->joint || may_vary || !substitution.count) inside.insert(record);
   }
   std::erase_if(records, [&](const History* record) { return !inside.contains(record); });
   return records;
@@ -77,12 +79,15 @@ class StagedCall final : public tensor::JointRule {
  public:
   StagedCall(Ref<Substitution> substitution, const std::vector<Examples>& outputs)
       : substitution_(std::move(substitution)) {
+    const auto lock = tensor::lock_tape();
     const std::vector<History*> records = records_inside(*substitution_, outputs);
+    for (History* record : records) pins_.add(*record);
     const auto note = [&](History* record) {
       if (record == nullptr ||
           std::ranges::binary_search(records, record->serial, {}, &History::serial))
         return;
       const StandIn* own = as_stand_in(record, substitution_->serial);
+      if (own != nullptr) pins_.add(*record);
       exits_.try_emplace(record, own != nullptr ? Exit{record->inputs[0].history(), own->is_batched}
                                                 : Exit{record, false});
     };
@@ -98,8 +103,13 @@ class StagedCall final : public tensor::JointRule {
   /// The records outside the call that its results come from.
   std::vector<tensor::Saved> inputs() const {
     std::vector<tensor::Saved> saved;
-    for (const auto& [record, exit] : exits_)
-      saved.emplace_back(exit.source->result_node(), exit.source);
+    const Ref<graph::Node> nothing = graph::make_constant(tensor::host_device(), bool_, {}, 0);
+    saved.reserve(exits_.size());
+    const auto lock = tensor::lock_tape();
+    for (const auto& [record, exit] : exits_) {
+      History& source = *exit.source;
+      saved.emplace_back(source.on_tape.is_released ? *nothing : source.result_node(), &source);
+    }
     return saved;
   }
 
@@ -145,6 +155,8 @@ class StagedCall final : public tensor::JointRule {
   std::vector<std::pair<Ref<History>, bool>> outputs_;
   std::unordered_map<const History*, Exit> exits_;
   std::vector<Tensor> held_;
+  /// The records inside live exactly as long as the call's own.
+  tensor::Pins pins_;
 };
 
 /// No node may read one without elements, so an empty batch has nothing replayed.

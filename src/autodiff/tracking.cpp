@@ -6,8 +6,10 @@
 #include "autodiff/reverse.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/creation.hpp"
-#include "frit/elementwise.hpp"
+#include "frit/detail/mutation.hpp"
+#include "frit/detail/support.hpp"
 #include "frit/evaluation.hpp"
+#include "tensor/tape.hpp"
 
 namespace frit {
 namespace {
@@ -16,78 +18,117 @@ using tensor::Access;
 using tensor::History;
 using tensor::Levels;
 
-const History* leaf_record(const Tensor& x) {
-  const History* record = Access::history(x);
-  return record != nullptr && record->inputs.empty() ? record : nullptr;
+History* leaf_record(const Tensor& x) {
+  History* record = Access::history(x);
+  return record != nullptr && record->identity ? record : nullptr;
 }
 
-std::uint64_t serial_of(const Tensor& leaf) {
+std::uint64_t key_of(const Tensor& leaf) {
   const History* record = leaf_record(leaf);
   if (record == nullptr) {
     fail<ValueError>(
-        "backward: gradients are kept for results of track, and this tensor of shape {} is not "
-        "one.",
+        "backward: gradients are kept for parameters and for results of track, and this tensor of "
+        "shape {} is neither. Update a result of track within no_grad, or track it again.",
         leaf.shape());
   }
-  return record->serial;
+  return record->identity->key;
 }
 
 }  // namespace
 
 Tensor track(const Tensor& x) {
   autodiff::check_floating("track", "the tensor", x);
-  Tensor leaf = tensor::detached(x);
-  tensor::set_record(leaf, {tensor::kTrackLevel}, {}, nullptr);
+  return detail::next_leaf({}, x, true);
+}
+
+Tensor detail::next_leaf(const Tensor& former, const Tensor& value, bool is_tracked) {
+  History* record = leaf_record(former);
+  if (record == nullptr) return tensor::make_leaf(value, Ref<tensor::Identity>::make(), is_tracked);
+  Tensor leaf = tensor::make_leaf(value, record->identity, is_tracked);
+  const bool has_users = record->levels != 0 && record->references() > 1;
+  if (has_users && &tensor::node_of(former) != &tensor::node_of(value))
+    tensor::note_replaced(*record);
   return leaf;
 }
 
+Tensor detail::in_place_of(const Tensor& former, Tensor value) {
+  History* record = Access::history(former);
+  if (record == nullptr || is_tracked(former) || is_tracked(value) ||
+      record->live_reasons().levels == 0)
+    return value;
+  if (record->identity) return next_leaf(former, value, true);
+  return Access::make(Ref(&tensor::node_of(value)), record);
+}
+
 bool detail::is_tracked(const Tensor& x) { return tensor::reasons_of(x).levels != 0; }
+
+bool detail::is_in_transform(const Tensor& x) {
+  return (tensor::reasons_of(x).levels & ~tensor::kTrackLevel) != 0;
+}
 
 Tensor stop_gradient(const Tensor& x) { return tensor::detached(x); }
 
 Gradients backward(const Tensor& loss) {
   autodiff::check_loss("backward", "the loss", loss);
-  History* record = Access::history(loss);
-  if (record == nullptr || (record->levels & tensor::kTrackLevel) == 0) {
+  const Ref record(Access::history(loss));
+  if (!record || (record->levels & tensor::kTrackLevel) == 0) {
     fail<ValueError>(
         "backward: the loss comes from no tracked tensor. Call track on the parameters, and "
         "compute it outside no_grad.");
   }
   const tensor::Muting mute(tensor::muted_levels() | tensor::kTrackLevel);
+  const Tensor seed = ones_like(loss);
+  tensor::Pins pins;
+  const std::vector<const History*> leaves = tensor::begin_backward(*record, pins);
+  const autodiff::Cotangents reached =
+      autodiff::propagate({tensor::kTrackLevel}, {{record.get(), seed}});
   Gradients gradients;
-  gradients.by_leaf_ = autodiff::propagate({tensor::kTrackLevel}, {{record, ones_like(loss)}});
+  for (const History* leaf : leaves) {
+    const auto found = reached.find(leaf->serial);
+    if (found == reached.end()) continue;
+    Tensor& total = gradients.by_leaf_[leaf->identity->key];
+    total = autodiff::accumulated(total, found->second);
+  }
   return gradients;
 }
 
 bool Gradients::contains(const Tensor& leaf) const {
   const History* record = leaf_record(leaf);
-  return record != nullptr && by_leaf_.contains(record->serial);
+  return record != nullptr && by_leaf_.contains(record->identity->key);
 }
 
 Tensor Gradients::operator[](const Tensor& leaf) const {
-  const auto found = by_leaf_.find(serial_of(leaf));
-  return found == by_leaf_.end() ? zeros_like(leaf) : found->second;
+  const auto found = by_leaf_.find(key_of(leaf));
+  if (found == by_leaf_.end()) return zeros_like(leaf);
+  return asarray(found->second, {leaf.dtype(), leaf.device()});
 }
 
 void Gradients::set(const Tensor& leaf, const Tensor& gradient) {
-  const std::uint64_t serial = serial_of(leaf);
+  const std::uint64_t key = key_of(leaf);
   if (gradient.shape() != leaf.shape()) {
     fail<ValueError>("Gradients: a tensor of shape {} cannot have a gradient of shape {}.",
                      leaf.shape(), gradient.shape());
   }
-  by_leaf_[serial] = asarray(tensor::detached(gradient), {leaf.dtype(), leaf.device()});
+  Tensor converted = asarray(tensor::detached(gradient), {leaf.dtype(), leaf.device()});
+  by_leaf_[key] = std::move(converted);
+}
+
+std::vector<Tensor> detail::add_lazily(Gradients& total, const Gradients& other) {
+  // In the leaves' order, so that each step finds the plan of the last.
+  std::map<std::uint64_t, Tensor> sums(other.by_leaf_.begin(), other.by_leaf_.end());
+  std::vector<Tensor> with_values;
+  for (auto& [key, sum] : sums) {
+    if (const auto own = total.by_leaf_.find(key); own != total.by_leaf_.end())
+      sum = autodiff::accumulated(own->second.to_device(sum.device()), sum);
+    if (has_value(sum)) with_values.push_back(sum);
+  }
+  run_index_checks(with_values);
+  for (auto& [key, sum] : sums) total.by_leaf_[key] = std::move(sum);
+  return with_values;
 }
 
 Gradients& Gradients::operator+=(const Gradients& other) {
-  // In the leaves' order, so that each step finds the plan of the last.
-  std::map<std::uint64_t, Tensor> sums(other.by_leaf_.begin(), other.by_leaf_.end());
-  std::vector<const Tensor*> with_values;
-  for (auto& [serial, total] : sums) {
-    if (const auto own = by_leaf_.find(serial); own != by_leaf_.end()) total = own->second + total;
-    if (detail::has_value(total)) with_values.push_back(&total);
-  }
-  eval(with_values);
-  for (auto& [serial, total] : sums) by_leaf_[serial] = std::move(total);
+  eval(detail::add_lazily(*this, other));
   return *this;
 }
 

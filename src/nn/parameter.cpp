@@ -1,6 +1,7 @@
 #include "frit/nn/parameter.hpp"
 
 #include "frit/autodiff.hpp"
+#include "frit/detail/mutation.hpp"
 #include "frit/detail/support.hpp"
 #include "nn/shared.hpp"
 
@@ -32,20 +33,33 @@ void Place::set(const Tensor& value) const {
   if (!defined()) fail<ValueError>("set", "this is a handle on nothing. Assign a new one to it.");
   nn::check_shape_of("set", "the value", value, contents_->shape());
   check_has_value(value);
+  detail::check_parameter_can_take("set", *this, value);
   detail::run_index_checks({value});
   nn::put(*this, asarray(value, {contents_->dtype(), contents_->device()}));
+}
+
+void detail::check_parameter_can_take(std::string_view op, const Place& place,
+                                      const Tensor& value) {
+  if (!place.contents()->is_parameter || !is_in_transform(value)) return;
+  fail<ValueError>(op, "a parameter keeps no history, so the transform would lose this value's ",
+                   "gradient. Use backward, pass the value to a function such as nn.linear, or ",
+                   "apply stop_gradient to it.");
 }
 
 namespace nn {
 
 void put(const Place& place, const Tensor& value) {
   detail::Contents& contents = *place.contents();
-  static_cast<Tensor&>(contents) = contents.requires_grad ? track(value) : stop_gradient(value);
+  static_cast<Tensor&>(contents) = contents.is_parameter
+                                       ? detail::next_leaf(contents, value, contents.requires_grad)
+                                       : stop_gradient(value);
 }
 
 Parameter::Parameter(const Tensor& value, bool requires_grad)
     : Place(std::make_shared<detail::Contents>()) {
+  contents()->is_parameter = true;
   check_has_value(value);
+  detail::check_parameter_can_take("Parameter", *this, value);
   put(*this, value);
   set_requires_grad(requires_grad);
 }

@@ -1,12 +1,16 @@
 #include "frit/dlpack.hpp"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
+#include "frit/detail/mutation.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/memory.hpp"
 #include "ops/dlpack_structs.hpp"
 #include "ops/primitives.hpp"
 #include "ops/shared.hpp"
+#include "runtime/fork.hpp"
 #include "tensor/devices.hpp"
 #include "tensor/history.hpp"
 #include "tensor/memory.hpp"
@@ -51,13 +55,53 @@ void ignoring_faults(const auto& wait) noexcept {
   }
 }
 
+/// A reference to a buffer that a consumer has, as opposed to a tensor or a read-only array.
+class LentBuffer {
+ public:
+  explicit LentBuffer(runtime::Buffer& buffer) : buffer_(&buffer) {
+    const std::lock_guard lock(loans().mutex);
+    ++loans().counts[&buffer];
+  }
+  LentBuffer(const LentBuffer&) = delete;
+  LentBuffer& operator=(const LentBuffer&) = delete;
+  ~LentBuffer() {
+    const std::lock_guard lock(loans().mutex);
+    if (--loans().counts[buffer_.get()] == 0) loans().counts.erase(buffer_.get());
+  }
+
+  static std::int64_t count(const runtime::Buffer& buffer) {
+    const std::lock_guard lock(loans().mutex);
+    const auto found = loans().counts.find(&buffer);
+    return found == loans().counts.end() ? 0 : found->second;
+  }
+
+ private:
+  struct Loans {
+    runtime::Mutex mutex;
+    std::map<const runtime::Buffer*, std::int64_t> counts;
+  };
+  static Loans& loans() {
+    static auto* const instance = new Loans();  // Deleters may run at exit.
+    return *instance;
+  }
+
+  Ref<runtime::Buffer> buffer_;
+};
+
+/// Whether a write to a computed tensor's memory would reach only that handle and other consumers.
+/// PyTorch ignores the mark that forbids one.
+bool is_only_witness(const Tensor& x) {
+  const runtime::Buffer& buffer = *node_of(x).storage().buffer;
+  return node_of(x).references() == 1 && buffer.references() == 1 + LentBuffer::count(buffer);
+}
+
 /// All that a consumer's pointer keeps alive.
 template <typename Managed>
 class Loan {
  public:
   Loan(const Tensor& x, std::intptr_t stream)
       : device_(node_of(x).device),
-        buffer_(node_of(x).storage().buffer),
+        buffer_(*node_of(x).storage().buffer),
         shape_(x.shape()),
         strides_(tensor::strides_for_others(node_of(x))),
         stream_(stream) {
@@ -83,7 +127,7 @@ class Loan {
 
  private:
   runtime::Device& device_;
-  Ref<runtime::Buffer> buffer_;
+  LentBuffer buffer_;
   Shape shape_;
   Strides strides_;
   std::intptr_t stream_;
@@ -91,6 +135,7 @@ class Loan {
 
 /// What to lend, and whether that is a copy.
 std::pair<Tensor, bool> prepare_loan(const Tensor& x, const ToDLPackOptions& options) {
+  detail::check_exportable("to_dlpack", x);
   const Device device = options.device.value_or(x.device());
   if (device.kind() != "cpu" && device.kind() != "cuda") {
     fail<BufferError>("to_dlpack: the memory of {} cannot be lent. Ask for the CPU as the device.",
@@ -105,7 +150,7 @@ std::pair<Tensor, bool> prepare_loan(const Tensor& x, const ToDLPackOptions& opt
   }
   eval(x);
   const Strides* strides = node_of(x).storage().strides.get();
-  if (options.copy.value_or(device != x.device() || strides != nullptr))
+  if (options.copy.value_or(device != x.device() || strides != nullptr || !is_only_witness(x)))
     return {computed_copy(x, device), true};
   // PyTorch aborts on those.
   if (strides != nullptr &&
@@ -142,6 +187,14 @@ Memory describe(const dlpack::Array& array) {
 }
 
 }  // namespace
+
+void detail::check_exportable(std::string_view op, const Tensor& x) {
+  if (tensor::reasons_of(x).levels == 0) return;
+  fail<BufferError>(
+      "{}: this tensor is being differentiated, and its gradient cannot flow through another "
+      "library's array. Export stop_gradient(x), or export it within no_grad.",
+      op);
+}
 
 DLPackDevice dlpack_device(Device device) {
   const std::string_view kind = device.kind();

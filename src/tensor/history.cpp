@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "base/error.hpp"
+#include "tensor/tape.hpp"
 
 namespace frit::tensor {
 
@@ -58,6 +59,24 @@ History::History(const Reasons& reasons, std::vector<Saved> own_inputs, graph::N
       transform_(reasons.transform),
       result_(result, nullptr) {}
 
+History::~History() {
+  if ((levels & kTrackLevel) != 0) leave_tape(*this);
+}
+
+bool History::has_pullback() const {
+  for (const Transform* each = transform_.get(); each != nullptr; each = each->outer.get()) {
+    if (each->has_pullback) return true;
+  }
+  return false;
+}
+
+void History::give_up(Remains& remains) noexcept {
+  remains.inputs.swap(inputs);
+  remains.rule.swap(rule);
+  remains.joint = std::move(joint);
+  remains.result.emplace(std::move(result_));
+}
+
 Reasons History::live_reasons() const {
   Reasons live{levels, transform_.get()};
   while (live.transform != nullptr && live.transform->ended)
@@ -79,18 +98,35 @@ bool is_read(const std::vector<Saved>& inputs, std::size_t number, Reads reads) 
   return reads == Reads::kDivisor && number == 1;
 }
 
-}  // namespace
-
-void set_record(Tensor& result, const Reasons& reasons, std::vector<Saved> inputs,
-                History::Rule rule, Reads reads) {
+Ref<History> make_record(graph::Node& result, const Reasons& reasons, std::vector<Saved> inputs,
+                         History::Rule rule, Reads reads) {
   if (reads == Reads::kDivisor && inputs[1].history() != nullptr) reads = Reads::kAll;
   for (std::size_t i = 0; reads != Reads::kAll && i < inputs.size(); ++i) {
     if (!is_read(inputs, i, reads)) inputs[i].replace_node(hollow(inputs[i].node()));
   }
   const bool keeps_result = reads == Reads::kAll || reads == Reads::kResult;
-  const Ref<graph::Node> kept = keeps_result ? Ref(&node_of(result)) : hollow(node_of(result));
-  Access::set_history(result,
-                      Ref<History>::make(reasons, std::move(inputs), *kept, std::move(rule)));
+  const Ref<graph::Node> kept = keeps_result ? Ref(&result) : hollow(result);
+  return Ref<History>::make(reasons, std::move(inputs), *kept, std::move(rule));
+}
+
+void publish(History& record) {
+  if ((record.levels & kTrackLevel) != 0) enter_on_tape(record);
+}
+
+}  // namespace
+
+Tensor make_leaf(const Tensor& value, Ref<Identity> identity, bool is_tracked) {
+  const Ref<History> record =
+      make_record(node_of(value), {is_tracked ? kTrackLevel : 0}, {}, nullptr, Reads::kNone);
+  record->identity = std::move(identity);
+  return Access::make(Ref(&node_of(value)), record.get());
+}
+
+void set_record(Tensor& result, const Reasons& reasons, std::vector<Saved> inputs,
+                History::Rule rule, Reads reads) {
+  Access::set_history(
+      result, make_record(node_of(result), reasons, std::move(inputs), std::move(rule), reads));
+  publish(*Access::history(result));
 }
 
 void set_joint_records(std::vector<Tensor>& results, const std::vector<Reasons>& reasons,
@@ -101,6 +137,7 @@ void set_joint_records(std::vector<Tensor>& results, const std::vector<Reasons>&
   const Ref<graph::Node> nothing = graph::make_constant(node_of(results[0]).device, bool_, {}, 0);
   const auto call = Ref<History>::make(all, std::move(inputs), *nothing, nullptr);
   call->joint = std::move(rule);
+  publish(*call);
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (reasons[i].levels == 0) continue;
     std::vector<Saved> link;

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -45,6 +46,8 @@ struct Transform final : Counted {
   const Ref<Transform> outer;
   const Levels level;
   std::atomic<bool> ended = false;
+  /// Whether a backward pass may still be made at its level.
+  std::atomic<bool> has_pullback = true;
 };
 
 /// The one that the other encloses; the first may be null. Throws if they are of different threads,
@@ -115,6 +118,26 @@ class JointRule : public Counted {
   virtual bool saves_memory() const { return false; }
 };
 
+/// What the leaves for all the values of one parameter have in common.
+struct Identity final : Counted {
+  /// Gradients are kept under it.
+  const std::uint64_t key = next_serial();
+  /// Those of its old values that something still refers to. The tape's lock guards them.
+  std::vector<History*> former_leaves;
+};
+
+/// The part of a record that belongs to tensor/tape, whose lock guards it.
+struct TapeEntry {
+  History *earlier = nullptr, *later = nullptr;
+  /// That of the latest backward pass through it, or 0.
+  std::uint64_t generation = 0;
+  std::uint64_t visit = 0;
+  std::int32_t pins = 0;
+  bool is_listed = false, is_released = false;
+  /// For a leaf: whether its parameter has another value by now.
+  bool is_replaced = false;
+};
+
 class History final : public Counted {
  public:
   /// Gives the cotangent of input number `input` from that of the result, using ordinary
@@ -123,9 +146,22 @@ class History final : public Counted {
 
   History(const Reasons& reasons, std::vector<Saved> own_inputs, graph::Node& result,
           Rule own_rule);
+  ~History() override;
 
   /// Its reasons, without the transforms that have ended.
   Reasons live_reasons() const;
+  /// Whether a transform may still go back through it.
+  bool has_pullback() const;
+
+  /// All that a record keeps alive.
+  struct Remains {
+    std::vector<Saved> inputs;
+    Rule rule;
+    Ref<const JointRule> joint;
+    std::optional<Saved> result;
+  };
+  /// Moves that out. The record then has neither inputs nor a result.
+  void give_up(Remains& remains) noexcept;
 
   Tensor input(std::size_t number) const { return inputs[number].tensor(); }
   Tensor result() { return result_.with_history(this); }
@@ -136,13 +172,17 @@ class History final : public Counted {
   /// Higher than that of any record it refers to.
   const std::uint64_t serial;
   /// None for a result of `track`.
-  const std::vector<Saved> inputs;
-  const Rule rule;
+  std::vector<Saved> inputs;
+  Rule rule;
 
   // A call with several results has one record with a `joint` rule. Each result has one without a
   // rule, whose only input is the call's. These are set before anyone else sees the record.
   Ref<const JointRule> joint;
   std::size_t result_number = 0;
+  /// Only for a result of `track` or a parameter's value. A frozen one's record has no levels.
+  Ref<Identity> identity;
+
+  TapeEntry on_tape;
 
  private:
   Ref<Transform> transform_;
@@ -175,6 +215,9 @@ void set_record(Tensor& result, const Reasons& reasons, std::vector<Saved> input
 /// Gives a record to each of a call's results that has reasons for one. Some result must have.
 void set_joint_records(std::vector<Tensor>& results, const std::vector<Reasons>& reasons,
                        std::vector<Saved> inputs, Ref<const JointRule> rule);
+
+/// The value as a leaf with that identity, and with no history.
+Tensor make_leaf(const Tensor& value, Ref<Identity> identity, bool is_tracked);
 
 inline Saved save(const Tensor& x) { return {node_of(x), Access::history(x)}; }
 

@@ -139,23 +139,16 @@ WatchList& watch_list() {
   return *list;
 }
 
+std::vector<graph::Node*> as_roots(std::span<const Ref<graph::Node>> nodes) {
+  std::vector<graph::Node*> roots;
+  for (const Ref<graph::Node>& each : nodes) roots.push_back(each.get());
+  return roots;
+}
+
 void watch(graph::Node& node) {
   const std::vector<Ref<graph::Node>> watched = watch_list().add(node);
-  if (watched.empty()) return;
-  std::vector<graph::Node*> roots;
-  for (const Ref<graph::Node>& each : watched) roots.push_back(each.get());
-  if (!count_pending(roots).pins_too_much()) return;
-  try {
-    evaluate_unasked(roots);
-  } catch (const IndexError&) {  // That is for whoever asks for the tensor at fault.
-    for (graph::Node* root : roots) {
-      try {
-        evaluate_unasked({&root, 1});
-      } catch (const IndexError&) {
-        stop_watching(*root);
-      }
-    }
-  }
+  if (!watched.empty() && count_pending(as_roots(watched)).pins_too_much())
+    evaluate_to_free_memory(watched);
 }
 
 /// Sets `largest_read` and returns what is unchecked. Nobody else has the node yet, so its inputs
@@ -185,6 +178,21 @@ bool is_view_of_memory(const graph::Node& node) {
 }  // namespace
 
 void stop_watching(graph::Node& node) { watch_list().remove(node); }
+
+void evaluate_to_free_memory(std::span<const Ref<graph::Node>> nodes) {
+  const std::vector<graph::Node*> roots = as_roots(nodes);
+  try {
+    evaluate_unasked(roots);
+  } catch (const IndexError&) {
+    for (graph::Node* root : roots) {
+      try {
+        evaluate_unasked({&root, 1});
+      } catch (const IndexError&) {
+        stop_watching(*root);
+      }
+    }
+  }
+}
 
 Tensor wrap(Ref<graph::Node> node) {
   const bool is_new = node->references() == 1 && !node->is_computed() && node->placeholder == 0;

@@ -62,6 +62,18 @@ TEST_P(Threads, DifferentiateThroughSharedHistory) {
   }
 }
 
+TEST_P(Threads, ReleaseTheirOwnHistoryAndKeepWhatTheyShare) {
+  const Tensor w = track(full({16}, 3.0)), shared = w * w;
+  on_many_threads([&](int factor) {
+    std::vector<Tensor> losses;
+    for (int round = 0; round < kRounds; ++round) {
+      losses.push_back(sum(shared * w * factor));
+      EXPECT_EQ(backward(losses.back())[w][0].item<int>(), 27 * factor);
+    }
+    expect_error<ValueError>([&] { backward(losses[0]); }, {"earlier step"});
+  });
+}
+
 TEST_P(Threads, MeetNewKernelsTogetherAndStartTeamsOfTheirOwn) {
   const Tensor x = normal({300, 300}, 1);
   const auto program = [&] {

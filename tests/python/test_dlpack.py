@@ -1,5 +1,6 @@
 """DLPack, both ways. tests/cuda has the streams."""
 
+import copy
 import ctypes
 import gc
 import os
@@ -221,3 +222,27 @@ still_here = frit.from_dlpack(np.ones(3)), np.from_dlpack(frit.ones(3)), lend(fr
 
 def test_deleters_run_on_a_thread_that_is_not_pythons_and_after_its_end():
     assert run_python(DELETERS, FRIT_TEST_DEVICES="cpu") == "None\n"
+
+
+@pytest.mark.parametrize(
+    "witness",
+    [copy.copy, np.asarray, lambda x: x * 1, lambda x: x[:], lambda x: x[::-1], frit.nn.Parameter],
+)
+def test_a_consumers_write_reaches_nothing_from_before_the_export(witness):
+    torch = pytest.importorskip("torch")
+    x = frit.asarray(np.ones(4))
+    earlier = witness(x)
+    torch.from_dlpack(x).zero_()
+    assert earlier.tolist() == [1] * 4
+
+
+def test_nor_does_it_reach_a_state_or_history():
+    torch = pytest.importorskip("torch")
+    layer, x = frit.nn.Linear(2, 1), frit.asarray(np.ones(2, np.float32))
+    state, weights, loss = layer.state_dict(), layer.weight.tolist(), layer(x)
+    frit.eval(loss)
+    with frit.no_grad():
+        for each in (layer.weight, layer.weight.data, x):
+            torch.from_dlpack(each).zero_()
+    assert state["weight"].tolist() == weights
+    assert frit.backward(loss)[layer.weight].tolist() == [[1, 1]]

@@ -14,7 +14,7 @@ namespace detail {
 
 /// What the handles on one place share.
 struct Contents : Tensor, std::enable_shared_from_this<Contents> {
-  bool requires_grad = false, persistent = true;
+  bool is_parameter = false, requires_grad = false, persistent = true;
 };
 
 }  // namespace detail
@@ -37,7 +37,7 @@ class Place {
   bool is(const Place& other) const { return contents_ == other.contents_; }
 
   /// Puts in the value without its history, converted to the dtype and device of the old one, whose
-  /// shape it must have.
+  /// shape it must have. A parameter refuses a value that a transform is differentiating.
   void set(const Tensor& value) const;
 
   // These two are for frit's own parts and its bindings. They are not for users.
@@ -53,7 +53,7 @@ class Place {
 
 namespace nn {
 
-/// A tensor that is trained. Each value that it is given becomes a fresh leaf for `backward`.
+/// A tensor that is trained. It is a leaf for `backward`, and the same one whatever its value.
 class Parameter : public Place {
  public:
   using Place::Place;

@@ -1,10 +1,13 @@
 // `Parameter` and `Buffer` are subclasses of `Tensor` whose objects point into a place, so every
 // operation sees the tensor that the place holds now.
 
+#include "nn/places.hpp"
+
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 
 #include "frit/autodiff.hpp"
+#include "frit/detail/mutation.hpp"
 #include "nn/bindings.hpp"
 
 namespace frit::python {
@@ -27,46 +30,25 @@ Handle handle_in(nb::handle object) {
   return Handle(nb::inst_ptr<Contents>(object)->shared_from_this());
 }
 
-void assign(nb::handle self, const Tensor& value) {
-  const KeepGil keep_gil;
-  const auto place = handle_in<Place>(self);
-  retire(*place);
-  place.set(value);
-}
-
 void set_value(nb::handle self, TensorLike value) {
-  assign(self, to_source("set", value, *tensor_in(self)));
+  set_place(self, to_source("set", value, *tensor_in(self)));
 }
 
-nb::object update(nb::handle self, nb::handle result) {
-  const Tensor* value = tensor_in(result);
-  if (value == nullptr) fail<TypeError>("set", "the result is no tensor.");
-  if (frit::detail::is_tracked(*value)) {
-    fail<ValueError>("set", "this would change a ", class_of(self),
-                     " and lose the gradient. Write ",
-                     "x = x + y for a new tensor, or change it within no_grad.");
+/// In PyTorch this converts the parameter, where `set` converts the value.
+void set_data(nb::handle self, nb::typed<nb::handle, Tensor> value) {
+  const Tensor &own = *tensor_in(self), *given = tensor_in(value);
+  if (given != nullptr && (given->dtype() != own.dtype() || given->device() != own.device())) {
+    fail<TypeError>("data", "it is ", own.dtype(), " on ", to_string(own.device()),
+                    ", and cannot become ", given->dtype(), " on ", to_string(given->device()),
+                    ". Convert the module with its `to`, or the value with `set`.");
   }
-  assign(self, *value);
-  return nb::borrow(self);
+  set_value(self, {value});
 }
 
-PyObject* power(PyObject* base, PyObject* exponent) {
-  return PyNumber_Power(base, exponent, Py_None);
-}
-
-const std::pair<const char*, binaryfunc> kAssignments[] = {{"__iadd__", PyNumber_Add},
-                                                           {"__isub__", PyNumber_Subtract},
-                                                           {"__imul__", PyNumber_Multiply},
-                                                           {"__imatmul__", PyNumber_MatrixMultiply},
-                                                           {"__itruediv__", PyNumber_TrueDivide},
-                                                           {"__ifloordiv__", PyNumber_FloorDivide},
-                                                           {"__imod__", PyNumber_Remainder},
-                                                           {"__ipow__", power},
-                                                           {"__iand__", PyNumber_And},
-                                                           {"__ior__", PyNumber_Or},
-                                                           {"__ixor__", PyNumber_Xor},
-                                                           {"__ilshift__", PyNumber_Lshift},
-                                                           {"__irshift__", PyNumber_Rshift}};
+constexpr const char* kNoGrad =
+    "grad: a parameter holds no gradient. Read or replace it in what backward returns, as "
+    "gradients[parameter]; there is nothing to zero. To leave a parameter out of a step, set its "
+    "requires_grad to False.";
 
 template <typename Handle>
 auto bind_place(nb::module_& module, const char* name, bool Contents::* flag, const char* summary) {
@@ -76,24 +58,17 @@ auto bind_place(nb::module_& module, const char* name, bool Contents::* flag, co
     const Contents& contents = *nb::inst_ptr<Contents>(self);
     return nb::make_tuple(wrap(stop_gradient(contents)), contents.*flag);
   };
-  const auto duplicate = [arguments](nb::handle self, const nb::args& /*memo*/) {
-    return self.type()(*arguments(self));
-  };
+  const auto attributes = [](nb::handle self) -> nb::object { return self.attr("__dict__"); };
   place
       .def("set", set_value,
            "Puts in the value without its history, converted to this dtype and device.")
       .def_prop_rw(
-          "data", [](const Tensor& self) { return wrap(stop_gradient(self)); },
-          [](nb::handle self, nb::typed<nb::handle, Tensor> value) { set_value(self, {value}); },
-          "The value without its history. Assigning to it is `set`.")
-      .def(
-          "__setitem__",
-          [](nb::handle self, nb::handle index, nb::handle value) {
-            Tensor changed = stop_gradient(*tensor_in(self));
-            set_item(changed, index, value);
-            assign(self, changed);
-          },
-          nb::arg().none(), nb::arg().none())
+          "data", [](const Tensor& self) { return wrap(stop_gradient(self)); }, set_data,
+          "The value without its history. Assigning one of its dtype and device is `set`.")
+      .def_prop_rw(
+          "grad", [](nb::handle) { throw nb::attribute_error(kNoGrad); },
+          [](nb::handle, nb::handle) { throw nb::attribute_error(kNoGrad); },
+          nb::for_setter(nb::arg().none()), "There is none: `backward` returns the gradients.")
       .def("__hash__", [](nb::handle self) { return reinterpret_cast<std::intptr_t>(self.ptr()); })
       .def("__repr__",
            [name](const Tensor& self) {
@@ -101,22 +76,41 @@ auto bind_place(nb::module_& module, const char* name, bool Contents::* flag, co
            })
       .def(
           "__reduce__",
-          [arguments](nb::handle self) { return nb::make_tuple(self.type(), arguments(self)); },
+          [=](nb::handle self) {
+            return nb::make_tuple(self.type(), arguments(self), attributes(self));
+          },
           nb::sig("def __reduce__(self) -> tuple[Any, ...]"))
-      .def("__copy__", duplicate, nb::sig("def __copy__(self) -> Any"))
-      .def("__deepcopy__", duplicate, nb::sig("def __deepcopy__(self, memo: object, /) -> Any"));
-  // Without these, `parameter -= step` would rebind a name and leave the model as it was.
-  for (const auto& [method, plain] : kAssignments) {
-    place.def(method, [function = plain](nb::handle self, TensorLike other) {
-      return Returned<"Any">{update(self, checked(function(self.ptr(), other.object.ptr())))};
-    });
-  }
+      .def(
+          "__copy__",
+          [=](nb::handle self) {
+            nb::object twin = self.type()(*arguments(self));
+            attributes(twin).attr("update")(attributes(self));
+            return twin;
+          },
+          nb::sig("def __copy__(self) -> Any"))
+      .def(
+          "__deepcopy__",
+          [=](nb::handle self, nb::handle memo) {
+            nb::object twin = self.type()(*arguments(self));
+            memo[nb::builtins()["id"](self)] = twin;  // An attribute may lead back to it.
+            const nb::object deepcopy = nb::module_::import_("copy").attr("deepcopy");
+            attributes(twin).attr("update")(deepcopy(attributes(self), memo));
+            return twin;
+          },
+          nb::sig("def __deepcopy__(self, memo: object, /) -> Any"));
   return place;
 }
 
 bool is_of(nb::handle object, const PyTypeObject* type) { return Py_TYPE(object.ptr()) == type; }
 
 }  // namespace
+
+void set_place(nb::handle object, const Tensor& value) {
+  const KeepGil keep_gil;
+  const auto place = handle_in<Place>(object);
+  retire(*place);
+  place.set(value);
+}
 
 std::vector<nn::Parameter> to_parameters(std::string_view op, nb::handle object) {
   if (is_of(object, parameter_class)) return {handle_in<nn::Parameter>(object)};
@@ -169,7 +163,7 @@ void Mirror::retire_values() const {
 void bind_places(nb::module_& module) {
   auto parameter = bind_place<nn::Parameter>(
       module, "Parameter", &Contents::requires_grad,
-      "A tensor that is trained. Each value that it is given becomes a fresh leaf for `backward`.");
+      "A tensor that is trained. It is a leaf for `backward`, the same one whatever its value.");
   parameter
       .def(nb::new_([](TensorLike data, bool requires_grad) {
              return object_for(nn::Parameter(to_tensor("Parameter", data), requires_grad));
@@ -193,11 +187,18 @@ void bind_places(nb::module_& module) {
            "data"_a, "persistent"_a = true)
       .def_prop_ro(
           "persistent", [](nb::handle self) { return handle_in<nn::Buffer>(self).persistent(); },
-          "Whether it is part of its module's `state_dict`.");
+          "Whether it is part of its module's `state_dict`.")
+      .def_prop_rw(
+          "requires_grad", [](nb::handle) { return false; },
+          [](nb::handle, bool wanted) {
+            if (wanted) fail<ValueError>("Buffer", "it cannot be trained. Make it a Parameter.");
+          },
+          "Always False.");
   parameter_class = reinterpret_cast<PyTypeObject*>(parameter.ptr());
   buffer_class = reinterpret_cast<PyTypeObject*>(buffer.ptr());
   tensor_class->tp_flags &= ~Py_TPFLAGS_BASETYPE;
   module.def("is_tracked", frit::detail::is_tracked);
+  module.def("is_part_of_another", frit::detail::is_part_of_another);
 }
 
 }  // namespace frit::python

@@ -1,0 +1,40 @@
+#pragma once
+
+// For what gives an object a new value, or lets others see its memory: parameters, Python's
+// assignments and exports. None of this is for users.
+
+#include <string_view>
+
+#include "frit/tensor.hpp"
+
+#pragma GCC visibility push(default)
+namespace frit {
+class Place;
+}
+
+namespace frit::detail {
+
+/// The value as a leaf that has the gradient of `former`, or one of its own if that is no leaf.
+Tensor next_leaf(const Tensor& former, const Tensor& value, bool is_tracked);
+
+/// What an object holds once an assignment has made `value` of `former`. Within `no_grad` that is
+/// not recorded, so the object keeps the history that it had, and a leaf stays one.
+Tensor in_place_of(const Tensor& former, Tensor value);
+
+/// Whether `grad`, `vjp` or `jvp` is differentiating it.
+bool is_in_transform(const Tensor& x);
+
+/// Whether it is a value in a user's kernel.
+bool is_kernel_value(const Tensor& x);
+
+/// Whether it is a view, a selection or a second handle of a value that another handle has.
+bool is_part_of_another(const Tensor& x);
+
+/// Throws `ValueError` if the place is a parameter, and a transform is differentiating the value.
+void check_parameter_can_take(std::string_view op, const Place& place, const Tensor& value);
+
+/// Throws `BufferError` for a tensor that is being differentiated.
+void check_exportable(std::string_view op, const Tensor& x);
+
+}  // namespace frit::detail
+#pragma GCC visibility pop

@@ -1,0 +1,188 @@
+#include "assignment.hpp"
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <unordered_set>
+#include <utility>
+
+#include "arguments.hpp"
+#include "errors.hpp"
+#include "frit/autodiff.hpp"
+#include "frit/detail/mutation.hpp"
+#include "gil.hpp"
+#include "nn/places.hpp"
+#include "tensor.hpp"
+
+namespace frit::python {
+namespace {
+
+/// The iterator over a tensor's first axis. It knows the row that a loop is at.
+class Rows {
+ public:
+  Rows(nb::handle source, bool is_reversed)
+      : source_(nb::borrow(source)),
+        left_(length("iter", *tensor_in(source))),
+        next_(is_reversed ? left_ - 1 : 0),
+        step_(is_reversed ? -1 : 1) {}
+  Rows(Rows&&) = default;
+  ~Rows() { current_rows().erase(row_.ptr()); }
+
+  static bool is_current(nb::handle row) { return current_rows().contains(row.ptr()); }
+
+  nb::typed<nb::object, Tensor> next() {
+    current_rows().erase(std::exchange(row_, {}).ptr());
+    if (left_ == 0) throw nb::stop_iteration();
+    --left_;
+    auto row = wrap(get_item(*tensor_in(source_), nb::int_(std::exchange(next_, next_ + step_))));
+    current_rows().erase(std::exchange(row_, row).ptr());  // Another thread may have had a turn.
+    current_rows().insert(row.ptr());
+    return row;
+  }
+
+  std::int64_t left() const { return left_; }
+
+ private:
+  /// Guarded by the GIL.
+  static std::unordered_set<const PyObject*>& current_rows() {
+    static auto* const rows = new std::unordered_set<const PyObject*>();
+    return *rows;
+  }
+
+  nb::object source_, row_;
+  std::int64_t left_, next_, step_;
+};
+
+bool is_place(nb::handle object) { return Py_TYPE(object.ptr()) != tensor_class; }
+
+/// Whether only the expression that is being evaluated refers to it.
+bool is_temporary(nb::handle object) {
+#if PY_VERSION_HEX >= 0x030E0000  // From here on, a local's value may be lent without a count.
+  return PyUnstable_Object_IsUniqueReferencedTemporary(object.ptr()) != 0;
+#else
+  return Py_REFCNT(object.ptr()) == 1;
+#endif
+}
+
+void check_is_no_row(std::string_view op, nb::handle self) {
+  if (!Rows::is_current(self)) return;
+  fail<ValueError>(op, "a loop's row is a value of its own, so the tensor would not change. ",
+                   "Assign to the tensor, as in x[i] += y, or write row = row + y.");
+}
+
+[[noreturn]] void refuse_to_lose_gradient(std::string_view op, nb::handle self) {
+  fail<ValueError>(op, "this would change a ", class_of(self), " and lose the gradient. Write ",
+                   "x = x + y for a new tensor, or change it within no_grad.");
+}
+
+/// Bool, integer, real and complex, in that order.
+int kind_of(DType dtype) {
+  return dtype == bool_ ? 0 : is_integer(dtype) ? 1 : is_floating(dtype) ? 2 : 3;
+}
+
+void check_fits(std::string_view op, const Tensor& target, const Tensor& result) {
+  if (result.shape() != target.shape()) {
+    fail<ValueError>(op, "a tensor of shape ", target.shape(), " cannot take a result of shape ",
+                     result.shape(), ". Write x = x ", op.substr(0, op.size() - 1),
+                     " y for a new tensor.");
+  }
+  if (kind_of(result.dtype()) > kind_of(target.dtype())) {
+    fail<TypeError>(op, "a tensor of ", target.dtype(), " cannot take a result of ", result.dtype(),
+                    ". Write x = x ", op.substr(0, op.size() - 1), " y for a new tensor.");
+  }
+}
+
+void replace(nb::handle self, Tensor value) {
+  if (is_place(self)) return set_place(self, value);
+  Tensor& target = *nb::inst_ptr<Tensor>(self);
+  value = frit::detail::in_place_of(target, std::move(value));
+  retire(std::exchange(target, std::move(value)));
+}
+
+nb::object update(std::string_view op, binaryfunc plain, nb::handle self, nb::handle other) {
+  const bool is_ready = tensor_in(other) != nullptr || is_plain_number(other);
+  const nb::object operand =
+      is_ready ? nb::borrow(other)
+               : nb::object(wrap(to_tensor_among(op, other, std::array{self, other})));
+  // The GIL is kept from here on, so that no other thread's change to the object is lost.
+  const KeepGil keep_gil;
+  nb::object result = checked(plain(self.ptr(), operand.ptr()));
+  const Tensor &target = *tensor_in(self), &value = *tensor_in(result);
+  // A kernel's values are numbers, for which Python rebinds the name.
+  if (frit::detail::is_kernel_value(value)) return result;
+  check_is_no_row(op, self);
+  check_fits(op, target, value);
+  if (is_place(self) && frit::detail::is_tracked(value)) refuse_to_lose_gradient(op, self);
+  replace(self, astype(value, target.dtype()));
+  return nb::borrow(self);
+}
+
+template <Literal kName, binaryfunc kPlain>
+PyObject* in_place(PyObject* self, PyObject* other) {
+  if (tensor_in(other) == nullptr && !is_tensor_like(other)) Py_RETURN_NOTIMPLEMENTED;
+  return guarded([&] { return update(kName.characters, kPlain, self, other); });
+}
+
+PyObject* power(PyObject* base, PyObject* exponent) {
+  return PyNumber_Power(base, exponent, Py_None);
+}
+
+void assign_item(nb::pointer_and_handle<Tensor> target, nb::handle index, nb::handle value) {
+  constexpr std::string_view kOp = "index";
+  const nb::handle self = target.h;
+  if (!is_place(self) && is_temporary(self)) {
+    fail<ValueError>(kOp, "this assigns to a temporary, so nothing would change. Index the tensor ",
+                     "itself, once: x[i, j] = v for x[i][j] = v, and p[i] = v for p.data[i] = v.");
+  }
+  check_is_no_row(kOp, self);
+  const Tensor* given = tensor_in(value);
+  if (Py_TYPE(self.ptr()) == buffer_class && given != nullptr && frit::detail::is_tracked(*given))
+    refuse_to_lose_gradient(kOp, self);
+  change_item(*target.p, index, value, [&](Tensor changed) { replace(self, std::move(changed)); });
+}
+
+}  // namespace
+
+std::vector<PyType_Slot> in_place_slots() {
+  const auto slot = [](int id, auto* function) {
+    return PyType_Slot{id, reinterpret_cast<void*>(function)};
+  };
+  const ternaryfunc in_place_power = [](PyObject* self, PyObject* other, PyObject* /*modulus*/) {
+    return in_place<"**=", power>(self, other);
+  };
+  return {
+      slot(Py_nb_inplace_add, in_place<"+=", PyNumber_Add>),
+      slot(Py_nb_inplace_subtract, in_place<"-=", PyNumber_Subtract>),
+      slot(Py_nb_inplace_multiply, in_place<"*=", PyNumber_Multiply>),
+      slot(Py_nb_inplace_matrix_multiply, in_place<"@=", PyNumber_MatrixMultiply>),
+      slot(Py_nb_inplace_true_divide, in_place<"/=", PyNumber_TrueDivide>),
+      slot(Py_nb_inplace_floor_divide, in_place<"//=", PyNumber_FloorDivide>),
+      slot(Py_nb_inplace_remainder, in_place<"%=", PyNumber_Remainder>),
+      slot(Py_nb_inplace_power, in_place_power),
+      slot(Py_nb_inplace_and, in_place<"&=", PyNumber_And>),
+      slot(Py_nb_inplace_or, in_place<"|=", PyNumber_Or>),
+      slot(Py_nb_inplace_xor, in_place<"^=", PyNumber_Xor>),
+      slot(Py_nb_inplace_lshift, in_place<"<<=", PyNumber_Lshift>),
+      slot(Py_nb_inplace_rshift, in_place<">>=", PyNumber_Rshift>),
+  };
+}
+
+void bind_assignment(nb::module_& module) {
+  nb::class_<Rows>(module, "_Rows", nb::is_final())
+      .def("__iter__", [](nb::typed<nb::object, Rows> self) { return self; })
+      .def("__next__", &Rows::next)
+      .def("__length_hint__", &Rows::left);
+  nb::borrow<nb::class_<Tensor>>(nb::type<Tensor>())
+      .def(
+          "__iter__", [](nb::pointer_and_handle<Tensor> self) { return Rows(self.h, false); },
+          nb::sig("def __iter__(self) -> Iterator[Tensor]"))
+      .def(
+          "__reversed__", [](nb::pointer_and_handle<Tensor> self) { return Rows(self.h, true); },
+          nb::sig("def __reversed__(self) -> Iterator[Tensor]"))
+      .def("__setitem__", assign_item, nb::arg().none(), nb::arg().none(),
+           nb::sig("def __setitem__(self, index: _Entry | tuple[_Entry, ...], value: _TensorLike, "
+                   "/) -> None"),
+           "Gives this object a new value. Slices, copies and arrays taken from it keep theirs.");
+}
+
+}  // namespace frit::python

@@ -1,0 +1,21 @@
+#include "frit/detail/mutation.hpp"
+
+#include "graph/tracing.hpp"
+#include "tensor/access.hpp"
+
+namespace frit::detail {
+
+bool is_kernel_value(const Tensor& x) { return graph::is_traced(tensor::node_of(x)); }
+
+bool is_part_of_another(const Tensor& x) {
+  const std::lock_guard lock(graph::graph_mutex());
+  const graph::Node* node = &tensor::node_of(x);
+  std::int32_t other_handles = node->handles - 1;
+  while (node->kind() == graph::Kind::kView || node->kind() == graph::Kind::kGather) {
+    node = node->inputs()[0].get();
+    other_handles += node->handles;
+  }
+  return other_handles > 0 || (node->is_computed() && node->storage().buffer->references() > 1);
+}
+
+}  // namespace frit::detail

@@ -1,0 +1,274 @@
+#include "tensor/tape.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <limits>
+#include <thread>
+
+#include "base/error.hpp"
+#include "runtime/fork.hpp"
+#include "tensor/laziness.hpp"
+
+namespace frit::tensor {
+namespace {
+
+/// How many later forward passes of other leaves supersede one. A loop that calls `track` at each
+/// step never meets a leaf twice.
+constexpr int kMostUnrelatedPasses = 4;
+/// How many of a parameter's old values may have history at once.
+constexpr std::size_t kMostFormerValues = 4;
+constexpr std::uint64_t kNever = std::numeric_limits<std::uint64_t>::max();
+
+/// A forward pass, with the backward passes that one thread has made through it.
+struct Generation {
+  /// None once that thread has ended, and then any other takes it over.
+  std::thread::id thread;
+  /// A serial from its first backward pass, by which its records know it.
+  std::uint64_t began = 0;
+  std::uint64_t first_record = kNever;
+  /// The keys of its leaves, in order.
+  std::vector<std::uint64_t> keys{};
+  int unrelated_passes = 0;
+
+  bool shares_any(const std::vector<std::uint64_t>& others) const {
+    return std::ranges::any_of(
+        others, [&](std::uint64_t key) { return std::ranges::binary_search(keys, key); });
+  }
+};
+
+struct Tape {
+  runtime::Mutex mutex;
+  /// The end of the list, in which each record comes after its inputs.
+  History* latest = nullptr;
+  std::vector<Generation> generations;
+  /// The earliest leaf that has been released since the last sweep.
+  std::uint64_t first_expired = kNever;
+};
+
+Tape& tape() {
+  static auto* const instance = new Tape();  // Tensors may outlive any destructor.
+  return *instance;
+}
+
+void hand_over_when_thread_ends() {
+  struct Leaving {
+    ~Leaving() {
+      const auto lock = lock_tape();
+      for (Generation& each : tape().generations) {
+        if (each.thread == std::this_thread::get_id()) each.thread = {};
+      }
+    }
+  };
+  thread_local const Leaving leaving;
+}
+
+void unlink(History& record) {
+  TapeEntry& entry = record.on_tape;
+  if (!std::exchange(entry.is_listed, false)) return;
+  if (entry.earlier != nullptr) entry.earlier->on_tape.later = entry.later;
+  (entry.later != nullptr ? entry.later->on_tape.earlier : tape().latest) = entry.earlier;
+}
+
+History* tracked(const Saved& input) {
+  History* record = input.history();
+  return record != nullptr && (record->levels & kTrackLevel) != 0 ? record : nullptr;
+}
+
+bool comes_from_released(const History& record) {
+  return std::ranges::any_of(record.inputs, [](const Saved& input) {
+    return tracked(input) != nullptr && input.history()->on_tape.is_released;
+  });
+}
+
+/// What released records held. Destroying that may run users' code, so it outlives the lock.
+class Sweep {
+ public:
+  /// Releases, from that serial on, the records of those generations and all that come from
+  /// released ones.
+  void run(std::uint64_t first, const std::vector<std::uint64_t>& generations) {
+    History* start = nullptr;
+    for (History* each = tape().latest; each != nullptr && each->serial >= first;
+         each = each->on_tape.earlier)
+      start = each;
+    while (start != nullptr) {
+      History& record = *std::exchange(start, start->on_tape.later);
+      if (record.on_tape.pins > 0 || record.has_pullback()) continue;
+      if (std::ranges::count(generations, record.on_tape.generation) == 0 &&
+          !comes_from_released(record))
+        continue;
+      remains_.emplace_back();
+      record.give_up(remains_.back());
+      record.on_tape.is_released = true;
+      unlink(record);
+    }
+  }
+
+  /// Frees all that. A loss that was kept but never read would still hold on to what it is made
+  /// from, so it is evaluated.
+  void finish() {
+    std::vector<Ref<graph::Node>> losses;
+    for (const History::Remains& each : remains_) {
+      graph::Node& node = each.result->node();
+      if (node.size == 1 && !node.is_computed() && node.placeholder == 0)
+        losses.emplace_back(&node);
+    }
+    remains_.clear();
+    std::erase_if(losses, [](const Ref<graph::Node>& node) { return node->handles == 0; });
+    if (!losses.empty()) evaluate_to_free_memory(losses);
+  }
+
+ private:
+  std::vector<History::Remains> remains_;
+};
+
+/// What a backward pass will go through.
+struct Survey {
+  std::vector<const History*> leaves;
+  /// The latest record that reads a leaf.
+  std::uint64_t latest_use = 0;
+  /// The earliest generation that has been through a value which its parameter has since replaced.
+  std::uint64_t outdated = kNever;
+};
+
+[[noreturn]] void refuse_earlier_step() {
+  fail<ValueError>(
+      "backward: the loss comes from a tensor of an earlier step, whose history is no longer kept. "
+      "Apply stop_gradient to what you carry from step to step, such as a hidden state, or compute "
+      "it again.");
+}
+
+Survey survey(History& loss, Pins& pins) {
+  Survey found;
+  const std::uint64_t visit = next_serial();
+  const auto reach = [&](History& record) {
+    if (std::exchange(record.on_tape.visit, visit) != visit) pins.add(record);
+  };
+  reach(loss);
+  for (std::size_t next = 0; next < pins.records().size(); ++next) {
+    const History& record = *pins.records()[next];
+    if (record.on_tape.is_released) refuse_earlier_step();
+    if (record.identity) found.leaves.push_back(&record);
+    for (const Saved& input : record.inputs) {
+      History* source = tracked(input);
+      if (source == nullptr) continue;
+      reach(*source);
+      if (source->identity) found.latest_use = std::max(found.latest_use, record.serial);
+      if (source->on_tape.is_replaced && record.on_tape.generation != 0)
+        found.outdated = std::min(found.outdated, record.on_tape.generation);
+    }
+  }
+  // Such a pass would apply the gradient at old weights once more, and keep every step alive.
+  if (found.latest_use > found.outdated) refuse_earlier_step();
+  std::ranges::sort(found.leaves, {}, &History::serial);
+  return found;
+}
+
+/// Takes those of this thread's generations off the tape that a pass through these leaves
+/// supersedes.
+std::vector<Generation> take_superseded(const std::vector<std::uint64_t>& keys,
+                                        std::uint64_t latest_use) {
+  std::vector<Generation>& all = tape().generations;
+  std::vector<Generation> taken;
+  taken.reserve(all.size());
+  for (auto each = all.begin(); each != all.end();) {
+    if (each->thread == std::thread::id()) each->thread = std::this_thread::get_id();
+    if (each->thread == std::this_thread::get_id() && each->began < latest_use &&
+        (each->shares_any(keys) || ++each->unrelated_passes == kMostUnrelatedPasses)) {
+      taken.push_back(std::move(*each));
+      each = all.erase(each);
+    } else {
+      ++each;
+    }
+  }
+  return taken;
+}
+
+/// A forward pass that was made before this thread's latest generation began belongs to that.
+Generation& generation_for(std::uint64_t latest_use) {
+  std::vector<Generation>& all = tape().generations;
+  const auto own =
+      std::ranges::find(all.rbegin(), all.rend(), std::this_thread::get_id(), &Generation::thread);
+  if (own != all.rend() && own->began > latest_use) return *own;
+  return all.emplace_back(Generation{std::this_thread::get_id(), next_serial()});
+}
+
+void join(Generation& generation, const std::vector<std::uint64_t>& keys, const Pins& pins) {
+  std::vector<std::uint64_t> united;
+  std::ranges::set_union(generation.keys, keys, std::back_inserter(united));
+  generation.keys = std::move(united);
+  for (History* record : pins.records()) {
+    if (record->identity) continue;
+    record->on_tape.generation = generation.began;
+    generation.first_record = std::min(generation.first_record, record->serial);
+  }
+}
+
+}  // namespace
+
+std::unique_lock<std::mutex> lock_tape() { return std::unique_lock<std::mutex>(tape().mutex); }
+
+// Expired leaves are swept here, since a parameter takes its value where nothing may fail.
+void enter_on_tape(History& record) {
+  Sweep sweep;
+  {
+    const auto lock = lock_tape();
+    record.on_tape.is_listed = true;
+    record.on_tape.earlier = std::exchange(tape().latest, &record);
+    if (record.on_tape.earlier != nullptr) record.on_tape.earlier->on_tape.later = &record;
+    if (tape().first_expired == kNever) return;
+    sweep.run(std::exchange(tape().first_expired, kNever), {});
+  }
+  sweep.finish();
+}
+
+void leave_tape(History& record) noexcept {
+  const auto lock = lock_tape();
+  unlink(record);
+  if (record.on_tape.is_replaced) std::erase(record.identity->former_leaves, &record);
+}
+
+void note_replaced(History& leaf) {
+  const auto lock = lock_tape();
+  if (leaf.on_tape.is_replaced) return;
+  std::vector<History*>& former = leaf.identity->former_leaves;
+  if (former.size() == kMostFormerValues) {
+    former.front()->on_tape.is_released = true;
+    tape().first_expired = std::min(tape().first_expired, former.front()->serial);
+    former.erase(former.begin());
+  }
+  former.push_back(&leaf);
+  leaf.on_tape.is_replaced = true;
+}
+
+Pins::~Pins() {
+  if (records_.empty()) return;
+  const auto lock = lock_tape();
+  for (History* record : records_) --record->on_tape.pins;
+}
+
+void Pins::add(History& record) {
+  records_.push_back(&record);
+  ++record.on_tape.pins;
+}
+
+std::vector<const History*> begin_backward(History& loss, Pins& pins) {
+  hand_over_when_thread_ends();
+  Sweep sweep;
+  auto lock = lock_tape();
+  Survey found = survey(loss, pins);
+  std::vector<std::uint64_t> keys, superseded;
+  for (const History* leaf : found.leaves) keys.push_back(leaf->identity->key);
+  std::ranges::sort(keys);
+  std::uint64_t first = kNever;
+  for (const Generation& each : take_superseded(keys, found.latest_use)) {
+    superseded.push_back(each.began);
+    first = std::min(first, each.first_record);
+  }
+  join(generation_for(found.latest_use), keys, pins);
+  sweep.run(first, superseded);
+  lock.unlock();
+  sweep.finish();
+  return std::move(found.leaves);
+}
+
+}  // namespace frit::tensor
