@@ -127,18 +127,19 @@ PyObject* power(PyObject* base, PyObject* exponent) {
   return PyNumber_Power(base, exponent, Py_None);
 }
 
-void assign_item(nb::pointer_and_handle<Tensor> target, nb::handle index, nb::handle value) {
-  constexpr std::string_view kOp = "index";
-  const nb::handle self = target.h;
-  if (!is_place(self) && is_temporary(self)) {
-    fail<ValueError>(kOp, "this assigns to a temporary, so nothing would change. Index the tensor ",
-                     "itself, once: x[i, j] = v for x[i][j] = v, and p[i] = v for p.data[i] = v.");
-  }
-  check_is_no_row(kOp, self);
-  const Tensor* given = tensor_in(value);
-  if (Py_TYPE(self.ptr()) == buffer_class && given != nullptr && frit::detail::is_tracked(*given))
-    refuse_to_lose_gradient(kOp, self);
-  change_item(*target.p, index, value, [&](Tensor changed) { replace(self, std::move(changed)); });
+void assign_item(nb::pointer_and_handle<Tensor> self, nb::handle index, nb::handle value) {
+  change_item(*self.p, index, value, [&](Tensor changed) {
+    constexpr std::string_view kOp = "index";
+    if (!is_place(self.h) && is_temporary(self.h)) {
+      fail<ValueError>(
+          kOp, "this assigns to a temporary, so nothing would change. Index the ",
+          "tensor itself: x[i, j] = v for x[i][j] = v, and p[i] = v for p.data[i] = v.");
+    }
+    check_is_no_row(kOp, self.h);
+    if (Py_TYPE(self.h.ptr()) == buffer_class && frit::detail::is_tracked(changed))
+      refuse_to_lose_gradient(kOp, self.h);
+    replace(self.h, std::move(changed));
+  });
 }
 
 }  // namespace

@@ -39,11 +39,17 @@ def gpus() -> list[frit.Device]:
     return frit.devices()[1:]
 
 
+def read(values: object) -> Array:
+    """`numpy.asarray`, which may also look at what is being differentiated."""
+    with frit.no_grad():
+        return np.asarray(values)
+
+
 def to_numpy(tensor: frit.Tensor) -> Array:
     if tensor.dtype == frit.bfloat16:
         wide = frit.astype(tensor.to_device("cpu"), frit.float32)
-        return np.asarray(wide).astype(ml_dtypes.bfloat16)
-    return np.asarray(tensor)
+        return read(wide).astype(ml_dtypes.bfloat16)
+    return read(tensor)
 
 
 def normal(*shape: int, seed: int = 0, dtype: str = "float32") -> Array:
@@ -100,7 +106,7 @@ def notable(dtype: str) -> Array:
 def assert_same(tensor: object, expected: object) -> None:
     """The tensor has the shape, dtype and values of the array."""
     assert isinstance(tensor, frit.Tensor)
-    array = np.asarray(expected)
+    array = read(expected)
     assert (tensor.shape, str(tensor.dtype)) == (array.shape, array.dtype.name)
     actual = to_numpy(tensor)
     if array.dtype.name == "bfloat16":  # NumPy's testing does not see its NaNs.
@@ -109,9 +115,9 @@ def assert_same(tensor: object, expected: object) -> None:
 
 
 def assert_close(tensor: frit.Tensor, expected: object, tolerance: float = 1e-5) -> None:
-    array = np.asarray(expected)
+    array = read(expected)
     assert tensor.shape == array.shape
-    np.testing.assert_allclose(np.asarray(tensor), array, rtol=tolerance, atol=tolerance)
+    np.testing.assert_allclose(read(tensor), array, rtol=tolerance, atol=tolerance)
 
 
 def assigned(x: Any, index: Any, value: Any) -> Any:

@@ -126,7 +126,7 @@ def test_a_parameter_is_a_tensor_that_takes_new_values():
     assert repr(weight) == "Parameter([[4., 1.]], dtype=float32)"
     assert old.tolist() == [[1, 2]]
     assert frit.backward(frit.sum(weight * weight))[weight].tolist() == [[8, 2]]
-    assert_same(frit.grad(lambda w: frit.sum(w * w))(weight), 2 * np.asarray(weight))
+    assert_same(frit.grad(lambda w: frit.sum(w * w))(weight), 2 * np.asarray(weight.data))
 
 
 def test_no_gradient_is_lost_by_an_assignment():

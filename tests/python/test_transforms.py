@@ -341,7 +341,7 @@ ERRORS = [
     ("frit.vjp(frit.sum, x)[1](x)", ValueError, r"vjp: cotangent 0.*\(2, 3\).*\(\)"),
     ("frit.vjp(frit.exp, x)[1]([x, x])", ValueError, "vjp: the cotangent.*of 2.*leaf"),
     ("frit.vjp(frit.exp, frit.arange(3))", TypeError, "vjp.*int64"),
-    ("frit.vjp(np.asarray, x)", TypeError, "vjp.*ndarray"),
+    ("frit.vjp(lambda y: np.asarray(y.tolist()), x)", TypeError, "vjp.*ndarray"),
     ("frit.jvp(frit.exp, x, x)", TypeError, r"jvp: primals.*\(x,\)"),
     ("frit.jvp(frit.exp, [x], [x > 0])", TypeError, "jvp: tangent 0 is bool.*float32"),
     ("frit.jvp(len, [{'a': x}], [{'b': x}])", ValueError, "jvp: tangents.*'b'.*'a'"),
