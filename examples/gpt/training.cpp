@@ -41,16 +41,7 @@ Training::Training(const Corpus& corpus, const Recipe& recipe,
       group_(group),
       optimizer_(make_optimizer(model, recipe)),
       batches_({corpus.training_starts()}, recipe.batch_size,
-               {.drop_last = true, .seed = ~recipe.seed, .rank = group.rank, .ranks = group.size}) {
-  draw_apart();
-}
-
-/// Each rank drops out other elements. All draw equally many, so one counter serves them all.
-void Training::draw_apart() {
-  frit::random::Generator generator = frit::random::default_generator();
-  generator.set_state(
-      {recipe_.seed + static_cast<std::uint64_t>(group_.rank), generator.state().counter});
-}
+               {.drop_last = true, .seed = recipe.seed, .rank = group.rank, .ranks = group.size}) {}
 
 double Training::step() {
   model.train();
@@ -97,7 +88,6 @@ void Training::load(const std::filesystem::path& path) {
   const nlohmann::json losses = nlohmann::json::parse(notes["losses"]);
   losses.at(0).get_to(training_losses);
   losses.at(1).get_to(validation_losses);
-  draw_apart();
 }
 
 }  // namespace gpt

@@ -40,8 +40,6 @@ class Training {
   Series training_losses, validation_losses;
 
  private:
-  void draw_apart();
-
   const Corpus& corpus_;
   Recipe recipe_;
   frit::distributed::Group group_;

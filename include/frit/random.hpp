@@ -2,7 +2,7 @@
 
 // Random numbers. Each element is a pure function of a seed and a counter, so draws are as lazy as
 // other tensors, fuse with their users, and are the same on every device. They are not fit for
-// cryptography.
+// cryptography. Under `vmap`, each example has draws of its own.
 
 #include <cstdint>
 #include <memory>
@@ -42,11 +42,13 @@ class Generator {
   State advance(std::uint64_t count);
 
  private:
+  friend Generator default_generator();
   struct Stream;
   std::shared_ptr<Stream> stream_;
 };
 
 /// The generator of the draws that name none. Until `seed` is called, it differs from run to run.
+/// In each forked child it starts a stream of its own, which follows from the parent's state.
 Generator default_generator();
 
 /// Starts the default generator afresh, as `Generator(value)` starts.
@@ -90,9 +92,9 @@ struct CategoricalOptions {
   std::optional<Generator> generator{};
 };
 
-/// For each row, a position drawn with the probabilities `softmax(logits)`. A logit of -infinity is
-/// drawn only if all in its row are, and a row with a NaN gives 0. For several draws from one row,
-/// broadcast it.
+/// For each row, a position drawn with the probabilities `softmax(logits)`. Logits of +infinity
+/// share all of it. A row with a NaN, or with only -infinity, is a `ValueError` when the result is
+/// evaluated. For several draws from one row, broadcast it.
 Tensor categorical(const Tensor& logits, const CategoricalOptions& options = {});
 
 }  // namespace frit::random

@@ -123,7 +123,7 @@ void bind_random() {
   module.def(
       "default_generator", random::default_generator,
       "The generator of the draws that name none. Until `seed` is called, it differs from run\n"
-      "to run.");
+      "to run. In each forked child it starts a stream of its own.");
   module.def(
       "seed", [](Integer value) { random::seed(to_word("seed", value)); },
       "Starts the default generator afresh, as a new `Generator` with that seed starts.");
@@ -140,7 +140,8 @@ void bind_random() {
   module.def("categorical", draw_categories, "logits"_a, "axis"_a = -1, nb::kw_only(),
              "dtype"_a = nb::none(), "device"_a = nb::none(), "generator"_a = nb::none(),
              "For each row, a position drawn with the probabilities softmax(logits). For several\n"
-             "draws from one row, broadcast it.");
+             "draws from one row, broadcast it. A row with a NaN, or with only -inf, is a\n"
+             "`ValueError` when the result is evaluated.");
 }
 
 }  // namespace frit::python

@@ -71,7 +71,10 @@ Tensors flat_vmap(const MappedFunction& f, const Tensors& inputs, const AxisList
     const std::size_t axis = normalize_axis("vmap", *in_axes[i], inputs[i].shape());
     arguments[i] = autodiff::stand_in(*substitution, {move_axis(inputs[i], axis, 0), true});
   }
-  auto [results, out_axes] = f(arguments);
+  auto [results, out_axes] = [&] {
+    const auto scope = substitution->open_scope();
+    return f(arguments);
+  }();
   std::vector<Examples> outputs;
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (out_axes[i]) {

@@ -34,6 +34,13 @@ Tensor Substitution::placeholder_for(const Examples& actual) {
   return placeholder;
 }
 
+std::optional<ops::VmapScope> Substitution::open_scope() {
+  if (!count) return std::nullopt;
+  return std::optional<ops::VmapScope>(std::in_place, *count, [this](const Tensor& batch) {
+    return placeholder_for({batch, true});
+  });
+}
+
 void Substitution::remember(Node& node, const Examples& value) {
   known_.try_emplace(&node,
                      Known{Ref(&node), {tensor::node_of(value.tensor), nullptr}, value.is_batched});

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "autodiff/batching.hpp"
+#include "ops/vmap_scope.hpp"
 #include "tensor/history.hpp"
 
 namespace frit::autodiff {
@@ -23,6 +24,9 @@ class Substitution final : public Counted {
 
   /// A placeholder for one example of `actual`.
   Tensor placeholder_for(const Examples& actual);
+
+  /// To be held while users' code runs on the placeholders, so that each example has its own draws.
+  std::optional<ops::VmapScope> open_scope();
 
   /// Makes later replays use this value for the node, instead of doing its work again.
   void remember(graph::Node& node, const Examples& value);

@@ -1,8 +1,10 @@
 #include "frit/nn/layers.hpp"
 
 #include <cmath>
+#include <cstdlib>
 
 #include "frit/autodiff.hpp"
+#include "frit/detail/seeds.hpp"
 #include "frit/detail/support.hpp"
 #include "frit/functions.hpp"
 #include "frit/linalg.hpp"
@@ -27,6 +29,28 @@ Tensor first_embeddings(std::int64_t rows, std::int64_t width, const EmbeddingOp
       {dtype, device});
   if (options.padding_idx) table.at(padding_row(kOp, *options.padding_idx, rows)) = 0;
   return table;
+}
+
+/// This process's rank, if mpirun started several. Asking `distributed` would join them.
+std::optional<std::uint64_t> rank_among_several() {
+  const auto number = [](const char* variable) -> std::uint64_t {
+    const char* text = std::getenv(variable);
+    return text == nullptr ? 0 : std::strtoull(text, nullptr, 10);
+  };
+  if (number("OMPI_COMM_WORLD_SIZE") < 2) return std::nullopt;
+  return number("OMPI_COMM_WORLD_RANK");
+}
+
+/// Ranks share a seed to agree on weights and data, and must still drop different units. Each moves
+/// the default generator on by one, whatever the size of its share, so they stay in step and one
+/// rank's checkpoint serves all.
+random::Generator generator_of_masks() {
+  static const std::optional<std::uint64_t> kRank = rank_among_several();
+  random::Generator shared = random::default_generator();
+  if (!kRank) return shared;
+  const random::State state = shared.advance(1);
+  return random::Generator(
+      detail::derived_seed(detail::StreamUser::kRank, {state.seed, state.counter, *kRank}));
 }
 
 }  // namespace
@@ -82,7 +106,8 @@ Tensor Embedding::forward(const Tensor& indices) {
 Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
   if (fraction("dropout", "p", p) == 0 || !options.training) return x;
   const Tensor wide = as_wide_floats("dropout", "the input", x);
-  const Tensor draws = random::uniform(x.shape(), {float32, x.device(), options.generator});
+  const random::Generator generator = options.generator ? *options.generator : generator_of_masks();
+  const Tensor draws = random::uniform(x.shape(), {float32, x.device(), generator});
   return astype(where(draws >= p, wide * (p == 1 ? 0 : 1 / (1 - p)), 0), x.dtype());
 }
 

@@ -3,16 +3,19 @@
 
 #include "frit/random.hpp"
 
-#include <mutex>
-#include <random>
+#include <algorithm>
+#include <limits>
+#include <vector>
 
 #include "frit/creation.hpp"
 #include "frit/elementwise.hpp"
 #include "frit/sorting.hpp"
+#include "frit/views.hpp"
+#include "graph/tracing.hpp"
 #include "math/random.hpp"
 #include "ops/reduction.hpp"
 #include "ops/shared.hpp"
-#include "runtime/fork.hpp"
+#include "ops/vmap_scope.hpp"
 #include "tensor/devices.hpp"
 #include "tensor/history.hpp"
 
@@ -48,16 +51,64 @@ const Distribution kNormal("normal", math::normal_from);
 const Distribution kGumbel("gumbel", math::gumbel_from);
 const Distribution kIntegers("integers");
 
+/// Gives its input of int64 positions, once it has seen that none is `kNone`. Kernels cannot throw.
+class ChoiceCheck final : public graph::Routine {
+ public:
+  static constexpr std::int64_t kNone = -1;
+
+  static Ref<graph::Node> of(graph::Node& positions) {
+    return graph::make_call(Ref<ChoiceCheck>::make(positions.size), int64, positions.shape,
+                            {Ref(&positions)});
+  }
+
+  explicit ChoiceCheck(std::int64_t count) : count_(count) {}
+
+  std::string describe() const override { return "check of categorical's rows"; }
+  bool is_launch() const override { return false; }
+
+  void run(runtime::Device& device, std::span<const std::byte* const> inputs,
+           std::byte* result) const override {
+    std::vector<std::int64_t> positions(static_cast<std::size_t>(count_));
+    const std::span bytes = std::as_writable_bytes(std::span(positions));
+    device.download(bytes.data(), inputs[0], std::ssize(bytes));
+    if (const auto none = std::ranges::find(positions, kNone); none != positions.end()) {
+      fail<ValueError>(
+          "categorical: nothing can be drawn from row {} of {}, since its logits hold a NaN or are "
+          "all -inf. Leave a finite logit in each row, and look for what made any NaN.",
+          none - positions.begin(), count_);
+    }
+    device.upload(result, bytes.data(), std::ssize(bytes));
+  }
+
+  Ref<graph::Node> batched(const graph::Inputs& inputs, std::array<bool, graph::kMaxInputs>,
+                           std::int64_t) const override {
+    return of(*inputs[0]);
+  }
+
+ private:
+  std::int64_t count_;
+};
+
+// Under `vmap` the examples take their parts of the stream in turn, as the rows of one draw would.
 Tensor draw(std::string_view op, const Distribution& distribution, const Shape& shape, DType dtype,
             const Options& options, std::optional<std::uint64_t> most = std::nullopt) {
   runtime::Device& device =
       options.device ? tensor::Access::inside(*options.device) : tensor::default_device();
   check_shape(op, shape);
+  if (graph::Tracer::active() != nullptr) {
+    fail<ValueError>(
+        "{}: a kernel or an element function is recorded once, so a draw inside it would be one "
+        "constant for all elements and calls, however the generator has changed since the first "
+        "time. Draw outside, and pass it as an argument.",
+        op);
+  }
   ops::check_holds(op, device, dtype);
   Generator generator = options.generator ? *options.generator : default_generator();
-  const State state = generator.advance(static_cast<std::uint64_t>(element_count(shape)));
-  const Tensor counter =
-      astype(tensor::wrap(graph::make_iota(device, shape)), uint64) + state.counter;
+  const auto size = static_cast<std::uint64_t>(element_count(shape));
+  const State state = generator.advance(size * ops::VmapScope::examples());
+  Tensor counter = astype(tensor::wrap(graph::make_iota(device, shape)), uint64) + state.counter;
+  if (const Tensor example = ops::VmapScope::position(device); example.defined())
+    counter = counter + example * size;
   graph::Inputs inputs{Ref(&tensor::node_of(counter)),
                        graph::make_constant(device, uint64, {}, state.seed)};
   if (most) inputs[2] = graph::make_constant(device, uint64, {}, *most);
@@ -88,47 +139,14 @@ Wide as_bound(Scalar bound) {
                                   : Wide{bound.as<std::uint64_t>()};
 }
 
-std::uint64_t seed_from_system() {
-  std::random_device source;
-  return std::uniform_int_distribution<std::uint64_t>()(source);
+/// `x - top` as floats, for a `top` that is no less. Large logits would swallow the noise, and
+/// large integers lose their differences as floats.
+Tensor below(const Tensor& x, const Tensor& top) {
+  if (is_floating(x.dtype())) return where(x == top, 0, x - top);
+  return -astype(astype(top, uint64) - astype(x, uint64), float32);
 }
 
 }  // namespace
-
-struct Generator::Stream {
-  runtime::Mutex mutex;
-  State state;
-};
-
-Generator::Generator(std::uint64_t seed) : stream_(std::make_shared<Stream>()) {
-  stream_->state.seed = seed;
-}
-
-Generator::Generator() : Generator(seed_from_system()) {}
-
-State Generator::state() const {
-  const std::lock_guard lock(stream_->mutex);
-  return stream_->state;
-}
-
-void Generator::set_state(const State& state) {
-  const std::lock_guard lock(stream_->mutex);
-  stream_->state = state;
-}
-
-State Generator::advance(std::uint64_t count) {
-  const std::lock_guard lock(stream_->mutex);
-  const State before = stream_->state;
-  stream_->state.counter += count;
-  return before;
-}
-
-Generator default_generator() {
-  static const auto* const kDefault = new Generator;  // Threads may still draw at exit.
-  return *kDefault;
-}
-
-void seed(std::uint64_t value) { default_generator().set_state({.seed = value}); }
 
 Tensor uniform(const Shape& shape, const Options& options) {
   return draw_floats(kUniform, shape, options);
@@ -172,13 +190,18 @@ Tensor categorical(const Tensor& logits, const CategoricalOptions& options) {
                      shape);
   ops::check_real(kOp, logits.dtype());
   const DType dtype = integer_dtype(kOp, options.dtype, 0, choices - 1);
+  const DType floats = logits.dtype() == float64 ? float64 : float32;
   const Tensor x = asarray(tensor::detached(logits),
-                           {logits.dtype() == float64 ? float64 : float32, options.device});
+                           {is_integer(logits.dtype()) ? logits.dtype() : floats, options.device});
   const Tensor noise =
-      draw(kOp, kGumbel, shape, x.dtype(), {.device = x.device(), .generator = options.generator});
-  // Large logits would swallow the noise.
+      draw(kOp, kGumbel, shape, floats, {.device = x.device(), .generator = options.generator});
   const Tensor top = max(x, {.axis = options.axis, .keepdims = true});
-  return astype(argmax(where(x == top, 0, x - top) + noise, {.axis = options.axis}), dtype);
+  const Tensor best = argmax(below(x, top) + noise, {.axis = options.axis, .keepdims = true});
+  if (is_integer(x.dtype())) return astype(squeeze(best, options.axis), dtype);
+  const Tensor marked =
+      where(top > -std::numeric_limits<double>::infinity(), best, ChoiceCheck::kNone);
+  return astype(squeeze(tensor::wrap(ChoiceCheck::of(tensor::node_of(marked))), options.axis),
+                dtype);
 }
 
 }  // namespace frit::random

@@ -132,8 +132,20 @@ def disagreements():
     same(group.all_reduce(x), np.float32([2, 2]))
 
 
+def dropping():
+    def mask():
+        frit.random.seed(3)
+        return nn.dropout(frit.ones(200 + group.rank))[None, :200]
+
+    assert len({tuple(row) for row in group.all_gather(mask()).tolist()}) == group.size
+    same(mask(), mask())
+    after = frit.random.normal(5)
+    same(group.broadcast(after), after)
+
+
 def all_is_well():
     collectives()
+    dropping()
     gradients()
     if group.size == 2:
         partial_use()

@@ -63,6 +63,7 @@ class Embedding : public Layer {
 struct DropoutOptions {
   /// With false, nothing is dropped or drawn.
   bool training = true;
+  /// Left out, it is the default one, from which each rank under mpirun gets masks of its own.
   std::optional<random::Generator> generator{};
 };
 
