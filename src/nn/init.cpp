@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "frit/dtype_info.hpp"
@@ -11,18 +12,96 @@
 namespace frit::nn::init {
 namespace {
 
-using Draw = Tensor (*)(const Shape&, const random::Options&);
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+/// `random::normal` stays within so many deviations.
+constexpr double kFarthestNormal = 9.3;
 
-/// `shaping` of a draw, in a dtype that is wide enough, and then rounded once.
-Tensor drawn(std::string_view op, Draw draw, const Shape& shape, random::Options options,
-             const auto& shaping) {
-  const DType dtype = placement(op, options).dtype.value_or(float32);
+DType dtype_of(std::string_view op, const random::Options& options) {
+  return placement(op, options).dtype.value_or(float32);
+}
+
+/// Draws are shaped in a dtype that is wide enough, and then rounded once.
+random::Options widened_to(DType dtype, random::Options options) {
   options.dtype = widened(dtype);
-  return astype(shaping(draw(shape, options)), dtype);
+  return options;
 }
 
 void check_interval(std::string_view op, double low, double high) {
   if (!(low <= high)) fail<ValueError>(op, "no number lies from ", low, " to ", high, ".");
+}
+
+void check_fits(std::string_view op, std::string_view what, double value, DType dtype) {
+  if (std::abs(value) <= finfo(dtype).max) return;
+  fail<ValueError>(op, what, " ", value, ", which is no finite ", dtype,
+                   ". Use smaller numbers or a wider dtype.");
+}
+
+/// The greatest number of the dtype that is at most `x`.
+double rounded_down(double x, DType dtype) {
+  const FloatInfo limits = finfo(dtype);
+  if (std::abs(x) > limits.max) return x > 0 ? limits.max : -kInfinity;
+  const double spacing =
+      std::ldexp(limits.eps, std::ilogb(std::max(std::abs(x), limits.smallest_normal)));
+  return std::floor(x / spacing) * spacing;
+}
+
+/// The numbers of a dtype that lie from one bound to another. Rounding alone could pass them.
+class Interval {
+ public:
+  Interval(std::string_view op, double low, double high, DType dtype)
+      : dtype_(dtype),
+        least_(low == high ? low : -rounded_down(-low, dtype)),
+        greatest_(low == high ? high : rounded_down(high, dtype)) {
+    if (least_ > greatest_ || std::abs(least_) > finfo(dtype).max) {
+      fail<ValueError>(op, "no finite ", dtype, " lies from ", low, " to ", high,
+                       ". Use a wider interval or a wider dtype.");
+    }
+  }
+
+  /// Leaves out the upper bound, unless there is nothing else.
+  void exclude(double high) {
+    greatest_ = std::max(least_, rounded_down(std::nextafter(high, -kInfinity), dtype_));
+  }
+
+  Tensor nearest_to(const Tensor& x) const { return astype(clip(x, least_, greatest_), dtype_); }
+
+ private:
+  DType dtype_;
+  double least_, greatest_;
+};
+
+/// The standard normal distribution from `first` to `last`, over the square root of 2, by the
+/// inverse of its distribution function.
+Tensor by_inversion(const Shape& shape, double first, double last, const random::Options& options) {
+  const double from = std::erf(first), to = std::erf(last);
+  const Tensor u = random::uniform(shape, options);
+  // At 1 itself the inverse is infinite, and the value would land on an end however far away.
+  const double inside = 1 - finfo(u.dtype()).eps / 2;
+  return erfinv(clip(fma(u, to - from, from), -inside, inside));
+}
+
+/// How far past `start` a standard normal number lies, given that it does so by at most `width`.
+/// The density is an exponential one times exp(-t^2 / 2), so the first proposes and the second
+/// accepts. That is likely if `start` is large or `width` small, where inversion has no digits
+/// left.
+Tensor by_rejection(const Shape& shape, double start, double width,
+                    const random::Options& options) {
+  constexpr double kLeastDecay = 1e-17;  // It cannot be told from none, but can be divided by.
+  constexpr double kChanceOfNone = 1e-9;
+  const double rate = std::max(start, kLeastDecay / width);
+  const double decay = std::max(kLeastDecay, start * width);
+  const auto propose = [&] {
+    return log1p(random::uniform(shape, options) * std::expm1(-decay)) * (-1 / rate);
+  };
+  const double rejected = std::min(1 / (start * start), width * width / 2);
+  // The result is the last proposal that is accepted, and the first needs no test.
+  Tensor offset = propose();
+  const auto rounds = static_cast<int>(std::ceil(std::log(kChanceOfNone) / std::log(rejected)));
+  for (int round = 0; round < rounds; ++round) {
+    const Tensor next = propose();
+    offset = where(random::uniform(shape, options) < exp(next * next * -0.5), next, offset);
+  }
+  return offset;
 }
 
 double fan(std::string_view op, const Shape& shape, Fan mode) {
@@ -49,31 +128,48 @@ Tensor centered_uniform(const Shape& shape, double deviation, const random::Opti
 }  // namespace
 
 Tensor uniform(const Shape& shape, double low, double high, const random::Options& options) {
-  check_interval("uniform", low, high);
-  return drawn("uniform", random::uniform, shape, options,
-               [&](const Tensor& u) { return fma(u, high - low, low); });
+  constexpr std::string_view kOp = "uniform";
+  check_interval(kOp, low, high);
+  const DType dtype = dtype_of(kOp, options);
+  for (const double bound : {low, high}) check_fits(kOp, "a bound is", bound, dtype);
+  Interval interval(kOp, low, high, dtype);
+  interval.exclude(high);
+  const Tensor u = random::uniform(shape, widened_to(dtype, options));
+  return interval.nearest_to(high - low <= finfo(u.dtype()).max
+                                 ? fma(u, high - low, low)
+                                 : fma(u, high / 2 - low / 2, low / 2) * 2);
 }
 
 Tensor normal(const Shape& shape, double mean, double deviation, const random::Options& options) {
-  not_negative("normal", "the standard deviation", deviation);
-  return drawn("normal", random::normal, shape, options,
-               [&](const Tensor& z) { return fma(z, deviation, mean); });
+  constexpr std::string_view kOp = "normal";
+  not_negative(kOp, "the standard deviation", deviation);
+  const DType dtype = dtype_of(kOp, options);
+  check_fits(kOp, "draws would reach", std::abs(mean) + kFarthestNormal * deviation, dtype);
+  return astype(fma(random::normal(shape, widened_to(dtype, options)), deviation, mean), dtype);
 }
 
 Tensor trunc_normal(const Shape& shape, double mean, double deviation, double low, double high,
                     const random::Options& options) {
   constexpr std::string_view kOp = "trunc_normal";
+  constexpr double kTailStart = 2, kNarrowWidth = 1e-3;  // In deviations.
   check_interval(kOp, low, high);
   if (!(deviation > 0))
     fail<ValueError>(kOp, "the standard deviation must be positive, not ", deviation, ".");
+  const DType dtype = dtype_of(kOp, options);
   const double unit = deviation * std::numbers::sqrt2;
-  const double first = std::erf((low - mean) / unit), last = std::erf((high - mean) / unit);
-  return drawn(kOp, random::uniform, shape, options, [&](const Tensor& u) {
-    // At 1 itself the inverse is infinite, and the value would land on an end however far away.
-    const double inside = 1 - finfo(u.dtype()).eps / 2;
-    return clip(fma(erfinv(clip(fma(u, last - first, first), -inside, inside)), unit, mean), low,
-                high);
-  });
+  check_fits(kOp, "the mean is", mean, widened(dtype));
+  check_fits(kOp, "the spread is", unit, widened(dtype));
+  const Interval interval(kOp, low, high, dtype);
+  const random::Options wide = widened_to(dtype, options);
+  const double start = std::max(low - mean, mean - high) / deviation;
+  const double width = (high - low) / deviation;
+  if (start >= kTailStart || (start >= 0 && width < kNarrowWidth)) {
+    const Tensor offset = by_rejection(shape, start, width, wide);
+    return interval.nearest_to(low >= mean ? fma(offset, deviation, low)
+                                           : fma(offset, -deviation, high));
+  }
+  return interval.nearest_to(
+      fma(by_inversion(shape, (low - mean) / unit, (high - mean) / unit, wide), unit, mean));
 }
 
 double calculate_gain(std::string_view nonlinearity, double negative_slope) {

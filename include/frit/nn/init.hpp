@@ -11,15 +11,15 @@
 #pragma GCC visibility push(default)
 namespace frit::nn::init {
 
-/// Evenly spread from `low` to `high`.
+/// Evenly spread from `low` up to but not including `high`, even after rounding to the dtype.
 Tensor uniform(const Shape& shape, double low = 0, double high = 1,
                const random::Options& options = {});
 
-/// Normally distributed.
+/// Normally distributed. It is an error if a draw could overflow the dtype.
 Tensor normal(const Shape& shape, double mean = 0, double deviation = 1,
               const random::Options& options = {});
 
-/// Normally distributed, given that they lie from `low` to `high`.
+/// Normally distributed, given that they lie from `low` to `high`, however far out that is.
 Tensor trunc_normal(const Shape& shape, double mean = 0, double deviation = 1, double low = -2,
                     double high = 2, const random::Options& options = {});
 
