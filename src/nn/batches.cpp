@@ -1,8 +1,8 @@
 #include "frit/nn/batches.hpp"
 
 #include <algorithm>
-#include <numeric>
 
+#include "frit/detail/seeds.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/indexing.hpp"
 #include "frit/random.hpp"
@@ -36,7 +36,9 @@ void check_shares(std::int64_t batch_size, const BatchOptions& options) {
     fail<ValueError>(kOp, "several ranks must shuffle alike. Give them one seed.");
 }
 
-std::uint64_t drawn_seed() {
+// With the user's seed itself, examples that were drawn from that seed would come sorted.
+std::uint64_t seed_of_orders(std::optional<std::uint64_t> given) {
+  if (given) return detail::derived_seed(detail::StreamUser::kBatches, {*given});
   return random::integers(0, UINT64_MAX, {}, {.dtype = uint64, .device = "cpu"})
       .item<std::uint64_t>();
 }
@@ -49,12 +51,18 @@ Batches::Batches(std::vector<Tensor> tensors, std::int64_t batch_size, const Bat
       options_(options),
       examples_(count_examples(tensors_)) {
   check_shares(batch_size, options);
-  const bool has_rest = !options.drop_last && examples_ % batch_size >= options.ranks;
+  const bool has_rest = !options.drop_last && examples_ % batch_size > 0;
   size_ = examples_ / batch_size + (has_rest ? 1 : 0);
   if (size_ == 0)
     fail<ValueError>(kOp, examples_, " examples are too few for a batch of ", batch_size, ".");
   eval(tensors_);
-  if (options.shuffle) seed_ = options.seed ? *options.seed : drawn_seed();
+  if (options.shuffle) seed_ = seed_of_orders(options.seed);
+}
+
+std::int64_t Batches::next_count() const {
+  const std::int64_t left = examples_ - taken_, ranks = options_.ranks;
+  const bool can_fill_last = position_ + 2 == size_ && left >= 2 * ranks;
+  return std::min(batch_size_, can_fill_last ? left - ranks : left);
 }
 
 std::vector<Tensor> Batches::next() {
@@ -64,15 +72,15 @@ std::vector<Tensor> Batches::next() {
     generator.advance(static_cast<std::uint64_t>(epoch_) * static_cast<std::uint64_t>(examples_));
     order_ = random::permutation(examples_, {.device = "cpu", .generator = generator});
   }
-  const std::int64_t first = position_ * batch_size_;
-  const std::int64_t share = std::min(batch_size_, examples_ - first) / options_.ranks;
-  const std::int64_t start = first + options_.rank * share;
-  std::vector<std::int64_t> rows(static_cast<std::size_t>(share));
-  if (options_.shuffle) {
-    const Memory order = compact_memory_of(order_);
-    std::copy_n(static_cast<const std::int64_t*>(order.data) + start, share, rows.begin());
-  } else {
-    std::iota(rows.begin(), rows.end(), start);
+  const std::int64_t count = next_count(), rank = options_.rank;
+  const std::int64_t dealt = std::max(count, options_.ranks);
+  const std::int64_t least = dealt / options_.ranks, larger_shares = dealt % options_.ranks;
+  std::vector<std::int64_t> rows(static_cast<std::size_t>(least + (rank < larger_shares ? 1 : 0)));
+  const Memory order = options_.shuffle ? compact_memory_of(order_) : Memory();
+  std::int64_t place = taken_ + rank * least + std::min(rank, larger_shares);
+  for (std::int64_t& row : rows) {
+    row = place++ % examples_;
+    if (options_.shuffle) row = static_cast<const std::int64_t*>(order.data)[row];
   }
   // By indices and not by a view, whose start would call for a new plan at each step.
   std::vector<Tensor> batch;
@@ -80,8 +88,9 @@ std::vector<Tensor> Batches::next() {
   for (const Tensor& each : tensors_)
     batch.push_back(index_select(each, asarray(rows, {.device = each.device()})));
   eval(batch);
+  taken_ += count;
   if (++position_ == size_) {
-    position_ = 0;
+    position_ = taken_ = 0;
     ++epoch_;
     order_ = {};
   }
@@ -92,6 +101,7 @@ TensorDict Batches::state_dict() const {
   return {{"seed", state_number(seed_)},
           {"epoch", state_number(epoch_)},
           {"position", state_number(position_)},
+          {"taken", state_number(taken_)},
           {"examples", state_number(examples_)},
           {"size", state_number(size_)},
           {"batch_size", state_number(batch_size_)},
@@ -99,12 +109,19 @@ TensorDict Batches::state_dict() const {
 }
 
 void Batches::load_state_dict(const TensorDict& state) {
-  Differences(state_dict(), state).refuse(kOp);
+  // In a checkpoint of format 1, all batches before the last are full, so it lacks "taken". Its
+  // size does not count a last batch with fewer examples than ranks.
+  const bool is_format_1 = !state.contains("taken");
+  Differences differences(state_dict(), state);
+  std::erase(differences.missing, "taken");
+  differences.refuse(kOp);
   const std::int64_t examples = count_in(kOp, state, "examples"),
                      size = count_in(kOp, state, "size");
   const std::int64_t epoch = count_in(kOp, state, "epoch");
   const std::int64_t position = count_in(kOp, state, "position");
-  if (examples != examples_ || size != size_ || position >= size_) {
+  const bool lacks_rest =
+      is_format_1 && size == examples_ / batch_size_ && examples_ % batch_size_ < options_.ranks;
+  if (examples != examples_ || (size != size_ && !lacks_rest) || position >= size_) {
     fail<ValueError>(kOp, "the state is at batch ", position, " of ", size, " over ", examples,
                      " examples, but there are ", size_, " batches over ", examples_,
                      ". Use the same data and batch size.");
@@ -113,9 +130,14 @@ void Batches::load_state_dict(const TensorDict& state) {
     fail<ValueError>(kOp, "the state's batch size is ", saved, ", not ", batch_size_, ".");
   if ((count_in(kOp, state, "shuffle") != 0) != options_.shuffle)
     fail<ValueError>(kOp, "the state was saved with shuffle ", options_.shuffle ? "off." : "on.");
+  const std::int64_t taken = is_format_1 ? position * batch_size_ : count_in(kOp, state, "taken");
+  if (taken > position * batch_size_ || taken <= (position - 1) * batch_size_)
+    fail<ValueError>(kOp, "the state is damaged: ", position, " batches cannot have ", taken,
+                     " examples.");
   seed_ = state.at("seed").item<std::uint64_t>();
   epoch_ = epoch;
   position_ = position;
+  taken_ = taken;
   order_ = {};
 }
 

@@ -178,7 +178,7 @@ def test_ranks_share_each_batch():
         [x.tolist() for (x,) in nn.Batches((np.arange(11),), 4, seed=1, rank=rank, ranks=ranks)]
         for rank, ranks in ((0, 1), (0, 2), (1, 2))
     )
-    assert [a + b for a, b in zip(*shares, strict=True)] == [*whole[:2], whole[2][:2]]
+    assert [a + b for a, b in zip(*shares, strict=True)] == whole
 
 
 class Run:

@@ -16,11 +16,13 @@ struct BatchOptions {
   bool shuffle = true;
   /// Whether an epoch's last batch is left out if it is not full.
   bool drop_last = false;
-  /// Left out, it is drawn from the default generator.
+  /// It gives a stream apart from that of a generator with the same seed. Left out, it is drawn
+  /// from the default generator.
   std::optional<std::uint64_t> seed{};
-  /// For data-parallel training: this process gets share `rank` of `ranks` equal ones of each
-  /// batch. All must have one seed. An epoch's last few examples are left out if they do not go
-  /// round.
+  /// For data-parallel training: this process gets share `rank` of `ranks` of each batch. All must
+  /// have one seed. At an epoch's end, shares may differ by one example. None is empty: a last
+  /// batch that does not go round takes examples from the one before, or else repeats the epoch's
+  /// first.
   std::int64_t rank = 0, ranks = 1;
 };
 
@@ -65,11 +67,16 @@ class Batches {
   static std::default_sentinel_t end() { return {}; }
 
  private:
+  /// How many examples the next batch has, on all ranks together.
+  std::int64_t next_count() const;
+
   std::vector<Tensor> tensors_;
   std::int64_t batch_size_;
   BatchOptions options_;
   std::uint64_t seed_ = 0;
   std::int64_t examples_ = 0, size_ = 0, epoch_ = 0, position_ = 0;
+  /// How many examples this epoch has given, on all ranks together.
+  std::int64_t taken_ = 0;
   /// The current epoch's, once it is needed.
   Tensor order_;
 };

@@ -46,7 +46,7 @@ void bind_batches(nb::module_& module) {
       module, "Batches", nb::is_final(),
       "Goes through examples in batches, epoch after epoch. The examples lie along the first axis\n"
       "of each tensor, and a batch has a part of each. A `for` loop takes the rest of the current\n"
-      "epoch. With several `ranks`, which need one seed, each gets an equal share of every batch.")
+      "epoch. With several `ranks`, which need one seed, each gets a share of every batch.")
       .def("__init__", construct, "tensors"_a, "batch_size"_a, nb::kw_only(), "shuffle"_a = true,
            "drop_last"_a = false, "seed"_a = nb::none(), "rank"_a = 0, "ranks"_a = 1)
       .def("next", next_batch, "The next batch. After an epoch's last comes the first of the next.")
