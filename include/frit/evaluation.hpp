@@ -58,6 +58,10 @@ Stats stats();
 /// Lowers `Stats::peak_bytes` to the bytes now in use.
 void reset_peak_bytes();
 
+/// Gives the memory that frit keeps for reuse back to the system, on every device. That also
+/// happens by itself to memory that has been idle for some 19,000 evaluations.
+void clear_cache();
+
 /// The version, vector width and threads, and each back end and library as found or missing.
 std::string info();
 

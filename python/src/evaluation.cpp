@@ -139,6 +139,10 @@ void bind_evaluation(nb::module_& module) {
   module.def("explain", explain_objects, nb::sig("def explain(*tensors: object) -> str"),
              "The steps that `eval` would run, as text for people to read. Nothing is computed.");
   module.def(
+      "clear_cache", [] { without_gil(clear_cache); },
+      "Gives the memory that frit keeps for reuse back to the system, on every device. That also\n"
+      "happens by itself to memory that has been idle for some 19,000 evaluations.");
+  module.def(
       "info", [] { return without_gil(info); },
       "The version, vector width and threads, and each back end and library as found or\n"
       "missing.");

@@ -69,7 +69,7 @@ bool CachingAllocator::is_cut(std::int64_t bytes) const {
 std::byte* CachingAllocator::cut(std::int64_t bytes) {
   const std::int64_t size = size_of_cut(bytes);
   if (std::byte* block = arena_.take(size)) return block;
-  release_empty_regions();
+  release_empty_regions(clock_);
   const std::int64_t ample = std::max(kRegion, size_of_class(class_of(size)));
   std::byte* region = source_.acquire(ample);
   arena_.add_region(region != nullptr ? Arena::Span(region, ample)
@@ -104,7 +104,7 @@ void CachingAllocator::free(std::byte* block, std::int64_t bytes) noexcept {
   usage_.in_use -= bytes;
   try {
     if (is_cut(bytes)) {
-      arena_.give_back(Arena::Span(block, size_of_cut(bytes)));
+      arena_.give_back(Arena::Span(block, size_of_cut(bytes)), ++clock_);
     } else {
       idle_[size_class].push_back({block, ++clock_});
       idle_in_classes_ += size_of_class(size_class);
@@ -122,32 +122,50 @@ void CachingAllocator::release_idle_blocks() {
   shrink_idle_to(0);
 }
 
+std::int64_t CachingAllocator::end_period() {
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t long_ago = period_ends_.front();
+  std::shift_left(period_ends_.begin(), period_ends_.end(), 1);
+  period_ends_.back() = clock_;
+  release_empty_regions(long_ago);
+  arena_.forget_idle_parts(long_ago, [&](Arena::Span part) { source_.discard(part); });
+  const std::int64_t before = idle_in_classes_;
+  for (std::vector<IdleBlock>& idle : idle_) {
+    if (idle.empty()) continue;
+    const auto recent = std::ranges::upper_bound(idle, long_ago, {}, &IdleBlock::freed_at);
+    release_oldest(idle, recent - idle.begin());
+  }
+  return before - idle_in_classes_;
+}
+
 std::int64_t CachingAllocator::idle_bytes() const {
   return idle_in_classes_ + static_cast<std::int64_t>(arena_.idle_bytes());
 }
 
-void CachingAllocator::release_empty_regions() {
+void CachingAllocator::release_empty_regions(std::uint64_t freed_by) {
   arena_.remove_empty_regions(
-      [&](Arena::Span region) { source_.release(region.data(), std::ssize(region)); });
+      freed_by, [&](Arena::Span region) { source_.release(region.data(), std::ssize(region)); });
+}
+
+void CachingAllocator::release_oldest(std::vector<IdleBlock>& idle, std::ptrdiff_t count) {
+  const std::int64_t size = size_of_class(static_cast<std::size_t>(&idle - idle_.data()));
+  const auto end = idle.begin() + count;
+  for (auto each = idle.begin(); each != end; ++each) source_.release(each->block, size);
+  idle_in_classes_ -= count * size;
+  idle.erase(idle.begin(), end);
 }
 
 // Gives back the older half of the size class that has the oldest block, until enough is gone.
 void CachingAllocator::shrink_idle_to(std::int64_t bytes) {
-  if (bytes == 0 || idle_bytes() > bytes) release_empty_regions();
+  if (bytes == 0 || idle_bytes() > bytes) release_empty_regions(clock_);
   if (idle_bytes() > bytes)
-    arena_.forget_idle_parts([&](Arena::Span part) { source_.discard(part); });
+    arena_.forget_idle_parts(clock_, [&](Arena::Span part) { source_.discard(part); });
   const auto age = [](const std::vector<IdleBlock>& idle) {
     return idle.empty() ? ~std::uint64_t{0} : idle.front().freed_at;
   };
   while (idle_in_classes_ > bytes) {
-    const auto oldest = std::ranges::min_element(idle_, {}, age);
-    const std::int64_t size = size_of_class(static_cast<std::size_t>(oldest - idle_.begin()));
-    const auto end = oldest->begin() + (std::ssize(*oldest) + 1) / 2;
-    for (auto each = oldest->begin(); each != end; ++each) {
-      source_.release(each->block, size);
-      idle_in_classes_ -= size;
-    }
-    oldest->erase(oldest->begin(), end);
+    std::vector<IdleBlock>& oldest = *std::ranges::min_element(idle_, {}, age);
+    release_oldest(oldest, (std::ssize(oldest) + 1) / 2);
   }
 }
 

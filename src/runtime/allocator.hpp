@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
@@ -35,6 +36,7 @@ class MemorySource {
 class CachingAllocator {
  public:
   static constexpr std::int64_t kIdleAllowance = std::int64_t{64} << 20;
+  static constexpr std::size_t kIdlePeriods = 38;
 
   /// `place` is the device's name, for errors.
   explicit CachingAllocator(MemorySource& source, std::string place = "cpu");
@@ -46,6 +48,9 @@ class CachingAllocator {
   std::byte* allocate(std::int64_t bytes);
   void free(std::byte* block, std::int64_t bytes) noexcept;
   void release_idle_blocks();
+  /// Gives back what has been idle through `kIdlePeriods` whole periods, however the caller
+  /// measures those. Returns the bytes of such blocks that waited in classes.
+  std::int64_t end_period();
 
   /// Calls `work`, in which a driver or a library takes memory of its own from the same place. If
   /// that throws `MemoryError`, the idle blocks are given back and it is called once more.
@@ -78,7 +83,8 @@ class CachingAllocator {
   std::byte* cut(std::int64_t bytes);
   std::byte* take_from_class(std::int64_t bytes, std::int64_t room);
   std::byte* acquire(std::int64_t bytes, std::int64_t block_size);
-  void release_empty_regions();
+  void release_empty_regions(std::uint64_t freed_by);
+  void release_oldest(std::vector<IdleBlock>& idle, std::ptrdiff_t count);
   std::int64_t idle_bytes() const;
   void shrink_idle_to(std::int64_t bytes);
 
@@ -90,7 +96,10 @@ class CachingAllocator {
   Arena arena_;
   Usage usage_;
   std::int64_t idle_limit_ = kIdleAllowance;
+  /// It counts the blocks that are freed.
   std::uint64_t clock_ = 0;
+  /// The clock at the ends of the latest periods, oldest first.
+  std::array<std::uint64_t, kIdlePeriods> period_ends_{};
 };
 
 }  // namespace frit::runtime

@@ -11,6 +11,7 @@
 #include "runtime/settings.hpp"
 #include "tensor/access.hpp"
 #include "tensor/devices.hpp"
+#include "tensor/idle_memory.hpp"
 
 namespace frit {
 namespace {
@@ -45,6 +46,7 @@ void evaluate_pending(std::span<graph::Node* const> nodes) {
   if (std::ranges::all_of(nodes, &graph::Node::is_computed)) return;
   check_have_values("eval", nodes);
   fusion::evaluate(nodes, tensor::host_device(), detail::evaluation_hooks().between_steps);
+  tensor::count_evaluation();
 }
 
 }  // namespace

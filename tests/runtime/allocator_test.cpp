@@ -64,6 +64,19 @@ TEST_F(Allocator, IdleBlocksStayBoundedAsSizesChange) {
   EXPECT_LE(memory_.held, 225 * kMegabyte);
 }
 
+TEST_F(Allocator, KeepsOnlyTheBlocksThatAreUsedAgainInTime) {
+  use_briefly(8 * kMegabyte);
+  for (int turn = 0; turn < 3; ++turn) {
+    use_briefly(kMegabyte);
+    for (std::size_t i = 0; i < runtime::CachingAllocator::kIdlePeriods; ++i)
+      allocator_.end_period();
+  }
+  EXPECT_EQ(memory_.acquired, 2);
+  EXPECT_EQ(memory_.held, kMegabyte);
+  allocator_.end_period();
+  EXPECT_EQ(memory_.held, 0);
+}
+
 TEST_F(Allocator, GivesBackIdleBlocksBeforeFailing) {
   memory_.capacity = 10 * kMegabyte;
   use_briefly(8 * kMegabyte);
