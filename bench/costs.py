@@ -153,9 +153,43 @@ def scaling() -> dict[str, float]:
     return figures
 
 
+def loading() -> dict[str, float]:
+    """A safetensors file from the page cache into fresh memory, over a plain read and its size."""
+    import frit
+
+    def seconds(read: Callable[[], object]) -> float:
+        frit.clear_cache()
+        start = time.perf_counter()
+        _kept = read()
+        return time.perf_counter() - start
+
+    shapes = [(768, 2304), (2304,), (768, 768), (768,), (768, 3072), (3072,), (3072, 768), (768,)]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.safetensors")
+        frit.save(path, {str(i): frit.ones(shape) for i, shape in enumerate(12 * shapes)})
+        load = partial(frit.load, path, device="cpu")
+        frit.clear_cache()
+        Path("/proc/self/clear_refs").write_text("5")
+        before = resident_bytes("VmRSS")
+        load()
+        memory = (resident_bytes("VmHWM") - before) / path.stat().st_size
+        reads = (load, path.read_bytes, partial(np.fromfile, path, np.uint8))
+        rounds = [[seconds(read) for read in reads] for _ in range(9)]
+    own, *plain = map(statistics.median, zip(*rounds, strict=True))
+    return {"time": own / min(plain), "memory": memory}
+
+
 PROBES: dict[str, Callable[..., Any]] = {
     each.__name__: each
-    for each in (bandwidth, small_add, small_add_in_cpp, first_results, peak_memory, scaling)
+    for each in (
+        bandwidth,
+        small_add,
+        small_add_in_cpp,
+        first_results,
+        peak_memory,
+        scaling,
+        loading,
+    )
 }
 
 
@@ -208,6 +242,15 @@ def _small_add_lines() -> list[str]:
     return lines
 
 
+def _loading_lines() -> list[str]:
+    figures = probe("loading")
+    return [
+        "loading 340 MB of safetensors without mapping:",
+        f"  time over that of a plain read: {verdict(figures['time'], 1.2, at_most=True)}",
+        f"  peak memory over the file's size: {verdict(figures['memory'], 1.1, at_most=True)}",
+    ]
+
+
 def render_costs() -> str:
     return join_sections(
         [
@@ -217,6 +260,7 @@ def render_costs() -> str:
         ],
         _programs_table(),
         _small_add_lines(),
+        _loading_lines(),
         [
             "ten times the work takes so many times as long:",
             *(

@@ -54,7 +54,7 @@ def _prompted() -> tuple[Gpt, Any]:
     model.load_state_dict(
         {
             name: x.T if name.startswith("h.") and x.ndim == 2 else x
-            for name, x in frit.load(find_file(models.GPT2, "model.safetensors")).items()
+            for name, x in frit.load(find_file(models.GPT2, "model.safetensors"), mmap=True).items()
             if not name.endswith(".attn.bias")
         }
     )

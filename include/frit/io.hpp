@@ -19,14 +19,15 @@ namespace frit {
 struct LoadOptions {
   /// Left out, it is `default_device()`.
   std::optional<Device> device{};
+  /// Whether the file is mapped, so that only the pages that are used are read. It must then not be
+  /// changed in place while its tensors live; `save` never does that. For npz it is an error.
+  bool mmap = false;
 };
 
 /// Reads an npy file. As for the next two, the content decides and not the name.
 Tensor load(const std::filesystem::path& path, const LoadOptions& options = {});
 
-/// Reads an npz or safetensors file, or all the shards that an index file lists. A large
-/// safetensors file is mapped, so it must not be changed in place while its tensors live; `save`
-/// never does that.
+/// Reads an npz or safetensors file, or all the shards that an index file lists.
 TensorDict load_dict(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// The text that a safetensors file has beside its tensors.

@@ -19,9 +19,9 @@ using namespace nb::literals;
 
 constexpr std::string_view kSave = "save";
 
-Returned<"Any"> load_any(PathLike path, DeviceLike device) {
+Returned<"Any"> load_any(PathLike path, DeviceLike device, bool mmap) {
   const std::filesystem::path file = to_path("load", path);
-  const LoadOptions options{.device = to_optional_device("load", device)};
+  const LoadOptions options{.device = to_optional_device("load", device), .mmap = mmap};
   const auto loaded = without_gil([&] { return frit::detail::load_either(file, options); });
   if (const Tensor* x = std::get_if<Tensor>(&loaded)) return {wrap(*x)};
   return {to_dict(std::get<TensorDict>(loaded))};
@@ -103,10 +103,10 @@ StateDict to_dict(const TensorDict& tensors) {
 
 void bind_files(nb::module_& module) {
   module.def(
-      "load", load_any, "path"_a, nb::kw_only(), "device"_a = nb::none(),
+      "load", load_any, "path"_a, nb::kw_only(), "device"_a = nb::none(), "mmap"_a = false,
       "A tensor from an npy file, or a dict of them from an npz or safetensors file or the\n"
-      "index of a sharded checkpoint. The content decides, not the name. A large safetensors\n"
-      "file is mapped, so it must not be changed in place while its tensors live.");
+      "index of a sharded checkpoint. The content decides, not the name. With `mmap`, the file\n"
+      "is mapped instead of read, and must not be changed in place while its tensors live.");
   module.def(
       "load_metadata",
       [](PathLike path) {

@@ -9,6 +9,7 @@
 
 #include "frit/memory.hpp"
 #include "io/errors.hpp"
+#include "io/file.hpp"
 
 namespace frit::io {
 
@@ -21,6 +22,16 @@ inline std::uint64_t bytes_for(const Shape& shape, DType dtype) {
              name_of(dtype));
   }
   return bytes;
+}
+
+/// The tensor whose elements start at that offset. `mapped` is the whole file, or null to read
+/// them.
+inline Tensor tensor_at(const InputFile& file, const std::shared_ptr<const std::byte>& mapped,
+                        std::uint64_t offset, const Shape& shape, DType dtype) {
+  if (mapped != nullptr && offset % size_of(dtype) == 0)
+    return share_from(
+        {.data = mapped.get() + offset, .dtype = dtype, .shape = shape, .owner = mapped});
+  return fill_from(shape, dtype, [&](std::span<std::byte> bytes) { file.read(offset, bytes); });
 }
 
 /// In row-major order, on the host.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,7 +11,6 @@
 #include <cerrno>
 #include <cstdio>
 #include <optional>
-#include <random>
 #include <system_error>
 #include <tuple>
 
@@ -64,17 +64,34 @@ fs::path follow_links(fs::path path) {
   throw_system_error(ELOOP);
 }
 
-fs::path name_draft(const fs::path& folder) {
-  std::random_device random;
-  return folder / fmt::format(".frit-{:08x}{:08x}.partial", random(), random());
+constexpr std::string_view kDraftKind = "partial";
+
+/// By a hash, since the target's own name may leave no room for more.
+fs::path name_work_file(const fs::path& target, std::string_view kind, int slot) {
+  const std::size_t hash = std::hash<std::string>()(target.filename().native());
+  return target.parent_path() / fmt::format(".frit-{:016x}-{}.{}", hash, slot, kind);
+}
+
+/// Whether the path leads to that open file. Another save may have taken over its name.
+bool is_at(const fs::path& path, const Descriptor& file) {
+  Status named{}, opened{};
+  return lstat(path.c_str(), &named) == 0 && fstat(file.number(), &opened) == 0 &&
+         named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+}
+
+// Until it has the old file's permissions, the draft is private.
+WorkFile new_draft(const fs::path& target) {
+  const bool is_private = replaceable_file(target).has_value();
+  Replacement::remove_abandoned(target);
+  return {target, kDraftKind, is_private};
 }
 
 /// As far as the user's rights and the file system allow.
-void copy_owner_and_permissions(const Status& from, const Descriptor& to) {
-  if (fchown(to.number(), from.st_uid, from.st_gid) != 0) {
-    std::ignore = fchown(to.number(), static_cast<uid_t>(-1), from.st_gid);
+void copy_owner_and_permissions(const Status& from, int to) {
+  if (fchown(to, from.st_uid, from.st_gid) != 0) {
+    std::ignore = fchown(to, static_cast<uid_t>(-1), from.st_gid);
   }
-  fchmod(to.number(), from.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
+  fchmod(to, from.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
 }
 
 /// Makes a rename outlast a power cut, where the file system can.
@@ -124,35 +141,88 @@ std::shared_ptr<const std::byte> InputFile::map() const {
   // change.
   void* start = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
                      descriptor_.number(), 0);
-  if (start == MAP_FAILED) return nullptr;
+  if (start == MAP_FAILED) {
+    throw OSError(fmt::format("it cannot be mapped ({}). Leave mmap out.",
+                              std::generic_category().message(errno)));
+  }
   return {static_cast<std::byte*>(start), [size = size_](std::byte* own) { munmap(own, size); }};
 }
 
-// Until it has the old file's permissions, the draft is private.
-Replacement::Replacement(const fs::path& path, Link link)
-    : target_(link == Link::kFollow ? follow_links(system_name(path)) : path),
-      draft_(name_draft(target_.parent_path())),
-      descriptor_(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                       replaceable_file(path) ? 0600 : 0666)) {}
+// Until it is locked, another save may take the new file for an abandoned one. A file system
+// without locks lets nobody have one, so there it is safe as it is.
+WorkFile::WorkFile(const fs::path& target, std::string_view kind, bool is_private) {
+  for (;; ++slot_) {
+    path_ = name_work_file(target, kind, slot_);
+    const int number =
+        open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, is_private ? 0600 : 0666);
+    if (number < 0 && errno == EEXIST) continue;
+    const Descriptor& file = descriptor_.emplace(number);
+    const bool is_taken = flock(number, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (!is_taken && is_at(path_, file)) return;
+  }
+}
 
-Replacement::~Replacement() { unlink(draft_.c_str()); }
+WorkFile::~WorkFile() {
+  if (descriptor_ && is_at(path_, *descriptor_)) unlink(path_.c_str());
+}
 
-void Replacement::write(std::string_view bytes) const {
+void WorkFile::remove_abandoned(const fs::path& target, std::string_view kind,
+                                const std::function<void(const fs::path&)>& last_look) {
+  constexpr int kWidestGap = 16;  // Saves that ran side by side and ended well leave free slots.
+  for (int slot = 0, end = kWidestGap; slot < end; ++slot) {
+    const fs::path path = name_work_file(target, kind, slot);
+    Status status{};
+    if (lstat(path.c_str(), &status) != 0) continue;
+    end = slot + 1 + kWidestGap;
+    const int number = S_ISREG(status.st_mode) ? open(path.c_str(), O_RDWR | O_CLOEXEC) : -1;
+    if (number < 0) continue;
+    const Descriptor file(number);
+    if (flock(number, LOCK_EX | LOCK_NB) != 0 || !is_at(path, file)) continue;
+    if (last_look) last_look(path);
+    unlink(path.c_str());
+  }
+}
+
+void WorkFile::write(std::string_view bytes) const {
   while (!bytes.empty()) {
     const ssize_t count =
-        ::write(descriptor_.number(), bytes.data(), std::min(bytes.size(), kLargestTransfer));
+        ::write(descriptor(), bytes.data(), std::min(bytes.size(), kLargestTransfer));
     if (count < 0 && errno != EINTR) throw_system_error();
     if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
   }
 }
 
+void WorkFile::move_to(const fs::path& target) const {
+  if (!is_at(path_, *descriptor_))
+    throw OSError("its draft was deleted while it was being written. Save it again.");
+  if (std::rename(path_.c_str(), target.c_str()) != 0) throw_system_error();
+}
+
+std::string stamp_of(const fs::path& path) {
+  Status status{};
+  if (lstat(path.c_str(), &status) != 0) return "";
+  std::error_code unknown;
+  return fmt::format("{}:{}:{}", status.st_ino, status.st_size,
+                     fs::last_write_time(path, unknown).time_since_epoch().count());
+}
+
+Replacement::Replacement(const fs::path& path, Link link)
+    : target_(link == Link::kFollow ? follow_links(system_name(path)) : path),
+      draft_(new_draft(target_)) {}
+
+void Replacement::remove_abandoned(const fs::path& target) {
+  WorkFile::remove_abandoned(target, kDraftKind);
+}
+
+void Replacement::flush() const {
+  if (fsync(draft_.descriptor()) != 0) throw_system_error();
+}
+
 void Replacement::commit() const {
-  // A library that writes by name may have made the draft anew.
-  const Descriptor file(open(draft_.c_str(), O_RDONLY | O_CLOEXEC));
   if (const std::optional<Status> old = replaceable_file(target_))
-    copy_owner_and_permissions(*old, file);
-  if (fsync(file.number()) != 0) throw_system_error();
-  if (std::rename(draft_.c_str(), target_.c_str()) != 0) throw_system_error();
+    copy_owner_and_permissions(*old, draft_.descriptor());
+  flush();
+  draft_.move_to(target_);
   flush_folder(target_.parent_path());
 }
 

@@ -30,6 +30,8 @@ io::Contents read_archive(const fs::path& path, const io::InputFile& file, Forma
   if constexpr (kHasArchives) {
     if (format == Format::kSafetensors) return io::read_safetensors(file, wanted);
     if (format == Format::kIndex) return io::read_shards(path, file, wanted);
+    if (wanted == io::Wanted::kAllMapped)
+      refuse("an npz file cannot be mapped. Leave mmap out, or use npy or safetensors.");
     return wanted == io::Wanted::kMetadata ? io::Contents() : io::Contents{io::read_npz(file)};
   }
   refuse_archive();
@@ -44,12 +46,13 @@ std::variant<Tensor, TensorDict> read(const fs::path& path, const LoadOptions& o
     const Format format = io::format_of(file);
     if (format == Format::kNpy) {
       if (wants_dict == true) refuse("it is an npy file, with one tensor and no name. Use load.");
-      return io::read_npy(file).to_device(device);
+      return io::read_npy(file, options.mmap).to_device(device);
     }
     if (wants_dict == false)
       refuse("it holds tensors by name, as npz and safetensors do. Use load_dict.");
+    const io::Wanted wanted = options.mmap ? io::Wanted::kAllMapped : io::Wanted::kAll;
     TensorDict tensors;
-    for (const auto& [name, x] : read_archive(path, file, format, io::Wanted::kAll).tensors)
+    for (const auto& [name, x] : read_archive(path, file, format, wanted).tensors)
       tensors.set(name,
                   io::within("tensor", name, [&, &own = x] { return own.to_device(device); }));
     return tensors;
@@ -128,7 +131,9 @@ void save(const fs::path& path, const TensorDict& tensors, const SaveOptions& op
     if constexpr (kHasArchives) {
       if (format == Format::kNpz) return io::write_npz(path, tensors, options.compress);
       if (format == Format::kIndex) return io::write_shards(path, tensors, options);
-      return io::write_safetensors(path, tensors, options.metadata);
+      const io::Replacement file(path);
+      io::write_safetensors(file, tensors, options.metadata);
+      return file.commit();
     }
     refuse_archive();
   });

@@ -35,6 +35,7 @@ std::size_t take_little_endian(const Stream& stream, std::uint64_t& offset, std:
 }
 
 NpyHeader take_header(const Stream& stream, std::uint64_t& offset) {
+  if (take(stream, offset, kNpyMagic.size()) != kNpyMagic) refuse("it is not an npy file.");
   const std::size_t major = take_little_endian(stream, offset, 1);
   const std::size_t minor = take_little_endian(stream, offset, 1);
   if (major < 1 || major > 3 || minor != 0) {
@@ -73,26 +74,32 @@ Tensor reverse_axes(const Tensor& x) {
   return permute_dims(x, axes);
 }
 
-}  // namespace
-
-Tensor read_npy(const Stream& stream) {
+/// `mappable` is the file that the stream reads, if that is to be mapped.
+Tensor read_array(const Stream& stream, const InputFile* mappable) {
   std::uint64_t offset = 0;
-  if (take(stream, offset, kNpyMagic.size()) != kNpyMagic) refuse("it is not an npy file.");
   const NpyHeader header = take_header(stream, offset);
   check_elements_fit(header, stream.size - offset);
   const auto fill = [&](std::span<std::byte> bytes) {
     stream.read(bytes);
     if (header.swapped) swap_byte_order(bytes, header.dtype);
   };
-  if (!header.fortran_order) return fill_from(header.shape, header.dtype, fill);
-  return reverse_axes(fill_from(reversed(header.shape), header.dtype, fill));
+  const Shape shape = header.fortran_order ? reversed(header.shape) : header.shape;
+  Tensor x = mappable != nullptr && !header.swapped
+                 ? tensor_at(*mappable, mappable->map(), offset, shape, header.dtype)
+                 : fill_from(shape, header.dtype, fill);
+  return header.fortran_order ? reverse_axes(x) : x;
 }
 
-Tensor read_npy(const InputFile& file) {
+}  // namespace
+
+Tensor read_npy(const Stream& stream) { return read_array(stream, nullptr); }
+
+Tensor read_npy(const InputFile& file, bool mmap) {
   std::uint64_t offset = 0;
-  return read_npy({file.size(), [&](std::span<std::byte> bytes) {
-                     file.read(std::exchange(offset, offset + bytes.size()), bytes);
-                   }});
+  const auto read = [&](std::span<std::byte> bytes) {
+    file.read(std::exchange(offset, offset + bytes.size()), bytes);
+  };
+  return read_array({file.size(), read}, mmap ? &file : nullptr);
 }
 
 std::string npy_preamble(DType dtype, const Shape& shape) {

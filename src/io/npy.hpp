@@ -28,7 +28,7 @@ struct Stream {
 /// Like NumPy, it ignores what follows the array. Throws `ValueError` for bad content, before it
 /// allocates the tensor.
 Tensor read_npy(const Stream& stream);
-Tensor read_npy(const InputFile& file);
+Tensor read_npy(const InputFile& file, bool mmap);
 
 /// Everything that comes before the row-major elements in an npy file.
 std::string npy_preamble(DType dtype, const Shape& shape);

@@ -25,6 +25,17 @@ TEST_F(Archives, KeepNamesOrderAndValues) {
   expect_error<ValueError>([&] { load_dict(path); }, {"Use load."});
 }
 
+TEST_F(Archives, AreMappedOnlyOnRequest) {
+  const std::filesystem::path file = folder / "a.safetensors";
+  save(file, {{"x", arange(1000)}});
+  const std::int64_t before = stats().bytes_in_use;
+  const TensorDict mapped = load_dict(file, {.mmap = true});
+  EXPECT_EQ(stats().bytes_in_use, before);
+  const TensorDict read = load_dict(file);
+  EXPECT_EQ(stats().bytes_in_use, before + 8000);
+  expect_same(mapped.at("x"), read.at("x"));
+}
+
 TEST_F(Archives, HaveTheBytesThatSafetensorsDescribes) {
   save(folder / "a.safetensors", {{"x", asarray({std::int16_t{258}})}}, {.metadata = {{"k", "v"}}});
   const std::string text =

@@ -110,7 +110,7 @@ def test_a_large_file_survives_being_saved_over(name, tmp_path):
     path, given = tmp_path / name, {"flag": np.array([True]), "x": np.arange(1 << 21)}
     frit.save(path, given)
     before = frit.stats().bytes_in_use
-    loaded = frit.load(path)
+    loaded = frit.load(path, mmap=name != "a.npz")
     assert (frit.stats().bytes_in_use - before < 1000) == (name != "a.npz")
     frit.save(path, loaded)
     frit.save(path, {"x": loaded["x"][::-1]})
@@ -124,7 +124,7 @@ def test_misaligned_tensors_of_a_large_file(tmp_path):
     x = np.arange(1 << 21)
     header = json.dumps({"x": {"dtype": "I64", "shape": x.shape, "data_offsets": [0, x.nbytes]}})
     (tmp_path / "a").write_bytes(struct.pack("<Q", 101) + header.encode().ljust(101) + x.tobytes())
-    assert_same(frit.load(tmp_path / "a")["x"], x)
+    assert_same(frit.load(tmp_path / "a", mmap=True)["x"], x)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -295,7 +295,7 @@ def test_saving_an_index_harms_no_other_checkpoint(tmp_path):
 def test_pytorch_may_write_to_a_mapped_tensor_and_the_file_stays(tmp_path):
     torch = pytest.importorskip("torch")
     frit.save(path := tmp_path / "a.safetensors", {"w": frit.ones(1 << 22)})
-    assert torch.from_dlpack(frit.load(path)["w"]).mul_(2)[-1] == 2
+    assert torch.from_dlpack(frit.load(path, mmap=True)["w"]).mul_(2)[-1] == 2
     assert frit.load(path)["w"][-1].item() == 1
 
 

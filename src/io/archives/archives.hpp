@@ -17,13 +17,14 @@ struct Contents {
   Metadata metadata{};
 };
 
-enum class Wanted : std::uint8_t { kAll, kMetadata };
+enum class Wanted : std::uint8_t { kAll, kAllMapped, kMetadata };
 
 TensorDict read_npz(const InputFile& file);
 void write_npz(const std::filesystem::path& path, const TensorDict& tensors, bool compress);
 
 Contents read_safetensors(const InputFile& file, Wanted wanted);
-void write_safetensors(const std::filesystem::path& path, const TensorDict& tensors,
+/// The caller commits the file.
+void write_safetensors(const Replacement& file, const TensorDict& tensors,
                        const Metadata& metadata);
 
 inline constexpr std::string_view kIndexEnding = ".safetensors.index.json";

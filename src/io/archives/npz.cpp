@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <deque>
+#include <exception>
 #include <memory>
 
 #include "io/archives/archives.hpp"
@@ -102,6 +104,74 @@ std::vector<zip_stat_t> list_members(zip_t* archive, std::uint64_t file_size) {
   return members;
 }
 
+/// Lets libzip write a new archive to an open file. Given a name, it would write a temporary file
+/// of its own, which a killed save would leave behind.
+class Destination {
+ public:
+  explicit Destination(const WorkFile& file) : file_(file) { zip_error_init(&error_); }
+  ~Destination() { zip_error_fini(&error_); }
+  Destination(const Destination&) = delete;
+  Destination& operator=(const Destination&) = delete;
+
+  /// The archive must not outlive this.
+  Archive open() {
+    const auto callback = [](void* self, void* data, zip_uint64_t size, zip_source_cmd_t command) {
+      return static_cast<Destination*>(self)->answer(data, size, command);
+    };
+    zip_source_t* const source = zip_source_function_create(callback, this, &error_);
+    zip_t* const archive =
+        source == nullptr ? nullptr : zip_open_from_source(source, ZIP_TRUNCATE, &error_);
+    if (archive != nullptr) return {archive, zip_discard};
+    zip_source_free(source);
+    fail_with(&error_);
+  }
+
+  /// Writes the archive.
+  void close(Archive archive) const {
+    if (zip_close(archive.get()) != 0) {
+      if (failure_) std::rethrow_exception(failure_);
+      fail_with(zip_get_error(archive.get()));
+    }
+    std::ignore = archive.release();
+  }
+
+ private:
+  zip_int64_t answer(void* data, zip_uint64_t size, zip_source_cmd_t command) {
+    switch (command) {
+      case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_WRITABLE;
+      case ZIP_SOURCE_ERROR: return zip_error_to_data(&error_, data, size);
+      case ZIP_SOURCE_WRITE: return write({static_cast<const char*>(data), size});
+      case ZIP_SOURCE_TELL_WRITE: return noted(lseek(file_.descriptor(), 0, SEEK_CUR));
+      case ZIP_SOURCE_SEEK_WRITE: {
+        const auto* const seek = static_cast<const zip_source_args_seek_t*>(data);
+        return noted(lseek(file_.descriptor(), seek->offset, seek->whence)) < 0 ? -1 : 0;
+      }
+      default: return 0;  // There is nothing to read, and `Replacement` commits or rolls back.
+    }
+  }
+
+  // No exception may pass through libzip.
+  zip_int64_t write(std::string_view bytes) {
+    try {
+      file_.write(bytes);
+    } catch (...) {
+      failure_ = std::current_exception();
+      return noted(-1);
+    }
+    return std::ssize(bytes);
+  }
+
+  /// Passes on a system call's result, and keeps the cause of a failure.
+  zip_int64_t noted(zip_int64_t result) {
+    if (result < 0) zip_error_set(&error_, ZIP_ER_WRITE, errno);
+    return result;
+  }
+
+  const WorkFile& file_;
+  std::exception_ptr failure_;
+  zip_error_t error_{};
+};
+
 void add_member(zip_t* archive, const std::string& name,
                 const std::array<std::string_view, 2>& parts, bool compress) {
   constexpr std::size_t kLongestName = 65535 - kEnding.size();
@@ -150,9 +220,8 @@ void write_npz(const std::filesystem::path& path, const TensorDict& tensors, boo
     return file.commit();
   }
   std::deque<std::pair<std::string, Elements>> members;  // They are only read by zip_close.
-  int code = 0;
-  zip_t* const opened = zip_open(file.draft().c_str(), ZIP_CREATE | ZIP_TRUNCATE, &code);
-  Archive archive = checked(opened, code);
+  Destination destination(file.draft());
+  Archive archive = destination.open();
   for (const TensorDict::Entry& entry : tensors) {
     within("tensor", entry.first, [&] {
       const auto& [name, x] = entry;
@@ -161,8 +230,7 @@ void write_npz(const std::filesystem::path& path, const TensorDict& tensors, boo
       add_member(archive.get(), name, {preamble, elements.bytes()}, compress);
     });
   }
-  if (zip_close(archive.get()) != 0) fail_with(zip_get_error(archive.get()));
-  std::ignore = archive.release();
+  destination.close(std::move(archive));
   file.commit();
 }
 

@@ -16,8 +16,6 @@ using nlohmann::json;
 
 static_assert(std::endian::native == std::endian::little);
 constexpr std::uint64_t kLengthBytes = 8;
-/// A smaller file is read, which costs little and leaves it free to change.
-constexpr std::uint64_t kLeastMapped = std::uint64_t{8} << 20;
 constexpr const char* kMetadataKey = "__metadata__";
 
 struct Spelling {
@@ -121,18 +119,6 @@ std::uint64_t header_length(const InputFile& file) {
   return length;
 }
 
-/// `mapped` is the whole file, or null.
-Tensor read_tensor(const InputFile& file, const std::shared_ptr<const std::byte>& mapped,
-                   const Entry& entry, std::uint64_t offset) {
-  if (mapped != nullptr && offset % size_of(entry.dtype) == 0)
-    return share_from({.data = mapped.get() + offset,
-                       .dtype = entry.dtype,
-                       .shape = entry.shape,
-                       .owner = mapped});
-  return fill_from(entry.shape, entry.dtype,
-                   [&](std::span<std::byte> bytes) { file.read(offset, bytes); });
-}
-
 std::string describe(const std::string& name, const Tensor& x, std::uint64_t begin) {
   if (name == kMetadataKey) refuse("safetensors keeps the name {} for itself.", kMetadataKey);
   const auto* const spelling = std::ranges::find(kSpellings, x.dtype(), &Spelling::dtype);
@@ -161,7 +147,7 @@ Contents read_safetensors(const InputFile& file, Wanted wanted) {
   for (const std::string& name : header.keys) {
     if (name == kMetadataKey) {
       contents.metadata = parse_metadata(header.root.at(name));
-    } else if (wanted == Wanted::kAll) {
+    } else if (wanted != Wanted::kMetadata) {
       entries.push_back(
           within("tensor", name, [&] { return parse_entry(name, header.root.at(name)); }));
     }
@@ -169,17 +155,18 @@ Contents read_safetensors(const InputFile& file, Wanted wanted) {
   if (wanted == Wanted::kMetadata) return contents;
   check_layout(entries, file.size() - start);
   const std::shared_ptr<const std::byte> mapped =
-      file.size() >= kLeastMapped ? file.map() : nullptr;
+      wanted == Wanted::kAllMapped ? file.map() : nullptr;
   for (const Entry& each : entries) {
     contents.tensors.set(each.name, within("tensor", each.name, [&] {
-                           return read_tensor(file, mapped, each, start + each.begin);
+                           return tensor_at(file, mapped, start + each.begin, each.shape,
+                                            each.dtype);
                          }));
   }
   return contents;
 }
 
 // The widest elements come first, which aligns all. The header keeps the order that was given.
-void write_safetensors(const std::filesystem::path& path, const TensorDict& tensors,
+void write_safetensors(const Replacement& file, const TensorDict& tensors,
                        const Metadata& metadata) {
   std::vector<const TensorDict::Entry*> by_width;
   for (const TensorDict::Entry& each : tensors) by_width.push_back(&each);
@@ -202,12 +189,10 @@ void write_safetensors(const std::filesystem::path& path, const TensorDict& tens
   if (header.size() > kMaxJsonSize)
     refuse("the header would have {} bytes; the limit is {}.", header.size(), kMaxJsonSize);
 
-  Replacement file(path);
   const auto length = std::bit_cast<std::array<char, kLengthBytes>>(std::uint64_t{header.size()});
   file.write({length.data(), length.size()});
   file.write(header);
   for (const auto* each : by_width) file.write(Elements(each->second).bytes());
-  file.commit();
 }
 
 }  // namespace frit::io

@@ -2,7 +2,11 @@
 // tensor's file.
 
 #include <algorithm>
+#include <chrono>
+#include <deque>
 #include <set>
+#include <sstream>
+#include <thread>
 
 #include "io/archives/archives.hpp"
 #include "io/archives/json.hpp"
@@ -69,22 +73,6 @@ std::vector<TensorDict> divide(const TensorDict& tensors, std::uint64_t most_byt
   return shards;
 }
 
-/// The usual names, or if any is taken, the same with a number after the stem.
-std::vector<std::string> unused_names(const fs::path& folder, const std::string& stem,
-                                      std::size_t count) {
-  for (int generation = 1;; ++generation) {
-    const std::string start = generation == 1 ? stem : fmt::format("{}+{}", stem, generation);
-    std::vector<std::string> names;
-    for (std::size_t i = 1; i <= count; ++i)
-      names.push_back(fmt::format("{}-{:05}-of-{:05}.safetensors", start, i, count));
-    std::error_code unknown;
-    if (std::ranges::none_of(names, [&](const std::string& each) {
-          return exists(symlink_status(folder / each, unknown));
-        }))
-      return names;
-  }
-}
-
 bool is_named_after(std::string_view stem, std::string_view shard) {
   if (!shard.starts_with(stem)) return false;
   std::string form;  // With a 0 for each number.
@@ -95,22 +83,126 @@ bool is_named_after(std::string_view stem, std::string_view shard) {
   return form == "-0-of-0.safetensors" || form == "+0-0-of-0.safetensors";
 }
 
-/// The shards that are named after the index now at the path, and that it lists.
-std::set<std::string> own_shards(const fs::path& path, const std::string& stem) {
-  std::set<std::string> shards;
-  try {
-    for (const auto& [name, shard] : read_index(InputFile(path))) {
-      if (is_named_after(stem, shard)) shards.insert(shard);
-    }
-  } catch (const Error&) {
-    return {};
+/// The index that a save replaces.
+struct Target {
+  explicit Target(const fs::path& index)
+      : path(index), folder(index.parent_path()), stem(index.filename()) {
+    stem.resize(stem.size() - kIndexEnding.size());
   }
-  return shards;
+
+  /// The shards that are named after the index now at the path, and that it lists. If the system
+  /// refuses to read that, it throws: nobody knows then which shards are in use.
+  std::set<std::string> listed_shards() const {
+    std::set<std::string> shards;
+    if (std::error_code error; !exists(path, error) && !error) return shards;
+    try {
+      for (const auto& [name, shard] : read_index(InputFile(path))) {
+        if (is_named_after(stem, shard)) shards.insert(shard);
+      }
+    } catch (const ValueError&) {
+      return {};
+    }
+    return shards;
+  }
+
+  /// The usual names, or after the first generation the same with its number after the stem.
+  std::vector<std::string> shard_names(int generation, std::size_t count) const {
+    const std::string start = generation == 1 ? stem : fmt::format("{}+{}", stem, generation);
+    std::vector<std::string> names;
+    for (std::size_t i = 1; i <= count; ++i)
+      names.push_back(fmt::format("{}-{:05}-of-{:05}.safetensors", start, i, count));
+    return names;
+  }
+
+  fs::path path, folder;
+  std::string stem;
+};
+
+/// Notes the shards that a save makes or outdates, before it does so. However the save ends, those
+/// that the index then lacks are deleted: by the save itself, or after a kill by the next. A line
+/// has the end of a shard's name and its stamp, so no other file of such a name is taken for it.
+class Journal {
+ public:
+  /// Its slot is its generation of names, so saves that run side by side share none.
+  Journal(const Target& target, std::size_t shard_count) : target_(target) {
+    WorkFile::remove_abandoned(target.path, kKind, [&](const fs::path& left) { tidy(left); });
+    const std::set<std::string> listed = target.listed_shards();
+    const auto is_taken = [&](const std::string& name) {
+      return listed.contains(name) || !stamp_of(target.folder / name).empty();
+    };
+    do {
+      const int generation = 1 + files_.emplace_back(target.path, kKind, false).slot();
+      names_ = target.shard_names(generation, shard_count);
+    } while (std::ranges::any_of(names_, is_taken));
+  }
+
+  /// For the new shards. No file has one.
+  const std::vector<std::string>& names() const { return names_; }
+
+  /// `content` is the file that has the shard's name, or that will. It need not exist yet.
+  void note(const std::string& shard, const fs::path& content) const {
+    files_.back().write(
+        fmt::format("{} {}\n", shard.substr(target_.stem.size()), stamp_of(content)));
+  }
+
+  /// A failure here does not make a good save a bad one, nor hide why a save failed.
+  void close() const {
+    try {
+      tidy(files_.back().path());
+    } catch (const OSError&) {
+      return;
+    }
+  }
+
+ private:
+  static constexpr std::string_view kKind = "journal";
+
+  void tidy(const fs::path& journal) const {
+    const std::set<std::string> listed = target_.listed_shards();
+    const InputFile file(journal);
+    std::istringstream lines(file.text(0, file.size()));
+    for (std::string ending, stamp;
+         std::getline(lines, ending, ' ') && std::getline(lines, stamp);) {
+      const std::string name = target_.stem + ending;
+      if (!is_named_after(target_.stem, name) || listed.contains(name)) continue;
+      const fs::path shard = target_.folder / name;
+      Replacement::remove_abandoned(shard);
+      std::error_code ignored;
+      if (!stamp.empty() && stamp == stamp_of(shard)) fs::remove(shard, ignored);
+    }
+  }
+
+  const Target& target_;
+  /// The last is the journal. The others hold the slots before it, by which it is found.
+  std::deque<WorkFile> files_;
+  std::vector<std::string> names_;
+};
+
+void write_shard(const fs::path& path, const TensorDict& tensors, const Metadata& metadata,
+                 const Journal& journal) {
+  journal.note(path.filename(), {});  // So that its draft can be found.
+  const Replacement file(path);
+  write_safetensors(file, tensors, metadata);
+  file.flush();
+  journal.note(path.filename(), file.draft().path());
+  file.commit();
 }
 
-void remove_all(const fs::path& folder, const auto& names) {
-  std::error_code ignored;
-  for (const std::string& each : names) fs::remove(folder / each, ignored);
+// Saves take turns here, or one could replace an index whose shards it has not noted. The turn is
+// the first slot. A save that has stopped in its turn holds the others up for a second at most.
+void commit_index(const Replacement& index, const Target& target, const Journal& journal) {
+  constexpr std::string_view kKind = "turn";
+  constexpr int kMostWaits = 200;
+  index.flush();
+  std::optional<WorkFile> turn;
+  for (int waits = 0; waits < kMostWaits; ++waits) {
+    WorkFile::remove_abandoned(target.path, kKind);
+    if (turn.emplace(target.path, kKind, false).slot() == 0) break;
+    turn.reset();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  for (const std::string& old : target.listed_shards()) journal.note(old, target.folder / old);
+  index.commit();
 }
 
 }  // namespace
@@ -145,23 +237,20 @@ Contents read_shards(const fs::path& path, const InputFile& file, Wanted wanted)
 // No old shard is touched until the new index is in place, so that is the one moment of change.
 void write_shards(const fs::path& path, const TensorDict& tensors, const SaveOptions& options) {
   if (tensors.empty()) refuse("a sharded checkpoint needs at least one tensor.");
-  const fs::path folder = path.parent_path();
-  std::string stem = path.filename();
-  stem.resize(stem.size() - kIndexEnding.size());
   // Through a link, it would land in another folder than its shards, or in a blob that others
   // share.
-  Replacement index(path, Replacement::Link::kReplace);
-  std::set<std::string> outdated = own_shards(path, stem);
+  const Replacement index(path, Replacement::Link::kReplace);
+  const Target target(path);
   const std::vector<TensorDict> shards =
       divide(tensors, options.shard_bytes.value_or(kDefaultShardBytes));
-  const std::vector<std::string> names = unused_names(folder, stem, shards.size());
+  const Journal journal(target, shards.size());
+  const std::vector<std::string>& names = journal.names();
   std::string lines;
   std::uint64_t total = 0;
   try {
     for (std::size_t i = 0; i < shards.size(); ++i) {
       within("shard", names[i],
-             [&] { write_safetensors(folder / names[i], shards[i], options.metadata); });
-      outdated.erase(names[i]);
+             [&] { write_shard(target.folder / names[i], shards[i], options.metadata, journal); });
       for (const auto& [name, x] : shards[i]) {
         lines += fmt::format("{}\n    {}: {}", lines.empty() ? "" : ",",
                              json_string(name, "the name"), json_string(names[i], "the shard"));
@@ -171,12 +260,12 @@ void write_shards(const fs::path& path, const TensorDict& tensors, const SaveOpt
     index.write(
         fmt::format("{{\n  \"metadata\": {{\"total_size\": {}}},\n  \"{}\": {{{}\n  }}\n}}\n",
                     total, kMapKey, lines));
-    index.commit();
+    commit_index(index, target, journal);
   } catch (...) {
-    remove_all(folder, names);
+    journal.close();
     throw;
   }
-  remove_all(folder, outdated);
+  journal.close();
 }
 
 }  // namespace frit::io
