@@ -120,6 +120,7 @@ class StagedCall final : public tensor::JointRule {
   std::vector<Contribution> pull_back(const tensor::Trail& trail,
                                       const std::vector<Tensor>& cotangents) const override {
     const auto substitution = Ref<Substitution>::make(substitution_);
+    const auto scope = substitution->open_scope();
     std::vector<Contribution> seeds;
     for (std::size_t i = 0; i < cotangents.size(); ++i) {
       const auto& [record, is_batched] = outputs_[i];

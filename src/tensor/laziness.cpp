@@ -38,6 +38,18 @@ void evaluate_unasked(std::span<graph::Node* const> roots) {
   hooks.around_unasked != nullptr ? hooks.around_unasked(evaluate) : evaluate();
 }
 
+/// False if a check of the values fails, such as that of an index.
+bool evaluate_unless_invalid(std::span<graph::Node* const> roots) {
+  try {
+    evaluate_unasked(roots);
+  } catch (const IndexError&) {
+    return false;
+  } catch (const ValueError&) {
+    return false;
+  }
+  return true;
+}
+
 struct Pending {
   std::int64_t nodes = 0;
   std::int64_t bytes = 0;
@@ -181,16 +193,9 @@ void stop_watching(graph::Node& node) { watch_list().remove(node); }
 
 void evaluate_to_free_memory(std::span<const Ref<graph::Node>> nodes) {
   const std::vector<graph::Node*> roots = as_roots(nodes);
-  try {
-    evaluate_unasked(roots);
-  } catch (const IndexError&) {
-    for (graph::Node* root : roots) {
-      try {
-        evaluate_unasked({&root, 1});
-      } catch (const IndexError&) {
-        stop_watching(*root);
-      }
-    }
+  if (evaluate_unless_invalid(roots)) return;
+  for (graph::Node* root : roots) {
+    if (!evaluate_unless_invalid({&root, 1})) stop_watching(*root);
   }
 }
 

@@ -179,3 +179,20 @@ def test_rounding_takes_no_initialiser_past_its_bounds(dtype):
 def test_an_initialiser_refuses_what_the_dtype_cannot_hold(fill, arguments):
     with pytest.raises(ValueError, match="no finite float16"):
         filled(fill, "float16", *arguments)
+
+
+def test_a_custom_backward_draws_for_each_example():
+    noisy = frit.custom_vjp(lambda x: x * 1, lambda _inputs, _output, g: (g * normal(g.shape),))
+    frit.random.seed(0)
+    found = frit.grad(lambda xs: frit.sum(frit.vmap(noisy)(xs)))(frit.ones((3, 5)))
+    assert_same(found, to_numpy(normal((3, 5), generator=Generator(0))))
+
+
+def test_a_row_with_nothing_to_draw_troubles_only_whoever_reads_it():
+    logits = frit.asarray(np.full(2**20, -np.inf, np.float32))
+    bad, sums = frit.random.categorical(logits), []
+    for _ in range(80):
+        sums.append(frit.sum(frit.asarray(np.ones(2**20, np.float32))))
+    assert sums[0].item() == 2**20
+    with pytest.raises(ValueError, match="nothing can be drawn"):
+        bad.item()
