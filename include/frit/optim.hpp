@@ -5,7 +5,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <functional>
+#include <initializer_list>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -14,14 +16,14 @@
 
 #include "frit/autodiff.hpp"
 #include "frit/detail/fail.hpp"
-#include "frit/nn/parameter.hpp"
+#include "frit/nn/module.hpp"
 #include "frit/tensor_dict.hpp"
 
+#pragma GCC visibility push(default)
 namespace frit::detail {
 struct OptimizerAccess;
 }
 
-#pragma GCC visibility push(default)
 namespace frit::optim {
 
 /// A learning rate as a function of the number of steps taken so far.
@@ -69,14 +71,29 @@ struct AdamWOptions {
   bool amsgrad = false, maximize = false;
 };
 
-/// What optimisers share. Their state is `float32` or wider, and lies beside its parameter.
+/// Parameters for an optimiser, with the names by which a saved state finds them again. One that
+/// `Module::parameters` listed has its path in that module, and any other has none.
+struct Parameters {
+  Parameters(const std::vector<nn::Parameter>& parameters);
+  Parameters(std::initializer_list<nn::Parameter> parameters)
+      : Parameters(std::vector(parameters)) {}
+  /// Under the given names.
+  Parameters(nn::Named<nn::Parameter> parameters);
+
+  nn::Named<nn::Parameter> named;
+};
+
+/// What optimisers share. Their state is `float32` or wider, and lies beside its parameter. For a
+/// half-precision parameter it includes a `float32` master copy, in which small steps add up. An
+/// element that was given another value meanwhile goes on from that.
 class Optimizer {
  public:
   virtual ~Optimizer() = default;
 
-  /// Gives each parameter that has a gradient its new value, and evaluates those with the state:
-  /// one kernel for each. If none has a gradient, or an index behind the gradients is out of range,
-  /// it throws and changes nothing. After any other failure, the step is finished on the next use.
+  /// Gives each parameter that has a gradient and is not frozen its new value, and evaluates those
+  /// with the state: one kernel for each. It throws and changes nothing if none has a gradient, if
+  /// the model has replaced one with a parameter that it lacks, or if an index behind the gradients
+  /// is out of range. After any other failure, the step is finished on the next use.
   void step(const Gradients& gradients);
 
   /// How many steps it has taken.
@@ -85,43 +102,49 @@ class Optimizer {
   /// All its parameters, group after group.
   std::vector<nn::Parameter> parameters() const;
 
-  /// The counts of steps, each parameter's state under its number, as in "state.0.exp_avg", and
-  /// the learning rates that are plain numbers.
+  /// The counts of steps, each parameter's name and state under its number, as in
+  /// "state.0.exp_avg", and each group's options, except a schedule.
   TensorDict state_dict() const;
 
-  /// An error lists every entry at fault, and after any error nothing has changed.
+  /// Finds each parameter's state by its name. Those without a name, or with the same one, go by
+  /// their order. An error lists every entry at fault, and after any error nothing has changed.
   void load_state_dict(const TensorDict& state);
 
  protected:
   /// One parameter's part of a step, in the state's dtype.
   struct Update {
     Tensor value, gradient;
-    /// In the order of `Settings::state_names`; zeros at first.
-    std::vector<Tensor> state;
+    /// An entry is absent until a step has set it.
+    TensorDict state;
     double lr = 0;
     /// 1 the first time that this parameter has a gradient.
     std::int64_t count = 0;
   };
 
-  /// What the base needs to know of a group's options.
-  struct Settings {
-    const Rate* lr;
-    std::vector<std::string> state_names;
+  /// The entries of a parameter's state.
+  struct StateNames {
+    /// Every step sets these, which start from zero.
+    std::vector<std::string> always;
+    /// Only a step with some option sets these.
+    std::vector<std::string> optional;
   };
 
   /// `name` is what errors call it, and must outlive it.
-  explicit Optimizer(const char* name) : name_(name) {}
+  Optimizer(const char* name, StateNames state_names)
+      : name_(name), state_names_(std::move(state_names)) {}
   Optimizer(const Optimizer&) = default;
   Optimizer& operator=(const Optimizer&) = default;
 
   const char* name() const { return name_; }
   /// Enters the parameters of the group with that number.
-  void add_parameters(const std::vector<nn::Parameter>& parameters, std::size_t group);
+  void add_parameters(const Parameters& parameters, std::size_t group);
 
   /// Throws if the group's options make no sense.
-  virtual Settings settings(std::size_t group) const = 0;
-  /// Gives the group a constant learning rate, for `load_state_dict`.
-  virtual void set_lr(std::size_t group, double lr) = 0;
+  virtual const Rate& checked_rate(std::size_t group) const = 0;
+  /// The group's options as numbers. A schedule is left out.
+  virtual TensorDict saved_options(std::size_t group) const = 0;
+  /// Takes some of those for each group, or after an error none.
+  virtual void load_options(const std::vector<TensorDict>& groups) = 0;
   /// Replaces the value and the state.
   virtual void apply(std::size_t group, Update& update) const = 0;
 
@@ -129,6 +152,7 @@ class Optimizer {
   friend struct detail::OptimizerAccess;
 
   struct Entry {
+    std::string name;
     nn::Parameter parameter;
     std::size_t group = 0;
     std::int64_t count = 0;
@@ -137,9 +161,15 @@ class Optimizer {
 
   /// `step`, but it leaves the tensors that it returns to be evaluated.
   std::vector<Tensor> lazy_step(const Gradients& gradients);
-  std::vector<Settings> all_settings() const;
+  void check_not_replaced(const Entry& entry, const Gradients& gradients) const;
+
+  /// With a model, names are the paths in that, and a parameter that it lacks has its value saved.
+  TensorDict state_in(const nn::Module* model) const;
+  void load_state_in(const nn::Module* model, const TensorDict& state);
+  std::vector<std::string> names_in(const nn::Module* model) const;
 
   const char* name_;
+  StateNames state_names_;
   std::vector<Entry> entries_;
   std::size_t groups_ = 0;
   std::int64_t steps_ = 0;
@@ -149,20 +179,22 @@ class Optimizer {
 template <typename Options>
 class OptimizerWith final : public Optimizer {
  public:
-  explicit OptimizerWith(const std::vector<nn::Parameter>& parameters, const Options& options = {});
+  explicit OptimizerWith(const Parameters& parameters, const Options& options = {});
 
   /// Adds other parameters, with options of their own.
-  void add_param_group(const std::vector<nn::Parameter>& parameters, const Options& options);
+  void add_param_group(const Parameters& parameters, const Options& options);
 
   /// A group's options, which may be changed between steps. Throws `IndexError` past the last.
   Options& options(std::size_t group = 0) { return detail::item_at(name(), options_, group); }
 
  private:
-  Settings settings(std::size_t group) const override;
-  void set_lr(std::size_t group, double lr) override { options_[group].lr = lr; }
+  const Rate& checked_rate(std::size_t group) const override;
+  TensorDict saved_options(std::size_t group) const override;
+  void load_options(const std::vector<TensorDict>& groups) override;
   void apply(std::size_t group, Update& update) const override;
 
-  std::vector<Options> options_;
+  /// A deque, so that a reference from `options` outlives the adding of a group.
+  std::deque<Options> options_;
 };
 extern template class OptimizerWith<SGDOptions>;
 extern template class OptimizerWith<AdamOptions>;
@@ -176,4 +208,24 @@ using Adam = OptimizerWith<AdamOptions>;
 using AdamW = OptimizerWith<AdamWOptions>;
 
 }  // namespace frit::optim
+
+namespace frit::detail {
+
+/// What checkpoints and the bindings need of an optimiser. It is not for users.
+struct OptimizerAccess {
+  static std::vector<Tensor> lazy_step(optim::Optimizer& optimizer, const Gradients& gradients) {
+    return optimizer.lazy_step(gradients);
+  }
+  static TensorDict state_in(const nn::Module& model, const optim::Optimizer& optimizer) {
+    return optimizer.state_in(&model);
+  }
+  static void load_state_in(const nn::Module& model, optim::Optimizer& optimizer,
+                            const TensorDict& state) {
+    optimizer.load_state_in(&model, state);
+  }
+  /// Takes over the count of steps, and the state of each parameter that both have.
+  static void inherit(optim::Optimizer& heir, const optim::Optimizer& old);
+};
+
+}  // namespace frit::detail
 #pragma GCC visibility pop

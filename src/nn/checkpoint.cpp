@@ -1,14 +1,19 @@
 #include "frit/nn/checkpoint.hpp"
 
+#include <map>
+#include <set>
+
 #include "nn/shared.hpp"
 #include "nn/states.hpp"
 
 namespace frit::nn {
 namespace {
 
+using detail::OptimizerAccess;
+
 /// The metadata's entry that marks a checkpoint, and the format's version.
 const char* const kMark = "frit.checkpoint";
-const char* const kVersion = "1";
+const char* const kVersion = "2";
 
 void add_section(TensorDict& file, const std::string& prefix, const TensorDict& section) {
   for (const auto& [name, value] : section) file.set(prefix + name, value);
@@ -26,6 +31,25 @@ TensorDict state_of(const random::State& state) {
   return {{"seed", state_number(state.seed)}, {"counter", state_number(state.counter)}};
 }
 
+/// Format 1 numbers the optimiser's parameters and names none. Its weights are in the order of
+/// their declaration, which shows whether the numbers still mean the same.
+void check_same_order(const TensorDict& weights, const Module& model,
+                      const optim::Optimizer& optimizer) {
+  std::set<const Tensor*> trained;
+  for (const Parameter& each : optimizer.parameters()) trained.insert(&*each);
+  std::map<std::string_view, std::size_t> positions;
+  for (const auto& [name, value] : weights) positions.emplace(name, positions.size());
+  std::size_t last = 0;
+  for (const auto& [name, each] : model.named_parameters()) {
+    const auto position = positions.find(name);
+    if (!trained.contains(&*each) || position == positions.end()) continue;
+    if (std::exchange(last, position->second) <= position->second) continue;
+    fail<ValueError>("the model", "it declares '", name, "' later than the saved one did, and ",
+                     "format 1 has the optimiser's state by position. Load the file into the ",
+                     "model as it was, and save it again.");
+  }
+}
+
 void restore(const TensorDict& file, Module& model, optim::Optimizer& optimizer,
              const LoadCheckpointOptions& options) {
   const TensorDict draws = section_of(file, "random.");
@@ -37,12 +61,12 @@ void restore(const TensorDict& file, Module& model, optim::Optimizer& optimizer,
   std::optional<Batches> batches;
   if (options.batches != nullptr)
     batches.emplace(*options.batches).load_state_dict(section_of(file, "batches."));
-  const TensorDict before = optimizer.state_dict();
-  optimizer.load_state_dict(section_of(file, "optimizer."));
+  const TensorDict before = OptimizerAccess::state_in(model, optimizer);
+  OptimizerAccess::load_state_in(model, optimizer, section_of(file, "optimizer."));
   try {
     model.load_state_dict(section_of(file, "model."));
   } catch (...) {
-    optimizer.load_state_dict(before);
+    OptimizerAccess::load_state_in(model, optimizer, before);
     throw;
   }
   if (batches) *options.batches = std::move(*batches);
@@ -58,7 +82,7 @@ void save_checkpoint(const std::filesystem::path& path, const Module& model,
     fail<ValueError>("save_checkpoint", "the metadata's key '", kMark, "' is frit's own.");
   TensorDict file;
   add_section(file, "model.", model.state_dict());
-  add_section(file, "optimizer.", optimizer.state_dict());
+  add_section(file, "optimizer.", OptimizerAccess::state_in(model, optimizer));
   add_section(file, "random.",
               state_of(options.generator.value_or(random::default_generator()).state()));
   if (options.batches != nullptr) add_section(file, "batches.", options.batches->state_dict());
@@ -72,10 +96,12 @@ Metadata load_checkpoint(const std::filesystem::path& path, Module& model,
   const auto mark = metadata.extract(kMark);
   if (mark.empty())
     fail<ValueError>(op, "save_checkpoint did not write it. For weights, use load_state_dict.");
-  if (mark.mapped() != kVersion)
+  const bool is_format_1 = mark.mapped() == "1";
+  if (!is_format_1 && mark.mapped() != kVersion)
     fail<ValueError>(op, "its format is version ", mark.mapped(), ". Use a newer frit.");
   const TensorDict file = load_dict(path, {.device = "cpu"});
   try {
+    if (is_format_1) check_same_order(section_of(file, "model."), model, optimizer);
     restore(file, model, optimizer, options);
   } catch (const ValueError& cause) {
     fail<ValueError>(op, cause.what());

@@ -1,32 +1,77 @@
 #include "frit/nn/module.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "frit/autodiff.hpp"
+#include "frit/dtype_info.hpp"
 #include "frit/evaluation.hpp"
+#include "frit/reduction.hpp"
+#include "frit/views.hpp"
+#include "nn/listing.hpp"
 #include "nn/shared.hpp"
 #include "nn/states.hpp"
 
 namespace frit::nn {
 namespace {
 
-/// New values for places, which take them all or, if one cannot be computed, none.
-class Changes {
+/// Whether this is the count of a batch norm whose statistics the state has. Older and converted
+/// weights lack it, and PyTorch then keeps its own.
+bool is_optional(std::string_view name, const TensorDict& state) {
+  constexpr std::string_view kCount = "num_batches_tracked";
+  return name.ends_with(kCount) &&
+         state.contains(
+             detail::joined(name.substr(0, name.size() - kCount.size()), "running_mean"));
+}
+
+Tensor differ(const Tensor& a, const Tensor& b) { return any((a != b) & ((a == a) | (b == b))); }
+
+/// Whether the conversion did more than round a float.
+Tensor loses(const Tensor& given, const Tensor& converted) {
+  const Tensor kept = converted.to_device(given.device());
+  if (is_floating(kept.dtype()) || is_complex(kept.dtype()))
+    return any(isfinite(given) & ~isfinite(kept));
+  return differ(astype(kept, given.dtype()), given) | any((kept < 0) != (given < 0));
+}
+
+/// The values of a state for their places. What is wrong with them is known only once they have
+/// been evaluated, which happens in one go.
+class Loader {
  public:
-  void add(const Place& place, const Tensor& value) {
-    places_.push_back(place);
-    values_.push_back(stop_gradient(value));
+  void add(const std::string& name, const Place& place, const Tensor& given) {
+    const Tensor value = asarray(given, {place->dtype(), place->device()});
+    if (!can_cast(given.dtype(), value.dtype())) {
+      suspect(loses(given, value),
+              detail::joined(name, " has values that ", value.dtype(),
+                             " cannot hold. Convert it with astype, or the model with to."));
+    }
+    const auto [first, is_first] = firsts_.try_emplace(&*place, name, value);
+    if (is_first) return changes_.add(place, value);
+    suspect(differ(first->second.second, value),
+            detail::joined(name, " is tied to ", first->second.first,
+                           " and has other values. Leave one out, or untie them."));
   }
 
-  void commit() const {
-    eval(values_);
-    for (std::size_t i = 0; i < places_.size(); ++i) put(places_[i], values_[i]);
+  void commit(Differences& differences) const {
+    eval(faults_);
+    for (std::size_t i = 0; i < faults_.size(); ++i) {
+      if (faults_[i].item<bool>()) differences.unfit.push_back(descriptions_[i]);
+    }
+    differences.refuse("load_state_dict");
+    changes_.commit();
   }
 
  private:
-  std::vector<Place> places_;
-  std::vector<Tensor> values_;
+  void suspect(const Tensor& is_fault, std::string description) {
+    faults_.push_back(is_fault);
+    descriptions_.push_back(std::move(description));
+  }
+
+  Changes changes_;
+  std::map<const Tensor*, TensorDict::Entry> firsts_;
+  std::vector<Tensor> faults_;
+  std::vector<std::string> descriptions_;
 };
 
 }  // namespace
@@ -35,7 +80,7 @@ Module::Member& Module::add_member(std::string name, Part part) {
   if (name.empty()) fail<ValueError>("Module", "a member needs a name.");
   if (std::ranges::count(members_, name, &Member::name) > 0)
     fail<ValueError>("Module", "there is a member called '", name, "' already.");
-  return members_.emplace_back(Member{std::move(name), std::move(part)});
+  return *members_.emplace_back(std::make_shared<Member>(Member{std::move(name), std::move(part)}));
 }
 
 Parameter& Module::add_parameter(std::string name, Parameter parameter) {
@@ -54,51 +99,65 @@ Buffer& Module::add_buffer(std::string name, const Tensor& value) {
   return add_buffer(std::move(name), Buffer(value));
 }
 
-void Module::list(const std::string& prefix, Named<const Member*>& found) const {
+void Module::list(const std::string& prefix, Named<std::shared_ptr<const Member>>& found) const {
   const auto add_own = [&]<typename Kind>(std::type_identity<Kind>) {
-    for (const Member& member : members_) {
-      const Kind* place = std::get_if<Kind>(&member.part);
-      if (place != nullptr && place->defined()) found.emplace_back(prefix + member.name, &member);
+    for (const auto& member : members_) {
+      const Kind* place = std::get_if<Kind>(&member->part);
+      if (place != nullptr && place->defined()) found.emplace_back(prefix + member->name, member);
     }
   };
   add_own(std::type_identity<Parameter>());
   add_own(std::type_identity<Buffer>());
-  for (const Member& member : members_) {
-    if (const auto* child = std::get_if<std::unique_ptr<Module>>(&member.part))
-      (*child)->list(prefix + member.name + ".", found);
+  for (const auto& member : members_) {
+    if (const auto* child = std::get_if<std::unique_ptr<Module>>(&member->part))
+      (*child)->list(prefix + member->name + ".", found);
   }
-}
-
-template <typename Kind>
-Named<Kind> Module::distinct() const {
-  Named<const Member*> all;
-  list("", all);
-  Named<Kind> found;
-  std::set<const Tensor*> seen;
-  for (auto& [name, member] : all) {
-    const Kind* place = std::get_if<Kind>(&member->part);
-    if (place != nullptr && seen.insert(&**place).second)
-      found.emplace_back(std::move(name), *place);
-  }
-  return found;
 }
 
 Named<Place> Module::stored() const {
-  Named<const Member*> all;
+  Named<std::shared_ptr<const Member>> all;
   list("", all);
   Named<Place> found;
-  for (auto& [name, member] : all) {
+  std::set<std::string_view> names;
+  for (const auto& [name, member] : all) {
+    if (!names.insert(name).second)
+      fail<ValueError>("Module", "two of its parts have the path '", name, "'. Rename one.");
     if (const auto* parameter = std::get_if<Parameter>(&member->part)) {
-      found.emplace_back(std::move(name), *parameter);
+      found.emplace_back(name, *parameter);
     } else if (const auto& buffer = std::get<Buffer>(member->part); buffer.persistent()) {
-      found.emplace_back(std::move(name), buffer);
+      found.emplace_back(name, buffer);
     }
   }
   return found;
 }
 
-Named<Parameter> Module::named_parameters() const { return distinct<Parameter>(); }
-Named<Buffer> Module::named_buffers() const { return distinct<Buffer>(); }
+Named<Parameter> Module::named_parameters() const {
+  Named<std::shared_ptr<const Member>> all;
+  list("", all);
+  Named<Parameter> found;
+  std::map<const Tensor*, Listing*> seen;
+  for (const auto& [name, member] : all) {
+    const auto* parameter = std::get_if<Parameter>(&member->part);
+    if (parameter == nullptr) continue;
+    Listing*& listing = seen[&**parameter];
+    if (listing == nullptr)
+      listing = listing_of(found.emplace_back(name, with_listing(*parameter)).second);
+    listing->paths.emplace(name, std::shared_ptr<const Parameter>(member, parameter));
+  }
+  return found;
+}
+
+Named<Buffer> Module::named_buffers() const {
+  Named<std::shared_ptr<const Member>> all;
+  list("", all);
+  Named<Buffer> found;
+  std::set<const Tensor*> seen;
+  for (const auto& [name, member] : all) {
+    const auto* buffer = std::get_if<Buffer>(&member->part);
+    if (buffer != nullptr && seen.insert(&**buffer).second) found.emplace_back(name, *buffer);
+  }
+  return found;
+}
 
 std::vector<Parameter> Module::parameters() const {
   std::vector<Parameter> found;
@@ -118,28 +177,34 @@ IncompatibleKeys Module::load_state_dict(const TensorDict& state, const LoadStat
   for (const auto& [name, place] : places) {
     if (state.contains(name)) given.insert(&*place);
   }
-  TensorDict wanted;
+  TensorDict wanted, offered = state;
   for (const auto& [name, place] : places) {
-    if (state.contains(name) || !given.contains(&*place)) wanted.set(name, place);
+    if (state.contains(name)) {
+      wanted.set(name, place);
+      // As in PyTorch, whose early versions had no tensors without axes.
+      if (place->ndim() == 0 && state.at(name).shape() == Shape{1})
+        offered.set(name, reshape(state.at(name), {}));
+    } else if (!given.contains(&*place) && !is_optional(name, state)) {
+      wanted.set(name, place);
+    }
   }
-  Differences differences(wanted, state);
+  Differences differences(wanted, offered);
   IncompatibleKeys keys;
   if (!options.strict)
     keys = {std::exchange(differences.missing, {}), std::exchange(differences.unexpected, {})};
   differences.refuse("load_state_dict");
-  Changes changes;
+  Loader loader;
   for (const auto& [name, place] : places) {
-    if (state.contains(name))
-      changes.add(place, asarray(state.at(name), {place->dtype(), place->device()}));
+    if (offered.contains(name)) loader.add(name, place, stop_gradient(offered.at(name)));
   }
-  changes.commit();
+  loader.commit(differences);
   return keys;
 }
 
 void Module::train(bool mode) {
   training_ = mode;
-  for (const Member& member : members_) {
-    if (const auto* child = std::get_if<std::unique_ptr<Module>>(&member.part))
+  for (const auto& member : members_) {
+    if (const auto* child = std::get_if<std::unique_ptr<Module>>(&member->part))
       (*child)->train(mode);
   }
 }

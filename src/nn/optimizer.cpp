@@ -1,57 +1,72 @@
 // What all optimisers do: keep state beside parameters, and take steps all or nothing.
 
+#include "nn/optimizer.hpp"
+
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "frit/detail/support.hpp"
 #include "frit/evaluation.hpp"
-#include "frit/optim.hpp"
-#include "nn/shared.hpp"
-#include "nn/states.hpp"
+#include "nn/listing.hpp"
 
 namespace frit::optim {
 namespace {
 
 using detail::fail;
-using detail::joined;
 
-CreationOptions beside(const Tensor& parameter) {
-  return {nn::widened(parameter.dtype()), parameter.device()};
+/// The value to step from. An element of the master copy counts for as long as it rounds to the
+/// parameter's, so whatever the user did to the parameter since the last step takes effect.
+Tensor wide_value(const Tensor& parameter, const TensorDict& state) {
+  Tensor plain = astype(parameter, nn::widened(parameter.dtype()));
+  if (!has_master(parameter) || !state.contains(kMaster)) return plain;
+  const Tensor& master = state.at(kMaster);
+  return where(astype(master, parameter.dtype()) == parameter, master, plain);
 }
-
-/// It follows its parameter, which may have been moved or converted.
-Tensor state_for(const Tensor& parameter, const TensorDict& state, const std::string& name) {
-  return state.contains(name) ? asarray(state.at(name), beside(parameter))
-                              : zeros(parameter.shape(), beside(parameter));
-}
-
-std::string key_of(std::size_t entry, std::string_view name) {
-  return joined("state.", entry, ".", name);
-}
-
-std::string rate_key(std::size_t group) { return joined("param_groups.", group, ".lr"); }
 
 }  // namespace
 
-void Optimizer::add_parameters(const std::vector<nn::Parameter>& parameters, std::size_t group) {
-  settings(group);  // It throws for bad options.
-  if (parameters.empty() && group == 0) fail<ValueError>(name_, "it was given no parameters.");
+TensorDict state_beside(const Tensor& parameter, const TensorDict& state,
+                        const std::vector<std::string>& always) {
+  const CreationOptions place{nn::widened(parameter.dtype()), parameter.device()};
+  TensorDict moved;
+  for (const std::string& name : always) {
+    if (!state.contains(name)) moved.set(name, zeros(parameter.shape(), place));
+  }
+  for (const auto& [name, value] : state) {
+    if (name != kMaster || has_master(parameter)) moved.set(name, asarray(value, place));
+  }
+  return moved;
+}
+
+Parameters::Parameters(const std::vector<nn::Parameter>& parameters) {
+  for (const nn::Parameter& parameter : parameters) {
+    const nn::Listing* listing = nn::listing_of(parameter);
+    named.emplace_back(listing != nullptr ? listing->name() : "", parameter);
+  }
+}
+
+Parameters::Parameters(nn::Named<nn::Parameter> parameters) : named(std::move(parameters)) {
+  for (auto& [name, parameter] : named) {
+    const nn::Listing* listing = nn::listing_of(parameter);
+    if (listing != nullptr && listing->paths.contains(name)) name = listing->name();
+  }
+}
+
+void Optimizer::add_parameters(const Parameters& parameters, std::size_t group) {
+  checked_rate(group);
+  if (parameters.named.empty() && group == 0)
+    fail<ValueError>(name_, "it was given no parameters.");
   std::set<const Tensor*> seen;
   for (const Entry& entry : entries_) seen.insert(&*entry.parameter);
-  for (const nn::Parameter& parameter : parameters) {
+  for (const auto& [name, parameter] : parameters.named) {
     if (!parameter.defined()) fail<ValueError>(name_, "a parameter is a handle on nothing.");
     if (!seen.insert(&*parameter).second)
       fail<ValueError>(name_, "a parameter of shape ", parameter->shape(), " was given twice.");
   }
-  for (const nn::Parameter& parameter : parameters) entries_.push_back({parameter, group});
+  for (const auto& [name, parameter] : parameters.named)
+    entries_.push_back({name, parameter, group});
   groups_ = group + 1;
-}
-
-std::vector<Optimizer::Settings> Optimizer::all_settings() const {
-  std::vector<Settings> all;
-  all.reserve(groups_);
-  for (std::size_t group = 0; group < groups_; ++group) all.push_back(settings(group));
-  return all;
 }
 
 std::vector<nn::Parameter> Optimizer::parameters() const {
@@ -61,43 +76,62 @@ std::vector<nn::Parameter> Optimizer::parameters() const {
   return all;
 }
 
-std::vector<Tensor> Optimizer::lazy_step(const Gradients& gradients) {
-  const std::vector<Settings> groups = all_settings();
-  std::vector<double> rates;
-  rates.reserve(groups.size());
-  for (const Settings& group : groups)
-    rates.push_back(nn::not_negative(name_, "lr", (*group.lr)(steps_)));
-  const no_grad untracked;
-  std::vector<Entry*> changed;
-  // For each of those, its value and then its state.
-  std::vector<Tensor> results;
-  for (Entry& entry : entries_) {
-    const Tensor& leaf = entry.parameter;
-    if (!gradients.contains(leaf)) continue;
-    const DType wide = nn::widened(leaf.dtype());
-    Update update{
-        astype(leaf, wide), astype(gradients[leaf], wide), {}, rates[entry.group], entry.count + 1};
-    for (const std::string& name : groups[entry.group].state_names)
-      update.state.push_back(state_for(leaf, entry.state, name));
-    apply(entry.group, update);
-    changed.push_back(&entry);
-    results.push_back(astype(update.value, leaf.dtype()));
-    std::ranges::move(update.state, std::back_inserter(results));
+void Optimizer::check_not_replaced(const Entry& entry, const Gradients& gradients) const {
+  const nn::Listing* listing = nn::listing_of(entry.parameter);
+  if (listing == nullptr) return;
+  for (const auto& [path, member] : listing->paths) {
+    const auto now = member.lock();
+    if (now == nullptr || now->is(entry.parameter)) continue;
+    const auto holds_it = [&](const Entry& each) { return each.parameter.is(*now); };
+    if (!now->requires_grad() || !gradients.contains(*now)) continue;
+    if (std::ranges::any_of(entries_, holds_it)) continue;
+    fail<ValueError>(name_, "the model has replaced '", path, "' with a parameter that this ",
+                     "optimiser lacks, and that would never learn. Give the old one a value ",
+                     "with set, pass the new one to add_param_group, or make the optimiser again.");
   }
-  if (changed.empty()) {
-    fail<ValueError>(name_, "none of its parameters has a gradient. Compute the loss from their ",
-                     "current values: gradients serve for one step only.");
+}
+
+std::vector<Tensor> Optimizer::lazy_step(const Gradients& gradients) {
+  std::vector<double> rates;
+  rates.reserve(groups_);
+  for (std::size_t group = 0; group < groups_; ++group)
+    rates.push_back(nn::not_negative(name_, "lr", checked_rate(group)(steps_)));
+  const no_grad untracked;
+  std::vector<std::pair<Entry*, Update>> changes;
+  std::vector<Tensor> results;
+  bool has_gradient = false;
+  for (Entry& entry : entries_) {
+    check_not_replaced(entry, gradients);
+    const Tensor& parameter = entry.parameter;
+    if (!gradients.contains(entry.parameter)) continue;
+    has_gradient = true;
+    if (!entry.parameter.requires_grad()) continue;
+    Update update{.value = {},
+                  .gradient = astype(gradients[entry.parameter], nn::widened(parameter.dtype())),
+                  .state = state_beside(parameter, entry.state, state_names_.always),
+                  .lr = rates[entry.group],
+                  .count = entry.count + 1};
+    update.value = wide_value(parameter, update.state);
+    apply(entry.group, update);
+    if (has_master(parameter)) update.state.set(kMaster, update.value);
+    update.value = astype(update.value, parameter.dtype());
+    update.gradient = Tensor();
+    results.push_back(update.value);
+    for (const auto& [name, value] : update.state) results.push_back(value);
+    changes.emplace_back(&entry, std::move(update));
+  }
+  if (!has_gradient) {
+    fail<ValueError>(name_, "none of its parameters has a gradient. Compute the loss from them, ",
+                     "outside no_grad and while they are not frozen.");
   }
   if (!std::ranges::all_of(results, detail::has_value))
     fail<ValueError>(name_, "a step cannot be taken under vmap or checkpoint.");
   detail::run_index_checks(results);
   // The old values go before the new ones are computed, so that their memory is free for those.
-  auto result = results.begin();
-  for (Entry* entry : changed) {
-    nn::put(entry->parameter, *result++);
-    for (const std::string& name : groups[entry->group].state_names)
-      entry->state.set(name, *result++);
-    ++entry->count;
+  for (auto& [entry, update] : changes) {
+    nn::put(entry->parameter, update.value);
+    entry->state = std::move(update.state);
+    entry->count = update.count;
   }
   ++steps_;
   return results;
@@ -105,53 +139,16 @@ std::vector<Tensor> Optimizer::lazy_step(const Gradients& gradients) {
 
 void Optimizer::step(const Gradients& gradients) { eval(lazy_step(gradients)); }
 
-TensorDict Optimizer::state_dict() const {
-  const std::vector<Settings> groups = all_settings();
-  TensorDict state{{"steps", nn::state_number(steps_)}};
-  for (std::size_t i = 0; i < entries_.size(); ++i) {
-    const Entry& entry = entries_[i];
-    state.set(key_of(i, "step"), nn::state_number(entry.count));
-    for (const std::string& name : groups[entry.group].state_names)
-      state.set(key_of(i, name), state_for(entry.parameter, entry.state, name));
-  }
-  for (std::size_t group = 0; group < groups_; ++group) {
-    if (const double* lr = std::get_if<double>(groups[group].lr))
-      state.set(rate_key(group), nn::state_number(*lr));
-  }
-  return state;
-}
+}  // namespace frit::optim
 
-void Optimizer::load_state_dict(const TensorDict& state) {
-  const std::vector<Settings> groups = all_settings();
-  nn::Differences differences(state_dict(), state);
-  std::vector<std::pair<std::size_t, double>> rates;
-  // Either side may have a schedule, and then the rate stays as it is.
-  for (std::size_t group = 0; group < groups_; ++group) {
-    std::erase(differences.missing, rate_key(group));
-    std::erase(differences.unexpected, rate_key(group));
-  }
-  differences.refuse(name_);
-  for (std::size_t group = 0; group < groups_; ++group) {
-    const std::string key = rate_key(group);
-    if (state.contains(key) && std::holds_alternative<double>(*groups[group].lr))
-      rates.emplace_back(group, nn::not_negative(name_, key, state.at(key).item<double>()));
-  }
-  const std::int64_t steps = nn::count_in(name_, state, "steps");
-  std::vector<Entry> entries = entries_;
-  std::vector<Tensor> loaded;
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    Entry& entry = entries[i];
-    entry.count = nn::count_in(name_, state, key_of(i, "step"));
-    entry.state = {};
-    for (const std::string& name : groups[entry.group].state_names) {
-      loaded.push_back(asarray(stop_gradient(state.at(key_of(i, name))), beside(entry.parameter)));
-      entry.state.set(name, loaded.back());
+void frit::detail::OptimizerAccess::inherit(optim::Optimizer& heir, const optim::Optimizer& old) {
+  std::map<const Tensor*, const optim::Optimizer::Entry*> before;
+  for (const auto& entry : old.entries_) before[&*entry.parameter] = &entry;
+  for (auto& entry : heir.entries_) {
+    if (const auto found = before.find(&*entry.parameter); found != before.end()) {
+      entry.count = found->second->count;
+      entry.state = found->second->state;
     }
   }
-  eval(loaded);
-  entries_ = std::move(entries);
-  steps_ = steps;
-  for (const auto& [group, lr] : rates) set_lr(group, lr);
+  heir.steps_ = old.steps_;
 }
-
-}  // namespace frit::optim

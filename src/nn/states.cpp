@@ -1,5 +1,7 @@
 #include "nn/states.hpp"
 
+#include "frit/autodiff.hpp"
+#include "frit/evaluation.hpp"
 #include "nn/shared.hpp"
 
 namespace frit::nn {
@@ -25,7 +27,18 @@ void Differences::refuse(std::string_view op) const {
   list("missing", missing);
   list("unexpected", unexpected);
   list("misshapen", misshapen);
+  list("unfit", unfit);
   if (!lines.empty()) fail<ValueError>(op, "the state does not fit, so nothing was loaded.", lines);
+}
+
+void Changes::add(const Place& place, const Tensor& value) {
+  places_.push_back(place);
+  values_.push_back(stop_gradient(value));
+}
+
+void Changes::commit() const {
+  eval(values_);
+  for (std::size_t i = 0; i < places_.size(); ++i) put(places_[i], values_[i]);
 }
 
 Tensor state_number(Scalar value) { return asarray(value, {value.held_as(), "cpu"}); }

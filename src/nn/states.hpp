@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "frit/nn/parameter.hpp"
 #include "frit/tensor_dict.hpp"
 
 namespace frit::nn {
@@ -19,6 +20,19 @@ struct Differences {
   std::vector<std::string> missing, unexpected;
   /// Each is a name with both shapes.
   std::vector<std::string> misshapen;
+  /// Each says what else is wrong with an entry.
+  std::vector<std::string> unfit;
+};
+
+/// New values for places, which take them all or, if one cannot be computed, none.
+class Changes {
+ public:
+  void add(const Place& place, const Tensor& value);
+  void commit() const;
+
+ private:
+  std::vector<Place> places_;
+  std::vector<Tensor> values_;
 };
 
 /// A number as an entry of a state. It is on the CPU, which holds every dtype.

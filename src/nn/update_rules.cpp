@@ -1,11 +1,13 @@
 // The formulas of SGD and Adam. Numbers that change from step to step are kernels' arguments, so no
 // step after the first compiles anything.
 
+#include <algorithm>
 #include <cmath>
 
 #include "frit/functions.hpp"
 #include "frit/optim.hpp"
 #include "nn/shared.hpp"
+#include "nn/states.hpp"
 
 namespace frit::optim {
 namespace {
@@ -17,30 +19,58 @@ constexpr const char* kName = std::is_same_v<Options, SGDOptions>    ? "SGD"
                               : std::is_same_v<Options, AdamOptions> ? "Adam"
                                                                      : "AdamW";
 
-std::vector<std::string> checked_state_names(const char* op, const SGDOptions& options) {
-  not_negative(op, "momentum", options.momentum);
-  nn::fraction(op, "dampening", options.dampening);
-  if (options.nesterov && (options.momentum == 0 || options.dampening != 0))
-    detail::fail<ValueError>(op, "nesterov needs a momentum, and no dampening.");
-  if (options.momentum == 0) return {};
-  return {"momentum_buffer"};
+constexpr const char* kVelocity = "momentum_buffer";
+constexpr const char* kMean = "exp_avg";
+constexpr const char* kPower = "exp_avg_sq";
+constexpr const char* kPeakPower = "max_exp_avg_sq";
+
+/// Calls `visit` with the name of each option and a reference to it, except for a schedule.
+template <typename Options>
+void for_each_option(Options& options, const auto& visit) {
+  if (auto* lr = std::get_if<double>(&options.lr)) visit("lr", *lr);
+  visit("weight_decay", options.weight_decay);
+  visit("maximize", options.maximize);
+  if constexpr (std::is_same_v<std::remove_const_t<Options>, SGDOptions>) {
+    visit("momentum", options.momentum);
+    visit("dampening", options.dampening);
+    visit("nesterov", options.nesterov);
+  } else {
+    visit("beta1", options.betas[0]);
+    visit("beta2", options.betas[1]);
+    visit("eps", options.eps);
+    visit("amsgrad", options.amsgrad);
+  }
 }
 
-std::vector<std::string> checked_state_names(const char* op, const auto& adam) {
-  not_negative(op, "eps", adam.eps);
-  for (const double beta : adam.betas) {
-    if (!(beta >= 0 && beta < 1))
-      detail::fail<ValueError>(op, "betas must be from 0 up to but not 1, and one is ", beta, ".");
+template <typename Options>
+void check(const Options& options) {
+  const char* op = kName<Options>;
+  if (const double* lr = std::get_if<double>(&options.lr)) not_negative(op, "lr", *lr);
+  not_negative(op, "weight_decay", options.weight_decay);
+  if constexpr (std::is_same_v<Options, SGDOptions>) {
+    not_negative(op, "momentum", options.momentum);
+    nn::fraction(op, "dampening", options.dampening);
+    if (options.nesterov && (options.momentum == 0 || options.dampening != 0))
+      detail::fail<ValueError>(op, "nesterov needs a momentum, and no dampening.");
+  } else {
+    not_negative(op, "eps", options.eps);
+    for (const double beta : options.betas) {
+      if (!(beta >= 0 && beta < 1))
+        detail::fail<ValueError>(op, "betas must be from 0 up to but not 1, and one is ", beta,
+                                 ".");
+    }
   }
-  if (adam.amsgrad) return {"exp_avg", "exp_avg_sq", "max_exp_avg_sq"};
-  return {"exp_avg", "exp_avg_sq"};
 }
 
 void descend(const char* /*op*/, const SGDOptions& options, auto& update) {
   auto& [value, gradient, state, lr, count] = update;
   if (options.momentum != 0) {
-    Tensor& velocity = state[0];
-    velocity = options.momentum * velocity + (count == 1 ? 1 : 1 - options.dampening) * gradient;
+    // The first step with a momentum takes the whole gradient, whenever that step comes.
+    const bool is_first = !state.contains(kVelocity);
+    const Tensor velocity =
+        options.momentum * (is_first ? zeros_like(value) : state.at(kVelocity)) +
+        (is_first ? 1 : 1 - options.dampening) * gradient;
+    state.set(kVelocity, velocity);
     gradient = options.nesterov ? gradient + options.momentum * velocity : velocity;
   }
   value = value - lr * gradient;
@@ -53,28 +83,33 @@ void descend(const char* op, const Options& options, auto& update) {
   if (is_complex(value.dtype()))
     detail::fail<TypeError>(op, "it takes no complex parameter. Keep the two parts as real ones.");
   const auto [beta1, beta2] = options.betas;
-  state[0] = state[0] + (1 - beta1) * (gradient - state[0]);
-  state[1] = beta2 * state[1] + (1 - beta2) * square(gradient);
-  if (options.amsgrad) state[2] = maximum(state[2], state[1]);
+  const Tensor mean = state.at(kMean) + (1 - beta1) * (gradient - state.at(kMean));
+  Tensor power = beta2 * state.at(kPower) + (1 - beta2) * square(gradient);
+  state.set(kMean, mean);
+  state.set(kPower, power);
+  if (options.amsgrad) {
+    power = maximum(state.contains(kPeakPower) ? state.at(kPeakPower) : zeros_like(power), power);
+    state.set(kPeakPower, power);
+  }
   // The averages started from zero, and so fall short by these factors.
   const auto steps = static_cast<double>(count);
   const double first = 1 - std::pow(beta1, steps), second = 1 - std::pow(beta2, steps);
-  const Tensor spread = sqrt(state.back()) * (1 / std::sqrt(second)) + options.eps;
-  value = value - lr / first * state[0] / spread;
+  const Tensor spread = sqrt(power) * (1 / std::sqrt(second)) + options.eps;
+  value = value - lr / first * mean / spread;
 }
 
 }  // namespace
 
 template <typename Options>
-OptimizerWith<Options>::OptimizerWith(const std::vector<nn::Parameter>& parameters,
-                                      const Options& options)
-    : Optimizer(kName<Options>) {
+OptimizerWith<Options>::OptimizerWith(const Parameters& parameters, const Options& options)
+    : Optimizer(kName<Options>, std::is_same_v<Options, SGDOptions>
+                                    ? StateNames{{}, {kVelocity}}
+                                    : StateNames{{kMean, kPower}, {kPeakPower}}) {
   add_param_group(parameters, options);
 }
 
 template <typename Options>
-void OptimizerWith<Options>::add_param_group(const std::vector<nn::Parameter>& parameters,
-                                             const Options& options) {
+void OptimizerWith<Options>::add_param_group(const Parameters& parameters, const Options& options) {
   options_.push_back(options);
   try {
     add_parameters(parameters, options_.size() - 1);
@@ -85,11 +120,30 @@ void OptimizerWith<Options>::add_param_group(const std::vector<nn::Parameter>& p
 }
 
 template <typename Options>
-Optimizer::Settings OptimizerWith<Options>::settings(std::size_t group) const {
-  const Options& options = options_[group];
-  if (const double* lr = std::get_if<double>(&options.lr)) not_negative(name(), "lr", *lr);
-  not_negative(name(), "weight_decay", options.weight_decay);
-  return {&options.lr, checked_state_names(name(), options)};
+const Rate& OptimizerWith<Options>::checked_rate(std::size_t group) const {
+  check(options_[group]);
+  return options_[group].lr;
+}
+
+template <typename Options>
+TensorDict OptimizerWith<Options>::saved_options(std::size_t group) const {
+  TensorDict saved;
+  for_each_option(options_[group],
+                  [&](const char* name, auto value) { saved.set(name, nn::state_number(value)); });
+  return saved;
+}
+
+template <typename Options>
+void OptimizerWith<Options>::load_options(const std::vector<TensorDict>& groups) {
+  std::deque<Options> loaded = options_;
+  for (std::size_t group = 0; group < loaded.size(); ++group) {
+    const TensorDict& saved = groups[group];
+    for_each_option(loaded[group], [&]<typename Value>(const char* name, Value& value) {
+      if (saved.contains(name)) value = saved.at(name).item<Value>();
+    });
+    check(loaded[group]);
+  }
+  std::ranges::move(loaded, options_.begin());
 }
 
 template <typename Options>

@@ -118,15 +118,15 @@ def test_gradients_of_parts_add_up_to_the_wholes():
         assert_close(total[each], whole[each])
 
 
-def test_frozen_parameters_stay_and_stale_gradients_are_refused():
+def test_frozen_parameters_stay_and_the_gradients_of_others_are_refused():
     model = nn.Linear(2, 2)
     model.bias.requires_grad = False
     optimizer, bias = optim.AdamW(model.parameters()), model.bias.data
     gradients = frit.backward(frit.sum(model(normal(3, 2))))
     optimizer.step(gradients)
     assert_same(model.bias, bias)
-    with pytest.raises(ValueError, match="one step only"):
-        optimizer.step(gradients)
+    with pytest.raises(ValueError, match="none of its parameters has a gradient"):
+        optimizer.step(frit.backward(nn.Parameter(1.0) * 2))
 
 
 def test_a_bad_index_leaves_the_model_usable():

@@ -24,7 +24,8 @@ struct SaveCheckpointOptions {
   Metadata metadata{};
 };
 
-/// Writes the model's, the optimiser's and the generator's state, as `save` does.
+/// Writes the model's, the optimiser's and the generator's state, as `save` does. The optimiser's
+/// goes by the parameters' paths in the model, and has the values of those that the model lacks.
 void save_checkpoint(const std::filesystem::path& path, const Module& model,
                      const optim::Optimizer& optimizer, const SaveCheckpointOptions& options = {});
 

@@ -4,7 +4,6 @@
 
 #include <concepts>
 #include <cstddef>
-#include <deque>
 #include <memory>
 #include <string>
 #include <utility>
@@ -58,10 +57,12 @@ class Module {
   Named<Buffer> named_buffers() const;
 
   /// The values of the parameters and persistent buffers, under PyTorch's names, ready for `save`.
+  /// Throws if two have the same path, as a name with a dot can bring about.
   TensorDict state_dict() const;
 
   /// Takes the values, converted to the dtypes and devices that it has. One name suffices for a
-  /// tied parameter. An error lists every entry at fault, and after any error nothing has changed.
+  /// tied parameter, and several must agree. A conversion may round a float, and lose nothing else.
+  /// An error lists every entry at fault, and after any error nothing has changed.
   IncompatibleKeys load_state_dict(const TensorDict& state, const LoadStateOptions& options = {});
 
   /// Whether dropout and batch norm behave as in training, as they do at first.
@@ -109,12 +110,11 @@ class Module {
 
   Member& add_member(std::string name, Part part);
   /// Every name of every parameter and buffer.
-  void list(const std::string& prefix, Named<const Member*>& found) const;
-  template <typename Kind>
-  [[gnu::visibility("hidden")]] Named<Kind> distinct() const;
+  void list(const std::string& prefix, Named<std::shared_ptr<const Member>>& found) const;
   Named<Place> stored() const;
 
-  std::deque<Member> members_;
+  /// Shared only so that a listed parameter can tell whether its member still exists.
+  std::vector<std::shared_ptr<Member>> members_;
   bool training_ = true;
 };
 

@@ -6,7 +6,7 @@ from frit import _nn
 from frit._core import Device, DType, Tensor
 from frit._nn import KVCache, Parameter
 from frit.nn._layers import Linear
-from frit.nn._module import Module
+from frit.nn._module import Module, vacancies
 
 
 class RotaryEmbedding(Module):
@@ -33,6 +33,7 @@ class MultiheadAttention(Module):
     k_proj_weight: Parameter | None = None
     v_proj_weight: Parameter | None = None
     in_proj_bias: Parameter | None = None
+    _vacancies = vacancies("in_proj_bias")
 
     def __init__(
         self,

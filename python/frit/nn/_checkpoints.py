@@ -28,7 +28,11 @@ def save_checkpoint(
     generator: Generator | None = None,
     metadata: Mapping[str, str] | None = None,
 ) -> None:
-    """Writes their state, and that of the given or default generator, as `frit.save` does."""
+    """Writes their state, and that of the given or default generator, as `frit.save` does.
+
+    The optimiser's goes by the parameters' paths in the model, and has the values of those that
+    the model lacks.
+    """
     core = _configured("save_checkpoint", optimizer, batches)
     _nn.save_checkpoint(path, model, core, batches, generator, metadata)
 
@@ -44,5 +48,5 @@ def load_checkpoint(
     """Restores all of that, or after an error none of it. Returns the metadata."""
     core = _configured("load_checkpoint", optimizer, batches)
     metadata = _nn.load_checkpoint(path, model, core, batches, generator)
-    optimizer._take_rates()
+    optimizer._take_options()
     return metadata

@@ -4,6 +4,7 @@ from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Va
 from typing import Any
 
 from frit import errors
+from frit.nn._layers import handle_on
 from frit.nn._module import Module
 
 
@@ -16,7 +17,15 @@ def _checked(owner: Module, item: object) -> Any:
     return item
 
 
-class ModuleDict(Module):
+class _Container(Module):
+    def __setattr__(self, name: str, value: object) -> None:
+        # Anything else in a module's place would be passed over.
+        if isinstance(vars(self).get(name), Module) and value is not None:
+            _checked(self, value)
+        super().__setattr__(name, value)
+
+
+class ModuleDict(_Container):
     """Modules by name, which are attributes too."""
 
     def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] = ()) -> None:
@@ -56,7 +65,7 @@ class ModuleDict(Module):
         return self._items().items()
 
 
-class ModuleList(Module):
+class ModuleList(_Container):
     """Modules under the names "0", "1" and so on."""
 
     def __init__(self, modules: Iterable[Module] = ()) -> None:
@@ -107,6 +116,7 @@ class Sequential(ModuleList):
         return super().__getitem__(index)
 
     def forward(self, x: Any) -> Any:
+        given = x
         for module in self:
             x = module(x)
-        return x
+        return handle_on(x) if x is given else x

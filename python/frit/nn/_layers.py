@@ -5,8 +5,33 @@ from typing import Any, Literal
 
 from frit import _core, _nn, errors
 from frit._core import Device, DType, Tensor
-from frit._nn import Parameter
-from frit.nn._module import Module
+from frit._nn import Buffer, Parameter
+from frit.nn._module import Module, vacancies
+
+
+def handle_on(x: Any) -> Any:
+    """Another object for a tensor, which `+=` can change alone. Gradients flow through it."""
+    return Tensor.__copy__(x) if isinstance(x, Tensor) else x
+
+
+class _InPlace(Module):
+    """With `inplace`, the input takes the result's value too. That saves no memory."""
+
+    inplace: bool = False
+
+    def __init__(self, inplace: bool = False) -> None:
+        if inplace:
+            self.inplace = True
+
+    def _give(self, x: Tensor, result: Tensor) -> Tensor:
+        if self.inplace and isinstance(x, Tensor):
+            if isinstance(x, Parameter | Buffer):
+                raise errors.ValueError(
+                    f"{type(self).__name__}: with inplace, it would change a {type(x).__name__} "
+                    "and lose the gradient. Turn inplace off."
+                )
+            _nn.overwrite(x, result)
+        return result
 
 
 class Linear(Module):
@@ -14,6 +39,7 @@ class Linear(Module):
 
     weight: Parameter
     bias: Parameter | None = None
+    _vacancies = vacancies("bias")
 
     def __init__(
         self,
@@ -54,15 +80,16 @@ class Embedding(Module):
         return _nn.embedding(indices, self.weight, self.padding_idx)
 
 
-class Dropout(Module):
-    """`dropout` while the module is training. `inplace` changes nothing, here or elsewhere."""
+class Dropout(_InPlace):
+    """`dropout` while the module is training."""
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         _nn.dropout(0.0, p, training=False)  # Checks p.
         self.p = p
+        super().__init__(inplace)
 
     def forward(self, x: Tensor) -> Tensor:
-        return _nn.dropout(x, self.p, bool(self.training))
+        return self._give(x, _nn.dropout(x, self.p, bool(self.training)))
 
 
 class Flatten(Module):
@@ -82,59 +109,57 @@ class Lambda(Module):
         self.function = function
 
     def forward(self, x: Any) -> Any:
-        return self.function(x)
+        return handle_on(self.function(x))
 
 
 class Identity(Module):
-    """Gives its input."""
+    """Gives its input, and a tensor as another object."""
 
     def __init__(self, *ignored: object, **also_ignored: object) -> None:
         """It takes any arguments, so that it can stand in for another layer."""
 
     def forward(self, x: Any) -> Any:
-        return x
+        return handle_on(x)
 
 
-class ReLU(Module):
+class ReLU(_InPlace):
     """`frit.relu` as a layer."""
 
-    def __init__(self, inplace: bool = False) -> None:
-        pass
-
     def forward(self, x: Tensor) -> Tensor:
-        return _core.relu(x)
+        return self._give(x, _core.relu(x))
 
 
-class LeakyReLU(Module):
+class LeakyReLU(_InPlace):
     """`frit.leaky_relu` as a layer."""
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         self.negative_slope = negative_slope
+        super().__init__(inplace)
 
     def forward(self, x: Tensor) -> Tensor:
-        return _core.leaky_relu(x, self.negative_slope)
+        return self._give(x, _core.leaky_relu(x, self.negative_slope))
 
 
 class GELU(Module):
     """`frit.gelu` or `frit.gelu_tanh` as a layer."""
 
     def __init__(self, approximate: Literal["none", "tanh"] = "none") -> None:
-        if approximate not in ("none", "tanh"):
-            raise errors.ValueError(f"GELU: approximate is 'none' or 'tanh', not {approximate!r}.")
         self.approximate = approximate
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name == "approximate" and value not in ("none", "tanh"):
+            raise errors.ValueError(f"GELU: approximate is 'none' or 'tanh', not {value!r}.")
+        super().__setattr__(name, value)
 
     def forward(self, x: Tensor) -> Tensor:
         return _core.gelu_tanh(x) if self.approximate == "tanh" else _core.gelu(x)
 
 
-class SiLU(Module):
+class SiLU(_InPlace):
     """`frit.silu` as a layer."""
 
-    def __init__(self, inplace: bool = False) -> None:
-        pass
-
     def forward(self, x: Tensor) -> Tensor:
-        return _core.silu(x)
+        return self._give(x, _core.silu(x))
 
 
 class Sigmoid(Module):

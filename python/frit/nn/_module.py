@@ -1,10 +1,14 @@
 """Models as trees of named parts."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections import ChainMap, UserDict, UserList, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
+from dataclasses import fields
+from numbers import Number
+from types import MappingProxyType, SimpleNamespace
 from typing import Any, NamedTuple, TypeVar
 
-from frit import _nn, errors
+from frit import _core, _listings, _nn, errors, optim
 from frit._core import Device, DType, Tensor, asarray
 from frit._nn import Buffer, Parameter
 
@@ -22,20 +26,64 @@ class IncompatibleKeys(NamedTuple):
     unexpected_keys: list[str]
 
 
-def _parts_in(name: str, value: object, within: tuple[int, ...]) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, _KINDS):
+def _items_of(value: Any) -> Iterable[tuple[object, object]]:
+    """What a container holds, by key. Anything else holds nothing."""
+    if isinstance(value, _SEQUENCES):
+        return enumerate(value)
+    if isinstance(value, _MAPPINGS):
+        return value.items()
+    if isinstance(value, SimpleNamespace):
+        return vars(value).items()
+    if hasattr(type(value), "__dataclass_fields__"):
+        return [(each.name, getattr(value, each.name, None)) for each in fields(value)]
+    return ()
+
+
+def _parts_in(name: str, value: object, within: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """Sets come whole, since what they hold has no names."""
+    if isinstance(value, _KINDS_AND_SETS):
         yield name, value
-    elif isinstance(value, _CONTAINERS) and id(value) not in within:
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if isinstance(item, (*_KINDS, *_CONTAINERS)):
+    elif id(value) not in within:
+        for key, item in _items_of(value):
+            if type(item) not in _PLAIN:
                 yield from _parts_in(f"{name}.{key}", item, (*within, id(value)))
 
 
-def _is_array(value: object) -> bool:
-    return hasattr(value, "__dlpack__") or hasattr(value, "__array__")
+def _has_parts(value: object) -> bool:
+    return any(isinstance(part, _KINDS) for _, part in _parts_in("", value))
 
 
-def _distinct(named: Iterator[tuple[str, Any]], kind: type[_Part]) -> list[tuple[str, _Part]]:
+def _parameters_in(name: str, value: object) -> list[tuple[str, Parameter]]:
+    found = []
+    for path, part in _parts_in(name, value):
+        found += _distinct(
+            part._visit(path) if isinstance(part, Module) else [(path, part)], Parameter
+        )
+    return found
+
+
+def _check_set(name: str, items: Iterable[object], named: Iterable[tuple[str, object]]) -> None:
+    """A set may only refer to parts that have a name elsewhere."""
+    parts = {id(part) for _, part in _parts_in(name, list(items)) if isinstance(part, _KINDS)}
+    if parts and parts - {id(part) for _, part in named}:
+        raise errors.TypeError(
+            f"Module: the parts in the set {name} have no names and no order, so they could be "
+            "neither trained nor saved. Keep them in a list or a dict."
+        )
+
+
+def _unambiguous(named: list[tuple[str, _Part]]) -> list[tuple[str, _Part]]:
+    first: dict[str, _Part] = {}
+    for name, part in named:
+        if first.setdefault(name, part) is not part:
+            raise errors.ValueError(
+                f"Module: two of its parts have the path '{name}'. Use keys without dots, which "
+                "differ as text."
+            )
+    return list(first.items())
+
+
+def _distinct(named: Iterable[tuple[str, Any]], kind: type[_Part]) -> list[tuple[str, _Part]]:
     first: dict[int, tuple[str, _Part]] = {}
     for name, part in named:
         if isinstance(part, kind):
@@ -43,14 +91,53 @@ def _distinct(named: Iterator[tuple[str, Any]], kind: type[_Part]) -> list[tuple
     return list(first.values())
 
 
+def _role_of(place: Parameter | Buffer) -> str:
+    if isinstance(place, Parameter):
+        return "parameter"
+    return "buffer" if place.persistent else "scratch buffer"
+
+
+def _as_value(name: str, value: Any, old: Parameter | Buffer | None) -> Tensor:
+    """What is assigned over a parameter or a buffer, as a tensor."""
+    is_array = hasattr(value, "__dlpack__") or hasattr(value, "__array__")
+    if not is_array and not isinstance(value, Number | list | tuple):
+        raise errors.TypeError(
+            f"Module: {name} holds a tensor of the model, and cannot take an object of type "
+            f"{type(value).__name__}. Use another name, or delete the attribute first."
+        )
+    if isinstance(value, Tensor):
+        if _nn.is_tracked(value):
+            kind = "parameter" if isinstance(old, Parameter) else "buffer"
+            raise errors.TypeError(
+                f"Module: {name} is a {kind}, so it cannot keep this tensor's gradient. Use "
+                "another name or stop_gradient, or assign within no_grad."
+            )
+        return value
+    if old is None:
+        return asarray(value)
+    takes_dtype = not is_array and _core.isdtype(old.dtype, ("real floating", "complex floating"))
+    tensor = asarray(value, dtype=old.dtype if takes_dtype else None, device=old.device)
+    return (
+        _core.reshape(tensor, old.shape) if isinstance(value, Number) and old.size == 1 else tensor
+    )
+
+
+def vacancies(*parameters: str, buffers: Iterable[str] = ()) -> Mapping[str, str]:
+    """For a layer's `_vacancies`: the parts that its options may leave out."""
+    return dict.fromkeys(parameters, "parameter") | dict.fromkeys(buffers, "buffer")
+
+
 class Module:
     """The base of layers and models. A subclass defines `forward`.
 
     Its parts are the parameters, buffers and modules among its attributes, and in the lists,
-    tuples and dicts among those. Assigning one parameter to two attributes ties them.
+    tuples, dicts, deques, namespaces and dataclasses among those. Assigning one parameter to two
+    attributes ties them. Assigning a tensor, an array or a number over a parameter sets its value.
     """
 
     training: bool = True
+    # The attributes that are None where a parameter or a buffer could be.
+    _vacancies: Mapping[str, str] = vacancies()
 
     def _undefined(self, *arguments: object, **keywords: object) -> Any:
         """What the module computes. Call the module itself."""
@@ -62,56 +149,103 @@ class Module:
         return self.forward(*arguments, **keywords)
 
     def __setattr__(self, name: str, value: object) -> None:
-        # A plain tensor or an array would take a parameter or a buffer out of the model silently.
         old = self.__dict__.get(name)
-        if isinstance(old, _PLACES) and not isinstance(value, _PLACES) and _is_array(value):
-            given: Any = value
-            value = given if isinstance(given, Tensor) else asarray(given, device=old.device)
-            if isinstance(old, Parameter):
-                if _nn.is_tracked(value):
+        if value is None:
+            if isinstance(old, _PLACES):
+                self._vacate(name, _role_of(old))
+        elif isinstance(old, _PLACES) or (old is None and name in self._vacancies):
+            # Anything but another part would take a parameter or a buffer out of the model.
+            if not _has_parts(value):
+                role = self._vacancies[name] if old is None else _role_of(old)
+                if role != "parameter":
+                    value = Buffer(_as_value(name, value, old), role == "buffer")
+                elif old is not None:
+                    return old.set(_as_value(name, value, old))
+                else:
                     raise errors.TypeError(
-                        f"Module: {name} is a parameter, so it cannot keep this tensor's "
-                        "gradient. Use another name, or assign within no_grad."
+                        f"Module: {name} is for a parameter, and this would be neither trained "
+                        "nor saved. Assign an nn.Parameter, or an nn.Buffer for a constant."
                     )
-                return old.set(value)
-            value = Buffer(value, old.persistent)
+        elif isinstance(value, _SETS):
+            _check_set(name, value, self._visit())
+        elif name == "requires_grad" and any(
+            each.requires_grad != value for _, each in _distinct(self._visit(), Parameter)
+        ):
+            raise errors.TypeError(
+                "Module: the attribute requires_grad would change no parameter. Call "
+                f"requires_grad_({value!r})."
+            )
         super().__setattr__(name, value)
+        if old is not value and type(old) not in _PLAIN and (replaced := _parameters_in(name, old)):
+            new = _parameters_in(name, value)
+            kept = {id(each) for _, each in new}
+            optim._note_replacement([each for _, each in replaced if id(each) not in kept], new)
+        return None
+
+    def _vacate(self, name: str, role: str) -> None:
+        vars(self)["_vacancies"] = {**self._vacancies, name: role}
+
+    def _register(self, op: str, name: str, part: object, kind: type) -> None:
+        if not isinstance(part, kind | None):
+            raise errors.TypeError(
+                f"{op}: expected an nn.{kind.__name__} or None, but got an object of type "
+                f"{type(part).__name__}."
+            )
+        setattr(self, name, part)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
-        """The same as assigning `Buffer(tensor, persistent)` to the attribute."""
+        """Assigns `Buffer(tensor, persistent)`. After None, an assigned tensor becomes one."""
         setattr(self, name, None if tensor is None else Buffer(tensor, persistent))
+        if tensor is None:
+            self._vacate(name, "buffer" if persistent else "scratch buffer")
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """The same as assigning to the attribute."""
-        setattr(self, name, param)
+        self._register("register_parameter", name, param, Parameter)
+        if param is None:
+            self._vacate(name, "parameter")
 
     def add_module(self, name: str, module: "Module | None") -> None:
         """The same as assigning to the attribute."""
-        setattr(self, name, module)
+        self._register("add_module", name, module, Module)
 
     def _parts(self) -> Iterator[tuple[str, Any]]:
         for name, value in vars(self).items():
-            yield from _parts_in(name, value, ())
+            if type(value) not in _PLAIN:
+                yield from _parts_in(name, value)
 
-    def _walk(self, path: str = "", within: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
-        """Itself and all in it under every name, in PyTorch's order."""
+    def _visit(self, path: str = "", within: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
         if id(self) in within:
             return
         yield path, self
         parts = [(f"{path}.{name}" if path else name, part) for name, part in self._parts()]
-        for kind in (Parameter, Buffer):
+        for kind in (Parameter, Buffer, _SETS):
             yield from (entry for entry in parts if isinstance(entry[1], kind))
         for name, part in parts:
             if isinstance(part, Module):
-                yield from part._walk(name, (*within, id(self)))
+                yield from part._visit(name, (*within, id(self)))
+
+    def _walk(self) -> list[tuple[str, Any]]:
+        """Itself and all in it under every name, in PyTorch's order."""
+        found = list(self._visit())
+        for name, part in found:
+            if isinstance(part, _SETS):
+                _check_set(name, part, found)
+        return found
 
     def _places(self) -> list[tuple[str, Parameter | Buffer]]:
         """The extension reads a module through this."""
-        return [entry for entry in self._walk() if not isinstance(entry[1], Module)]
+        return _unambiguous([entry for entry in self._walk() if isinstance(entry[1], _PLACES)])
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:
         """`parameters`, each after its path."""
-        return _distinct(self._walk(), Parameter)
+        found: dict[int, tuple[Parameter, list[str]]] = {}
+        for name, part in self._places():
+            if isinstance(part, Parameter):
+                found.setdefault(id(part), (part, []))[1].append(name)
+        for parameter, paths in found.values():
+            _listings.record(parameter, paths)
+        return [(paths[0], parameter) for parameter, paths in found.values()]
 
     def parameters(self) -> list[Parameter]:
         """Its own and then those of the modules in it, frozen ones too. A tied one comes once."""
@@ -119,7 +253,7 @@ class Module:
 
     def named_buffers(self) -> list[tuple[str, Buffer]]:
         """`buffers`, each after its path."""
-        return _distinct(self._walk(), Buffer)
+        return _distinct(self._places(), Buffer)
 
     def buffers(self) -> list[Buffer]:
         """Its own and then those of the modules in it."""
@@ -168,13 +302,16 @@ class Module:
     ) -> IncompatibleKeys:
         """Takes the values, converted to the dtypes and devices that it has.
 
-        One name suffices for a tied parameter. An error lists every entry at fault, and after any
-        error nothing has changed. Unless `strict`, only misshapen entries are errors.
+        One name suffices for a tied parameter, and several must agree. A conversion may round a
+        float, and lose nothing else. An error lists every entry at fault, and after any error
+        nothing has changed. Unless `strict`, missing and unexpected entries are no errors.
         """
         return IncompatibleKeys(*_nn.load_state(self, state_dict, bool(strict)))
 
     def train(self: _Self, mode: bool = True) -> _Self:
         """Makes dropout and batch norm in it behave as in training, as they do at first, or not."""
+        if mode not in (True, False):
+            raise errors.TypeError(f"train: mode must be True or False, not {mode!r}.")
         self.training = mode
         within = _switching.set((*_switching.get(), id(self)))
         try:
@@ -191,7 +328,7 @@ class Module:
 
     def requires_grad_(self: _Self, requires_grad: bool = True) -> _Self:
         """Freezes or thaws all parameters."""
-        for parameter in self.parameters():
+        for _, parameter in _distinct(self._walk(), Parameter):
             parameter.requires_grad = requires_grad
         return self
 
@@ -217,7 +354,7 @@ class Module:
             if isinstance(value, plain)
             and name != "training"
             and not name.startswith("_")
-            and not any(_parts_in(name, value, ()))
+            and not _has_parts(value)
         )
 
     def _outline(self, within: tuple[int, ...]) -> str:
@@ -240,4 +377,10 @@ class Module:
 
 _PLACES = (Parameter, Buffer)
 _KINDS = (Module, *_PLACES)
-_CONTAINERS = (list, tuple, dict)
+_SETS = (set, frozenset)
+_KINDS_AND_SETS = (*_KINDS, *_SETS)
+_SEQUENCES = (list, tuple, deque, UserList)
+# Not every Mapping, since to walk one may be to read a file.
+_MAPPINGS = (dict, UserDict, ChainMap, MappingProxyType)
+# What most attributes are, and can be passed over at once.
+_PLAIN = frozenset([int, float, bool, str, type(None), Tensor])

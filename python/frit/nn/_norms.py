@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from frit import _nn, errors
 from frit._core import Device, DType, Tensor
 from frit._nn import Buffer, Parameter
-from frit.nn._module import Module
+from frit.nn._module import Module, vacancies
 
 
 class LayerNorm(Module):
@@ -13,6 +13,7 @@ class LayerNorm(Module):
 
     weight: Parameter | None = None
     bias: Parameter | None = None
+    _vacancies = vacancies("weight", "bias")
 
     def __init__(
         self,
@@ -38,6 +39,7 @@ class RMSNorm(Module):
     """`rms_norm` as a layer."""
 
     weight: Parameter | None = None
+    _vacancies = vacancies("weight")
 
     def __init__(
         self,
@@ -61,6 +63,7 @@ class GroupNorm(Module):
 
     weight: Parameter | None = None
     bias: Parameter | None = None
+    _vacancies = vacancies("weight", "bias")
 
     def __init__(
         self,
@@ -89,6 +92,9 @@ class BatchNorm(Module):
     running_var: Buffer | None = None
     num_batches_tracked: Buffer | None = None
     _ranks: tuple[int, ...] = ()
+    _vacancies = vacancies(
+        "weight", "bias", buffers=("running_mean", "running_var", "num_batches_tracked")
+    )
 
     def __init__(
         self,
@@ -107,6 +113,15 @@ class BatchNorm(Module):
                 num_features, eps, momentum, bool(affine), bool(track_running_stats), dtype, device
             )
         )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        is_turned_on = name == "track_running_stats" and value and not vars(self).get(name, True)
+        if is_turned_on and self.running_mean is None:
+            raise errors.ValueError(
+                f"{type(self).__name__}: it has no running statistics to track. Assign "
+                "running_mean and running_var first."
+            )
+        super().__setattr__(name, value)
 
     def forward(self, x: Tensor) -> Tensor:
         if self._ranks and hasattr(x, "shape") and len(x.shape) not in self._ranks:

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from frit import _core, _nn
 from frit._core import Device, DType, Tensor
 from frit._nn import Parameter
-from frit.nn._module import Module
+from frit.nn._module import Module, vacancies
 
 _Sizes = int | Sequence[int]
 
@@ -14,6 +14,7 @@ _Sizes = int | Sequence[int]
 class _Conv(Module):
     weight: Parameter
     bias: Parameter | None = None
+    _vacancies = vacancies("bias")
     _axes: ClassVar[int]
 
     def __init__(
@@ -54,6 +55,7 @@ class Conv2d(_Conv):
 class _ConvTranspose(Module):
     weight: Parameter
     bias: Parameter | None = None
+    _vacancies = vacancies("bias")
     _axes: ClassVar[int]
 
     def __init__(

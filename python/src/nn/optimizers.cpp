@@ -2,6 +2,8 @@
 // schedules.
 
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <new>
 
@@ -11,18 +13,13 @@
 #include "frit/optim.hpp"
 #include "nn/bindings.hpp"
 
-/// A step changes the parameters with the GIL, and then evaluates them without it.
-struct frit::detail::OptimizerAccess {
-  static std::vector<Tensor> lazy_step(optim::Optimizer& optimizer, const Gradients& gradients) {
-    return optimizer.lazy_step(gradients);
-  }
-};
-
 namespace frit::python {
 namespace {
 
 using namespace nb::literals;
+using frit::detail::OptimizerAccess;
 using optim::Optimizer;
+using Names = std::vector<std::string>;
 using Group = nb::typed<nb::dict, nb::str, nb::any>;
 
 /// A schedule is called here, so that no optimiser holds an object of Python's.
@@ -51,18 +48,44 @@ Options to_group_options(std::string_view op, const Group& group, std::int64_t s
   return options;
 }
 
+/// The way back, for the options that a state has brought. A schedule is left out.
+template <typename Options>
+Group to_group(const Options& options) {
+  Group group;
+  if (const double* lr = std::get_if<double>(&options.lr)) group["lr"] = *lr;
+  group["weight_decay"] = options.weight_decay;
+  group["maximize"] = options.maximize;
+  if constexpr (std::is_same_v<Options, optim::SGDOptions>) {
+    group["momentum"] = options.momentum;
+    group["dampening"] = options.dampening;
+    group["nesterov"] = options.nesterov;
+  } else {
+    group["betas"] = nb::make_tuple(options.betas[0], options.betas[1]);
+    group["eps"] = options.eps;
+    group["amsgrad"] = options.amsgrad;
+  }
+  return group;
+}
+
+optim::Parameters parameters_in(std::string_view op, const Group& group, const Names& names) {
+  nn::Named<nn::Parameter> named;
+  for (nn::Parameter& each : to_parameters(op, nb::object(group["params"])))
+    named.emplace_back(names.at(named.size()), std::move(each));
+  return named;
+}
+
 template <typename Options>
 void bind_optimizer(nb::module_& module, const char* op) {
   using Self = optim::OptimizerWith<Options>;
   nb::class_<Self, Optimizer>(module, op, nb::is_final())
       .def("__init__",
-           [op](Self* self, const Group& group) {
-             new (self) Self(to_parameters(op, nb::object(group["params"])),
-                             to_group_options<Options>(op, group, 0));
+           [op](Self* self, const Group& group, const Names& names) {
+             new (self)
+                 Self(parameters_in(op, group, names), to_group_options<Options>(op, group, 0));
            })
       .def("add_group",
-           [op](Self& self, const Group& group) {
-             self.add_param_group(to_parameters(op, nb::object(group["params"])),
+           [op](Self& self, const Group& group, const Names& names) {
+             self.add_param_group(parameters_in(op, group, names),
                                   to_group_options<Options>(op, group, self.steps()));
            })
       .def("configure",
@@ -70,15 +93,17 @@ void bind_optimizer(nb::module_& module, const char* op) {
              const auto options = to_group_options<Options>(op, group, self.steps());
              self.options(number) = options;
            })
-      .def("lr", [](Self& self, std::size_t number) { return self.options(number).lr(0); });
+      .def("options",
+           [](Self& self, std::size_t number) { return to_group(self.options(number)); });
 }
 
+/// It changes the parameters with the GIL, and then evaluates them without it.
 void step(Optimizer& self, Hinted<"Gradients"> gradients) {
   std::vector<Tensor> pending;
   {
     const KeepGil keep_gil;
     for (const nn::Parameter& parameter : self.parameters()) retire(*parameter);
-    pending = frit::detail::OptimizerAccess::lazy_step(self, to_gradients("step", gradients));
+    pending = OptimizerAccess::lazy_step(self, to_gradients("step", gradients));
   }
   without_gil([&] { eval(pending); });
 }
@@ -132,6 +157,7 @@ Gradients& to_gradients(std::string_view op, nb::handle object) {
 void bind_optimizers(nb::module_& module) {
   nb::class_<Optimizer>(module, "Optimizer")
       .def("step", step)
+      .def("inherit", OptimizerAccess::inherit)
       .def_prop_ro("steps", &Optimizer::steps)
       .def("state_dict", [](const Optimizer& self) { return to_dict(self.state_dict()); })
       .def("load_state_dict", [](Optimizer& self, TensorMapping state) {

@@ -50,13 +50,18 @@ Metadata load_all(PathLike path, nb::handle model, optim::Optimizer& optimizer,
   Mirror mirror(kOp, model);
   const KeepGil keep_gil;
   mirror.retire_values();
+  for (const nn::Parameter& each : optimizer.parameters()) retire(*each);
   return nn::load_checkpoint(file, mirror, optimizer, options);
 }
+
+/// For a layer with `inplace`. Unlike `x[...] = value`, it adds no work to the graph.
+void overwrite(Tensor& x, const Tensor& value) { retire(std::exchange(x, value)); }
 
 }  // namespace
 
 void bind_states(nb::module_& module) {
   module.def("load_state", load_state, "module"_a, "state"_a.none(), "strict"_a);
+  module.def("overwrite", overwrite, "x"_a, "value"_a);
   module.def("convert", convert, "module"_a, "dtype"_a.none(), "device"_a.none());
   module.def("save_checkpoint", save_all, "path"_a, "model"_a, "optimizer"_a, "batches"_a.none(),
              "generator"_a.none(), "metadata"_a.none());
