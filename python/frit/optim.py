@@ -7,7 +7,7 @@ import operator
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, ClassVar
 
 from frit import _listings, _nn, errors
@@ -20,14 +20,14 @@ _Parameters = Iterable[Parameter] | Iterable[tuple[str, Parameter]] | Iterable[M
 _Rate = float | Callable[[int], float]
 _Core = _nn.SGD | _nn.Adam | _nn.AdamW
 
-# What other optimisers and other libraries call their options.
+# The options of all optimisers, and what other libraries call them.
 _OPTION_WORDS = (
-    *("momentum", "dampening", "nesterov", "betas", "eps", "amsgrad", "decoupled_weight_decay"),
-    *("differentiable", "learning_rate", "rate", "wd", "decay", "b1", "b2", "beta1", "beta2"),
-    "epsilon",
+    *("lr", "weight_decay", "maximize", "momentum", "dampening", "nesterov", "betas", "eps"),
+    *("amsgrad", "decoupled_weight_decay", "differentiable", "learning_rate", "rate", "wd"),
+    *("decay", "b1", "b2", "beta1", "beta2", "epsilon"),
 )
 
-_optimizers: "weakref.WeakSet[Optimizer]" = weakref.WeakSet()
+_optimizers: "weakref.WeakValueDictionary[int, Optimizer]" = weakref.WeakValueDictionary()
 
 
 # Unlike the extension's closures, these schedules can be pickled, and collected in a cycle.
@@ -61,6 +61,7 @@ class Optimizer:
     """
 
     _kind: ClassVar[type[_Core]]
+    _core: _Core
 
     def __init__(self, params: _Parameters, defaults: dict[str, Any]) -> None:
         if not hasattr(self, "_kind"):
@@ -68,7 +69,8 @@ class Optimizer:
         given = self._in_order(params)
         has_groups = bool(given) and isinstance(given[0], Mapping)
         self._start(defaults, [], [])
-        self._add_groups(given if has_groups else [{"params": given}])
+        for group in given if has_groups else [{"params": given}]:
+            self.add_param_group(group)
 
     def _start(
         self,
@@ -78,24 +80,23 @@ class Optimizer:
     ) -> None:
         self.defaults = defaults
         self.param_groups = groups
-        # What the core was made from: each group's "params", and those by id with their names.
+        # What the core was made from: each group's "params", and their names by id.
         self._grouped: list[tuple[Parameter, ...]] = []
-        self._named = {id(each): (name, each) for name, each in named}
+        self._names = {id(each): name for name, each in named}
         # The parameters that a module has put in the places of its own, with their paths.
         self._successors: list[tuple[str, weakref.ref[Parameter]]] = []
-        _optimizers.add(self)
+        _optimizers[id(self)] = self
 
     def __setattr__(self, name: str, value: object) -> None:
-        groups, option = vars(self).get("param_groups"), "lr" if name == "learning_rate" else name
-        if groups and option in self.defaults and any(each[option] != value for each in groups):
+        # A subclass of the user's may read any attribute.
+        option = "lr" if name == "learning_rate" else name
+        if type(self).__module__ == __name__ and option in (
+            *vars(self).get("defaults", ()),
+            "state",
+        ):
             raise errors.TypeError(
-                f"{type(self).__name__}: a step does not read the attribute {name}. Set "
-                f'group["{option}"] for each group in param_groups.'
-            )
-        if name == "state":
-            raise errors.TypeError(
-                f"{type(self).__name__}: a step does not read the attribute state. Use "
-                "load_state_dict, or make the optimiser again."
+                f"{type(self).__name__}: a step does not read the attribute {name}. Options are "
+                "set in each dict of param_groups, and a state by load_state_dict."
             )
         super().__setattr__(name, value)
 
@@ -111,65 +112,71 @@ class Optimizer:
     def _check_keys(self, group: Mapping[str, Any]) -> None:
         """A key of the user's own is kept as a label, unless it seems meant as an option."""
         for key in group.keys() - self.defaults.keys() - {"params"}:
-            if get_close_matches(str(key).lower(), [*self.defaults, *_OPTION_WORDS], 1, 0.85):
+            if _seems_an_option(str(key)):
                 raise errors.ValueError(
                     f"{type(self).__name__}: a group's {key!r} would have no effect. The options "
                     f"are {', '.join(self.defaults)}."
                 )
 
-    def _regroup(self, groups: list[Any]) -> None:
-        """Completes the groups and makes a core for them, in which parameters keep their state."""
+    def _completed(self, group: object) -> tuple[dict[str, Any], list[str]]:
+        """The group with all options and with its parameters in a tuple, and their names."""
+        if not isinstance(group, Mapping) or "params" not in group:
+            raise errors.TypeError(f'{type(self).__name__}: a group is a dict with "params".')
+        pairs = [_as_pair(each) for each in self._in_order(group["params"])]
+        params = tuple(each for _, each in pairs)
+        # A shallow copy shares the groups, and would take another tuple for an edit.
+        if isinstance(group["params"], tuple) and all(map(operator.is_, params, group["params"])):
+            params = group["params"]
+        names = [
+            self._names[id(each)]
+            if name is None and id(each) in self._names
+            else _listings.name_of(each, name)
+            for name, each in pairs
+        ]
+        return {**self.defaults, **group, "params": params}, names
+
+    def _enter(self, group: dict[str, Any], names: list[str]) -> None:
+        self._grouped.append(group["params"])
+        self._names.update(zip(map(id, group["params"]), names, strict=True))
+
+    def _follow_groups(self) -> None:
+        """After an edit to the groups' parameters, makes a core in which they keep their state."""
+        groups = self.param_groups
         if not groups:
             raise errors.ValueError(f"{type(self).__name__}: it has no group of parameters.")
-        named: dict[int, tuple[str, Parameter]] = {}
-        completed = []
-        for group in groups:
-            if not isinstance(group, dict) or "params" not in group:
-                raise errors.TypeError(f'{type(self).__name__}: a group is a dict with "params".')
-            pairs = [_as_pair(each) for each in self._in_order(group["params"])]
-            for name, each in pairs:
-                known = self._named.get(id(each)) if name is None else None
-                named[id(each)] = known or (_listings.name_of(each, name), each)
-            params = tuple(each for _, each in pairs)
-            # A shallow copy shares the groups, and would take another tuple for an edit.
-            if isinstance(group["params"], tuple) and all(
-                map(operator.is_, params, group["params"])
-            ):
-                params = group["params"]
-            completed.append({**self.defaults, **group, "params": params})
-        first, *rest = [
-            (_spared(group), [named[id(each)][0] for each in group["params"]])
-            for group in completed
-        ]
-        core = self._kind(*first)
-        for arguments in rest:
-            core.add_group(*arguments)
+        params = [each.get("params") if isinstance(each, dict) else None for each in groups]
+        if len(params) == len(self._grouped) and all(map(operator.is_, params, self._grouped)):
+            return
+        first, *rest = completed = [self._completed(group) for group in groups]
+        core = self._kind(_spared(first[0]), first[1])
+        for whole, names in rest:
+            core.add_group(_spared(whole), names)
         if self._grouped:
             core.inherit(self._core)
-        for group, whole in zip(groups, completed, strict=True):
+        self._core, self._grouped, self._names = core, [], {}
+        for group, (whole, names) in zip(groups, completed, strict=True):
             group.update(whole)
-        self._core: _Core = core
-        self._grouped, self._named = [group["params"] for group in groups], named
+            self._enter(group, names)
 
     def add_param_group(self, param_group: Mapping[str, Any]) -> None:
         """Adds the parameters under "params". Other entries replace the default options."""
-        self._add_groups([param_group])
-
-    def _add_groups(self, given: list[Any]) -> None:
-        groups = [dict(each) if isinstance(each, Mapping) else each for each in given]
-        for group in groups:
-            if isinstance(group, dict):
-                self._check_keys(group)
-        self._regroup([*self.param_groups, *groups])
-        self.param_groups.extend(groups)
+        group, names = self._completed(param_group)
+        self._check_keys(group)
+        if self.param_groups:
+            self._follow_groups()
+            self._core.add_group(_spared(group), names)
+        else:
+            core = self._kind(_spared(group), names)
+            if self._grouped:
+                core.inherit(self._core)
+            self._core, self._grouped, self._names = core, [], {}
+        self._enter(group, names)
+        self.param_groups.append(group)
 
     def _configured(self, for_step: bool = False) -> _nn.Optimizer:
         """The core, once it has followed the edits to `param_groups`."""
-        groups = self.param_groups
-        params = [each.get("params") if isinstance(each, dict) else None for each in groups]
-        if len(params) != len(self._grouped) or any(map(operator.is_not, params, self._grouped)):
-            self._regroup(groups)
-        for number, group in enumerate(groups):
+        self._follow_groups()
+        for number, group in enumerate(self.param_groups):
             if for_step:
                 self._check_keys(group)
             self._core.configure(number, group if for_step else _spared(group))
@@ -184,7 +191,7 @@ class Optimizer:
             new = reference()
             if new is None or not new.requires_grad or new not in gradients:
                 continue
-            if not any(id(new) in each._named for each in list(_optimizers)):
+            if not any(id(new) in each._names for each in _all_optimizers()):
                 raise errors.ValueError(
                     f"{type(self).__name__}: the model has replaced '{path}' with a parameter that "
                     "no optimiser has, and that would never learn. Give the old one a value with "
@@ -223,17 +230,17 @@ class Optimizer:
 
     def __getstate__(self) -> tuple[Any, ...]:
         tensors = Optimizer.state_dict(self)
-        own = ("defaults", "param_groups", "_core", "_grouped", "_named", "_successors")
+        own = ("defaults", "param_groups", "_core", "_grouped", "_names", "_successors")
         extras = {
-            "named": list(self._named.values()),
+            "named": [(self._names[id(each)], each) for some in self._grouped for each in some],
             "successors": [(path, reference()) for path, reference in self._successors],
             "attributes": {name: value for name, value in vars(self).items() if name not in own},
         }
         return self.defaults, self.param_groups, tensors, extras
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        # Older pickles end after the tensors.
-        defaults, groups, tensors, extras = (*state, {})[:4]
+        defaults, groups, tensors = state[:3]
+        extras = state[3] if len(state) > 3 else {}  # Older pickles end after the tensors.
         self._start(defaults, groups, extras.get("named", []))
         self._successors += [
             (path, weakref.ref(new))
@@ -244,11 +251,21 @@ class Optimizer:
         Optimizer.load_state_dict(self, tensors)
 
 
+@lru_cache
+def _seems_an_option(key: str) -> bool:
+    return bool(get_close_matches(key.lower(), _OPTION_WORDS, 1, 0.85))
+
+
+def _all_optimizers() -> list[Optimizer]:
+    """Unlike iterating, `valuerefs` is safe while another thread makes one."""
+    return [each for reference in _optimizers.valuerefs() if (each := reference()) is not None]
+
+
 def _note_replacement(old: list[Parameter], new: list[tuple[str, Parameter]]) -> None:
     """Tells the optimisers that have one of `old` what a module has put in its place."""
-    for optimizer in list(_optimizers):
+    for optimizer in _all_optimizers():
         known = [entry for entry in optimizer._successors if entry[1]() is not None]
-        held = optimizer._named.keys() | {id(reference()) for _, reference in known}
+        held = optimizer._names.keys() | {id(reference()) for _, reference in known}
         if any(id(each) in held for each in old):
             optimizer._successors = known + [
                 (path, weakref.ref(each)) for path, each in new if id(each) not in held

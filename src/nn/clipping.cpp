@@ -3,8 +3,9 @@
 #include <cmath>
 #include <set>
 
+#include "frit/detail/support.hpp"
+#include "frit/dtype_info.hpp"
 #include "frit/functions.hpp"
-#include "frit/joining.hpp"
 #include "frit/reduction.hpp"
 #include "nn/shared.hpp"
 
@@ -24,13 +25,33 @@ std::vector<Parameter> reached(const Gradients& gradients,
   return found;
 }
 
-Tensor wide(const Tensor& x) { return astype(x, widened(x.dtype())); }
+Tensor beside(const Tensor& number, const Tensor& x) {
+  return asarray(number, {x.dtype(), x.device()});
+}
 
-/// A power of two, and so exact, by which the norm of any finite gradients becomes finite.
-double safe_scale(const std::vector<Parameter>& parameters) {
-  double count = 1;
-  for (const Parameter& parameter : parameters) count += static_cast<double>(parameter->size());
-  return std::exp2(-std::ceil(std::log2(count) / 2) - 1);
+/// Of each gradient times `scale`, if that is defined.
+Tensor sum_of_squares(const std::vector<Tensor>& gradients, const Tensor& scale = {}) {
+  Tensor total;
+  for (const Tensor& gradient : gradients) {
+    Tensor x = is_complex(gradient.dtype()) ? abs(gradient) : gradient;
+    if (scale.defined()) x = x * beside(scale, x);
+    const Tensor squares = sum(square(x));
+    total = total.defined() ? total + squares.to_device(total.device()) : squares;
+  }
+  return total;
+}
+
+/// The power of two by which to scale the gradients so that no square that counts overflows or
+/// underflows. It is 1 for an ordinary sum. The CPU looks at that and then gives an undefined
+/// tensor, which saves a second pass. A GPU would stand idle while the host looked.
+Tensor scale_for(const Tensor& total) {
+  const double range = std::ceil(std::log2(finfo(total.dtype()).max));
+  const double least = std::exp2(-range / 2);
+  if (total.device() == Device("cpu") && detail::has_value(total)) {
+    if (const auto sum = total.item<double>(); sum >= least && std::isfinite(sum)) return {};
+  }
+  return where(isinf(total), std::exp2(-range * 3 / 4),
+               where(total < least, std::exp2(range * 11 / 16), ones_like(total)));
 }
 
 }  // namespace
@@ -40,26 +61,29 @@ Tensor clip_grad_norm(Gradients& gradients, const std::vector<Parameter>& parame
   not_negative("clip_grad_norm", "max_norm", max_norm);
   const std::vector<Parameter> clipped = reached(gradients, parameters);
   if (clipped.empty()) return zeros({});
-  const double scale = safe_scale(clipped);
-  std::vector<Tensor> norms;
+  // All have one precision, so that one scale suits them.
+  DType least = float32;
   for (const Parameter& each : clipped) {
-    const Tensor own = magnitude(wide(gradients[each]) * scale, {.axis = Axes()});
-    norms.push_back(own.to_device(clipped[0]->device()));
+    if (each->dtype() == float64 || each->dtype() == complex128) least = float64;
   }
-  const Tensor norm = magnitude(stack(norms));
+  std::vector<Tensor> wide;
+  for (const Parameter& each : clipped)
+    wide.push_back(astype(gradients[each], result_type(each->dtype(), least)));
+  const Tensor total = sum_of_squares(wide);
+  const Tensor scale = scale_for(total);
+  const Tensor unit = scale.defined() ? scale : ones_like(total);
+  const Tensor norm = sqrt(scale.defined() ? sum_of_squares(wide, scale) : total);
   // PyTorch adds this to the norm. It would swamp a limit that is not far larger.
   const double guard = max_norm >= 1e-3 ? 1e-6 : 0;
-  const Tensor guarded = norm + guard * scale;
-  const Tensor is_within = guarded <= max_norm * scale;
-  // These stay apart, since their quotient may underflow.
-  const Tensor divisor = where(is_within, 1, guarded);
-  const Tensor factor = where(is_within, ones_like(norm), max_norm * scale);
-  for (const Parameter& each : clipped) {
-    const Tensor gradient = wide(gradients[each]);
-    const CreationOptions beside{gradient.dtype(), gradient.device()};
-    gradients.set(each, gradient / asarray(divisor, beside) * asarray(factor, beside));
+  const Tensor guarded = norm + guard * unit;
+  const Tensor is_within = guarded / unit <= max_norm;
+  // These stay apart, since their product may underflow.
+  const Tensor first = where(is_within, 1, unit), second = where(is_within, 1, max_norm / guarded);
+  for (std::size_t i = 0; i < clipped.size(); ++i) {
+    const Tensor scaled = scale.defined() ? wide[i] * beside(first, wide[i]) : wide[i];
+    gradients.set(clipped[i], scaled * beside(second, scaled));
   }
-  return norm / scale;
+  return norm / unit;
 }
 
 void clip_grad_value(Gradients& gradients, const std::vector<Parameter>& parameters,

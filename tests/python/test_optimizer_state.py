@@ -274,7 +274,10 @@ def test_edits_to_the_groups_take_effect_and_keep_the_state():
     assert step() == [-4.25, -2.5, -4]
     del optimizer.param_groups[0]
     assert step() == [-4.25, -2.5, -10]
-    assert optimizer.steps == 4
+    optimizer.param_groups.clear()
+    optimizer.add_param_group({"params": [a, c]})
+    assert step() == [-5.25, -2.5, -11.75]
+    assert optimizer.steps == 5
 
 
 @pytest.mark.parametrize("key", ["weight_deacy", "learning_rate", "LR", "momentum", "beta1"])

@@ -23,7 +23,7 @@ OPTIMISERS = [
     ("AdamW", {"lr": 0.05, "eps": 1e-3, "weight_decay": 0.1}),
 ]
 # Whether parameters are also edited between the forward pass and the step.
-EDITS_WITHIN_A_STEP = False
+EDITS_WITHIN_A_STEP = True
 
 
 def build(library, order):

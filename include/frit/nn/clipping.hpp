@@ -12,7 +12,8 @@ namespace frit::nn {
 
 /// Scales the parameters' gradients so that the Euclidean norm of all together is at most
 /// `max_norm`. Returns the norm that they had, in `float32` or wider. Nothing overflows or
-/// underflows on the way. Here and below, frozen parameters are left out.
+/// underflows on the way. On the CPU it evaluates the gradients. Here and below, frozen parameters
+/// are left out.
 Tensor clip_grad_norm(Gradients& gradients, const std::vector<Parameter>& parameters,
                       double max_norm);
 

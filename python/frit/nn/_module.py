@@ -168,8 +168,10 @@ class Module:
                     )
         elif isinstance(value, _SETS):
             _check_set(name, value, self._visit())
-        elif name == "requires_grad" and any(
-            each.requires_grad != value for _, each in _distinct(self._visit(), Parameter)
+        elif (
+            name == "requires_grad"
+            and isinstance(value, bool)
+            and any(each.requires_grad != value for _, each in _distinct(self._visit(), Parameter))
         ):
             raise errors.TypeError(
                 "Module: the attribute requires_grad would change no parameter. Call "

@@ -108,14 +108,28 @@ void step(Optimizer& self, Hinted<"Gradients"> gradients) {
   without_gil([&] { eval(pending); });
 }
 
+/// Clipping by norm evaluates the CPU's gradients, and keeps the GIL. This lets other threads run
+/// during the backward pass.
+void evaluate_ahead(const Gradients& gradients, const std::vector<nn::Parameter>& parameters) {
+  std::vector<Tensor> pending;
+  for (const nn::Parameter& each : parameters) {
+    if (each->device() != host() || !gradients.contains(each)) continue;
+    if (Tensor gradient = gradients[each]; frit::detail::has_value(gradient))
+      pending.push_back(std::move(gradient));
+  }
+  without_gil([&] { eval(pending); });
+}
+
 void bind_clipping(nb::module_& module) {
   module.def(
       "clip_grad_norm",
       [](Hinted<"Gradients"> gradients, ParameterList parameters, RealNumber max_norm) {
         constexpr std::string_view kOp = "clip_grad_norm";
+        const std::vector<nn::Parameter> list = to_parameters(kOp, parameters);
+        const double limit = to_double(kOp, max_norm);
+        evaluate_ahead(to_gradients(kOp, gradients), list);
         const KeepGil keep_gil;
-        return wrap(nn::clip_grad_norm(to_gradients(kOp, gradients), to_parameters(kOp, parameters),
-                                       to_double(kOp, max_norm)));
+        return wrap(nn::clip_grad_norm(to_gradients(kOp, gradients), list, limit));
       },
       "gradients"_a, "parameters"_a, "max_norm"_a,
       "Scales the parameters' gradients so that the Euclidean norm of all together is at most\n"
