@@ -1,6 +1,7 @@
 #include "arguments.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "errors.hpp"
 #include "foreign_arrays.hpp"
@@ -33,6 +34,14 @@ void check_tensor_like(std::string_view op, nb::handle object) {
   if (is_tensor_like(object)) return;
   fail<TypeError>(op, "cannot make a tensor from an object of type ", class_of(object),
                   ". Pass a tensor, an array, a number or nested lists of them.");
+}
+
+/// Whether the op only compares its operands, so that their dtypes have no bearing on its result's.
+bool only_compares(std::string_view op) {
+  constexpr std::array<std::string_view, 8> kComparisons{
+      "equal",   "not_equal",     "less", "less_equal",
+      "greater", "greater_equal", "isin", "searchsorted"};
+  return std::ranges::count(kComparisons, op) > 0;
 }
 
 }  // namespace
@@ -190,12 +199,15 @@ Tensor to_tensor_among(std::string_view op, nb::handle object,
   if (const Tensor* given = tensor_in(object)) return *given;
   const std::optional<Device> device = device_among(operands);
   Tensor x = to_tensor(op, object, {.device = device});
-  const auto is_double = [](nb::handle operand) {
+  const auto needs_double = [op](nb::handle operand) {
     const Tensor* tensor = tensor_in(operand);
-    return tensor != nullptr && (tensor->dtype() == float64 || tensor->dtype() == complex128);
+    if (tensor == nullptr) return false;
+    const DType dtype = tensor->dtype();
+    return dtype == float64 || dtype == complex128 ||
+           (is_integer(dtype) && size_of(dtype) >= size_of(float32) && only_compares(op));
   };
-  if (!is_list_or_tuple(object) || !is_inexact(x.dtype()) ||
-      std::ranges::none_of(operands, is_double))
+  if (!(is_list_or_tuple(object) || is_plain_number(object)) || !is_inexact(x.dtype()) ||
+      std::ranges::none_of(operands, needs_double))
     return x;
   return to_tensor(op, object,
                    {.dtype = is_complex(x.dtype()) ? complex128 : float64, .device = device});

@@ -68,35 +68,53 @@ void bind_filled(nb::module_& module, const char* name,
       nb::arg(), nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), summary);
 }
 
+/// A number for a new tensor of that dtype. What an op has made of plain numbers, as `sqrt(2.0)`
+/// is, shows its double precision only to `astype`.
+nb::object number_for(nb::handle value, std::optional<DType> dtype) {
+  const Tensor* x = tensor_in(value);
+  const bool widens =
+      x != nullptr && is_inexact(x->dtype()) && (dtype == float64 || dtype == complex128);
+  if (!widens) return nb::borrow(value);
+  return wrap(asarray(*x, {result_type(x->dtype(), float64), host()}));
+}
+
 auto make_full(Integers shape, Number value, DTypeLike dtype, DeviceLike device) {
   const CreationOptions options = to_options("full", dtype, device);
   const bool inexact = options.dtype && is_inexact(*options.dtype);
-  return wrap(full(to_shape("full", shape), to_scalar("full", value, inexact), options));
+  return wrap(full(to_shape("full", shape),
+                   to_scalar("full", number_for(value, options.dtype), inexact), options));
 }
 
 auto make_full_like(TensorLike example, Number value, DTypeLike dtype, DeviceLike device) {
   constexpr std::string_view kOp = "full_like";
   const TensorArgument x(kOp, example, host());
   const CreationOptions options = options_like(kOp, example, dtype, device);
-  const bool inexact = is_inexact(options.dtype.value_or((*x).dtype()));
-  return wrap(full_like(*x, to_scalar(kOp, value, inexact), options));
+  const DType wanted = options.dtype.value_or((*x).dtype());
+  return wrap(
+      full_like(*x, to_scalar(kOp, number_for(value, wanted), is_inexact(wanted)), options));
 }
 
 auto make_arange(RealNumber start, RealNumber stop, RealNumber step, DTypeLike dtype,
                  DeviceLike device) {
   constexpr std::string_view kOp = "arange";
   const CreationOptions options = to_options(kOp, dtype, device);
-  const Scalar first = to_real(kOp, start);
-  if (stop.object.is_none()) return wrap(arange(0, first, to_real(kOp, step), options));
-  return wrap(arange(first, to_real(kOp, stop), to_real(kOp, step), options));
+  const auto real = [&](nb::handle value) {
+    return to_real(kOp, number_for(value, options.dtype));
+  };
+  const Scalar first = real(start);
+  if (stop.object.is_none()) return wrap(arange(0, first, real(step), options));
+  return wrap(arange(first, real(stop), real(step), options));
 }
 
 auto make_linspace(Number start, Number stop, Integer num, DTypeLike dtype, DeviceLike device,
                    bool endpoint) {
   constexpr std::string_view kOp = "linspace";
-  return wrap(linspace(to_scalar(kOp, start, true), to_scalar(kOp, stop, true),
-                       to_integer(kOp, num),
-                       {to_optional_dtype(kOp, dtype), to_optional_device(kOp, device), endpoint}));
+  const CreationOptions options = to_options(kOp, dtype, device);
+  const auto end = [&](nb::handle value) {
+    return to_scalar(kOp, number_for(value, options.dtype), true);
+  };
+  return wrap(linspace(end(start), end(stop), to_integer(kOp, num),
+                       {options.dtype, options.device, endpoint}));
 }
 
 auto make_eye(Integer rows, Integer columns, Integer k, DTypeLike dtype, DeviceLike device) {
@@ -140,7 +158,8 @@ void bind_creation(nb::module_& module) {
       "start, start + step, ... up to but not including `stop`. One number alone is `stop`.");
   module.def("linspace", make_linspace, nb::arg(), nb::arg(), "num"_a, nb::kw_only(),
              "dtype"_a = nb::none(), "device"_a = nb::none(), "endpoint"_a = true,
-             "`num` evenly spaced values from the first number to the second.");
+             "`num` evenly spaced values from the first number to the second. An integer dtype\n"
+             "takes their floors, and must hold them.");
   module.def("eye", make_eye, "n_rows"_a, "n_cols"_a = nb::none(), nb::kw_only(), "k"_a = 0,
              "dtype"_a = nb::none(), "device"_a = nb::none(),
              "A matrix with ones on diagonal `k` and zeros elsewhere.");

@@ -2,8 +2,10 @@
 
 #include "frit/indexing.hpp"
 
+#include <algorithm>
 #include <array>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "arguments.hpp"
@@ -25,6 +27,26 @@ Tensor first_operand(std::string_view op, TensorLike x, Others... others) {
   return to_tensor(op, x, {.device = device_among(std::array{x.object, others.object...})});
 }
 
+bool holds_floats(std::string_view op, nb::handle object) {
+  if (is_plain_number(object)) return PyLong_Check(object.ptr()) == 0;
+  if (!is_list_or_tuple(object)) return is_inexact((*TensorArgument(op, object, host())).dtype());
+  return std::ranges::any_of(std::span(PySequence_Fast_ITEMS(object.ptr()), nb::len(object)),
+                             [op](PyObject* item) { return holds_floats(op, item); });
+}
+
+/// Values to write into `x`, or to add to it. Terms are not rounded to a half type before their sum
+/// is, and floats do not pass for integers.
+Tensor source_beside(std::string_view op, TensorLike source, const Tensor& x, bool adds = false) {
+  if (tensor_in(source) != nullptr) return to_source(op, source, x);
+  if (adds && is_inexact(x.dtype()))
+    return to_tensor(op, source, {result_type(x.dtype(), float32), x.device()});
+  Tensor converted = to_source(op, source, x);
+  if (is_inexact(x.dtype()) || converted.size() == 0) return converted;
+  if (!holds_floats(op, source)) return converted;
+  fail<TypeError>(op, "a source of floats does not fit a tensor of ", name_of(x.dtype()),
+                  ". Convert one with astype.");
+}
+
 void bind_read(nb::module_& module, const char* name,
                Tensor (*read)(const Tensor&, const Tensor&, const IndexOptions&),
                const char* summary) {
@@ -44,7 +66,8 @@ void bind_write(nb::module_& module, const char* name,
       name,
       [name, write](TensorLike object, TensorLike index, TensorLike source, Integer axis) {
         const Tensor x = first_operand(name, object, index, source);
-        return wrap(write(x, to_indices(name, index, x.device()), to_source(name, source, x),
+        return wrap(write(x, to_indices(name, index, x.device()),
+                          source_beside(name, source, x, write != scatter),
                           {.axis = to_integer(name, axis)}));
       },
       nb::arg(), "index"_a, "src"_a, "axis"_a = 0, summary);
@@ -67,7 +90,7 @@ auto take_along(TensorLike object, TensorLike indices, Integer axis) {
 auto replace_slice(TensorLike object, TensorLike source, Integer axis, Integer start) {
   constexpr std::string_view kOp = "slice_scatter";
   const Tensor x = first_operand(kOp, object, source);
-  return wrap(slice_scatter(x, to_source(kOp, source, x),
+  return wrap(slice_scatter(x, source_beside(kOp, source, x),
                             {.axis = to_integer(kOp, axis), .start = to_integer(kOp, start)}));
 }
 

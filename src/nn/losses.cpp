@@ -1,5 +1,7 @@
 #include "frit/nn/losses.hpp"
 
+#include <limits>
+
 #include "frit/autodiff.hpp"
 #include "frit/detail/support.hpp"
 #include "frit/functions.hpp"
@@ -15,6 +17,20 @@ Tensor reduced(const Tensor& losses, Reduction reduction, DType dtype, const Ten
   if (reduction == Reduction::kNone) return astype(losses, dtype);
   if (reduction == Reduction::kSum) return astype(sum(losses), dtype);
   return astype(shares.defined() ? sum(losses) / sum(shares) : mean(losses), dtype);
+}
+
+/// `losses * weights`, in which what has no weight adds nothing, be it infinite or NaN.
+Tensor weigh(const Tensor& losses, const Tensor& weights) {
+  return where(weights == 0 && !isfinite(losses), 0, losses) * weights;
+}
+
+/// How far outside 0 to 1 rounding may have put a target that was computed, as by mixing two.
+constexpr double kTargetSlack = 1.0 / 128;
+
+/// The losses, but NaN where the probabilities are none. As it is a factor, so are the gradients.
+Tensor where_defined(const Tensor& losses, const Tensor& probabilities, double slack = 0) {
+  return losses * where(probabilities >= -slack && probabilities <= 1 + slack, 1.0,
+                        std::numeric_limits<double>::quiet_NaN());
 }
 
 /// Predictions and targets, element by element, in the dtype to compute in.
@@ -40,7 +56,7 @@ struct Pairs {
   }
 
   Tensor weighted(const Tensor& losses, const Tensor& weight) const {
-    return weight.defined() ? losses * spread("weight", weight) : losses;
+    return weight.defined() ? weigh(losses, spread("weight", weight)) : losses;
   }
 
   std::string_view op;
@@ -60,7 +76,8 @@ struct Surprises {
     along_classes[0] = classes;
     values = -log_softmax(as_wide_floats(kCrossEntropy, "logits", logits), {.axis = axis});
     check_shape_of(kCrossEntropy, "weight", weight, {classes});
-    if (weight.defined()) values = values * reshape(astype(weight, values.dtype()), along_classes);
+    if (weight.defined())
+      values = weigh(values, reshape(astype(weight, values.dtype()), along_classes));
   }
 
   std::int64_t axis, classes = 0;
@@ -94,11 +111,12 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
   const auto smoothed = [&](const Tensor& terms) {
     Tensor losses = sum(terms, {.axis = axis});
     if (smoothing == 0) return losses;
-    return (1 - smoothing) * losses + smoothing * mean(values, {.axis = axis});
+    const Tensor even = mean(values, {.axis = axis});
+    return (1 - smoothing) * (smoothing == 1 ? where(isinf(losses), 0, losses) : losses) +
+           smoothing * even;
   };
   if (is_floating(targets.dtype()) && targets.shape() == logits.shape()) {
-    // A class that is masked out, and no target, adds nothing.
-    const Tensor terms = where(isinf(values) && targets == 0, 0, values) * targets;
+    const Tensor terms = where_defined(weigh(values, targets), targets, kTargetSlack);
     return reduced(smoothed(terms), options.reduction, logits.dtype());
   }
   check_labels(logits, targets, axis);
@@ -131,7 +149,8 @@ Tensor binary_cross_entropy(const Tensor& probabilities, const Tensor& targets,
         return std::vector{cotangent * (p - t) / maximum(p * (1 - p), kLeastDivisor),
                            cotangent * (log_of_no(p) - log_of_yes(p))};
       })(pairs.predicted, pairs.wanted);
-  return reduced(pairs.weighted(losses, options.weight), options.reduction, pairs.dtype);
+  const Tensor checked = where_defined(where_defined(losses, pairs.predicted), pairs.wanted);
+  return reduced(pairs.weighted(checked, options.weight), options.reduction, pairs.dtype);
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& targets,
@@ -140,7 +159,8 @@ Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& targ
   const Tensor &x = pairs.predicted, &t = pairs.wanted;
   const Tensor positive =
       options.pos_weight.defined() ? t * pairs.spread("pos_weight", options.pos_weight) : t;
-  const Tensor losses = positive * softplus(-x) + (1 - t) * softplus(x);
+  const Tensor losses =
+      where_defined(weigh(softplus(-x), positive) + weigh(softplus(x), 1 - t), t, kTargetSlack);
   return reduced(pairs.weighted(losses, options.weight), options.reduction, pairs.dtype);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frit/autodiff.hpp"
+#include "frit/detail/standardize.hpp"
 #include "frit/detail/support.hpp"
 #include "frit/dtype_info.hpp"
 #include "frit/evaluation.hpp"
@@ -14,18 +15,13 @@
 namespace frit::nn {
 namespace {
 
-struct Moments {
-  Moments(const Tensor& x, const Shape& axes)
-      : center(mean(x, {.axis = axes, .keepdims = true})),
-        deviations(x - center),
-        variance(mean(square(deviations), {.axis = axes, .keepdims = true})) {}
+using detail::Centering;
+using detail::Standardized;
 
-  Tensor standardized(std::string_view op, double eps) const {
-    return deviations * rsqrt(variance + not_negative(op, "eps", eps));
-  }
-
-  Tensor center, deviations, variance;
-};
+Standardized standardize(std::string_view op, const Tensor& x, const Shape& axes, double eps,
+                         Centering centering = Centering::kYes) {
+  return {x, axes, not_negative(op, "eps", eps), centering};
+}
 
 Shape last_axes(std::string_view op, const Tensor& x, const Shape& normalized) {
   const Shape& shape = x.shape();
@@ -53,11 +49,14 @@ struct Features {
   /// Ready to broadcast against the input.
   Tensor operator()(std::string_view what, const Tensor& values) const {
     check_shape_of(op, what, values, shape);
-    return reshape(as_wide_floats(op, what, values), spread);
+    Tensor wide = as_wide_floats(op, what, values);
+    return spread == shape ? wide : reshape(wide, spread);
   }
 
   /// Applies what there is of a weight and a bias, and rounds to the input's dtype.
   Tensor finish(Tensor y, const Tensor& weight, const Tensor& bias, DType dtype) const {
+    if (weight.defined() && bias.defined())
+      return astype(fma(y, (*this)("the weight", weight), (*this)("the bias", bias)), dtype);
     if (weight.defined()) y = y * (*this)("the weight", weight);
     if (bias.defined()) y = y + (*this)("the bias", bias);
     return astype(y, dtype);
@@ -71,10 +70,11 @@ Parameter filled_if(bool wanted, const Shape& shape, double value, const Creatio
   return wanted ? Parameter(full(shape, value, place)) : Parameter();
 }
 
-void update_statistics(const Moments& batch, std::int64_t count, const Buffer& running_mean,
+void update_statistics(const Standardized& batch, std::int64_t count, const Buffer& running_mean,
                        const Buffer& running_var, const BatchNormCallOptions& options) {
   constexpr std::string_view kOp = "batch_norm";
-  if (!detail::has_value(batch.variance)) {
+  const Tensor& center = batch.mean();
+  if (!detail::has_value(center)) {
     fail<ValueError>(kOp, "running statistics cannot be updated under vmap or checkpoint. Call ",
                      "eval() on the layer, turn track_running_stats off, or use GroupNorm.");
   }
@@ -85,17 +85,18 @@ void update_statistics(const Moments& batch, std::int64_t count, const Buffer& r
   // Nothing else may ever read them, and then each would stay pending on all earlier ones.
   batches.defined() ? eval(*running_mean, *running_var, *batches)
                     : eval(*running_mean, *running_var);
-  detail::run_index_checks({batch.center});
-  const CreationOptions wide{batch.center.dtype(), batch.center.device()};
+  detail::run_index_checks({center});
+  const CreationOptions wide{result_type(center.dtype(), running_mean->dtype()), center.device()};
   const Tensor share = options.momentum
                            ? asarray(fraction(kOp, "momentum", *options.momentum), wide)
                            : 1 / astype(batches + 1, *wide.dtype);
+  // In a half type, a step of a tenth is lost while they are still 4% from their targets.
   const auto moved = [&](const Buffer& running, const Tensor& target) {
-    return astype((1 - share) * running + share * flatten(target), running->dtype());
+    return astype((1 - share) * running + share * flatten(target), widened(running->dtype()));
   };
   const double unbiasing = static_cast<double>(count) / static_cast<double>(count - 1);
-  const Tensor new_mean = moved(running_mean, batch.center);
-  const Tensor new_var = moved(running_var, batch.variance * unbiasing);
+  const Tensor new_mean = moved(running_mean, center);
+  const Tensor new_var = moved(running_var, batch.variance() * unbiasing);
   if (batches.defined()) put(batches, batches + 1);
   put(running_mean, new_mean);
   put(running_var, new_var);
@@ -105,9 +106,10 @@ void update_statistics(const Moments& batch, std::int64_t count, const Buffer& r
 
 Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const NormOptions& options) {
   constexpr std::string_view kOp = "layer_norm";
-  const Moments moments(as_wide_floats(kOp, "the input", x), last_axes(kOp, x, normalized_shape));
-  return Features{kOp, normalized_shape, normalized_shape}.finish(
-      moments.standardized(kOp, options.eps), options.weight, options.bias, x.dtype());
+  const Standardized rows = standardize(kOp, as_wide_floats(kOp, "the input", x),
+                                        last_axes(kOp, x, normalized_shape), options.eps);
+  return Features{kOp, normalized_shape, normalized_shape}.finish(rows.values(), options.weight,
+                                                                  options.bias, x.dtype());
 }
 
 LayerNorm::LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options)
@@ -126,11 +128,10 @@ Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& we
                 std::optional<double> eps) {
   constexpr std::string_view kOp = "rms_norm";
   const Tensor wide = as_wide_floats(kOp, "the input", x);
-  const Tensor power =
-      mean(square(wide), {.axis = last_axes(kOp, x, normalized_shape), .keepdims = true});
-  const double floor = not_negative(kOp, "eps", eps.value_or(finfo(wide.dtype()).eps));
-  return Features{kOp, normalized_shape, normalized_shape}.finish(wide * rsqrt(power + floor),
-                                                                  weight, {}, x.dtype());
+  const Standardized rows = standardize(kOp, wide, last_axes(kOp, x, normalized_shape),
+                                        eps.value_or(finfo(wide.dtype()).eps), Centering::kNo);
+  return Features{kOp, normalized_shape, normalized_shape}.finish(rows.values(), weight, {},
+                                                                  x.dtype());
 }
 
 RMSNorm::RMSNorm(const Shape& normalized_shape, const RMSNormOptions& options)
@@ -157,10 +158,11 @@ Tensor group_norm(const Tensor& x, std::int64_t num_groups, const NormOptions& o
   const Features channels = Features::channels_of(kOp, x);
   check_groups(kOp, num_groups, x.shape()[1]);
   const Tensor rows = flatten(as_wide_floats(kOp, "the input", x), 1);
-  const Moments moments(reshape(rows, {rows.shape()[0], num_groups, rows.shape()[1] / num_groups}),
-                        {2});
-  return channels.finish(reshape(moments.standardized(kOp, options.eps), x.shape()), options.weight,
-                         options.bias, x.dtype());
+  const Standardized groups =
+      standardize(kOp, reshape(rows, {rows.shape()[0], num_groups, rows.shape()[1] / num_groups}),
+                  {2}, options.eps);
+  return channels.finish(reshape(groups.values(), x.shape()), options.weight, options.bias,
+                         x.dtype());
 }
 
 GroupNorm::GroupNorm(std::int64_t num_groups, std::int64_t num_channels,
@@ -200,9 +202,8 @@ Tensor batch_norm(const Tensor& x, const Buffer& running_mean, const Buffer& run
   }
   Shape axes{0};
   for (std::int64_t axis = 2; axis < x.ndim(); ++axis) axes.push_back(axis);
-  const Moments batch(wide, axes);
-  Tensor result = channels.finish(batch.standardized(kOp, options.eps), options.weight,
-                                  options.bias, x.dtype());
+  const Standardized batch = standardize(kOp, wide, axes, options.eps);
+  Tensor result = channels.finish(batch.values(), options.weight, options.bias, x.dtype());
   if (has_statistics && count > 0)
     update_statistics(batch, count, running_mean, running_var, options);
   return result;
@@ -223,8 +224,9 @@ BatchNorm::BatchNorm(std::int64_t num_features, const BatchNormOptions& options)
   weight = filled_if(options.affine, shape, 1, place);
   bias = filled_if(options.affine, shape, 0, place);
   if (!options.track_running_stats) return;
-  running_mean = Buffer(zeros(shape, place));
-  running_var = Buffer(ones(shape, place));
+  const CreationOptions wide{widened(*place.dtype), place.device};
+  running_mean = Buffer(zeros(shape, wide));
+  running_var = Buffer(ones(shape, wide));
   num_batches_tracked = Buffer(zeros({}, {int64, place.device}));
 }
 

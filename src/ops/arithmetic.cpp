@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "frit/creation.hpp"
+#include "math/double_word.hpp"
 #include "math/exact.hpp"
 #include "ops/definition.hpp"
 #include "ops/primitives.hpp"
@@ -160,6 +161,26 @@ constexpr std::array<Partial, 3> kProductPlusPartials{
     unchanged,
 };
 
+math::DoubleWord exact_sum(Value a, Value b) {
+  const Value a_is_larger = abs(a) >= abs(b);
+  return math::exact_ordered_sum(select(a_is_larger, a, b), select(a_is_larger, b, a));
+}
+
+/// Where the float32 result is inexact, its last bit is made 1, so that it cannot land on a tie
+/// between two halves. Its error is found as in Boldo and Muller, "Exact and approximated error of
+/// the FMA".
+Value fma_in_half(Value a, Value b, Value c, DType dtype) {
+  const Value nearest = fma(a, b, c);
+  const math::DoubleWord product = math::exact_product(a, b);
+  const math::DoubleWord small = exact_sum(c, product.low);
+  const math::DoubleWord large = exact_sum(product.high, small.high);
+  const Value error = ((large.high - nearest) + large.low) + small.low;
+  const Value toward_zero = bitcast(nearest, uint32) - cast((error < 0) != (nearest < 0), uint32);
+  const Value is_inexact = (abs(error) > 0) & (nearest != 0);
+  return math::make_element(dtype, select(is_inexact, bitcast(toward_zero | 1, float32), nearest))
+      .re;
+}
+
 const Elementwise kFma = Ternary{
     .name = "fma",
     .summary = "The product of the first two operands plus the third, rounded once.",
@@ -167,6 +188,7 @@ const Elementwise kFma = Ternary{
     .formula = [](Value a, Value b,
                   Value c) { return is_floating(a.dtype()) ? fma(a, b, c) : a * b + c; },
     .partials = kProductPlusPartials,
+    .half = fma_in_half,
 };
 
 const Elementwise kAffine = Ternary{

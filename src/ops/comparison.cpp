@@ -105,6 +105,7 @@ const Elementwise kWhere = Ternary{
     .summary = "The second operand where the first holds, and the third elsewhere.",
     .accepts = Accepts::kAnything,
     .has_condition = true,
+    .chooses = true,
     .formula = lang::select,
     .partials = {nullptr, [](const At& at) { return where(at.a, at.change, 0); },
                  [](const At& at) { return where(at.a, 0, at.change); }},

@@ -1,6 +1,8 @@
 // From one dtype to another, and from tensors to C++ values.
 
+#include "frit/creation.hpp"
 #include "frit/elementwise.hpp"
+#include "ops/plain_numbers.hpp"
 #include "ops/shared.hpp"
 #include "tensor/history.hpp"
 
@@ -23,19 +25,27 @@ void check_convertible(std::string_view op, DType from, DType to) {
 
 const Conversion kConversion;
 
-}  // namespace
-
-Tensor astype(const Tensor& x, DType dtype) {
+Tensor convert(const Tensor& x, DType dtype) {
   graph::Node& node = tensor::node_of(x);
-  if (node.dtype == dtype) return x;
-  check_convertible("astype", node.dtype, dtype);
-  ops::check_holds("astype", node.device, dtype);
   return tensor::recorded(
       tensor::wrap(graph::make_map(kConversion, dtype, node.shape, {Ref(&node)})), {&x},
       [](tensor::History& record, std::size_t, const Tensor& cotangent) {
         return ops::as_cotangent_of(cotangent, record.inputs[0].dtype());
       },
       tensor::Reads::kNone);
+}
+
+}  // namespace
+
+Tensor astype(const Tensor& x, DType dtype) {
+  const graph::Node& node = tensor::node_of(x);
+  // A number that is given a dtype stops being one.
+  if (node.dtype == dtype && !ops::is_number(x)) return x;
+  check_convertible("astype", node.dtype, dtype);
+  ops::check_holds("astype", node.device, dtype);
+  if (ops::is_number(x) && real_of(dtype) == float64)
+    return asarray(ops::number_of(x), {dtype, x.device()});
+  return convert(x, dtype);
 }
 
 Tensor ops::as_cotangent_of(const Tensor& cotangent, DType dtype) {
@@ -46,7 +56,7 @@ Tensor ops::as_cotangent_of(const Tensor& cotangent, DType dtype) {
 void Tensor::read(DType as, void* destination) const {
   check_convertible("to_vector", dtype(), as);
   const Tensor on_host = tensor::computed_on_host(*this);
-  if (as != dtype()) return astype(on_host, as).read(as, destination);
+  if (as != dtype()) return convert(on_host, as).read(as, destination);
   const graph::Node& node = tensor::node_of(on_host);
   auto* const bytes = static_cast<std::byte*>(destination);
   copy_compactly(node.data(), shape(), node.storage().layout(shape()).strides, size_of(as), bytes);

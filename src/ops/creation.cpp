@@ -34,22 +34,41 @@ runtime::Device& with_float64(runtime::Device& device) {
   return device.has_float64 ? device : tensor::host_device();
 }
 
+__extension__ using Wide = __int128;
+
+Wide as_wide(Scalar whole) {
+  return whole.held_as() == int64 ? Wide{whole.as<std::int64_t>()}
+                                  : Wide{whole.as<std::uint64_t>()};
+}
+
 /// The number of values in an `arange`, or one so large that it will be refused.
 std::int64_t count_steps(Scalar start, Scalar stop, Scalar step, bool whole) {
   constexpr std::int64_t kTooMany = std::int64_t{1} << 62;
   if (whole) {
-    __extension__ using Wide = __int128;
-    const auto wide = [](Scalar x) {
-      return x.held_as() == int64 ? Wide{x.as<std::int64_t>()} : Wide{x.as<std::uint64_t>()};
-    };
-    const Wide count =
-        (wide(stop) - wide(start) + wide(step) - (wide(step) > 0 ? 1 : -1)) / wide(step);
+    const Wide stride = as_wide(step);
+    const Wide count = (as_wide(stop) - as_wide(start) + stride - (stride > 0 ? 1 : -1)) / stride;
     return static_cast<std::int64_t>(std::clamp<Wide>(count, 0, kTooMany));
   }
   const double count = std::ceil((stop.as<double>() - start.as<double>()) / step.as<double>());
   if (std::isnan(count))
     fail<ValueError>("arange: cannot count from {} to {} in steps of {}.", start, stop, step);
   return static_cast<std::int64_t>(std::clamp<double>(count, 0, kTooMany));
+}
+
+/// The value of an `arange` after that many steps.
+Scalar value_after(std::int64_t steps, Scalar start, Scalar step, bool whole) {
+  if (!whole) return static_cast<double>(steps) * step.as<double>() + start.as<double>();
+  const Wide value = as_wide(start) + steps * as_wide(step);
+  return value < 0 ? Scalar(static_cast<std::int64_t>(value)) : static_cast<std::uint64_t>(value);
+}
+
+/// The value at each index, on the way from `first` to `last` in so many intervals.
+Tensor spread(const Tensor& index, double first, double last, std::int64_t intervals) {
+  // Half the distance between two floats cannot overflow.
+  const double scale = std::isinf(last - first) ? 2 : 1;
+  const double step = (last / scale - first / scale) / static_cast<double>(intervals);
+  const Tensor between = (astype(index, float64) * step + first / scale) * scale;
+  return where(index == intervals, last, where(index == 0, first, between));
 }
 
 }  // namespace
@@ -99,17 +118,19 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, const CreationOptions& opt
   const std::int64_t count = count_steps(start, stop, step, whole);
   runtime::Device& device = chosen(options.device);
   ops::check_holds("arange", device, dtype);
-  const Tensor index = positions("arange", {count}, whole ? device : with_float64(device));
-  if (count > 0) ops::checked("arange", start, dtype);
-  if (!whole)
-    return asarray(astype(index, float64) * step + start, {dtype, tensor::Access::handle(device)});
-  // Both wrap as the true values would, so 64-bit arithmetic serves signed and unsigned alike.
-  const bool is_unsigned = is_integer(dtype) && !is_signed_integer(dtype);
-  const std::uint64_t last =
-      start.as<std::uint64_t>() + step.as<std::uint64_t>() * static_cast<std::uint64_t>(count - 1);
-  if (count > 0)
-    ops::checked("arange", decode(last, is_unsigned && fits(stop, uint64) ? uint64 : int64), dtype);
-  return astype(index * step.as<std::int64_t>() + start.as<std::int64_t>(), dtype);
+  check_shape("arange", {count});
+  const Scalar last = count > 0 ? value_after(count - 1, start, step, whole) : start;
+  if (count > 0) {
+    for (const Scalar end : {start, last}) ops::checked("arange", end, dtype);
+  }
+  if (whole && (is_integer(dtype) || (fits(start, int64) && fits(last, int64)))) {
+    // It wraps as the true values would, so 64-bit arithmetic serves signed and unsigned alike.
+    return astype(
+        positions("arange", {count}, device) * step.as<std::int64_t>() + start.as<std::int64_t>(),
+        dtype);
+  }
+  const Tensor index = positions("arange", {count}, with_float64(device));
+  return asarray(astype(index, float64) * step + start, {dtype, tensor::Access::handle(device)});
 }
 
 Tensor arange(Scalar start, Scalar stop, const CreationOptions& options) {
@@ -126,12 +147,17 @@ Tensor linspace(Scalar start, Scalar stop, std::int64_t num, const LinspaceOptio
   ops::check_holds("linspace", device, dtype);
   const Tensor index = positions("linspace", {num}, with_float64(device));
   const std::int64_t intervals = std::max<std::int64_t>(options.endpoint ? num - 1 : num, 1);
-  const auto spread = [&](double first, double last) {
-    const double step = (last - first) / static_cast<double>(intervals);
-    return where(index == intervals, last, astype(index, float64) * step + first);
-  };
-  Tensor values = spread(start.as<double>(), stop.as<double>());
-  if (has_parts) values = ops::from_parts(values, spread(start.imag(), stop.imag()));
+  Tensor values = spread(index, start.as<double>(), stop.as<double>(), intervals);
+  if (has_parts)
+    values = ops::from_parts(values, spread(index, start.imag(), stop.imag(), intervals));
+  if (is_integer(dtype) && num > 0) {
+    const double step = (stop.as<double>() - start.as<double>()) / static_cast<double>(intervals);
+    const Scalar last = num - 1 == intervals ? stop : value_after(num - 1, start, step, false);
+    for (const Scalar end : {start, last})
+      ops::checked("linspace", end.held_as() == float64 ? std::floor(end.as<double>()) : end,
+                   dtype);
+    values = floor(values);
+  }
   return asarray(values, {dtype, tensor::Access::handle(device)});
 }
 

@@ -6,6 +6,7 @@
 #include "frit/views.hpp"
 #include "ops/definition.hpp"
 #include "ops/primitives.hpp"
+#include "ops/products_in_range.hpp"
 #include "ops/reduction.hpp"
 #include "ops/shared.hpp"
 #include "tensor/history.hpp"
@@ -13,8 +14,12 @@
 namespace frit {
 namespace {
 
+using lang::Value;
+using math::Complex;
+using ops::BalancedFactors;
 using ops::conj_if_complex;
 using ops::Reduction;
+using ops::times_power_of_two;
 using tensor::History;
 
 std::int64_t extent_of(const Tensor& x, std::int64_t axis) {
@@ -26,19 +31,52 @@ Tensor with_initial(const Tensor& x, std::int64_t axis, Scalar initial) {
   return concat({full(shape, initial, {x.dtype(), x.device()}), x}, {axis});
 }
 
-/// Running products without each element's own factor.
-Tensor without_own_factor(const Tensor& products, std::int64_t axis) {
-  return with_initial(narrow(products, axis, 0, extent_of(products, axis) - 1), axis, 1);
+/// Running results without each element's own part in them.
+Tensor delayed(const Tensor& results, std::int64_t axis, Scalar initial) {
+  return with_initial(narrow(results, axis, 0, extent_of(results, axis) - 1), axis, initial);
+}
+
+/// A zero factor also cancels a change that has overflowed.
+Value is_cancelled(Value factor_is_zero, Value change) {
+  return factor_is_zero & (abs(change) == highest_of(change.dtype()));
+}
+
+Tensor pass_through(const Tensor& change, const Tensor& factor);
+
+const ops::Elementwise kPassThrough = ops::Binary{
+    .name = "pass_through",
+    .accepts = ops::Accepts::kAsFloats,
+    .formula =
+        [](Value change, Value factor) {
+          return select((change == 0) | is_cancelled(factor == 0, change), 0, change * factor);
+        },
+    .partials = {[](const ops::At& at) { return pass_through(at.change, at.b); },
+                 [](const ops::At& at) { return ops::chain(at.a, at.change); }},
+    .complex =
+        [](Complex change, Complex factor) {
+          const Value factor_is_zero = (factor.re == 0) & (factor.im == 0);
+          const Value is_zero = ((change.re == 0) & (change.im == 0)) |
+                                is_cancelled(factor_is_zero, change.re) |
+                                is_cancelled(factor_is_zero, change.im);
+          const Complex product = math::complex::multiply(change, factor);
+          return Complex{select(is_zero, 0, product.re), select(is_zero, 0, product.im)};
+        },
+};
+
+Tensor pass_through(const Tensor& change, const Tensor& factor) {
+  return kPassThrough(change, factor);
 }
 
 /// Solves `s[k] = terms[k] + x[k + 1] * s[k + 1]`. Each round doubles the number of terms that an
-/// element has taken in; `weights[k]` is the product of the `reach` factors after `k`.
-Tensor sum_weighted_from_end(Tensor terms, const Tensor& x, std::int64_t axis) {
-  const std::int64_t length = extent_of(x, axis);
-  Tensor weights = narrow(x, axis, 1, length - 1);
+/// element has taken in; `weights[k]` is the product of the `reach` balanced factors after `k`.
+Tensor sum_weighted_from_end(Tensor terms, const BalancedFactors& x, std::int64_t axis) {
+  const std::int64_t length = extent_of(terms, axis);
+  Tensor weights = narrow(x.factors, axis, 1, length - 1);
   for (std::int64_t reach = 1; reach < length; reach *= 2) {
     const std::int64_t open = length - reach;
-    const Tensor further = ops::chain(narrow(terms, axis, reach, open), weights);
+    const Tensor further = times_power_of_two(
+        pass_through(narrow(terms, axis, reach, open), weights),
+        narrow(x.exponents, axis, reach, open) - narrow(x.exponents, axis, 0, open));
     terms =
         concat({narrow(terms, axis, 0, open) + further, narrow(terms, axis, open, reach)}, {axis});
     if (open > reach)
@@ -57,12 +95,19 @@ Tensor running_sum(const Tensor& x, std::int64_t axis) {
 
 Tensor running_product(const Tensor& x, std::int64_t axis) {
   if (extent_of(x, axis) <= 1) return x;
-  return tensor::recorded(
-      ops::scan(x, static_cast<std::size_t>(axis), ops::multiplication()), {&x},
-      [axis](History& record, std::size_t, const Tensor& cotangent) {
-        return ops::chain(sum_weighted_from_end(cotangent, conj_if_complex(record.input(0)), axis),
-                          conj_if_complex(without_own_factor(record.result(), axis)));
-      });
+  const auto scan = [axis](const Tensor& factors) {
+    return ops::scan(factors, static_cast<std::size_t>(axis), ops::multiplication());
+  };
+  if (!is_inexact(x.dtype())) return scan(x);
+  const auto rule = [axis](History& record, std::size_t, const Tensor& cotangent) {
+    const BalancedFactors input(conj_if_complex(record.input(0)), axis);
+    return times_power_of_two(pass_through(sum_weighted_from_end(cotangent, input, axis),
+                                           delayed(running_product(input.factors, axis), axis, 1)),
+                              delayed(input.exponents, axis, 0));
+  };
+  const BalancedFactors balanced(tensor::detached(x), axis);
+  return tensor::recorded(times_power_of_two(scan(balanced.factors), balanced.exponents), {&x},
+                          rule, tensor::Reads::kInputs);
 }
 
 Tensor accumulate(std::string_view op, const Tensor& x, const CumulativeOptions& options,
@@ -105,14 +150,17 @@ class Rows {
 Tensor product_of_others(const Tensor& x, const Reduction& reduction) {
   if (x.size() == 0) return x;
   const Rows rows(x.shape(), reduction);
-  const Tensor matrix = rows.to_matrix(x);
-  const Tensor before = without_own_factor(running_product(matrix, 1), 1);
-  const Tensor after = without_own_factor(running_product(flip(matrix, {1}), 1), 1);
-  return rows.from_matrix(before * flip(after, {1}));
+  const BalancedFactors all(rows.to_matrix(x), 1);
+  const Tensor before = delayed(running_product(all.factors, 1), 1, 1);
+  const Tensor after = delayed(running_product(flip(all.factors, {1}), 1), 1, 1);
+  const Tensor own_exponent = all.exponents - delayed(all.exponents, 1, 0);
+  return rows.from_matrix(times_power_of_two(before * flip(after, {1}),
+                                             narrow(all.exponents, 1, -1, 1) - own_exponent));
 }
 
 Tensor multiply_out(const Tensor& x, const Reduction& reduction) {
-  if (!is_complex(x.dtype()) || x.size() == 0) return reduction.apply(x, ir::Op::kMultiply, 1);
+  if (!is_inexact(x.dtype()) || x.size() == 0) return reduction.apply(x, ir::Op::kMultiply, 1);
+  if (!is_complex(x.dtype())) return ops::product_in_range(x, reduction);
   // A kernel reduces each part of a complex number by itself, which suits only sums.
   const Tensor products = running_product(Rows(x.shape(), reduction).to_matrix(x), 1);
   return ops::fresh(reshape(narrow(products, 1, -1, 1), reduction.result));

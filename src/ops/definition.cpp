@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "ops/exact_comparison.hpp"
 #include "ops/in_kernel.hpp"
+#include "ops/plain_numbers.hpp"
 #include "ops/shared.hpp"
 #include "tensor/devices.hpp"
 #include "tensor/history.hpp"
@@ -45,11 +47,10 @@ const Shape& common_shape(std::string_view op, std::span<const Operand> operands
 DType promoted_dtype(std::string_view op, std::span<const Operand> operands) {
   DType dtype = bool_;  // It gives way to any other.
   for (const Operand& operand : operands) {
-    if (operand.tensor() != nullptr)
-      dtype = promote(op, dtype, tensor::node_of(*operand.tensor()).dtype);
+    if (!is_number(operand)) dtype = promote(op, dtype, tensor::node_of(*operand.tensor()).dtype);
   }
   for (const Operand& operand : operands) {
-    if (operand.tensor() == nullptr) dtype = promote(dtype, operand.scalar());
+    if (is_number(operand)) dtype = promote(dtype, number_of(operand));
   }
   return dtype;
 }
@@ -79,9 +80,9 @@ Elementwise::Elementwise(const Unary& op)
                        op.complex != nullptr, op.complex_to_real != nullptr}) {}
 
 Elementwise::Elementwise(const Binary& op)
-    : Elementwise(
-          op, {op.name, op.summary, op.accepts, op.gives_bool, op.error_bound,
-               op.complex != nullptr, op.complex_to_real != nullptr, 0, op.shortcut, op.reads}) {}
+    : Elementwise(op, {op.name, op.summary, op.accepts, op.gives_bool, op.error_bound,
+                       op.complex != nullptr, op.complex_to_real != nullptr, 0, op.shortcut,
+                       op.reads, op.gives_bool || op.chooses}) {}
 
 Elementwise::Elementwise(const Ternary& op)
     : Elementwise(op, {.name = op.name,
@@ -90,7 +91,8 @@ Elementwise::Elementwise(const Ternary& op)
                        .gives_complex = op.complex != nullptr,
                        .conditions = op.has_condition ? 1U : 0U,
                        .shortcut = op.shortcut,
-                       .reads = op.reads}) {}
+                       .reads = op.reads,
+                       .rounds_numbers = op.chooses}) {}
 
 std::span<const Parameter> Elementwise::parameters() const {
   static const Parameter kOnly;
@@ -124,6 +126,8 @@ math::Element Elementwise::trace(std::span<const math::Element> operands, DType 
   if (!is_complex(operands.back().dtype)) {
     if (binary != nullptr && binary->half != nullptr && is_half(result))
       return {result, binary->half(x(0), x(1), result)};
+    if (ternary != nullptr && ternary->half != nullptr && is_half(result))
+      return {result, ternary->half(x(0), x(1), x(2), result)};
     const Value value = unary != nullptr    ? unary->formula(x(0))
                         : binary != nullptr ? binary->formula(x(0), x(1))
                                             : ternary->formula(x(0), x(1), x(2));
@@ -171,6 +175,11 @@ Tensor Elementwise::call(std::span<const Operand> operands) const {
     if (Tensor result = call_adjusted(*this, operands, dtype); result.defined()) return result;
   }
   runtime::Device& device = common_device(name(), operands);
+  // A kernel's values do not mix dtypes, so there only a number can differ.
+  if (facts_.gives_bool && is_inexact(dtype) &&
+      (!in_kernel || std::ranges::any_of(operands, is_number))) {
+    if (Tensor result = compare_exactly(*this, operands); result.defined()) return result;
+  }
   Shape broadcast;
   const Shape& shape = common_shape(name(), operands, broadcast);
   graph::Inputs inputs;
@@ -179,12 +188,13 @@ Tensor Elementwise::call(std::span<const Operand> operands) const {
   for (std::size_t i = 0; i < operands.size(); ++i) {
     DType wanted = i < facts_.conditions ? bool_ : dtype;
     const Tensor* given = operands[i].tensor();
-    if (given == nullptr) {  // Beside a half type, a number keeps float32's precision.
-      inputs[i] = graph::make_constant(device, widened(wanted), {},
-                                       checked(name(), operands[i].scalar(), wanted));
+    // In arithmetic beside a half type, a number keeps float32's precision.
+    if (is_half(wanted) && !facts_.rounds_numbers && is_weak(operands[i])) wanted = float32;
+    if (given == nullptr) {
+      inputs[i] =
+          graph::make_constant(device, wanted, {}, checked(name(), operands[i].scalar(), wanted));
       continue;
     }
-    if (in_kernel && is_weak(operands[i])) wanted = widened(wanted);
     const Tensor converted =
         tensor::node_of(*given).dtype == wanted ? Tensor() : astype(*given, wanted);
     const Tensor& input = converted.defined() ? converted : *given;
@@ -205,6 +215,8 @@ Tensor Elementwise::call(std::span<const Operand> operands) const {
   if (in_kernel && std::ranges::all_of(operands.subspan(facts_.conditions), is_weak) &&
       !facts_.gives_bool)
     tensor::node_of(result).is_weak = true;
+  if (std::ranges::all_of(operands, is_number) && is_inexact(gives))
+    return as_number(result, *this, operands, facts_.conditions);
   if (saved.empty()) return result;
   tensor::set_record(
       result, reasons, std::move(saved),

@@ -77,6 +77,9 @@ struct Binary {
   std::array<Parameter, 2> parameters{};
   Accepts accepts;
   bool gives_bool = false;
+  /// Whether its result is one of its operands. There, as in a comparison, a plain number beside a
+  /// half type is rounded to that type first.
+  bool chooses = false;
   Value (*formula)(Value a, Value b);
   double error_bound = 0.5;
   std::array<Partial, 2> partials{};
@@ -96,12 +99,14 @@ struct Ternary {
   Accepts accepts;
   /// Whether the first operand is a bool, which takes no part in choosing the dtype.
   bool has_condition = false;
+  bool chooses = false;
   Value (*formula)(Value a, Value b, Value c);
   std::array<Partial, 3> partials{};
   tensor::Reads reads = tensor::Reads::kAll;
 
   /// A condition is in `a.re`.
   Complex (*complex)(Complex a, Complex b, Complex c) = nullptr;
+  Value (*half)(Value a, Value b, Value c, DType dtype) = nullptr;
   Shortcut shortcut = nullptr;
 };
 
@@ -140,6 +145,7 @@ class Elementwise final : public ElementwiseOp, public graph::Formula {
     std::size_t conditions = 0;
     Shortcut shortcut = nullptr;
     tensor::Reads reads = tensor::Reads::kAll;
+    bool rounds_numbers = false;
   };
 
   Elementwise(const Definition& definition, const Facts& facts);

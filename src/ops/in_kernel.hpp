@@ -7,6 +7,7 @@
 
 #include "frit/detail/op_table.hpp"
 #include "graph/tracing.hpp"
+#include "ops/plain_numbers.hpp"
 #include "tensor/access.hpp"
 
 namespace frit::ops {
@@ -19,7 +20,7 @@ inline bool is_in_kernel(const Operand& operand) {
 
 /// Whether it takes the other operands' dtype, as a plain number does.
 inline bool is_weak(const Operand& operand) {
-  return operand.tensor() == nullptr || tensor::node_of(*operand.tensor()).is_weak;
+  return is_number(operand) || tensor::node_of(*operand.tensor()).is_weak;
 }
 
 /// The dtype to compute in. A conversion is too costly to go unseen, so only weak values are

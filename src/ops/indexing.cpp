@@ -3,6 +3,7 @@
 #include "frit/indexing.hpp"
 
 #include "frit/views.hpp"
+#include "ops/kinds.hpp"
 #include "ops/primitives.hpp"
 #include "ops/shared.hpp"
 
@@ -17,17 +18,13 @@ Tensor indices_into(std::string_view op, const Tensor& x, const Tensor& index, s
   return ops::checked_indices(op, index, x.shape()[axis]);
 }
 
-/// The source in the dtype of `x`, which may round it but not make it another kind of number.
-Tensor source_for(std::string_view op, const Tensor& x, const Tensor& source) {
+/// The source in the dtype of `x`, which may round it but not make it another kind of number. Terms
+/// to add to a half type stay in float32, in which they are summed.
+Tensor source_for(std::string_view op, const Tensor& x, const Tensor& source,
+                  ops::Scatter scatter = ops::scatter_along) {
   ops::check_same_device(op, x, source);
-  const auto kind = [](DType dtype) {
-    return is_complex(dtype) ? 3 : is_inexact(dtype) ? 2 : dtype == bool_ ? 0 : 1;
-  };
-  if (kind(source.dtype()) > kind(x.dtype())) {
-    fail<TypeError>("{}: a source of {} does not fit a tensor of {}. Convert one with astype.", op,
-                    source.dtype(), x.dtype());
-  }
-  return astype(source, x.dtype());
+  ops::check_kind_fits(op, source.dtype(), x.dtype());
+  return astype(source, scatter == ops::scatter_add_along ? widened(x.dtype()) : x.dtype());
 }
 
 /// The layout of the part of `x` that starts at its origin and has that shape.
@@ -63,7 +60,7 @@ Tensor scatter_with(ops::Scatter scatter, std::string_view op, const Tensor& x, 
                     const Tensor& source, const IndexOptions& options) {
   const Tensor base = with_an_axis(x);
   const Tensor places = with_an_axis(index);
-  const Tensor values = with_an_axis(source_for(op, x, source));
+  const Tensor values = with_an_axis(source_for(op, x, source, scatter));
   const std::size_t axis = normalize_axis(op, options.axis, base.shape());
   const Shape shape = reached_by(op, places, base, axis);
   check_within(op, places.shape(), places, "a source", values);
@@ -146,7 +143,7 @@ Tensor index_add(const Tensor& x, const Tensor& index, const Tensor& source,
   ops::check_numeric(kOp, x.dtype());
   const Tensor base = with_an_axis(x);
   const Tensor places = as_list(kOp, index);
-  const Tensor values = with_an_axis(source_for(kOp, x, source));
+  const Tensor values = with_an_axis(source_for(kOp, x, source, ops::scatter_add_along));
   const std::size_t axis = normalize_axis(kOp, options.axis, base.shape());
   if (const Shape wanted = with_extent(base.shape(), axis, places.size());
       values.shape() != wanted) {

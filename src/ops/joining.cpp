@@ -39,14 +39,20 @@ Layout place_of(const Shape& part, const Shape& whole, std::size_t axis, std::in
   return layout;
 }
 
-Tensor join(std::string_view op, std::vector<Tensor> parts, std::int64_t given_axis) {
-  const std::size_t axis = normalize_axis(op, given_axis, parts[0].shape());
-  const Shape shape = joined_shape(op, parts, axis);
+/// Throws unless they are on one device.
+DType common_dtype(std::string_view op, const std::vector<Tensor>& parts) {
   DType dtype = parts[0].dtype();
   for (const Tensor& part : parts) {
     ops::check_same_device(op, parts[0], part);
     dtype = promote(op, dtype, part.dtype());
   }
+  return dtype;
+}
+
+Tensor join(std::string_view op, std::vector<Tensor> parts, std::int64_t given_axis) {
+  const std::size_t axis = normalize_axis(op, given_axis, parts[0].shape());
+  const Shape shape = joined_shape(op, parts, axis);
+  const DType dtype = common_dtype(op, parts);
   Tensor result;
   tensor::Reasons reasons;
   std::vector<std::int64_t> starts{0};
@@ -92,12 +98,14 @@ Tensor stack(const std::vector<Tensor>& tensors, const StackOptions& options) {
   const Shape widened =
       replace_axes(shape, normalize_axis("stack", options.axis, shape, 1), 0, {1});
   check_shape("stack", widened);
+  // A result of plain numbers has its double precision only until it is reshaped.
+  const DType dtype = common_dtype("stack", tensors);
   std::vector<Tensor> parts;
   parts.reserve(tensors.size());
   for (const Tensor& each : tensors) {
     if (each.shape() != shape)
       fail<ValueError>("stack: shapes {} and {} must be equal.", shape, each.shape());
-    parts.push_back(reshape(each, widened));
+    parts.push_back(reshape(astype(each, dtype), widened));
   }
   return join("stack", std::move(parts), options.axis);
 }

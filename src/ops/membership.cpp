@@ -37,8 +37,10 @@ Tensor isin(const Operand& elements, const Operand& others, const IsinOptions& o
   } else {
     ops::check_same_device("isin", *x, *set);
     const DType dtype = promote("isin", x->dtype(), set->dtype());
+    // Real ones keep their dtypes, so that integers are not rounded to floats.
     const auto flat = [&](const Tensor& each) {
-      return reshape(astype(tensor::detached(each), dtype), {each.size()});
+      const Tensor row = reshape(tensor::detached(each), {each.size()});
+      return is_complex(dtype) ? astype(row, dtype) : row;
     };
     found = reshape(is_among(flat(*x), flat(*set)), x->shape());
   }

@@ -1,4 +1,4 @@
-// Sums of squares. Where a root follows, one pass adds them at three scales, which are powers of
+// Sums of squares. One pass adds them at three scales, which are powers of
 // two and so exact, and takes the total in which no square that counts has overflowed or
 // underflowed.
 
@@ -56,19 +56,22 @@ Tensor times(const Tensor& x, const Operand& factor) {
   return on_parts(x, [&](const Tensor& part) { return part * factor; });
 }
 
+/// Whether squares that underflow count. They do if a root follows.
+enum class Tiny : bool { kIgnored, kCounted };
+
 /// For each row, `total` is the sum of the squares of `x * scale`. Neither has a derivative.
 struct Squares {
-  Squares(const Tensor& given, const Reduction& rows) {
+  Squares(const Tensor& given, const Reduction& rows, Tiny tiny = Tiny::kCounted) {
     const Tensor x = tensor::detached(given);
     const DType dtype = real_of(x.dtype());
     const Tensor plain = rows.sum(squared_size(x));
-    const Tensor shrunk = rows.sum(squared_size(on_parts(x, kShrunk)));
-    const Tensor grown = rows.sum(squared_size(times(x, of_range(dtype, kGrow))));
     const Tensor is_large = isinf(plain);
+    total = where(is_large, rows.sum(squared_size(on_parts(x, kShrunk))), plain);
+    scale = where(is_large, of_range(dtype, kShrink), ones_like(plain));
+    if (tiny == Tiny::kIgnored) return;
     const Tensor is_small = plain < of_range(dtype, kLeastTotal);
-    total = where(is_large, shrunk, where(is_small, grown, plain));
-    scale = where(is_large, of_range(dtype, kShrink),
-                  where(is_small, of_range(dtype, kGrow), ones_like(plain)));
+    total = where(is_small, rows.sum(squared_size(times(x, of_range(dtype, kGrow)))), total);
+    scale = where(is_small, of_range(dtype, kGrow), scale);
   }
 
   Tensor total, scale;
@@ -96,9 +99,30 @@ Tensor root_of_squares(const Tensor& x, const Reduction& rows, double divisor) {
   return tensor::recorded(sqrt(squares.total / divisor) / squares.scale, {&x}, rule);
 }
 
+/// `sum(abs(x)^2) / divisor`, with a rule of its own for the same reason.
+Tensor mean_of_squares(const Tensor& x, const Reduction& rows, double divisor) {
+  const Squares squares(x, rows, Tiny::kIgnored);
+  const auto rule = [divisor](tensor::History& record, std::size_t, const Tensor& cotangent) {
+    return ops::chain(ops::chain_over(cotangent, divisor / 2), record.input(0));
+  };
+  return tensor::recorded(squares.total / divisor / squares.scale / squares.scale, {&x}, rule);
+}
+
+/// Integers are measured from the least in their row, so that floats need hold only their spread.
+Tensor as_floats_with_same_spread(const Tensor& x, const Reduction& rows) {
+  if (!is_integer(x.dtype())) return ops::as_wide_inexact(x);
+  const Tensor heights = x - rows.apply(x, ir::Op::kMin, 0);
+  return astype(astype(heights, unsigned_of_size(size_of(x.dtype()))), float32);
+}
+
+/// The mean of the first deviations is the mean's rounding error. If their sum overflows, that
+/// error does not count.
 Tensor deviations(const Tensor& x, const Reduction& rows) {
-  return on_parts(ops::as_wide_inexact(x),
-                  [&](const Tensor& part) { return part - rows.sum(part) / rows.length; });
+  return on_parts(as_floats_with_same_spread(x, rows), [&](const Tensor& part) {
+    const Tensor rough = part - rows.mean(part);
+    const Tensor error = rows.sum(tensor::detached(rough)) / rows.length;
+    return rough - where(isfinite(error), error, 0);
+  });
 }
 
 double degrees_of_freedom(const Reduction& rows, double correction) {
@@ -113,7 +137,7 @@ DType dtype_of_size(const Tensor& x) { return real_of(ops::inexact_for(x.dtype()
 Tensor var(const Tensor& x, const VarianceOptions& options) {
   const Reduction rows("var", x.shape(), options.axis, true);
   const Tensor result =
-      rows.sum(squared_size(deviations(x, rows))) / degrees_of_freedom(rows, options.correction);
+      mean_of_squares(deviations(x, rows), rows, degrees_of_freedom(rows, options.correction));
   return rows.shaped(astype(result, dtype_of_size(x)), options.keepdims);
 }
 

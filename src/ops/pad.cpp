@@ -85,6 +85,12 @@ Tensor brought_inside(const Tensor& position, std::int64_t extent, PadMode mode)
 Tensor pad(const Tensor& x, const PerSide<std::int64_t>& pad_width, const PadOptions& options) {
   const Widths widths = for_each_axis(pad_width, x.shape(), "pad_width");
   const Shape shape = padded_shape(x.shape(), widths);
+  const auto is_given = [](const std::pair<Scalar, Scalar>& sides) {
+    return sides.first.as<bool>() || sides.second.as<bool>();
+  };
+  if (options.mode != PadMode::kConstant &&
+      std::ranges::any_of(options.constant_values.pairs(), is_given))
+    fail<ValueError>("pad: only the constant mode uses constant_values. Leave them out.");
   if (shape == x.shape()) return x;
   if (options.mode == PadMode::kConstant)
     return pad_with_constants(x, shape, widths, options.constant_values);

@@ -43,7 +43,7 @@ Tensor power_by_plain_number(std::span<const Operand> operands) {
   if (base == nullptr || operands[1].tensor() != nullptr) return {};
   const DType dtype = promote(base->dtype(), given);
   if (dtype == bool_ || given.held_as() == complex128) return {};
-  const Tensor x = astype(*base, dtype);
+  const Tensor x = base->dtype() == dtype ? *base : astype(*base, dtype);
   const auto exponent = given.as<double>();
   if (exponent < 0 && is_integer(dtype)) {
     fail<ValueError>(

@@ -3,6 +3,8 @@
 #include "frit/creation.hpp"
 #include "frit/elementwise.hpp"
 #include "frit/views.hpp"
+#include "math/float_format.hpp"
+#include "ops/definition.hpp"
 #include "ops/positions.hpp"
 #include "ops/shared.hpp"
 #include "tensor/history.hpp"
@@ -11,6 +13,8 @@ namespace frit {
 namespace {
 
 using ir::Op;
+using lang::Value;
+using math::Complex;
 using ops::Reduction;
 
 Tensor add_up(const Tensor& x, const Reduction& reduction) {
@@ -21,6 +25,42 @@ Tensor add_up(const Tensor& x, const Reduction& reduction) {
         return broadcast_to(reshape(cotangent, kept), record.inputs[0].shape());
       },
       tensor::Reads::kNone);
+}
+
+/// So scaled, no sum of as many terms as memory holds can overflow.
+constexpr double kShrink = 0x1p-40;
+
+const ops::Elementwise kShrunkTerm = ops::Unary{
+    .name = "shrunk_term",
+    .accepts = ops::Accepts::kAsFloats,
+    .formula = [](Value x) { return x * kShrink; },
+    .complex = [](Complex z) { return Complex{z.re * kShrink, z.im * kShrink}; },
+};
+
+Value mean_from(Value total, Value shrunk_total, Value count) {
+  const Value is_finite = abs(total) < math::kInfinity;
+  return select(is_finite, total, shrunk_total) / select(is_finite, count, count * kShrink);
+}
+
+const ops::Elementwise kMeanFromTotals = ops::Ternary{
+    .name = "mean",
+    .accepts = ops::Accepts::kAsFloats,
+    .formula = mean_from,
+    .complex =
+        [](Complex total, Complex shrunk_total, Complex count) {
+          return Complex{mean_from(total.re, shrunk_total.re, count.re),
+                         mean_from(total.im, shrunk_total.im, count.re)};
+        },
+};
+
+/// As float32. The terms are not rounded first, unless their sum is too large for an integer.
+Tensor total_of_integers(const Tensor& x, const Reduction& reduction) {
+  constexpr double kSurelyNotWrapped = 0x1p62;
+  const DType dtype = ops::dtype_of_total("mean", x.dtype(), {});
+  Tensor exact = astype(add_up(astype(x, dtype), reduction), float32);
+  if (size_of(x.dtype()) < size_of(dtype)) return exact;
+  const Tensor rough = add_up(astype(x, float32), reduction);
+  return where(abs(rough) < kSurelyNotWrapped, exact, rough);
 }
 
 /// Where the elements are that the reduction chose.
@@ -83,6 +123,16 @@ Tensor Reduction::apply(const Tensor& x, Op combine, Scalar if_empty) const {
 
 Tensor Reduction::sum(const Tensor& x) const { return add_up(x, *this); }
 
+Tensor Reduction::mean(const Tensor& x) const {
+  const Tensor terms = tensor::detached(x);
+  const auto rule = [shape = kept, count = length](tensor::History& record, std::size_t,
+                                                   const Tensor& cotangent) {
+    return broadcast_to(reshape(cotangent / count, shape), record.inputs[0].shape());
+  };
+  return tensor::recorded(kMeanFromTotals(sum(terms), sum(kShrunkTerm(terms)), length), {&x}, rule,
+                          tensor::Reads::kNone);
+}
+
 Tensor Reduction::shaped(const Tensor& x, bool keepdims) const {
   return keepdims ? x : reshape(x, select_axes(kept, ~axes));
 }
@@ -104,8 +154,8 @@ Tensor sum(const Tensor& x, const SumOptions& options) {
 
 Tensor mean(const Tensor& x, const ReduceOptions& options) {
   const Reduction reduction("mean", x.shape(), options.axis, options.keepdims);
-  return astype(add_up(ops::as_wide_inexact(x), reduction) / reduction.length,
-                ops::inexact_for(x.dtype()));
+  if (!is_inexact(x.dtype())) return total_of_integers(x, reduction) / reduction.length;
+  return astype(reduction.mean(ops::as_wide_inexact(x)), x.dtype());
 }
 
 Tensor max(const Tensor& x, const ReduceOptions& options) {

@@ -22,6 +22,8 @@ struct Reduction {
   Tensor apply(const Tensor& x, ir::Op combine, Scalar if_empty) const;
   /// The sum in the dtype of `x`, with its derivative.
   Tensor sum(const Tensor& x) const;
+  /// The mean of float32, float64 or complex elements, even if their sum overflows.
+  Tensor mean(const Tensor& x) const;
   /// A value that has the shape `kept`, without the reduced axes unless they are to stay.
   Tensor shaped(const Tensor& x, bool keepdims) const;
 

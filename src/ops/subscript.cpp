@@ -7,6 +7,7 @@
 
 #include "frit/creation.hpp"
 #include "frit/views.hpp"
+#include "ops/kinds.hpp"
 #include "ops/positions.hpp"
 #include "ops/primitives.hpp"
 #include "ops/shared.hpp"
@@ -309,7 +310,9 @@ Tensor& Selection::operator=(
 }
 
 Tensor& Selection::update(Tensor (*op)(const Operand&, const Operand&), const Operand& value) {
-  return target_ = with_subscript(target_, entries_, op(subscript(target_, entries_), value));
+  const Tensor updated = op(subscript(target_, entries_), value);
+  ops::check_kind_fits(kOp, updated.dtype(), target_.dtype());
+  return target_ = with_subscript(target_, entries_, updated);
 }
 
 Tensor& Selection::operator+=(const Operand& value) && { return update(add, value); }

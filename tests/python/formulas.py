@@ -78,6 +78,11 @@ def _fma_of_floats(a: float, b: float, c: float, to_odd: bool) -> float:
     return nearest
 
 
+def fma_to_odd(a: Array, b: Array, c: Array) -> Any:
+    """As a float64 that rounds to any narrower dtype as the exact result does."""
+    return np.vectorize(_fma_of_floats, otypes=[float])(a, b, c, True)
+
+
 def _fma(a: Array, b: Array, c: Array) -> Any:
     if kind(a) == "i":
         return a * b + c

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -20,10 +21,21 @@ from formats import (
     parts,
     widened,
 )
-from formulas import FORMULAS, Formula
+from formulas import FORMULAS, Formula, fma_to_odd
 from support import HALVES, Array
 
 REDUCTIONS = ("sum", "mean", "max", "min", "argmax", "argmin")
+
+COMPARISONS = {
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+}
+# These round a plain number to a half type, where arithmetic does not.
+CHOOSING = (*COMPARISONS, "maximum", "minimum", "clip", "where")
 
 
 @dataclass
@@ -112,6 +124,10 @@ def _approximate(
     return Expected(cast(values, own.dtype if kind(values) == "f" else dtype), np.asarray(slack))
 
 
+def _holds_integers(x: Operand) -> bool:
+    return isinstance(x, np.ndarray) and kind(x) == "i"
+
+
 def _elementwise(name: str, *operands: Operand) -> Expected:
     formula = FORMULAS[name]
     conditions = [np.asarray(operands[0])] if name == "where" else []
@@ -124,7 +140,14 @@ def _elementwise(name: str, *operands: Operand) -> Expected:
         raise Undefined
     if formula.as_floats and own_kind in "bi":
         dtype, own_kind = np.dtype("float32"), "f"
+    if name in COMPARISONS and own_kind == "f" and any(map(_holds_integers, operands)):
+        exact = (widened(np.asarray(x)).astype(object) for x in operands)
+        return Expected(np.asarray(COMPARISONS[name](*exact), bool))
+    if name in CHOOSING and dtype.name in HALVES:
+        operands = tuple(cast(operand, dtype) for operand in operands)
     xs = [as_computed(operand, dtype) for operand in operands]
+    if name == "fma" and dtype.name in HALVES:
+        return Expected(cast(fma_to_odd(*xs), dtype))
     tolerance = {"f": formula.tolerance, "c": formula.complex_tolerance}.get(own_kind)
     if tolerance is not None:
         return _approximate(formula, tolerance, xs, dtype)

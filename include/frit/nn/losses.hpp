@@ -1,6 +1,8 @@
 #pragma once
 
-// Losses. The half types are widened once and rounded once.
+// Losses. The half types are widened once and rounded once. A term whose weight or target is 0 adds
+// nothing, even if it is infinite. A probability outside 0 to 1 makes the loss and its gradient
+// NaN.
 
 #include <cstdint>
 
@@ -38,7 +40,7 @@ struct LossOptions {
 
 // The two arguments of the losses below have one shape: nothing is broadcast by mistake.
 
-/// For probabilities. Logarithms are cut off at -100, and one outside 0 to 1 gives NaN.
+/// For probabilities. Logarithms are cut off at -100.
 Tensor binary_cross_entropy(const Tensor& probabilities, const Tensor& targets,
                             const LossOptions& options = {});
 

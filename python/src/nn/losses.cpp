@@ -58,7 +58,7 @@ void bind_losses(nb::module_& module) {
   bind_plain_loss(
       module, "binary_cross_entropy", nn::binary_cross_entropy, "probabilities",
       "For probabilities and targets of one shape. Logarithms are cut off at -100, and\n"
-      "a probability outside 0 to 1 gives NaN.");
+      "a probability or a target outside 0 to 1 gives NaN.");
   module.def("binary_cross_entropy_with_logits", with_logits, "logits"_a, "targets"_a,
              "weight"_a = nb::none(), nb::kw_only(), "reduction"_a = "mean",
              "pos_weight"_a = nb::none(),
