@@ -19,6 +19,13 @@ Tensor as_wide_reals(std::string_view op, const Tensor& x) {
   return ops::as_wide_inexact(x);
 }
 
+/// Integers are measured from the largest in their row, so that floats need hold only their spread.
+Tensor as_logits(std::string_view op, const Tensor& x, const Reduction& rows) {
+  if (!is_integer(x.dtype())) return as_wide_reals(op, x);
+  const Tensor depths = rows.apply(x, ir::Op::kMax, 0) - x;
+  return 0 - astype(astype(depths, unsigned_of_size(size_of(x.dtype()))), float32);
+}
+
 Tensor largest(const Tensor& x, const Reduction& rows) {
   return rows.apply(x, ir::Op::kMax, -std::numeric_limits<double>::infinity());
 }
@@ -28,7 +35,7 @@ Tensor largest(const Tensor& x, const Reduction& rows) {
 template <typename>
 Tensor softmax(const Tensor& x, const RowOptions& options) {
   const Reduction rows("softmax", x.shape(), options.axis, true);
-  const Tensor wide = as_wide_reals("softmax", x);
+  const Tensor wide = as_logits("softmax", x, rows);
   const Tensor terms = exp(tensor::detached(wide) - largest(wide, rows));
   // This needs only the result, and unlike the quotient's own rule it does not divide.
   const auto rule = [rows](tensor::History& record, std::size_t, const Tensor& cotangent) {
@@ -43,7 +50,7 @@ template Tensor softmax(const Tensor&, const RowOptions&);
 template <typename>
 Tensor log_softmax(const Tensor& x, const RowOptions& options) {
   const Reduction rows("log_softmax", x.shape(), options.axis, true);
-  const Tensor wide = as_wide_reals("log_softmax", x);
+  const Tensor wide = as_logits("log_softmax", x, rows);
   const Tensor shifted = wide - largest(wide, rows);
   return astype(shifted - log(rows.sum(exp(shifted))), ops::inexact_for(x.dtype()));
 }
