@@ -81,7 +81,8 @@ struct LinspaceOptions {
   bool endpoint = true;
 };
 
-/// `num` evenly spaced values from `start` to `stop`.
+/// `num` evenly spaced values from `start` to `stop`. An integer dtype takes their floors, and must
+/// hold them.
 Tensor linspace(Scalar start, Scalar stop, std::int64_t num, const LinspaceOptions& options = {});
 
 /// The options of `eye`.

@@ -54,7 +54,7 @@ struct SearchsortedOptions {
 };
 
 /// For each value, the `int64` position at which it would keep `sorted` ascending. That has one
-/// axis, and the two are compared in their common dtype.
+/// axis, and the two are compared as by `less`.
 Tensor searchsorted(const Tensor& sorted, const Operand& values,
                     const SearchsortedOptions& options = {});
 

@@ -106,6 +106,7 @@ class Node final : public Counted {
 
   // What the kinds need. They are set before anyone else sees the node.
   const Formula* formula = nullptr;
+  /// Of a constant, or of a map that stands for a plain number (see ops/plain_numbers.hpp).
   Parts value{};
   AxisSet axes = 0;
   ir::Op combine = ir::Op::kAdd;

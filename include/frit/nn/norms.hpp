@@ -115,7 +115,8 @@ struct BatchNormCallOptions {
 };
 
 /// For an input of shape (batch, channels, ...), standardises each channel. Without running
-/// statistics it always uses the batch's. They cannot be updated under `vmap` or `checkpoint`.
+/// statistics it always uses the batch's. An update leaves them in `float32` or wider, and cannot
+/// be made under `vmap` or `checkpoint`.
 Tensor batch_norm(const Tensor& x, const Buffer& running_mean, const Buffer& running_var,
                   const BatchNormCallOptions& options = {});
 
