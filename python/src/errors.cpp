@@ -4,6 +4,8 @@
 #include <exception>
 #include <new>
 
+#include "exit.hpp"
+
 namespace frit::python {
 namespace {
 
@@ -21,6 +23,8 @@ void raise(const char* class_name, const char* message) noexcept {
 
 /// Lets exceptions other than frit's pass.
 void translate(const std::exception_ptr& exception, void* /*payload*/) {
+  // It is none of C++'s if CPython is ending the thread.
+  if (exception == nullptr) wait_for_exit();
   try {
     std::rethrow_exception(exception);
   } catch (const AxisError& error) {

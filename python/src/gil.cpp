@@ -1,14 +1,10 @@
 #include "gil.hpp"
 
-#include <pthread.h>
-#include <unistd.h>
-
-#include <atomic>
 #include <chrono>
 #include <mutex>
-#include <thread>
 #include <vector>
 
+#include "exit.hpp"
 #include "frit/detail/hooks.hpp"
 
 namespace frit::python {
@@ -21,7 +17,13 @@ class Dropped {
     const std::scoped_lock lock(mutex_);
     objects_.push_back(std::move(object));
     // A thread that is not Python's will pass no `AllowThreads`, so the main one is asked.
-    if (objects_.size() == 1 && nb::is_alive()) Py_AddPendingCall(destroy_all_of, this);
+    if (objects_.size() == 1 && may_ask_) Py_AddPendingCall(destroy_all_of, this);
+  }
+
+  /// Comes before the interpreter begins to end, so that no request can overlap with that.
+  void stop_asking() {
+    const std::scoped_lock lock(mutex_);
+    may_ask_ = false;
   }
 
   void destroy_all() {
@@ -38,6 +40,7 @@ class Dropped {
 
   std::mutex mutex_;
   std::vector<std::shared_ptr<const void>> objects_;
+  bool may_ask_ = true;
 };
 
 Dropped& dropped() {
@@ -52,34 +55,6 @@ bool is_only_thread() {
 }
 
 using Clock = std::chrono::steady_clock;
-
-/// The `AllowThreads` that have released the GIL: of all threads that may go on, and of this one.
-std::atomic<int> all_releases = 0;
-thread_local int own_releases = 0;
-std::atomic<bool> is_exiting = false;
-
-[[noreturn]] void wait_for_exit() {
-  all_releases -= own_releases;
-  for (;;) pause();
-}
-
-/// Libraries such as oneDNN unload their code at exit, so a daemon thread must first end its step.
-void let_steps_end() {
-  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(5);
-  is_exiting = true;
-  while (all_releases > own_releases && Clock::now() < deadline)
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-}
-
-/// At exit, CPython before 3.14 ends a daemon thread that asks for the GIL by unwinding its stack,
-/// which C++ does not survive. Such a thread waits here for the process to end instead.
-auto or_wait_for_exit(const auto& take_gil) noexcept {
-  try {
-    return take_gil();
-  } catch (...) {
-    wait_for_exit();
-  }
-}
 
 thread_local int gil_keepers = 0;
 
@@ -100,8 +75,6 @@ struct Pause {
   }
 };
 
-bool has_gil() { return nb::is_alive() && PyGILState_Check() != 0; }
-
 void around_unasked(const std::function<void()>& evaluate) {
   if (!has_gil() || gil_keepers > 0) return evaluate();
   const Pause paused;
@@ -117,11 +90,8 @@ void run_signal_handlers() {
 void between_steps() {
   constexpr std::chrono::milliseconds kInterval(50);
   thread_local Clock::time_point last_check;
-  if (is_exiting && own_releases > 0) wait_for_exit();
   if (has_gil()) return run_signal_handlers();
-  if (!nb::is_alive() || PyGILState_GetThisThreadState() == nullptr ||
-      Clock::now() - last_check < kInterval)
-    return;
+  if (PyGILState_GetThisThreadState() == nullptr || Clock::now() - last_check < kInterval) return;
   const TakeGil gil;
   last_check = Clock::now();
   run_signal_handlers();
@@ -129,21 +99,19 @@ void between_steps() {
 
 }  // namespace
 
-AllowThreads::AllowThreads() : released_(is_only_thread() ? nullptr : PyEval_SaveThread()) {
-  if (released_ == nullptr) return;
-  ++own_releases;
-  ++all_releases;
-}
+AllowThreads::AllowThreads() : released_(is_only_thread() ? nullptr : PyEval_SaveThread()) {}
 
 AllowThreads::~AllowThreads() {
   if (released_ == nullptr) return;
-  or_wait_for_exit([&] { PyEval_RestoreThread(released_); });
-  --own_releases;
-  --all_releases;
+  restore_thread(released_);
   dropped().destroy_all();
 }
 
-TakeGil::TakeGil() : before_(or_wait_for_exit(PyGILState_Ensure)) {}
+// `PyGILState_Ensure` alone would make a new state in an interpreter that has just gone.
+TakeGil::TakeGil() : before_(has_gil() ? PyGILState_LOCKED : PyGILState_UNLOCKED) {
+  if (before_ == PyGILState_UNLOCKED) restore_thread(PyGILState_GetThisThreadState());
+  PyGILState_Ensure();
+}
 
 KeepGil::KeepGil() { ++gil_keepers; }
 KeepGil::~KeepGil() { --gil_keepers; }
@@ -165,8 +133,9 @@ std::shared_ptr<const void> droppable_without_gil(std::shared_ptr<const void> ob
 
 void join_evaluations() {
   frit::detail::evaluation_hooks() = {around_unasked, between_steps};
-  Py_AtExit(let_steps_end);
-  pthread_atfork(nullptr, nullptr, [] { all_releases = own_releases; });
+  nb::module_::import_("atexit").attr("register")(
+      nb::cpp_function([] { dropped().stop_asking(); }));
+  Py_AtExit(frit::detail::stop_other_threads_at_exit);
 }
 
 }  // namespace frit::python

@@ -7,6 +7,7 @@
 #include "kernel/deferred.hpp"
 #include "kernel/storage.hpp"
 #include "runtime/cache.hpp"
+#include "runtime/fork.hpp"
 #include "runtime/timeline.hpp"
 
 namespace frit {
@@ -97,6 +98,7 @@ std::shared_ptr<runtime::Executable> find_executable(const runtime::SourceKernel
 
 void run_on_gpu(const CustomOpDefinition& op, const NativeSource& source, const Tensors& inputs,
                 const Tensors& outputs, std::int64_t threads) {
+  const runtime::HoldOffForks while_it_is_built_and_runs;
   Tensors all = kernel::computed_compactly(inputs);
   all.insert(all.end(), outputs.begin(), outputs.end());
   std::vector<Bits> arguments{to_bits(threads)};

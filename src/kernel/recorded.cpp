@@ -146,6 +146,7 @@ void Recorded::check_faults(const Tensor& faults) const {
 }
 
 Tensors Recorded::run(const Launch& launch, const std::vector<Operand>& arguments) {
+  const runtime::HoldOffForks while_it_is_built_and_runs;
   const Shape& grid = launch.grid.value();
   runtime::Device& device = tensor::node_of(launch.outputs[0]).device;
   runtime::Executable& executable = executable_for(device);

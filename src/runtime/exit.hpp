@@ -1,9 +1,33 @@
 #pragma once
 
+// LLVM, oneDNN, CBLAS and drivers destroy their static objects as the process ends, while other
+// threads run on. So before any of that, the main thread waits for those that are under a
+// `HoldOffForks`, as each step of an evaluation is. Their later steps keep away from the libraries,
+// or do not begin.
+
+#include <chrono>
+#include <functional>
+
 namespace frit::runtime {
 
-/// Whether the main thread has begun to end the process. LLVM and oneDNN must not be called from
-/// then on: their static objects are destroyed before those of a user's that were made earlier.
+/// Whether the main thread has begun to end the process. No library may be called from then on:
+/// their static objects are destroyed before those of a user's that were made earlier.
 bool is_exiting();
+
+/// For the main thread of a language that will not come back to its other threads.
+void stop_other_threads_at_exit();
+
+/// For a GPU, which cannot do without its driver. Other threads go on, since a static object may
+/// be about to join them.
+void stop_detached_threads_at_exit();
+
+/// Whether the calling thread must wait for the process to end, and begin no further step.
+bool is_stopped_by_exit();
+
+/// `finish` is called at exit, once the other threads have ended their steps.
+void call_before_exit(std::function<void()> finish);
+
+/// Waits for a moment at which no other thread is under a `HoldOffForks`, and says whether it came.
+bool wait_for_other_holds(std::chrono::seconds longest);
 
 }  // namespace frit::runtime

@@ -1,11 +1,14 @@
 #include "runtime/fork.hpp"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
 #include <thread>
 #include <utility>
+
+#include "runtime/exit.hpp"
 
 namespace frit::runtime {
 
@@ -46,45 +49,62 @@ namespace {
 
 constinit AllMutexes all_mutexes;
 constinit std::atomic<int> holding_threads = 0;
-constinit std::atomic<int> waiting_forks = 0;
+/// While a fork or the exit waits, no new hold begins.
+constinit std::atomic<int> waiters = 0;
 thread_local int own_holds = 0;
 thread_local bool has_all_mutexes = false;
 
 void nap() { std::this_thread::sleep_for(std::chrono::microseconds(50)); }
 
 void begin_hold() {
-  for (++holding_threads; waiting_forks > 0; ++holding_threads) {
+  for (++holding_threads; waiters > 0; ++holding_threads) {
     --holding_threads;
-    while (waiting_forks > 0) nap();
+    while (waiters > 0) nap();
   }
+  if (!is_stopped_by_exit()) return;
+  --holding_threads;
+  for (;;) pause();
 }
 
 int own_share() { return own_holds > 0 ? 1 : 0; }
 
-void before_fork() {
+bool wait_until(std::chrono::seconds longest, bool (*is_ready)()) {
   using Clock = std::chrono::steady_clock;
-  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(10);
-  ++waiting_forks;
-  for (;; nap()) {
-    has_all_mutexes = holding_threads == own_share() && all_mutexes.try_lock();
-    if (has_all_mutexes || Clock::now() > deadline) return;
+  for (const Clock::time_point deadline = Clock::now() + longest; !is_ready(); nap()) {
+    if (Clock::now() > deadline) return false;
   }
+  return true;
+}
+
+bool is_alone() { return holding_threads == own_share(); }
+
+void before_fork() {
+  ++waiters;
+  has_all_mutexes =
+      wait_until(std::chrono::seconds(10), [] { return is_alone() && all_mutexes.try_lock(); });
 }
 
 void in_parent() {
   if (has_all_mutexes) all_mutexes.unlock_up_to(nullptr);
-  --waiting_forks;
+  --waiters;
 }
 
 void in_child() {
   in_parent();
-  waiting_forks = 0;
+  waiters = 0;
   holding_threads = own_share();
 }
 
 [[maybe_unused]] const int kRegistered = pthread_atfork(before_fork, in_parent, in_child);
 
 }  // namespace
+
+bool wait_for_other_holds(std::chrono::seconds longest) {
+  ++waiters;
+  const bool have_ended = wait_until(longest, is_alone);
+  --waiters;
+  return have_ended;
+}
 
 Mutex::Mutex() { all_mutexes.add(*this); }
 Mutex::~Mutex() { all_mutexes.remove(*this); }

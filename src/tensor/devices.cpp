@@ -17,6 +17,7 @@
 #include "backends/opencl/dialect.hpp"
 #include "graph/tracing.hpp"
 #include "ir/passes.hpp"
+#include "runtime/fork.hpp"
 #include "runtime/settings.hpp"
 #include "tensor/access.hpp"
 
@@ -33,6 +34,7 @@ class GpuKind {
 
   const runtime::Backend& open() {
     if (const runtime::Backend* backend = if_open()) return *backend;
+    const runtime::HoldOffForks while_the_driver_loads;
     const std::lock_guard lock(mutex_);
     if (if_open() == nullptr) backend_ = new runtime::Backend(search());
     return *if_open();
@@ -171,10 +173,13 @@ Device default_device() { return Access::handle(tensor::default_device()); }
 
 void set_default_device(Device device) { chosen_default = &Access::inside(device); }
 
-void synchronize(Device device) { Access::inside(device).synchronize(); }
+void synchronize(Device device) {
+  const runtime::HoldOffForks while_the_driver_works;
+  Access::inside(device).synchronize();
+}
 
 void synchronize() {
-  for (runtime::Device* each : tensor::devices_in_use()) each->synchronize();
+  for (runtime::Device* each : tensor::devices_in_use()) synchronize(Access::handle(*each));
 }
 
 }  // namespace frit

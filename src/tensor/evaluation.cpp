@@ -8,6 +8,7 @@
 #include "fusion/evaluate.hpp"
 #include "graph/tracing.hpp"
 #include "runtime/counters.hpp"
+#include "runtime/exit.hpp"
 #include "runtime/settings.hpp"
 #include "tensor/access.hpp"
 #include "tensor/devices.hpp"
@@ -55,6 +56,8 @@ detail::EvaluationHooks& detail::evaluation_hooks() {
   static constinit EvaluationHooks hooks;
   return hooks;
 }
+
+void detail::stop_other_threads_at_exit() { runtime::stop_other_threads_at_exit(); }
 
 void eval(std::span<const Tensor* const> tensors) {
   std::array<graph::Node*, 8> few{};

@@ -87,6 +87,24 @@ TEST_P(Driver, LetsTheProcessExitWithWorkWaiting) {
   EXPECT_EXIT(launch_and_exit(), ::testing::ExitedWithCode(0), "");
 }
 
+TEST_P(Driver, IsLeftAloneByADetachedThreadOnceTheProcessExits) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto program = [] {
+    static std::atomic<int> turns = 0;
+    std::thread([] {
+      for (const Device gpu("opencl");; ++turns) eval(arange(3, {.device = gpu}) * 2);
+    }).detach();
+    while (turns < 2) std::this_thread::yield();
+    std::atexit([] {
+      const int before = turns;
+      std::this_thread::sleep_for(std::chrono::milliseconds(200));
+      std::fputs(turns <= before + 1 ? "stopped" : "went on", stderr);
+    });
+    std::exit(0);
+  };
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "stopped$");
+}
+
 TEST_P(Driver, LeavesSignalsToTheirHandlers) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto program = [] {

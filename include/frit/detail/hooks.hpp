@@ -17,5 +17,9 @@ struct EvaluationHooks {
 /// To be set before any evaluation.
 EvaluationHooks& evaluation_hooks();
 
+/// For the main thread, whichever loaded frit. Once it ends the process, all others stop between
+/// two steps.
+void stop_other_threads_at_exit();
+
 }  // namespace frit::detail
 #pragma GCC visibility pop

@@ -11,6 +11,7 @@
 #include "backends/cpu/short_rows.hpp"
 #include "backends/cpu/sort.hpp"
 #include "backends/cpu/transposing.hpp"
+#include "runtime/exit.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/parallel.hpp"
 
@@ -21,6 +22,7 @@ constexpr const char* kNotUsed = "not used (FRIT_LIBRARIES=0)";
 
 std::string describe_compiler() {
   if (runtime::settings().jit == runtime::Jit::kOff) return "not used (FRIT_JIT=off)";
+  if (runtime::is_exiting()) return "not used (the process is ending)";
   const CompilerModule& module = compiler_module();
   if (module.compiler == nullptr) return fmt::format("missing ({})", module.problem);
   return fmt::format("found ({})", module.compiler->describe());

@@ -6,6 +6,7 @@
 
 #include "backends/gpu/executable.hpp"
 #include "backends/gpu/grid.hpp"
+#include "runtime/exit.hpp"
 
 namespace frit::gpu {
 namespace {
@@ -25,7 +26,9 @@ Device::Device(std::string_view own_kind, int own_index, const Dialect& own_dial
       dialect(own_dialect),
       abilities(own_abilities),
       allocator_(*this, name),
-      forks_at_start_(count_forks()) {}
+      forks_at_start_(count_forks()) {
+  runtime::stop_detached_threads_at_exit();
+}
 
 std::shared_ptr<runtime::Executable> Device::prepare(const ir::Kernel& kernel) {
   return make_executable(kernel, *this);

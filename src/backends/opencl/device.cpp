@@ -6,6 +6,8 @@
 
 #include "backends/opencl/compiler.hpp"
 #include "backends/opencl/dialect.hpp"
+#include "runtime/exit.hpp"
+#include "runtime/fork.hpp"
 
 namespace frit::opencl {
 
@@ -65,7 +67,13 @@ Queue& Device::queue() {
   check_not_inherited();
   if (!is_started_) {
     const std::lock_guard lock(start_mutex_);
-    if (!queue_) queue_.emplace(properties, name);
+    if (!queue_) {
+      queue_.emplace(properties, name);
+      // For the work of threads that never end.
+      runtime::call_before_exit([this] {
+        if (!is_inherited()) queue_->drain();
+      });
+    }
     is_started_ = true;
   }
   return *queue_;
@@ -77,6 +85,7 @@ Queue& Device::queue() {
 void Device::drain_when_thread_ends() {
   struct Drainer {
     ~Drainer() {
+      const runtime::HoldOffForks while_the_driver_works;
       for (Device* device : devices) {
         if (device != nullptr && !device->is_inherited()) device->queue_->drain();
       }

@@ -1,0 +1,59 @@
+// The end of a process whose other threads are still at work.
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "runtime/fork.hpp"
+#include "support/support.hpp"
+
+namespace frit::testing {
+namespace {
+
+void linger() { std::this_thread::sleep_for(std::chrono::milliseconds(200)); }
+
+TEST(Exit, DestroysNothingWhileAnotherThreadIsInAStep) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto program = [] {
+    static std::atomic<bool> is_in_step = false;
+    std::thread([] {
+      const runtime::HoldOffForks step;
+      // As a library's static object is, this is made late, and so destroyed first.
+      std::atexit([] { std::fputs(is_in_step ? "too soon" : "in time", stderr); });
+      is_in_step = true;
+      linger();
+      is_in_step = false;
+    }).detach();
+    while (!is_in_step) std::this_thread::yield();
+    std::exit(0);
+  };
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "in time$");
+}
+
+TEST(Exit, LetsADetachedThreadGoOnWithoutTheLibraries) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto program = [] {
+    static std::atomic<int> turns = 0;
+    // It comes before the libraries' static objects, and so runs after they have gone.
+    std::atexit([] {
+      for (const int before = turns; turns < before + 3;) std::this_thread::yield();
+      std::fputs("went on", stderr);
+    });
+    runtime::settings().jit = runtime::Jit::kAlways;
+    runtime::settings().cache_directory = "";
+    std::thread([] {
+      for (;; ++turns) {
+        Tensor x = matmul(ones({1, 300}, {float64}), ones({300, 2}, {float64}));
+        for (int i = 0; i < turns; ++i) x = abs(x);  // Each turn has a new kernel.
+        const Tensor y = conv2d(ones({1, 4, 9, 9}), ones({4, 4, 3, 3}));
+        if (sum(x).item<int>() != 600 || max(y).item<int>() != 36) std::abort();
+      }
+    }).detach();
+    while (turns < 2) std::this_thread::yield();
+    std::exit(0);
+  };
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "went on$");
+}
+
+}  // namespace
+}  // namespace frit::testing
