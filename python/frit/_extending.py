@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, ParamSpec, TypeVar, overload
 
 from frit import _kernel_core, errors
+from frit._captures import Captures
 from frit._core import Tensor, asarray
 from frit._trees import leaves_of, map_leaves, spread, with_leaves
 from frit.kernel import Kernel, Variable, _as_list
@@ -44,6 +45,17 @@ def _on_values(name: str, f: Callable[..., object]) -> Callable[[list[Tensor]], 
     return flat
 
 
+def _new_records(
+    f: _Function, slopes: _Function | None, name: str
+) -> tuple[_kernel_core.ElementFunction, Captures]:
+    captures = Captures(f, slopes)
+    flat = captures.watching(_on_values(name, f))
+    by_hand = (
+        None if slopes is None else captures.watching(_on_values(f"the slopes of {name}", slopes))
+    )
+    return _kernel_core.ElementFunction(name, flat, by_hand), captures
+
+
 class ElementFunction:
     """What `elementwise` returns."""
 
@@ -51,16 +63,21 @@ class ElementFunction:
         self, f: Callable[..., object], slopes: Callable[..., object] | None, name: str
     ) -> None:
         functools.update_wrapper(self, f)
-        by_hand = None if slopes is None else _on_values(f"the slopes of {name}", slopes)
-        self._core = _kernel_core.ElementFunction(name, _on_values(name, f), by_hand)
+        self._definition = f, slopes, name
+        self._records = _new_records(*self._definition)
+
+    def _current(self) -> _kernel_core.ElementFunction:
+        if self._records[1].have_changed():
+            self._records = _new_records(*self._definition)
+        return self._records[0]
 
     def __call__(self, *operands: object) -> Any:
         """Tensors broadcast and keep their dtypes, and numbers are run-time scalars."""
-        return _one_or_tuple(self._core.call(operands))
+        return _one_or_tuple(self._current().call(operands))
 
     def source(self, language: str, *operands: object) -> str:
         """As `Kernel.source`, for the function alone on such operands."""
-        return self._core.source(language, operands)
+        return self._current().source(language, operands)
 
 
 @overload
@@ -77,9 +94,9 @@ def elementwise(
     """Turns a function of single values into an operation that broadcasts and fuses.
 
     `f` is written in `frit.kernel`'s language, and returns a value or a tuple of them. It is
-    recorded for each set of dtypes, with what it captures as constants. Unless it loops, it has
-    derivatives of every order. `slopes` gives them by hand: it takes the operands and then the
-    results, and returns each result's partial derivative by each operand, result by result.
+    recorded for each set of dtypes, and again when what it captures has changed. Unless it loops,
+    it has derivatives of every order. `slopes` gives them by hand: it takes the operands and then
+    the results, and returns each result's partial derivative by each operand, result by result.
     """
     if f is None:
         return functools.partial(elementwise, slopes=slopes, name=name)
@@ -224,23 +241,24 @@ class CustomOp:
         def launch(inputs: list[Tensor]) -> tuple[list[Tensor], object]:
             return _as_list(outputs(*inputs)), grid(*inputs) if grid else None
 
-        self._core = _kernel_core.CustomOp(
-            {
-                "name": name,
-                "launch": launch,
-                "kernel": kernel and kernel._plain,
-                "cpu": cpu and functools.partial(_run_on_host, name, cpu),
-                "cuda": _as_source(name, cuda),
-                "opencl": _as_source(name, opencl),
-                "metal": _as_source(name, metal),
-                "names": list(names),
-                "backward": backward and functools.partial(_run_backward, name, backward),
-            }
-        )
+        self._kernel = kernel
+        self._parts = {
+            "name": name,
+            "launch": launch,
+            "cpu": cpu and functools.partial(_run_on_host, name, cpu),
+            "cuda": _as_source(name, cuda),
+            "opencl": _as_source(name, opencl),
+            "metal": _as_source(name, metal),
+            "names": list(names),
+            "backward": backward and functools.partial(_run_backward, name, backward),
+        }
+        _kernel_core.CustomOp(self._parts, None)  # Checks them.
 
     def __call__(self, *inputs: object) -> Any:
         """Evaluates the inputs and runs the forward. A number becomes a tensor without axes."""
-        return _one_or_tuple(self._core.call(inputs))
+        # The core is not kept, since Python's collector cannot see the functions within it.
+        kernel = self._kernel and self._kernel._with({})
+        return _one_or_tuple(_kernel_core.CustomOp(self._parts, kernel).call(inputs))
 
 
 def _as_source(name: str, source: object) -> NativeSource | None:

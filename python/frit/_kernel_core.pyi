@@ -1,6 +1,6 @@
 # The extension makes this module when it is imported.
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
 from typing_extensions import Self
@@ -104,5 +104,5 @@ class ElementFunction:
     def source(self, language: str, operands: Sequence[object], /) -> str: ...
 
 class CustomOp:
-    def __init__(self, parts: dict[str, object], /) -> None: ...
+    def __init__(self, parts: Mapping[str, object], kernel: Kernel | None, /) -> None: ...
     def call(self, inputs: Sequence[object], /) -> list[Tensor]: ...

@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from frit import _kernel_core, errors
+from frit._captures import Captures
 from frit._core import Tensor, logical_not
 from frit._kernel_core import (
     Array,
@@ -145,7 +146,7 @@ class Kernel:
     Its positional parameters are a launch's arguments and then its outputs. A tensor with axes
     arrives as an `Array`, as does each output; a number, or a tensor without axes, as a run-time
     value. Keyword arguments are compile-time constants, which arrive as they are. It is recorded
-    once for each set of dtypes, ranks and constants.
+    once for each set of dtypes, ranks and constants, and again when what it captures has changed.
     """
 
     def __init__(
@@ -179,16 +180,17 @@ class Kernel:
                 raise errors.TypeError(f"{title}: a kernel returns nothing. Store in an output.")
 
         @functools.lru_cache(_MOST_SETS_OF_CONSTANTS)
-        def specialise(_text: str, /, **constants: Hashable) -> _kernel_core.Kernel:
-            body = functools.partial(record, constants)
-            return _kernel_core.Kernel(title, body, workgroup, check_bounds, names)
+        def specialise(
+            _text: str, /, **constants: Hashable
+        ) -> tuple[_kernel_core.Kernel, Captures]:
+            captures = Captures(function, constants)
+            body = captures.watching(functools.partial(record, constants))
+            return _kernel_core.Kernel(title, body, workgroup, check_bounds, names), captures
 
         self._title, self._specialise = title, specialise
-        self._plain = specialise("")
+        self._with({})  # Checks the workgroup.
 
     def _with(self, constants: dict[str, Any]) -> _kernel_core.Kernel:
-        if not constants:
-            return self._plain
         for name, value in constants.items():
             if not isinstance(value, Hashable):
                 raise errors.TypeError(
@@ -197,7 +199,12 @@ class Kernel:
                     "position."
                 )
         # The text tells apart what compares equal, such as 1 and 1.0, or 0.0 and -0.0.
-        return self._specialise(repr(constants), **constants)
+        text = repr(constants)
+        core, captures = self._specialise(text, **constants)
+        if captures.have_changed():
+            self._specialise.cache_clear()
+            core, _ = self._specialise(text, **constants)
+        return core
 
     def __call__(
         self,

@@ -11,6 +11,7 @@
 
 #include "arguments.hpp"
 #include "errors.hpp"
+#include "exit.hpp"
 #include "frit/kernel.hpp"
 #include "gil.hpp"
 
@@ -21,31 +22,39 @@ using detail::Tensors;
 using kernel::Kernel;
 using kernel::detail::Parameter;
 
-/// A Python function that frit may keep, call and drop on any thread.
+/// Keeps an object alive from wherever frit stores it, and hides that from Python's collector.
+std::shared_ptr<const void> pinned(nb::handle object) {
+  return droppable_without_gil(std::make_shared<nb::object>(nb::borrow(object)));
+}
+
+/// A Python function that frit may call and drop on any thread.
 class Callback {
  public:
-  explicit Callback(nb::object function)
-      : function_(droppable_without_gil(std::make_shared<nb::object>(std::move(function)))) {}
+  /// For what a tensor's history or its pending work may keep.
+  explicit Callback(nb::handle function) : function_(function), pin_(pinned(function)) {}
+
+  /// For what lies within `owner`. The function becomes an attribute of that, where the collector
+  /// sees it, so a cycle through the two is freed.
+  Callback(nb::handle function, nb::handle owner, const char* name) : function_(function) {
+    nb::setattr(owner, name, function);
+  }
 
   /// Gives `use(function)`, with the GIL held.
   template <typename Use>
   auto with(const Use& use) const {
     const TakeGil gil;
-    return use(*static_cast<const nb::object*>(function_.get()));
+    return use(function_);
   }
 
  private:
-  std::shared_ptr<const void> function_;
+  nb::handle function_;
+  std::shared_ptr<const void> pin_;
 };
 
-nb::object copies(const Tensors& tensors) { return nb::cast(tensors, nb::rv_policy::copy); }
-
-/// Null for `None`.
-detail::FlatFunction flat_function(const nb::object& f) {
-  if (f.is_none()) return nullptr;
-  return [callback = Callback(f)](const Tensors& inputs) {
+detail::FlatFunction flat_function(Callback f) {
+  return [callback = std::move(f)](const Tensors& inputs) {
     return callback.with(
-        [&](const nb::object& function) { return nb::cast<Tensors>(function(copies(inputs))); });
+        [&](nb::handle function) { return nb::cast<Tensors>(call_python(function, inputs)); });
   };
 }
 
@@ -53,9 +62,9 @@ detail::FlatBackward flat_backward(const nb::object& f) {
   if (f.is_none()) return nullptr;
   return [callback = Callback(f)](const Tensors& inputs, const Tensors& outputs,
                                   const Tensors& cotangents) {
-    return callback.with([&](const nb::object& function) {
+    return callback.with([&](nb::handle function) {
       Tensors gradients;
-      for (const nb::handle each : function(copies(inputs), copies(outputs), copies(cotangents)))
+      for (const nb::handle each : call_python(function, inputs, outputs, cotangents))
         gradients.push_back(each.is_none() ? Tensor() : nb::cast<Tensor>(each));
       return gradients;
     });
@@ -67,26 +76,27 @@ kernel::Launch to_launch(std::string_view op, nb::handle outputs, nb::handle gri
           grid.is_none() ? std::nullopt : std::optional(to_shape(op, grid))};
 }
 
-void construct_kernel(Kernel* self, const std::string& name, const nb::object& f,
+void construct_kernel(nb::pointer_and_handle<Kernel> self, const std::string& name, nb::handle f,
                       nb::handle workgroup, bool check_bounds,
                       const std::vector<std::string>& names) {
-  const auto body = [callback = Callback(f)](const std::vector<Parameter>& parameters) {
-    callback.with([&](const nb::object& function) {
+  const auto body = [callback =
+                         Callback(f, self.h, "body")](const std::vector<Parameter>& parameters) {
+    callback.with([&](nb::handle function) {
       nb::list given;
       for (const Parameter& each : parameters) {
         const auto* array = std::get_if<kernel::Array>(&each);
         given.append(array != nullptr ? nb::cast(*array, nb::rv_policy::copy)
                                       : wrap(std::get<Tensor>(each)));
       }
-      function(given);
+      call_python(function, given);
     });
   };
-  new (self)
+  new (self.p)
       Kernel(name, kernel::detail::Body{body}, {to_shape(name, workgroup), check_bounds, names});
 }
 
 void bind_kernel(nb::module_& module) {
-  nb::class_<Kernel>(module, "Kernel")
+  nb::class_<Kernel>(module, "Kernel", nb::dynamic_attr())
       .def("__init__", construct_kernel)
       .def(
           "call",
@@ -113,18 +123,23 @@ struct ElementFunction {
 };
 
 void bind_element_function(nb::module_& module) {
-  nb::class_<ElementFunction>(module, "ElementFunction")
+  nb::class_<ElementFunction>(module, "ElementFunction", nb::dynamic_attr())
       .def(
           "__init__",
-          [](ElementFunction* self, const std::string& name, const nb::object& f,
-             const nb::object& slopes) {
-            new (self) ElementFunction{name, flat_function(f), flat_function(slopes)};
+          [](nb::pointer_and_handle<ElementFunction> self, const std::string& name, nb::handle f,
+             nb::handle slopes) {
+            new (self.p) ElementFunction{
+                name, flat_function({f, self.h, "f"}),
+                slopes.is_none() ? nullptr : flat_function({slopes, self.h, "slopes"})};
           },
           nb::arg(), nb::arg(), nb::arg().none())
       .def("call",
-           [](const ElementFunction& self, nb::handle given) {
-             const OperandList operands(self.name, given);
-             return without_gil([&] { return self.records.call(self.f, self.slopes, *operands); });
+           [](nb::pointer_and_handle<ElementFunction> self, nb::handle given) {
+             const ElementFunction& own = *self.p;
+             const OperandList operands(own.name, given);
+             const std::shared_ptr<const void> owner = pinned(self.h);
+             return without_gil(
+                 [&] { return own.records.call(own.f, own.slopes, *operands, owner); });
            })
       .def("source",
            [](const ElementFunction& self, const std::string& language, nb::handle given) {
@@ -140,8 +155,8 @@ auto host_forward(const nb::object& f) {
     for (const Memory& input : inputs) given.push_back(share_from(input));
     for (const OutputMemory& output : outputs)
       models.push_back(empty(output.shape, {output.dtype, host()}));
-    const Tensors results = callback.with([&](const nb::object& function) {
-      return nb::cast<Tensors>(function(copies(given), copies(models)));
+    const Tensors results = callback.with([&](nb::handle function) {
+      return nb::cast<Tensors>(call_python(function, given, models));
     });
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const Memory result = compact_memory_of(results.at(i));
@@ -158,19 +173,20 @@ std::optional<NativeSource> to_native_source(nb::handle source) {
                       to_optional_integer("NativeSource", source.attr("workgroup"))};
 }
 
-/// `parts` has an entry for each member of the definition.
-void construct_custom_op(CustomOp* self, const nb::dict& parts) {
+/// `parts` has an entry for each other member of the definition. The kernel's Python object must
+/// outlive the op's calls.
+void construct_custom_op(CustomOp* self, const nb::dict& parts, std::optional<Kernel> kernel) {
   const std::string name = to_text(parts["name"]);
   CustomOpDefinition definition{
       .name = name,
       .launch =
-          [name, callback = Callback(parts["launch"])](const Tensors& inputs) {
-            return callback.with([&](const nb::object& function) {
-              const nb::object launch = function(copies(inputs));
+          [name, callback = Callback(nb::object(parts["launch"]))](const Tensors& inputs) {
+            return callback.with([&](nb::handle function) {
+              const nb::object launch = call_python(function, inputs);
               return to_launch(name, nb::object(launch[0]), nb::object(launch[1]));
             });
           },
-      .kernel = nb::cast<std::optional<Kernel>>(parts["kernel"]),
+      .kernel = std::move(kernel),
       .cuda = to_native_source(parts["cuda"]),
       .opencl = to_native_source(parts["opencl"]),
       .metal = to_native_source(parts["metal"]),
@@ -186,14 +202,15 @@ void bind_kernel_launches(nb::module_& module) {
   bind_kernel(module);
   bind_element_function(module);
   nb::class_<CustomOp>(module, "CustomOp")
-      .def("__init__", construct_custom_op)
+      .def("__init__", construct_custom_op, nb::arg(), nb::arg().none())
       .def("call", [](const CustomOp& self, nb::handle inputs) {
         const OperandList operands("CustomOp", inputs);
         return without_gil([&] { return self.call(*operands); });
       });
   module.def("custom_vjp", [](const std::string& name, const nb::object& forward,
                               const nb::object& backward, const Tensors& inputs) {
-    return detail::flat_custom_vjp(name, flat_function(forward), flat_backward(backward), inputs);
+    return detail::flat_custom_vjp(name, flat_function(Callback(forward)), flat_backward(backward),
+                                   inputs);
   });
 }
 

@@ -109,10 +109,13 @@ namespace detail {
 
 class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
  public:
+  using Owner = std::shared_ptr<const void>;
+
   ElementVariants(std::string name, bool is_derivative)
       : name_(std::move(name)), is_derivative_(is_derivative) {}
 
-  Tensors call(const FlatFunction& f, const FlatFunction& slopes, const Operands& operands) {
+  Tensors call(const FlatFunction& f, const FlatFunction& slopes, const Operands& operands,
+               const Owner& owner) {
     const Shape shape = ops::common_shape(name_, operands.tensors());
     const auto is_traced = [](const Tensor& x) { return graph::is_traced(node_of(x)); };
     const bool is_inline = std::ranges::any_of(operands.tensors(), is_traced);
@@ -128,10 +131,10 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
           operands.tensors());
     }
     const auto backward = [self = shared_from_this(), f = variant ? variant->unchanged : f, slopes,
-                           numbers = operands.with(Tensors(operands.tensors().size()))](
+                           owner, numbers = operands.with(Tensors(operands.tensors().size()))](
                               const Tensors& inputs, const Tensors& results,
                               const Tensors& cotangents) {
-      return self->pull_back(f, slopes, numbers.with(inputs), results, cotangents);
+      return self->pull_back(f, slopes, numbers.with(inputs), results, cotangents, owner);
     };
     return frit::detail::flat_custom_vjp(name_, forward, backward, operands.tensors());
   }
@@ -211,22 +214,22 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
   }
 
   Tensors slopes_at(const FlatFunction& f, const FlatFunction& given, const Operands& operands,
-                    const Tensors& results) {
+                    const Tensors& results, const Owner& owner) {
     std::call_once(has_slopes_, [&] {
       slopes_ = std::make_shared<ElementVariants>("the slopes of " + name_, !given);
     });
     if (!given)
       return slopes_->call([f](const Tensors& values) { return derive_slopes(f, values); }, nullptr,
-                           operands);
+                           operands, owner);
     std::vector<Operand> all = operands.list();
     all.insert(all.end(), results.begin(), results.end());
-    return slopes_->call(given, nullptr, Operands(all));
+    return slopes_->call(given, nullptr, Operands(all), owner);
   }
 
   Tensors pull_back(const FlatFunction& f, const FlatFunction& given, const Operands& operands,
-                    const Tensors& results, const Tensors& cotangents) {
+                    const Tensors& results, const Tensors& cotangents, const Owner& owner) {
     const std::vector<Operand> inputs = operands.list();
-    const Tensors slopes = slopes_at(f, given, operands, results);
+    const Tensors slopes = slopes_at(f, given, operands, results, owner);
     if (slopes.size() != results.size() * inputs.size()) {
       fail<ValueError>("{}: it has {} operands and {} results, so it needs {} slopes, not {}.",
                        name_, inputs.size(), results.size(), results.size() * inputs.size(),
@@ -260,8 +263,9 @@ ElementRecords::ElementRecords(std::string name)
     : variants_(std::make_shared<ElementVariants>(std::move(name), false)) {}
 
 Tensors ElementRecords::call(const FlatFunction& f, const FlatFunction& slopes,
-                             const std::vector<Operand>& operands) const {
-  return variants_->call(f, slopes, Operands(operands));
+                             const std::vector<Operand>& operands,
+                             const std::shared_ptr<const void>& owner) const {
+  return variants_->call(f, slopes, Operands(operands), owner);
 }
 
 std::string ElementRecords::source(std::string_view language, const FlatFunction& f,

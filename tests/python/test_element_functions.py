@@ -200,12 +200,13 @@ def test_a_loop_needs_its_slopes_by_hand():
 def test_a_gradient_is_never_that_of_another_function():
     scale, x = [2.0], frit.ones(2)
     f = frit.elementwise(lambda z: scale[0] * z)
-    f(x)
+    _, pull_back = frit.vjp(f, x)
     scale[0] = 5.0
-    assert f(x).tolist() == [2, 2]
-    for changed in (f, frit.elementwise(lambda z: z * frit.random.uniform(()))):
-        with pytest.raises(ValueError, match="has changed since the first time"):
-            slope(changed)(x)
+    with pytest.raises(ValueError, match="has changed since the first time"):
+        pull_back(x)
+    assert slope(f)(x).tolist() == [5, 5]
+    with pytest.raises(ValueError, match="Pass random draws"):
+        slope(frit.elementwise(lambda z: z * frit.random.uniform(())))(x)
 
 
 def test_run_time_integers_meet_narrow_ones_exactly():

@@ -27,8 +27,10 @@ class ElementRecords {
  public:
   explicit ElementRecords(std::string name);
 
+  /// The results' history keeps `owner`, for functions that do not keep alive what they call.
   Tensors call(const FlatFunction& f, const FlatFunction& slopes,
-               const std::vector<Operand>& operands) const;
+               const std::vector<Operand>& operands,
+               const std::shared_ptr<const void>& owner = nullptr) const;
   std::string source(std::string_view language, const FlatFunction& f,
                      const std::vector<Operand>& operands) const;
 
@@ -115,7 +117,8 @@ class ElementFunction {
 
 /// Turns `f`, which takes and returns `kernel::Value`s and may branch and loop, into an operation
 /// that broadcasts and fuses like frit's own. Unless `f` loops, it has derivatives of every order.
-/// `f` is recorded for each set of dtypes, with what it captures as constants.
+/// `f` is recorded for each set of dtypes, with what it captures as constants. So capture by
+/// value, and pass what changes as an operand.
 template <typename Function>
 ElementFunction<Function> elementwise(Function f, const ElementwiseOptions& options = {}) {
   return {std::move(f), nullptr, options};
