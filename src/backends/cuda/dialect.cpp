@@ -5,6 +5,11 @@ namespace {
 
 // NVRTC has no headers of its own, so the half conversions are written as the instructions. Those
 // drop a NaN's sign, which `signbit` and `copysign` would show, so it is put back.
+//
+// NVIDIA's assembler mistreats an integer's negation. From sm_90 on, it drops the minus as it
+// merges `max(max(y, -x), z)` into one instruction, and it does not wrap the `neg` or `abs` of 16
+// bits. It does that to inline PTX too. So values are subtracted from a zero in constant memory,
+// which the host could change for all that the compilers know.
 constexpr std::string_view kPrelude = R"(#ifdef __CUDA_ARCH__
 __device__ inline float widen_half(unsigned short bits) {
   float value;
@@ -17,6 +22,7 @@ __device__ inline unsigned short narrow_to_half(float value) {
   return bits;
 }
 #endif
+__constant__ unsigned frit_zeros[64] = {};
 template <typename To, typename From>
 __device__ inline To bit_cast(From from) {
   To to;
@@ -78,6 +84,7 @@ constexpr gpu::Dialect kDialect{
     .barrier = "__syncthreads()",
     .bitcast = "bit_cast<{}>({})",
     .exchange = "__shfl_xor_sync(0xffffffffu, {}, {})",
+    .hidden_zero = "frit_zeros[{} % 64]",
 };
 
 }  // namespace

@@ -10,7 +10,8 @@ namespace {
 using ir::Op;
 
 // In these patterns, {a}, {b} and {c} are the operands and {T} is the result's type. {U} is an
-// unsigned type that C does not widen, and {mask} is one less than the width.
+// unsigned type that C does not widen, {mask} is one less than the width, and {zero} is the
+// dialect's hidden zero, or a plain one.
 
 std::string_view pattern_for_floats(Op op) {
   switch (op) {
@@ -37,10 +38,10 @@ std::string_view pattern_for_integers(Op op, DType type) {
     case Op::kAdd: return "({T})(({U}){a} + ({U}){b})";
     case Op::kSubtract: return "({T})(({U}){a} - ({U}){b})";
     case Op::kMultiply: return "({T})(({U}){a} * ({U}){b})";
-    case Op::kNegate: return "({T})(0 - ({U}){a})";
-    case Op::kAbs: return "{a} > 0 ? {a} : ({T})(0 - ({U}){a})";
+    case Op::kNegate: return "({T})({zero} - ({U}){a})";
+    case Op::kAbs: return "{a} > 0 ? {a} : ({T})({zero} - ({U}){a})";
     case Op::kDivide:
-      return is_signed ? "({T})({b} == 0 ? 0 : {b} == -1 ? ({T})(0 - ({U}){a}) : {a} / {b})"
+      return is_signed ? "({T})({b} == 0 ? 0 : {b} == -1 ? ({T})({zero} - ({U}){a}) : {a} / {b})"
                        : "({T})({b} == 0 ? 0 : {a} / {b})";
     case Op::kRemainder:
       return is_signed ? "({T})({b} == 0 || {b} == -1 ? 0 : {a} % {b})"
@@ -102,6 +103,42 @@ std::string literal(const Dialect& dialect, DType type, Bits bits) {
   return from_unsigned(dialect, type, bits_literal(bits, type));
 }
 
+std::string_view arithmetic_type(const Dialect& dialect, DType type) {
+  return dialect.type_name(size_of(type) == 8 ? uint64 : uint32);
+}
+
+/// Each instruction has its own, so that two do not cancel.
+std::string zero_for(const Dialect& dialect, ir::Id id) {
+  return dialect.hidden_zero.empty() ? "0" : fmt::format(fmt::runtime(dialect.hidden_zero), id);
+}
+
+/// Whether a compiler could make a negation of it, as of `0 - x`, `x * -1` or `~x + 1`.
+bool may_become_negation(const ir::Program& program, ir::Id id) {
+  const auto& [op, type, varying, operands, immediate] = program[id];
+  if (!is_integer(type)) return false;
+  if (op == Op::kConstant) {
+    const Bits all_ones = ~Bits{0} >> (64 - bit_width(type));
+    return is_signed_integer(type) ? (immediate & all_ones) > all_ones / 2 : immediate == all_ones;
+  }
+  return op == Op::kNot || (op == Op::kSubtract && program[operands[1]].op != Op::kConstant);
+}
+
+std::string plain_expression(const Dialect& dialect, const ir::Program& program, ir::Id id) {
+  const auto& [op, type, varying, operands, immediate] = program[id];
+  const std::string a = variable(operands[0]);
+  if (op == Op::kConstant) return literal(dialect, type, immediate);
+  if (op == Op::kBitcast) return bitcast(dialect, type, a);
+  if (op == Op::kLookup) {
+    const std::size_t last = program.tables[immediate].entries.size() - 1;
+    return from_unsigned(dialect, type, fmt::format("table{}[{} & {}]", immediate, a, last));
+  }
+  return fmt::format(
+      fmt::runtime(pattern(op, type)), fmt::arg("a", a), fmt::arg("b", variable(operands[1])),
+      fmt::arg("c", variable(operands[2])), fmt::arg("T", value_type(dialect, type)),
+      fmt::arg("U", arithmetic_type(dialect, type)), fmt::arg("mask", bit_width(type) - 1),
+      fmt::arg("zero", zero_for(dialect, id)));
+}
+
 }  // namespace
 
 std::string variable(ir::Id id) { return fmt::format("v{}", id); }
@@ -143,19 +180,11 @@ std::string table_definition(const Dialect& dialect, const ir::Table& table, std
 }
 
 std::string expression(const Dialect& dialect, const ir::Program& program, ir::Id id) {
-  const auto& [op, type, varying, operands, immediate] = program[id];
-  const std::string a = variable(operands[0]);
-  if (op == Op::kConstant) return literal(dialect, type, immediate);
-  if (op == Op::kBitcast) return bitcast(dialect, type, a);
-  if (op == Op::kLookup) {
-    const std::size_t last = program.tables[immediate].entries.size() - 1;
-    return from_unsigned(dialect, type, fmt::format("table{}[{} & {}]", immediate, a, last));
-  }
-  return fmt::format(fmt::runtime(pattern(op, type)), fmt::arg("a", a),
-                     fmt::arg("b", variable(operands[1])), fmt::arg("c", variable(operands[2])),
-                     fmt::arg("T", value_type(dialect, type)),
-                     fmt::arg("U", dialect.type_name(size_of(type) == 8 ? uint64 : uint32)),
-                     fmt::arg("mask", bit_width(type) - 1));
+  std::string plain = plain_expression(dialect, program, id);
+  if (dialect.hidden_zero.empty() || !may_become_negation(program, id)) return plain;
+  const DType type = program[id].type;
+  return fmt::format("({})(({}){} + {})", value_type(dialect, type), arithmetic_type(dialect, type),
+                     plain, zero_for(dialect, id));
 }
 
 }  // namespace frit::gpu

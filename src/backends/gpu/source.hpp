@@ -64,6 +64,9 @@ struct Dialect {
   std::string_view bitcast;
   /// Takes a value and a mask. Empty if threads can only meet in workgroup memory.
   std::string_view exchange{};
+  /// Takes any number, and gives an unsigned zero that the compiler does not know. It is for a
+  /// compiler that must never find an integer's negation, and empty for the others.
+  std::string_view hidden_zero{};
 
   /// The room that a buffer takes among the parameters.
   std::int64_t bytes_per_buffer = 8;

@@ -3,7 +3,9 @@
 namespace frit::opencl {
 namespace {
 
-// Loads and stores of halves are part of the core, so no device needs `cl_khr_fp16`.
+// Loads of halves are part of the core, so no device needs `cl_khr_fp16`. Narrowing takes integers
+// alone: AMD's compiler merges a multiplication into `vstore_half_rte`, even without contraction,
+// and so skips a rounding.
 constexpr std::string_view kPrelude = R"(#pragma OPENCL FP_CONTRACT OFF
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -13,9 +15,12 @@ constexpr std::string_view kPrelude = R"(#pragma OPENCL FP_CONTRACT OFF
 #endif
 float from_float16(ushort bits) { return vload_half(0, (const half*)&bits); }
 ushort to_float16(float value) {
-  ushort bits;
-  vstore_half_rte(value, 0, (half*)&bits);
-  return bits;
+  const uint bits = as_uint(value), magnitude = bits & 0x7fffffffu, exponent = magnitude >> 23;
+  const bool is_normal = exponent > 112u;
+  const uint digits = is_normal ? magnitude - (112u << 23) : (magnitude & 0x7fffffu) | 0x800000u;
+  const uint dropped = is_normal ? 13u : min(126u - exponent, 25u);
+  const uint rounded = (digits + (1u << (dropped - 1u)) - 1u + (digits >> dropped & 1u)) >> dropped;
+  return (bits >> 16 & 0x8000u) | (magnitude > 0x7f800000u ? 0x7e00u : min(rounded, 0x7c00u));
 }
 )";
 

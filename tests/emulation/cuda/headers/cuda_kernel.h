@@ -4,6 +4,7 @@
 
 #define __global__
 #define __device__
+#define __constant__ const
 #define __launch_bounds__(threads)
 #define __shared__ FRIT_WORKGROUP_MEMORY
 #define threadIdx (frit::emulation::Index{frit::emulation::context.thread})
