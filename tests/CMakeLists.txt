@@ -39,6 +39,19 @@ add_test(NAME value_as_bool COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-on
          -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/kernel/value_as_bool.hpp)
 set_property(TEST value_as_bool PROPERTY PASS_REGULAR_EXPRESSION "In a kernel, use kernel::when")
 
+# A program that is linked to Open MPI itself. Its ranks stay on this machine.
+find_program(FRIT_MPIRUN mpirun)
+find_library(FRIT_MPI_LIBRARY libmpi.so.40)
+if(FRIT_MPIRUN AND FRIT_MPI_LIBRARY)
+  add_executable(own_mpi distributed/own_mpi.cpp)
+  target_link_libraries(own_mpi PRIVATE frit ${FRIT_MPI_LIBRARY})
+  foreach(starter IN ITEMS program frit)
+    add_test(NAME mpi_started_by_${starter}
+             COMMAND ${FRIT_MPIRUN} --allow-run-as-root --oversubscribe --mca btl self,vader --mca pml ob1
+                     -n 2 $<TARGET_FILE:own_mpi> ${starter})
+  endforeach()
+endif()
+
 # These run on the stand-ins for their vendors' libraries, whose code stays out of the other cache.
 foreach(layer IN ITEMS backends cuda kernel metal tensor)
   if(TARGET ${layer}_test)

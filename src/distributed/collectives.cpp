@@ -159,6 +159,11 @@ Group init(const InitOptions& options) {
     fail<ValueError>("distributed.init", "timeout must be positive, not ", options.timeout, ".");
   const Job* job = Job::current();
   if (job == nullptr) return {0, 1, 0, options.timeout};
+  // An MPI that does not understand its launcher makes a job of each process.
+  if (job->size() == 1) {
+    fail<DeviceError>("distributed.init", "mpirun started several processes, but MPI sees only ",
+                      "this one. Use the mpirun that belongs to the library which info() names.");
+  }
   const char* local = std::getenv("OMPI_COMM_WORLD_LOCAL_RANK");
   return {job->rank(), job->size(),
           local == nullptr ? 0 : static_cast<int>(std::strtol(local, nullptr, 10)),

@@ -15,21 +15,34 @@ namespace {
 using detail::fail;
 using detail::joined;
 
-bool counts_several(const char* variable) {
+/// 0 if it is not set.
+long number_in(const char* variable) {
   const char* value = std::getenv(variable);
-  return value != nullptr && std::string_view(value) != "1" && *value != '\0';
+  return value == nullptr ? 0 : std::strtol(value, nullptr, 10);
 }
 
-/// Under another launcher, each process would train alone without a word.
-bool is_one_of_several() {
-  if (std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr) return counts_several("OMPI_COMM_WORLD_SIZE");
-  for (const char* variable : {"PMI_SIZE", "SLURM_STEP_NUM_TASKS", "LOCAL_WORLD_SIZE"}) {
-    if (counts_several(variable)) {
-      fail<DeviceError>("distributed.init", variable, " says that this is one of several ",
-                        "processes, but frit joins only those of Open MPI's mpirun. Use that.");
-    }
-  }
-  return false;
+void refuse_launcher_if(bool is_foreign, const char* variable) {
+  if (!is_foreign) return;
+  fail<DeviceError>("distributed.init", variable, " says that this is one of several processes, ",
+                    "but frit joins only those of Open MPI's mpirun. Use that alone, or unset ",
+                    variable, " if each process is meant to work by itself.");
+}
+
+/// How many processes `mpirun` has started, or 0. Under another launcher, each process would train
+/// alone without a word.
+long count_processes() {
+  const long count = number_in("OMPI_COMM_WORLD_SIZE");
+  // Those of torchrun and its like, which mpirun may have started in turn.
+  for (const char* size : {"WORLD_SIZE", "LOCAL_WORLD_SIZE"})
+    refuse_launcher_if(number_in(size) > std::max(count, 1L), size);
+  if (count > 0) return count;  // It inherits the variables of a scheduler that it runs under.
+  for (const char* size : {"PMI_SIZE", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_SIZE",
+                           "SLURM_STEP_NUM_TASKS", "FLUX_JOB_SIZE", "HOROVOD_SIZE"})
+    refuse_launcher_if(number_in(size) > 1, size);
+  // Some launchers give only a rank.
+  for (const char* rank : {"PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID", "ALPS_APP_PE"})
+    refuse_launcher_if(number_in(rank) > 0, rank);
+  return 0;
 }
 
 /// FNV-1a, which unlike `std::hash` is the same on every machine.
@@ -71,7 +84,7 @@ Round plan_round(Pattern pattern, std::byte* source, std::byte* target, std::int
 Job* Job::current() {
   // Never destroyed: it has its last word when the process ends.
   static Job* const job = []() -> Job* {
-    if (!is_one_of_several()) return nullptr;
+    if (count_processes() <= 1) return nullptr;
     try {
       return new Job();
     } catch (const DeviceError& error) {

@@ -1,5 +1,6 @@
 #include "distributed/mpi.hpp"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,6 +18,13 @@ namespace {
 detail::Library open_library() {
   return detail::Library({"libmpi.so.40", "libmpi.40.dylib"},
                          {"/usr/lib64/openmpi/lib", "/opt/homebrew/lib"});
+}
+
+/// One of the objects whose addresses are MPI's constants. If the program names it too, the linker
+/// has moved it there, and the library's own copy is never set up.
+void* predefined(const detail::Library& library, const char* name) {
+  void* const in_program = dlsym(RTLD_DEFAULT, name);
+  return in_program != nullptr ? in_program : library.require(name);
 }
 
 /// What the end of the process has to do.
@@ -61,7 +69,7 @@ void Mpi::call(const char* name, Arguments... arguments) const {
 }
 
 Mpi::Mpi(void (*at_end)())
-    : library_(open_library()), byte_type_(library_.require("ompi_mpi_byte")) {
+    : library_(open_library()), byte_type_(predefined(library_, "ompi_mpi_byte")) {
   ending = {.at_end = at_end, .process = getpid()};
   library_.bind(ending.is_finalized, "MPI_Finalized");
   library_.bind(ending.finalize, "MPI_Finalize");
@@ -74,15 +82,15 @@ Mpi::Mpi(void (*at_end)())
     if (std::atexit(finalize_at_exit) != 0) detail::fail<DeviceError>("init", "atexit failed.");
   }
   // Messages on a communicator of frit's own never meet the program's.
-  call("MPI_Comm_dup", library_.require("ompi_mpi_comm_world"), &communicator_);
-  call("MPI_Comm_set_errhandler", communicator_, library_.require("ompi_mpi_errors_return"));
+  call("MPI_Comm_dup", predefined(library_, "ompi_mpi_comm_world"), &communicator_);
+  call("MPI_Comm_set_errhandler", communicator_, predefined(library_, "ompi_mpi_errors_return"));
   call("MPI_Comm_rank", communicator_, &rank);
   call("MPI_Comm_size", communicator_, &size);
   if (is_started == 0) return;
   // Whoever started MPI will finalise it, which first deletes the attributes of MPI_COMM_SELF.
   int key = 0;
   call("MPI_Comm_create_keyval", copy_nothing, announce_end, &key, nullptr);
-  call("MPI_Comm_set_attr", library_.require("ompi_mpi_comm_self"), key, nullptr);
+  call("MPI_Comm_set_attr", predefined(library_, "ompi_mpi_comm_self"), key, nullptr);
 }
 
 std::string Mpi::describe() {

@@ -67,6 +67,24 @@ def test_other_gpus_go_through_the_host():
     succeed(2, "collectives", "opencl")
 
 
-def test_another_launcher_is_refused():
-    process = launch(0, "collectives", PMI_SIZE="2")
+@pytest.mark.parametrize(
+    ("ranks", "variables"),
+    [
+        pytest.param(0, {"PMI_SIZE": "2"}, id="MPICH"),
+        pytest.param(0, {"SLURM_STEP_NUM_TASKS": "2"}, id="srun"),
+        pytest.param(0, {"PMIX_RANK": "1"}, id="PMIx"),
+        pytest.param(0, {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}, id="torchrun"),
+        pytest.param(0, {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "1"}, id="torchrun, a rank a node"),
+        pytest.param(1, {"WORLD_SIZE": "2"}, id="torchrun under mpirun"),
+    ],
+)
+def test_another_launcher_is_refused(ranks, variables):
+    process = launch(ranks, "collectives", **variables)
     assert "only those of Open MPI's mpirun" in process.stderr
+
+
+@pytest.mark.parametrize("ranks", [0, 2])
+def test_a_world_size_that_agrees_is_no_other_launcher(ranks):
+    code = "import frit; assert frit.distributed.init().size == " + str(max(ranks, 1))
+    process = run_program(sys.executable, "-c", code, ranks=ranks, WORLD_SIZE=str(max(ranks, 1)))
+    assert process.returncode == 0, process.stderr
