@@ -11,8 +11,11 @@ if(fmt_FOUND)
 else()
   find_path(FRIT_FMT_DIR fmt/core.h REQUIRED DOC "The folder that holds fmt/core.h")
   target_include_directories(frit_fmt SYSTEM INTERFACE ${FRIT_FMT_DIR})
+  target_compile_definitions(frit_fmt INTERFACE FMT_HEADER_ONLY)
+endif()
+if(NOT fmt_FOUND OR fmt_VERSION VERSION_GREATER_EQUAL 12.2)
   # Since 12.2, core.h has `fmt::format` only on request.
-  target_compile_definitions(frit_fmt INTERFACE FMT_HEADER_ONLY FMT_DEPRECATED_HEAVY_CORE)
+  target_compile_definitions(frit_fmt INTERFACE FMT_DEPRECATED_HEAVY_CORE)
 endif()
 
 if(NOT FRIT_MINIMAL)
