@@ -127,9 +127,9 @@ class _Search:
                     yield functools.partial(attributes.get, name)
 
 
-def _is_same(now: object, before: object) -> bool:
+def _is_same_plain_value(now: object, before: object) -> bool:
     # The text tells apart what compares equal, such as 1 and 1.0, or 0.0 and -0.0.
-    return now is before or (type(now) in _PLAIN and repr(now) == repr(before))
+    return type(now) in _PLAIN and repr(now) == repr(before)
 
 
 class Captures:
@@ -142,7 +142,7 @@ class Captures:
 
     def have_changed(self) -> bool:
         for read, before in self._found:
-            if not _is_same(read(), before):
+            if (now := read()) is not before and not _is_same_plain_value(now, before):
                 return True
         return self._is_stale
 

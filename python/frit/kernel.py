@@ -188,9 +188,17 @@ class Kernel:
             return _kernel_core.Kernel(title, body, workgroup, check_bounds, names), captures
 
         self._title, self._specialise = title, specialise
-        self._with({})  # Checks the workgroup.
+        self._plain = specialise("")
 
     def _with(self, constants: dict[str, Any]) -> _kernel_core.Kernel:
+        core, captures = self._specialised(constants) if constants else self._plain
+        if not captures.have_changed():
+            return core
+        self._specialise.cache_clear()
+        self._plain = self._specialise("")
+        return self._with(constants)
+
+    def _specialised(self, constants: dict[str, Any]) -> tuple[_kernel_core.Kernel, Captures]:
         for name, value in constants.items():
             if not isinstance(value, Hashable):
                 raise errors.TypeError(
@@ -199,12 +207,7 @@ class Kernel:
                     "position."
                 )
         # The text tells apart what compares equal, such as 1 and 1.0, or 0.0 and -0.0.
-        text = repr(constants)
-        core, captures = self._specialise(text, **constants)
-        if captures.have_changed():
-            self._specialise.cache_clear()
-            core, _ = self._specialise(text, **constants)
-        return core
+        return self._specialise(repr(constants), **constants)
 
     def __call__(
         self,
