@@ -10,6 +10,7 @@
 
 #include "arguments.hpp"
 #include "errors.hpp"
+#include "exit.hpp"
 #include "frit/evaluation.hpp"
 #include "gil.hpp"
 #include "tensor.hpp"
@@ -27,7 +28,7 @@ struct NoGradContext {
 
 auto differentiate_callable(const nb::callable& f, const std::vector<Tensor>& inputs) {
   const auto call = [&](const std::vector<Tensor>& traced) {
-    const nb::object result = f(nb::cast(traced, nb::rv_policy::copy));
+    const nb::object result = call_python(f, traced);
     // Any other result has been through NumPy or `float`, and has lost its gradient there.
     const Tensor* value = tensor_in(result);
     if (value == nullptr) {
@@ -43,7 +44,7 @@ auto differentiate_callable(const nb::callable& f, const std::vector<Tensor>& in
 template <typename Result = detail::Tensors>
 auto on_copies(const nb::callable& f) {
   return [&f](const detail::Tensors& inputs) {
-    return nb::cast<Result>(f(nb::cast(inputs, nb::rv_policy::copy)));
+    return nb::cast<Result>(call_python(f, inputs));
   };
 }
 

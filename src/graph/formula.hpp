@@ -11,10 +11,13 @@ namespace frit::graph {
 /// long as the process.
 class Formula {
  public:
-  virtual ~Formula() = default;
   virtual std::string_view name() const = 0;
   /// Records the computation of one element of dtype `result`.
   virtual math::Element trace(std::span<const math::Element> operands, DType result) const = 0;
+
+ protected:
+  /// Trivial, so that threads can still use a static one as the process ends.
+  ~Formula() = default;
 };
 
 }  // namespace frit::graph

@@ -14,8 +14,8 @@ namespace frit {
 namespace {
 
 std::vector<const ops::ElementwiseOp*>& op_table() {
-  static std::vector<const ops::ElementwiseOp*> table;
-  return table;
+  static auto* const table = new std::vector<const ops::ElementwiseOp*>();  // Read at exit too.
+  return *table;
 }
 
 }  // namespace

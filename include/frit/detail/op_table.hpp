@@ -23,8 +23,6 @@ class ElementwiseOp {
     std::optional<Scalar> fallback{};
   };
 
-  virtual ~ElementwiseOp() = default;
-
   /// The name of its function.
   virtual std::string_view name() const = 0;
   /// One sentence on what it computes.
@@ -40,6 +38,10 @@ class ElementwiseOp {
   virtual double error_bound(DType dtype) const = 0;
   /// Applies it to `arity()` operands.
   virtual Tensor call(std::span<const Operand> operands) const = 0;
+
+ protected:
+  /// Trivial, so that threads can still use the table as the process ends.
+  ~ElementwiseOp() = default;
 };
 
 /// The op table, sorted by name.
