@@ -107,9 +107,9 @@ nb::object update(std::string_view op, binaryfunc plain, nb::handle self, nb::ha
   // The GIL is kept from here on, so that no other thread's change to the object is lost.
   const KeepGil keep_gil;
   nb::object result = checked(plain(self.ptr(), operand.ptr()));
-  const Tensor &target = *tensor_in(self), &value = *tensor_in(result);
   // A kernel's values are numbers, for which Python rebinds the name.
-  if (frit::detail::is_kernel_value(value)) return result;
+  if (frit::detail::is_recording_kernel()) return result;
+  const Tensor &target = *tensor_in(self), &value = *tensor_in(result);
   check_is_no_row(op, self);
   check_fits(op, target, value);
   if (is_place(self) && frit::detail::is_tracked(value)) refuse_to_lose_gradient(op, self);

@@ -43,9 +43,7 @@ auto differentiate_callable(const nb::callable& f, const std::vector<Tensor>& in
 /// `f`, which takes a list of tensors that it may keep.
 template <typename Result = detail::Tensors>
 auto on_copies(const nb::callable& f) {
-  return [&f](const detail::Tensors& inputs) {
-    return nb::cast<Result>(call_python(f, inputs));
-  };
+  return [&f](const detail::Tensors& inputs) { return nb::cast<Result>(call_python(f, inputs)); };
 }
 
 /// The flat forms, which frit/_transforms.py gives nested containers.

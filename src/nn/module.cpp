@@ -5,6 +5,7 @@
 #include <set>
 
 #include "frit/autodiff.hpp"
+#include "frit/detail/mutation.hpp"
 #include "frit/dtype_info.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/reduction.hpp"
@@ -25,6 +26,15 @@ bool is_optional(std::string_view name, const TensorDict& state) {
              detail::joined(name.substr(0, name.size() - kCount.size()), "running_mean"));
 }
 
+/// Batch norm widens its running statistics at their first update, so a run that resumes in a model
+/// that was converted to a half type must not round them.
+DType dtype_to_load(std::string_view name, const Place& place, const Tensor& given) {
+  const bool is_statistic = !place.contents()->is_parameter &&
+                            (name.ends_with("running_mean") || name.ends_with("running_var"));
+  const DType own = place->dtype();
+  return is_statistic && is_floating(own) && given.dtype() != own ? widened(own) : own;
+}
+
 Tensor differ(const Tensor& a, const Tensor& b) { return any((a != b) & ((a == a) | (b == b))); }
 
 /// Whether the conversion did more than round a float.
@@ -39,8 +49,10 @@ Tensor loses(const Tensor& given, const Tensor& converted) {
 /// been evaluated, which happens in one go.
 class Loader {
  public:
-  void add(const std::string& name, const Place& place, const Tensor& given) {
-    const Tensor value = asarray(given, {place->dtype(), place->device()});
+  void add(const std::string& name, const Place& place, const Tensor& entry) {
+    detail::check_parameter_can_take("load_state_dict", place, entry);
+    const Tensor given = stop_gradient(entry);
+    const Tensor value = asarray(given, {dtype_to_load(name, place, given), place->device()});
     if (!can_cast(given.dtype(), value.dtype())) {
       suspect(loses(given, value),
               detail::joined(name, " has values that ", value.dtype(),
@@ -195,7 +207,7 @@ IncompatibleKeys Module::load_state_dict(const TensorDict& state, const LoadStat
   differences.refuse("load_state_dict");
   Loader loader;
   for (const auto& [name, place] : places) {
-    if (offered.contains(name)) loader.add(name, place, stop_gradient(offered.at(name)));
+    if (offered.contains(name)) loader.add(name, place, offered.at(name));
   }
   loader.commit(differences);
   return keys;

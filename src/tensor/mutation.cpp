@@ -5,7 +5,7 @@
 
 namespace frit::detail {
 
-bool is_kernel_value(const Tensor& x) { return graph::is_traced(tensor::node_of(x)); }
+bool is_recording_kernel() { return graph::Tracer::active() != nullptr; }
 
 bool is_part_of_another(const Tensor& x) {
   const std::lock_guard lock(graph::graph_mutex());

@@ -269,7 +269,13 @@ def test_plain_reads_stay(tmp_path):
 
 @pytest.mark.parametrize(
     "statement",
-    ["layer.bias.set(w)", "layer.bias[:] = w", "layer.bias.data = w", "nn.Parameter(w)"],
+    [
+        "layer.bias.set(w)",
+        "layer.bias[:] = w",
+        "layer.bias.data = w",
+        "layer.load_state_dict({'bias': w}, strict=False)",
+        "nn.Parameter(w)",
+    ],
 )
 @pytest.mark.parametrize("is_frozen", [False, True])
 def test_a_parameter_refuses_what_a_transform_differentiates(statement, is_frozen):
@@ -280,3 +286,36 @@ def test_a_parameter_refuses_what_a_transform_differentiates(statement, is_froze
     layer = nn.Linear(1, 1).requires_grad_(not is_frozen)
     with pytest.raises(ValueError, match="stop_gradient"):
         frit.grad(f)(frit.ones(1))
+
+
+def test_a_bfloat16_loop_from_pytorch_habit_follows_float32_in_flat_memory():
+    def train(dtype):
+        frit.random.seed(0)
+        x = frit.random.normal((256, 16))
+        labels = frit.argmax(x[:, :4], axis=1)
+        model = nn.Sequential(nn.Linear(16, 64), nn.LayerNorm(64), nn.GELU(), nn.Linear(64, 4))
+        model.to(dtype)
+        optimizer, losses, sizes = optim.AdamW(model.parameters(), lr=3e-4), [], []
+        for _ in range(300):
+            loss = nn.cross_entropy(model(frit.astype(x, dtype)), labels)
+            optimizer.step(frit.backward(loss))
+            losses.append(loss)
+            sizes.append(frit.stats().bytes_in_use)
+        assert sizes[-1] - sizes[10] <= 300 * 4
+        return np.array([loss.item() for loss in losses])
+
+    wide, narrow = train(frit.float32), train(frit.bfloat16)
+    assert wide[-1] < wide[0] / 3
+    np.testing.assert_allclose(narrow, wide, rtol=0.02)
+
+
+def test_a_bfloat16_run_with_batch_norm_resumes_to_the_bit(tmp_path):
+    def start():
+        model = nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2)).to(frit.bfloat16)
+        return model, optim.SGD(model.parameters())
+
+    (model, optimizer), (resumed, its_optimizer) = start(), start()
+    optimizer.step(frit.backward(frit.sum(model(frit.astype(normal(8, 2), frit.bfloat16)))))
+    nn.save_checkpoint(tmp_path / "run.safetensors", model, optimizer)
+    nn.load_checkpoint(tmp_path / "run.safetensors", resumed, its_optimizer)
+    assert resumed[1].running_var.tolist() == model[1].running_var.tolist()

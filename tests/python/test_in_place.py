@@ -77,7 +77,7 @@ def test_the_object_keeps_its_dtype(own, other):
         ("for i, row in enumerate(x): row -= i", ValueError, "a loop's row"),
         ("for row in p: nn.init.zeros_(row)", ValueError, "a loop's row"),
         ("p -= 1", ValueError, "no_grad"),
-        ("counter[0] = p[0, 0]", ValueError, "lose the gradient"),
+        ("bank = nn.Buffer(x); bank[0] = p[0]", ValueError, "lose the gradient"),
         ("p.grad = None", AttributeError, "what backward returns"),
         ("p.grad", AttributeError, "what backward returns"),
         ("p.data = frit.astype(p.data, frit.float16)", TypeError, "cannot become float16"),

@@ -22,8 +22,6 @@ OPTIMISERS = [
     ("Adam", {"lr": 0.05, "eps": 1e-3, "amsgrad": True}),
     ("AdamW", {"lr": 0.05, "eps": 1e-3, "weight_decay": 0.1}),
 ]
-# Whether parameters are also edited between the forward pass and the step.
-EDITS_WITHIN_A_STEP = True
 
 
 def build(library, order):
@@ -179,7 +177,7 @@ class Twins:
         action(self)
 
     def maybe_act(self, actions):
-        if EDITS_WITHIN_A_STEP and self.random.random() < 0.3:
+        if self.random.random() < 0.3:
             self.act(actions)
 
     def gradients(self):
@@ -205,7 +203,7 @@ class Twins:
         if self.random.random() < 0.3:
             nn.clip_grad_norm(gradients, self.ours.parameters(), 0.5)
             torch.nn.utils.clip_grad_norm_(self.theirs.parameters(), 0.5)
-        for _ in range(2 if EDITS_WITHIN_A_STEP and self.random.random() < 0.1 else 1):
+        for _ in range(2 if self.random.random() < 0.1 else 1):
             self.own.step(gradients)
             self.their.step()
 

@@ -24,8 +24,8 @@ Tensor in_place_of(const Tensor& former, Tensor value);
 /// Whether `grad`, `vjp` or `jvp` is differentiating it.
 bool is_in_transform(const Tensor& x);
 
-/// Whether it is a value in a user's kernel.
-bool is_kernel_value(const Tensor& x);
+/// Whether this thread is in the function of a user's kernel.
+bool is_recording_kernel();
 
 /// Whether it is a view, a selection or a second handle of a value that another handle has.
 bool is_part_of_another(const Tensor& x);

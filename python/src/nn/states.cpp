@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "files.hpp"
+#include "frit/detail/mutation.hpp"
 #include "frit/nn/checkpoint.hpp"
 #include "nn/bindings.hpp"
 #include "random.hpp"
@@ -55,7 +56,9 @@ Metadata load_all(PathLike path, nb::handle model, optim::Optimizer& optimizer,
 }
 
 /// For a layer with `inplace`. Unlike `x[...] = value`, it adds no work to the graph.
-void overwrite(Tensor& x, const Tensor& value) { retire(std::exchange(x, value)); }
+void overwrite(Tensor& x, const Tensor& value) {
+  retire(std::exchange(x, frit::detail::in_place_of(x, value)));
+}
 
 }  // namespace
 
