@@ -111,9 +111,17 @@ BalancedFactors::BalancedFactors(const Tensor& x, std::int64_t axis) {
   factors = times_power_of_two(x, nearest_exponent(running - own) - exponents);
 }
 
-// The plain product is exact where it can be, so it stands unless the logarithms contradict it.
+// No product of up to 240 significands leaves float32's range, so a short row needs no logarithms.
+// In a longer one the plain product, which is exact where it can be, stands unless they contradict
+// it.
 Tensor product_in_range(const Tensor& x, const Reduction& reduction) {
+  constexpr std::int64_t kLongestShortRow = 240;
   constexpr double kMostTolerance = 1.0 / 16;
+  if (reduction.length <= kLongestShortRow) {
+    return times_power_of_two(
+        reduction.apply(kSignOrSpecial(x) * kSignificand(x), ir::Op::kMultiply, 1),
+        reduction.sum(kExponent(x)));
+  }
   const Logarithms logarithms(x);
   const Tensor whole = reduction.sum(logarithms.whole);
   const Tensor exponent = nearest_exponent(whole);
