@@ -71,6 +71,8 @@ set_property(SOURCE runtime/disk_cache.cpp tensor/evaluation.cpp
              PROPERTY COMPILE_DEFINITIONS FRIT_VERSION="${PROJECT_VERSION}")
 # Neither flag changes a value; errno and floating-point traps would only keep loops scalar.
 set_property(SOURCE backends/interpreter/loops.cpp PROPERTY COMPILE_OPTIONS -fno-math-errno -fno-trapping-math)
+# Its loops' speed would otherwise vary by a quarter with where the linker happens to put them.
+set_property(SOURCE backends/cpu/transpose.cpp PROPERTY COMPILE_OPTIONS -falign-functions=64 -falign-loops=32)
 # Like the libraries that it stands beside, this one promises no bits.
 set_property(SOURCE backends/cpu/product_tiles.cpp PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 
