@@ -6,8 +6,8 @@ in the function's code and in its helpers': closures, globals, defaults, attribu
 
 import functools
 import sys
-from collections import ChainMap
-from collections.abc import Callable, Iterator
+from collections import ChainMap, deque
+from collections.abc import Callable, Iterator, Sequence
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, TypeVar
 
@@ -55,7 +55,7 @@ def _content_of(cell: Any) -> object:
         return None
 
 
-def _item_of(items: list[object], number: int) -> object:
+def _item_of(items: Sequence[object], number: int) -> object:
     return items[number] if number < len(items) else None
 
 
@@ -93,7 +93,7 @@ class _Search:
             self._waiting.append(value.fget)
         elif isinstance(value, tuple):
             self._waiting += value
-        elif isinstance(value, list):
+        elif isinstance(value, list | deque):
             yield value.__len__
             yield from (functools.partial(_item_of, value, each) for each in range(len(value)))
         elif isinstance(value, dict):

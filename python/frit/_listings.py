@@ -1,4 +1,4 @@
-"""The paths under which a module last listed each parameter.
+"""The paths under which the outermost module listed each parameter.
 
 By those an optimiser knows the names in any list that was picked from `parameters()`. They are kept
 apart from the parameters, whose attributes are the user's.
@@ -17,6 +17,8 @@ def record(parameter: Parameter, paths: list[str]) -> None:
     """A tied parameter has several paths."""
     key = id(parameter)
     known = _listings.get(key)
+    if known and all(any(old.endswith(f".{path}") for old in known[1]) for path in paths):
+        return  # A module further in has listed it, whose paths say less.
     watch = known[0] if known else weakref.ref(parameter, partial(_listings.pop, key))
     _listings[key] = watch, paths
 

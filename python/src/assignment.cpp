@@ -17,7 +17,14 @@
 namespace frit::python {
 namespace {
 
-/// The iterator over a tensor's first axis. It knows the row that a loop is at.
+/// The objects that loops are at, where a write could only be meant for what the loop is over. It
+/// is guarded by the GIL.
+std::unordered_set<const PyObject*>& loop_variables() {
+  static auto* const objects = new std::unordered_set<const PyObject*>();
+  return *objects;
+}
+
+/// The iterator over a tensor's first axis.
 class Rows {
  public:
   Rows(nb::handle source, bool is_reversed)
@@ -26,29 +33,21 @@ class Rows {
         next_(is_reversed ? left_ - 1 : 0),
         step_(is_reversed ? -1 : 1) {}
   Rows(Rows&&) = default;
-  ~Rows() { current_rows().erase(row_.ptr()); }
-
-  static bool is_current(nb::handle row) { return current_rows().contains(row.ptr()); }
+  ~Rows() { loop_variables().erase(row_.ptr()); }
 
   nb::typed<nb::object, Tensor> next() {
-    current_rows().erase(std::exchange(row_, {}).ptr());
+    loop_variables().erase(std::exchange(row_, {}).ptr());
     if (left_ == 0) throw nb::stop_iteration();
     --left_;
     auto row = wrap(get_item(*tensor_in(source_), nb::int_(std::exchange(next_, next_ + step_))));
-    current_rows().erase(std::exchange(row_, row).ptr());  // Another thread may have had a turn.
-    current_rows().insert(row.ptr());
+    loop_variables().erase(std::exchange(row_, row).ptr());  // Another thread may have had a turn.
+    loop_variables().insert(row.ptr());
     return row;
   }
 
   std::int64_t left() const { return left_; }
 
  private:
-  /// Guarded by the GIL.
-  static std::unordered_set<const PyObject*>& current_rows() {
-    static auto* const rows = new std::unordered_set<const PyObject*>();
-    return *rows;
-  }
-
   nb::object source_, row_;
   std::int64_t left_, next_, step_;
 };
@@ -64,10 +63,10 @@ bool is_temporary(nb::handle object) {
 #endif
 }
 
-void check_is_no_row(std::string_view op, nb::handle self) {
-  if (!Rows::is_current(self)) return;
-  fail<ValueError>(op, "a loop's row is a value of its own, so the tensor would not change. ",
-                   "Assign to the tensor, as in x[i] += y, or write row = row + y.");
+void check_is_no_loop_variable(std::string_view op, nb::handle self) {
+  if (!loop_variables().contains(self.ptr())) return;
+  fail<ValueError>(op, "a loop's row or entry is a value of its own, so the tensor or the model ",
+                   "would not change. Assign to x[i] or to the parameter, or write v = v + y.");
 }
 
 [[noreturn]] void refuse_to_lose_gradient(std::string_view op, nb::handle self) {
@@ -110,7 +109,7 @@ nb::object update(std::string_view op, binaryfunc plain, nb::handle self, nb::ha
   // A kernel's values are numbers, for which Python rebinds the name.
   if (frit::detail::is_recording_kernel()) return result;
   const Tensor &target = *tensor_in(self), &value = *tensor_in(result);
-  check_is_no_row(op, self);
+  check_is_no_loop_variable(op, self);
   check_fits(op, target, value);
   if (is_place(self) && frit::detail::is_tracked(value)) refuse_to_lose_gradient(op, self);
   replace(self, astype(value, target.dtype()));
@@ -135,7 +134,7 @@ void assign_item(nb::pointer_and_handle<Tensor> self, nb::handle index, nb::hand
           kOp, "this assigns to a temporary, so nothing would change. Index the ",
           "tensor itself: x[i, j] = v for x[i][j] = v, and p[i] = v for p.data[i] = v.");
     }
-    check_is_no_row(kOp, self.h);
+    check_is_no_loop_variable(kOp, self.h);
     if (Py_TYPE(self.h.ptr()) == buffer_class && frit::detail::is_tracked(changed))
       refuse_to_lose_gradient(kOp, self.h);
     replace(self.h, std::move(changed));
@@ -169,6 +168,10 @@ std::vector<PyType_Slot> in_place_slots() {
 }
 
 void bind_assignment(nb::module_& module) {
+  module.def("_set_loop_variable", [](nb::handle object, bool is_one) {
+    loop_variables().erase(object.ptr());
+    if (is_one) loop_variables().insert(object.ptr());
+  });
   nb::class_<Rows>(module, "_Rows", nb::is_final())
       .def("__iter__", [](nb::typed<nb::object, Rows> self) { return self; })
       .def("__next__", &Rows::next)

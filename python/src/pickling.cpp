@@ -6,6 +6,7 @@
 
 #include "arguments.hpp"
 #include "errors.hpp"
+#include "frit/detail/mutation.hpp"
 #include "frit/memory.hpp"
 #include "gil.hpp"
 
@@ -53,7 +54,7 @@ void bind_pickling(nb::module_& module) {
   nb::borrow<nb::class_<Tensor>>(nb::type<Tensor>())
       .def("__reduce__", reduce, nb::sig("def __reduce__(self) -> tuple[Any, ...]"),
            "A pickle has the values and the device's name, and no history for gradients.")
-      .def("__copy__", [](const Tensor& x) { return wrap(x); })
+      .def("__copy__", [](const Tensor& x) { return wrap(frit::detail::unchanged(x)); })
       .def("__deepcopy__", [](const Tensor& x, nb::handle /*memo*/) { return wrap(snapshot(x)); });
 }
 

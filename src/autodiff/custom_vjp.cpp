@@ -96,10 +96,10 @@ class CustomRule final : public tensor::JointRule {
 
 Tensors detail::flat_custom_vjp(std::string_view name, const FlatFunction& forward,
                                 const FlatBackward& backward, const Tensors& inputs) {
-  if (reasons_of_all(inputs).levels == 0) return forward(inputs);
   Tensors constants;
   for (const Tensor& input : inputs) constants.push_back(tensor::detached(input));
   Tensors outputs = forward(constants);
+  if (reasons_of_all(inputs).levels == 0) return outputs;
   for (Tensor& output : outputs) {
     if (tensor::reasons_of(output).levels != 0) {
       fail<ValueError>(

@@ -8,6 +8,7 @@
 #include "autodiff/reverse.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/creation.hpp"
+#include "frit/detail/mutation.hpp"
 
 namespace frit {
 namespace {
@@ -63,7 +64,7 @@ class Pullback {
     Tensors results = pullback.record(op, f, primals);
     for (Tensor& result : results) {
       pullback.results_.emplace_back(Access::history(result));
-      if (tensor::reasons_of(result).levels == 0) result = tensor::detached(result);
+      result = detail::unchanged(result);
     }
     return {std::move(results), std::move(pullback)};
   }
@@ -77,7 +78,8 @@ class Pullback {
     gradients.reserve(leaves_.size());
     for (const Ref<History>& leaf : leaves_) {
       const auto found = reached.find(leaf->serial);
-      gradients.push_back(found == reached.end() ? zeros_like(leaf->result()) : found->second);
+      gradients.push_back(found == reached.end() ? zeros_like(leaf->result())
+                                                 : detail::unchanged(found->second));
     }
     return gradients;
   }

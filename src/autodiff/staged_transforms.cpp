@@ -7,6 +7,7 @@
 #include "autodiff/staging.hpp"
 #include "base/error.hpp"
 #include "frit/autodiff.hpp"
+#include "frit/detail/mutation.hpp"
 #include "frit/views.hpp"
 
 namespace frit::detail {
@@ -86,9 +87,10 @@ Tensors flat_vmap(const MappedFunction& f, const Tensors& inputs, const AxisList
   const Tensors batches = autodiff::finish_call(substitution, outputs);
   auto batch = batches.begin();
   for (std::size_t i = 0; i < results.size(); ++i) {
-    if (out_axes[i])
-      results[i] =
-          move_axis(*batch++, 0, normalize_axis("vmap", *out_axes[i], results[i].shape(), 1));
+    results[i] =
+        out_axes[i]
+            ? move_axis(*batch++, 0, normalize_axis("vmap", *out_axes[i], results[i].shape(), 1))
+            : unchanged(results[i]);
   }
   return std::move(results);
 }

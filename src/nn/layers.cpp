@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "frit/autodiff.hpp"
+#include "frit/detail/mutation.hpp"
 #include "frit/detail/seeds.hpp"
 #include "frit/detail/support.hpp"
 #include "frit/functions.hpp"
@@ -104,7 +105,7 @@ Tensor Embedding::forward(const Tensor& indices) {
 }
 
 Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
-  if (fraction("dropout", "p", p) == 0 || !options.training) return x;
+  if (fraction("dropout", "p", p) == 0 || !options.training) return detail::unchanged(x);
   const Tensor wide = as_wide_floats("dropout", "the input", x);
   const random::Generator generator = options.generator ? *options.generator : generator_of_masks();
   const Tensor draws = random::uniform(x.shape(), {float32, x.device(), generator});

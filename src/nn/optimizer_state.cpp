@@ -43,8 +43,13 @@ std::vector<std::string> saved_names(const TensorDict& state) {
   return names;
 }
 
-/// The saved number for each of the own names. What is left over is paired in order, unless both
-/// have a name. A name that stays alone is a fault, and one without gets a number past the end.
+/// Whether either name is missing, or is the other as a module further in would give it.
+bool may_be_one(const std::string& a, const std::string& b) {
+  return a.empty() || b.empty() || a.ends_with("." + b) || b.ends_with("." + a);
+}
+
+/// The saved number for each of the own names. What is left over is paired in order, if the two
+/// may be one. A name that stays alone is a fault, and one without gets a number past the end.
 std::vector<std::size_t> match(const std::vector<std::string>& own,
                                const std::vector<std::string>& saved, std::string_view op) {
   std::map<std::string_view, std::deque<std::size_t>> by_name;
@@ -67,7 +72,7 @@ std::vector<std::size_t> match(const std::vector<std::string>& own,
   nn::Differences differences({}, {});
   std::size_t past_the_end = saved.size();
   for (const std::size_t i : unmatched) {
-    if (!left.empty() && (own[i].empty() || saved[*left.begin()].empty())) {
+    if (!left.empty() && may_be_one(own[i], saved[*left.begin()])) {
       numbers[i] = left.extract(left.begin()).value();
     } else if (has_names && !own[i].empty()) {
       differences.missing.push_back(joined("the state of '", own[i], "'"));

@@ -1,6 +1,7 @@
 // From one dtype to another, and from tensors to C++ values.
 
 #include "frit/creation.hpp"
+#include "frit/detail/mutation.hpp"
 #include "frit/elementwise.hpp"
 #include "ops/plain_numbers.hpp"
 #include "ops/shared.hpp"
@@ -40,7 +41,7 @@ Tensor convert(const Tensor& x, DType dtype) {
 Tensor astype(const Tensor& x, DType dtype) {
   const graph::Node& node = tensor::node_of(x);
   // A number that is given a dtype stops being one.
-  if (node.dtype == dtype && !ops::is_number(x)) return x;
+  if (node.dtype == dtype && !ops::is_number(x)) return detail::unchanged(x);
   check_convertible("astype", node.dtype, dtype);
   ops::check_holds("astype", node.device, dtype);
   if (ops::is_number(x) && real_of(dtype) == float64)

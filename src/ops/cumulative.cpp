@@ -2,6 +2,7 @@
 // divides, so all orders are right where factors are zero.
 
 #include "frit/creation.hpp"
+#include "frit/detail/mutation.hpp"
 #include "frit/joining.hpp"
 #include "frit/views.hpp"
 #include "ops/definition.hpp"
@@ -86,7 +87,7 @@ Tensor sum_weighted_from_end(Tensor terms, const BalancedFactors& x, std::int64_
 }
 
 Tensor running_sum(const Tensor& x, std::int64_t axis) {
-  if (extent_of(x, axis) <= 1) return x;
+  if (extent_of(x, axis) <= 1) return detail::unchanged(x);
   return tensor::recorded(ops::scan(x, static_cast<std::size_t>(axis), ops::addition()), {&x},
                           [axis](History&, std::size_t, const Tensor& cotangent) {
                             return flip(running_sum(flip(cotangent, {axis}), axis), {axis});
@@ -94,7 +95,7 @@ Tensor running_sum(const Tensor& x, std::int64_t axis) {
 }
 
 Tensor running_product(const Tensor& x, std::int64_t axis) {
-  if (extent_of(x, axis) <= 1) return x;
+  if (extent_of(x, axis) <= 1) return detail::unchanged(x);
   const auto scan = [axis](const Tensor& factors) {
     return ops::scan(factors, static_cast<std::size_t>(axis), ops::multiplication());
   };

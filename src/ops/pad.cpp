@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "frit/creation.hpp"
+#include "frit/detail/mutation.hpp"
 #include "frit/elementwise.hpp"
 #include "frit/rearranging.hpp"
 #include "ops/positions.hpp"
@@ -91,7 +92,7 @@ Tensor pad(const Tensor& x, const PerSide<std::int64_t>& pad_width, const PadOpt
   if (options.mode != PadMode::kConstant &&
       std::ranges::any_of(options.constant_values.pairs(), is_given))
     fail<ValueError>("pad: only the constant mode uses constant_values. Leave them out.");
-  if (shape == x.shape()) return x;
+  if (shape == x.shape()) return detail::unchanged(x);
   if (options.mode == PadMode::kConstant)
     return pad_with_constants(x, shape, widths, options.constant_values);
   Tensor result = x;

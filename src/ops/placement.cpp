@@ -1,6 +1,7 @@
 // Which device a tensor is on, and moving it to another.
 
 #include "frit/creation.hpp"
+#include "frit/detail/mutation.hpp"
 #include "frit/elementwise.hpp"
 #include "ops/shared.hpp"
 #include "tensor/history.hpp"
@@ -26,7 +27,7 @@ void ops::reject_devices(std::string_view op, const runtime::Device& a, const ru
 }
 
 Tensor Tensor::to_device(Device target) const {
-  if (target == device()) return *this;
+  if (target == device()) return detail::unchanged(*this);
   runtime::Device& inside = tensor::Access::inside(target);
   ops::check_holds("to_device", inside, dtype());
   return tensor::recorded(

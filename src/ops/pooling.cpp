@@ -8,6 +8,7 @@
 
 #include "frit/convolution.hpp"
 #include "frit/creation.hpp"
+#include "frit/detail/mutation.hpp"
 #include "frit/elementwise.hpp"
 #include "frit/views.hpp"
 #include "ops/positions.hpp"
@@ -148,7 +149,7 @@ Windows pooling_windows(const SpatialCall& call, const Spatial& kernel_size,
 
 Tensor stretch(const SpatialCall& call, const Tensor& x, std::size_t axis, std::int64_t size) {
   const std::int64_t extent = x.shape()[axis];
-  if (size == extent) return x;
+  if (size == extent) return detail::unchanged(x);
   const Tensor position = ops::positions_along(x, axis, size);
   // PyTorch scales in float32, and models that were trained on it expect its very choices. That
   // would skip elements of a long axis.

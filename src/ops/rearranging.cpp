@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frit/creation.hpp"
+#include "frit/detail/mutation.hpp"
 #include "frit/elementwise.hpp"
 #include "frit/joining.hpp"
 #include "ops/positions.hpp"
@@ -89,7 +90,7 @@ Tensor roll(const Tensor& x, const Shape& shifts, const AxisOptions& options) {
     fail<ValueError>("roll: there are {} shifts, {}, for {} axes. Give one, or one for each axis.",
                      shifts.size(), shifts, axes.size());
   }
-  Tensor result = options.axis.list() ? x : flattened(x);
+  Tensor result = options.axis.list() ? detail::unchanged(x) : flattened(x);
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const std::int64_t extent = result.shape()[normalize_axis("roll", axes[i], result.shape())];
     const std::int64_t shift = extent == 0 ? 0 : shifts[i % shifts.size()] % extent;
@@ -142,7 +143,7 @@ Tensor diff(const Tensor& x, const DiffOptions& options) {
   const std::size_t along = normalize_axis("diff", options.axis, x.shape());
   const std::int64_t axis = options.axis;
   if (options.n < 0) fail<ValueError>("diff: n is {}, and cannot be negative.", options.n);
-  if (options.n == 0) return x;  // As in NumPy, nothing is joined to it then.
+  if (options.n == 0) return detail::unchanged(x);  // As in NumPy, nothing is joined to it then.
   std::vector<Tensor> parts;
   for (const std::optional<Tensor>& part : {options.prepend, std::optional(x), options.append}) {
     if (!part) continue;

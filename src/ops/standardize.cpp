@@ -68,9 +68,10 @@ const Step kCorrection("correction", [](Value total, Value length, Value scale) 
   return select(abs(mean) < math::kFormat[mean.dtype()].smallest_normal(), 0, mean * (1 / scale));
 });
 
+// The row's last pass waits for this, so it multiplies by a reciprocal that all rows share.
 const Step kCenteredPower("centered_power", [](Value squares, Value total, Value length) {
-  const Value mean = total / length;
-  return fma(-mean, mean, squares / length);
+  const Value share = 1 / length, mean = total * share;
+  return fma(-mean, mean, squares * share);
 });
 
 // A power that has overflowed all the same must not pass for a row of zeros.

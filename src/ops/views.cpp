@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "frit/detail/mutation.hpp"
 #include "ops/shared.hpp"
 #include "tensor/history.hpp"
 
@@ -40,7 +41,7 @@ Shape complete_shape(const Tensor& x, const Shape& given) {
 }  // namespace
 
 Tensor reshape(const Tensor& x, const Shape& shape) {
-  if (shape == x.shape()) return x;
+  if (shape == x.shape()) return detail::unchanged(x);
   const Shape complete = complete_shape(x, shape);
   return tensor::recorded(
       view(x, complete, compact_layout(complete)), {&x},
@@ -105,7 +106,7 @@ Tensor matrix_transpose(const Tensor& x) {
 }
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape) {
-  if (shape == x.shape()) return x;
+  if (shape == x.shape()) return detail::unchanged(x);
   check_shape("broadcast_to", shape);
   if (try_to_broadcast(x.shape(), shape) != shape) {
     fail<ValueError>(

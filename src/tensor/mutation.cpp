@@ -1,9 +1,13 @@
 #include "frit/detail/mutation.hpp"
 
 #include "graph/tracing.hpp"
-#include "tensor/access.hpp"
+#include "tensor/history.hpp"
 
 namespace frit::detail {
+
+Tensor unchanged(const Tensor& x) {
+  return tensor::reasons_of(x).levels == 0 ? tensor::detached(x) : x;
+}
 
 bool is_recording_kernel() { return graph::Tracer::active() != nullptr; }
 

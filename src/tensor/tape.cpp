@@ -12,10 +12,10 @@
 namespace frit::tensor {
 namespace {
 
-/// How many later forward passes of other leaves supersede one. A loop that calls `track` at each
-/// step never meets a leaf twice.
-constexpr int kMostUnrelatedPasses = 4;
-/// How many of a parameter's old values may have history at once.
+/// How many later forward passes supersede one although none of its parameters has changed, as when
+/// gradients are accumulated, or a loop calls `track` at each step.
+constexpr int kMostLaterPasses = 4;
+/// How many of a parameter's old values that were differentiated may have history at once.
 constexpr std::size_t kMostFormerValues = 4;
 constexpr std::uint64_t kNever = std::numeric_limits<std::uint64_t>::max();
 
@@ -28,11 +28,13 @@ struct Generation {
   std::uint64_t first_record = kNever;
   /// The keys of its leaves, in order.
   std::vector<std::uint64_t> keys{};
-  int unrelated_passes = 0;
+  int later_passes = 0;
 
-  bool shares_any(const std::vector<std::uint64_t>& others) const {
-    return std::ranges::any_of(
-        others, [&](std::uint64_t key) { return std::ranges::binary_search(keys, key); });
+  /// Whether any of these is a later value of one of its own leaves.
+  bool is_outdated_by(const std::vector<const History*>& leaves) const {
+    return std::ranges::any_of(leaves, [&](const History* leaf) {
+      return leaf->serial > began && std::ranges::binary_search(keys, leaf->identity->key);
+    });
   }
 };
 
@@ -78,6 +80,14 @@ bool comes_from_released(const History& record) {
   return std::ranges::any_of(record.inputs, [](const Saved& input) {
     return tracked(input) != nullptr && input.history()->on_tape.is_released;
   });
+}
+
+/// A transform's pass makes no survey, so the leaves that its records read are marked instead.
+void note_differentiated(const History& record) {
+  for (const Saved& input : record.inputs) {
+    History* source = tracked(input);
+    if (source != nullptr && source->identity) source->on_tape.visit = record.serial;
+  }
 }
 
 /// What released records held. Destroying that may run users' code, so it outlives the lock.
@@ -132,9 +142,9 @@ struct Survey {
 
 [[noreturn]] void refuse_earlier_step() {
   fail<ValueError>(
-      "backward: the loss comes from a tensor of an earlier step, whose history is no longer kept. "
-      "Apply stop_gradient to what you carry from step to step, such as a hidden state, or compute "
-      "it again.");
+      "backward: the loss comes from a tensor of an earlier step or forward pass, whose history is "
+      "no longer kept. Compute that tensor again. If no gradient is to flow back through it, as "
+      "for a hidden state that is carried from step to step, apply stop_gradient to it.");
 }
 
 Survey survey(History& loss, Pins& pins) {
@@ -163,17 +173,15 @@ Survey survey(History& loss, Pins& pins) {
   return found;
 }
 
-/// Takes those of this thread's generations off the tape that a pass through these leaves
-/// supersedes.
-std::vector<Generation> take_superseded(const std::vector<std::uint64_t>& keys,
-                                        std::uint64_t latest_use) {
+/// Takes those of this thread's generations off the tape that the pass supersedes.
+std::vector<Generation> take_superseded(const Survey& pass) {
   std::vector<Generation>& all = tape().generations;
   std::vector<Generation> taken;
   taken.reserve(all.size());
   for (auto each = all.begin(); each != all.end();) {
     if (each->thread == std::thread::id()) each->thread = std::this_thread::get_id();
-    if (each->thread == std::this_thread::get_id() && each->began < latest_use &&
-        (each->shares_any(keys) || ++each->unrelated_passes == kMostUnrelatedPasses)) {
+    if (each->thread == std::this_thread::get_id() && each->began < pass.latest_use &&
+        (each->is_outdated_by(pass.leaves) || ++each->later_passes == kMostLaterPasses)) {
       taken.push_back(std::move(*each));
       each = all.erase(each);
     } else {
@@ -215,6 +223,7 @@ void enter_on_tape(History& record) {
     record.on_tape.is_listed = true;
     record.on_tape.earlier = std::exchange(tape().latest, &record);
     if (record.on_tape.earlier != nullptr) record.on_tape.earlier->on_tape.later = &record;
+    if (record.levels != kTrackLevel) note_differentiated(record);
     if (tape().first_expired == kNever) return;
     sweep.run(std::exchange(tape().first_expired, kNever), {});
   }
@@ -229,7 +238,8 @@ void leave_tape(History& record) noexcept {
 
 void note_replaced(History& leaf) {
   const auto lock = lock_tape();
-  if (leaf.on_tape.is_replaced) return;
+  // A value that no pass has visited ended no step: a forward pass may set a parameter many times.
+  if (std::exchange(leaf.on_tape.is_replaced, true) || leaf.on_tape.visit == 0) return;
   std::vector<History*>& former = leaf.identity->former_leaves;
   if (former.size() == kMostFormerValues) {
     former.front()->on_tape.is_released = true;
@@ -237,7 +247,6 @@ void note_replaced(History& leaf) {
     former.erase(former.begin());
   }
   former.push_back(&leaf);
-  leaf.on_tape.is_replaced = true;
 }
 
 Pins::~Pins() {
@@ -260,7 +269,7 @@ std::vector<const History*> begin_backward(History& loss, Pins& pins) {
   for (const History* leaf : found.leaves) keys.push_back(leaf->identity->key);
   std::ranges::sort(keys);
   std::uint64_t first = kNever;
-  for (const Generation& each : take_superseded(keys, found.latest_use)) {
+  for (const Generation& each : take_superseded(found)) {
     superseded.push_back(each.began);
     first = std::min(first, each.first_record);
   }

@@ -4,9 +4,9 @@
 // list would keep its forward pass, with every activation and old weight, for ever. So the tape
 // lists all such records, and releases those that no sound program differentiates again:
 //
-// - What a backward pass has been through, once one goes through a later forward pass of the same
-//   leaves, or a few have gone through any. Losses that share a forward pass all come before that.
-// - What used an old value of a parameter, once several later values have history too.
+// - What a backward pass has been through, once one goes through later values of its parameters,
+//   or through a few later forward passes. Losses that share a forward pass come before that.
+// - What used a parameter's value of several steps ago.
 // - Whatever is computed from those.
 //
 // A released record keeps no value and no input, and a backward pass that meets one throws.

@@ -174,6 +174,24 @@ def test_losses_share_a_forward_pass():
         assert frit.backward(second)[w].tolist() == [6, 12]
 
 
+def test_other_losses_may_come_between_two_that_share_a_forward_pass():
+    w = nn.Parameter(3.0)
+    shared, total = w * w, frit.Gradients()
+    total += frit.backward(shared * 2)
+    for _ in range(3):
+        total += frit.backward(w * 10)
+    total += frit.backward(shared * 5)
+    assert total[w].item() == 12 + 30 + 30
+
+
+def test_a_forward_pass_may_set_a_parameter_many_times():
+    w, loss = nn.Parameter(1.0), 0
+    for _ in range(20):
+        w.data = w.data + 1
+        loss += w * w
+    assert frit.backward(loss)[w].item() == sum(2 * value for value in range(2, 22))
+
+
 def test_losses_may_all_be_computed_before_the_first_backward():
     w = nn.Parameter(1.0)
     losses = [w * factor for factor in range(20)]
@@ -203,6 +221,7 @@ def test_history_that_was_released_raises_and_its_value_stays(through):
     w = nn.Parameter([3.0])
     old = w * w
     frit.backward(old)
+    w.set([3.0])
     frit.backward(w * w)
     later = through(lambda v: v * old[0])(w)
     assert later.tolist() == [27]
@@ -319,3 +338,14 @@ def test_a_bfloat16_run_with_batch_norm_resumes_to_the_bit(tmp_path):
     nn.save_checkpoint(tmp_path / "run.safetensors", model, optimizer)
     nn.load_checkpoint(tmp_path / "run.safetensors", resumed, its_optimizer)
     assert resumed[1].running_var.tolist() == model[1].running_var.tolist()
+
+
+def test_listing_a_layer_does_not_rename_its_parameters_for_an_optimiser():
+    def start(lists_a_layer):
+        model = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
+        parameters = model.parameters()
+        if lists_a_layer:
+            model[0].parameters()
+        return optim.Adam(parameters)
+
+    assert list(start(True).state_dict()) == list(start(False).state_dict())

@@ -76,6 +76,9 @@ def test_the_object_keeps_its_dtype(own, other):
         ("for row in reversed(x): row[0] = 5", ValueError, "a loop's row"),
         ("for i, row in enumerate(x): row -= i", ValueError, "a loop's row"),
         ("for row in p: nn.init.zeros_(row)", ValueError, "a loop's row"),
+        ("for _, v in model.state_dict().items(): v *= 2", ValueError, "or the model"),
+        ("for v in model.state_dict().values(): v[0] = 2", ValueError, "or the model"),
+        ("model.state_dict()['p'] *= 2", ValueError, "the model's p would not change"),
         ("p -= 1", ValueError, "no_grad"),
         ("bank = nn.Buffer(x); bank[0] = p[0]", ValueError, "lose the gradient"),
         ("p.grad = None", AttributeError, "what backward returns"),
@@ -91,8 +94,10 @@ def test_a_write_that_cannot_take_effect_raises(statement, error, words, is_comp
     if is_computed:
         frit.eval(x, n, p, counter)
     names = {"x": x, "n": n, "p": p, "counter": counter, "gradients": frit.backward(frit.sum(p))}
+    model = nn.Module()
+    model.p = p
     with pytest.raises(error, match=words):
-        exec(statement, {"frit": frit, "nn": nn, **names})
+        exec(statement, {"frit": frit, "nn": nn, "model": model, **names})
     assert x.tolist() == p.tolist() == [[1, 1], [1, 1]]
     assert n.tolist() == counter.tolist() == [0, 1]
 
@@ -122,6 +127,20 @@ def test_writes_that_python_stores_back_take_effect():
     gradients[p] *= 5
     assert (x.tolist(), p.tolist()) == ([[2, 2], [1, 1]], [-2, -2])
     assert gradients[p].tolist() == [5, 5]
+
+
+def test_a_state_that_has_a_name_is_edited_and_loaded():
+    model = nn.Module()
+    model.p = nn.Parameter(1.0)
+    state = model.state_dict()
+    state["p"] += 1
+    for value in state.values():
+        value *= 3
+    model.load_state_dict(state)
+    (halved,) = model.state_dict().values()
+    halved /= 2
+    assert (model.p.item(), halved.item()) == (6, 3)
+    assert type(pickle.loads(pickle.dumps(state))) is dict
 
 
 def test_an_initialiser_fills_and_returns_a_new_tensor():
@@ -226,6 +245,18 @@ CALLS_WITH_NOTHING_TO_DO = [
     "frit.sum(x, axis=())",
     "frit.vjp(lambda y: y, x)[0]",
     "frit.vmap(lambda y: x, out_axes=None)(x)",
+    "frit.flip(x, axis=())",
+    "frit.moveaxis(x, 0, 0)",
+    "frit.permute_dims(x, (0,))",
+    "frit.repeat(x, 1)",
+    "frit.roll(x, 0, axis=0)",
+    "frit.tile(x, (1,))",
+    "frit.transpose(x, 0, 0)",
+    "frit.nn.Dropout().eval()(x)",
+    "frit.nn.Identity()(x)",
+    "frit.nn.Sequential()(x)",
+    "frit.distributed.init().all_gather(x)",
+    "frit.distributed.init().reduce_scatter(x)",
     "frit.distributed.init().all_reduce(x)",
     "frit.distributed.init().broadcast(x)",
 ]
@@ -237,6 +268,14 @@ def test_no_op_returns_its_arguments_own_object(call):
     result = eval(call, {"frit": frit, "x": x})
     result += 1
     assert (x.tolist(), result.tolist()) == ([1, 1], [2, 2])
+
+
+@pytest.mark.parametrize("call", CALLS_WITH_NOTHING_TO_DO)
+def test_within_no_grad_no_result_passes_for_its_parameter(call):
+    x = nn.Parameter(frit.ones(2))
+    with frit.no_grad():
+        anchor = eval(call, {"frit": frit, "x": x})
+    assert frit.backward(frit.sum(x - anchor))[x].tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("kind", [nn.Parameter, nn.Buffer])

@@ -21,6 +21,10 @@ Tensor next_leaf(const Tensor& former, const Tensor& value, bool is_tracked);
 /// not recorded, so the object keeps the history that it had, and a leaf stays one.
 Tensor in_place_of(const Tensor& former, Tensor value);
 
+/// The result of an op that has nothing to do. Within `no_grad` it has no history, like any other,
+/// or a copy of a parameter would pass for the parameter itself.
+Tensor unchanged(const Tensor& x);
+
 /// Whether `grad`, `vjp` or `jvp` is differentiating it.
 bool is_in_transform(const Tensor& x);
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from frit import _core, _listings, _nn, errors, optim
 from frit._core import Device, DType, Tensor, asarray
 from frit._nn import Buffer, Parameter
+from frit.nn._state import State
 
 _Self = TypeVar("_Self", bound="Module")
 _Part = TypeVar("_Part")
@@ -293,11 +294,11 @@ class Module:
 
     def state_dict(self) -> dict[str, Tensor]:
         """The values of the parameters and persistent buffers, ready for `frit.save`."""
-        return {
-            name: place.data
+        return State(
+            (name, place.data)
             for name, place in self._places()
             if isinstance(place, Parameter) or place.persistent
-        }
+        )
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True
