@@ -21,7 +21,7 @@ class BackwardPass {
   BackwardPass(const tensor::Trail& trail, const Interceptor& intercept)
       : trail_(trail), intercept_(intercept) {}
 
-  void add(Contribution term) {
+  void add(const Contribution& term) {
     if (!trail_.includes(term.record) || (intercept_ && intercept_(term))) return;
     Waiting& waiting = waiting_for(*term.record);
     waiting.dtype = term.cotangent.dtype();
@@ -68,7 +68,7 @@ class BackwardPass {
 
   void pass_through_call(const tensor::JointRule& rule, std::vector<Tensor> cotangents) {
     std::vector<Contribution> terms = rule.pull_back(trail_, std::exchange(cotangents, {}));
-    for (Contribution& term : terms) add({term.record, std::move(term.cotangent)});
+    for (Contribution& term : terms) add({term.record, std::exchange(term.cotangent, {})});
     if (!rule.saves_memory()) return;
     std::vector<const Tensor*> totals;
     for (const Contribution& term : terms) {
@@ -95,7 +95,7 @@ Tensor accumulated(const Tensor& total, const Tensor& term) {
 Cotangents propagate(const tensor::Trail& trail, std::vector<Contribution> seeds,
                      const Interceptor& intercept) {
   BackwardPass pass(trail, intercept);
-  for (Contribution& seed : seeds) pass.add(std::move(seed));
+  for (Contribution& seed : seeds) pass.add(std::exchange(seed, {}));
   return pass.run();
 }
 

@@ -64,11 +64,13 @@ Scalar value_after(std::int64_t steps, Scalar start, Scalar step, bool whole) {
 
 /// The value at each index, on the way from `first` to `last` in so many intervals.
 Tensor spread(const Tensor& index, double first, double last, std::int64_t intervals) {
+  const auto between = [&](double from, double to) {
+    return astype(index, float64) * ((to - from) / static_cast<double>(intervals)) + from;
+  };
+  if (std::isfinite(last - first)) return where(index == intervals, last, between(first, last));
   // Half the distance between two floats cannot overflow.
-  const double scale = std::isinf(last - first) ? 2 : 1;
-  const double step = (last / scale - first / scale) / static_cast<double>(intervals);
-  const Tensor between = (astype(index, float64) * step + first / scale) * scale;
-  return where(index == intervals, last, where(index == 0, first, between));
+  return where(index == intervals, last,
+               where(index == 0, first, between(first / 2, last / 2) * 2));
 }
 
 }  // namespace
