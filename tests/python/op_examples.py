@@ -163,7 +163,7 @@ NOT_OPERATIONS = {
     *("default_device", "devices", "set_default_device", "synchronize", "load", "save"),
     *("eval", "explain", "info", "profile", "reset_peak_bytes", "result_type", "stats"),
     *("backward", "checkpoint", "grad", "jvp", "stop_gradient", "track", "value_and_grad"),
-    *("custom_vjp", "elementwise", "vjp", "vmap"),
+    *("clear_cache", "custom_vjp", "elementwise", "vjp", "vmap"),
     *("broadcast_shapes", "can_cast", "finfo", "iinfo", "isdtype", "load_metadata"),
 }
 

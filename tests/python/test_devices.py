@@ -169,7 +169,8 @@ def test_a_tensors_device_outranks_the_default(source: frit.Device, target: frit
     frit.set_default_device(target)
     for derive in KEEPERS:
         assert (derive(x).device, derive(x, device=target).device) == (source, target)
-    assert x.to_device(source) is frit.asarray(x, device=source) is frit.asarray(x, copy=False) is x
+    assert frit.asarray(x, device=source) is frit.asarray(x, copy=False) is x
+    assert x.to_device(source) is not x
     assert frit.astype(x, x.dtype, copy=False) is x is not frit.astype(x, x.dtype)
     results: list[Any] = [x + 1, frit.where(True, x, 0), frit.argmax(x), frit.clip(x, None, 1)]
     results += [x * np.float32(2), np.ones(2, np.float32) * x, x - [1, 2], [[1.0, 2.0]] @ x]

@@ -205,7 +205,7 @@ def test_a_gradient_is_never_that_of_another_function():
     with pytest.raises(ValueError, match="has changed since the first time"):
         pull_back(x)
     assert slope(f)(x).tolist() == [5, 5]
-    with pytest.raises(ValueError, match="Pass random draws"):
+    with pytest.raises(ValueError, match="Draw outside, and pass it as an argument"):
         slope(frit.elementwise(lambda z: z * frit.random.uniform(())))(x)
 
 

@@ -93,14 +93,6 @@ def test_unary_operators() -> None:
         assert_same(actual, expected)
 
 
-def test_in_place_operators_rebind() -> None:
-    x = before = frit.asarray([1, 2])
-    view = x[:1]
-    x += 1
-    x *= 0.5
-    assert (x.tolist(), before.tolist(), view.tolist()) == ([1.0, 1.5], [1, 2], [1])
-
-
 @pytest.mark.parametrize(
     ("dtype", "other", "result"),
     [

@@ -304,7 +304,7 @@ def test_an_initialiser_has_pytorchs_distribution(name, options):
     shape, shares = (300, 100, 3), np.linspace(0.02, 0.98, 13)
     ours = getattr(nn.init, name)(nn.Parameter(frit.zeros(shape)), **options)
     theirs = getattr(torch.nn.init, name)(torch.zeros(shape), **options).numpy()
-    difference = np.quantile(np.asarray(ours), shares) - np.quantile(theirs, shares)
+    difference = np.quantile(np.asarray(ours.data), shares) - np.quantile(theirs, shares)
     assert np.abs(difference).max() <= 0.05 * theirs.std()
 
 
