@@ -12,6 +12,9 @@
 namespace frit::random {
 namespace {
 
+/// That of the child which this thread is forking.
+thread_local std::uint64_t child_seed = 0;
+
 std::uint64_t seed_from_system() {
   std::random_device source;
   return std::uniform_int_distribution<std::uint64_t>()(source);
@@ -27,8 +30,7 @@ struct Generator::Stream {
   std::uint64_t forks = 0;
 
   /// That of the default generator, from the time when it is made.
-  static inline Stream* shared = nullptr;
-  static inline thread_local std::uint64_t child_seed = 0;
+  [[gnu::visibility("hidden")]] static inline Stream* shared = nullptr;
 
   static void before_fork() {
     const std::lock_guard lock(shared->mutex);
