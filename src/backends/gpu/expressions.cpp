@@ -159,7 +159,7 @@ std::string_view short_type_name(DType type) {
 }
 
 std::string_view value_type(const Dialect& dialect, DType type) {
-  return type == bool_ ? "bool" : dialect.type_name(type);
+  return type == bool_ ? dialect.truth_type : dialect.type_name(type);
 }
 
 std::string_view element_type(const Dialect& dialect, DType type) {

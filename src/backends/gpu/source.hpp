@@ -67,6 +67,8 @@ struct Dialect {
   /// Takes any number, and gives an unsigned zero that the compiler does not know. It is for a
   /// compiler that must never find an integer's negation, and empty for the others.
   std::string_view hidden_zero{};
+  /// The type of a value that is true or false, and so 1 or 0.
+  std::string_view truth_type = "bool";
 
   /// The room that a buffer takes among the parameters.
   std::int64_t bytes_per_buffer = 8;

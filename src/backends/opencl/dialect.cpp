@@ -75,6 +75,8 @@ constexpr gpu::Dialect kDialect{
     .group_index = "get_group_id(0)",
     .barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)",
     .bitcast = "as_{}({})",
+    // PoCL 3.1 can corrupt a bool that lives across a barrier, when it vectorises a workgroup.
+    .truth_type = "uchar",
     .bytes_per_buffer = 16,
 };
 
