@@ -154,6 +154,7 @@ Survey survey(History& loss, Pins& pins) {
     if (std::exchange(record.on_tape.visit, visit) != visit) pins.add(record);
   };
   reach(loss);
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows on the way.
   for (std::size_t next = 0; next < pins.records().size(); ++next) {
     const History& record = *pins.records()[next];
     if (record.on_tape.is_released) refuse_earlier_step();

@@ -29,7 +29,7 @@ TEST(History, KeptLossesKeepOnlyTheirValues) {
     return stats().bytes_in_use;
   };
   const auto early = bytes_after(10);
-  EXPECT_LT(bytes_after(40), early + (64 * 64 * 4));
+  EXPECT_LT(bytes_after(40), early + (weight->size() * 4));
   EXPECT_NEAR(losses[0].item<double>(), std::tanh(1.0) / 64, 1e-7);
   expect_error<ValueError>([&] { backward(losses[0]); }, {"earlier step", "stop_gradient"});
 }
