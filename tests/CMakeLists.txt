@@ -49,6 +49,8 @@ if(FRIT_MPIRUN AND FRIT_MPI_LIBRARY)
     add_test(NAME mpi_started_by_${starter}
              COMMAND ${FRIT_MPIRUN} --allow-run-as-root --oversubscribe --mca btl self,vader --mca pml ob1
                      -n 2 $<TARGET_FILE:own_mpi> ${starter})
+    # Open MPI leaves allocations of its own behind, in modules that it has unloaded.
+    set_property(TEST mpi_started_by_${starter} PROPERTY ENVIRONMENT LSAN_OPTIONS=detect_leaks=0)
   endforeach()
 endif()
 
