@@ -92,8 +92,9 @@ class Evaluator {
     for (const auto& [view, access] : plan_->aliases) {
       const Slot& base = slot(access.item);
       graph::Node& node = *slot(view).node;
-      node.commit(graph::Storage::of(base.buffer, node.shape,
-                                     {access.layout.strides, base.offset + access.layout.offset}));
+      const Layout layout{access.layout.strides, base.offset + access.layout.offset};
+      node.commit(
+          graph::storage_for_view(node.device, node.dtype, node.shape, base.buffer, layout));
     }
     slots_.clear();
   }

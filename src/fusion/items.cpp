@@ -126,11 +126,14 @@ void Items::anchor_what_must_reach_memory(bool fuse) {
     for (const ItemId input : item.inputs) anchor((*this)[under_views(input)]);
   }
   // A view that is asked for or sent away shares its base's memory, unless it is only a part of
-  // work that nothing else needs whole.
+  // work that nothing else needs whole, or one element of a large result, which can then be freed.
   const auto put_in_memory = [&](ItemId id) {
     Item& item = (*this)[id];
     Item& base = (*this)[under_views(id)];
-    anchor(base.is_in_memory() || item.node->size >= base.node->size ? base : item);
+    const bool is_element = item.kind == Kind::kView && base.kind != Kind::kBuffer &&
+                            is_lone_element(*item.node, *base.node);
+    const bool shares = base.is_in_memory() || item.node->size >= base.node->size;
+    anchor(shares && !is_element ? base : item);
   };
   for (ItemId id = 0; id < size(); ++id) {
     const Item& item = (*this)[id];

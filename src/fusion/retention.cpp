@@ -12,6 +12,13 @@ constexpr std::int64_t kPlenty = std::int64_t{1} << 61;
 
 bool is_never_redone(Kind kind) { return kind == Kind::kReduce || stands_alone(kind); }
 
+/// Whether a handle on it may have it stored. One on any other view counts for what that looks at.
+bool is_own_work(const Request& request, const Visit& visit) {
+  return is_pointwise(visit.kind) ||
+         (visit.kind == Kind::kView &&
+          is_lone_element(*visit.node, *request.walk[visit.inputs[0]].node));
+}
+
 /// Finds the pending nodes that something outside the walk refers to. Returns whether there are
 /// any.
 bool find_outside_references(Request& request) {
@@ -30,8 +37,8 @@ bool find_outside_references(Request& request) {
     if (demand.store) continue;
     demand.outlives = visit.node->references() > visit.uses;
     demand.has_handle |= visit.node->handles.load(std::memory_order_relaxed) > 0;
-    // Views are never stored, so a handle on one counts for what it looks at.
-    if (visit.kind == Kind::kView) request.demand(visit.inputs[0]).has_handle |= demand.has_handle;
+    if (visit.kind == Kind::kView && !is_own_work(request, visit))
+      request.demand(visit.inputs[0]).has_handle |= demand.has_handle;
     found |= demand.outlives;
   }
   return found;
@@ -56,7 +63,7 @@ void store_held_results(Request& request) {
       demand.redone = node.elements_computed > 0;
       for (const std::int32_t input : visit.operands()) inherit(demand, request.demand(input));
     }
-    const bool is_held_work = is_pointwise(visit.kind) && demand.has_handle;
+    const bool is_held_work = demand.has_handle && is_own_work(request, visit);
     if (is_held_work) {
       // Reading a few elements at a time redoes nothing until they add up to the whole.
       if (node.elements_computed > 0)

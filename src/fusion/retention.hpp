@@ -38,6 +38,12 @@ struct Request {
   }
 };
 
+/// Whether a view is one element of a large base. It is stored by itself, so the base can be freed.
+inline bool is_lone_element(const graph::Node& view, const graph::Node& base) {
+  constexpr std::int64_t kLeastLargeBase = 8192;
+  return view.shape.empty() && base.size >= kLeastLargeBase;
+}
+
 /// Walks the graph under the roots, and asks to store them and these:
 ///
 /// - A reduction, or a kind that stands alone, that something will refer to afterwards, so

@@ -88,6 +88,17 @@ void Node::commit(Storage storage) {
   kind_.store(Kind::kBuffer, std::memory_order_release);
 }
 
+Storage storage_for_view(runtime::Device& device, DType dtype, const Shape& shape,
+                         const Ref<runtime::Buffer>& buffer, const Layout& layout) {
+  constexpr std::int64_t kMostKeptForOneElement = 1024;
+  if (!shape.empty() || !device.is_host() || buffer->bytes() <= kMostKeptForOneElement)
+    return Storage::of(buffer, shape, layout);
+  const auto bytes = static_cast<std::int64_t>(size_of(dtype));
+  auto own = Ref<runtime::Buffer>::make(device.allocator(), bytes);
+  std::copy_n(buffer->data() + layout.offset * bytes, bytes, own->data());
+  return {std::move(own)};
+}
+
 Ref<Node> make_buffer(runtime::Device& device, DType dtype, const Shape& shape, Storage storage) {
   return Ref<Node>::make(device, dtype, shape, std::move(storage));
 }
@@ -122,8 +133,11 @@ Ref<Node> make_view(Node& input, const Shape& shape, const Layout& layout) {
   if (input.is_computed()) {
     const Storage& storage = input.storage();
     if (const auto direct = compose(shape, layout, input.shape, storage.layout(input.shape))) {
-      return make_buffer(input.device, input.dtype, shape,
-                         Storage::of(storage.buffer, shape, *direct));
+      Ref<Node> view =
+          make_buffer(input.device, input.dtype, shape,
+                      storage_for_view(input.device, input.dtype, shape, storage.buffer, *direct));
+      view->is_copied_view = view->storage().buffer.get() != storage.buffer.get();
+      return view;
     }
   }
   return make_pending_view(input, shape, layout);

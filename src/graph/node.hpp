@@ -128,6 +128,10 @@ class Node final : public Counted {
   std::atomic<std::int64_t> unchecked = 0;
   /// The size of the largest buffer under it when it was made.
   std::int64_t largest_read = 0;
+  /// The same, but where a computed slice counts as the whole buffer that it keeps alive.
+  std::int64_t largest_kept = 0;
+  /// Whether it was asked for as a view, and `storage_for_view` has made it a copy.
+  bool is_copied_view = false;
   /// Its place among the nodes that the laziness limit watches, or -1.
   std::atomic<std::int32_t> watch_index = -1;
   /// How many of its elements kernels have computed without storing them. It is guarded by
@@ -142,6 +146,11 @@ class Node final : public Counted {
   Inputs inputs_;
   Storage storage_;
 };
+
+/// A view shares its buffer. But one element of a large one on the host is copied, as in NumPy, so
+/// that a log of such elements does not keep each step's whole state.
+Storage storage_for_view(runtime::Device& device, DType dtype, const Shape& shape,
+                         const Ref<runtime::Buffer>& buffer, const Layout& layout);
 
 // The callers have checked shapes, dtypes and devices. A result without elements is computed from
 // the start, and no pending node has an input without elements.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -31,6 +32,9 @@ class Buffer final : public Counted {
   std::byte* data() const { return data_; }
   std::int64_t bytes() const { return bytes_; }
   bool is_foreign() const { return allocator_ == nullptr; }
+
+  /// Whether the laziness limit has counted all of it, for a node that reads only a slice.
+  std::atomic<bool> is_counted = false;
 
  private:
   std::byte* data_;

@@ -8,6 +8,7 @@
 #include "tensor/laziness.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 #include <vector>
 
 #include "frit/detail/hooks.hpp"
@@ -31,6 +32,10 @@ constexpr std::int64_t kBytesPerNode = kBytesBetweenWalks / (kMostNodes / 4);
 /// A result is watched if it reads a buffer of at least this size, and this many times its own.
 constexpr std::int64_t kLeastWatchedRead = std::int64_t{32} << 10;
 constexpr std::int64_t kLeastWatchedRatio = 8;
+
+bool is_worth_watching(const graph::Node& node, std::int64_t bytes_kept) {
+  return bytes_kept >= kLeastWatchedRead && bytes_kept / kLeastWatchedRatio >= node.bytes();
+}
 
 void evaluate_unasked(std::span<graph::Node* const> roots) {
   const detail::EvaluationHooks& hooks = detail::evaluation_hooks();
@@ -89,12 +94,17 @@ Pending count_pending(std::span<graph::Node* const> roots) {
     is_root[index] = true;
   }
   Pending pending;
+  std::unordered_map<const runtime::Buffer*, std::int32_t> slices;
   for (const graph::Visit& visit : walk) {
     if (roots.size() == 1) visit.node->unchecked.store(0, std::memory_order_relaxed);
     if (visit.kind != graph::Kind::kBuffer) {
       ++pending.nodes;
     } else if (!visit.node->is_held()) {
-      pending.add_buffer(bytes_kept_alive(*visit.node));
+      // Slices keep a whole buffer alive between them, once nothing else refers to it.
+      const runtime::Buffer& buffer = *visit.node->storage().buffer;
+      const std::int64_t own = bytes_kept_alive(*visit.node);
+      const bool is_last = own < buffer.bytes() && ++slices[&buffer] == buffer.references();
+      pending.add_buffer(is_last ? buffer.bytes() : own);
     }
   }
   count_old_versions(walk, std::move(is_root), pending);
@@ -124,6 +134,12 @@ class WatchList {
       }
     }
     return pending;
+  }
+
+  /// Brings the next count nearer.
+  void note(std::int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    unchecked_ += bytes;
   }
 
   void remove(graph::Node& node) {
@@ -163,8 +179,17 @@ void watch(graph::Node& node) {
     evaluate_to_free_memory(watched);
 }
 
-/// Sets `largest_read` and returns what is unchecked. Nobody else has the node yet, so its inputs
-/// can be read without the lock.
+/// The whole buffer of a small slice, but only once: a loop over rows must not walk at every row.
+std::int64_t bytes_newly_kept(const graph::Node& slice) {
+  runtime::Buffer& buffer = *slice.storage().buffer;
+  if (!is_worth_watching(slice, buffer.bytes()) || buffer.is_counted.exchange(true)) return 0;
+  const std::int64_t bytes = std::min(buffer.bytes(), kBytesBetweenWalks);
+  watch_list().note(bytes);
+  return bytes;
+}
+
+/// Sets `largest_read` and `largest_kept`, and returns what is unchecked. Nobody else has the node
+/// yet, so its inputs can be read without the lock.
 std::int64_t measure_inputs(graph::Node& node) {
   std::int64_t unchecked = kBytesPerNode;
   for (const Ref<graph::Node>& input : node.inputs()) {
@@ -172,17 +197,23 @@ std::int64_t measure_inputs(graph::Node& node) {
     // A pending input's bytes count too, since it may be computed and dropped later.
     unchecked += std::min(input->bytes(), kBytesBetweenWalks);
     const bool is_pending = !input->is_computed();
-    if (is_pending) unchecked += input->unchecked.load(std::memory_order_relaxed);
+    unchecked +=
+        is_pending ? input->unchecked.load(std::memory_order_relaxed) : bytes_newly_kept(*input);
     const bool is_buffer = !is_pending || is_update(input->kind());
     node.largest_read = std::max(
         {node.largest_read, is_pending ? input->largest_read : 0, is_buffer ? input->bytes() : 0});
+    node.largest_kept =
+        std::max({node.largest_kept, node.largest_read,
+                  is_pending ? input->largest_kept : input->storage().buffer->bytes()});
   }
   return unchecked;
 }
 
 /// Evaluating a view of memory frees nothing, and keeps that memory from being updated in place.
+/// A single element on the host is copied out instead.
 bool is_view_of_memory(const graph::Node& node) {
-  if (node.kind() != graph::Kind::kView) return false;
+  if (node.kind() != graph::Kind::kView || (node.shape.empty() && node.device.is_host()))
+    return false;
   const graph::Kind input = node.inputs()[0]->kind();
   return input == graph::Kind::kBuffer || is_update(input);
 }
@@ -221,9 +252,7 @@ Tensor wrap(Ref<graph::Node> node) {
       evaluate_unasked({&root, 1});
     }
   }
-  if (root->largest_read >= kLeastWatchedRead &&
-      root->largest_read / kLeastWatchedRatio >= root->bytes() && !is_view_of_memory(*root))
-    watch(*root);
+  if (is_worth_watching(*root, root->largest_kept) && !is_view_of_memory(*root)) watch(*root);
   return result;
 }
 

@@ -19,7 +19,8 @@ bool is_part_of_another(const Tensor& x) {
     node = node->inputs()[0].get();
     other_handles += node->handles;
   }
-  return other_handles > 0 || (node->is_computed() && node->storage().buffer->references() > 1);
+  return other_handles > 0 || node->is_copied_view ||
+         (node->is_computed() && node->storage().buffer->references() > 1);
 }
 
 }  // namespace frit::detail

@@ -1,5 +1,6 @@
 #include <pthread.h>
 
+#include <array>
 #include <thread>
 
 #include "support/programs.hpp"
@@ -68,6 +69,55 @@ TEST(Laziness, ManySmallResultsPinBoundedMemory) {
   EXPECT_LT(stats.peak_bytes, 256 << 20);
   for (std::size_t step = 0; step < means.size(); ++step)
     EXPECT_EQ(means[step].item<std::size_t>(), step);
+}
+
+TEST(Laziness, ALogOfSmallPartsOfAStatePinsBoundedMemory) {
+  using Read = Tensor (*)(const Tensor& state, std::int64_t place);
+  const std::array<Read, 3> reads{
+      [](const Tensor& state, std::int64_t place) { return state[place]; },
+      [](const Tensor& state, std::int64_t place) { return copy(narrow(state, 0, place, 1)); },
+      [](const Tensor& state, std::int64_t place) { return mean(narrow(state, 0, place, 4) * 1); },
+  };
+  for (const Read read : reads) {
+    for (const bool is_read_before_eval : {false, true}) {
+      Tensor state = asarray(std::vector<float>(1 << 20, 0));
+      std::vector<Tensor> log;
+      const Stats stats = measure([&] {
+        for (int step = 0; step < 150; ++step) {
+          state = state + 1;
+          if (!is_read_before_eval) eval(state);
+          log.insert(log.end(), {read(state, 0), read(state, 9)});
+          eval(state);
+        }
+      });
+      EXPECT_LT(stats.peak_bytes, 256 << 20);
+      for (std::size_t i = 0; i < log.size(); ++i) EXPECT_EQ(log[i].item<std::size_t>(), i / 2 + 1);
+    }
+  }
+}
+
+TEST(Laziness, ALogOfElementsDoesNotHoldEveryStateAtOnce) {
+  Tensor state = asarray(std::vector<float>(1 << 20, 0));
+  std::vector<Tensor> log;
+  const Stats stats = measure([&] {
+    for (int step = 0; step < 150; ++step) {
+      state = state + max(state) * 0 + 1;
+      log.push_back(state[5]);
+    }
+    eval(stack(log));
+  });
+  EXPECT_LT(stats.peak_bytes, 256 << 20);
+  for (std::size_t i = 0; i < log.size(); ++i) EXPECT_EQ(log[i].item<std::size_t>(), i + 1);
+}
+
+TEST(Laziness, ATotalOfSlicesPinsBoundedMemory) {
+  const std::vector<float> values(1 << 20, 1);
+  Tensor total = zeros({2});
+  const Stats stats = measure([&] {
+    for (int step = 0; step < 150; ++step) total += narrow(asarray(values), 0, step, 2);
+  });
+  EXPECT_LT(stats.peak_bytes, 256 << 20);
+  EXPECT_EQ(total[1].item<int>(), 150);
 }
 
 TEST(Laziness, PlanningALongChainOfCopiesNeedsLittleStack) {
