@@ -97,6 +97,18 @@ std::vector<Tensor> Batches::next() {
   return batch;
 }
 
+std::vector<Tensor> Batches::Loop::next() {
+  if (expected_ && *expected_ != batches_->looped_) {
+    fail<ValueError>(kOp, "another loop has taken batches from this loop's epoch. Give the inner ",
+                     "loop a Batches of its own.");
+  }
+  if (batches_->epoch_ != epoch_) return {};
+  std::vector<Tensor> batch = batches_->next();
+  ++batches_->looped_;
+  expected_ = batches_->epoch_ == epoch_ ? std::optional(batches_->looped_) : std::nullopt;
+  return batch;
+}
+
 TensorDict Batches::state_dict() const {
   return {{"seed", state_number(seed_)},
           {"epoch", state_number(epoch_)},

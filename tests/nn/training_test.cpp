@@ -103,6 +103,13 @@ TEST(Batches, LoopOverOneEpoch) {
   EXPECT_EQ(batches.epoch(), 1);
 }
 
+TEST(Batches, ALoopRaisesIfAnInnerOneTookItsBatches) {
+  nn::Batches batches({arange(10)}, 4);
+  nn::Batches::Iterator outer = batches.begin();
+  EXPECT_EQ((*batches.begin())[0].size(), 4);
+  expect_error<ValueError>([&] { ++outer; }, {"another loop"});
+}
+
 TEST(Group, IsOfOneWithoutMpirun) {
   const distributed::Group group = distributed::init();
   EXPECT_EQ(group.size, 1);

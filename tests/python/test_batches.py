@@ -62,3 +62,14 @@ def test_a_state_of_format_1_finishes_its_epoch_in_its_own_order(ranks, size):
         batches.load_state_dict(state | {"batch_size": 8, "shuffle": 1})
         batches.load_state_dict(batches.state_dict())
     assert seen_in(rest_of_epoch(group)) == order[8:]
+
+
+def test_a_loop_within_a_loop_does_not_silently_end_the_epoch():
+    batches = nn.Batches([np.arange(4)], 2, shuffle=False)
+    outer = iter(batches)
+    next(outer)
+    list(batches)
+    with pytest.raises(ValueError, match="a Batches of its own"):
+        next(outer)
+    # After the last batch, nothing is left to take away.
+    assert [len(list(batches)) for (x,) in batches if x[0] == 2] == [2]

@@ -46,20 +46,33 @@ class Batches {
   /// Goes on from there.
   void load_state_dict(const TensorDict& state);
 
+  /// One loop's way through the rest of the current epoch.
+  class Loop {
+   public:
+    explicit Loop(Batches& batches) : batches_(&batches), epoch_(batches.epoch()) {}
+    /// Empty at the end. Throws `ValueError` if a loop within this one has taken its batches.
+    std::vector<Tensor> next();
+
+   private:
+    Batches* batches_;
+    std::int64_t epoch_;
+    /// The count of `looped_` after its latest batch, unless that ended the epoch.
+    std::optional<std::int64_t> expected_;
+  };
+
   /// Serves `for` loops.
   class Iterator {
    public:
-    explicit Iterator(Batches& batches) : batches_(&batches), epoch_(batches.epoch()) { ++*this; }
+    explicit Iterator(Batches& batches) : loop_(batches), batch_(loop_.next()) {}
     const std::vector<Tensor>& operator*() const { return batch_; }
     Iterator& operator++() {
-      batch_ = batches_->epoch() == epoch_ ? batches_->next() : std::vector<Tensor>();
+      batch_ = loop_.next();
       return *this;
     }
     bool operator==(std::default_sentinel_t /*end*/) const { return batch_.empty(); }
 
    private:
-    Batches* batches_;
-    std::int64_t epoch_;
+    Loop loop_;
     std::vector<Tensor> batch_;
   };
   /// Takes the first batch of the rest of the epoch.
@@ -77,6 +90,8 @@ class Batches {
   std::int64_t examples_ = 0, size_ = 0, epoch_ = 0, position_ = 0;
   /// How many examples this epoch has given, on all ranks together.
   std::int64_t taken_ = 0;
+  /// How many batches all loops have taken.
+  std::int64_t looped_ = 0;
   /// The current epoch's, once it is needed.
   Tensor order_;
 };

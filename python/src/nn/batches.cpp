@@ -1,5 +1,6 @@
 #include "frit/nn/batches.hpp"
 
+#include <memory>
 #include <new>
 
 #include "files.hpp"
@@ -33,8 +34,11 @@ auto next_batch(Batches& self) {
 }
 
 Returned<"Iterator[tuple[Tensor, ...]]"> rest_of_epoch(nb::pointer_and_handle<Batches> self) {
-  const auto advance = [batches = self.p, alive = nb::borrow(self.h), epoch = self.p->epoch()] {
-    return batches->epoch() == epoch ? next_batch(*batches).object : nb::none();
+  const auto advance = [loop = std::make_shared<Batches::Loop>(*self.p),
+                        alive = nb::borrow(self.h)] {
+    const KeepGil keep_gil;
+    std::vector<Tensor> batch = loop->next();
+    return batch.empty() ? nb::none() : to_tuple(std::move(batch)).object;
   };
   return {nb::builtins()["iter"](nb::cpp_function(advance), nb::none())};
 }
