@@ -5,22 +5,33 @@ in the function's code and in its helpers': closures, globals, defaults, attribu
 """
 
 import functools
+import itertools
 import sys
-from collections import ChainMap, deque
-from collections.abc import Callable, Iterator, Sequence
-from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
-from typing import Any, TypeVar
+from collections import ChainMap, UserDict, UserList, deque
+from collections.abc import Callable, Sequence, Set
+from types import (
+    CodeType,
+    FunctionType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+)
+from typing import Any, NamedTuple, TypeVar
 
 from frit import errors
-from frit._core import Tensor
+from frit._core import Tensor, stop_gradient
 
 _Given = TypeVar("_Given")
 _Result = TypeVar("_Result")
 _Read = Callable[[], object]
 
 _PLAIN = (bool, int, float, complex, str, bytes, type(None))
-# A record refuses larger tensors, but a function may pick numbers out of them.
-_MOST_ELEMENTS = 1024
+_LOADS = ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD")
+_OUTLINE = ("shape", "size", "ndim", "dtype", "device", "requires_grad")
+# The attributes that code reads without naming them.
+_IMPLIED = ("__call__", "__wrapped__", "__getitem__", "__getattr__", "__contains__", "__iter__")
+_UNNAMED = ""
 
 
 def _is_library(module: str | None) -> bool:
@@ -28,22 +39,56 @@ def _is_library(module: str | None) -> bool:
     return package in ("frit", "numpy") or package in sys.stdlib_module_names
 
 
+class _Names(NamedTuple):
+    """What a function's code names."""
+
+    globals: frozenset[str]
+    # The attributes are among these, even those that it gives to `getattr` as text.
+    every: frozenset[str]
+    # Those of which it wants more than a shape or a dtype.
+    used: frozenset[str]
+
+
 @functools.lru_cache(256)
-def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
-    """The globals that it reads, and all names, among which are the attributes."""
+def _names_in(code: CodeType) -> _Names:
     import dis  # Like `inspect`, it is too slow to import with frit.
 
-    read = {each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"}
+    steps = list(dis.get_instructions(code))
+    texts = {each for each in code.co_consts if isinstance(each, str)}
     inner = [_names_in(each) for each in code.co_consts if isinstance(each, CodeType)]
-    return (
-        frozenset(read).union(*(each[0] for each in inner)),
-        frozenset(code.co_names).union(*(each[1] for each in inner)),
+    read = {each.argval for each in steps if each.opname == "LOAD_GLOBAL"}
+    used = {
+        step.argval
+        for step, after in itertools.pairwise(steps)
+        if step.opname in _LOADS and not (after.opname == "LOAD_ATTR" and after.argval in _OUTLINE)
+    }
+    return _Names(
+        frozenset(read).union(*(each.globals for each in inner)),
+        frozenset(code.co_names).union(texts, *(each.every for each in inner)),
+        frozenset(used).union(texts, *(each.used for each in inner)),
     )
 
 
-def _elements_of(array: Any) -> str | None:
+def _is_array(value: object) -> bool:
+    return isinstance(value, bytearray) or (
+        hasattr(type(value), "tolist") and hasattr(type(value), "__len__")
+    )
+
+
+def _outline_of(array: object) -> str:
+    return repr([getattr(array, each, None) for each in _OUTLINE])
+
+
+def _elements_of(array: Any) -> bytes | str | None:
+    """Of any size: a record refuses large tensors, but a function may pick numbers out of them."""
+    if hasattr(array, "tobytes"):
+        return bytes(array.tobytes())
+    if not isinstance(array, Tensor):
+        return repr(array if isinstance(array, bytearray) else array.tolist())
+    import pickle  # It is too slow to import with frit.
+
     try:
-        return repr((array.tolist(), getattr(array, "requires_grad", None)))
+        return pickle.dumps(stop_gradient(array))
     except errors.Error:  # It is a kernel's value, or stands for an argument of a transform.
         return None
 
@@ -59,75 +104,106 @@ def _item_of(items: Sequence[object], number: int) -> object:
     return items[number] if number < len(items) else None
 
 
+def _members_of(items: Set[object]) -> str:
+    return repr(sorted(map(repr, items)))
+
+
 class _Search:
     """Finds each place that the functions may read, with what it holds."""
 
     def __init__(self, roots: tuple[object, ...]) -> None:
         self.found: list[tuple[_Read, object]] = []
-        self._names = {"__call__", "__wrapped__"}
-        self._waiting = list(roots)
+        self._names, self._used = set(_IMPLIED), {_UNNAMED}
+        # Each with the name by which it was reached, as are the arrays.
+        self._waiting: list[tuple[str, object]] = []
+        arrays: list[tuple[str, object]] = []
         # Each with the names that have been followed. A helper may bring further ones.
         self._owners: list[tuple[object, ChainMap[str, object], set[str]]] = []
         seen: dict[int, object] = {}
+        self._reach(*roots)
         while self._waiting:
-            value = self._waiting.pop()
-            if type(value) not in _PLAIN and id(value) not in seen:
+            name, value = self._waiting.pop()
+            if _is_array(value):
+                arrays.append((name, value))
+            elif type(value) not in _PLAIN and id(value) not in seen:
                 seen[id(value)] = value
-                self._follow(self._places_in(value))
+                self._enter(value)
             if not self._waiting:
-                self._follow(self._named_attributes())
+                self._follow_attributes()
+        for name, array in arrays:
+            self._follow(functools.partial(_outline_of, array))
+            if name in self._used:
+                self._follow(functools.partial(_elements_of, array))
 
-    def _follow(self, places: Iterator[_Read]) -> None:
-        for read in places:
-            self.found.append((read, value := read()))
-            self._waiting.append(value)
+    def _reach(self, *values: object) -> None:
+        self._waiting += [(_UNNAMED, each) for each in values]
 
-    def _places_in(self, value: Any) -> Iterator[_Read]:
+    def _follow(self, read: _Read, name: str = _UNNAMED) -> None:
+        self.found.append((read, value := read()))
+        self._waiting.append((name, value))
+
+    def _enter(self, value: Any) -> None:
         if isinstance(value, FunctionType):
-            yield from self._places_in_function(value)
+            self._enter_function(value)
         elif isinstance(value, MethodType):
-            self._waiting += [value.__func__, value.__self__]
+            self._reach(value.__func__, value.__self__)
+        elif isinstance(value, staticmethod | classmethod):
+            self._reach(value.__func__)
         elif isinstance(value, functools.partial):
-            self._waiting += [value.func, value.args, value.keywords]
+            self._reach(value.func, value.args, value.keywords)
         elif isinstance(value, property):
-            self._waiting.append(value.fget)
-        elif isinstance(value, tuple):
-            self._waiting += value
-        elif isinstance(value, list | deque):
-            yield value.__len__
-            yield from (functools.partial(_item_of, value, each) for each in range(len(value)))
-        elif isinstance(value, dict):
-            yield value.__len__
-            yield from (functools.partial(value.get, key) for key in list(value))
-        elif isinstance(value, Tensor) or type(value).__name__ == "ndarray":
-            if value.size <= _MOST_ELEMENTS:
-                yield functools.partial(_elements_of, value)
+            self._reach(value.fget)
         elif not (isinstance(value, ModuleType) and _is_library(value.__name__)):
+            self._enter_items(value)
             classes = (value if isinstance(value, type) else type(value)).__mro__
             spaces: list[Any] = [vars(each) for each in classes if not _is_library(each.__module__)]
-            self._owners.append((value, ChainMap(getattr(value, "__dict__", {}), *spaces), set()))
+            own = getattr(value, "__dict__", {})
+            self._owners.append((value, ChainMap(own, *spaces), set()))
+            # The code of frit's layers is not searched, but it reads their options.
+            if type(value).__module__.startswith("frit.nn"):
+                self._names.update(name for name in own if type(own[name]) in _PLAIN)
 
-    def _places_in_function(self, function: FunctionType) -> Iterator[_Read]:
+    def _enter_items(self, value: object) -> None:
+        if isinstance(value, tuple):
+            self._reach(*value)
+        elif isinstance(value, list | deque | UserList):
+            self._follow(value.__len__)
+            for number in range(len(value)):
+                self._follow(functools.partial(_item_of, value, number))
+        elif isinstance(value, dict | UserDict | ChainMap | MappingProxyType):
+            self._follow(value.__len__)
+            for key in list(value):
+                self._follow(functools.partial(value.get, key))
+        elif isinstance(value, set):
+            self._follow(functools.partial(_members_of, value))
+
+    def _enter_function(self, function: FunctionType) -> None:
         if _is_library(function.__globals__.get("__name__")):
-            self._waiting.append(getattr(function, "__wrapped__", None))
+            self._reach(getattr(function, "__wrapped__", None))
             return
-        read, names = _names_in(function.__code__)
-        self._names |= names
-        self._waiting += [function.__defaults__, function.__kwdefaults__]
-        yield from (functools.partial(function.__globals__.get, name) for name in read)
-        yield from (functools.partial(_content_of, cell) for cell in function.__closure__ or ())
+        names = _names_in(function.__code__)
+        self._names |= names.every
+        self._used |= names.used
+        self._reach(function.__defaults__, function.__kwdefaults__)
+        for name in names.globals:
+            self._follow(functools.partial(function.__globals__.get, name), name)
+        cells = function.__closure__ or ()
+        for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
+            self._follow(functools.partial(_content_of, cell), name)
 
-    def _named_attributes(self) -> Iterator[_Read]:
+    def _follow_attributes(self) -> None:
         for owner, attributes, followed in self._owners:
             for name in self._names - followed:
                 followed.add(name)
                 if isinstance(attributes.get(name), MemberDescriptorType):
-                    yield functools.partial(getattr, owner, name, None)
+                    self._follow(functools.partial(getattr, owner, name, None), name)
                 elif name in attributes:
-                    yield functools.partial(attributes.get, name)
+                    self._follow(functools.partial(attributes.get, name), name)
 
 
 def _is_same_plain_value(now: object, before: object) -> bool:
+    if type(now) is type(before) is bytes:
+        return now == before
     # The text tells apart what compares equal, such as 1 and 1.0, or 0.0 and -0.0.
     return type(now) in _PLAIN and repr(now) == repr(before)
 

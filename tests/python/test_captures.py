@@ -1,5 +1,7 @@
 """A kernel or an element function sees what it captures as that is at each call."""
 
+import array
+import collections
 import functools
 import types
 
@@ -96,6 +98,63 @@ def in_tensor(_):
     return lambda x: x * factors[0], lambda: factors.__setitem__(0, 5.0)
 
 
+def in_large_array(_):
+    factors = np.full(5000, 2.0)
+    return lambda x: x * float(factors[-1]), lambda: factors.__setitem__(-1, 5.0)
+
+
+def in_large_tensor(_):
+    factors = frit.full(5000, 2.0, dtype=frit.bfloat16)
+    return lambda x: x * factors[-1].item(), lambda: factors.__setitem__(-1, 5.0)
+
+
+def in_static_method(_):
+    class Settings:
+        factor = 2.0
+
+        @staticmethod
+        def current():
+            return Settings.factor
+
+    return lambda x: x * Settings.current(), lambda: setattr(Settings, "factor", 5.0)
+
+
+def in_option_of_layer(_):
+    layer = nn.LeakyReLU(2.0)
+    return lambda x: -layer(-x), lambda: setattr(layer, "negative_slope", 5.0)
+
+
+def in_own_getitem(_):
+    class Config:
+        factor = 2.0
+
+        def __getitem__(self, key):
+            return getattr(self, key)
+
+    config = Config()
+    return lambda x: x * config["factor"], lambda: setattr(config, "factor", 5.0)
+
+
+def in_other_mapping(_):
+    options = collections.UserDict(factor=2.0)
+    return lambda x: x * options["factor"], lambda: options.update(factor=5.0)
+
+
+def in_set(_):
+    flags = {"small"}
+    return lambda x: x * (2 if "small" in flags else 5), flags.clear
+
+
+def in_other_array(_):
+    factors = array.array("d", [2.0])
+    return lambda x: x * factors[0], lambda: factors.__setitem__(0, 5.0)
+
+
+def in_shape(_):
+    table = np.zeros(2)
+    return lambda x: x * table.shape[0], lambda: table.resize(5, refcheck=False)
+
+
 def in_loaded_buffer(_):
     model = nn.Module()
     model.factor = nn.Buffer(frit.asarray(2.0))
@@ -137,4 +196,18 @@ def test_nothing_is_recorded_again_while_its_captures_stand():
     for turn in range(3):
         options.factor, options.unused = float("2"), turn
         assert scale(frit.ones(())).item() == 2
+    assert len(recordings) == 1
+
+
+def test_an_array_is_not_read_for_the_sake_of_its_shape():
+    recordings, table = [], frit.ones(4) * 2
+
+    @frit.elementwise
+    def scale(x):
+        recordings.append(x.dtype)
+        return x * table.shape[0]
+
+    for _ in range(3):
+        table[0] += 1
+        assert scale(frit.ones(())).item() == 4
     assert len(recordings) == 1
