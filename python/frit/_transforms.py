@@ -20,6 +20,7 @@ from frit._core import (
     reshape,
 )
 from frit._trees import leaves_like, leaves_of, map_leaves, spread, with_leaves
+from frit._wrapping import keeps_objects
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -43,6 +44,7 @@ def _positions(argnums: tuple[int, ...], count: int) -> list[int]:
     return positions
 
 
+@keeps_objects
 def value_and_grad(
     f: Callable[_Parameters, object], argnums: int | tuple[int, ...] = 0
 ) -> Callable[_Parameters, tuple[Tensor, Any]]:
@@ -73,6 +75,7 @@ def value_and_grad(
     return both
 
 
+@keeps_objects
 def grad(
     f: Callable[_Parameters, object], argnums: int | tuple[int, ...] = 0
 ) -> Callable[_Parameters, Any]:
@@ -184,6 +187,7 @@ def _replace(tree: object, chosen: list[bool], replacements: list[Tensor]) -> An
     return map_leaves(replace, tree)
 
 
+@keeps_objects
 def vmap(f: Callable[..., object], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
     """Turns `f`, written for one example, into a function of a whole batch.
 
@@ -217,6 +221,7 @@ def vmap(f: Callable[..., object], in_axes: Any = 0, out_axes: Any = 0) -> Calla
     return mapped
 
 
+@keeps_objects
 def checkpoint(f: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
     """Turns `f` into a function that keeps only its arguments and results for a backward pass.
 

@@ -4,13 +4,15 @@ from collections import ChainMap, UserDict, UserList, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import fields
+from functools import partial
 from numbers import Number
-from types import MappingProxyType, SimpleNamespace
+from types import MappingProxyType, MemberDescriptorType, SimpleNamespace
 from typing import Any, NamedTuple, TypeVar
 
 from frit import _core, _listings, _nn, errors, optim
 from frit._core import Device, DType, Tensor, asarray
 from frit._nn import Buffer, Parameter
+from frit._wrapping import Transformed
 from frit.nn._state import State
 
 _Self = TypeVar("_Self", bound="Module")
@@ -44,6 +46,10 @@ def _parts_in(name: str, value: object, within: tuple[int, ...] = ()) -> Iterato
     """Sets come whole, since what they hold has no names."""
     if isinstance(value, _KINDS_AND_SETS):
         yield name, value
+    elif isinstance(value, Transformed):
+        yield from _parts_in(name, value.__wrapped__, within)
+    elif isinstance(value, partial):
+        yield from _parts_in(name, value.func, within)
     elif id(value) not in within:
         for key, item in _items_of(value):
             if type(item) not in _PLAIN:
@@ -132,8 +138,9 @@ class Module:
     """The base of layers and models. A subclass defines `forward`.
 
     Its parts are the parameters, buffers and modules among its attributes, and in the lists,
-    tuples, dicts, deques, namespaces and dataclasses among those. Assigning one parameter to two
-    attributes ties them. Assigning a tensor, an array or a number over a parameter sets its value.
+    tuples, dicts, deques, namespaces and dataclasses among those. A module stays a part within a
+    transform, such as `checkpoint`. Assigning one parameter to two attributes ties them. Assigning
+    a tensor, an array or a number over a parameter sets its value.
     """
 
     training: bool = True
@@ -177,6 +184,13 @@ class Module:
             raise errors.TypeError(
                 "Module: the attribute requires_grad would change no parameter. Call "
                 f"requires_grad_({value!r})."
+            )
+        elif isinstance(getattr(type(self), name, None), MemberDescriptorType) and _has_parts(
+            value
+        ):
+            raise errors.TypeError(
+                f"Module: {name} is a slot, where this would be neither trained nor saved. Take "
+                "it out of __slots__."
             )
         super().__setattr__(name, value)
         if old is not value and type(old) not in _PLAIN and (replaced := _parameters_in(name, old)):

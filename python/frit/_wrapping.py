@@ -1,0 +1,41 @@
+"""Lets a transform of an object, such as a module, be copied and pickled with that object."""
+
+import functools
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+_Transform = TypeVar("_Transform", bound=Callable[..., Callable[..., Any]])
+
+
+class Transformed:
+    """A closure would hide the object from its model, and from a deep copy of the model."""
+
+    __wrapped__: Callable[..., Any]
+
+    def __init__(self, f: Callable[..., Any], function: Callable[..., Any], remake: object) -> None:
+        functools.update_wrapper(self, f, updated=())
+        self._function, self._remake = function, remake
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._remake, (self.__wrapped__,)
+
+
+def _remake(transform: Any, args: tuple[Any, ...], kwargs: dict[str, Any], f: object) -> Any:
+    return transform(f, *args, **kwargs)
+
+
+def keeps_objects(transform: _Transform) -> _Transform:
+    """A plain function still gives a plain function, which can serve as a method."""
+
+    @functools.wraps(transform)
+    def apply(f: Callable[..., Any], *args: Any, **kwargs: Any) -> Callable[..., Any]:
+        function = transform(f, *args, **kwargs)
+        if isinstance(f, FunctionType):
+            return function
+        return Transformed(f, function, functools.partial(_remake, apply, args, kwargs))
+
+    return cast(_Transform, apply)
