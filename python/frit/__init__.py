@@ -7,7 +7,7 @@ import copyreg as _copyreg
 import importlib as _importlib
 import typing as _typing
 
-from frit import _core  # It makes the modules distributed and random too.
+from frit import _core, _numpy_operators  # The first makes the modules distributed and random too.
 from frit import distributed as distributed
 from frit import kernel as kernel
 from frit import random as random
@@ -73,6 +73,8 @@ for _class in (
     NativeSource,
 ):
     _class.__module__ = __name__
+
+setattr(_core.Tensor, "__array_priority__", property(_numpy_operators.priority))  # noqa: B010
 
 # By name, as Python's own functions are, so that multiprocessing can send them.
 _copyreg.pickle(type(_core.tanh), lambda function: function.__qualname__)

@@ -1,8 +1,41 @@
 """The results of the functions that give several tensors."""
 
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-from frit._core import Tensor
+from frit._core import Tensor, _Parts
+
+
+def _in_reverse(parts: Sequence[Tensor]) -> Iterator[Tensor]:
+    return _Parts(map(parts.__getitem__, reversed(range(len(parts)))), parts)
+
+
+class PartList(list[Tensor]):
+    """What `split` returns. A loop over one that has no name refuses a write to its parts."""
+
+    __slots__ = ()
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return _Parts(super().__iter__(), self)
+
+    __reversed__ = _in_reverse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self[:],)
+
+
+class PartTuple(tuple[Tensor, ...]):
+    """The same for `unstack`."""
+
+    __slots__ = ()
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return _Parts(super().__iter__(), self)
+
+    __reversed__ = _in_reverse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (self[:],)
 
 
 class TopkResult(NamedTuple):

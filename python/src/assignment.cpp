@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <string_view>
-#include <unordered_set>
+#include <unordered_map>
 #include <utility>
 
 #include "arguments.hpp"
@@ -17,12 +17,32 @@
 namespace frit::python {
 namespace {
 
-/// The objects that loops are at, where a write could only be meant for what the loop is over. It
-/// is guarded by the GIL.
-std::unordered_set<const PyObject*>& loop_variables() {
-  static auto* const objects = new std::unordered_set<const PyObject*>();
+/// The objects that loops are at, where a write could only be meant for what the loop is over. Each
+/// has the list or tuple that would show such a write, if there is one. It is guarded by the GIL.
+std::unordered_map<const PyObject*, PyObject*>& loop_variables() {
+  static auto* const objects = new std::unordered_map<const PyObject*, PyObject*>();
   return *objects;
 }
+
+/// Keeps an iterator's latest item among those.
+class LoopVariable {
+ public:
+  LoopVariable() = default;
+  LoopVariable(LoopVariable&&) = default;
+  ~LoopVariable() { clear(); }
+
+  void clear() { loop_variables().erase(std::exchange(item_, {}).ptr()); }
+
+  nb::object set(nb::object item, nb::handle holder = {}) {
+    clear();  // Another thread may have had a turn.
+    item_ = item;
+    loop_variables().emplace(item.ptr(), holder.ptr());
+    return item;
+  }
+
+ private:
+  nb::object item_;
+};
 
 /// The iterator over a tensor's first axis.
 class Rows {
@@ -32,24 +52,39 @@ class Rows {
         left_(length("iter", *tensor_in(source))),
         next_(is_reversed ? left_ - 1 : 0),
         step_(is_reversed ? -1 : 1) {}
-  Rows(Rows&&) = default;
-  ~Rows() { loop_variables().erase(row_.ptr()); }
 
   nb::typed<nb::object, Tensor> next() {
-    loop_variables().erase(std::exchange(row_, {}).ptr());
+    row_.clear();
     if (left_ == 0) throw nb::stop_iteration();
     --left_;
-    auto row = wrap(get_item(*tensor_in(source_), nb::int_(std::exchange(next_, next_ + step_))));
-    loop_variables().erase(std::exchange(row_, row).ptr());  // Another thread may have had a turn.
-    loop_variables().insert(row.ptr());
-    return row;
+    const nb::int_ position(std::exchange(next_, next_ + step_));
+    return row_.set(wrap(get_item(*tensor_in(source_), position)));
   }
 
   std::int64_t left() const { return left_; }
 
  private:
-  nb::object source_, row_;
+  nb::object source_;
+  LoopVariable row_;
   std::int64_t left_, next_, step_;
+};
+
+/// The iterator over a tensor's parts. `items` goes through `holder`, and so keeps it alive.
+class Parts {
+ public:
+  Parts(nb::object items, nb::handle holder) : items_(std::move(items)), holder_(holder) {}
+
+  nb::typed<nb::object, Tensor> next() {
+    part_.clear();
+    nb::object part = nb::steal(PyIter_Next(items_.ptr()));
+    if (!part) throw nb::stop_iteration();
+    return part_.set(std::move(part), holder_);
+  }
+
+ private:
+  nb::object items_;
+  nb::handle holder_;
+  LoopVariable part_;
 };
 
 bool is_place(nb::handle object) { return Py_TYPE(object.ptr()) != tensor_class; }
@@ -64,7 +99,10 @@ bool is_temporary(nb::handle object) {
 }
 
 void check_is_no_loop_variable(std::string_view op, nb::handle self) {
-  if (!loop_variables().contains(self.ptr())) return;
+  const auto found = loop_variables().find(self.ptr());
+  if (found == loop_variables().end()) return;
+  // More than the loop refers to the holder, so the write can be seen there.
+  if (found->second != nullptr && Py_REFCNT(found->second) > 1) return;
   fail<ValueError>(op, "a loop's row or entry is a value of its own, so the tensor or the model ",
                    "would not change. Assign to x[i] or to the parameter, or write v = v + y.");
 }
@@ -170,12 +208,16 @@ std::vector<PyType_Slot> in_place_slots() {
 void bind_assignment(nb::module_& module) {
   module.def("_set_loop_variable", [](nb::handle object, bool is_one) {
     loop_variables().erase(object.ptr());
-    if (is_one) loop_variables().insert(object.ptr());
+    if (is_one) loop_variables().emplace(object.ptr(), nullptr);
   });
   nb::class_<Rows>(module, "_Rows", nb::is_final())
       .def("__iter__", [](nb::typed<nb::object, Rows> self) { return self; })
       .def("__next__", &Rows::next)
       .def("__length_hint__", &Rows::left);
+  nb::class_<Parts>(module, "_Parts", nb::is_final())
+      .def(nb::init<nb::object, nb::handle>())
+      .def("__iter__", [](nb::typed<nb::object, Parts> self) { return self; })
+      .def("__next__", &Parts::next);
   nb::borrow<nb::class_<Tensor>>(nb::type<Tensor>())
       .def(
           "__iter__", [](nb::pointer_and_handle<Tensor> self) { return Rows(self.h, false); },

@@ -170,8 +170,6 @@ void bind_conversions(nb::class_<Tensor>& tensor) {
            "The module `frit`, which has the functions of the Array API standard.")
       .def("__array__", to_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none(),
            nb::sig("def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any"));
-  // Makes NumPy leave `array + tensor` to the tensor.
-  tensor.attr("__array_priority__") = 1000;
 }
 
 /// Reusing the objects of dead tensors only saves time, and nanobind learnt it in 2.13.

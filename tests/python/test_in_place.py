@@ -39,6 +39,15 @@ def test_a_loop_and_a_function_change_what_they_are_given():
     assert [w.tolist() for w in weights] == [[-2, -2], -2]
 
 
+def test_a_numpy_array_changes_too():
+    arrays, total = [np.ones(2)], np.float32(1)
+    for each in arrays:
+        each -= frit.full(2, 3.0)
+    total += frit.track(frit.ones(()))
+    assert arrays[0].tolist() == [-2, -2]
+    assert (type(total), type(arrays[0] - frit.ones(2))) == (frit.Tensor, frit.Tensor)
+
+
 @pytest.mark.parametrize(
     ("own", "other"),
     [("float32", "float64"), ("float16", "float32"), ("int8", "int64"), ("complex64", "float64")],
@@ -76,6 +85,10 @@ def test_the_object_keeps_its_dtype(own, other):
         ("for row in reversed(x): row[0] = 5", ValueError, "a loop's row"),
         ("for i, row in enumerate(x): row -= i", ValueError, "a loop's row"),
         ("for row in p: nn.init.zeros_(row)", ValueError, "a loop's row"),
+        ("for row in frit.unstack(x): row /= 2", ValueError, "a loop's row"),
+        ("for row in reversed(frit.unstack(x)): row /= 2", ValueError, "a loop's row"),
+        ("for part, k in zip(frit.split(x, 2), (2, 3)): part[0] = k", ValueError, "a loop's row"),
+        ("nn.init.zeros_(frit.asarray([1.0] * 9000)[3])", ValueError, "temporary"),
         ("for _, v in model.state_dict().items(): v *= 2", ValueError, "or the model"),
         ("for v in model.state_dict().values(): v[0] = 2", ValueError, "or the model"),
         ("model.state_dict()['p'] *= 2", ValueError, "the model's p would not change"),
@@ -117,6 +130,20 @@ def test_a_slice_that_has_a_name_is_a_value_of_its_own():
     row *= 7
     assert [each.tolist() for each in (head[0], first, second)] == [[5, 1], [2, 2], [0, 0]]
     assert (total.tolist(), row.tolist(), x.tolist()) == ([3, 3], [7, 7], [[1, 1]] * 3)
+
+
+@pytest.mark.parametrize(
+    ("cut", "kind"), [(frit.unstack, tuple), (lambda x: frit.split(x, 2), list)]
+)
+def test_parts_that_have_a_name_are_values_of_their_own(cut, kind):
+    x = frit.ones(2)
+    parts, (first, _) = cut(x), cut(x)
+    first *= 5
+    for part in parts:
+        part += 2
+    assert [each.item() for each in (first, *parts, *x)] == [5, 3, 3, 1, 1]
+    assert isinstance(parts, kind)
+    assert type(pickle.loads(pickle.dumps(parts))) is kind
 
 
 def test_writes_that_python_stores_back_take_effect():
