@@ -7,9 +7,10 @@ import types
 
 import numpy as np
 import pytest
+import torch
 
 import frit
-from frit import kernel, nn
+from frit import _captures, kernel, nn
 
 FACTOR = 2.0
 
@@ -155,6 +156,35 @@ def in_shape(_):
     return lambda x: x * table.shape[0], lambda: table.resize(5, refcheck=False)
 
 
+def in_forward(_):
+    class Scale(nn.Module):
+        def forward(self, x):
+            return x * self.settings.factor
+
+    model = nn.Sequential(Scale())
+    model[0].settings = types.SimpleNamespace(factor=2.0)
+    return lambda x: model(x), lambda: setattr(model[0].settings, "factor", 5.0)
+
+
+def in_method_of_base(_):
+    class Derived(Scaler):
+        def scale(self, x):
+            return super().scale(x)
+
+    scaler = Derived()
+    return scaler.scale, lambda: setattr(scaler, "factor", 5.0)
+
+
+def in_absent_attribute(_):
+    options = types.SimpleNamespace()
+    return lambda x: x * getattr(options, "factor", 2.0), lambda: setattr(options, "factor", 5.0)
+
+
+def in_large_item(_):
+    tables = {"factors": np.full(5000, 2.0)}
+    return lambda x: x * float(tables["factors"][0]), lambda: tables["factors"].fill(5)
+
+
 def in_loaded_buffer(_):
     model = nn.Module()
     model.factor = nn.Buffer(frit.asarray(2.0))
@@ -199,15 +229,21 @@ def test_nothing_is_recorded_again_while_its_captures_stand():
     assert len(recordings) == 1
 
 
-def test_an_array_is_not_read_for_the_sake_of_its_shape():
-    recordings, table = [], frit.ones(4) * 2
-
-    @frit.elementwise
-    def scale(x):
-        recordings.append(x.dtype)
-        return x * table.shape[0]
-
+@pytest.mark.parametrize("read", ["table.shape[0]", "len(table)", "near['count']", "len(several)"])
+def test_an_array_is_not_compared_for_the_sake_of_its_shape_or_its_neighbour(read):
+    recordings, table = [], frit.ones((4, 1000))
+    names = {"table": table, "near": {"count": 4, "data": table}, "several": [table] * 4}
+    scale = frit.elementwise(
+        eval(f"lambda x: note(1) or x * {read}", names | {"note": recordings.append})
+    )
     for _ in range(3):
         table[0] += 1
         assert scale(frit.ones(())).item() == 4
     assert len(recordings) == 1
+
+
+def test_the_search_does_not_spread_through_another_library():
+    layer, places = torch.nn.LeakyReLU(2.0), []
+    for read in (lambda: layer.negative_slope, lambda: [layer]):
+        places.append(len(_captures._Search((read,)).found))
+    assert max(places) < 50
