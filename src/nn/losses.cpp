@@ -116,6 +116,10 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
            smoothing * even;
   };
   if (is_floating(targets.dtype()) && targets.shape() == logits.shape()) {
+    if (options.ignore_index >= 0) {
+      fail<ValueError>(kCrossEntropy, "ignore_index is for labels, but the targets are ",
+                       "probabilities. Give class ", options.ignore_index, " the weight 0.");
+    }
     const Tensor terms = where_defined(weigh(values, targets), targets, kTargetSlack);
     return reduced(smoothed(terms), options.reduction, logits.dtype());
   }

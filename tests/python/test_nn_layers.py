@@ -378,3 +378,8 @@ def test_a_mistake_is_named(call, error, text):
     with pytest.raises(error, match=text) as caught:
         call()
     assert isinstance(caught.value, frit.Error)
+
+
+def test_cross_entropy_refuses_to_ignore_a_class_of_probabilities():
+    with pytest.raises(ValueError, match="ignore_index is for labels"):
+        nn.cross_entropy(frit.zeros((1, 2)), frit.full((1, 2), 0.5), ignore_index=1)
