@@ -8,6 +8,7 @@ from frit import _kernel_core, errors
 from frit._captures import Captures
 from frit._core import Tensor, asarray
 from frit._trees import leaves_of, map_leaves, spread, with_leaves
+from frit._wrapping import keeps_objects
 from frit.kernel import Kernel, Variable, _as_list
 
 _Parameters = ParamSpec("_Parameters")
@@ -145,6 +146,7 @@ def _tensors_in(tree: object) -> list[Tensor]:
     return [leaf for leaf in leaves_of(tree) if isinstance(leaf, Tensor)]
 
 
+@keeps_objects
 def custom_vjp(
     forward: Callable[_Parameters, _Result], backward: Callable[[Any, Any, Any], object]
 ) -> Callable[_Parameters, _Result]:

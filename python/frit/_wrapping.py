@@ -9,13 +9,21 @@ _Transform = TypeVar("_Transform", bound=Callable[..., Callable[..., Any]])
 
 
 class Transformed:
-    """A closure would hide the object from its model, and from a deep copy of the model."""
+    """A closure would hide the object from its model, and from a deep copy of the model.
 
-    __wrapped__: Callable[..., Any]
+    Its attributes are the object's.
+    """
 
     def __init__(self, f: Callable[..., Any], function: Callable[..., Any], remake: object) -> None:
-        functools.update_wrapper(self, f, updated=())
-        self._function, self._remake = function, remake
+        vars(self).update(__wrapped__=f, __doc__=f.__doc__, _function=function, _remake=remake)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__deepcopy__":
+            raise AttributeError(name)
+        return getattr(self.__wrapped__, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self.__wrapped__, name, value)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._function(*args, **kwargs)
@@ -32,10 +40,11 @@ def keeps_objects(transform: _Transform) -> _Transform:
     """A plain function still gives a plain function, which can serve as a method."""
 
     @functools.wraps(transform)
-    def apply(f: Callable[..., Any], *args: Any, **kwargs: Any) -> Callable[..., Any]:
-        function = transform(f, *args, **kwargs)
+    def apply(*args: Any, **kwargs: Any) -> Callable[..., Any]:
+        function = transform(*args, **kwargs)
+        f = args[0] if args else kwargs.pop(transform.__code__.co_varnames[0])
         if isinstance(f, FunctionType):
             return function
-        return Transformed(f, function, functools.partial(_remake, apply, args, kwargs))
+        return Transformed(f, function, functools.partial(_remake, apply, args[1:], kwargs))
 
     return cast(_Transform, apply)

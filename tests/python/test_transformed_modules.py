@@ -13,6 +13,7 @@ WRAPPERS = {
     "checkpoint": frit.checkpoint,
     "vmap": lambda layer: frit.vmap(layer, in_axes=0),
     "both": lambda layer: frit.checkpoint(frit.vmap(layer)),
+    "forward": lambda layer: frit.checkpoint(f=layer.forward),
     "partial": functools.partial,
 }
 
@@ -51,6 +52,24 @@ def test_a_copy_runs_its_own_methods():
     model.slope = frit.grad(model.forward)
     other = with_weights(copy.deepcopy(model), 3.0)
     assert other.slope(frit.ones(2)).tolist() == [3, 3]
+
+
+def test_its_attributes_are_the_modules():
+    layer = nn.Linear(1, 1)
+    wrapped = frit.custom_vjp(layer, lambda inputs, output, cotangent: cotangent)
+    wrapped.bias = 7.0
+    assert (wrapped.weight is layer.weight, layer.bias.item()) == (True, 7)
+
+
+def test_a_module_is_not_its_own_child():
+    layer = nn.Linear(1, 1)
+    layer.forward = frit.checkpoint(layer.forward)
+    assert (layer.children(), list(layer.state_dict())) == ([], ["weight", "bias"])
+
+
+def test_a_list_of_modules_refuses_a_set():
+    with pytest.raises(TypeError, match="another order"):
+        nn.ModuleList({nn.Linear(1, 1)})
 
 
 def test_a_slot_refuses_a_part():

@@ -83,6 +83,11 @@ class ModuleList(_Container):
 
     def extend(self, modules: Iterable[Module]) -> None:
         """Adds several at the end."""
+        if isinstance(modules, set | frozenset):
+            raise errors.TypeError(
+                f"{type(self).__name__}: a set has another order in each run, and so would the "
+                "saved weights. Give the modules in a list."
+            )
         for module in list(modules):
             self.append(module)
 

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import fields
 from functools import partial
 from numbers import Number
-from types import MappingProxyType, MemberDescriptorType, SimpleNamespace
+from types import MappingProxyType, MemberDescriptorType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple, TypeVar
 
 from frit import _core, _listings, _nn, errors, optim
@@ -47,7 +47,9 @@ def _parts_in(name: str, value: object, within: tuple[int, ...] = ()) -> Iterato
     if isinstance(value, _KINDS_AND_SETS):
         yield name, value
     elif isinstance(value, Transformed):
-        yield from _parts_in(name, value.__wrapped__, within)
+        inner = value.__wrapped__
+        is_forward = isinstance(inner, MethodType) and inner.__name__ == "forward"
+        yield from _parts_in(name, inner.__self__ if is_forward else inner, within)
     elif isinstance(value, partial):
         yield from _parts_in(name, value.func, within)
     elif id(value) not in within:
@@ -229,7 +231,7 @@ class Module:
     def _parts(self) -> Iterator[tuple[str, Any]]:
         for name, value in vars(self).items():
             if type(value) not in _PLAIN:
-                yield from _parts_in(name, value)
+                yield from (each for each in _parts_in(name, value) if each[1] is not self)
 
     def _visit(self, path: str = "", within: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
         if id(self) in within:
