@@ -109,9 +109,8 @@ class Evaluator {
     key_.clear();
     key_.push_back(to_bits(options.threads) << 2 | to_bits(options.fuse) << 1 |
                    to_bits(options.libraries));
-    for (std::int32_t index = 0; index < request_.walk.size(); ++index) {
-      append_structure(key_, request_.walk[index], request_.demand(index));
-    }
+    const Demand* demand = request_.demands.data();
+    for (const graph::Visit& visit : request_.walk) append_structure(key_, visit, *demand++);
     if (key_ == last_key_) return;  // A loop of one evaluation need not even hash it.
     plan_ = cache->get(key_, [&] {
       auto plan = std::make_shared<Plan>(make_plan(request_, options));
@@ -173,9 +172,11 @@ class Evaluator {
       if (!step.sources.empty()) run_without_kernels(step);
       if (step.kind == Kind::kMatmul) ++runtime::counters().matmuls;
     }
+    const bool is_last = &step == &plan_->steps.back() && plan_->aliases.empty();
     for (const Step::Output& output : step.outputs) {
+      if (!output.commits) continue;
       Slot& target = slot(output.item);
-      if (output.commits) std::exchange(target.node, {})->commit({target.buffer});
+      std::exchange(target.node, {})->commit({is_last ? std::move(target.buffer) : target.buffer});
     }
     for (const ItemId item : step.last_reads) slot(item).buffer = {};
   }

@@ -66,9 +66,11 @@ Node::Node(Kind kind, runtime::Device& home, DType element_type, const Shape& ex
       size(element_count(shape)),
       kind_(kind),
       inputs_(std::move(inputs)) {
+  std::uint64_t highest = 0;
   for (const Ref<Node>& input : inputs_) {
-    if (input) placeholder = std::max(placeholder, input->placeholder);
+    if (input) highest = std::max(highest, input->placeholder);
   }
+  placeholder = highest;
 }
 
 Node::Node(runtime::Device& home, DType element_type, const Shape& extents, Storage storage)

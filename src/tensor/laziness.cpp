@@ -191,21 +191,26 @@ std::int64_t bytes_newly_kept(const graph::Node& slice) {
 /// Sets `largest_read` and `largest_kept`, and returns what is unchecked. Nobody else has the node
 /// yet, so its inputs can be read without the lock.
 std::int64_t measure_inputs(graph::Node& node) {
-  std::int64_t unchecked = kBytesPerNode;
+  std::int64_t unchecked = kBytesPerNode, read = 0, kept = 0;
   for (const Ref<graph::Node>& input : node.inputs()) {
     if (!input) break;
     // A pending input's bytes count too, since it may be computed and dropped later.
-    unchecked += std::min(input->bytes(), kBytesBetweenWalks);
-    const bool is_pending = !input->is_computed();
-    unchecked +=
-        is_pending ? input->unchecked.load(std::memory_order_relaxed) : bytes_newly_kept(*input);
-    const bool is_buffer = !is_pending || is_update(input->kind());
-    node.largest_read = std::max(
-        {node.largest_read, is_pending ? input->largest_read : 0, is_buffer ? input->bytes() : 0});
-    node.largest_kept =
-        std::max({node.largest_kept, node.largest_read,
-                  is_pending ? input->largest_kept : input->storage().buffer->bytes()});
+    const std::int64_t bytes = input->bytes();
+    unchecked += std::min(bytes, kBytesBetweenWalks);
+    if (const graph::Kind kind = input->kind(); kind != graph::Kind::kBuffer) {
+      unchecked += input->unchecked.load(std::memory_order_relaxed);
+      read = std::max({read, input->largest_read, is_update(kind) ? bytes : 0});
+      kept = std::max(kept, input->largest_kept);
+      continue;
+    }
+    read = std::max(read, bytes);
+    if (const std::int64_t whole = input->storage().buffer->bytes(); whole > bytes) {
+      unchecked += bytes_newly_kept(*input);
+      kept = std::max(kept, whole);
+    }
   }
+  node.largest_read = read;
+  node.largest_kept = std::max(read, kept);
   return unchecked;
 }
 

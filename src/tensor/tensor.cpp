@@ -11,7 +11,10 @@ Tensor::Tensor(const Tensor& other) {
 
 void Tensor::release() noexcept {
   if (history_ != nullptr) history_->release();
-  if (node_->handles.fetch_sub(1, std::memory_order_acq_rel) == 1 && node_->watch_index >= 0)
+  // Only the watch list could reach a node that has no other reference.
+  const bool is_alone = node_->watch_index < 0 && node_->references() == 1;
+  if (!is_alone && node_->handles.fetch_sub(1, std::memory_order_acq_rel) == 1 &&
+      node_->watch_index >= 0)
     tensor::stop_watching(*node_);
   node_->release();
 }
@@ -25,7 +28,11 @@ namespace tensor {
 
 Tensor Access::make(Ref<graph::Node> node, History* history) {
   Tensor result;
-  node->handles.fetch_add(1, std::memory_order_relaxed);
+  if (node->references() == 1) {  // No other thread has it, so it needs no atomic addition.
+    node->handles.store(1, std::memory_order_relaxed);
+  } else {
+    node->handles.fetch_add(1, std::memory_order_relaxed);
+  }
   result.node_ = node.leak();
   result.history_ = Ref(history).leak();
   return result;
