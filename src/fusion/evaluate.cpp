@@ -42,32 +42,63 @@ PlanOptions current_options() {
   return {settings.fuse, settings.libraries, runtime::thread_count()};
 }
 
-[[gnu::always_inline]] inline void append(Key& key, const Shape& values) {
-  for (const std::int64_t value : values) key.push_back(to_bits(value));
-}
+/// Writes a key over the last one. A loop of one evaluation then only compares, and hashes nothing.
+class KeyWriter {
+ public:
+  explicit KeyWriter(Key& key) : key_(key), same_(key.data()), end_(same_ + key.size()) {}
+
+  [[gnu::always_inline]] void add(std::uint64_t word) {
+    if (same_ != end_ && *same_ == word) {
+      ++same_;
+    } else {
+      cut_off();
+      key_.push_back(word);
+    }
+  }
+
+  [[gnu::always_inline]] void add(const Shape& values) {
+    for (const std::int64_t value : values) add(to_bits(value));
+  }
+
+  /// Returns whether the key has changed.
+  bool finish() {
+    if (same_ != end_) cut_off();
+    return has_changed_;
+  }
+
+ private:
+  [[gnu::always_inline]] void cut_off() {
+    if (std::exchange(has_changed_, true)) return;
+    key_.resize(static_cast<std::size_t>(same_ - key_.data()));
+    end_ = same_;
+  }
+
+  Key& key_;
+  const std::uint64_t *same_, *end_;
+  bool has_changed_ = false;
+};
 
 /// All that `make_plan` reads: everything but addresses, the values of constants and where
 /// overwrites start.
-void append_structure(Key& key, const graph::Visit& visit, const Demand& demand) {
+void append_structure(KeyWriter& key, const graph::Visit& visit, const Demand& demand) {
   const graph::Node& node = *visit.node;
   const Strides* strides = visit.kind == Kind::kBuffer ? node.storage().strides.get() : nullptr;
-  key.push_back(to_bits(visit.kind) | to_bits(node.dtype) << 4 | to_bits(demand.store) << 10 |
-                to_bits(strides != nullptr) << 11 | to_bits(visit.arity) << 12 |
-                to_bits(demand.outlives) << 14 | node.shape.size() << 16 |
-                to_bits(node.device.serial) << 24 | to_bits(visit.inputs[0]) << 32);
-  if (visit.arity > 1) key.push_back(to_bits(visit.inputs[1]) | to_bits(visit.inputs[2]) << 32);
-  append(key, node.shape);
-  if (strides != nullptr) append(key, *strides);
+  key.add(to_bits(visit.kind) | to_bits(node.dtype) << 4 | to_bits(demand.store) << 10 |
+          to_bits(strides != nullptr) << 11 | to_bits(visit.arity) << 12 |
+          to_bits(demand.outlives) << 14 | node.shape.size() << 16 |
+          to_bits(node.device.serial) << 24 | to_bits(visit.inputs[0]) << 32);
+  if (visit.arity > 1) key.add(to_bits(visit.inputs[1]) | to_bits(visit.inputs[2]) << 32);
+  key.add(node.shape);
+  if (strides != nullptr) key.add(*strides);
   const auto formula = reinterpret_cast<std::uintptr_t>(node.formula);
-  if (visit.kind == Kind::kMap) key.push_back(formula);
+  if (visit.kind == Kind::kMap) key.add(formula);
   if (visit.kind >= Kind::kReduce) {
-    key.insert(key.end(), {formula, node.axes,
-                           to_bits(node.combine) << 2 | to_bits(node.distinct) << 1 |
-                               to_bits(node.may_read_base)});
+    key.add(formula);
+    key.add(node.axes);
+    key.add(to_bits(node.combine) << 2 | to_bits(node.distinct) << 1 | to_bits(node.may_read_base));
   }
-  if (visit.kind == Kind::kView || visit.kind == Kind::kOverwrite)
-    append(key, node.layout->strides);
-  if (visit.kind == Kind::kView) key.push_back(to_bits(node.layout->offset));
+  if (visit.kind == Kind::kView || visit.kind == Kind::kOverwrite) key.add(node.layout->strides);
+  if (visit.kind == Kind::kView) key.add(to_bits(node.layout->offset));
 }
 
 class Evaluator {
@@ -105,13 +136,12 @@ class Evaluator {
   void find_plan() {
     static auto* const cache = new runtime::Cache<const Plan>(kPlanCacheWords);
     const PlanOptions options = current_options();
-    std::swap(key_, last_key_);
-    key_.clear();
-    key_.push_back(to_bits(options.threads) << 2 | to_bits(options.fuse) << 1 |
-                   to_bits(options.libraries));
+    KeyWriter key(key_);
+    key.add(to_bits(options.threads) << 2 | to_bits(options.fuse) << 1 |
+            to_bits(options.libraries));
     const Demand* demand = request_.demands.data();
-    for (const graph::Visit& visit : request_.walk) append_structure(key_, visit, *demand++);
-    if (key_ == last_key_) return;  // A loop of one evaluation need not even hash it.
+    for (const graph::Visit& visit : request_.walk) append_structure(key, visit, *demand++);
+    if (!key.finish()) return;
     plan_ = cache->get(key_, [&] {
       auto plan = std::make_shared<Plan>(make_plan(request_, options));
       for (Step& step : plan->steps) {
@@ -246,7 +276,7 @@ class Evaluator {
   }
 
   Request request_;
-  Key key_, last_key_;
+  Key key_;
   std::shared_ptr<const Plan> plan_;
   std::vector<Slot> slots_;
   std::vector<Bits> arguments_;
