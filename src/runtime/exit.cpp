@@ -42,12 +42,19 @@ bool is_detached_thread() {
   return state == PTHREAD_CREATE_DETACHED;
 }
 
+void* run_finishers(void* /*unused*/) {
+  for (const Finisher* each = finishers; each != nullptr; each = each->next) each->finish();
+  return nullptr;
+}
+
 struct ExitWatch {
   ~ExitWatch() {
     if (!is_main_thread()) return;
     exiting = true;
-    if (!wait_for_other_holds(kLongestWait)) return;
-    for (const Finisher* each = finishers; each != nullptr; each = each->next) each->finish();
+    if (!wait_for_other_holds(kLongestWait) || finishers == nullptr) return;
+    // A driver's thread-local objects on this thread are younger than this one, and so are gone.
+    if (pthread_t thread{}; pthread_create(&thread, nullptr, run_finishers, nullptr) == 0)
+      pthread_join(thread, nullptr);
   }
 };
 

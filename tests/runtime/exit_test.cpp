@@ -1,5 +1,7 @@
 // The end of a process whose other threads are still at work.
 
+#include "runtime/exit.hpp"
+
 #include <atomic>
 #include <chrono>
 #include <thread>
@@ -28,6 +30,20 @@ TEST(Exit, DestroysNothingWhileAnotherThreadIsInAStep) {
     std::exit(0);
   };
   EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "in time$");
+}
+
+TEST(Exit, FinishesWhereADriversThreadLocalObjectsAreAlive) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto program = [] {
+    static thread_local bool is_gone = false;
+    struct State {
+      ~State() { is_gone = true; }
+    };
+    thread_local const State state;
+    runtime::call_before_exit([] { std::fputs(is_gone ? "gone" : "alive", stderr); });
+    std::exit(0);
+  };
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "alive$");
 }
 
 TEST(Exit, LetsADetachedThreadGoOnWithoutTheLibraries) {
