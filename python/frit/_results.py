@@ -1,41 +1,39 @@
 """The results of the functions that give several tensors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from frit._core import Tensor, _Parts
 
 
-def _in_reverse(parts: Sequence[Tensor]) -> Iterator[Tensor]:
-    return _Parts(map(parts.__getitem__, reversed(range(len(parts)))), parts)
-
-
-class PartList(list[Tensor]):
-    """What `split` returns. A loop over one that has no name refuses a write to its parts."""
+class _Guarded:
+    """For a list or tuple of parts. A loop over one that has no name refuses a write to them."""
 
     __slots__ = ()
+    _plain: Any
 
     def __iter__(self) -> Iterator[Tensor]:
-        return _Parts(super().__iter__(), self)
+        return _Parts(self._plain.__iter__(self), self)
 
-    __reversed__ = _in_reverse
+    def __reversed__(self: Any) -> Iterator[Tensor]:
+        return _Parts(map(self.__getitem__, reversed(range(len(self)))), self)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (self[:],)
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        return self._plain, (self[:],)
 
 
-class PartTuple(tuple[Tensor, ...]):
-    """The same for `unstack`."""
+class PartList(_Guarded, list[Tensor]):
+    """What `split` returns."""
 
     __slots__ = ()
+    _plain = list
 
-    def __iter__(self) -> Iterator[Tensor]:
-        return _Parts(super().__iter__(), self)
 
-    __reversed__ = _in_reverse
+class PartTuple(_Guarded, tuple[Tensor, ...]):
+    """What `unstack` returns."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return tuple, (self[:],)
+    __slots__ = ()
+    _plain = tuple
 
 
 class TopkResult(NamedTuple):
