@@ -6,6 +6,7 @@ option(FRIT_TESTS "Build the tests and the accuracy tool" OFF)
 option(FRIT_EXAMPLES "Build the examples" OFF)
 option(FRIT_PYTHON "Build the Python extension" OFF)
 option(FRIT_BUNDLE "For a wheel: link LLVM statically, and bring along the other libraries" OFF)
+option(FRIT_UNITY "Compile each folder as one unit, which builds from scratch in less than half the time" ON)
 option(FRIT_WERROR "Treat warnings as errors" OFF)
 set(FRIT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -28,6 +29,20 @@ if(FRIT_SANITIZE)
   add_compile_options(-fsanitize=${FRIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${FRIT_SANITIZE})
 endif()
+
+# Most of a file's compile time goes into the standard library's headers, which a folder can share.
+# So names in an unnamed namespace must be unique within their folder.
+function(frit_unite_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${FRIT_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source NORMALIZE)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+  endforeach()
+endfunction()
 
 add_subdirectory(src)
 if(FRIT_PYTHON)

@@ -12,8 +12,9 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/frit)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(frit_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN frit ${sources})
-target_link_libraries(frit_python PRIVATE frit)
+target_link_libraries(frit_python PRIVATE frit frit_internals)
 target_include_directories(frit_python PRIVATE src)
+frit_unite_folders(frit_python)
 target_compile_options(nanobind-static PRIVATE -w)
 set_target_properties(frit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                              INSTALL_RPATH "$ORIGIN")

@@ -34,7 +34,7 @@ if(NOT FRIT_MINIMAL)
   endif()
 endif()
 
-# For code that sees frit from inside: its own sources, the LLVM module and the tests.
+# For code that sees frit from inside: its own sources, the LLVM module, the bindings and the tests.
 add_library(frit_internals INTERFACE)
 target_include_directories(frit_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(frit_internals INTERFACE frit_fmt)
@@ -74,7 +74,7 @@ set_property(SOURCE backends/interpreter/loops.cpp PROPERTY COMPILE_OPTIONS -fno
 # Its loops' speed would otherwise vary by a quarter with where the linker happens to put them.
 set_property(SOURCE backends/cpu/transpose.cpp PROPERTY COMPILE_OPTIONS -falign-functions=64 -falign-loops=32)
 # Like the libraries that it stands beside, this one promises no bits.
-set_property(SOURCE backends/cpu/product_tiles.cpp PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+set_property(SOURCE backends/cpu/microkernels.cpp PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 
 if(NOT FRIT_MINIMAL)
   target_sources(frit_objects PRIVATE ${archive_sources})
@@ -109,11 +109,14 @@ elseif(NOT FRIT_MINIMAL)
 endif()
 set_property(SOURCE backends/cpu/cblas.cpp PROPERTY COMPILE_DEFINITIONS FRIT_CBLAS_LIBRARY="${cblas}")
 
+frit_unite_folders(frit_objects)
+
 set(libraries frit)
 set(llvm_module "")
 if(FRIT_LLVM_INCLUDE AND FRIT_LLVM_LIBRARY AND NOT FRIT_MINIMAL)
   add_library(frit_llvm MODULE ${llvm_sources})
   target_include_directories(frit_llvm SYSTEM PRIVATE ${FRIT_LLVM_INCLUDE})
+  frit_unite_folders(frit_llvm)
   # From this archive it takes a few functions on the IR.
   add_library(frit_archive STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:frit_objects>)
   target_link_libraries(frit_llvm PRIVATE frit_archive frit_internals)

@@ -20,6 +20,7 @@ foreach(layer IN LISTS layers)
   list(FILTER sources INCLUDE REGEX "^${layer}/")
   add_executable(${layer}_test ${sources})
   target_link_libraries(${layer}_test PRIVATE frit_test_support frit_objects)
+  frit_unite_folders(${layer}_test)
   # frit looks for its LLVM module beside itself.
   set_property(TARGET ${layer}_test PROPERTY RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/src)
   if(TARGET frit_llvm)

@@ -1,4 +1,4 @@
-"""Checks that the shared library exports nothing but what the public headers declare.
+"""Checks that the library exports nothing but what the public headers and src/internal declare.
 
 Usage: python tools/check_exports.py LIBRARY
 """
@@ -8,14 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-HEADERS = Path(__file__).parent.parent / "include"
+ROOT = Path(__file__).parent.parent
+HEADERS = [*(ROOT / "include").rglob("*.hpp"), *(ROOT / "src/internal").glob("*.hpp")]
 # The headers name these only to hold pointers to them.
 OPAQUE = {"graph", "runtime", "tensor", "Storage", "Cell", "Variants", "ElementVariants"}
 NAME = re.compile(r"frit((?:::~?\w+)+)")
 
 
 def main(library: str) -> int:
-    text = "".join(re.sub("//.*", "", each.read_text()) for each in HEADERS.rglob("*.hpp"))
+    text = "".join(re.sub("//.*", "", each.read_text()) for each in HEADERS)
     public = set(re.findall(r"\w+", text)) - OPAQUE
     listing = subprocess.check_output(["nm", "-DCj", "--defined-only", library], text=True)
     leaked = []

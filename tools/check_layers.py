@@ -25,10 +25,20 @@ LAYERS: dict[str, set[str]] = {
 }
 
 # Folders that may include only the public headers and their own.
-CLIENTS = {"src/io", "src/nn", "src/distributed", "python", "examples", "tools", "include"}
+USERS = {"examples", "include"}
+# These may also include src/internal, which adds to those headers, and the way to raise errors.
+CLIENTS = {"src/io", "src/nn", "src/distributed", "src/internal", "python", "tools"}
+ERRORS = Path("src/base/error.hpp")
 
 # The public headers that the layers before `tensor` may include. The rest bring in Tensor.
-BASE_HEADERS = {"dtype.hpp", "error.hpp", "library.hpp", "scalar.hpp", "shape.hpp"}
+BASE_HEADERS = {
+    "checked_index.hpp",
+    "dtype.hpp",
+    "error.hpp",
+    "library.hpp",
+    "scalar.hpp",
+    "shape.hpp",
+}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
@@ -51,10 +61,13 @@ def may_include(file: Path, header: Path) -> bool:
     source, target = folder_of(file), folder_of(header)
     if source == target:
         return True
-    if source in CLIENTS:
+    if source in USERS:
         return target == "include"
+    is_api = target in ("include", "src/internal")
+    if source in CLIENTS:
+        return is_api or header == ERRORS
     layer, other = source.removeprefix("src/"), target.removeprefix("src/")
-    if target == "include":
+    if is_api:
         other = "base" if header.name in BASE_HEADERS else "tensor"
     order = list(LAYERS)
     return other in order[: order.index(layer) + 1] and other not in LAYERS[layer]
@@ -66,7 +79,7 @@ def violations(root: Path) -> Iterator[str]:
         for path in sorted((root / top).rglob("*.[ch]pp")):
             file = path.relative_to(root)
             folder = folder_of(file)
-            if folder not in CLIENTS and folder.removeprefix("src/") not in LAYERS:
+            if folder not in USERS | CLIENTS and folder.removeprefix("src/") not in LAYERS:
                 yield f"{file}: {folder} is not a layer. Add it to tools/check_layers.py."
                 continue
             for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), start=1):

@@ -11,7 +11,7 @@ namespace frit::runtime {
 class Device;
 }
 namespace frit::tensor {
-struct Access;
+struct Internals;
 }
 
 #pragma GCC visibility push(default)
@@ -39,7 +39,7 @@ class Device {
   friend bool operator==(const Device&, const Device&) = default;
 
  private:
-  friend struct tensor::Access;
+  friend struct tensor::Internals;
   explicit Device(runtime::Device& device) : device_(&device) {}
 
   runtime::Device* device_;

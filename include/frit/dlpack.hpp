@@ -34,7 +34,7 @@ std::intptr_t cuda_stream(Device device);
 struct ToDLPackOptions {
   /// Left out, it is the tensor's own.
   std::optional<Device> device{};
-  /// Left out, a tensor is copied if it is not compact, or if a consumer's write would reach
+  /// Left out, a tensor is copied if it is not contiguous, or if a consumer's write would reach
   /// another tensor or pending work. With false, it is lent as it is, with its strides.
   std::optional<bool> copy{};
   /// The consumer's CUDA stream, which is made to wait for the tensor. 1 is the legacy default

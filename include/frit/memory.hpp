@@ -19,7 +19,7 @@ struct Memory {
   const void* data = nullptr;
   DType dtype = float32;
   Shape shape{};
-  /// In elements, one per axis. Left empty, they are those of a compact row-major array.
+  /// In elements, one per axis. Left empty, they are those of a contiguous row-major array.
   Strides strides{};
   /// Keeps `data` alive.
   std::shared_ptr<const void> owner{};
@@ -40,7 +40,7 @@ Tensor fill_from(const Shape& shape, DType dtype,
 /// tensor on a GPU, it is a copy.
 Memory memory_of(const Tensor& x);
 
-/// As `memory_of`, but compact and row-major, by a copy if need be.
+/// As `memory_of`, but contiguous and row-major, by a copy if need be.
 Memory compact_memory_of(const Tensor& x);
 
 }  // namespace frit

@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "frit/autodiff.hpp"
-#include "frit/detail/fail.hpp"
+#include "frit/detail/checked_index.hpp"
 #include "frit/nn/module.hpp"
 #include "frit/tensor_dict.hpp"
 
@@ -185,7 +185,9 @@ class OptimizerWith final : public Optimizer {
   void add_param_group(const Parameters& parameters, const Options& options);
 
   /// A group's options, which may be changed between steps. Throws `IndexError` past the last.
-  Options& options(std::size_t group = 0) { return detail::item_at(name(), options_, group); }
+  Options& options(std::size_t group = 0) {
+    return options_[detail::checked_index(name(), group, options_.size())];
+  }
 
  private:
   const Rate& checked_rate(std::size_t group) const override;

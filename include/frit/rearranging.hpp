@@ -15,8 +15,8 @@
 #pragma GCC visibility push(default)
 namespace frit {
 
-/// The same values, in compact memory of their own once they are computed. A copy of a slice does
-/// not keep the whole alive.
+/// The same values, in contiguous memory of their own once they are computed. A copy of a slice
+/// does not keep the whole alive.
 Tensor copy(const Tensor& x);
 
 /// Moves elements towards the end of each given axis, and those that leave it back to its start.

@@ -18,8 +18,8 @@ namespace frit::graph {
 class Node;
 }
 namespace frit::tensor {
-class History;
-struct Access;
+class AutogradNode;
+struct Internals;
 }  // namespace frit::tensor
 
 #pragma GCC visibility push(default)
@@ -109,14 +109,14 @@ class Tensor {
   }
 
  private:
-  friend struct tensor::Access;
+  friend struct tensor::Internals;
 
   void release() noexcept;
   void read(DType as, void* destination) const;
   void read_item(DType as, void* destination) const;
 
   graph::Node* node_ = nullptr;
-  tensor::History* history_ = nullptr;  // Null unless the value comes from a tracked tensor.
+  tensor::AutogradNode* history_ = nullptr;  // Null unless the value comes from a tracked tensor.
 };
 
 /// Evaluates the tensor and lays out its values as NumPy's `str` does.

@@ -196,8 +196,8 @@ def custom_vjp(
 class NativeSource(NamedTuple):
     """A forward in a GPU's own language: the statements of a kernel.
 
-    For each tensor `x` they see the compact elements `x`, their type `x_t`, and `x_shape` if it has
-    axes. `index` is the thread's number, and `threads` their count. `header` goes before the
+    For each tensor `x` they see the contiguous elements `x`, their type `x_t`, and `x_shape` if it
+    has axes. `index` is the thread's number, and `threads` their count. `header` goes before the
     kernel. With a `workgroup` size, the threads from `threads` on run too.
     """
 

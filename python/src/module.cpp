@@ -1,8 +1,8 @@
 #include "module.hpp"
 
-#include "errors.hpp"
+#include "conversion/errors.hpp"
 #include "frit/evaluation.hpp"
-#include "gil.hpp"
+#include "interpreter/gil.hpp"
 
 nanobind::module_ frit::python::new_module(const char* name) {
   PyObject* module = PyImport_AddModule(name);

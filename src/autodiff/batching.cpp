@@ -7,7 +7,7 @@
 #include "frit/reduction.hpp"
 #include "frit/views.hpp"
 #include "graph/product_routine.hpp"
-#include "ops/primitives.hpp"
+#include "ops/indexing/movement.hpp"
 
 namespace frit::autodiff {
 namespace {
@@ -60,7 +60,7 @@ Ref<Node> remake(const Node& node, const graph::Inputs& in, const Shape& shape, 
     case Kind::kBuffer:
     case Kind::kConstant:
     case Kind::kIota:
-    case Kind::kPlaceholder: break;
+    case Kind::kTracer: break;
   }
   internal_error("a node without inputs cannot be made again");
 }
@@ -114,7 +114,7 @@ Tensor add_up_examples(const Node& node, const Tensor& a, const Tensor& b) {
     return matmul(joined_along(a, a.shape().size() - 2), joined_along(b, b.shape().size() - 3));
   if (node.kind() == Kind::kCall)
     return tensor::wrap(product_routine(node)->summed(node_of(a), node_of(b), a.shape()[0]));
-  return ops::scatter_add_along(tensor::Access::make(node.inputs()[2], nullptr),
+  return ops::scatter_add_along(tensor::Internals::make(node.inputs()[2], nullptr),
                                 joined_along(b, node.axis()), joined_along(a, node.axis()),
                                 node.axis());
 }
@@ -146,12 +146,12 @@ Examples redo(const Node& node, std::span<const Examples> inputs, std::int64_t c
 }
 
 SumOverExamples::SumOverExamples(Node& node, std::uint64_t serial) : core_(&node) {
-  while (core_->placeholder == serial && core_->kind() == Kind::kView) {
+  while (core_->tracer == serial && core_->kind() == Kind::kView) {
     views_.push_back(core_);
     core_ = core_->inputs()[0].get();
   }
   std::ranges::reverse(views_);
-  if (core_->placeholder == serial && can_add_up_examples(*core_)) {
+  if (core_->tracer == serial && can_add_up_examples(*core_)) {
     needs_ = {core_->inputs()[0].get(), core_->inputs()[1].get()};
   } else {
     needs_ = {core_};

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "tensor/access.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit::autodiff {
 
@@ -26,7 +26,7 @@ Examples redo(const graph::Node& node, std::span<const Examples> inputs, std::in
 /// the node is a product or a scatter, one such adds them up, and no example's own is ever made.
 class SumOverExamples {
  public:
-  /// It looks only into nodes that depend on the placeholders with this serial.
+  /// It looks only into nodes that depend on the tracers with this serial.
   SumOverExamples(graph::Node& node, std::uint64_t serial);
 
   /// The nodes whose values `from` takes.

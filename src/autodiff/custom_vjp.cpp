@@ -50,11 +50,11 @@ class CustomRule final : public tensor::JointRule {
     for (const Tensor& output : outputs)
       each.push_back(is_inexact(output.dtype()) ? reasons : tensor::Reasons{});
     if (std::ranges::any_of(each, &tensor::Reasons::levels))
-      tensor::set_joint_records(outputs, each, save_all(inputs), Ref<const JointRule>(this));
+      tensor::attach_joint_nodes(outputs, each, save_all(inputs), Ref<const JointRule>(this));
     return outputs;
   }
 
-  std::vector<tensor::Contribution> pull_back(const tensor::Trail& trail,
+  std::vector<tensor::Contribution> pull_back(const tensor::TapeRange& range,
                                               const Tensors& given) const override {
     const Tensors outputs = recorded_outputs();
     Tensors cotangents = given;
@@ -69,7 +69,7 @@ class CustomRule final : public tensor::JointRule {
     }
     std::vector<tensor::Contribution> terms;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      if (gradients[i].defined() && trail.includes(inputs_[i].history()))
+      if (gradients[i].defined() && range.includes(inputs_[i].history()))
         terms.push_back({inputs_[i].history(), fitted(gradients[i], i)});
     }
     return terms;

@@ -8,15 +8,15 @@
 #include "autodiff/reverse.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/creation.hpp"
-#include "frit/detail/mutation.hpp"
+#include "internal/mutation.hpp"
 
 namespace frit {
 namespace {
 
 using detail::FlatFunction;
 using detail::Tensors;
-using tensor::Access;
-using tensor::History;
+using tensor::AutogradNode;
+using tensor::Internals;
 
 /// A transform on this thread, from its start to its end.
 class Running {
@@ -48,8 +48,9 @@ Tensor leaf_of(const Tensor& x, tensor::Reasons reasons) {
   Tensor leaf = tensor::detached(x);
   std::vector<tensor::Saved> inputs;
   inputs.push_back(tensor::save(x));
-  tensor::set_record(leaf, reasons |= tensor::reasons_of(x), std::move(inputs),
-                     [](History&, std::size_t, const Tensor& cotangent) { return cotangent; });
+  tensor::attach_node(
+      leaf, reasons |= tensor::reasons_of(x), std::move(inputs),
+      [](AutogradNode&, std::size_t, const Tensor& cotangent) { return cotangent; });
   return leaf;
 }
 
@@ -63,8 +64,8 @@ class Pullback {
     Pullback pullback;
     Tensors results = pullback.record(op, f, primals);
     for (Tensor& result : results) {
-      pullback.results_.emplace_back(Access::history(result));
-      result = detail::unchanged(result);
+      pullback.results_.emplace_back(Internals::history(result));
+      result = internal::unchanged(result);
     }
     return {std::move(results), std::move(pullback)};
   }
@@ -73,13 +74,13 @@ class Pullback {
     std::vector<tensor::Contribution> seeds;
     for (std::size_t i = 0; i < results_.size(); ++i)
       seeds.push_back({results_[i].get(), cotangents[i]});
-    const autodiff::Cotangents reached = autodiff::propagate(trail_, std::move(seeds));
+    const autodiff::Cotangents reached = autodiff::propagate(range_, std::move(seeds));
     Tensors gradients;
     gradients.reserve(leaves_.size());
-    for (const Ref<History>& leaf : leaves_) {
+    for (const Ref<AutogradNode>& leaf : leaves_) {
       const auto found = reached.find(leaf->serial);
       gradients.push_back(found == reached.end() ? zeros_like(leaf->result())
-                                                 : detail::unchanged(found->second));
+                                                 : internal::unchanged(found->second));
     }
     return gradients;
   }
@@ -89,24 +90,24 @@ class Pullback {
     const Running running(op);
     const Ref transform(running.reasons().transform);
     claim_ = {nullptr, [transform](const void*) { transform->has_pullback = false; }};
-    trail_ = {.level = running.reasons().levels, .first_serial = tensor::next_serial()};
+    range_ = {.level = running.reasons().levels, .first_serial = tensor::next_serial()};
     Tensors leaves;
     leaves.reserve(primals.size());
     leaves_.reserve(primals.size());
     for (const Tensor& primal : primals) {
       autodiff::check_floating(op, "an argument to differentiate by", primal);
       leaves.push_back(leaf_of(primal, running.reasons()));
-      leaves_.emplace_back(Access::history(leaves.back()));
+      leaves_.emplace_back(Internals::history(leaves.back()));
     }
-    trail_.last_leaf = tensor::next_serial();
+    range_.last_leaf = tensor::next_serial();
     return f(leaves);
   }
 
   /// While any copy has it, the tape releases none of the call's records.
   std::shared_ptr<const void> claim_;
-  tensor::Trail trail_;
-  std::vector<Ref<History>> leaves_;
-  std::vector<Ref<History>> results_;
+  tensor::TapeRange range_;
+  std::vector<Ref<AutogradNode>> leaves_;
+  std::vector<Ref<AutogradNode>> results_;
 };
 
 /// Checks tangents or cotangents, which `what` names, against the tensors that they belong to.
@@ -157,7 +158,7 @@ std::pair<Tensors, FlatFunction> detail::flat_vjp(const FlatFunction& f, const T
 }
 
 // A pullback is linear, so its own pullback is its transpose, whatever the point. That point is a
-// placeholder, so the first backward pass is never computed. For complex numbers, a pullback is the
+// tracer, so the first backward pass is never computed. For complex numbers, a pullback is the
 // adjoint under the real inner product, and taking that twice leaves no conjugate.
 std::pair<Tensors, Tensors> detail::flat_jvp(const FlatFunction& f, const Tensors& primals,
                                              const Tensors& tangents) {
@@ -168,8 +169,7 @@ std::pair<Tensors, Tensors> detail::flat_jvp(const FlatFunction& f, const Tensor
   for (const Tensor& result : results) {
     const graph::Node& node = tensor::node_of(result);
     const DType dtype = is_inexact(node.dtype) ? node.dtype : float32;
-    anywhere.push_back(
-        tensor::wrap(graph::make_placeholder(node.device, dtype, node.shape, serial)));
+    anywhere.push_back(tensor::wrap(graph::make_tracer(node.device, dtype, node.shape, serial)));
   }
   Tensors changes = Pullback::of("jvp", std::cref(pullback), anywhere).second(tangents);
   for (std::size_t i = 0; i < results.size(); ++i) {

@@ -13,16 +13,16 @@
 namespace frit::autodiff {
 namespace {
 
+using tensor::AutogradNode;
 using tensor::Contribution;
-using tensor::History;
 
 class BackwardPass {
  public:
-  BackwardPass(const tensor::Trail& trail, const Interceptor& intercept)
-      : trail_(trail), intercept_(intercept) {}
+  BackwardPass(const tensor::TapeRange& range, const Interceptor& intercept)
+      : range_(range), intercept_(intercept) {}
 
   void add(const Contribution& term) {
-    if (!trail_.includes(term.record) || (intercept_ && intercept_(term))) return;
+    if (!range_.includes(term.record) || (intercept_ && intercept_(term))) return;
     Waiting& waiting = waiting_for(*term.record);
     waiting.dtype = term.cotangent.dtype();
     waiting.total = accumulated(waiting.total, term.cotangent);
@@ -36,7 +36,7 @@ class BackwardPass {
       if (total.defined() && is_half(dtype)) total = astype(total, dtype);
       if (record->joint) {
         pass_through_call(*record->joint, std::move(of_results));
-      } else if (record->serial <= trail_.last_leaf || record->inputs.empty()) {
+      } else if (record->serial <= range_.last_leaf || record->inputs.empty()) {
         reached.emplace(record->serial, std::move(total));
       } else if (!record->rule) {
         std::vector<Tensor>& all = waiting_for(*record->inputs[0].history()).of_results;
@@ -44,8 +44,8 @@ class BackwardPass {
         all[record->result_number] = std::move(total);
       } else {
         for (std::size_t i = 0; i < record->inputs.size(); ++i) {
-          History* source = record->inputs[i].history();
-          if (trail_.includes(source)) add({source, record->rule(*record, i, total)});
+          AutogradNode* source = record->inputs[i].history();
+          if (range_.includes(source)) add({source, record->rule(*record, i, total)});
         }
       }
     }
@@ -54,7 +54,7 @@ class BackwardPass {
 
  private:
   struct Waiting {
-    History* record = nullptr;
+    AutogradNode* record = nullptr;
     Tensor total{};
     /// The terms', to which the total is rounded once.
     DType dtype = float32;
@@ -62,24 +62,24 @@ class BackwardPass {
     std::vector<Tensor> of_results{};
   };
 
-  Waiting& waiting_for(History& record) {
+  Waiting& waiting_for(AutogradNode& record) {
     return waiting_.try_emplace(record.serial, Waiting{&record}).first->second;
   }
 
   void pass_through_call(const tensor::JointRule& rule, std::vector<Tensor> cotangents) {
-    std::vector<Contribution> terms = rule.pull_back(trail_, std::exchange(cotangents, {}));
+    std::vector<Contribution> terms = rule.pull_back(range_, std::exchange(cotangents, {}));
     for (Contribution& term : terms) add({term.record, std::exchange(term.cotangent, {})});
     if (!rule.saves_memory()) return;
     std::vector<const Tensor*> totals;
     for (const Contribution& term : terms) {
       const auto found = waiting_.find(term.record->serial);
-      if (found != waiting_.end() && tensor::node_of(found->second.total).placeholder == 0)
+      if (found != waiting_.end() && tensor::node_of(found->second.total).tracer == 0)
         totals.push_back(&found->second.total);
     }
     eval(totals);
   }
 
-  const tensor::Trail& trail_;
+  const tensor::TapeRange& range_;
   const Interceptor& intercept_;
   /// Latest first, so a record's turn comes when all its users have had theirs.
   std::map<std::uint64_t, Waiting, std::greater<>> waiting_;
@@ -92,9 +92,9 @@ Tensor accumulated(const Tensor& total, const Tensor& term) {
   return astype(total, widened(total.dtype())) + term.to_device(total.device());
 }
 
-Cotangents propagate(const tensor::Trail& trail, std::vector<Contribution> seeds,
+Cotangents propagate(const tensor::TapeRange& range, std::vector<Contribution> seeds,
                      const Interceptor& intercept) {
-  BackwardPass pass(trail, intercept);
+  BackwardPass pass(range, intercept);
   for (Contribution& seed : seeds) pass.add(std::exchange(seed, {}));
   return pass.run();
 }

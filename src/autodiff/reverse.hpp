@@ -19,9 +19,9 @@ using Interceptor = std::function<bool(const tensor::Contribution&)>;
 /// in half precision, where adding soon changes nothing.
 Tensor accumulated(const Tensor& total, const Tensor& term);
 
-/// Carries cotangents back along the trail, and returns what reaches its leaves. Seeds that are off
-/// the trail are dropped.
-Cotangents propagate(const tensor::Trail& trail, std::vector<tensor::Contribution> seeds,
+/// Carries cotangents back along the range, and returns what reaches its leaves. Seeds that are off
+/// the range are dropped.
+Cotangents propagate(const tensor::TapeRange& range, std::vector<tensor::Contribution> seeds,
                      const Interceptor& intercept = nullptr);
 
 }  // namespace frit::autodiff

@@ -7,8 +7,8 @@
 #include "autodiff/staging.hpp"
 #include "base/error.hpp"
 #include "frit/autodiff.hpp"
-#include "frit/detail/mutation.hpp"
 #include "frit/views.hpp"
+#include "internal/mutation.hpp"
 
 namespace frit::detail {
 namespace {
@@ -50,7 +50,7 @@ std::int64_t count_examples(const Tensors& inputs, const AxisList& in_axes) {
 
 }  // namespace
 
-bool has_value(const Tensor& x) { return tensor::node_of(x).placeholder == 0; }
+bool has_value(const Tensor& x) { return tensor::node_of(x).tracer == 0; }
 
 AxisList spread_axes(const char* option, const AxisList& given,
                      const std::vector<std::size_t>& sizes) {
@@ -80,7 +80,7 @@ Tensors flat_vmap(const MappedFunction& f, const Tensors& inputs, const AxisList
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (out_axes[i]) {
       outputs.push_back({results[i], true});
-    } else if (tensor::node_of(results[i]).placeholder >= substitution->serial) {
+    } else if (tensor::node_of(results[i]).tracer >= substitution->serial) {
       fail<ValueError>("vmap: result {} differs between examples. Give it an axis in out_axes.", i);
     }
   }
@@ -90,7 +90,7 @@ Tensors flat_vmap(const MappedFunction& f, const Tensors& inputs, const AxisList
     results[i] =
         out_axes[i]
             ? move_axis(*batch++, 0, normalize_axis("vmap", *out_axes[i], results[i].shape(), 1))
-            : unchanged(results[i]);
+            : internal::unchanged(results[i]);
   }
   return std::move(results);
 }

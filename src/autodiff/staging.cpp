@@ -12,9 +12,9 @@
 namespace frit::autodiff {
 namespace {
 
-using tensor::Access;
+using tensor::AutogradNode;
 using tensor::Contribution;
-using tensor::History;
+using tensor::Internals;
 using tensor::node_of;
 
 /// The rule of a stand-in, whose one input is its argument. The call's own backward pass ends
@@ -24,7 +24,7 @@ struct StandIn {
   std::uint64_t serial;
   bool is_batched;
 
-  Tensor operator()(History&, std::size_t, const Tensor&) const {
+  Tensor operator()(AutogradNode&, std::size_t, const Tensor&) const {
     fail<ValueError>(
         "backward: the loss comes from a tracked argument of a function under {0}, and gradients "
         "cannot leave that before it returns. Use grad there, or call backward outside {0}.",
@@ -32,46 +32,47 @@ struct StandIn {
   }
 };
 
-/// The record's rule, if it is a stand-in for the placeholders with this serial.
-const StandIn* as_stand_in(const History* record, std::uint64_t serial) {
+/// The record's rule, if it is a stand-in for the tracers with this serial.
+const StandIn* as_stand_in(const AutogradNode* record, std::uint64_t serial) {
   const StandIn* rule = record != nullptr ? record->rule.target<StandIn>() : nullptr;
   return rule != nullptr && rule->serial == serial ? rule : nullptr;
 }
 
 /// The records that the function made and its outputs come from, earliest first.
-std::vector<History*> records_made(std::uint64_t serial, const std::vector<Examples>& outputs) {
-  std::vector<History*> records;
-  std::unordered_set<const History*> seen;
-  const auto add = [&](History* record) {
+std::vector<AutogradNode*> records_made(std::uint64_t serial,
+                                        const std::vector<Examples>& outputs) {
+  std::vector<AutogradNode*> records;
+  std::unordered_set<const AutogradNode*> seen;
+  const auto add = [&](AutogradNode* record) {
     if (record != nullptr && record->serial > serial && as_stand_in(record, serial) == nullptr &&
         seen.insert(record).second)
       records.push_back(record);
   };
-  for (const Examples& output : outputs) add(Access::history(output.tensor));
+  for (const Examples& output : outputs) add(Internals::history(output.tensor));
   for (std::size_t next = 0; next < records.size(); ++next) {  // NOLINT(modernize-loop-convert)
     for (const tensor::Saved& input : records[next]->inputs) add(input.history());
   }
-  std::ranges::sort(records, {}, &History::serial);
+  std::ranges::sort(records, {}, &AutogradNode::serial);
   return records;
 }
 
 /// The records that the call's backward pass goes through. Under a count, those that are the same
 /// for all examples are left out, so that they are passed once, with the sum of the cotangents.
-std::vector<History*> records_inside(const Substitution& substitution,
-                                     const std::vector<Examples>& outputs) {
-  std::vector<History*> records = records_made(substitution.serial, outputs);
-  std::unordered_set<const History*> inside;
+std::vector<AutogradNode*> records_inside(const Substitution& substitution,
+                                          const std::vector<Examples>& outputs) {
+  std::vector<AutogradNode*> records = records_made(substitution.serial, outputs);
+  std::unordered_set<const AutogradNode*> inside;
   const auto varies = [&](const tensor::Saved& input) {
-    return input.node().placeholder >= substitution.serial || inside.contains(input.history()) ||
+    return input.node().tracer >= substitution.serial || inside.contains(input.history()) ||
            as_stand_in(input.history(), substitution.serial) != nullptr;
   };
-  for (const History* record : records) {
+  for (const AutogradNode* record : records) {
     if (record->inputs.empty() && !record->joint) continue;
-    const bool may_vary = record->result_node().placeholder >= substitution.serial ||
+    const bool may_vary = record->result_node().tracer >= substitution.serial ||
                           std::ranges::any_of(record->inputs, varies);
     if (record->joint || may_vary || !substitution.count) inside.insert(record);
   }
-  std::erase_if(records, [&](const History* record) { return !inside.contains(record); });
+  std::erase_if(records, [&](const AutogradNode* record) { return !inside.contains(record); });
   return records;
 }
 
@@ -80,11 +81,11 @@ class StagedCall final : public tensor::JointRule {
   StagedCall(Ref<Substitution> substitution, const std::vector<Examples>& outputs)
       : substitution_(std::move(substitution)) {
     const auto lock = tensor::lock_tape();
-    const std::vector<History*> records = records_inside(*substitution_, outputs);
-    for (History* record : records) pins_.add(*record);
-    const auto note = [&](History* record) {
+    const std::vector<AutogradNode*> records = records_inside(*substitution_, outputs);
+    for (AutogradNode* record : records) pins_.add(*record);
+    const auto note = [&](AutogradNode* record) {
       if (record == nullptr ||
-          std::ranges::binary_search(records, record->serial, {}, &History::serial))
+          std::ranges::binary_search(records, record->serial, {}, &AutogradNode::serial))
         return;
       const StandIn* own = as_stand_in(record, substitution_->serial);
       if (own != nullptr) pins_.add(*record);
@@ -92,10 +93,10 @@ class StagedCall final : public tensor::JointRule {
                                                 : Exit{record, false});
     };
     for (const Examples& output : outputs) {
-      outputs_.emplace_back(Ref(Access::history(output.tensor)), output.is_batched);
-      note(Access::history(output.tensor));
+      outputs_.emplace_back(Ref(Internals::history(output.tensor)), output.is_batched);
+      note(Internals::history(output.tensor));
     }
-    for (const History* record : records) {
+    for (const AutogradNode* record : records) {
       for (const tensor::Saved& input : record->inputs) note(input.history());
     }
   }
@@ -107,7 +108,7 @@ class StagedCall final : public tensor::JointRule {
     saved.reserve(exits_.size());
     const auto lock = tensor::lock_tape();
     for (const auto& [record, exit] : exits_) {
-      History& source = *exit.source;
+      AutogradNode& source = *exit.source;
       saved.emplace_back(source.on_tape.is_released ? *nothing : source.result_node(), &source);
     }
     return saved;
@@ -117,7 +118,7 @@ class StagedCall final : public tensor::JointRule {
   /// from.
   void hold(const Tensor& result) { held_.push_back(result); }
 
-  std::vector<Contribution> pull_back(const tensor::Trail& trail,
+  std::vector<Contribution> pull_back(const tensor::TapeRange& range,
                                       const std::vector<Tensor>& cotangents) const override {
     const auto substitution = Ref<Substitution>::make(substitution_);
     const auto scope = substitution->open_scope();
@@ -129,7 +130,7 @@ class StagedCall final : public tensor::JointRule {
     }
     std::vector<Contribution> terms;
     std::vector<Examples> outputs;
-    propagate(trail, std::move(seeds), [&](const Contribution& term) {
+    propagate(range, std::move(seeds), [&](const Contribution& term) {
       const auto exit = exits_.find(term.record);
       if (exit == exits_.end()) return false;
       terms.push_back({exit->second.source, {}});
@@ -147,14 +148,14 @@ class StagedCall final : public tensor::JointRule {
   /// Where a cotangent leaves the function for a record outside: an argument's, or one that it
   /// closes over.
   struct Exit {
-    History* source;
+    AutogradNode* source;
     bool is_batched;
   };
 
   Ref<Substitution> substitution_;
   /// Their records keep all the others alive.
-  std::vector<std::pair<Ref<History>, bool>> outputs_;
-  std::unordered_map<const History*, Exit> exits_;
+  std::vector<std::pair<Ref<AutogradNode>, bool>> outputs_;
+  std::unordered_map<const AutogradNode*, Exit> exits_;
   std::vector<Tensor> held_;
   /// The records inside live exactly as long as the call's own.
   tensor::Pins pins_;
@@ -210,8 +211,8 @@ std::vector<Tensor> plain_results(Substitution& substitution,
 }  // namespace
 
 Tensor stand_in(Substitution& substitution, const Examples& argument) {
-  Tensor placeholder = substitution.placeholder_for(argument);
-  return tensor::recorded(std::move(placeholder), {&argument.tensor},
+  Tensor tracer = substitution.tracer_for(argument);
+  return tensor::recorded(std::move(tracer), {&argument.tensor},
                           StandIn{substitution.op, substitution.serial, argument.is_batched});
 }
 
@@ -228,7 +229,7 @@ std::vector<Tensor> finish_call(const Ref<Substitution>& substitution,
   if (call->saves_memory()) {
     for (const Tensor& result : results) call->hold(result);
   }
-  tensor::set_joint_records(results, reasons, call->inputs(), call);
+  tensor::attach_joint_nodes(results, reasons, call->inputs(), call);
   return results;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// A staged call runs a function on placeholders, and then does the work that it left pending on the
+// A staged call runs a function on tracers, and then does the work that it left pending on the
 // real arguments. Its backward pass is staged in the same way, and so has derivatives in turn.
 
 #include <vector>
@@ -9,7 +9,7 @@
 
 namespace frit::autodiff {
 
-/// What the function gets for an argument: a placeholder, which is recorded if the argument is.
+/// What the function gets for an argument: a tracer, which is recorded if the argument is.
 Tensor stand_in(Substitution& substitution, const Examples& argument);
 
 /// The real results for the function's outputs, with history. Under a count, those marked as

@@ -1,4 +1,4 @@
-// A node that depends on a placeholder is never computed, so its edges can be read without the
+// A node that depends on a tracer is never computed, so its edges can be read without the
 // lock.
 
 #include "autodiff/substitution.hpp"
@@ -25,20 +25,18 @@ Substitution::Substitution(Ref<Substitution> earlier)
       serial(earlier->serial),
       earlier_(std::move(earlier)) {}
 
-Tensor Substitution::placeholder_for(const Examples& actual) {
+Tensor Substitution::tracer_for(const Examples& actual) {
   const Node& node = tensor::node_of(actual.tensor);
   const Shape shape(node.shape.begin() + (actual.is_batched ? 1 : 0), node.shape.end());
-  Tensor placeholder =
-      tensor::wrap(graph::make_placeholder(node.device, node.dtype, shape, serial));
-  remember(tensor::node_of(placeholder), actual);
-  return placeholder;
+  Tensor tracer = tensor::wrap(graph::make_tracer(node.device, node.dtype, shape, serial));
+  remember(tensor::node_of(tracer), actual);
+  return tracer;
 }
 
 std::optional<ops::VmapScope> Substitution::open_scope() {
   if (!count) return std::nullopt;
-  return std::optional<ops::VmapScope>(std::in_place, *count, [this](const Tensor& batch) {
-    return placeholder_for({batch, true});
-  });
+  return std::optional<ops::VmapScope>(
+      std::in_place, *count, [this](const Tensor& batch) { return tracer_for({batch, true}); });
 }
 
 void Substitution::remember(Node& node, const Examples& value) {
@@ -47,13 +45,13 @@ void Substitution::remember(Node& node, const Examples& value) {
 }
 
 Examples Substitution::at_hand(Node& node) const {
-  if (node.placeholder < serial) return {tensor::Access::make(Ref(&node), nullptr)};
+  if (node.tracer < serial) return {tensor::Internals::make(Ref(&node), nullptr)};
   for (const Substitution* each = this; each != nullptr; each = each->earlier_.get()) {
     const auto found = each->known_.find(&node);
     if (found != each->known_.end())
       return {found->second.value.tensor(), found->second.is_batched};
   }
-  if (node.placeholder == serial) return {};
+  if (node.tracer == serial) return {};
   fail<ValueError>(
       "{}: a result depends on a tensor of shape {} that has no value, since it was kept from "
       "another function under vmap or checkpoint. Return it from there instead.",

@@ -8,24 +8,24 @@
 #include <vector>
 
 #include "autodiff/batching.hpp"
-#include "ops/vmap_scope.hpp"
+#include "ops/random/vmap_scope.hpp"
 #include "tensor/history.hpp"
 
 namespace frit::autodiff {
 
-/// Placeholders with the values that they stand for. It turns a graph on the first into one on the
+/// Tracers with the values that they stand for. It turns a graph on the first into one on the
 /// second. No tensor here has history.
 class Substitution final : public Counted {
  public:
   /// Without a count there is one example, and nothing is batched.
   Substitution(std::string_view transform, std::optional<std::int64_t> examples);
-  /// Goes on from an earlier one, with placeholders of the same serial.
+  /// Goes on from an earlier one, with tracers of the same serial.
   explicit Substitution(Ref<Substitution> earlier);
 
-  /// A placeholder for one example of `actual`.
-  Tensor placeholder_for(const Examples& actual);
+  /// A tracer for one example of `actual`.
+  Tensor tracer_for(const Examples& actual);
 
-  /// To be held while users' code runs on the placeholders, so that each example has its own draws.
+  /// To be held while users' code runs on the tracers, so that each example has its own draws.
   std::optional<ops::VmapScope> open_scope();
 
   /// Makes later replays use this value for the node, instead of doing its work again.
@@ -37,7 +37,7 @@ class Substitution final : public Counted {
   /// For messages.
   const std::string_view op;
   const std::optional<std::int64_t> count;
-  /// That of its placeholders. It is lower than that of any record made from them.
+  /// That of its tracers. It is lower than that of any record made from them.
   const std::uint64_t serial;
 
  private:

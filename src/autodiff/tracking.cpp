@@ -6,25 +6,25 @@
 #include "autodiff/reverse.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/creation.hpp"
-#include "frit/detail/mutation.hpp"
-#include "frit/detail/support.hpp"
 #include "frit/evaluation.hpp"
+#include "internal/mutation.hpp"
+#include "internal/support.hpp"
 #include "tensor/tape.hpp"
 
 namespace frit {
 namespace {
 
-using tensor::Access;
-using tensor::History;
+using tensor::AutogradNode;
+using tensor::Internals;
 using tensor::Levels;
 
-History* leaf_record(const Tensor& x) {
-  History* record = Access::history(x);
+AutogradNode* leaf_record(const Tensor& x) {
+  AutogradNode* record = Internals::history(x);
   return record != nullptr && record->identity ? record : nullptr;
 }
 
 std::uint64_t key_of(const Tensor& leaf) {
-  const History* record = leaf_record(leaf);
+  const AutogradNode* record = leaf_record(leaf);
   if (record == nullptr) {
     fail<ValueError>(
         "backward: gradients are kept for parameters and for results of track, and this tensor of "
@@ -38,11 +38,11 @@ std::uint64_t key_of(const Tensor& leaf) {
 
 Tensor track(const Tensor& x) {
   autodiff::check_floating("track", "the tensor", x);
-  return detail::next_leaf({}, x, true);
+  return internal::next_leaf({}, x, true);
 }
 
-Tensor detail::next_leaf(const Tensor& former, const Tensor& value, bool is_tracked) {
-  History* record = leaf_record(former);
+Tensor internal::next_leaf(const Tensor& former, const Tensor& value, bool is_tracked) {
+  AutogradNode* record = leaf_record(former);
   if (record == nullptr) return tensor::make_leaf(value, Ref<tensor::Identity>::make(), is_tracked);
   Tensor leaf = tensor::make_leaf(value, record->identity, is_tracked);
   const bool has_users = record->levels != 0 && record->references() > 1;
@@ -51,18 +51,18 @@ Tensor detail::next_leaf(const Tensor& former, const Tensor& value, bool is_trac
   return leaf;
 }
 
-Tensor detail::in_place_of(const Tensor& former, Tensor value) {
-  History* record = Access::history(former);
-  if (record == nullptr || is_tracked(former) || is_tracked(value) ||
+Tensor internal::in_place_of(const Tensor& former, Tensor value) {
+  AutogradNode* record = Internals::history(former);
+  if (record == nullptr || detail::is_tracked(former) || detail::is_tracked(value) ||
       record->live_reasons().levels == 0)
     return value;
   if (record->identity) return next_leaf(former, value, true);
-  return Access::make(Ref(&tensor::node_of(value)), record);
+  return Internals::make(Ref(&tensor::node_of(value)), record);
 }
 
 bool detail::is_tracked(const Tensor& x) { return tensor::reasons_of(x).levels != 0; }
 
-bool detail::is_in_transform(const Tensor& x) {
+bool internal::is_in_transform(const Tensor& x) {
   return (tensor::reasons_of(x).levels & ~tensor::kTrackLevel) != 0;
 }
 
@@ -70,7 +70,7 @@ Tensor stop_gradient(const Tensor& x) { return tensor::detached(x); }
 
 Gradients backward(const Tensor& loss) {
   autodiff::check_loss("backward", "the loss", loss);
-  const Ref record(Access::history(loss));
+  const Ref record(Internals::history(loss));
   if (!record || (record->levels & tensor::kTrackLevel) == 0) {
     fail<ValueError>(
         "backward: the loss comes from no tracked tensor. Call track on the parameters, and "
@@ -79,11 +79,11 @@ Gradients backward(const Tensor& loss) {
   const tensor::Muting mute(tensor::muted_levels() | tensor::kTrackLevel);
   const Tensor seed = ones_like(loss);
   tensor::Pins pins;
-  const std::vector<const History*> leaves = tensor::begin_backward(*record, pins);
+  const std::vector<const AutogradNode*> leaves = tensor::begin_backward(*record, pins);
   const autodiff::Cotangents reached =
       autodiff::propagate({tensor::kTrackLevel}, {{record.get(), seed}});
   Gradients gradients;
-  for (const History* leaf : leaves) {
+  for (const AutogradNode* leaf : leaves) {
     const auto found = reached.find(leaf->serial);
     if (found == reached.end()) continue;
     Tensor& total = gradients.by_leaf_[leaf->identity->key];
@@ -93,7 +93,7 @@ Gradients backward(const Tensor& loss) {
 }
 
 bool Gradients::contains(const Tensor& leaf) const {
-  const History* record = leaf_record(leaf);
+  const AutogradNode* record = leaf_record(leaf);
   return record != nullptr && by_leaf_.contains(record->identity->key);
 }
 
@@ -122,7 +122,7 @@ std::vector<Tensor> detail::add_lazily(Gradients& total, const Gradients& other)
       sum = autodiff::accumulated(own->second.to_device(sum.device()), sum);
     if (has_value(sum)) with_values.push_back(sum);
   }
-  run_index_checks(with_values);
+  internal::run_index_checks(with_values);
   for (auto& [key, sum] : sums) total.by_leaf_[key] = std::move(sum);
   return with_values;
 }

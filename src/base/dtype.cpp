@@ -156,8 +156,8 @@ Scalar decode(Bits bits, DType dtype) {
 
 Parts to_parts(Scalar scalar, DType dtype) {
   if (is_half(dtype)) scalar = decode(encode(scalar, dtype), dtype);
-  const DType primitive = primitive_of(dtype);
-  return {encode(scalar, primitive), is_complex(dtype) ? encode(scalar.imag(), primitive) : 0};
+  const DType ir_dtype = ir_dtype_of(dtype);
+  return {encode(scalar, ir_dtype), is_complex(dtype) ? encode(scalar.imag(), ir_dtype) : 0};
 }
 
 Scalar read_element(const void* address, DType dtype) {

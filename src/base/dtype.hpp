@@ -43,10 +43,10 @@ constexpr std::size_t parts_of(DType dtype) { return real_of(dtype) == dtype ? 1
 constexpr DType widened(DType dtype) { return is_half(dtype) ? float32 : dtype; }
 
 /// The dtype in which kernels compute an element, or each of its parts. The IR has only these
-/// primitive dtypes.
-constexpr DType primitive_of(DType dtype) { return widened(real_of(dtype)); }
+/// IR dtypes.
+constexpr DType ir_dtype_of(DType dtype) { return widened(real_of(dtype)); }
 
-/// Calls `f` with a zero of a primitive dtype's C++ type.
+/// Calls `f` with a zero of an IR dtype's C++ type.
 template <typename Function>
 decltype(auto) with_type(DType dtype, Function&& f) {
   switch (dtype) {
@@ -61,7 +61,7 @@ decltype(auto) with_type(DType dtype, Function&& f) {
     case uint64: return f(std::uint64_t{});
     case float32: return f(float{});
     case float64: return f(double{});
-    default: internal_error("not a primitive dtype");
+    default: internal_error("not an IR dtype");
   }
 }
 
@@ -91,7 +91,7 @@ bool fits(Scalar scalar, DType dtype);
 Bits encode(Scalar scalar, DType dtype);
 Scalar decode(Bits bits, DType dtype);
 
-/// An element as kernels compute with it: one or two values of its primitive dtype.
+/// An element as kernels compute with it: one or two values of its IR dtype.
 using Parts = std::array<Bits, 2>;
 Parts to_parts(Scalar scalar, DType dtype);
 

@@ -13,6 +13,10 @@
 
 namespace frit {
 
+#pragma GCC visibility push(default)
+class Device;
+#pragma GCC visibility pop
+
 /// Throws an error for the user. By convention the text is "op: what is wrong. The way out."
 template <typename Kind, typename... Arguments>
 [[noreturn, gnu::cold]] void fail(fmt::format_string<Arguments...> text, Arguments&&... arguments) {
@@ -51,6 +55,8 @@ struct FormatAsText {
 
 template <>
 struct fmt::formatter<frit::DType> : frit::FormatAsText {};
+template <>
+struct fmt::formatter<frit::Device> : frit::FormatAsText {};
 template <>
 struct fmt::formatter<frit::Shape> : frit::FormatAsText {};
 template <>

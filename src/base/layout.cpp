@@ -49,7 +49,7 @@ void copy_row(const std::byte* source, std::int64_t stride, std::int64_t count,
 
 }  // namespace
 
-Layout compact_layout(const Shape& shape) {
+Layout contiguous_layout(const Shape& shape) {
   Layout layout{.strides = shape};
   std::int64_t stride = 1;
   for (std::size_t axis = shape.size(); axis-- > 0;) {
@@ -59,7 +59,7 @@ Layout compact_layout(const Shape& shape) {
   return layout;
 }
 
-bool is_compact(const Shape& shape, const Layout& layout) {
+bool is_contiguous(const Shape& shape, const Layout& layout) {
   std::int64_t stride = 1;
   for (std::size_t axis = shape.size(); axis-- > 0;) {
     if (shape[axis] != 1 && layout.strides[axis] != stride) return false;
@@ -70,7 +70,8 @@ bool is_compact(const Shape& shape, const Layout& layout) {
 
 Layout broadcast_layout(const Shape& from, const Shape& to) {
   Layout layout{.strides = Strides::filled(to.size() - from.size(), 0)};
-  for (const std::int64_t stride : compact_layout(from).strides) layout.strides.push_back(stride);
+  for (const std::int64_t stride : contiguous_layout(from).strides)
+    layout.strides.push_back(stride);
   return layout;
 }
 
@@ -103,8 +104,8 @@ std::optional<Layout> compose(const Shape& outer_shape, const Layout& outer,
   return result;
 }
 
-void copy_compactly(const std::byte* source, const Shape& shape, const Strides& strides,
-                    std::size_t element_size, std::byte* destination) {
+void copy_contiguous(const std::byte* source, const Shape& shape, const Strides& strides,
+                     std::size_t element_size, std::byte* destination) {
   const std::int64_t count = element_count(shape);
   if (count == 0) return;
   const Runs runs = merge_axes(shape, strides);

@@ -21,10 +21,10 @@ struct Layout {
 };
 
 /// Counts through the shape in row-major order.
-Layout compact_layout(const Shape& shape);
+Layout contiguous_layout(const Shape& shape);
 
 /// Whether the positions are consecutive in row-major order, from any offset.
-bool is_compact(const Shape& shape, const Layout& layout);
+bool is_contiguous(const Shape& shape, const Layout& layout);
 
 /// Maps an index within `to` to the row-major position in `from`, which broadcasts to it.
 Layout broadcast_layout(const Shape& from, const Shape& to);
@@ -35,7 +35,7 @@ std::optional<Layout> compose(const Shape& outer_shape, const Layout& outer,
                               const Shape& inner_shape, const Layout& inner);
 
 /// Copies strided elements of `element_size` bytes into row-major order.
-void copy_compactly(const std::byte* source, const Shape& shape, const Strides& strides,
-                    std::size_t element_size, std::byte* destination);
+void copy_contiguous(const std::byte* source, const Shape& shape, const Strides& strides,
+                     std::size_t element_size, std::byte* destination);
 
 }  // namespace frit

@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
+#include "base/error.hpp"
 #include "distributed/job.hpp"
-#include "frit/detail/fail.hpp"
 #include "frit/distributed.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/rearranging.hpp"
@@ -11,9 +11,6 @@
 
 namespace frit::distributed {
 namespace {
-
-using detail::fail;
-using detail::joined;
 
 Shape after(std::int64_t first, const Shape& rest) {
   Shape shape{first};
@@ -27,16 +24,17 @@ Shape without_first(const Shape& shape) { return {shape.begin() + 1, shape.end()
 class Mover {
  public:
   Mover(const char* op, const Tensor& x, std::string_view how, double timeout)
-      : call_{op, joined(" of ", x.dtype(), " ", x.shape(), how), timeout} {
+      : call_{op, fmt::format(" of {} {}{}", x.dtype(), x.shape(), how), timeout} {
     if (!detail::has_value(x))
-      fail<ValueError>(op, "a collective cannot run under vmap or checkpoint. Call it outside.");
+      fail<ValueError>("{}: a collective cannot run under vmap or checkpoint. Call it outside.",
+                       op);
   }
 
   /// Throws on every rank. If they disagree, that is the better message.
   template <typename Kind>
-  [[noreturn]] void refuse(const auto&... pieces) const {
+  [[noreturn]] void refuse(std::string_view cause) const {
     if (job_ != nullptr) job_->agree(call_);
-    fail<Kind>(call_.op, pieces...);
+    fail<Kind>("{}: {}", call_.op, cause);
   }
 
   /// Every rank's tensor, along a new first axis.
@@ -135,17 +133,18 @@ Tensor Group::all_gather(const Tensor& x) const {
 Tensor Group::reduce_scatter(const Tensor& x, Op op) const {
   const Mover mover("reduce_scatter", x, by(op), timeout_);
   if (x.ndim() == 0 || x.shape()[0] % size != 0) {
-    mover.refuse<ValueError>("the first axis of shape ", x.shape(), " does not divide among ", size,
-                             " ranks. Pad it first.");
+    mover.refuse<ValueError>(
+        fmt::format("the first axis of shape {} does not divide among {} ranks. Pad it first.",
+                    x.shape(), size));
   }
   const Shape rows = after(size, after(x.shape()[0] / size, without_first(x.shape())));
   return evaluated(combine(mover.transpose(reshape(x, rows)), op));
 }
 
 Tensor Group::broadcast(const Tensor& x, int root) const {
-  const Mover mover("broadcast", x, joined(" from rank ", root), timeout_);
+  const Mover mover("broadcast", x, fmt::format(" from rank {}", root), timeout_);
   if (root < 0 || root >= size)
-    mover.refuse<ValueError>("root ", root, " is not among the ", size, " ranks.");
+    mover.refuse<ValueError>(fmt::format("root {} is not among the {} ranks.", root, size));
   // In parts, so that the root sends each element only once or twice.
   return from_rows(mover.gather(mover.scatter(in_rows(x, size), root)), x);
 }
@@ -156,13 +155,14 @@ void Group::barrier() const {
 
 Group init(const InitOptions& options) {
   if (!(options.timeout > 0))
-    fail<ValueError>("distributed.init", "timeout must be positive, not ", options.timeout, ".");
+    fail<ValueError>("distributed.init: timeout must be positive, not {}.", options.timeout);
   const Job* job = Job::current();
   if (job == nullptr) return {0, 1, 0, options.timeout};
   // An MPI that does not understand its launcher makes a job of each process.
   if (job->size() == 1) {
-    fail<DeviceError>("distributed.init", "mpirun started several processes, but MPI sees only ",
-                      "this one. Use the mpirun that belongs to the library which info() names.");
+    fail<DeviceError>(
+        "distributed.init: mpirun started several processes, but MPI sees only this one. Use the "
+        "mpirun that belongs to the library which info() names.");
   }
   const char* local = std::getenv("OMPI_COMM_WORLD_LOCAL_RANK");
   return {job->rank(), job->size(),

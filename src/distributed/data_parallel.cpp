@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "base/error.hpp"
 #include "distributed/job.hpp"
-#include "frit/detail/fail.hpp"
 #include "frit/distributed.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/joining.hpp"
@@ -12,12 +12,10 @@
 namespace frit::distributed {
 namespace {
 
-using detail::joined;
-
 /// Throws on all ranks unless their lists are alike, and then names the first difference.
 void agree_on_tensors(Job& job, const char* op, const std::vector<std::string>& descriptions,
                       std::string_view how, double timeout) {
-  std::string all = joined(" of ", descriptions.size(), " tensors", how);
+  std::string all = fmt::format(" of {} tensors{}", descriptions.size(), how);
   const Call count{op, all, timeout};
   for (const std::string& each : descriptions) all += ", " + each;
   try {
@@ -32,7 +30,7 @@ void agree_on_tensors(Job& job, const char* op, const std::vector<std::string>& 
 }
 
 std::string describe(std::string_view name, const Tensor& x) {
-  return joined(name, " as ", x.dtype(), " ", x.shape());
+  return fmt::format("{} as {} {}", name, x.dtype(), x.shape());
 }
 
 /// Neighbours of one dtype and device, up to that size together. A larger one is alone.
@@ -90,10 +88,10 @@ void Group::average_gradients(Gradients& gradients, const std::vector<nn::Parame
   std::set<const Tensor*> seen;
   for (const nn::Parameter& parameter : parameters) {
     if (!parameter.requires_grad() || !seen.insert(&*parameter).second) continue;
-    descriptions.push_back(describe(joined("parameter ", leaves.size()), parameter));
+    descriptions.push_back(describe(fmt::format("parameter {}", leaves.size()), parameter));
     leaves.push_back(parameter);
   }
-  agree_on_tensors(*job, kOp, descriptions, joined(" in buckets of ", options.bucket_bytes),
+  agree_on_tensors(*job, kOp, descriptions, fmt::format(" in buckets of {}", options.bucket_bytes),
                    timeout_);
   const auto buckets = in_buckets(used_anywhere(*this, gradients, leaves), options.bucket_bytes);
   std::vector<Tensor> contents;

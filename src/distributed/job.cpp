@@ -7,13 +7,10 @@
 #include <limits>
 #include <set>
 
-#include "frit/detail/fail.hpp"
+#include "base/error.hpp"
 
 namespace frit::distributed {
 namespace {
-
-using detail::fail;
-using detail::joined;
 
 /// 0 if it is not set.
 long number_in(const char* variable) {
@@ -23,9 +20,11 @@ long number_in(const char* variable) {
 
 void refuse_launcher_if(bool is_foreign, const char* variable) {
   if (!is_foreign) return;
-  fail<DeviceError>("distributed.init", variable, " says that this is one of several processes, ",
-                    "but frit joins only those of Open MPI's mpirun. Use that alone, or unset ",
-                    variable, " if each process is meant to work by itself.");
+  fail<DeviceError>(
+      "distributed.init: {} says that this is one of several processes, but frit joins only those "
+      "of Open MPI's mpirun. Use that alone, or unset {} if each process is meant to work by "
+      "itself.",
+      variable, variable);
 }
 
 /// How many processes `mpirun` has started, or 0. Under another launcher, each process would train
@@ -57,7 +56,8 @@ std::uint64_t identity_of(Device gpu) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  return digest_of(joined(host.data(), " ", visible != nullptr ? visible : "", " ", gpu.index())) |
+  return digest_of(
+             fmt::format("{} {} {}", host.data(), visible != nullptr ? visible : "", gpu.index())) |
          1;
 }
 
@@ -88,8 +88,10 @@ Job* Job::current() {
     try {
       return new Job();
     } catch (const DeviceError& error) {
-      fail<DeviceError>("distributed.init", "mpirun started this process, but ", error.what(),
-                        ". Install Open MPI, or name its folder in FRIT_DRIVER_PATH.");
+      fail<DeviceError>(
+          "distributed.init: mpirun started this process, but {}. Install Open MPI, or name its "
+          "folder in FRIT_DRIVER_PATH.",
+          error.what());
     }
   }();
   return job;
@@ -101,14 +103,16 @@ Job::Job()
       notices_(static_cast<std::size_t>(mpi_.size)) {}
 
 void Job::check_usable(const Call& call) const {
-  if (process_ != getpid()) fail<DeviceError>(call.op, "a forked child is no rank of the job.");
-  if (!problem_.empty()) fail<DeviceError>(call.op, problem_);
+  if (process_ != getpid()) fail<DeviceError>("{}: a forked child is no rank of the job.", call.op);
+  if (!problem_.empty()) fail<DeviceError>("{}: {}", call.op, problem_);
 }
 
 void Job::give_up(const Call& call) {
-  problem_ = joined("rank ", rank(), " waited ", call.timeout, " s for the others in ", call.op,
-                    ", and gave up. Do all ranks call it? If so, raise init's timeout.");
-  fail<DeviceError>(call.op, problem_);
+  problem_ = fmt::format(
+      "rank {} waited {} s for the others in {}, and gave up. Do all ranks call it? If so, raise "
+      "init's timeout.",
+      rank(), call.timeout, call.op);
+  fail<DeviceError>("{}: {}", call.op, problem_);
 }
 
 void Job::announce(const Call& call, Status status, std::uint64_t gpu) {
@@ -123,7 +127,7 @@ void Job::announce(const Call& call, Status status, std::uint64_t gpu) {
   problem_.clear();
   const auto ended = std::ranges::find(notices_, Status::kEnded, &Notice::status);
   if (ended == notices_.end()) return;
-  problem_ = joined("rank ", ended - notices_.begin(), " has ended, so the job cannot go on.");
+  problem_ = fmt::format("rank {} has ended, so the job cannot go on.", ended - notices_.begin());
   is_over_ = true;
 }
 
@@ -131,15 +135,15 @@ void Job::check_notices(const Call& call) {
   check_usable(call);
   const auto failed = std::ranges::find(notices_, Status::kFailed, &Notice::status);
   if (failed != notices_.end()) {
-    fail<DeviceError>(call.op, "rank ", failed - notices_.begin(), " failed in ",
+    fail<DeviceError>("{}: rank {} failed in {}", call.op, failed - notices_.begin(),
                       failed->text.data());
   }
   const Notice& first = notices_[0];
   const auto other = std::ranges::find_if(
       notices_, [&](const Notice& each) { return each.digest != first.digest; });
   if (other == notices_.end()) return;
-  fail<ValueError>(call.op, "the ranks disagree. Rank 0 called ", first.text.data(), ", but rank ",
-                   other - notices_.begin(), " called ", other->text.data(), ".");
+  fail<ValueError>("{}: the ranks disagree. Rank 0 called {}, but rank {} called {}.", call.op,
+                   first.text.data(), other - notices_.begin(), other->text.data());
 }
 
 void Job::agree(const Call& call) {
@@ -160,7 +164,7 @@ void Job::report_failure(const Call& call) noexcept {
     try {
       throw;
     } catch (const Error& error) {
-      announce({call.op, joined(": ", error.what()), call.timeout}, Status::kFailed);
+      announce({call.op, fmt::format(": {}", error.what()), call.timeout}, Status::kFailed);
     }
   } catch (const std::exception&) {
     return;  // An interrupt, or a job that is broken: the others find out when this rank ends.
@@ -209,8 +213,9 @@ Tensor Job::exchange(const Call& call, const Tensor& x, Pattern pattern, const S
   const auto blocks_on = [&](Device device) {
     try {
       const bool sends = pattern != Pattern::kScatter || rank() == root;
-      return std::pair(sends ? detail::block_of(x.to_device(device)) : detail::Block{{}, nullptr},
-                       detail::new_block(shape, x.dtype(), device));
+      return std::pair(
+          sends ? internal::block_of(x.to_device(device)) : internal::Block{{}, nullptr},
+          internal::new_block(shape, x.dtype(), device));
     } catch (const Error&) {
       report_failure(call);
       throw;
@@ -257,9 +262,9 @@ void Job::leave() noexcept {
 
 }  // namespace frit::distributed
 
-std::string frit::detail::describe_communication() {
+std::string frit::internal::describe_communication() {
   const std::vector<Device> all = devices();
   const bool has_cuda = std::ranges::count(all, "cuda", &Device::kind) > 0;
-  return joined("MPI: ", distributed::Mpi::describe(), "\n",
-                has_cuda ? "NCCL: " + distributed::Nccl::describe() + "\n" : "");
+  return fmt::format("MPI: {}\n{}", distributed::Mpi::describe(),
+                     has_cuda ? "NCCL: " + distributed::Nccl::describe() + "\n" : "");
 }

@@ -11,7 +11,7 @@
 
 #include "distributed/mpi.hpp"
 #include "distributed/nccl.hpp"
-#include "frit/detail/support.hpp"
+#include "internal/support.hpp"
 
 namespace frit::distributed {
 

@@ -9,8 +9,8 @@
 #include <cstdlib>
 #include <thread>
 
-#include "frit/detail/fail.hpp"
-#include "frit/detail/hooks.hpp"
+#include "base/error.hpp"
+#include "internal/hooks.hpp"
 
 namespace frit::distributed {
 namespace {
@@ -65,7 +65,7 @@ void Mpi::call(const char* name, Arguments... arguments) const {
   int length = 0;
   reinterpret_cast<int (*)(int, char*, int*)>(library_.require("MPI_Error_string"))(
       result, text.data(), &length);
-  detail::fail<DeviceError>(name, text.data());
+  fail<DeviceError>("{}: {}", name, text.data());
 }
 
 Mpi::Mpi(void (*at_end)())
@@ -79,7 +79,7 @@ Mpi::Mpi(void (*at_end)())
     constexpr int kThreadSerialized = 2;
     int provided = 0;
     call("MPI_Init_thread", nullptr, nullptr, kThreadSerialized, &provided);
-    if (std::atexit(finalize_at_exit) != 0) detail::fail<DeviceError>("init", "atexit failed.");
+    if (std::atexit(finalize_at_exit) != 0) fail<DeviceError>("init: atexit failed.");
   }
   // Messages on a communicator of frit's own never meet the program's.
   call("MPI_Comm_dup", predefined(library_, "ompi_mpi_comm_world"), &communicator_);
@@ -97,7 +97,7 @@ std::string Mpi::describe() {
   try {
     return "found (" + open_library().path() + ")";
   } catch (const DeviceError& error) {
-    return detail::joined("missing (", error.what(), "; distributed.init gives a group of one)");
+    return fmt::format("missing ({}; distributed.init gives a group of one)", error.what());
   }
 }
 
@@ -125,7 +125,7 @@ bool Mpi::gather(std::span<const std::byte> own, std::byte* all, double seconds)
   call("MPI_Iallgather", own.data(), count, byte_type_, all, count, byte_type_, communicator_,
        &request);
   return wait({&request, 1}, seconds, [] {
-    if (const auto allow_interrupt = detail::evaluation_hooks().between_steps) allow_interrupt();
+    if (const auto allow_interrupt = internal::evaluation_hooks().between_steps) allow_interrupt();
   });
 }
 

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "frit/detail/fail.hpp"
+#include "base/error.hpp"
 #include "frit/detail/library.hpp"
-#include "frit/detail/support.hpp"
 #include "frit/dlpack.hpp"
+#include "internal/support.hpp"
 
 namespace frit::distributed {
 namespace {
@@ -31,12 +31,12 @@ const Search& search() {
 template <typename... Arguments>
 void call(const char* name, Arguments... arguments) {
   const std::optional<detail::Library>& library = search().library;
-  if (!library) detail::fail<DeviceError>(name, search().problem);
+  if (!library) fail<DeviceError>("{}: {}", name, search().problem);
   const int result = reinterpret_cast<int (*)(Arguments...)>(library->require(name))(arguments...);
   if (result == 0) return;
-  detail::fail<DeviceError>(
-      name, reinterpret_cast<const char* (*)(int)>(library->require("ncclGetErrorString"))(result),
-      ". Each rank needs a GPU of its own; NCCL_DEBUG=WARN tells more.");
+  fail<DeviceError>(
+      "{}: {}. Each rank needs a GPU of its own; NCCL_DEBUG=WARN tells more.", name,
+      reinterpret_cast<const char* (*)(int)>(library->require("ncclGetErrorString"))(result));
 }
 
 }  // namespace
@@ -56,7 +56,8 @@ Nccl::Id Nccl::new_id() {
 }
 
 Nccl::Nccl(Device device, const Id& id, int rank, int size) : device_(device) {
-  detail::while_current(device, [&] { call("ncclCommInitRank", &communicator_, size, id, rank); });
+  internal::while_current(device,
+                          [&] { call("ncclCommInitRank", &communicator_, size, id, rank); });
 }
 
 void Nccl::run(const Round& round) const {
@@ -66,7 +67,7 @@ void Nccl::run(const Round& round) const {
     call(name, transfer.address, static_cast<std::size_t>(transfer.bytes), kUint8, transfer.peer,
          communicator_, stream);
   };
-  detail::while_current(device_, [&] {
+  internal::while_current(device_, [&] {
     call("ncclGroupStart");
     for (const Transfer& transfer : round.sends) start("ncclSend", transfer);
     for (const Transfer& transfer : round.receives) start("ncclRecv", transfer);

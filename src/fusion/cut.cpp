@@ -27,7 +27,7 @@ const Launch::Address* address_in(const Launch& launch, std::size_t argument) {
 }
 
 /// The axes are the batch's, and then rows, columns and depth.
-Nest nest_of(const runtime::MatrixProduct& product) {
+Nest nest_of(const runtime::Matmul& product) {
   const auto& [dtype, batch, rows, columns, depth, a, b] = product;
   const std::size_t rank = batch.size();
   const Shape result = replace_axes(batch, rank, 0, {rows, columns});
@@ -35,7 +35,7 @@ Nest nest_of(const runtime::MatrixProduct& product) {
             rank + 1,
             {{0, replace_axes(a, rank + 1, 0, {0})},
              {1, replace_axes(b, rank, 2, {0, b[rank + 1], b[rank]})},
-             {2, replace_axes(compact_layout(result).strides, rank + 2, 0, {0})}}};
+             {2, replace_axes(contiguous_layout(result).strides, rank + 2, 0, {0})}}};
   for (Nest::Operand& operand : nest.operands) {
     for (std::int64_t& stride : operand.strides)
       stride *= static_cast<std::int64_t>(size_of(dtype));

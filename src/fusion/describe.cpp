@@ -15,7 +15,7 @@ Shape words(const Launch& launch, std::size_t first, std::size_t count) {
 
 std::string heading(const Launch& launch) {
   if (launch.product) {
-    const runtime::MatrixProduct& product = *launch.product;
+    const runtime::Matmul& product = *launch.product;
     return fmt::format(
         "matrix product, {} x {} x {}{}", product.rows, product.depth, product.columns,
         product.batch.empty() ? "" : fmt::format(", in a batch of {}", product.batch));
@@ -132,7 +132,7 @@ class Describer {
       return std::to_string(instruction.immediate);
     if (instruction.op == Op::kArgument) {
       const graph::Node& constant = *request_.walk[launch.values[instruction.immediate].item].node;
-      return with_type(primitive_of(constant.dtype), [&]<typename T>(T) {
+      return with_type(ir_dtype_of(constant.dtype), [&]<typename T>(T) {
         const std::string imag = is_complex(constant.dtype)
                                      ? fmt::format(" + {}j", from_bits<T>(constant.value[1]))
                                      : "";

@@ -77,14 +77,14 @@ class Drafter {
         anchors_(anchors),
         draft_{domain.shape, domain.reduced},
         size_(element_count(domain.shape)),
-        whole_(compact_layout(domain.shape)),
+        whole_(contiguous_layout(domain.shape)),
         nowhere_{Strides::filled(domain.shape.size(), 0)} {
     Shape row_shape = domain.shape;
     for (std::size_t axis = 0; axis < row_shape.size(); ++axis) {
       if (has_axis(domain.reduced, axis)) row_shape[axis] = 1;
     }
     rows_ = element_count(row_shape);
-    per_row_ = compact_layout(row_shape);
+    per_row_ = contiguous_layout(row_shape);
   }
 
   /// An anchor has a value for each point of the space or for each row, or it does not fit.
@@ -192,7 +192,7 @@ class Drafter {
     const Id index = visit_broadcast(id, layout, item.inputs[1]);
     if (index == kNone) return kNone;
     const Shape& shape = items_[item.inputs[0]].node->shape;
-    Access table = follow_views(items_, shape, {item.inputs[0], compact_layout(shape)});
+    Access table = follow_views(items_, shape, {item.inputs[0], contiguous_layout(shape)});
     if (!items_[table.item].is_in_memory()) {
       return items_[table.item].kind == Kind::kConstant ? visit({table.item, nowhere_})
                                                         : blocked_by(table.item);
@@ -314,7 +314,7 @@ Attempt draft_scan(const Items& items, ItemId id) {
   const Id is_first = draft.append(
       Op::kEqual, bool_,
       {draft.position(without_units(node.shape, along)), draft.append(Op::kConstant, int64, {})});
-  const std::size_t output = draft.add_accesses(id, node.dtype, compact_layout(draft.shape));
+  const std::size_t output = draft.add_accesses(id, node.dtype, contiguous_layout(draft.shape));
   const Id joined = draft.apply(*node.formula, node.dtype,
                                 draft.append(Op::kPrevious, node.dtype, {}, output), element);
   const Id result = draft.append(Op::kSelect, node.dtype, {is_first, element, joined});
@@ -331,7 +331,7 @@ Attempt draft_scatter(const Items& items, ItemId id) {
   const Id index = value == kNone ? kNone : drafter.add_value(item.inputs[1], shape);
   if (index == kNone) return std::move(drafter).finish(false);
   Draft& draft = drafter.draft();
-  Layout start = compact_layout(node.shape);
+  Layout start = contiguous_layout(node.shape);
   const Id distance =
       draft.distance(index, std::exchange(start.strides[node.axis()], 0), node.dtype);
   const std::size_t output = draft.add_accesses(id, node.dtype, without_units(shape, start));

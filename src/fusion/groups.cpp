@@ -36,7 +36,7 @@ class Grouper {
       const Item& item = items_[id];
       if (!item.store || item.is_anchor) continue;
       const Access found =
-          follow_views(items_, item.node->shape, {id, compact_layout(item.node->shape)});
+          follow_views(items_, item.node->shape, {id, contiguous_layout(item.node->shape)});
       if (!items_[found.item].is_in_memory()) place(found.item);
       result.aliases.push_back({id, found});
     }

@@ -15,7 +15,7 @@ struct Group {
   /// Its kernels, so far without writing their `results`. An update's first copies its base.
   std::vector<Draft> drafts{};
   /// Instead of drafts, for a matmul that the library does.
-  std::optional<runtime::MatrixProduct> product{};
+  std::optional<runtime::Matmul> product{};
   /// What it reads from memory. Without drafts, these are its node's inputs, in order.
   std::vector<Access> reads{};
   /// For an update, the item whose memory could become the result's, which spares the first kernel.

@@ -30,7 +30,7 @@ class OwnGrouper {
       case Kind::kScan: take(draft_scan(items_, id), group); break;
       case Kind::kCall:
       case Kind::kTransfer:
-        for (const ItemId input : item.inputs) group.reads.push_back(locate_compactly(input));
+        for (const ItemId input : item.inputs) group.reads.push_back(locate_contiguous(input));
         break;
       default: take(draft_kernel(items_, group.anchors), group);
     }
@@ -49,13 +49,13 @@ class OwnGrouper {
     const Item& item = items_[id];
     const Shape& shape = item.node->shape;
     const bool has_base = item.inputs.size() > base_place(item.kind);
-    if (has_base) take(draft_copy(items_, item.inputs.back(), id, compact_layout(shape)), group);
+    if (has_base) take(draft_copy(items_, item.inputs.back(), id, contiguous_layout(shape)), group);
     take(item.kind == Kind::kScatter ? draft_scatter(items_, id)
                                      : draft_copy(items_, item.inputs[0], id, item.layout),
          group);
     if (!has_base || obstacle_ != kNoItem) return;
-    const Access base = follow_views(items_, shape, {item.inputs.back(), compact_layout(shape)});
-    if (!items_[base.item].is_in_memory() || base.layout != compact_layout(shape)) return;
+    const Access base = follow_views(items_, shape, {item.inputs.back(), contiguous_layout(shape)});
+    if (!items_[base.item].is_in_memory() || base.layout != contiguous_layout(shape)) return;
     const auto is_base = [&](ItemId read) { return read == base.item; };
     const auto may_be_base = [&](ItemId read) {
       return is_base(read) || (item.node->may_read_base && items_[read].kind == Kind::kBuffer);
@@ -75,12 +75,12 @@ class OwnGrouper {
   }
 
   /// The item's elements in row-major order. It must be copied first if they do not lie so.
-  Access locate_compactly(ItemId id) {
+  Access locate_contiguous(ItemId id) {
     const Shape& shape = items_[id].node->shape;
-    Access found = follow_views(items_, shape, {id, compact_layout(shape)});
+    Access found = follow_views(items_, shape, {id, contiguous_layout(shape)});
     if (!items_[found.item].is_in_memory()) {
       obstacle_ = found.item;
-    } else if (!is_compact(shape, found.layout)) {
+    } else if (!is_contiguous(shape, found.layout)) {
       obstacle_ = id;
     }
     return found;
@@ -135,7 +135,7 @@ class OwnGrouper {
     b.layout.strides.push_back(std::exchange(b.layout.strides[row_axis], 0));
     Draft draft{shape, axis_bit(shape.size())};
     draft.shape.push_back(depth);
-    Layout result = compact_layout(shape);
+    Layout result = contiguous_layout(shape);
     result.strides.push_back(0);
     const DType dtype = item.node->dtype;
     const ir::Id product =

@@ -31,7 +31,7 @@ struct Launch {
   /// Null for a library call.
   std::shared_ptr<const Kernel> kernel{};
   /// For a library call. Its arguments are the addresses of the two operands and the result.
-  std::optional<runtime::MatrixProduct> product{};
+  std::optional<runtime::Matmul> product{};
   std::vector<Bits> arguments{};
   std::vector<Address> addresses{};
   std::vector<Value> values{};
@@ -40,7 +40,7 @@ struct Launch {
 };
 
 /// `arguments` are the addresses of the two operands and the result.
-inline void multiply(runtime::Device& device, const runtime::MatrixProduct& product,
+inline void multiply(runtime::Device& device, const runtime::Matmul& product,
                      std::span<const Bits> arguments) {
   const auto address = [&](std::size_t i) { return from_bits<std::byte*>(arguments[i]); };
   device.multiply(product, address(0), address(1), address(2));
@@ -88,7 +88,7 @@ struct Step {
     /// False for a copy that only this plan uses.
     bool commits;
   };
-  /// Compact elements, for a transfer or a routine.
+  /// Contiguous elements, for a transfer or a routine.
   struct Source {
     runtime::Device* device;
     ItemId item;

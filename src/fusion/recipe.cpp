@@ -1,6 +1,6 @@
 #include "fusion/recipe.hpp"
 
-#include "ir/passes.hpp"
+#include "ir/passes/passes.hpp"
 #include "runtime/cache.hpp"
 #include "runtime/counters.hpp"
 
@@ -46,7 +46,7 @@ Element trace_parts(const ir::Instruction& whole, const std::vector<Element>& op
   const bool as_bits = is_half(dtype) && is_access(whole.op);
   const auto trace_part = [&](std::size_t part) {
     ir::Instruction instruction = whole;
-    instruction.type = as_bits ? uint16 : primitive_of(dtype);
+    instruction.type = as_bits ? uint16 : ir_dtype_of(dtype);
     if (is_access(whole.op) || whole.op == ir::Op::kArgument) instruction.immediate += part;
     for (std::size_t i = 0; i < operands.size(); ++i) {
       const auto& [own_dtype, re, im] = operands[i];
@@ -54,7 +54,7 @@ Element trace_parts(const ir::Instruction& whole, const std::vector<Element>& op
       instruction.operands[i] =
           (as_bits && is_half(own_dtype) ? bits_of_half(value, dtype) : value).id();
     }
-    return Value::of(lang::Recording::builder().append(instruction));
+    return Value::of(lang::Tracing::builder().append(instruction));
   };
   if (is_complex(dtype)) return {dtype, trace_part(0), trace_part(1)};
   const Value value = trace_part(0);
@@ -63,7 +63,7 @@ Element trace_parts(const ir::Instruction& whole, const std::vector<Element>& op
 
 ir::Program trace(const std::vector<Operation>& operations) {
   ir::Program body;
-  const lang::Recording recording(body);
+  const lang::Tracing tracing(body);
   std::vector<Element> results;
   for (const auto& [instruction, formula] : operations) {
     std::vector<Element> operands;

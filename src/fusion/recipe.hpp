@@ -8,7 +8,7 @@
 
 #include "base/key.hpp"
 #include "graph/formula.hpp"
-#include "ir/kernel.hpp"
+#include "ir/core/kernel.hpp"
 #include "runtime/device.hpp"
 
 namespace frit::fusion {

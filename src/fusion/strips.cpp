@@ -26,7 +26,7 @@ class Chain {
  public:
   Chain(const Items& items, const std::vector<Step>& steps, std::size_t first, int threads)
       : items_(items), steps_(steps), threads_(threads) {
-    const runtime::MatrixProduct& product = *steps[first].launches[0].product;
+    const runtime::Matmul& product = *steps[first].launches[0].product;
     strips_.runs = element_count(product.batch);
     const bool is_small = steps[first].outputs[0].bytes / strips_.runs <= kStripBytes / 2;
     strips_.rows_per_run = is_small ? 1 : product.rows;
@@ -73,7 +73,7 @@ class Chain {
 
   /// Whether a product of several runs' rows would pack more for each run than the run passes it.
   bool would_pack_too_often(const Step& step) const {
-    const std::optional<runtime::MatrixProduct>& product = step.launches[0].product;
+    const std::optional<runtime::Matmul>& product = step.launches[0].product;
     if (!product || element_count(product->batch) >= strips_.runs) return false;
     const std::int64_t rows = element_count(product->batch) * product->rows / strips_.runs;
     return rows < std::max(product->columns, kFewestRows);
@@ -157,7 +157,7 @@ void run_strip(const Launch& launch, const Cut& cut, runtime::Device& device, st
       arguments[ir::Space::extent_argument(axis)] = to_bits(extent(axis));
     return launch.kernel->executable->launch(arguments);
   }
-  runtime::MatrixProduct part = *launch.product;
+  runtime::Matmul part = *launch.product;
   for (std::size_t axis = 0; axis <= last; ++axis)
     (axis < part.batch.size() ? part.batch[axis] : part.rows) = extent(axis);
   multiply(device, part, arguments);

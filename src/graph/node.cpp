@@ -19,7 +19,7 @@ Ref<Node> make_pending(Kind kind, runtime::Device& device, DType dtype, const Sh
                        Inputs&& inputs = {}) {
   if (element_count(shape) == 0) return make_empty(device, dtype, shape);
   Ref<Node> node = Ref<Node>::make(kind, device, dtype, shape, std::move(inputs));
-  if (is_traced(*node)) Tracer::for_value().adopt(*node);
+  if (is_kernel_value(*node)) KernelTrace::for_value().adopt(*node);
   return node;
 }
 
@@ -37,7 +37,7 @@ bool shares_buffer(const Node& node) {
 Ref<Node> apart_from(const Node& base, Node& source) {
   const bool overlaps = base.is_computed() && source.is_computed() &&
                         base.storage().buffer.get() == source.storage().buffer.get();
-  return overlaps ? make_pending_view(source, source.shape, compact_layout(source.shape))
+  return overlaps ? make_pending_view(source, source.shape, contiguous_layout(source.shape))
                   : Ref(&source);
 }
 
@@ -45,12 +45,12 @@ Ref<Node> apart_from(const Node& base, Node& source) {
 
 Storage Storage::of(Ref<runtime::Buffer> buffer, const Shape& shape, const Layout& layout) {
   Storage storage{std::move(buffer), layout.offset};
-  if (!is_compact(shape, layout)) storage.strides = std::make_unique<Strides>(layout.strides);
+  if (!is_contiguous(shape, layout)) storage.strides = std::make_unique<Strides>(layout.strides);
   return storage;
 }
 
 Layout Storage::layout(const Shape& shape) const {
-  return {strides ? *strides : compact_layout(shape).strides, offset};
+  return {strides ? *strides : contiguous_layout(shape).strides, offset};
 }
 
 std::mutex& graph_mutex() {
@@ -68,9 +68,9 @@ Node::Node(Kind kind, runtime::Device& home, DType element_type, const Shape& ex
       inputs_(std::move(inputs)) {
   std::uint64_t highest = 0;
   for (const Ref<Node>& input : inputs_) {
-    if (input) highest = std::max(highest, input->placeholder);
+    if (input) highest = std::max(highest, input->tracer);
   }
-  placeholder = highest;
+  tracer = highest;
 }
 
 Node::Node(runtime::Device& home, DType element_type, const Shape& extents, Storage storage)
@@ -115,10 +115,10 @@ Ref<Node> make_iota(runtime::Device& device, const Shape& shape) {
   return make_pending(Kind::kIota, device, int64, shape);
 }
 
-Ref<Node> make_placeholder(runtime::Device& device, DType dtype, const Shape& shape,
-                           std::uint64_t serial) {
-  Ref<Node> node = make_pending(Kind::kPlaceholder, device, dtype, shape);
-  if (!node->is_computed()) node->placeholder = serial;
+Ref<Node> make_tracer(runtime::Device& device, DType dtype, const Shape& shape,
+                      std::uint64_t serial) {
+  Ref<Node> node = make_pending(Kind::kTracer, device, dtype, shape);
+  if (!node->is_computed()) node->tracer = serial;
   return node;
 }
 
@@ -131,7 +131,7 @@ Ref<Node> make_map(const Formula& formula, DType dtype, const Shape& shape, Inpu
 
 Ref<Node> make_view(Node& input, const Shape& shape, const Layout& layout) {
   if (element_count(shape) == 0) return make_empty(input.device, input.dtype, shape);
-  if (shape == input.shape && is_compact(shape, layout)) return Ref(&input);
+  if (shape == input.shape && is_contiguous(shape, layout)) return Ref(&input);
   if (input.is_computed()) {
     const Storage& storage = input.storage();
     if (const auto direct = compose(shape, layout, input.shape, storage.layout(input.shape))) {
@@ -146,7 +146,7 @@ Ref<Node> make_view(Node& input, const Shape& shape, const Layout& layout) {
 }
 
 Ref<Node> make_reduce(Node& input, ir::Op combine, AxisSet axes, const Shape& shape) {
-  if (element_count(shape) == input.size) return make_view(input, shape, compact_layout(shape));
+  if (element_count(shape) == input.size) return make_view(input, shape, contiguous_layout(shape));
   Ref<Node> node = make_pending(Kind::kReduce, input.device, input.dtype, shape, {Ref(&input)});
   node->combine = combine;
   node->axes = axes;
@@ -180,8 +180,8 @@ Ref<Node> make_overwrite(Node& base, Node& source, const Layout& layout) {
 }
 
 Ref<Node> make_first_part(const Shape& whole, Node& source, const Layout& layout) {
-  if (source.size == element_count(whole) && is_compact(source.shape, layout))
-    return make_view(source, whole, compact_layout(whole));
+  if (source.size == element_count(whole) && is_contiguous(source.shape, layout))
+    return make_view(source, whole, contiguous_layout(whole));
   Ref<Node> node =
       make_pending(Kind::kOverwrite, source.device, source.dtype, whole, {Ref(&source)});
   node->layout = std::make_unique<Layout>(layout);

@@ -22,15 +22,15 @@
 namespace frit::graph {
 
 enum class Kind : std::uint8_t {
-  kBuffer,       ///< Computed.
-  kConstant,     ///< Every element is `value`.
-  kIota,         ///< Every element is its own row-major position, as int64.
-  kPlaceholder,  ///< It has no value. A transform redoes the work on it with another node.
-  kMap,          ///< `formula` on each element of the inputs, which broadcast.
-  kView,         ///< The input's elements at the row-major positions that `layout` maps to.
-  kReduce,       ///< The input, combined by `combine` over `axes`.
-  kMatmul,       ///< Over the inputs' last two axes; the others broadcast.
-  kGather,       ///< The first input's elements that the second names along the one of `axes`.
+  kBuffer,    ///< Computed.
+  kConstant,  ///< Every element is `value`.
+  kIota,      ///< Every element is its own row-major position, as int64.
+  kTracer,    ///< It has no value. A transform redoes the work on it with another node.
+  kMap,       ///< `formula` on each element of the inputs, which broadcast.
+  kView,      ///< The input's elements at the row-major positions that `layout` maps to.
+  kReduce,    ///< The input, combined by `combine` over `axes`.
+  kMatmul,    ///< Over the inputs' last two axes; the others broadcast.
+  kGather,    ///< The first input's elements that the second names along the one of `axes`.
   /// The second input, with the first at the positions that `layout` maps to. Without a second, the
   /// other elements are unspecified.
   kOverwrite,
@@ -56,7 +56,7 @@ constexpr std::size_t base_place(Kind update) { return update == Kind::kOverwrit
 struct Storage {
   Ref<runtime::Buffer> buffer;
   std::int64_t offset = 0;
-  /// Null for compact row-major elements.
+  /// Null for contiguous row-major elements.
   std::unique_ptr<const Strides> strides{};
 
   static Storage of(Ref<runtime::Buffer> buffer, const Shape& shape, const Layout& layout);
@@ -106,7 +106,8 @@ class Node final : public Counted {
 
   // What the kinds need. They are set before anyone else sees the node.
   const Formula* formula = nullptr;
-  /// Of a constant, or of a map that stands for a plain number (see ops/plain_numbers.hpp).
+  /// Of a constant, or of a map that stands for a plain number (see
+  /// ops/elementwise/plain_numbers.hpp).
   Parts value{};
   AxisSet axes = 0;
   ir::Op combine = ir::Op::kAdd;
@@ -115,8 +116,8 @@ class Node final : public Counted {
   bool may_read_base = false;
   std::unique_ptr<const Layout> layout;
   Ref<const Routine> routine;
-  /// The highest serial of the placeholders under it, or 0. With one, it is never evaluated.
-  std::uint64_t placeholder = 0;
+  /// The highest serial of the tracers under it, or 0. With one, it is never evaluated.
+  std::uint64_t tracer = 0;
   /// For a kernel's value: whether it takes the dtype of what it meets, as a plain number does.
   bool is_weak = false;
 
@@ -158,8 +159,8 @@ Storage storage_for_view(runtime::Device& device, DType dtype, const Shape& shap
 Ref<Node> make_buffer(runtime::Device& device, DType dtype, const Shape& shape, Storage storage);
 Ref<Node> make_constant(runtime::Device& device, DType dtype, const Shape& shape, Scalar value);
 Ref<Node> make_iota(runtime::Device& device, const Shape& shape);
-Ref<Node> make_placeholder(runtime::Device& device, DType dtype, const Shape& shape,
-                           std::uint64_t serial);
+Ref<Node> make_tracer(runtime::Device& device, DType dtype, const Shape& shape,
+                      std::uint64_t serial);
 Ref<Node> make_map(const Formula& formula, DType dtype, const Shape& shape, Inputs&& inputs);
 Ref<Node> make_view(Node& input, const Shape& shape, const Layout& layout);
 /// `shape` is the input's with the axes dropped or set to 1. They hold at least one element.

@@ -21,7 +21,7 @@ class Routine : public Counted {
   /// For `frit::explain`: "convolution by oneDNN".
   virtual std::string describe() const = 0;
 
-  /// The inputs and the result are compact, in the device's memory, and none is empty.
+  /// The inputs and the result are contiguous, in the device's memory, and none is empty.
   virtual void run(runtime::Device& device, std::span<const std::byte* const> inputs,
                    std::byte* result) const = 0;
 

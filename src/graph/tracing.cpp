@@ -2,12 +2,12 @@
 
 namespace frit::graph {
 
-Tracer*& Tracer::active() {
-  thread_local Tracer* innermost = nullptr;
+KernelTrace*& KernelTrace::active() {
+  thread_local KernelTrace* innermost = nullptr;
   return innermost;
 }
 
-Tracer& Tracer::for_value() {
+KernelTrace& KernelTrace::for_value() {
   if (active() != nullptr) return *active();
   fail<ValueError>(
       "kernel: a value has escaped from its kernel, and means nothing outside. Return it from an "

@@ -1,27 +1,29 @@
 #pragma once
 
-// While a user's kernel is recorded, its values are nodes on placeholders of a special sort, so
+// While a user's kernel is recorded, its values are nodes on tracers of a special sort, so
 // that the ordinary operations serve as its language. This is all that the graph knows of that.
 
 #include <cstdint>
 
 #include "graph/node.hpp"
 
+#pragma GCC visibility push(default)
 namespace frit {
 class Tensor;
 }
+#pragma GCC visibility pop
 
 namespace frit::graph {
 
-/// Set in the `placeholder` of every node that is a kernel's value.
-inline constexpr std::uint64_t kTraced = std::uint64_t{1} << 63;
+/// Set in the `tracer` of every node that is a kernel's value.
+inline constexpr std::uint64_t kKernelValue = std::uint64_t{1} << 63;
 
-inline bool is_traced(const Node& node) { return node.placeholder >= kTraced; }
+inline bool is_kernel_value(const Node& node) { return node.tracer >= kKernelValue; }
 
 /// The recording of a kernel.
-class Tracer {
+class KernelTrace {
  public:
-  virtual ~Tracer() = default;
+  virtual ~KernelTrace() = default;
 
   /// Sees each node that is made from its values, before its kind's own fields are set. It throws
   /// if the node cannot be.
@@ -32,9 +34,9 @@ class Tracer {
   virtual void check_update(const Tensor& target) const = 0;
 
   /// The innermost on this thread, or null.
-  static Tracer*& active();
+  static KernelTrace*& active();
   /// The same, for a value that is being used. Throws if there is none.
-  static Tracer& for_value();
+  static KernelTrace& for_value();
 };
 
 }  // namespace frit::graph

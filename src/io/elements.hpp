@@ -18,8 +18,8 @@ inline std::uint64_t bytes_for(const Shape& shape, DType dtype) {
   std::uint64_t bytes = std::ranges::count(shape, 0) > 0 ? 0 : size_of(dtype);
   for (const std::int64_t extent : shape) {
     if (__builtin_mul_overflow(bytes, extent, &bytes))
-      refuse("the header claims shape {} of {}, which is too large.", to_string(shape),
-             name_of(dtype));
+      fail<ValueError>("the header claims shape {} of {}, which is too large.", to_string(shape),
+                       name_of(dtype));
   }
   return bytes;
 }

@@ -2,21 +2,12 @@
 
 // An error is thrown with its cause alone. On its way out, each level says where it was.
 
-#include <fmt/core.h>
-
 #include <string>
 #include <string_view>
-#include <utility>
 
-#include "frit/error.hpp"
+#include "base/error.hpp"
 
 namespace frit::io {
-
-/// Throws `ValueError`.
-template <typename... Arguments>
-[[noreturn]] void refuse(fmt::format_string<Arguments...> text, Arguments&&... arguments) {
-  throw ValueError(fmt::format(text, std::forward<Arguments>(arguments)...));
-}
 
 /// A name or a path, made fit for a message.
 inline std::string in_quotes(std::string_view text) {

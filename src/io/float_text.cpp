@@ -22,7 +22,7 @@ constexpr double kSmallestPositional = 1e-4;
 constexpr double kWidestPositionalRatio = 1e3;
 
 /// What printing needs to know of a dtype.
-struct Format {
+struct FloatFormat {
   int fraction_bits;
   /// That of the smallest normal value.
   int lowest_exponent;
@@ -31,7 +31,7 @@ struct Format {
   double positional_limit_in_array;
 };
 
-Format format_of(DType dtype) {
+FloatFormat float_format_of(DType dtype) {
   switch (dtype) {
     case float16: return {10, -14, 1e3, 1e3};
     case bfloat16: return {7, -126, 1e3, 1e3};
@@ -42,7 +42,7 @@ Format format_of(DType dtype) {
 
 /// The distance between the dtype's values around a finite `value`.
 double spacing_at(double value, DType dtype) {
-  const Format format = format_of(dtype);
+  const FloatFormat format = float_format_of(dtype);
   return std::ldexp(1.0,
                     std::max(std::ilogb(value), format.lowest_exponent) - format.fraction_bits);
 }
@@ -125,7 +125,7 @@ chars_format notation_for(std::span<const double> values, DType dtype) {
     largest = std::max(largest, std::abs(value));
   }
   const bool positional = smallest >= round_to(dtype, kSmallestPositional) &&
-                          largest < format_of(dtype).positional_limit_in_array &&
+                          largest < float_format_of(dtype).positional_limit_in_array &&
                           round_to(dtype, largest / smallest) <= kWidestPositionalRatio;
   return positional ? chars_format::fixed : chars_format::scientific;
 }
@@ -156,7 +156,7 @@ std::string bare_text(double value, DType dtype) {
   if (std::isinf(value)) return value < 0 ? "-inf" : "inf";
   const double magnitude = std::abs(value);
   const bool positional = value == 0 || (magnitude >= kSmallestPositional &&
-                                         magnitude < format_of(dtype).positional_limit_alone);
+                                         magnitude < float_format_of(dtype).positional_limit_alone);
   return shortest_digits(value, dtype, positional ? chars_format::fixed : chars_format::scientific);
 }
 

@@ -35,21 +35,24 @@ Format format_of(const InputFile& file) {
   if (start.starts_with(kNpyMagic)) return Format::kNpy;
   if (is_safetensors(start)) return Format::kSafetensors;
   if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) return Format::kNpz;
-  if (start.empty()) refuse("the file is empty.");
+  if (start.empty()) fail<ValueError>("the file is empty.");
   if (start.starts_with("version https://git-lfs"))
-    refuse("it is a Git LFS pointer in place of the data. Fetch that with `git lfs pull`.");
+    fail<ValueError>(
+        "it is a Git LFS pointer in place of the data. Fetch that with `git lfs pull`.");
   const bool has_length = start.size() >= 8 && start.substr(4, 4) == "\0\0\0\0"sv;
   const bool is_frame = start.size() > 2 && start[2] == '\x95';
   if (start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5 &&
       (is_frame || !has_length))
-    refuse("it is a Python pickle, which frit never reads. Save the arrays as npy or safetensors.");
+    fail<ValueError>(
+        "it is a Python pickle, which frit never reads. Save the arrays as npy or safetensors.");
   if (has_length && start.find_first_not_of('\0') != std::string::npos) return Format::kSafetensors;
   if (kNpyMagic.starts_with(start) || (start.size() < 8 && start.find('\0') != std::string::npos))
-    refuse("the file is truncated: it ends before its header.");
+    fail<ValueError>("the file is truncated: it ends before its header.");
   if (first_sign(start) == '{') return Format::kIndex;
   if (first_sign(start) == '<')
-    refuse("it is a web page in place of the data. Download the file again.");
-  refuse("it is not an npy, npz or safetensors file, nor the index of a sharded checkpoint.");
+    fail<ValueError>("it is a web page in place of the data. Download the file again.");
+  fail<ValueError>(
+      "it is not an npy, npz or safetensors file, nor the index of a sharded checkpoint.");
 }
 
 }  // namespace frit::io

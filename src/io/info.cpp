@@ -1,8 +1,8 @@
-#include "frit/detail/support.hpp"
 #include "frit/evaluation.hpp"
+#include "internal/support.hpp"
 
 namespace frit {
 
-std::string info() { return detail::describe_engine() + detail::describe_communication(); }
+std::string info() { return internal::describe_engine() + internal::describe_communication(); }
 
 }  // namespace frit

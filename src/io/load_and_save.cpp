@@ -13,7 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using io::Format;
-using io::refuse;
 
 #ifdef FRIT_HAS_ARCHIVES
 constexpr bool kHasArchives = true;
@@ -22,7 +21,8 @@ constexpr bool kHasArchives = false;
 #endif
 
 [[noreturn]] void refuse_archive() {
-  refuse("this build of frit has no npz and no safetensors, since it was made with FRIT_MINIMAL.");
+  fail<ValueError>(
+      "this build of frit has no npz and no safetensors, since it was made with FRIT_MINIMAL.");
 }
 
 io::Contents read_archive(const fs::path& path, const io::InputFile& file, Format format,
@@ -31,7 +31,7 @@ io::Contents read_archive(const fs::path& path, const io::InputFile& file, Forma
     if (format == Format::kSafetensors) return io::read_safetensors(file, wanted);
     if (format == Format::kIndex) return io::read_shards(path, file, wanted);
     if (wanted == io::Wanted::kAllMapped)
-      refuse("an npz file cannot be mapped. Leave mmap out, or use npy or safetensors.");
+      fail<ValueError>("an npz file cannot be mapped. Leave mmap out, or use npy or safetensors.");
     return wanted == io::Wanted::kMetadata ? io::Contents() : io::Contents{io::read_npz(file)};
   }
   refuse_archive();
@@ -45,11 +45,12 @@ std::variant<Tensor, TensorDict> read(const fs::path& path, const LoadOptions& o
     const io::InputFile file(path);
     const Format format = io::format_of(file);
     if (format == Format::kNpy) {
-      if (wants_dict == true) refuse("it is an npy file, with one tensor and no name. Use load.");
+      if (wants_dict == true)
+        fail<ValueError>("it is an npy file, with one tensor and no name. Use load.");
       return io::read_npy(file, options.mmap).to_device(device);
     }
     if (wants_dict == false)
-      refuse("it holds tensors by name, as npz and safetensors do. Use load_dict.");
+      fail<ValueError>("it holds tensors by name, as npz and safetensors do. Use load_dict.");
     const io::Wanted wanted = options.mmap ? io::Wanted::kAllMapped : io::Wanted::kAll;
     TensorDict tensors;
     for (const auto& [name, x] : read_archive(path, file, format, wanted).tensors)
@@ -65,22 +66,22 @@ Format format_for(const fs::path& path) {
   if (name.ends_with(".npz")) return Format::kNpz;
   if (name.ends_with(".safetensors")) return Format::kSafetensors;
   if (name.ends_with(io::kIndexEnding)) return Format::kIndex;
-  refuse(
+  fail<ValueError>(
       R"(the extension decides the format. End the name in ".npy" for one tensor, and in ".npz", ".safetensors" or "{}" for several.)",
       io::kIndexEnding);
 }
 
 void check_options(Format format, const SaveOptions& options) {
   if (format == Format::kNpy)
-    refuse(
+    fail<ValueError>(
         R"(an npy file holds one tensor and no name. End the name in ".npz" or ".safetensors".)");
   if (format == Format::kNpz && !options.metadata.empty())
-    refuse("npz has no metadata. Use safetensors.");
+    fail<ValueError>("npz has no metadata. Use safetensors.");
   if (format != Format::kNpz && options.compress)
-    refuse("safetensors cannot be compressed. Use npz.");
+    fail<ValueError>("safetensors cannot be compressed. Use npz.");
   if (format != Format::kIndex && options.shard_bytes)
-    refuse(R"(shards need a name that ends in "{}".)", io::kIndexEnding);
-  if (options.shard_bytes.value_or(1) <= 0) refuse("shard_bytes must be positive.");
+    fail<ValueError>(R"(shards need a name that ends in "{}".)", io::kIndexEnding);
+  if (options.shard_bytes.value_or(1) <= 0) fail<ValueError>("shard_bytes must be positive.");
 }
 
 }  // namespace
@@ -111,7 +112,8 @@ Metadata load_metadata(const fs::path& path) {
 void save(const fs::path& path, const Tensor& x) {
   io::within("save:", path.native(), [&] {
     if (format_for(path) != Format::kNpy)
-      refuse(R"(this format holds tensors by name. Pass a dict, or end the name in ".npy".)");
+      fail<ValueError>(
+          R"(this format holds tensors by name. Pass a dict, or end the name in ".npy".)");
     const std::string preamble = io::npy_preamble(x.dtype(), x.shape());
     const io::Elements elements(x);
     io::Replacement file(path);

@@ -17,7 +17,7 @@ namespace {
 /// The next `count` bytes of the preamble. `offset` moves past them.
 std::string take(const Stream& stream, std::uint64_t& offset, std::size_t count) {
   if (offset + count > stream.size) {
-    refuse("the file is truncated: it ends within its header, at byte {}.", stream.size);
+    fail<ValueError>("the file is truncated: it ends within its header, at byte {}.", stream.size);
   }
   offset += count;
   std::string bytes(count, '\0');
@@ -35,15 +35,16 @@ std::size_t take_little_endian(const Stream& stream, std::uint64_t& offset, std:
 }
 
 NpyHeader take_header(const Stream& stream, std::uint64_t& offset) {
-  if (take(stream, offset, kNpyMagic.size()) != kNpyMagic) refuse("it is not an npy file.");
+  if (take(stream, offset, kNpyMagic.size()) != kNpyMagic)
+    fail<ValueError>("it is not an npy file.");
   const std::size_t major = take_little_endian(stream, offset, 1);
   const std::size_t minor = take_little_endian(stream, offset, 1);
   if (major < 1 || major > 3 || minor != 0) {
-    refuse("npy version {}.{} is unknown; frit reads 1.0, 2.0 and 3.0.", major, minor);
+    fail<ValueError>("npy version {}.{} is unknown; frit reads 1.0, 2.0 and 3.0.", major, minor);
   }
   const std::size_t size = take_little_endian(stream, offset, major == 1 ? 2 : 4);
   if (size > kMaxNpyHeaderSize) {
-    refuse("the header claims {} bytes; the limit is {}.", size, kMaxNpyHeaderSize);
+    fail<ValueError>("the header claims {} bytes; the limit is {}.", size, kMaxNpyHeaderSize);
   }
   return parse_npy_header(take(stream, offset, size));
 }
@@ -51,8 +52,9 @@ NpyHeader take_header(const Stream& stream, std::uint64_t& offset) {
 void check_elements_fit(const NpyHeader& header, std::uint64_t available) {
   const std::uint64_t needed = bytes_for(header.shape, header.dtype);
   if (needed > available) {
-    refuse("the file is truncated: shape {} of {} takes {} bytes, but only {} follow the header.",
-           to_string(header.shape), name_of(header.dtype), needed, available);
+    fail<ValueError>(
+        "the file is truncated: shape {} of {} takes {} bytes, but only {} follow the header.",
+        to_string(header.shape), name_of(header.dtype), needed, available);
   }
 }
 

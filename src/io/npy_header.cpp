@@ -60,11 +60,11 @@ class Scanner {
   }
 
   void expect(std::string_view token) {
-    if (!accept(token)) fail(fmt::format("'{}'", token));
+    if (!accept(token)) fail_to_find(fmt::format("'{}'", token));
   }
 
   void expect_end() const {
-    if (!rest_.empty()) fail("nothing more");
+    if (!rest_.empty()) fail_to_find("nothing more");
   }
 
   /// Calls `read_item` for each item of a comma-separated list.
@@ -80,7 +80,7 @@ class Scanner {
     accept("u");  // Python 2 marks Unicode strings.
     const bool quoted = rest_.starts_with('\'') || rest_.starts_with('"');
     const std::size_t end = quoted ? rest_.find(rest_.front(), 1) : std::string_view::npos;
-    if (end == std::string_view::npos) fail("a quoted string");
+    if (end == std::string_view::npos) fail_to_find("a quoted string");
     const std::string_view content = rest_.substr(1, end - 1);
     advance(end + 1);
     return content;
@@ -88,14 +88,14 @@ class Scanner {
 
   bool boolean() {
     if (accept("True")) return true;
-    if (!accept("False")) fail("True or False");
+    if (!accept("False")) fail_to_find("True or False");
     return false;
   }
 
   std::int64_t extent() {
     std::int64_t value = 0;
     const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
-    if (error != std::errc() || value < 0) fail("an extent from 0 to 2^63 - 1");
+    if (error != std::errc() || value < 0) fail_to_find("an extent from 0 to 2^63 - 1");
     advance(static_cast<std::size_t>(end - rest_.data()));
     accept("L");  // Python 2 marks long integers.
     return value;
@@ -106,9 +106,9 @@ class Scanner {
     rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n", count), rest_.size()));
   }
 
-  [[noreturn]] void fail(std::string_view expected) const {
+  [[noreturn]] void fail_to_find(std::string_view expected) const {
     const std::string place = rest_.empty() ? "its end" : fmt::format("\"{}\"", excerpt(rest_));
-    refuse("the header is malformed: expected {} at {}.", expected, place);
+    fail<ValueError>("the header is malformed: expected {} at {}.", expected, place);
   }
 
   std::string_view rest_;
@@ -116,12 +116,13 @@ class Scanner {
 
 void read_dtype(Scanner& scanner, NpyHeader& header) {
   if (scanner.accept("[") || scanner.accept("(") || scanner.accept("{")) {
-    refuse("its dtype is structured. Save each field as an array of its own.");
+    fail<ValueError>("its dtype is structured. Save each field as an array of its own.");
   }
   const std::string_view description = scanner.string();
   const std::string_view type = description.substr(description.find_first_of("<>=|") == 0 ? 1 : 0);
   if (type.starts_with('O')) {
-    refuse("it holds pickled Python objects, which frit never reads. Save an array of numbers.");
+    fail<ValueError>(
+        "it holds pickled Python objects, which frit never reads. Save an array of numbers.");
   }
   for (const auto& [dtype, code, letter] : kSpellings) {
     if (type != code && type != letter && type != name_of(dtype)) continue;
@@ -129,14 +130,15 @@ void read_dtype(Scanner& scanner, NpyHeader& header) {
     header.swapped = description.starts_with(kSwappedOrder);
     return;
   }
-  refuse("its dtype '{}' is not supported. Convert the array with astype.", excerpt(description));
+  fail<ValueError>("its dtype '{}' is not supported. Convert the array with astype.",
+                   excerpt(description));
 }
 
 Shape read_shape(Scanner& scanner) {
   Shape shape;
   scanner.items("(", ")", [&] {
     if (shape.size() == kMaxRank) {
-      refuse("its shape has too many axes; the limit is {}.", kMaxRank);
+      fail<ValueError>("its shape has too many axes; the limit is {}.", kMaxRank);
     }
     shape.push_back(scanner.extent());
   });
@@ -152,7 +154,7 @@ NpyHeader parse_npy_header(std::string_view text) {
   scanner.items("{", "}", [&] {
     const std::string_view key = scanner.string();
     if (missing.erase(key) == 0) {
-      refuse("the header has the unknown or repeated key '{}'.", excerpt(key));
+      fail<ValueError>("the header has the unknown or repeated key '{}'.", excerpt(key));
     }
     scanner.expect(":");
     if (key == "descr") read_dtype(scanner, header);
@@ -161,7 +163,7 @@ NpyHeader parse_npy_header(std::string_view text) {
   });
   scanner.expect_end();
   if (!missing.empty()) {
-    refuse("the header lacks the key '{}'.", *missing.begin());
+    fail<ValueError>("the header lacks the key '{}'.", *missing.begin());
   }
   return header;
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/loops.hpp"
+#include "ir/schedule/loops.hpp"
 #include "kernel/storage.hpp"
 #include "math/element.hpp"
 
@@ -13,7 +13,7 @@ using ir::Op;
 using Word = lang::Value;
 
 Trace& trace_of(const Storage& storage) {
-  Trace& trace = dynamic_cast<Trace&>(graph::Tracer::for_value());
+  Trace& trace = dynamic_cast<Trace&>(graph::KernelTrace::for_value());
   trace.check_visible(storage.block, "an Array");
   return trace;
 }
@@ -213,7 +213,7 @@ void combine_atomically(const Storage& storage, const Position& position, Op op,
 }  // namespace
 
 Position::Position(std::span<const Operand> index) {
-  const Trace& trace = dynamic_cast<Trace&>(graph::Tracer::for_value());
+  const Trace& trace = dynamic_cast<Trace&>(graph::KernelTrace::for_value());
   for (const Operand& entry : index) entries_.push_back(trace.as_index(entry, "an index"));
 }
 

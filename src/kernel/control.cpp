@@ -9,7 +9,6 @@ namespace frit::kernel {
 namespace {
 
 using ir::Op;
-using Kind = Block::Kind;
 
 Tensor as_condition(const Trace& trace, const Operand& operand, std::string_view what) {
   const Tensor* value = operand.tensor();
@@ -63,12 +62,12 @@ std::uint64_t open_loop(Trace& trace) {
   }
   settle_variables(trace);
   trace.builder().emit(Op::kLoop);
-  trace.open(Kind::kLoop);
+  trace.open(Block::Kind::kLoop);
   read_variables_again(trace);
   return trace.block().serial;
 }
 
-std::uint64_t begin_branch(Trace& trace, Kind kind, const Tensor& condition) {
+std::uint64_t begin_branch(Trace& trace, Block::Kind kind, const Tensor& condition) {
   settle_variables(trace);
   if (trace.mode == Trace::Mode::kBranching) {
     const ir::Id holds = trace.ids_of(condition)[0];
@@ -82,13 +81,14 @@ std::uint64_t begin_branch(Trace& trace, Kind kind, const Tensor& condition) {
 
 std::uint64_t detail::begin_when(const Operand& condition) {
   Trace& trace = Trace::current("when");
-  return begin_branch(trace, Kind::kWhen, as_condition(trace, condition, "when"));
+  return begin_branch(trace, Block::Kind::kWhen, as_condition(trace, condition, "when"));
 }
 
 std::uint64_t detail::begin_otherwise() {
   Trace& trace = Trace::current("otherwise");
   if (trace.block().last_when == nullptr) trace.reject<ValueError>("otherwise must follow a when.");
-  return begin_branch(trace, Kind::kOtherwise, logical_not(trace.block().last_when->condition));
+  return begin_branch(trace, Block::Kind::kOtherwise,
+                      logical_not(trace.block().last_when->condition));
 }
 
 std::uint64_t detail::begin_loop() {
@@ -137,12 +137,12 @@ void detail::end_block(std::uint64_t block) {
     read_variables_again(trace);
   }
   Block& outer = trace.block();
-  if (closed.kind == Kind::kOtherwise) {
+  if (closed.kind == Block::Kind::kOtherwise) {
     std::ranges::set_intersection(closed.fills, outer.last_when->fills,
                                   std::inserter(outer.fills, outer.fills.end()));
   }
   outer.last_when =
-      closed.kind == Kind::kWhen ? std::make_shared<Block>(std::move(closed)) : nullptr;
+      closed.kind == Block::Kind::kWhen ? std::make_shared<Block>(std::move(closed)) : nullptr;
 }
 
 void when(const Operand& condition, const std::function<void()>& then,
@@ -172,7 +172,7 @@ void loop_while(const std::function<Value()>& condition, const std::function<voi
 
 void break_if(const Operand& condition) {
   Trace& trace = Trace::current("break_if");
-  if (trace.block().kind != Kind::kLoop) {
+  if (trace.block().kind != Block::Kind::kLoop) {
     trace.reject<ValueError>(
         "break_if must be directly in a loop. In a branch, move it out and join the conditions "
         "with &.");

@@ -99,7 +99,7 @@ std::shared_ptr<runtime::Executable> find_executable(const runtime::SourceKernel
 void run_on_gpu(const CustomOpDefinition& op, const NativeSource& source, const Tensors& inputs,
                 const Tensors& outputs, std::int64_t threads) {
   const runtime::HoldOffForks while_it_is_built_and_runs;
-  Tensors all = kernel::computed_compactly(inputs);
+  Tensors all = kernel::computed_contiguous(inputs);
   all.insert(all.end(), outputs.begin(), outputs.end());
   std::vector<Bits> arguments{to_bits(threads)};
   Tensors spare;
@@ -165,7 +165,7 @@ CustomOp::CustomOp(CustomOpDefinition definition)
 std::vector<Tensor> CustomOp::call(const std::vector<Operand>& inputs) const {
   const std::string& name = definition_->name;
   const kernel::Operands operands(inputs);
-  const Device device = tensor::Access::handle(kernel::common_device(name, operands.tensors()));
+  const Device device = tensor::Internals::handle(kernel::common_device(name, operands.tensors()));
   const Tensors tensors =
       operands.as_tensors(device, kernel::scalar_float_among(operands.tensors()));
   return detail::flat_custom_vjp(

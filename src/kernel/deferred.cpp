@@ -85,7 +85,7 @@ class Deferred final : public graph::Routine {
             tensor::wrap(graph::make_buffer(device, pack.dtype, {pack.size}, {std::move(buffer)})),
             inputs);
       }
-      const Tensors joined = computed_compactly({result_.join(call_->run(inputs))});
+      const Tensors joined = computed_contiguous({result_.join(call_->run(inputs))});
       runtime::copy(device, result + example * result_.bytes(), device, node_of(joined[0]).data(),
                     result_.bytes());
     }
@@ -114,8 +114,7 @@ class Deferred final : public graph::Routine {
 
 Tensors run_when_known(const std::string& name, const FlatFunction& run, const Tensors& inputs,
                        std::size_t outputs) {
-  std::vector<Pack> packs =
-      packs_of(inputs, [](const Node& node) { return node.placeholder != 0; });
+  std::vector<Pack> packs = packs_of(inputs, [](const Node& node) { return node.tracer != 0; });
   if (packs.empty()) return run(inputs);
   if (packs.size() > graph::kMaxInputs) {
     fail<ValueError>(

@@ -46,8 +46,8 @@ class Invocation final : public graph::Formula {
     const auto operand = [&](std::size_t i) {
       return operands[std::min(i, operands.size() - 1)].re.id();
     };
-    return {result, lang::Value::of(lang::Recording::builder().emit(
-                        Op::kInvoke, primitive_of(result), {operand(0), operand(1), operand(2)},
+    return {result, lang::Value::of(lang::Tracing::builder().emit(
+                        Op::kInvoke, ir_dtype_of(result), {operand(0), operand(1), operand(2)},
                         std::bit_cast<Bits>(&program_)))};
   }
 
@@ -77,7 +77,7 @@ std::pair<ir::Program, bool> ElementRecord::record(const FlatFunction& f,
   Trace trace(name_, selects ? Trace::Mode::kSelecting : Trace::Mode::kBranching, scalar_float);
   Tensors operands;
   for (const auto& [dtype, is_number] : types) {
-    const ir::Id id = trace.builder().emit(Op::kArgument, primitive_of(dtype), {}, operands.size());
+    const ir::Id id = trace.builder().emit(Op::kArgument, ir_dtype_of(dtype), {}, operands.size());
     operands.push_back(is_number ? trace.weak_value_of(id) : trace.value_of({id}, dtype));
   }
   const Tensors results = f(operands);

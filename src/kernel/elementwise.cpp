@@ -11,7 +11,7 @@
 #include "graph/tracing.hpp"
 #include "kernel/element_record.hpp"
 #include "kernel/trace.hpp"
-#include "ops/definition.hpp"
+#include "ops/elementwise/definition.hpp"
 #include "ops/shared.hpp"
 #include "runtime/cache.hpp"
 #include "tensor/history.hpp"
@@ -117,8 +117,8 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
   Tensors call(const FlatFunction& f, const FlatFunction& slopes, const Operands& operands,
                const Owner& owner) {
     const Shape shape = ops::common_shape(name_, operands.tensors());
-    const auto is_traced = [](const Tensor& x) { return graph::is_traced(node_of(x)); };
-    const bool is_inline = std::ranges::any_of(operands.tensors(), is_traced);
+    const auto is_kernel_value = [](const Tensor& x) { return graph::is_kernel_value(node_of(x)); };
+    const bool is_inline = std::ranges::any_of(operands.tensors(), is_kernel_value);
     if (is_inline && !slopes) return call_inline(f, as_values(operands), shape);
     const std::shared_ptr<const Variant> variant = is_inline ? nullptr : find(f, operands);
     const auto forward = [&](const Tensors& tensors) {
@@ -159,13 +159,13 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
   };
 
   Device device_of(const Operands& operands) const {
-    return tensor::Access::handle(common_device(name_, operands.tensors()));
+    return tensor::Internals::handle(common_device(name_, operands.tensors()));
   }
 
   /// The operands as values of the kernel that is being recorded. Numbers become weak ones.
   Tensors as_values(const Operands& operands) const {
     Tensors values =
-        operands.as_tensors(device_of(operands), graph::Tracer::for_value().scalar_float());
+        operands.as_tensors(device_of(operands), graph::KernelTrace::for_value().scalar_float());
     const std::vector<Operand> given = operands.list();
     for (std::size_t i = 0; i < values.size(); ++i) {
       if (given[i].tensor() == nullptr) node_of(values[i]).is_weak = true;

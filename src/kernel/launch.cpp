@@ -12,7 +12,6 @@
 namespace frit::kernel {
 
 using detail::Role;
-using Kind = ParameterType::Kind;
 
 /// A kernel's records, by signature.
 class Variants {
@@ -34,7 +33,7 @@ class Variants {
     Key key{signature.grid_rank};
     for (const auto& [kind, dtype, rank, constant] : signature.parameters) {
       key.push_back(to_bits(kind) | to_bits(dtype) << 8 | rank << 16);
-      if (kind == Kind::kConstant) key.push_back(encode(constant, constant.held_as()));
+      if (kind == ParameterKind::kConstant) key.push_back(encode(constant, constant.held_as()));
     }
     return records_.get(
         key, [&] { return std::make_shared<Recorded>(name, body_, options_, signature); });
@@ -81,18 +80,18 @@ class Variants {
     if (tensor == nullptr) {
       if (role == Role::kArray) reject("is an Array, so it needs a tensor and not a number");
       if (role == Role::kConstant)
-        return {Kind::kConstant, given.scalar().held_as(), 0, given.scalar()};
-      return {Kind::kScalar, dtype};
+        return {ParameterKind::kConstant, given.scalar().held_as(), 0, given.scalar()};
+      return {ParameterKind::kScalar, dtype};
     }
     const std::size_t rank = tensor->shape().size();
     if (role == Role::kArray || (role == Role::kAny && (rank > 0 || is_output)))
-      return {is_output ? Kind::kOutput : Kind::kInput, dtype, rank};
+      return {is_output ? ParameterKind::kOutput : ParameterKind::kInput, dtype, rank};
     if (is_output) reject("stands for an output, so it must be an Array");
     if (role == Role::kConstant)
       reject("is a compile-time constant, so it needs a number and not a tensor");
     if (rank > 0)
       reject("is a Value, so it needs a number or a tensor without axes. Declare it as an Array");
-    return {Kind::kLoaded, dtype};
+    return {ParameterKind::kLoaded, dtype};
   }
 
   detail::Body body_;

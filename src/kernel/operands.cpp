@@ -5,7 +5,7 @@
 #include "frit/creation.hpp"
 #include "frit/evaluation.hpp"
 #include "graph/tracing.hpp"
-#include "ops/primitives.hpp"
+#include "ops/indexing/movement.hpp"
 #include "ops/shared.hpp"
 #include "tensor/devices.hpp"
 #include "tensor/history.hpp"
@@ -73,14 +73,15 @@ runtime::Device& common_device(std::string_view name, const Tensors& tensors) {
 
 Launch completed(std::string_view name, Launch launch, const Tensors& inputs) {
   if (launch.outputs.empty()) fail<ValueError>("{}: a launch needs at least one output.", name);
-  const auto is_traced = [](const Tensor& x) { return graph::is_traced(node_of(x)); };
-  if (std::ranges::any_of(inputs, is_traced) || std::ranges::any_of(launch.outputs, is_traced)) {
+  const auto is_kernel_value = [](const Tensor& x) { return graph::is_kernel_value(node_of(x)); };
+  if (std::ranges::any_of(inputs, is_kernel_value) ||
+      std::ranges::any_of(launch.outputs, is_kernel_value)) {
     fail<ValueError>(
         "{}: cannot be launched on another kernel's values. Call an ordinary function there.",
         name);
   }
   const Device device =
-      tensor::Access::handle(common_device(name, inputs.empty() ? launch.outputs : inputs));
+      tensor::Internals::handle(common_device(name, inputs.empty() ? launch.outputs : inputs));
   for (Tensor& output : launch.outputs) output = output.to_device(device);
   if (!launch.grid) launch.grid = launch.outputs[0].shape();
   if (launch.grid->empty()) launch.grid = Shape{1};
@@ -88,7 +89,7 @@ Launch completed(std::string_view name, Launch launch, const Tensors& inputs) {
   return launch;
 }
 
-Tensors computed_compactly(Tensors tensors) {
+Tensors computed_contiguous(Tensors tensors) {
   eval(tensors);
   for (Tensor& each : tensors) {
     if (node_of(each).storage().strides != nullptr) each = ops::fresh(tensor::detached(each));

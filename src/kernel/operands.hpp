@@ -9,7 +9,7 @@
 #include "base/key.hpp"
 #include "frit/detail/transforms.hpp"
 #include "frit/kernel/launch.hpp"
-#include "ir/program.hpp"
+#include "ir/core/program.hpp"
 #include "runtime/timeline.hpp"
 
 namespace frit::kernel {
@@ -48,12 +48,12 @@ runtime::Device& common_device(std::string_view name, const Tensors& tensors);
 Launch completed(std::string_view name, Launch launch, const Tensors& inputs);
 
 /// Evaluates the tensors, and gives them in row-major order, by copies if need be.
-Tensors computed_compactly(Tensors tensors);
+Tensors computed_contiguous(Tensors tensors);
 
 /// Memory of its own for an output, with the tensor's values unless they `are_overwritten`.
 Tensor writable_copy(const Tensor& initial, bool are_overwritten = false);
 
-/// A computed, compact tensor's address and extents as arguments. One without elements takes the
+/// A computed, contiguous tensor's address and extents as arguments. One without elements takes the
 /// address of a block that is added to `spare`, since a GPU must know each address.
 void append_array(std::vector<Bits>& arguments, const Tensor& x, Tensors& spare);
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/divergence.hpp"
-#include "ir/threads.hpp"
+#include "ir/core/threads.hpp"
+#include "ir/passes/divergence.hpp"
 #include "kernel/storage.hpp"
 #include "ops/shared.hpp"
 #include "runtime/cache.hpp"
@@ -13,12 +13,11 @@ namespace frit::kernel {
 namespace {
 
 using ir::Op;
-using Kind = ParameterType::Kind;
 
 constexpr std::size_t kExecutableCacheWords = std::size_t{1} << 19;
 
 std::size_t words_of(const ParameterType& parameter) {
-  return parameter.kind == Kind::kConstant ? 0 : 1 + parameter.rank;
+  return parameter.kind == ParameterKind::kConstant ? 0 : 1 + parameter.rank;
 }
 
 Grid declare_grid(Trace& trace, const KernelOptions& options, const ir::GridKernel& kernel) {
@@ -29,7 +28,7 @@ Grid declare_grid(Trace& trace, const KernelOptions& options, const ir::GridKern
     grid.indices.push_back(builder.emit(Op::kIndex, int64, {}, axis));
   // These must be in scope wherever they turn out to be needed. The others are dropped.
   for (const DType dtype : all_dtypes()) {
-    if (primitive_of(dtype) != dtype) continue;
+    if (ir_dtype_of(dtype) != dtype) continue;
     grid.scratch[dtype] = ir::emit_array(builder, Op::kSharedArray, dtype,
                                          static_cast<int>(element_count(options.workgroup)));
   }
@@ -40,11 +39,11 @@ Grid declare_grid(Trace& trace, const KernelOptions& options, const ir::GridKern
 detail::Parameter declare(Trace& trace, const ParameterType& type, std::string name,
                           std::size_t number, std::size_t argument) {
   ir::Builder& builder = trace.builder();
-  if (type.kind == Kind::kConstant) return type.constant;
-  if (type.kind == Kind::kScalar)
+  if (type.kind == ParameterKind::kConstant) return type.constant;
+  if (type.kind == ParameterKind::kScalar)
     return trace.weak_value_of(builder.emit(Op::kArgument, type.dtype, {}, argument));
   Storage storage{
-      .kind = type.kind == Kind::kOutput ? Storage::Kind::kOutput : Storage::Kind::kInput,
+      .kind = type.kind == ParameterKind::kOutput ? Storage::Kind::kOutput : Storage::Kind::kInput,
       .name = std::move(name),
       .dtype = type.dtype,
       .memory = builder.emit(Op::kBuffer, stored_as(type.dtype), {}, argument),
@@ -54,7 +53,7 @@ detail::Parameter declare(Trace& trace, const ParameterType& type, std::string n
   for (std::size_t axis = 0; axis < type.rank; ++axis)
     storage.extents.push_back(builder.emit(Op::kArgument, int64, {}, argument + 1 + axis));
   Array array(std::make_shared<Storage>(std::move(storage)));
-  if (type.kind == Kind::kLoaded) return array[Position(std::span<const Operand>())];
+  if (type.kind == ParameterKind::kLoaded) return array[Position(std::span<const Operand>())];
   return array;
 }
 
@@ -150,13 +149,14 @@ Tensors Recorded::run(const Launch& launch, const std::vector<Operand>& argument
   const Shape& grid = launch.grid.value();
   runtime::Device& device = tensor::node_of(launch.outputs[0]).device;
   runtime::Executable& executable = executable_for(device);
-  const Tensors inputs = computed_compactly(Operands(arguments).tensors());
+  const Tensors inputs = computed_contiguous(Operands(arguments).tensors());
   std::vector<Bits> words(grid.begin(), grid.end());
   Tensors spare;
   auto input = inputs.begin();
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const ParameterType& type = signature_.parameters[i];
-    if (type.kind == Kind::kScalar) words.push_back(encode(arguments[i].scalar(), type.dtype));
+    if (type.kind == ParameterKind::kScalar)
+      words.push_back(encode(arguments[i].scalar(), type.dtype));
     if (arguments[i].tensor() != nullptr) append_array(words, *input++, spare);
   }
   Tensors outputs;

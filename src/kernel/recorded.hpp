@@ -11,16 +11,17 @@
 
 namespace frit::kernel {
 
-/// All that a record depends on about one parameter.
+enum class ParameterKind : std::uint8_t {
+  kInput,
+  kOutput,
+  kLoaded,  ///< A tensor without axes, which the function gets as a value.
+  kScalar,
+  kConstant,
+};
+
+/// All that a trace depends on about one parameter.
 struct ParameterType {
-  enum class Kind : std::uint8_t {
-    kInput,
-    kOutput,
-    kLoaded,  ///< A tensor without axes, which the function gets as a value.
-    kScalar,
-    kConstant,
-  };
-  Kind kind;
+  ParameterKind kind;
   DType dtype;
   std::size_t rank = 0;
   Scalar constant = 0;

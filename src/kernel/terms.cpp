@@ -5,18 +5,17 @@
 
 #include "frit/memory.hpp"
 #include "graph/tracing.hpp"
-#include "ops/definition.hpp"
-#include "tensor/access.hpp"
+#include "ops/elementwise/definition.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit::kernel {
 namespace {
 
-using graph::Kind;
 using graph::Node;
 
 const graph::Formula& formula_named(std::string_view name) {
   return dynamic_cast<const graph::Formula&>(
-      **std::ranges::find(frit::detail::elementwise_ops(), name, &ops::ElementwiseOp::name));
+      **std::ranges::find(frit::internal::elementwise_ops(), name, &ops::ElementwiseOp::name));
 }
 
 /// Where the layout sends each index within the shape, in row-major order.
@@ -40,9 +39,9 @@ TermIds pick(const TermIds& terms, const Shape& shape, const Layout& layout) {
 
 }  // namespace
 
-bool Terms::takes(Kind kind) {
-  return kind == Kind::kMap || kind == Kind::kView || kind == Kind::kReduce ||
-         kind == Kind::kMatmul || kind == Kind::kOverwrite;
+bool Terms::takes(graph::Kind kind) {
+  return kind == graph::Kind::kMap || kind == graph::Kind::kView || kind == graph::Kind::kReduce ||
+         kind == graph::Kind::kMatmul || kind == graph::Kind::kOverwrite;
 }
 
 TermId Terms::append(Term term) {
@@ -50,23 +49,22 @@ TermId Terms::append(Term term) {
   return list_.size() - 1;
 }
 
-const TermIds& Terms::add_leaves(Node& placeholder) {
-  Known& known = known_[&placeholder] = {Ref(&placeholder), {}};
-  for (std::int64_t i = 0; i < placeholder.size; ++i)
-    known.terms.push_back(append({placeholder.dtype}));
+const TermIds& Terms::add_leaves(Node& tracer) {
+  Known& known = known_[&tracer] = {Ref(&tracer), {}};
+  for (std::int64_t i = 0; i < tracer.size; ++i) known.terms.push_back(append({tracer.dtype}));
   return known.terms;
 }
 
 void Terms::add(Node& node) { known_[&node] = {Ref(&node), take_apart(node)}; }
 
 TermIds Terms::of(Node& node) {
-  if (graph::is_traced(node)) return known_.at(&node).terms;
-  if (node.kind() == Kind::kConstant) {
-    const Scalar value = decode(node.value[0], primitive_of(node.dtype));
+  if (graph::is_kernel_value(node)) return known_.at(&node).terms;
+  if (node.kind() == graph::Kind::kConstant) {
+    const Scalar value = decode(node.value[0], ir_dtype_of(node.dtype));
     return TermIds(static_cast<std::size_t>(node.size),
                    append({.dtype = node.dtype, .constant = value}));
   }
-  const Memory memory = compact_memory_of(tensor::Access::make(Ref(&node), nullptr));
+  const Memory memory = compact_memory_of(tensor::Internals::make(Ref(&node), nullptr));
   TermIds terms;
   for (std::size_t i = 0; i < static_cast<std::size_t>(node.size); ++i) {
     const std::byte* element = static_cast<const std::byte*>(memory.data) + i * size_of(node.dtype);
@@ -82,10 +80,10 @@ TermIds Terms::spread(Node& input, const Shape& shape) {
 TermIds Terms::take_apart(const Node& node) {
   const graph::Inputs& inputs = node.inputs();
   switch (node.kind()) {
-    case Kind::kMap: return map(node);
-    case Kind::kView: return pick(of(*inputs[0]), node.shape, *node.layout);
-    case Kind::kReduce: return reduce(node);
-    case Kind::kMatmul: return multiply_matrices(node);
+    case graph::Kind::kMap: return map(node);
+    case graph::Kind::kView: return pick(of(*inputs[0]), node.shape, *node.layout);
+    case graph::Kind::kReduce: return reduce(node);
+    case graph::Kind::kMatmul: return multiply_matrices(node);
     default: break;
   }
   const TermIds part = of(*inputs[0]);
@@ -117,7 +115,7 @@ TermIds Terms::reduce(const Node& node) {
                                                 : node.combine == ir::Op::kMax ? "maximum"
                                                                                : "multiply");
   const TermIds all = of(input);
-  const Strides strides = compact_layout(input.shape).strides;
+  const Strides strides = contiguous_layout(input.shape).strides;
   TermIds results;
   for (const std::size_t first :
        positions(select_axes(input.shape, ~node.axes), {select_axes(strides, ~node.axes)})) {
@@ -144,7 +142,7 @@ TermIds Terms::multiply_matrices(const Node& node) {
   // The elements of an operand that meet at step k of each result's sum.
   const auto at_step = [&](const TermIds& terms, const Shape& shape, std::size_t axis,
                            std::int64_t k) {
-    const Strides strides = compact_layout(shape).strides;
+    const Strides strides = contiguous_layout(shape).strides;
     return pick(terms, node.shape, {with_extent(strides, axis, 0), k * strides[axis]});
   };
   const DType wide = widened(node.dtype);

@@ -28,8 +28,8 @@ class Terms {
   /// Whether `add` can take a node of that kind.
   static bool takes(graph::Kind kind);
 
-  /// Gives a placeholder's elements new leaves.
-  const TermIds& add_leaves(graph::Node& placeholder);
+  /// Gives a tracer's elements new leaves.
+  const TermIds& add_leaves(graph::Node& tracer);
   /// Takes a node whose traced inputs have been added.
   void add(graph::Node& node);
 

@@ -3,8 +3,8 @@
 #include <bit>
 
 #include "frit/kernel/control.hpp"
-#include "ir/loops.hpp"
-#include "ir/threads.hpp"
+#include "ir/core/threads.hpp"
+#include "ir/schedule/loops.hpp"
 #include "kernel/storage.hpp"
 
 namespace frit::kernel {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/body_emitter.hpp"
-#include "ir/passes.hpp"
+#include "ir/passes/passes.hpp"
+#include "ir/schedule/body_emitter.hpp"
 #include "ops/shared.hpp"
 #include "tensor/devices.hpp"
 
@@ -19,7 +19,7 @@ Trace::Trace(std::string own_name, Mode own_mode, DType scalar_float)
       mode(own_mode),
       scalar_float_(scalar_float),
       recording_(program_),
-      blocks_{{.serial = graph::kTraced | tensor::next_serial()}},
+      blocks_{{.serial = graph::kKernelValue | tensor::next_serial()}},
       outer_(std::exchange(active(), this)) {}
 
 Trace::~Trace() { active() = outer_; }
@@ -46,7 +46,7 @@ void Trace::check_visible(std::uint64_t serial, std::string_view what) const {
 }
 
 void Trace::check_usable(const Node& node) const {
-  if (graph::is_traced(node)) check_visible(node.placeholder, "a value");
+  if (graph::is_kernel_value(node)) check_visible(node.tracer, "a value");
   if (is_complex(node.dtype))
     reject<TypeError>("a kernel's values are real, not {}. Use two for the parts.", node.dtype);
   if (node.size == 0 || node.size > kMaxLineWidth) {
@@ -68,7 +68,7 @@ void Trace::adopt(Node& node) {
         "this operation does not work on a kernel's values. They take element-wise operations, "
         "reductions, products, and indices that are plain integers; index an Array with a value.");
   }
-  node.placeholder = blocks_[mode == Mode::kSelecting ? 0 : blocks_.size() - 1].serial;
+  node.tracer = blocks_[mode == Mode::kSelecting ? 0 : blocks_.size() - 1].serial;
   check_usable(node);
   new_nodes_.emplace_back(&node);
 }
@@ -80,7 +80,7 @@ void Trace::check_update(const Tensor& target) const {
   };
   const auto loop =
       std::ranges::find(blocks_.rbegin(), blocks_.rend(), Block::Kind::kLoop, &Block::kind);
-  if (loop == blocks_.rend() || node_of(target).placeholder >= loop->serial ||
+  if (loop == blocks_.rend() || node_of(target).tracer >= loop->serial ||
       std::ranges::any_of(cells, is_target))
     return;
   reject<ValueError>(
@@ -89,18 +89,18 @@ void Trace::check_update(const Tensor& target) const {
 }
 
 ir::Id Trace::emit(const Term& term) {
-  ir::Builder& target = lang::Recording::builder();
-  if (term.constant) return target.constant(primitive_of(term.dtype), *term.constant);
+  ir::Builder& target = lang::Tracing::builder();
+  if (term.constant) return target.constant(ir_dtype_of(term.dtype), *term.constant);
   // As a body of its own, so that what only a rare case needs goes behind a branch.
   ir::Kernel formula;
   ir::Id result = ir::kNone;
   {
-    const lang::Recording recording(formula.body);
+    const lang::Tracing tracing(formula.body);
     std::vector<math::Element> operands;
     for (const TermId operand : term.operands) {
       const DType dtype = terms()[operand].dtype;
-      operands.push_back({dtype, lang::Value::of(lang::Recording::builder().emit(
-                                     ir::Op::kArgument, primitive_of(dtype), {}))});
+      operands.push_back({dtype, lang::Value::of(lang::Tracing::builder().emit(
+                                     ir::Op::kArgument, ir_dtype_of(dtype), {}))});
     }
     result = term.formula->trace(operands, term.dtype).re.id();
   }
@@ -114,7 +114,7 @@ ir::Id Trace::emit(const Term& term) {
 ir::Builder& Trace::builder() {
   for (const Ref<Node>& node : std::exchange(new_nodes_, {})) terms_.add(*node);
   while (term_ids_.size() < terms().size()) term_ids_.push_back(emit(terms()[term_ids_.size()]));
-  return lang::Recording::builder();
+  return lang::Tracing::builder();
 }
 
 TermIds Trace::terms_of(const Tensor& value) {
@@ -139,7 +139,7 @@ Ids Trace::ids_of(const Tensor& value) {
 Tensor Trace::value_of(const Ids& ids, DType dtype, const Shape& shape) {
   builder();
   Tensor value =
-      tensor::wrap(graph::make_placeholder(tensor::host_device(), dtype, shape, block().serial));
+      tensor::wrap(graph::make_tracer(tensor::host_device(), dtype, shape, block().serial));
   check_usable(node_of(value));
   terms_.add_leaves(node_of(value));
   term_ids_.insert(term_ids_.end(), ids.begin(), ids.end());
@@ -180,8 +180,9 @@ Tensor Trace::as_index(const Operand& operand, std::string_view what) const {
 }
 
 void Trace::open(Block::Kind kind, const Tensor& condition) {
-  blocks_.push_back(
-      {.kind = kind, .serial = graph::kTraced | tensor::next_serial(), .condition = condition});
+  blocks_.push_back({.kind = kind,
+                     .serial = graph::kKernelValue | tensor::next_serial(),
+                     .condition = condition});
 }
 
 Block Trace::close(std::uint64_t serial) {

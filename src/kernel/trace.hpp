@@ -61,7 +61,7 @@ struct Grid {
   bool checks_bounds = true;
   Ids indices{};
 
-  /// Workgroup memory for reductions, by primitive dtype, and those of them that are in use.
+  /// Workgroup memory for reductions, by IR dtype, and those of them that are in use.
   std::map<DType, ir::Id> scratch{};
   std::set<DType> scratch_in_use{};
   std::int64_t shared_bytes = 0;
@@ -75,7 +75,7 @@ struct Grid {
   std::set<std::size_t> read_outputs{};
 };
 
-class Trace final : public graph::Tracer {
+class Trace final : public graph::KernelTrace {
  public:
   /// `kSelecting` is for an element function without loops. It computes both sides of each branch,
   /// and selects, so its results are plain graphs with derivatives.
@@ -145,7 +145,7 @@ class Trace final : public graph::Tracer {
 
   DType scalar_float_;
   ir::Program program_;
-  lang::Recording recording_;
+  lang::Tracing recording_;
   /// History goes on inside `no_grad`, so that a captured tensor that is tracked is always noticed.
   tensor::Muting unmute_{0};
   std::vector<Block> blocks_;
@@ -153,7 +153,7 @@ class Trace final : public graph::Tracer {
   std::vector<Ref<graph::Node>> new_nodes_;
   Terms terms_;
   Ids term_ids_;
-  graph::Tracer* outer_;
+  graph::KernelTrace* outer_;
 };
 
 /// Records an assignment to a variable.

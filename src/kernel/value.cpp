@@ -6,7 +6,7 @@
 #include "frit/views.hpp"
 #include "kernel/operands.hpp"
 #include "kernel/trace.hpp"
-#include "ops/primitives.hpp"
+#include "ops/indexing/movement.hpp"
 
 namespace frit::kernel {
 namespace {

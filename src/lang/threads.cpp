@@ -1,14 +1,14 @@
 #include "lang/threads.hpp"
 
-#include "ir/loops.hpp"
-#include "ir/threads.hpp"
+#include "ir/core/threads.hpp"
+#include "ir/schedule/loops.hpp"
 
 namespace frit::lang {
 namespace {
 
 using ir::Op;
 
-ir::Builder& builder() { return Recording::builder(); }
+ir::Builder& builder() { return Tracing::builder(); }
 ir::Id position_id(Value position) { return position.id_as(builder().position_type()); }
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace {
 
 using ir::Op;
 
-thread_local Recording* innermost = nullptr;
+thread_local Tracing* innermost = nullptr;
 
 DType common_dtype(std::initializer_list<Value> values) {
   for (const Value& value : values) {
@@ -19,34 +19,34 @@ DType common_dtype(std::initializer_list<Value> values) {
 template <typename... Values>
 Value apply(Op op, Values... values) {
   const DType dtype = common_dtype({values...});
-  return Value::of(Recording::builder().emit(op, {values.id_as(dtype)...}));
+  return Value::of(Tracing::builder().emit(op, {values.id_as(dtype)...}));
 }
 
 Value choose(Op op, Value condition, Value a, Value b) {
   const DType dtype = common_dtype({a, b});
   return Value::of(
-      Recording::builder().emit(op, {condition.id_as(bool_), a.id_as(dtype), b.id_as(dtype)}));
+      Tracing::builder().emit(op, {condition.id_as(bool_), a.id_as(dtype), b.id_as(dtype)}));
 }
 
 Value convert(Op op, Value x, DType dtype) {
-  return x.dtype() == dtype ? x : Value::of(Recording::builder().emit(op, dtype, {x.id()}));
+  return x.dtype() == dtype ? x : Value::of(Tracing::builder().emit(op, dtype, {x.id()}));
 }
 
 template <typename T>
 Value look_up(std::span<const T> entries, DType dtype, Value index) {
   ir::Table table{.type = dtype, .entries = {}};
   for (const T entry : entries) table.entries.push_back(encode(entry, dtype));
-  return Value::of(Recording::builder().lookup(table, index.id()));
+  return Value::of(Tracing::builder().lookup(table, index.id()));
 }
 
 }  // namespace
 
-Recording::Recording(ir::Program& program, DType position_type)
+Tracing::Tracing(ir::Program& program, DType position_type)
     : builder_(program, position_type), outer_(std::exchange(innermost, this)) {}
 
-Recording::~Recording() { innermost = outer_; }
+Tracing::~Tracing() { innermost = outer_; }
 
-ir::Builder& Recording::builder() {
+ir::Builder& Tracing::builder() {
   internal_check(innermost != nullptr, "a kernel value is used outside a recording");
   return innermost->builder_;
 }
@@ -59,7 +59,7 @@ Value Value::of(ir::Id id) {
 
 DType Value::dtype() const {
   if (is_literal()) fail<TypeError>("kernel: the literal {} has no dtype.", literal_);
-  return Recording::builder().type(id_);
+  return Tracing::builder().type(id_);
 }
 
 ir::Id Value::id_as(DType dtype) const {
@@ -70,7 +70,7 @@ ir::Id Value::id_as(DType dtype) const {
   if (literal_.held_as() == float64 && !is_floating(dtype)) {
     fail<TypeError>("kernel: the floating literal {} meets {}.", literal_, dtype);
   }
-  return Recording::builder().constant(dtype, literal_);
+  return Tracing::builder().constant(dtype, literal_);
 }
 
 Value constant(DType dtype, Scalar value) { return Value::of(Value(value).id_as(dtype)); }

@@ -2,29 +2,29 @@
 
 // The kernel language: C++ values whose operators record IR. A formula written with them runs once,
 // when a kernel is built, so C++ control flow on dtypes and tables costs nothing at run time.
-// Each operator is one IR instruction (see ir/program.hpp for its exact meaning), and nothing is
-// ever reassociated or contracted.
+// Each operator is one IR instruction (see ir/core/program.hpp for its exact meaning), and nothing
+// is ever reassociated or contracted.
 
 #include <span>
 
-#include "ir/builder.hpp"
+#include "ir/core/builder.hpp"
 
 namespace frit::lang {
 
 /// While one is alive, operations on this thread's values append to its program.
-class Recording {
+class Tracing {
  public:
-  explicit Recording(ir::Program& program, DType position_type = int64);
-  ~Recording();
-  Recording(const Recording&) = delete;
-  Recording& operator=(const Recording&) = delete;
+  explicit Tracing(ir::Program& program, DType position_type = int64);
+  ~Tracing();
+  Tracing(const Tracing&) = delete;
+  Tracing& operator=(const Tracing&) = delete;
 
   /// The builder of the innermost recording.
   static ir::Builder& builder();
 
  private:
   ir::Builder builder_;
-  Recording* outer_;
+  Tracing* outer_;
 };
 
 /// One element, known when the kernel runs. A C++ number converts to a literal, which takes the

@@ -32,7 +32,7 @@ DoubleWord precise_norm(Complex z) {
 }
 
 // log(|z|^2) / 2 + i * arg(z). The real part of z may have a low word.
-Complex logarithm(Complex z, const Base& base, std::optional<Value> re_low = std::nullopt) {
+Complex complex_logarithm(Complex z, const Base& base, std::optional<Value> re_low = std::nullopt) {
   const Moderated w = moderate(z);
   auto [high, low] = precise_norm(w.z);
   if (re_low) low = fma(w.z.re + w.z.re, *re_low * w.inverse_root * w.inverse_root, low);
@@ -44,16 +44,16 @@ Complex logarithm(Complex z, const Base& base, std::optional<Value> re_low = std
 
 }  // namespace
 
-Complex log(Complex z) { return logarithm(z, kNatural); }
+Complex log(Complex z) { return complex_logarithm(z, kNatural); }
 
-Complex log2(Complex z) { return logarithm(z, kBinary); }
+Complex log2(Complex z) { return complex_logarithm(z, kBinary); }
 
-Complex log10(Complex z) { return logarithm(z, kDecimal); }
+Complex log10(Complex z) { return complex_logarithm(z, kDecimal); }
 
 // The sum is exact until x is so large that the 1 makes no difference.
 Complex log1p(Complex z) {
   const auto [high, low] = exact_ordered_sum(1, z.re);
-  return logarithm({high, z.im}, kNatural, low);
+  return complex_logarithm({high, z.im}, kNatural, low);
 }
 
 }  // namespace frit::math::complex

@@ -54,10 +54,10 @@ Element make_element(DType dtype, Value x) {
 }
 
 Element convert(const Element& x, DType to) {
-  const DType primitive = primitive_of(to);
+  const DType ir_dtype = ir_dtype_of(to);
   if (is_complex(to)) {
-    return {to, cast(x.re, primitive),
-            is_complex(x.dtype) ? cast(x.im, primitive) : lang::constant(primitive, 0)};
+    return {to, cast(x.re, ir_dtype),
+            is_complex(x.dtype) ? cast(x.im, ir_dtype) : lang::constant(ir_dtype, 0)};
   }
   if (is_complex(x.dtype)) return {to, (x.re != 0) | (x.im != 0)};
   if (is_half(to)) return make_element(to, round_to_odd(x.re));

@@ -8,7 +8,7 @@ namespace frit::math {
 namespace {
 
 // `kTail` is divided by this power of two, so that no factor of a subnormal result is subnormal.
-constexpr int kTailBoost = 64;
+constexpr int kErfTailBoost = 64;
 
 // |x|, or as far as the tail reaches. NaN gets through.
 Value tail_distance(Value x) { return min(kTailLimit[x.dtype()], abs(x)); }
@@ -19,7 +19,7 @@ Scaled lower_tail(Value a) {
   const DType dtype = a.dtype();
   const Value inverse = 1 / (a + kTailPole[dtype]);
   const Value ratio = polynomial(fma(a, inverse, -0.5), kTail[dtype]) * inverse;
-  const Scaled gaussian = exp_of_product(a, -0.5 * a, kTailBoost);
+  const Scaled gaussian = exp_of_product(a, -0.5 * a, kErfTailBoost);
   return {.significand = gaussian.significand * ratio, .power = gaussian.power};
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 // n * pi / 2 is held as n times the first of `kHalfPiFactors`. An FMA brings in the second, so the
 // rounding of pi costs neither accuracy nor an instruction.
-Value quarter_turns(int n, DType dtype) {
+Value right_angles(int n, DType dtype) {
   return lang::constant(dtype, n * kHalfPiFactors[dtype][0]);
 }
 
@@ -40,15 +40,15 @@ Value add_arc(Value turns, Value t, Value x) {
 
 Value asin(Value x) {
   const Value is_far = is_beyond_half(x);
-  const Value turns = select(is_far, quarter_turns(1, x.dtype()), 0);
+  const Value turns = select(is_far, right_angles(1, x.dtype()), 0);
   return with_sign_of(x, add_arc(turns, select(is_far, -chord(x), abs(x)), x));
 }
 
 Value acos(Value x) {
   const DType dtype = x.dtype();
   const Value is_far = is_beyond_half(x);
-  const Value nearest_end = select(x < 0, quarter_turns(2, dtype), 0);
-  const Value turns = select(is_far, nearest_end, quarter_turns(1, dtype));
+  const Value nearest_end = select(x < 0, right_angles(2, dtype), 0);
+  const Value turns = select(is_far, nearest_end, right_angles(1, dtype));
   return add_arc(turns, select(is_far, with_sign_of(x, chord(x)), -x), x);
 }
 
@@ -56,7 +56,7 @@ Value acos(Value x) {
 Value atan(Value x) {
   const Value a = abs(x);
   const Value angle = atan_near_zero(min(1 / a, a));
-  return with_sign_of(x, select(a > 1, add_turns(quarter_turns(1, x.dtype()), -angle), angle));
+  return with_sign_of(x, select(a > 1, add_turns(right_angles(1, x.dtype()), -angle), angle));
 }
 
 // Measures the angle of (x, |y|) from the nearest axis.
@@ -66,7 +66,7 @@ Value atan2(Value y, Value x) {
   const Value is_steep = height > abs(x);
   const Value is_left = bitcast(x, kFormat[dtype].integer) < 0;
   const Value turns =
-      select(is_steep, quarter_turns(1, dtype), select(is_left, quarter_turns(2, dtype), 0));
+      select(is_steep, right_angles(1, dtype), select(is_left, right_angles(2, dtype), 0));
 
   const Value quotient = select(is_steep, -x, height) / select(is_steep, height, x);
   // Two zeros lie on the x axis, and two infinities on a diagonal.

@@ -38,16 +38,16 @@ struct Base {
 // a third of the terms of one in m - 1, and the divider works beside the other units.
 Value log_by_quotient(const Decomposed& x, const Base& base) {
   const auto& [e, unit, m] = x;
-  const auto [slope_high, slope_low] = base.log_of_e;
+  const auto [derivative_high, derivative_low] = base.log_of_e;
   const auto [step_high, step_low] = base.log_of_2;
   const Value f = m - 1;
   const Value s = f / (m + 1);
   // f - s * (2 + f), which is about twice what s has lost.
   const Value remainder = fma(-s, f, fma(-2, s, f));
-  const Value lost =
-      step_low == 0 ? remainder * slope_high : fma(remainder, slope_high, e * (step_low * unit));
-  const Value rest = fma(s, fma(s * s, polynomial(s * s, base.series), 2 * slope_low), lost);
-  return fma(e, step_high * unit, fma(s, 2 * slope_high, rest));
+  const Value lost = step_low == 0 ? remainder * derivative_high
+                                   : fma(remainder, derivative_high, e * (step_low * unit));
+  const Value rest = fma(s, fma(s * s, polynomial(s * s, base.series), 2 * derivative_low), lost);
+  return fma(e, step_high * unit, fma(s, 2 * derivative_high, rest));
 }
 
 // Extends a logarithm to any x. Subnormals have a branch of their own, which keeps the far more
@@ -136,7 +136,7 @@ Value log1p_of_moderate(const DoubleWord& x) {
   const auto [exponent, scale, f] = decompose_one_plus(x.high);
   const DType dtype = f.dtype();
   const auto [ln2_high, ln2_low] = kLn2[dtype];
-  // The slope is scale / (1 + f), and a rough one will do.
+  // The derivative is scale / (1 + f), and a rough one will do.
   const Value low = x.low * scale;
   const Value small = fma(exponent.e_in_units, ln2_low * exponent.unit, fma(low, -f, low));
   const Value rest = f + fma(f * f, polynomial(f, kLog1p[dtype]), small);

@@ -20,8 +20,8 @@ std::int64_t extent(const Tensor& x, std::int64_t axis) { return *(x.shape().end
 void check_operands(std::string_view op, const Tensor& query, const Tensor& key,
                     const Tensor& value, bool is_grouped) {
   const auto refuse = [&](std::string_view why) {
-    fail<ValueError>(op, "queries, keys and values of shapes ", query.shape(), ", ", key.shape(),
-                     " and ", value.shape(), " do not fit: ", why);
+    fail<ValueError>("{}: queries, keys and values of shapes {}, {} and {} do not fit: {}", op,
+                     query.shape(), key.shape(), value.shape(), why);
   };
   const std::int64_t rank = std::min({query.ndim(), key.ndim(), value.ndim()});
   if (rank < (is_grouped ? 3 : 2)) refuse("each must be (..., heads, length, width).");
@@ -52,15 +52,15 @@ Tensor grouped_product(const Tensor& a, const Tensor& b) {
 Tensor fitted_mask(std::string_view op, const Tensor& mask, const Tensor& scores,
                    std::int64_t keys) {
   if (mask.dtype() != bool_ && !is_floating(mask.dtype()))
-    fail<TypeError>(op, "a mask must be bool or floating-point, not ", mask.dtype(), ".");
+    fail<TypeError>("{}: a mask must be bool or floating-point, not {}.", op, mask.dtype());
   Shape whole = scores.shape();
   whole.back() = keys;
   bool fits = mask.ndim() <= scores.ndim();
   for (std::int64_t axis = -1; fits && axis >= -mask.ndim(); --axis)
     fits = extent(mask, axis) == 1 || extent(mask, axis) == *(whole.end() + axis);
   if (!fits) {
-    fail<ValueError>(op, "a mask of shape ", mask.shape(), " does not broadcast to the scores' ",
-                     whole, ".");
+    fail<ValueError>("{}: a mask of shape {} does not broadcast to the scores' {}.", op,
+                     mask.shape(), whole);
   }
   if (mask.ndim() == 0) return expand_dims(mask, 0);
   const std::int64_t spare = extent(scores, -1) - keys;

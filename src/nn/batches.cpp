@@ -2,24 +2,25 @@
 
 #include <algorithm>
 
-#include "frit/detail/seeds.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/indexing.hpp"
 #include "frit/random.hpp"
+#include "internal/seeds.hpp"
 #include "nn/shared.hpp"
 #include "nn/states.hpp"
 
 namespace frit::nn {
 namespace {
 
-constexpr std::string_view kOp = "Batches";
+constexpr std::string_view kBatchesOp = "Batches";
 
 std::int64_t count_examples(const std::vector<Tensor>& tensors) {
-  if (tensors.empty()) fail<ValueError>(kOp, "it needs a tensor of examples.");
+  if (tensors.empty()) fail<ValueError>("{}: it needs a tensor of examples.", kBatchesOp);
   for (const Tensor& each : tensors) {
     if (each.ndim() == 0 || each.shape()[0] != tensors[0].shape()[0]) {
-      fail<ValueError>(kOp, "the examples lie along the first axis, so shape ", each.shape(),
-                       " does not go with ", tensors[0].shape(), ".");
+      fail<ValueError>(
+          "{}: the examples lie along the first axis, so shape {} does not go with {}.", kBatchesOp,
+          each.shape(), tensors[0].shape());
     }
   }
   return tensors[0].shape()[0];
@@ -27,18 +28,18 @@ std::int64_t count_examples(const std::vector<Tensor>& tensors) {
 
 void check_shares(std::int64_t batch_size, const BatchOptions& options) {
   if (options.rank < 0 || options.rank >= options.ranks)
-    fail<ValueError>(kOp, "rank ", options.rank, " is not among ", options.ranks, " ranks.");
-  if (at_least(kOp, "batch_size", batch_size, 1) % options.ranks != 0) {
-    fail<ValueError>(kOp, "a batch of ", batch_size, " does not divide among ", options.ranks,
-                     " ranks.");
+    fail<ValueError>("{}: rank {} is not among {} ranks.", kBatchesOp, options.rank, options.ranks);
+  if (at_least(kBatchesOp, "batch_size", batch_size, 1) % options.ranks != 0) {
+    fail<ValueError>("{}: a batch of {} does not divide among {} ranks.", kBatchesOp, batch_size,
+                     options.ranks);
   }
   if (options.ranks > 1 && options.shuffle && !options.seed)
-    fail<ValueError>(kOp, "several ranks must shuffle alike. Give them one seed.");
+    fail<ValueError>("{}: several ranks must shuffle alike. Give them one seed.", kBatchesOp);
 }
 
 // With the user's seed itself, examples that were drawn from that seed would come sorted.
 std::uint64_t seed_of_orders(std::optional<std::uint64_t> given) {
-  if (given) return detail::derived_seed(detail::StreamUser::kBatches, {*given});
+  if (given) return internal::derived_seed(internal::StreamUser::kBatches, {*given});
   return random::integers(0, UINT64_MAX, {}, {.dtype = uint64, .device = "cpu"})
       .item<std::uint64_t>();
 }
@@ -54,7 +55,8 @@ Batches::Batches(std::vector<Tensor> tensors, std::int64_t batch_size, const Bat
   const bool has_rest = !options.drop_last && examples_ % batch_size > 0;
   size_ = examples_ / batch_size + (has_rest ? 1 : 0);
   if (size_ == 0)
-    fail<ValueError>(kOp, examples_, " examples are too few for a batch of ", batch_size, ".");
+    fail<ValueError>("{}: {} examples are too few for a batch of {}.", kBatchesOp, examples_,
+                     batch_size);
   eval(tensors_);
   if (options.shuffle) seed_ = seed_of_orders(options.seed);
 }
@@ -99,8 +101,10 @@ std::vector<Tensor> Batches::next() {
 
 std::vector<Tensor> Batches::Loop::next() {
   if (expected_ && *expected_ != batches_->looped_) {
-    fail<ValueError>(kOp, "another loop has taken batches from this loop's epoch. Give the inner ",
-                     "loop a Batches of its own.");
+    fail<ValueError>(
+        "{}: another loop has taken batches from this loop's epoch. Give the inner loop a Batches "
+        "of its own.",
+        kBatchesOp);
   }
   if (batches_->epoch_ != epoch_) return {};
   std::vector<Tensor> batch = batches_->next();
@@ -126,26 +130,29 @@ void Batches::load_state_dict(const TensorDict& state) {
   const bool is_format_1 = !state.contains("taken");
   Differences differences(state_dict(), state);
   std::erase(differences.missing, "taken");
-  differences.refuse(kOp);
-  const std::int64_t examples = count_in(kOp, state, "examples"),
-                     size = count_in(kOp, state, "size");
-  const std::int64_t epoch = count_in(kOp, state, "epoch");
-  const std::int64_t position = count_in(kOp, state, "position");
+  differences.refuse(kBatchesOp);
+  const std::int64_t examples = count_in(kBatchesOp, state, "examples"),
+                     size = count_in(kBatchesOp, state, "size");
+  const std::int64_t epoch = count_in(kBatchesOp, state, "epoch");
+  const std::int64_t position = count_in(kBatchesOp, state, "position");
   const bool lacks_rest =
       is_format_1 && size == examples_ / batch_size_ && examples_ % batch_size_ < options_.ranks;
   if (examples != examples_ || (size != size_ && !lacks_rest) || position >= size_) {
-    fail<ValueError>(kOp, "the state is at batch ", position, " of ", size, " over ", examples,
-                     " examples, but there are ", size_, " batches over ", examples_,
-                     ". Use the same data and batch size.");
+    fail<ValueError>(
+        "{}: the state is at batch {} of {} over {} examples, but there are {} batches over {}. "
+        "Use the same data and batch size.",
+        kBatchesOp, position, size, examples, size_, examples_);
   }
-  if (const std::int64_t saved = count_in(kOp, state, "batch_size"); saved != batch_size_)
-    fail<ValueError>(kOp, "the state's batch size is ", saved, ", not ", batch_size_, ".");
-  if ((count_in(kOp, state, "shuffle") != 0) != options_.shuffle)
-    fail<ValueError>(kOp, "the state was saved with shuffle ", options_.shuffle ? "off." : "on.");
-  const std::int64_t taken = is_format_1 ? position * batch_size_ : count_in(kOp, state, "taken");
+  if (const std::int64_t saved = count_in(kBatchesOp, state, "batch_size"); saved != batch_size_)
+    fail<ValueError>("{}: the state's batch size is {}, not {}.", kBatchesOp, saved, batch_size_);
+  if ((count_in(kBatchesOp, state, "shuffle") != 0) != options_.shuffle)
+    fail<ValueError>("{}: the state was saved with shuffle {}", kBatchesOp,
+                     options_.shuffle ? "off." : "on.");
+  const std::int64_t taken =
+      is_format_1 ? position * batch_size_ : count_in(kBatchesOp, state, "taken");
   if (taken > position * batch_size_ || taken <= (position - 1) * batch_size_)
-    fail<ValueError>(kOp, "the state is damaged: ", position, " batches cannot have ", taken,
-                     " examples.");
+    fail<ValueError>("{}: the state is damaged: {} batches cannot have {} examples.", kBatchesOp,
+                     position, taken);
   seed_ = state.at("seed").item<std::uint64_t>();
   epoch_ = epoch;
   position_ = position;

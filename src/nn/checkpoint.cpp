@@ -44,9 +44,10 @@ void check_same_order(const TensorDict& weights, const Module& model,
     const auto position = positions.find(name);
     if (!trained.contains(&*each) || position == positions.end()) continue;
     if (std::exchange(last, position->second) <= position->second) continue;
-    fail<ValueError>("the model", "it declares '", name, "' later than the saved one did, and ",
-                     "format 1 has the optimiser's state by position. Load the file into the ",
-                     "model as it was, and save it again.");
+    fail<ValueError>(
+        "the model: it declares '{}' later than the saved one did, and format 1 has the "
+        "optimiser's state by position. Load the file into the model as it was, and save it again.",
+        name);
   }
 }
 
@@ -79,7 +80,7 @@ void save_checkpoint(const std::filesystem::path& path, const Module& model,
                      const optim::Optimizer& optimizer, const SaveCheckpointOptions& options) {
   Metadata metadata = options.metadata;
   if (!metadata.emplace(kMark, kVersion).second)
-    fail<ValueError>("save_checkpoint", "the metadata's key '", kMark, "' is frit's own.");
+    fail<ValueError>("save_checkpoint: the metadata's key '{}' is frit's own.", kMark);
   TensorDict file;
   add_section(file, "model.", model.state_dict());
   add_section(file, "optimizer.", OptimizerAccess::state_in(model, optimizer));
@@ -95,16 +96,16 @@ Metadata load_checkpoint(const std::filesystem::path& path, Module& model,
   Metadata metadata = load_metadata(path);
   const auto mark = metadata.extract(kMark);
   if (mark.empty())
-    fail<ValueError>(op, "save_checkpoint did not write it. For weights, use load_state_dict.");
+    fail<ValueError>("{}: save_checkpoint did not write it. For weights, use load_state_dict.", op);
   const bool is_format_1 = mark.mapped() == "1";
   if (!is_format_1 && mark.mapped() != kVersion)
-    fail<ValueError>(op, "its format is version ", mark.mapped(), ". Use a newer frit.");
+    fail<ValueError>("{}: its format is version {}. Use a newer frit.", op, mark.mapped());
   const TensorDict file = load_dict(path, {.device = "cpu"});
   try {
     if (is_format_1) check_same_order(section_of(file, "model."), model, optimizer);
     restore(file, model, optimizer, options);
   } catch (const ValueError& cause) {
-    fail<ValueError>(op, cause.what());
+    fail<ValueError>("{}: {}", op, cause.what());
   }
   return metadata;
 }

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <set>
 
-#include "frit/detail/support.hpp"
 #include "frit/dtype_info.hpp"
 #include "frit/functions.hpp"
 #include "frit/reduction.hpp"
+#include "internal/support.hpp"
 #include "nn/shared.hpp"
 
 namespace frit::nn {

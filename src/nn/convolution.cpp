@@ -12,7 +12,7 @@ void check_same_padding(std::string_view op, const nn::ConvLayerOptions& options
                         std::size_t axes) {
   const Shape stride = nn::per_axis(op, "stride", options.stride, axes, 1);
   if (!options.padding && stride != Shape::filled(axes, 1))
-    detail::fail<ValueError>(op, "\"same\" padding needs a stride of 1, not ", stride, ".");
+    fail<ValueError>("{}: \"same\" padding needs a stride of 1, not {}.", op, stride);
 }
 
 }  // namespace
@@ -20,7 +20,7 @@ void check_same_padding(std::string_view op, const nn::ConvLayerOptions& options
 Tensor detail::padded_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias,
                                   const nn::ConvLayerOptions& options) {
   if (weight.ndim() != 3 && weight.ndim() != 4)
-    fail<ValueError>("Conv", "the weight must have 3 or 4 axes, not shape ", weight.shape(), ".");
+    fail<ValueError>("Conv: the weight must have 3 or 4 axes, not shape {}.", weight.shape());
   const std::size_t axes = weight.shape().size() - 2;
   const std::string_view op = axes == 1 ? "Conv1d" : "Conv2d";
   nn::check_spatial(op, x, axes);
@@ -31,7 +31,8 @@ Tensor detail::padded_convolution(const Tensor& x, const Tensor& weight, const T
     const std::int64_t taps = weight.shape()[axis + 2];
     std::int64_t reach = 0;
     if (__builtin_mul_overflow(dilation[axis], taps - 1, &reach))
-      fail<ValueError>(op, taps, " positions that lie ", dilation[axis], " apart reach too far.");
+      fail<ValueError>("{}: {} positions that lie {} apart reach too far.", op, taps,
+                       dilation[axis]);
     before[axis] = reach / 2;
     after[axis] = reach - before[axis];
   }
@@ -52,7 +53,7 @@ void make_parameters(std::string_view op, Parameter& weight, Parameter& bias, st
   const std::int64_t groups = at_least(op, "groups", options.groups, 1);
   for (const std::int64_t channels : {whole, grouped}) {
     if (at_least(op, "the number of channels", channels, 0) % groups != 0)
-      fail<ValueError>(op, channels, " channels do not divide into ", groups, " groups.");
+      fail<ValueError>("{}: {} channels do not divide into {} groups.", op, channels, groups);
   }
   per_axis(op, "stride", options.stride, kernel.size(), 1);
   per_axis(op, "dilation", options.dilation, kernel.size(), 1);

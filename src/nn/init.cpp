@@ -27,13 +27,13 @@ random::Options widened_to(DType dtype, random::Options options) {
 }
 
 void check_interval(std::string_view op, double low, double high) {
-  if (!(low <= high)) fail<ValueError>(op, "no number lies from ", low, " to ", high, ".");
+  if (!(low <= high)) fail<ValueError>("{}: no number lies from {} to {}.", op, low, high);
 }
 
 void check_fits(std::string_view op, std::string_view what, double value, DType dtype) {
   if (std::abs(value) <= finfo(dtype).max) return;
-  fail<ValueError>(op, what, " ", value, ", which is no finite ", dtype,
-                   ". Use smaller numbers or a wider dtype.");
+  fail<ValueError>("{}: {} {}, which is no finite {}. Use smaller numbers or a wider dtype.", op,
+                   what, value, dtype);
 }
 
 /// The greatest number of the dtype that is at most `x`.
@@ -53,8 +53,9 @@ class Interval {
         least_(low == high ? low : -rounded_down(-low, dtype)),
         greatest_(low == high ? high : rounded_down(high, dtype)) {
     if (least_ > greatest_ || std::abs(least_) > finfo(dtype).max) {
-      fail<ValueError>(op, "no finite ", dtype, " lies from ", low, " to ", high,
-                       ". Use a wider interval or a wider dtype.");
+      fail<ValueError>(
+          "{}: no finite {} lies from {} to {}. Use a wider interval or a wider dtype.", op, dtype,
+          low, high);
     }
   }
 
@@ -106,7 +107,7 @@ Tensor by_rejection(const Shape& shape, double start, double width,
 
 double fan(std::string_view op, const Shape& shape, Fan mode) {
   if (shape.size() < 2)
-    fail<ValueError>(op, "a weight needs two axes or more to have a fan, not shape ", shape, ".");
+    fail<ValueError>("{}: a weight needs two axes or more to have a fan, not shape {}.", op, shape);
   auto count = static_cast<double>(shape[mode == Fan::kIn ? 1 : 0]);
   for (std::size_t axis = 2; axis < shape.size(); ++axis) count *= static_cast<double>(shape[axis]);
   return std::max(count, 1.0);
@@ -154,7 +155,7 @@ Tensor trunc_normal(const Shape& shape, double mean, double deviation, double lo
   constexpr double kTailStart = 2, kNarrowWidth = 1e-3;  // In deviations.
   check_interval(kOp, low, high);
   if (!(deviation > 0))
-    fail<ValueError>(kOp, "the standard deviation must be positive, not ", deviation, ".");
+    fail<ValueError>("{}: the standard deviation must be positive, not {}.", kOp, deviation);
   const DType dtype = dtype_of(kOp, options);
   const double unit = deviation * std::numbers::sqrt2;
   check_fits(kOp, "the mean is", mean, widened(dtype));
@@ -179,8 +180,10 @@ double calculate_gain(std::string_view nonlinearity, double negative_slope) {
   if (nonlinearity == "selu") return 3.0 / 4;
   if (nonlinearity == "linear" || nonlinearity == "sigmoid" || nonlinearity.starts_with("conv"))
     return 1;
-  fail<ValueError>("calculate_gain", "there is none for '", nonlinearity,
-                   "'. Use relu, leaky_relu, tanh, sigmoid, selu, linear or conv2d.");
+  fail<ValueError>(
+      "calculate_gain: there is none for '{}'. Use relu, leaky_relu, tanh, sigmoid, selu, linear "
+      "or conv2d.",
+      nonlinearity);
 }
 
 Tensor xavier_uniform(const Shape& shape, double gain, const random::Options& options) {

@@ -8,7 +8,7 @@
 namespace frit::nn {
 namespace {
 
-constexpr std::string_view kOp = "KVCache";
+constexpr std::string_view kKvCache = "KVCache";
 constexpr std::int64_t kPositions = -2;
 
 std::int64_t rounded(std::int64_t length) {
@@ -28,10 +28,11 @@ Tensor extended(std::string_view what, const Tensor& stored, std::int64_t length
                 std::int64_t capacity, const Tensor& added) {
   if (stored.defined() && (with_length(added.shape(), length_of(stored)) != stored.shape() ||
                            added.dtype() != stored.dtype() || added.device() != stored.device())) {
-    fail<ValueError>(kOp, "it holds ", stored.dtype(), " ", what, " of shape ",
-                     with_length(stored.shape(), length), " on ", stored.device(), ", which ",
-                     added.dtype(), " ones of shape ", added.shape(), " on ", added.device(),
-                     " cannot follow. Clear it first?");
+    fail<ValueError>(
+        "{}: it holds {} {} of shape {} on {}, which {} ones of shape {} on {} cannot follow. "
+        "Clear it first?",
+        kKvCache, stored.dtype(), what, with_length(stored.shape(), length), stored.device(),
+        added.dtype(), added.shape(), added.device());
   }
   const std::int64_t room = stored.defined() ? length_of(stored) : 0;
   const std::int64_t needed = length + length_of(added);
@@ -49,9 +50,10 @@ Tensor first(const Tensor& stored, std::int64_t length) {
 
 }  // namespace
 
-KVCache::KVCache(std::int64_t capacity) : capacity_(at_least(kOp, "capacity", capacity, 0)) {
+KVCache::KVCache(std::int64_t capacity) : capacity_(at_least(kKvCache, "capacity", capacity, 0)) {
   constexpr std::int64_t kMost = std::int64_t{1} << 40;
-  if (capacity > kMost) fail<ValueError>(kOp, "a capacity of ", capacity, " is past all memory.");
+  if (capacity > kMost)
+    fail<ValueError>("{}: a capacity of {} is past all memory.", kKvCache, capacity);
 }
 
 Tensor KVCache::keys() const { return first(keys_, length_); }
@@ -63,8 +65,9 @@ std::pair<Tensor, Tensor> KVCache::padded() const {
 
 void KVCache::append(const Tensor& keys, const Tensor& values) {
   if (keys.ndim() < 2 || values.ndim() < 2 || length_of(keys) != length_of(values)) {
-    fail<ValueError>(kOp, "keys and values must be (..., length, width) with one length, not ",
-                     keys.shape(), " and ", values.shape(), ".");
+    fail<ValueError>(
+        "{}: keys and values must be (..., length, width) with one length, not {} and {}.",
+        kKvCache, keys.shape(), values.shape());
   }
   Tensor all_keys = extended("keys", keys_, length_, capacity_, keys);
   values_ = extended("values", values_, length_, capacity_, values);

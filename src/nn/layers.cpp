@@ -4,13 +4,13 @@
 #include <cstdlib>
 
 #include "frit/autodiff.hpp"
-#include "frit/detail/mutation.hpp"
-#include "frit/detail/seeds.hpp"
-#include "frit/detail/support.hpp"
 #include "frit/functions.hpp"
 #include "frit/linalg.hpp"
 #include "frit/nn/init.hpp"
 #include "frit/views.hpp"
+#include "internal/mutation.hpp"
+#include "internal/seeds.hpp"
+#include "internal/support.hpp"
 #include "nn/shared.hpp"
 
 namespace frit::nn {
@@ -18,7 +18,7 @@ namespace {
 
 std::int64_t padding_row(std::string_view op, std::int64_t index, std::int64_t rows) {
   if (index < -rows || index >= rows)
-    fail<ValueError>(op, "padding_idx ", index, " is not among the ", rows, " rows.");
+    fail<ValueError>("{}: padding_idx {} is not among the {} rows.", op, index, rows);
   return index < 0 ? index + rows : index;
 }
 
@@ -51,7 +51,7 @@ random::Generator generator_of_masks() {
   if (!kRank) return shared;
   const random::State state = shared.advance(1);
   return random::Generator(
-      detail::derived_seed(detail::StreamUser::kRank, {state.seed, state.counter, *kRank}));
+      internal::derived_seed(internal::StreamUser::kRank, {state.seed, state.counter, *kRank}));
 }
 
 }  // namespace
@@ -63,8 +63,10 @@ Parameter linear_parameter(const Shape& shape, std::int64_t fan_in, const Creati
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   if (weight.ndim() != 2 || x.ndim() == 0 || x.shape().back() != weight.shape().back()) {
-    fail<ValueError>("linear", "an input of shape ", x.shape(), " does not fit a weight of shape ",
-                     weight.shape(), ". They must be (..., in) and (out, in).");
+    fail<ValueError>(
+        "linear: an input of shape {} does not fit a weight of shape {}. They must be (..., in) "
+        "and (out, in).",
+        x.shape(), weight.shape());
   }
   check_shape_of("linear", "the bias", bias, {weight.shape()[0]});
   const Tensor product = matmul(x, matrix_transpose(weight));
@@ -87,9 +89,9 @@ Tensor embedding(const Tensor& indices, const Tensor& weight,
                  std::optional<std::int64_t> padding_idx) {
   constexpr std::string_view kOp = "embedding";
   if (weight.ndim() != 2)
-    fail<ValueError>(kOp, "the weight must have two axes, not shape ", weight.shape(), ".");
+    fail<ValueError>("{}: the weight must have two axes, not shape {}.", kOp, weight.shape());
   const std::int64_t count = weight.shape()[0];
-  Tensor rows = detail::rows_at(kOp, weight, indices);
+  Tensor rows = internal::rows_at(kOp, weight, indices);
   if (!padding_idx) return rows;
   return where(expand_dims(astype(indices, int64), -1) == padding_row(kOp, *padding_idx, count),
                stop_gradient(rows), rows);
@@ -105,7 +107,7 @@ Tensor Embedding::forward(const Tensor& indices) {
 }
 
 Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
-  if (fraction("dropout", "p", p) == 0 || !options.training) return detail::unchanged(x);
+  if (fraction("dropout", "p", p) == 0 || !options.training) return internal::unchanged(x);
   const Tensor wide = as_wide_floats("dropout", "the input", x);
   const random::Generator generator = options.generator ? *options.generator : generator_of_masks();
   const Tensor draws = random::uniform(x.shape(), {float32, x.device(), generator});
@@ -122,8 +124,7 @@ Tensor flatten(const Tensor& x, std::int64_t start_dim, std::int64_t end_dim) {
   const std::int64_t first = start_dim < 0 ? start_dim + rank : start_dim;
   const std::int64_t last = end_dim < 0 ? end_dim + rank : end_dim;
   if (first < 0 || first > last || last >= rank) {
-    fail<AxisError>("flatten", "shape ", x.shape(), " has no axes from ", start_dim, " to ",
-                    end_dim, ".");
+    fail<AxisError>("flatten: shape {} has no axes from {} to {}.", x.shape(), start_dim, end_dim);
   }
   Shape shape;
   for (std::int64_t axis = 0; axis < rank; ++axis) {

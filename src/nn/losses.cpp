@@ -3,10 +3,10 @@
 #include <limits>
 
 #include "frit/autodiff.hpp"
-#include "frit/detail/support.hpp"
 #include "frit/functions.hpp"
 #include "frit/reduction.hpp"
 #include "frit/views.hpp"
+#include "internal/support.hpp"
 #include "nn/shared.hpp"
 
 namespace frit::nn {
@@ -38,8 +38,10 @@ struct Pairs {
   Pairs(std::string_view own_op, const Tensor& predictions, const Tensor& targets)
       : op(own_op), dtype(result_type(predictions.dtype(), targets.dtype())) {
     if (targets.shape() != predictions.shape()) {
-      fail<ValueError>(op, "predictions of shape ", predictions.shape(), " and targets of shape ",
-                       targets.shape(), " differ. Reshape or broadcast one of them.");
+      fail<ValueError>(
+          "{}: predictions of shape {} and targets of shape {} differ. Reshape or broadcast one of "
+          "them.",
+          op, predictions.shape(), targets.shape());
     }
     predicted = astype(as_wide_floats(op, "predictions", predictions), widened(dtype));
     wanted = astype(targets, widened(dtype));
@@ -50,8 +52,8 @@ struct Pairs {
     try {
       return broadcast_to(astype(factors, predicted.dtype()), predicted.shape());
     } catch (const ValueError&) {
-      fail<ValueError>(op, what, " of shape ", factors.shape(), " does not broadcast to ",
-                       predicted.shape(), ".");
+      fail<ValueError>("{}: {} of shape {} does not broadcast to {}.", op, what, factors.shape(),
+                       predicted.shape());
     }
   }
 
@@ -70,7 +72,8 @@ constexpr std::string_view kCrossEntropy = "cross_entropy";
 struct Surprises {
   Surprises(const Tensor& logits, const Tensor& weight) : axis(logits.ndim() == 1 ? 0 : 1) {
     if (logits.ndim() == 0)
-      fail<ValueError>(kCrossEntropy, "logits must be (classes) or (batch, classes, ...), not ().");
+      fail<ValueError>("{}: logits must be (classes) or (batch, classes, ...), not ().",
+                       kCrossEntropy);
     classes = logits.shape()[static_cast<std::size_t>(axis)];
     along_classes = Shape::filled(static_cast<std::size_t>(logits.ndim() - axis), 1);
     along_classes[0] = classes;
@@ -91,12 +94,13 @@ void check_labels(const Tensor& logits, const Tensor& labels, std::int64_t axis)
     if (each != axis) wanted.push_back(logits.shape()[static_cast<std::size_t>(each)]);
   }
   if (labels.shape() != wanted) {
-    fail<ValueError>(kCrossEntropy, "logits of shape ", logits.shape(), " need labels of shape ",
-                     wanted, ", not ", labels.shape(), ". The classes lie along axis ", axis, ".");
+    fail<ValueError>(
+        "{}: logits of shape {} need labels of shape {}, not {}. The classes lie along axis {}.",
+        kCrossEntropy, logits.shape(), wanted, labels.shape(), axis);
   }
   if (!is_integer(labels.dtype())) {
-    fail<TypeError>(kCrossEntropy, "labels must be integers, not ", labels.dtype(),
-                    ". Convert them with astype.");
+    fail<TypeError>("{}: labels must be integers, not {}. Convert them with astype.", kCrossEntropy,
+                    labels.dtype());
   }
 }
 
@@ -117,8 +121,10 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
   };
   if (is_floating(targets.dtype()) && targets.shape() == logits.shape()) {
     if (options.ignore_index >= 0) {
-      fail<ValueError>(kCrossEntropy, "ignore_index is for labels, but the targets are ",
-                       "probabilities. Give class ", options.ignore_index, " the weight 0.");
+      fail<ValueError>(
+          "{}: ignore_index is for labels, but the targets are probabilities. Give class {} the "
+          "weight 0.",
+          kCrossEntropy, options.ignore_index);
     }
     const Tensor terms = where_defined(weigh(values, targets), targets, kTargetSlack);
     return reduced(smoothed(terms), options.reduction, logits.dtype());
@@ -126,14 +132,14 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
   check_labels(logits, targets, axis);
   const Tensor counts = astype(targets, int64) != options.ignore_index;
   const Tensor given = where(counts, targets, 0);
-  const Tensor labels = detail::checked_labels(kCrossEntropy, given, surprises.classes);
+  const Tensor labels = internal::checked_labels(kCrossEntropy, given, surprises.classes);
   // Picking by comparison lets the gradient be one pass over the logits, with no scatter.
   const Tensor classes =
       reshape(arange(surprises.classes, {int32, logits.device()}), surprises.along_classes);
   const Tensor is_label = classes == expand_dims(astype(labels, int32), axis);
   const Tensor shares =
       options.weight.defined()
-          ? where(counts, detail::rows_at(kCrossEntropy, options.weight, given), 0)
+          ? where(counts, internal::rows_at(kCrossEntropy, options.weight, given), 0)
           : counts;
   return reduced(where(counts, smoothed(where(is_label, values, 0)), 0), options.reduction,
                  logits.dtype(), astype(shares, values.dtype()));

@@ -5,11 +5,11 @@
 #include <set>
 
 #include "frit/autodiff.hpp"
-#include "frit/detail/mutation.hpp"
 #include "frit/dtype_info.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/reduction.hpp"
 #include "frit/views.hpp"
+#include "internal/mutation.hpp"
 #include "nn/listing.hpp"
 #include "nn/shared.hpp"
 #include "nn/states.hpp"
@@ -22,8 +22,7 @@ namespace {
 bool is_optional(std::string_view name, const TensorDict& state) {
   constexpr std::string_view kCount = "num_batches_tracked";
   return name.ends_with(kCount) &&
-         state.contains(
-             detail::joined(name.substr(0, name.size() - kCount.size()), "running_mean"));
+         state.contains(fmt::format("{}running_mean", name.substr(0, name.size() - kCount.size())));
 }
 
 /// Batch norm widens its running statistics at their first update, so a run that resumes in a model
@@ -50,19 +49,21 @@ Tensor loses(const Tensor& given, const Tensor& converted) {
 class Loader {
  public:
   void add(const std::string& name, const Place& place, const Tensor& entry) {
-    detail::check_parameter_can_take("load_state_dict", place, entry);
+    internal::check_parameter_can_take("load_state_dict", place, entry);
     const Tensor given = stop_gradient(entry);
     const Tensor value = asarray(given, {dtype_to_load(name, place, given), place->device()});
     if (!can_cast(given.dtype(), value.dtype())) {
-      suspect(loses(given, value),
-              detail::joined(name, " has values that ", value.dtype(),
-                             " cannot hold. Convert it with astype, or the model with to."));
+      suspect(
+          loses(given, value),
+          fmt::format(
+              "{} has values that {} cannot hold. Convert it with astype, or the model with to.",
+              name, value.dtype()));
     }
     const auto [first, is_first] = firsts_.try_emplace(&*place, name, value);
     if (is_first) return changes_.add(place, value);
     suspect(differ(first->second.second, value),
-            detail::joined(name, " is tied to ", first->second.first,
-                           " and has other values. Leave one out, or untie them."));
+            fmt::format("{} is tied to {} and has other values. Leave one out, or untie them.",
+                        name, first->second.first));
   }
 
   void commit(Differences& differences) const {
@@ -89,9 +90,9 @@ class Loader {
 }  // namespace
 
 Module::Member& Module::add_member(std::string name, Part part) {
-  if (name.empty()) fail<ValueError>("Module", "a member needs a name.");
+  if (name.empty()) fail<ValueError>("Module: a member needs a name.");
   if (std::ranges::count(members_, name, &Member::name) > 0)
-    fail<ValueError>("Module", "there is a member called '", name, "' already.");
+    fail<ValueError>("Module: there is a member called '{}' already.", name);
   return *members_.emplace_back(std::make_shared<Member>(Member{std::move(name), std::move(part)}));
 }
 
@@ -133,7 +134,7 @@ Named<Place> Module::stored() const {
   std::set<std::string_view> names;
   for (const auto& [name, member] : all) {
     if (!names.insert(name).second)
-      fail<ValueError>("Module", "two of its parts have the path '", name, "'. Rename one.");
+      fail<ValueError>("Module: two of its parts have the path '{}'. Rename one.", name);
     if (const auto* parameter = std::get_if<Parameter>(&member->part)) {
       found.emplace_back(name, *parameter);
     } else if (const auto& buffer = std::get<Buffer>(member->part); buffer.persistent()) {

@@ -8,14 +8,14 @@
 namespace frit {
 namespace {
 
-using detail::fail;
-
-constexpr std::string_view kOp = "MultiheadAttention";
+constexpr std::string_view kMultihead = "MultiheadAttention";
 
 /// Returns the width.
 std::int64_t check_heads(std::int64_t width, std::int64_t heads) {
-  if (nn::at_least(kOp, "embed_dim", width, 1) % nn::at_least(kOp, "num_heads", heads, 1) != 0)
-    fail<ValueError>(kOp, "embed_dim ", width, " does not divide into ", heads, " heads.");
+  if (nn::at_least(kMultihead, "embed_dim", width, 1) %
+          nn::at_least(kMultihead, "num_heads", heads, 1) !=
+      0)
+    fail<ValueError>("{}: embed_dim {} does not divide into {} heads.", kMultihead, width, heads);
   return width;
 }
 
@@ -23,7 +23,7 @@ std::int64_t check_heads(std::int64_t width, std::int64_t heads) {
 Tensor as_addend(const Tensor& mask) {
   if (is_floating(mask.dtype())) return mask;
   if (mask.dtype() != bool_)
-    fail<TypeError>(kOp, "a mask must be bool or floating-point, not ", mask.dtype(), ".");
+    fail<TypeError>("{}: a mask must be bool or floating-point, not {}.", kMultihead, mask.dtype());
   return where(mask, -std::numeric_limits<double>::infinity(), 0.0);
 }
 
@@ -33,12 +33,12 @@ Tensor joined_masks(const nn::MultiheadCallOptions& options, const Shape& scores
   Tensor mask;
   if (const Tensor& given = options.attn_mask; given.defined()) {
     const bool is_shared = given.ndim() < 3;
-    nn::check_shape_of(kOp, "attn_mask", given,
+    nn::check_shape_of(kMultihead, "attn_mask", given,
                        is_shared ? Shape{queries, keys} : Shape{batch * scores[1], queries, keys});
     mask = as_addend(is_shared ? given : reshape(given, scores));
   }
   if (const Tensor& given = options.key_padding_mask; given.defined()) {
-    nn::check_shape_of(kOp, "key_padding_mask", given,
+    nn::check_shape_of(kMultihead, "key_padding_mask", given,
                        has_batch ? Shape{batch, keys} : Shape{keys});
     const Tensor padding = as_addend(reshape(given, {batch, 1, 1, keys}));
     mask = mask.defined() ? mask + padding : padding;
@@ -62,10 +62,10 @@ nn::Attended detail::Multihead::operator()(const Tensor& query, const Tensor& ke
            (!has_batch || x.shape()[batch_axis] == query.shape()[batch_axis]);
   };
   if ((!has_batch && query.ndim() != 2) || !is_like_query(key) || !is_like_query(value)) {
-    fail<ValueError>(kOp, "query, key and value must all be ",
-                     batch_first ? "(batch, length, width)" : "(length, batch, width)",
-                     " or (length, width), not ", query.shape(), ", ", key.shape(), " and ",
-                     value.shape(), ".");
+    fail<ValueError>(
+        "{}: query, key and value must all be {} or (length, width), not {}, {} and {}.",
+        kMultihead, batch_first ? "(batch, length, width)" : "(length, batch, width)",
+        query.shape(), key.shape(), value.shape());
   }
   const std::vector<Tensor> weights =
       in_proj_weight.defined() ? in_thirds(in_proj_weight)
@@ -84,7 +84,7 @@ nn::Attended detail::Multihead::operator()(const Tensor& query, const Tensor& ke
   const Tensor queries = project(0, query), keys = project(1, key);
   Shape scores = queries.shape();
   scores[3] = earlier + keys.shape()[2];
-  auto [output, attention] = nn::attend(kOp, queries, keys, project(2, value),
+  auto [output, attention] = nn::attend(kMultihead, queries, keys, project(2, value),
                                         {.attn_mask = joined_masks(options, scores, has_batch),
                                          .dropout_p = dropout,
                                          .is_causal = options.is_causal,
@@ -111,13 +111,13 @@ MultiheadAttention::MultiheadAttention(std::int64_t embed_dim, std::int64_t num_
                                       {options.bias, options.dtype, options.device}))),
       heads_(num_heads),
       options_(options) {
-  fraction(kOp, "dropout", options.dropout);
-  const CreationOptions place = placement(kOp, options);
+  fraction(kMultihead, "dropout", options.dropout);
+  const CreationOptions place = placement(kMultihead, options);
   const auto projection = [&](std::int64_t outputs, std::int64_t inputs) {
     return Parameter(init::xavier_uniform({outputs, inputs}, 1, {place.dtype, place.device}));
   };
-  const std::int64_t kdim = at_least(kOp, "kdim", options.kdim.value_or(embed_dim), 1);
-  const std::int64_t vdim = at_least(kOp, "vdim", options.vdim.value_or(embed_dim), 1);
+  const std::int64_t kdim = at_least(kMultihead, "kdim", options.kdim.value_or(embed_dim), 1);
+  const std::int64_t vdim = at_least(kMultihead, "vdim", options.vdim.value_or(embed_dim), 1);
   if (kdim == embed_dim && vdim == embed_dim) {
     in_proj_weight = projection(3 * embed_dim, embed_dim);
   } else {

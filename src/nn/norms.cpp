@@ -3,20 +3,20 @@
 #include <algorithm>
 
 #include "frit/autodiff.hpp"
-#include "frit/detail/standardize.hpp"
-#include "frit/detail/support.hpp"
 #include "frit/dtype_info.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/functions.hpp"
 #include "frit/nn/layers.hpp"
 #include "frit/views.hpp"
+#include "internal/standardize.hpp"
+#include "internal/support.hpp"
 #include "nn/shared.hpp"
 
 namespace frit::nn {
 namespace {
 
-using detail::Centering;
-using detail::Standardized;
+using internal::Centering;
+using internal::Standardized;
 
 Standardized standardize(std::string_view op, const Tensor& x, const Shape& axes, double eps,
                          Centering centering = Centering::kYes) {
@@ -27,8 +27,9 @@ Shape last_axes(std::string_view op, const Tensor& x, const Shape& normalized) {
   const Shape& shape = x.shape();
   if (normalized.empty() || normalized.size() > shape.size() ||
       Shape(shape.end() - normalized.size(), shape.end()) != normalized) {
-    fail<ValueError>(op, "the input's shape ", shape, " must end in normalized_shape, ", normalized,
-                     ", which needs an axis.");
+    fail<ValueError>(
+        "{}: the input's shape {} must end in normalized_shape, {}, which needs an axis.", op,
+        shape, normalized);
   }
   Shape axes;
   for (std::size_t axis = shape.size() - normalized.size(); axis < shape.size(); ++axis)
@@ -40,7 +41,7 @@ Shape last_axes(std::string_view op, const Tensor& x, const Shape& normalized) {
 struct Features {
   static Features channels_of(std::string_view op, const Tensor& x) {
     if (x.ndim() < 2)
-      fail<ValueError>(op, "the input must be (batch, channels, ...), not ", x.shape(), ".");
+      fail<ValueError>("{}: the input must be (batch, channels, ...), not {}.", op, x.shape());
     Shape spread = Shape::filled(x.shape().size() - 1, 1);
     spread[0] = x.shape()[1];
     return {op, {spread[0]}, spread};
@@ -75,17 +76,19 @@ void update_statistics(const Standardized& batch, std::int64_t count, const Buff
   constexpr std::string_view kOp = "batch_norm";
   const Tensor& center = batch.mean();
   if (!detail::has_value(center)) {
-    fail<ValueError>(kOp, "running statistics cannot be updated under vmap or checkpoint. Call ",
-                     "eval() on the layer, turn track_running_stats off, or use GroupNorm.");
+    fail<ValueError>(
+        "{}: running statistics cannot be updated under vmap or checkpoint. Call eval() on the "
+        "layer, turn track_running_stats off, or use GroupNorm.",
+        kOp);
   }
   const Buffer& batches = options.num_batches_tracked;
   if (!options.momentum && !batches.defined())
-    fail<ValueError>(kOp, "without a momentum, it needs num_batches_tracked.");
+    fail<ValueError>("{}: without a momentum, it needs num_batches_tracked.", kOp);
   const no_grad untracked;
   // Nothing else may ever read them, and then each would stay pending on all earlier ones.
   batches.defined() ? eval(*running_mean, *running_var, *batches)
                     : eval(*running_mean, *running_var);
-  detail::run_index_checks({center});
+  internal::run_index_checks({center});
   const CreationOptions wide{result_type(center.dtype(), running_mean->dtype()), center.device()};
   const Tensor share = options.momentum
                            ? asarray(fraction(kOp, "momentum", *options.momentum), wide)
@@ -148,7 +151,7 @@ namespace {
 
 void check_groups(std::string_view op, std::int64_t groups, std::int64_t channels) {
   if (channels % at_least(op, "num_groups", groups, 1) != 0)
-    fail<ValueError>(op, channels, " channels do not divide into ", groups, " groups.");
+    fail<ValueError>("{}: {} channels do not divide into {} groups.", op, channels, groups);
 }
 
 }  // namespace
@@ -186,7 +189,7 @@ Tensor batch_norm(const Tensor& x, const Buffer& running_mean, const Buffer& run
   const Tensor wide = as_wide_floats(kOp, "the input", x);
   const bool has_statistics = running_mean.defined();
   if (running_var.defined() != has_statistics)
-    fail<ValueError>(kOp, "give both running_mean and running_var, or neither.");
+    fail<ValueError>("{}: give both running_mean and running_var, or neither.", kOp);
   check_shape_of(kOp, "running_mean", running_mean, channels.shape);
   check_shape_of(kOp, "running_var", running_var, channels.shape);
   if (has_statistics && !options.training) {
@@ -197,8 +200,10 @@ Tensor batch_norm(const Tensor& x, const Buffer& running_mean, const Buffer& run
   }
   const std::int64_t count = x.size() / std::max<std::int64_t>(x.shape()[1], 1);
   if (count == 1) {
-    fail<ValueError>(kOp, "an input of shape ", x.shape(), " has one value for each channel, and ",
-                     "so no variance. Use a larger batch, or call eval() on the model.");
+    fail<ValueError>(
+        "{}: an input of shape {} has one value for each channel, and so no variance. Use a larger "
+        "batch, or call eval() on the model.",
+        kOp, x.shape());
   }
   Shape axes{0};
   for (std::int64_t axis = 2; axis < x.ndim(); ++axis) axes.push_back(axis);

@@ -6,14 +6,12 @@
 #include <map>
 #include <set>
 
-#include "frit/detail/support.hpp"
 #include "frit/evaluation.hpp"
+#include "internal/support.hpp"
 #include "nn/listing.hpp"
 
 namespace frit::optim {
 namespace {
-
-using detail::fail;
 
 /// The value to step from. An element of the master copy counts for as long as it rounds to the
 /// parameter's, so whatever the user did to the parameter since the last step takes effect.
@@ -56,13 +54,13 @@ Parameters::Parameters(nn::Named<nn::Parameter> parameters) : named(std::move(pa
 void Optimizer::add_parameters(const Parameters& parameters, std::size_t group) {
   checked_rate(group);
   if (parameters.named.empty() && group == 0)
-    fail<ValueError>(name_, "it was given no parameters.");
+    fail<ValueError>("{}: it was given no parameters.", name_);
   std::set<const Tensor*> seen;
   for (const Entry& entry : entries_) seen.insert(&*entry.parameter);
   for (const auto& [name, parameter] : parameters.named) {
-    if (!parameter.defined()) fail<ValueError>(name_, "a parameter is a handle on nothing.");
+    if (!parameter.defined()) fail<ValueError>("{}: a parameter is a handle on nothing.", name_);
     if (!seen.insert(&*parameter).second)
-      fail<ValueError>(name_, "a parameter of shape ", parameter->shape(), " was given twice.");
+      fail<ValueError>("{}: a parameter of shape {} was given twice.", name_, parameter->shape());
   }
   for (const auto& [name, parameter] : parameters.named)
     entries_.push_back({name, parameter, group});
@@ -85,9 +83,11 @@ void Optimizer::check_not_replaced(const Entry& entry, const Gradients& gradient
     const auto holds_it = [&](const Entry& each) { return each.parameter.is(*now); };
     if (!now->requires_grad() || !gradients.contains(*now)) continue;
     if (std::ranges::any_of(entries_, holds_it)) continue;
-    fail<ValueError>(name_, "the model has replaced '", path, "' with a parameter that this ",
-                     "optimiser lacks, and that would never learn. Give the old one a value ",
-                     "with set, pass the new one to add_param_group, or make the optimiser again.");
+    fail<ValueError>(
+        "{}: the model has replaced '{}' with a parameter that this optimiser lacks, and that "
+        "would never learn. Give the old one a value with set, pass the new one to "
+        "add_param_group, or make the optimiser again.",
+        name_, path);
   }
 }
 
@@ -121,12 +121,14 @@ std::vector<Tensor> Optimizer::lazy_step(const Gradients& gradients) {
     changes.emplace_back(&entry, std::move(update));
   }
   if (!has_gradient) {
-    fail<ValueError>(name_, "none of its parameters has a gradient. Compute the loss from them, ",
-                     "outside no_grad and while they are not frozen.");
+    fail<ValueError>(
+        "{}: none of its parameters has a gradient. Compute the loss from them, outside no_grad "
+        "and while they are not frozen.",
+        name_);
   }
   if (!std::ranges::all_of(results, detail::has_value))
-    fail<ValueError>(name_, "a step cannot be taken under vmap or checkpoint.");
-  detail::run_index_checks(results);
+    fail<ValueError>("{}: a step cannot be taken under vmap or checkpoint.", name_);
+  internal::run_index_checks(results);
   // The old values go before the new ones are computed, so that their memory is free for those.
   for (auto& [entry, update] : changes) {
     nn::put(entry->parameter, update.value);

@@ -15,18 +15,16 @@
 namespace frit::optim {
 namespace {
 
-using detail::joined;
-
 /// It starts the name of a parameter that a checkpoint's model lacks, whose value is then saved.
 constexpr std::string_view kOutside = "(not in the model)";
 constexpr const char* kValue = "value";
 
 std::string key_of(std::size_t number, std::string_view name) {
-  return joined("state.", number, ".", name);
+  return fmt::format("state.{}.{}", number, name);
 }
 
 std::string option_key(std::size_t group, std::string_view name) {
-  return joined("param_groups.", group, ".", name);
+  return fmt::format("param_groups.{}.{}", group, name);
 }
 
 /// By number. A parameter without a name has an empty one.
@@ -75,14 +73,14 @@ std::vector<std::size_t> match(const std::vector<std::string>& own,
     if (!left.empty() && may_be_one(own[i], saved[*left.begin()])) {
       numbers[i] = left.extract(left.begin()).value();
     } else if (has_names && !own[i].empty()) {
-      differences.missing.push_back(joined("the state of '", own[i], "'"));
+      differences.missing.push_back(fmt::format("the state of '{}'", own[i]));
     } else {
       numbers[i] = past_the_end++;
     }
   }
   for (const std::size_t number : left) {
     if (!saved[number].empty())
-      differences.unexpected.push_back(joined("the state of '", saved[number], "'"));
+      differences.unexpected.push_back(fmt::format("the state of '{}'", saved[number]));
   }
   differences.refuse(op);
   return numbers;
@@ -146,7 +144,7 @@ std::vector<std::string> Optimizer::names_in(const nn::Module* model) const {
     if (const auto path = paths.find(&*entry.parameter); path != paths.end()) {
       names.push_back(path->second);
     } else {
-      names.push_back(model != nullptr ? joined(kOutside, entry.name) : entry.name);
+      names.push_back(model != nullptr ? fmt::format("{}{}", kOutside, entry.name) : entry.name);
     }
   }
   return names;

@@ -1,25 +1,25 @@
 #include "frit/nn/parameter.hpp"
 
 #include "frit/autodiff.hpp"
-#include "frit/detail/mutation.hpp"
-#include "frit/detail/support.hpp"
+#include "internal/mutation.hpp"
+#include "internal/support.hpp"
 #include "nn/shared.hpp"
 
 namespace frit {
 namespace {
 
-using detail::fail;
-
 void check_has_value(const Tensor& value) {
   if (detail::has_value(value)) return;
-  fail<ValueError>("set", "a parameter or a buffer cannot be given a value under vmap or ",
-                   "checkpoint. Return the value from there, and set it outside.");
+  fail<ValueError>(
+      "set: a parameter or a buffer cannot be given a value under vmap or checkpoint. Return the "
+      "value from there, and set it outside.");
 }
 
 void check_trainable(const Tensor& value) {
   if (is_floating(value.dtype()) || is_complex(value.dtype())) return;
-  fail<TypeError>("Parameter", "a tensor of ", value.dtype(),
-                  " cannot be trained. Convert it with astype, or make it a Buffer.");
+  fail<TypeError>(
+      "Parameter: a tensor of {} cannot be trained. Convert it with astype, or make it a Buffer.",
+      value.dtype());
 }
 
 }  // namespace
@@ -30,36 +30,37 @@ const Tensor& Place::operator*() const {
 }
 
 void Place::set(const Tensor& value) const {
-  if (!defined()) fail<ValueError>("set", "this is a handle on nothing. Assign a new one to it.");
+  if (!defined()) fail<ValueError>("set: this is a handle on nothing. Assign a new one to it.");
   nn::check_shape_of("set", "the value", value, contents_->shape());
   check_has_value(value);
-  detail::check_parameter_can_take("set", *this, value);
-  detail::run_index_checks({value});
+  internal::check_parameter_can_take("set", *this, value);
+  internal::run_index_checks({value});
   nn::put(*this, asarray(value, {contents_->dtype(), contents_->device()}));
 }
 
-void detail::check_parameter_can_take(std::string_view op, const Place& place,
-                                      const Tensor& value) {
+void internal::check_parameter_can_take(std::string_view op, const Place& place,
+                                        const Tensor& value) {
   if (!place.contents()->is_parameter || !is_in_transform(value)) return;
-  fail<ValueError>(op, "a parameter keeps no history, so the transform would lose this value's ",
-                   "gradient. Use backward, pass the value to a function such as nn.linear, or ",
-                   "apply stop_gradient to it.");
+  fail<ValueError>(
+      "{}: a parameter keeps no history, so the transform would lose this value's gradient. Use "
+      "backward, pass the value to a function such as nn.linear, or apply stop_gradient to it.",
+      op);
 }
 
 namespace nn {
 
 void put(const Place& place, const Tensor& value) {
   detail::Contents& contents = *place.contents();
-  static_cast<Tensor&>(contents) = contents.is_parameter
-                                       ? detail::next_leaf(contents, value, contents.requires_grad)
-                                       : stop_gradient(value);
+  static_cast<Tensor&>(contents) =
+      contents.is_parameter ? internal::next_leaf(contents, value, contents.requires_grad)
+                            : stop_gradient(value);
 }
 
 Parameter::Parameter(const Tensor& value, bool requires_grad)
     : Place(std::make_shared<detail::Contents>()) {
   contents()->is_parameter = true;
   check_has_value(value);
-  detail::check_parameter_can_take("Parameter", *this, value);
+  internal::check_parameter_can_take("Parameter", *this, value);
   put(*this, value);
   set_requires_grad(requires_grad);
 }

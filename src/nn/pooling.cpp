@@ -115,11 +115,13 @@ Tensor adaptive_avg_pool2d(const Tensor& x, const Spatial& output_size) {
   const Tensor wide = as_wide_floats(kOp, "the input", x);
   const Shape image(x.shape().end() - 2, x.shape().end());
   if (image[0] == 0 || image[1] == 0)
-    fail<ValueError>(kOp, "images of shape ", image, " have nothing to average.");
+    fail<ValueError>("{}: images of shape {} have nothing to average.", kOp, image);
   if (image[0] % size[0] != 0 || image[1] % size[1] != 0) {
     if (std::max(size[0], size[1]) > kMostUnevenWindows) {
-      fail<ValueError>(kOp, "output_size ", size, " is too large. Where it does not divide ", image,
-                       ", the limit is ", kMostUnevenWindows, " along each axis.");
+      fail<ValueError>(
+          "{}: output_size {} is too large. Where it does not divide {}, the limit is {} along "
+          "each axis.",
+          kOp, size, image, kMostUnevenWindows);
     }
     return astype(average_to(average_to(wide, -2, size[0]), -1, size[1]), x.dtype());
   }

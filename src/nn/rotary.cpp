@@ -8,22 +8,24 @@
 
 namespace frit::nn {
 
-constexpr std::string_view kOp = "RotaryEmbedding";
+constexpr std::string_view kRotary = "RotaryEmbedding";
 
 RotaryEmbedding::RotaryEmbedding(std::int64_t dim, const RotaryOptions& options)
-    : dim_(at_least(kOp, "dim", dim, 2)), options_(options) {
-  if (dim % 2 != 0) fail<ValueError>(kOp, "dim must be even, not ", dim, ".");
-  if (!(options.base > 0)) fail<ValueError>(kOp, "base must be positive, not ", options.base, ".");
+    : dim_(at_least(kRotary, "dim", dim, 2)), options_(options) {
+  if (dim % 2 != 0) fail<ValueError>("{}: dim must be even, not {}.", kRotary, dim);
+  if (!(options.base > 0))
+    fail<ValueError>("{}: base must be positive, not {}.", kRotary, options.base);
 }
 
 // A pair (a, b) becomes (a cos - b sin, b cos + a sin). With the angle negated for its first
 // member, that is one formula for both: x cos + partner sin.
 Tensor RotaryEmbedding::forward(const Tensor& x, std::int64_t offset) const {
   if (x.ndim() < 2 || x.shape().back() < dim_) {
-    fail<ValueError>(kOp, "the input must be (..., length, width) with a width of at least ", dim_,
-                     ", not ", x.shape(), ".");
+    fail<ValueError>(
+        "{}: the input must be (..., length, width) with a width of at least {}, not {}.", kRotary,
+        dim_, x.shape());
   }
-  const Tensor wide = as_wide_floats(kOp, "the input", narrow(x, -1, 0, dim_));
+  const Tensor wide = as_wide_floats(kRotary, "the input", narrow(x, -1, 0, dim_));
   const std::int64_t half = dim_ / 2, length = *(x.shape().end() - 2);
   std::vector<double> rates;
   for (std::int64_t i = 0; i < dim_; ++i) {

@@ -16,10 +16,10 @@ inline Shape per_axis(std::string_view op, std::string_view what, const Spatial&
   constexpr std::int64_t kMost = std::int64_t{1} << 59;
   const Shape& list = given.list();
   if (list.size() != 1 && list.size() != axes)
-    fail<ValueError>(op, what, " is ", list, ". Give one number, or one for each of ", axes, ".");
+    fail<ValueError>("{}: {} is {}. Give one number, or one for each of {}.", op, what, list, axes);
   for (const std::int64_t each : list) {
     if (at_least(op, what, each, least) > kMost)
-      fail<ValueError>(op, what, " of ", each, " is too large.");
+      fail<ValueError>("{}: {} of {} is too large.", op, what, each);
   }
   return list.size() == axes ? list : Shape::filled(axes, list[0]);
 }
@@ -27,9 +27,9 @@ inline Shape per_axis(std::string_view op, std::string_view what, const Spatial&
 /// Throws unless the input has so many axes after its channels, and at most one before them.
 inline void check_spatial(std::string_view op, const Tensor& x, std::size_t axes) {
   if (x.shape().size() == axes + 1 || x.shape().size() == axes + 2) return;
-  fail<ValueError>(op, "the input must be (batch, channels, ",
-                   axes == 1 ? "length" : "height, width", "), with or without the batch, not ",
-                   x.shape(), ".");
+  fail<ValueError>(
+      "{}: the input must be (batch, channels, {}), with or without the batch, not {}.", op,
+      axes == 1 ? "length" : "height, width", x.shape());
 }
 
 /// Pads the last axes.

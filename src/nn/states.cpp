@@ -11,7 +11,7 @@ Differences::Differences(const TensorDict& own, const TensorDict& given) {
     if (!given.contains(name)) {
       missing.push_back(name);
     } else if (const Shape& shape = given.at(name).shape(); shape != value.shape()) {
-      misshapen.push_back(detail::joined(name, " has shape ", shape, ", not ", value.shape()));
+      misshapen.push_back(fmt::format("{} has shape {}, not {}", name, shape, value.shape()));
     }
   }
   for (const auto& [name, value] : given) {
@@ -22,13 +22,14 @@ Differences::Differences(const TensorDict& own, const TensorDict& given) {
 void Differences::refuse(std::string_view op) const {
   std::string lines;
   const auto list = [&](std::string_view kind, const std::vector<std::string>& entries) {
-    for (const std::string& entry : entries) lines += detail::joined("\n  ", kind, ": ", entry);
+    for (const std::string& entry : entries) lines += fmt::format("\n  {}: {}", kind, entry);
   };
   list("missing", missing);
   list("unexpected", unexpected);
   list("misshapen", misshapen);
   list("unfit", unfit);
-  if (!lines.empty()) fail<ValueError>(op, "the state does not fit, so nothing was loaded.", lines);
+  if (!lines.empty())
+    fail<ValueError>("{}: the state does not fit, so nothing was loaded.{}", op, lines);
 }
 
 void Changes::add(const Place& place, const Tensor& value) {
@@ -46,7 +47,7 @@ Tensor state_number(Scalar value) { return asarray(value, {value.held_as(), "cpu
 std::int64_t count_in(std::string_view op, const TensorDict& state, std::string_view name) {
   const Tensor& entry = state.at(name);
   if (!is_integer(entry.dtype()))
-    fail<ValueError>(op, name, " must be an integer, not ", entry.dtype(), ".");
+    fail<ValueError>("{}: {} must be an integer, not {}.", op, name, entry.dtype());
   return at_least(op, name, entry.item<std::int64_t>(), 0);
 }
 

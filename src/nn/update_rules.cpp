@@ -51,13 +51,12 @@ void check(const Options& options) {
     not_negative(op, "momentum", options.momentum);
     nn::fraction(op, "dampening", options.dampening);
     if (options.nesterov && (options.momentum == 0 || options.dampening != 0))
-      detail::fail<ValueError>(op, "nesterov needs a momentum, and no dampening.");
+      fail<ValueError>("{}: nesterov needs a momentum, and no dampening.", op);
   } else {
     not_negative(op, "eps", options.eps);
     for (const double beta : options.betas) {
       if (!(beta >= 0 && beta < 1))
-        detail::fail<ValueError>(op, "betas must be from 0 up to but not 1, and one is ", beta,
-                                 ".");
+        fail<ValueError>("{}: betas must be from 0 up to but not 1, and one is {}.", op, beta);
     }
   }
 }
@@ -81,7 +80,7 @@ template <typename Options>
 void descend(const char* op, const Options& options, auto& update) {
   auto& [value, gradient, state, lr, count] = update;
   if (is_complex(value.dtype()))
-    detail::fail<TypeError>(op, "it takes no complex parameter. Keep the two parts as real ones.");
+    fail<TypeError>("{}: it takes no complex parameter. Keep the two parts as real ones.", op);
   const auto [beta1, beta2] = options.betas;
   const Tensor mean = state.at(kMean) + (1 - beta1) * (gradient - state.at(kMean));
   Tensor power = beta2 * state.at(kPower) + (1 - beta2) * square(gradient);

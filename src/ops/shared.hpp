@@ -8,7 +8,7 @@
 #include "base/dtype.hpp"
 #include "frit/tensor.hpp"
 #include "runtime/device.hpp"
-#include "tensor/access.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit::ops {
 

@@ -34,7 +34,7 @@ bool Device::copy_from_peer(std::byte*, Device&, const std::byte*, std::int64_t)
 
 std::string_view Device::matmul_library(DType) const { return ""; }
 
-void Device::multiply(const MatrixProduct&, const std::byte*, const std::byte*, std::byte*) {
+void Device::multiply(const Matmul&, const std::byte*, const std::byte*, std::byte*) {
   internal_error("this device has no library for matrix products");
 }
 

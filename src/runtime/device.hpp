@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "ir/grid.hpp"
-#include "ir/kernel.hpp"
+#include "ir/core/grid.hpp"
+#include "ir/core/kernel.hpp"
 #include "runtime/allocator.hpp"
-#include "runtime/matrix_product.hpp"
+#include "runtime/matmul.hpp"
 
 namespace frit::runtime {
 
@@ -77,7 +77,7 @@ class Device {
 
   /// The name of the library that multiplies matrices of this dtype; empty if there is none.
   virtual std::string_view matmul_library(DType dtype) const;
-  virtual void multiply(const MatrixProduct& product, const std::byte* a, const std::byte* b,
+  virtual void multiply(const Matmul& product, const std::byte* a, const std::byte* b,
                         std::byte* result);
 
   /// The name of the library that does this convolution; empty if there is none.
@@ -87,7 +87,7 @@ class Device {
 
   /// Whether it has an `argsort` of its own.
   virtual bool sorts() const;
-  /// For each compact row of unsigned keys, the first `count` int64 positions in its stable
+  /// For each contiguous row of unsigned keys, the first `count` int64 positions in its stable
   /// ascending order.
   virtual void argsort(DType dtype, std::int64_t rows, std::int64_t length, std::int64_t count,
                        const std::byte* keys, std::byte* positions);

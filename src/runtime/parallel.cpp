@@ -22,7 +22,7 @@ thread_local Congestion congestion;
 
 // A child would wait for ever on libgomp's threads, which a fork does not copy, whichever library
 // started them. The soft pause lets go of them; the hard one hangs under LLVM's runtime.
-[[maybe_unused]] const int kRegistered =
+[[maybe_unused]] const int kForkHandler =
     pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 
 }  // namespace

@@ -16,10 +16,10 @@
 #include "backends/opencl/backend.hpp"
 #include "backends/opencl/dialect.hpp"
 #include "graph/tracing.hpp"
-#include "ir/passes.hpp"
+#include "ir/passes/passes.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/settings.hpp"
-#include "tensor/access.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit {
 namespace {
@@ -108,7 +108,7 @@ runtime::Device& host_device() { return cpu::device(); }
 
 runtime::Device& default_device() {
   // A kernel is recorded for all devices at once, so what it makes must be where its values are.
-  if (graph::Tracer::active() != nullptr) return host_device();
+  if (graph::KernelTrace::active() != nullptr) return host_device();
   runtime::Device* device = chosen_default.load(std::memory_order_acquire);
   if (device == nullptr) chosen_default.compare_exchange_strong(device, &device_from_environment());
   return device != nullptr ? *device : *chosen_default.load();
@@ -148,7 +148,7 @@ std::string describe_backends() {
 
 }  // namespace tensor
 
-using tensor::Access;
+using tensor::Internals;
 
 Device::Device(std::string_view name) : device_(&find_device(name)) {}
 
@@ -156,7 +156,7 @@ std::string_view Device::kind() const { return device_->kind; }
 int Device::index() const { return device_->index; }
 bool Device::has_float64() const { return device_->has_float64; }
 
-std::string to_string(Device device) { return Access::inside(device).name; }
+std::string to_string(Device device) { return Internals::inside(device).name; }
 
 std::ostream& operator<<(std::ostream& stream, Device device) {
   return stream << to_string(device);
@@ -165,21 +165,21 @@ std::ostream& operator<<(std::ostream& stream, Device device) {
 std::vector<Device> devices() {
   for (GpuKind& kind : gpu_kinds) kind.open();
   std::vector<Device> all;
-  for (runtime::Device* each : tensor::devices_in_use()) all.push_back(Access::handle(*each));
+  for (runtime::Device* each : tensor::devices_in_use()) all.push_back(Internals::handle(*each));
   return all;
 }
 
-Device default_device() { return Access::handle(tensor::default_device()); }
+Device default_device() { return Internals::handle(tensor::default_device()); }
 
-void set_default_device(Device device) { chosen_default = &Access::inside(device); }
+void set_default_device(Device device) { chosen_default = &Internals::inside(device); }
 
 void synchronize(Device device) {
   const runtime::HoldOffForks while_the_driver_works;
-  Access::inside(device).synchronize();
+  Internals::inside(device).synchronize();
 }
 
 void synchronize() {
-  for (runtime::Device* each : tensor::devices_in_use()) synchronize(Access::handle(*each));
+  for (runtime::Device* each : tensor::devices_in_use()) synchronize(Internals::handle(*each));
 }
 
 }  // namespace frit

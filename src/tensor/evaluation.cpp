@@ -3,16 +3,16 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "frit/detail/hooks.hpp"
-#include "frit/detail/support.hpp"
 #include "fusion/evaluate.hpp"
 #include "graph/tracing.hpp"
+#include "internal/hooks.hpp"
+#include "internal/support.hpp"
 #include "runtime/counters.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/settings.hpp"
-#include "tensor/access.hpp"
 #include "tensor/devices.hpp"
 #include "tensor/idle_memory.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit {
 namespace {
@@ -26,8 +26,8 @@ std::vector<graph::Node*> nodes_of(const std::vector<Tensor>& tensors) {
 
 void check_have_values(std::string_view op, std::span<graph::Node* const> nodes) {
   for (const graph::Node* node : nodes) {
-    if (node->placeholder == 0) continue;
-    if (graph::is_traced(*node)) {
+    if (node->tracer == 0) continue;
+    if (graph::is_kernel_value(*node)) {
       fail<TypeError>(
           "{}: a kernel's value is only known while the kernel runs, so it cannot be read, be used "
           "as a bool or a count, or outlive the kernel. Use kernel's when, loop or break_if for "
@@ -46,18 +46,18 @@ void check_have_values(std::string_view op, std::span<graph::Node* const> nodes)
 void evaluate_pending(std::span<graph::Node* const> nodes) {
   if (std::ranges::all_of(nodes, &graph::Node::is_computed)) return;
   check_have_values("eval", nodes);
-  fusion::evaluate(nodes, tensor::host_device(), detail::evaluation_hooks().between_steps);
+  fusion::evaluate(nodes, tensor::host_device(), internal::evaluation_hooks().between_steps);
   tensor::count_evaluation();
 }
 
 }  // namespace
 
-detail::EvaluationHooks& detail::evaluation_hooks() {
+internal::EvaluationHooks& internal::evaluation_hooks() {
   static constinit EvaluationHooks hooks;
   return hooks;
 }
 
-void detail::stop_other_threads_at_exit() { runtime::stop_other_threads_at_exit(); }
+void internal::stop_other_threads_at_exit() { runtime::stop_other_threads_at_exit(); }
 
 void eval(std::span<const Tensor* const> tensors) {
   std::array<graph::Node*, 8> few{};
@@ -96,7 +96,7 @@ void reset_peak_bytes() {
 
 std::string version() { return FRIT_VERSION; }
 
-std::string detail::describe_engine() {
+std::string internal::describe_engine() {
   const std::string& cache = runtime::settings().cache_directory;
   return fmt::format("frit version: {}\n{}kernel cache: {}\n", version(),
                      tensor::describe_backends(),

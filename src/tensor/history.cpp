@@ -31,7 +31,7 @@ Transform* inner_of(Transform* a, Transform& b) {
 }
 
 // Dead history is let go, or state that a loop carries out of a transform would keep every step's.
-Saved::Saved(graph::Node& node, History* history)
+Saved::Saved(graph::Node& node, AutogradNode* history)
     : node_(&node),
       history_(history != nullptr && history->live_reasons().levels != 0 ? history : nullptr) {
   node.saves.fetch_add(1, std::memory_order_relaxed);
@@ -46,12 +46,12 @@ void Saved::replace_node(Ref<graph::Node> other) {
   std::exchange(node_, std::move(other))->saves.fetch_sub(1, std::memory_order_relaxed);
 }
 
-bool Trail::includes(const History* record) const {
+bool TapeRange::includes(const AutogradNode* record) const {
   return record != nullptr && (record->levels & level) != 0 && record->serial >= first_serial;
 }
 
-History::History(const Reasons& reasons, std::vector<Saved> own_inputs, graph::Node& result,
-                 Rule own_rule)
+AutogradNode::AutogradNode(const Reasons& reasons, std::vector<Saved> own_inputs,
+                           graph::Node& result, Rule own_rule)
     : levels(reasons.levels),
       serial(next_serial()),
       inputs(std::move(own_inputs)),
@@ -59,25 +59,25 @@ History::History(const Reasons& reasons, std::vector<Saved> own_inputs, graph::N
       transform_(reasons.transform),
       result_(result, nullptr) {}
 
-History::~History() {
+AutogradNode::~AutogradNode() {
   if ((levels & kTrackLevel) != 0) leave_tape(*this);
 }
 
-bool History::has_pullback() const {
+bool AutogradNode::has_pullback() const {
   for (const Transform* each = transform_.get(); each != nullptr; each = each->outer.get()) {
     if (each->has_pullback) return true;
   }
   return false;
 }
 
-void History::give_up(Remains& remains) noexcept {
+void AutogradNode::give_up(Remains& remains) noexcept {
   remains.inputs.swap(inputs);
   remains.rule.swap(rule);
   remains.joint = std::move(joint);
   remains.result.emplace(std::move(result_));
 }
 
-Reasons History::live_reasons() const {
+Reasons AutogradNode::live_reasons() const {
   Reasons live{levels, transform_.get()};
   while (live.transform != nullptr && live.transform->ended)
     live = {live.levels & ~live.transform->level, live.transform->outer.get()};
@@ -86,9 +86,9 @@ Reasons History::live_reasons() const {
 
 namespace {
 
-/// Zeros in its place. Work on a placeholder holds no memory, and transforms know it by its node.
+/// Zeros in its place. Work on a tracer holds no memory, and transforms know it by its node.
 Ref<graph::Node> hollow(graph::Node& node) {
-  if (node.placeholder != 0 || node.size == 1) return Ref(&node);
+  if (node.tracer != 0 || node.size == 1) return Ref(&node);
   return graph::make_constant(node.device, node.dtype, node.shape, 0);
 }
 
@@ -98,52 +98,52 @@ bool is_read(const std::vector<Saved>& inputs, std::size_t number, Reads reads) 
   return reads == Reads::kDivisor && number == 1;
 }
 
-Ref<History> make_record(graph::Node& result, const Reasons& reasons, std::vector<Saved> inputs,
-                         History::Rule rule, Reads reads) {
+Ref<AutogradNode> make_record(graph::Node& result, const Reasons& reasons,
+                              std::vector<Saved> inputs, AutogradNode::Rule rule, Reads reads) {
   if (reads == Reads::kDivisor && inputs[1].history() != nullptr) reads = Reads::kAll;
   for (std::size_t i = 0; reads != Reads::kAll && i < inputs.size(); ++i) {
     if (!is_read(inputs, i, reads)) inputs[i].replace_node(hollow(inputs[i].node()));
   }
   const bool keeps_result = reads == Reads::kAll || reads == Reads::kResult;
   const Ref<graph::Node> kept = keeps_result ? Ref(&result) : hollow(result);
-  return Ref<History>::make(reasons, std::move(inputs), *kept, std::move(rule));
+  return Ref<AutogradNode>::make(reasons, std::move(inputs), *kept, std::move(rule));
 }
 
-void publish(History& record) {
+void publish(AutogradNode& record) {
   if ((record.levels & kTrackLevel) != 0) enter_on_tape(record);
 }
 
 }  // namespace
 
 Tensor make_leaf(const Tensor& value, Ref<Identity> identity, bool is_tracked) {
-  const Ref<History> record =
+  const Ref<AutogradNode> record =
       make_record(node_of(value), {is_tracked ? kTrackLevel : 0}, {}, nullptr, Reads::kNone);
   record->identity = std::move(identity);
-  return Access::make(Ref(&node_of(value)), record.get());
+  return Internals::make(Ref(&node_of(value)), record.get());
 }
 
-void set_record(Tensor& result, const Reasons& reasons, std::vector<Saved> inputs,
-                History::Rule rule, Reads reads) {
-  Access::set_history(
+void attach_node(Tensor& result, const Reasons& reasons, std::vector<Saved> inputs,
+                 AutogradNode::Rule rule, Reads reads) {
+  Internals::set_history(
       result, make_record(node_of(result), reasons, std::move(inputs), std::move(rule), reads));
-  publish(*Access::history(result));
+  publish(*Internals::history(result));
 }
 
-void set_joint_records(std::vector<Tensor>& results, const std::vector<Reasons>& reasons,
-                       std::vector<Saved> inputs, Ref<const JointRule> rule) {
+void attach_joint_nodes(std::vector<Tensor>& results, const std::vector<Reasons>& reasons,
+                        std::vector<Saved> inputs, Ref<const JointRule> rule) {
   Reasons all;
   for (const Reasons& each : reasons) all |= each;
   // The call has no value of its own, and must not keep a result's alive.
   const Ref<graph::Node> nothing = graph::make_constant(node_of(results[0]).device, bool_, {}, 0);
-  const auto call = Ref<History>::make(all, std::move(inputs), *nothing, nullptr);
+  const auto call = Ref<AutogradNode>::make(all, std::move(inputs), *nothing, nullptr);
   call->joint = std::move(rule);
   publish(*call);
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (reasons[i].levels == 0) continue;
     std::vector<Saved> link;
     link.emplace_back(*nothing, call.get());
-    set_record(results[i], reasons[i], std::move(link), nullptr);
-    Access::history(results[i])->result_number = i;
+    attach_node(results[i], reasons[i], std::move(link), nullptr);
+    Internals::history(results[i])->result_number = i;
   }
 }
 

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "tensor/access.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit::tensor {
 
@@ -34,7 +34,7 @@ class Muting {
   Levels before_;
 };
 
-/// A number above all earlier ones. Records and placeholders take theirs from it.
+/// A number above all earlier ones. Records and tracers take theirs from it.
 std::uint64_t next_serial();
 
 /// One call of a transform. Once it has ended, its level means nothing on a tensor that outlives
@@ -71,38 +71,38 @@ struct Reasons {
 /// stored.
 class Saved {
  public:
-  Saved(graph::Node& node, History* history);
+  Saved(graph::Node& node, AutogradNode* history);
   Saved(Saved&&) noexcept = default;
   Saved& operator=(Saved&&) = delete;
   ~Saved();
 
-  History* history() const { return history_.get(); }
+  AutogradNode* history() const { return history_.get(); }
   graph::Node& node() const { return *node_; }
   const Shape& shape() const { return node_->shape; }
   DType dtype() const { return node_->dtype; }
   Tensor tensor() const { return with_history(history()); }
-  Tensor with_history(History* history) const { return Access::make(node_, history); }
+  Tensor with_history(AutogradNode* history) const { return Internals::make(node_, history); }
   void replace_node(Ref<graph::Node> other);
 
  private:
   Ref<graph::Node> node_;
-  Ref<History> history_;
+  Ref<AutogradNode> history_;
 };
 
 /// The records that one backward pass follows.
-struct Trail {
+struct TapeRange {
   Levels level = 0;
   /// On earlier records, the level stands for another transform.
   std::uint64_t first_serial = 0;
-  /// The trail ends at the records up to this one, and at those without inputs.
+  /// The range ends at the records up to this one, and at those without inputs.
   std::uint64_t last_leaf = 0;
 
-  bool includes(const History* record) const;
+  bool includes(const AutogradNode* record) const;
 };
 
 /// One term of a record's cotangent.
 struct Contribution {
-  History* record = nullptr;
+  AutogradNode* record = nullptr;
   Tensor cotangent;
 };
 
@@ -111,7 +111,7 @@ class JointRule : public Counted {
  public:
   /// Gives the terms for the call's inputs, in the order in which to add them, from each result's
   /// cotangent. One that is missing or holds nothing stands for zeros.
-  virtual std::vector<Contribution> pull_back(const Trail& trail,
+  virtual std::vector<Contribution> pull_back(const TapeRange& range,
                                               const std::vector<Tensor>& cotangents) const = 0;
 
   /// Whether to evaluate the inputs' cotangents at once, which frees what they are made from.
@@ -123,12 +123,12 @@ struct Identity final : Counted {
   /// Gradients are kept under it.
   const std::uint64_t key = next_serial();
   /// Those of its old values that something still refers to. The tape's lock guards them.
-  std::vector<History*> former_leaves;
+  std::vector<AutogradNode*> former_leaves;
 };
 
 /// The part of a record that belongs to tensor/tape, whose lock guards it.
 struct TapeEntry {
-  History *earlier = nullptr, *later = nullptr;
+  AutogradNode *earlier = nullptr, *later = nullptr;
   /// That of the latest backward pass through it, or 0.
   std::uint64_t generation = 0;
   std::uint64_t visit = 0;
@@ -138,15 +138,16 @@ struct TapeEntry {
   bool is_replaced = false;
 };
 
-class History final : public Counted {
+class AutogradNode final : public Counted {
  public:
   /// Gives the cotangent of input number `input` from that of the result, using ordinary
   /// operations.
-  using Rule = std::function<Tensor(History& record, std::size_t input, const Tensor& cotangent)>;
+  using Rule =
+      std::function<Tensor(AutogradNode& record, std::size_t input, const Tensor& cotangent)>;
 
-  History(const Reasons& reasons, std::vector<Saved> own_inputs, graph::Node& result,
-          Rule own_rule);
-  ~History() override;
+  AutogradNode(const Reasons& reasons, std::vector<Saved> own_inputs, graph::Node& result,
+               Rule own_rule);
+  ~AutogradNode() override;
 
   /// Its reasons, without the transforms that have ended.
   Reasons live_reasons() const;
@@ -191,7 +192,7 @@ class History final : public Counted {
 
 /// Why an operation on this tensor is to be recorded, if it is.
 inline Reasons reasons_of(const Tensor& x) {
-  const History* history = Access::history(x);
+  const AutogradNode* history = Internals::history(x);
   if (history == nullptr) return {};
   const Reasons live = history->live_reasons();
   return {live.levels & ~muted_levels(), live.transform};
@@ -209,17 +210,17 @@ enum class Reads : std::uint8_t {
 };
 
 /// Gives `result` a new record.
-void set_record(Tensor& result, const Reasons& reasons, std::vector<Saved> inputs,
-                History::Rule rule, Reads reads = Reads::kAll);
+void attach_node(Tensor& result, const Reasons& reasons, std::vector<Saved> inputs,
+                 AutogradNode::Rule rule, Reads reads = Reads::kAll);
 
 /// Gives a record to each of a call's results that has reasons for one. Some result must have.
-void set_joint_records(std::vector<Tensor>& results, const std::vector<Reasons>& reasons,
-                       std::vector<Saved> inputs, Ref<const JointRule> rule);
+void attach_joint_nodes(std::vector<Tensor>& results, const std::vector<Reasons>& reasons,
+                        std::vector<Saved> inputs, Ref<const JointRule> rule);
 
 /// The value as a leaf with that identity, and with no history.
 Tensor make_leaf(const Tensor& value, Ref<Identity> identity, bool is_tracked);
 
-inline Saved save(const Tensor& x) { return {node_of(x), Access::history(x)}; }
+inline Saved save(const Tensor& x) { return {node_of(x), Internals::history(x)}; }
 
 /// Returns `result`, with a record if it is floating-point or complex and any input asks for one.
 template <typename Rule>
@@ -231,11 +232,11 @@ Tensor recorded(Tensor result, std::initializer_list<const Tensor*> inputs, Rule
   std::vector<Saved> saved;
   saved.reserve(inputs.size());
   for (const Tensor* input : inputs) saved.push_back(save(*input));
-  set_record(result, reasons, std::move(saved), std::forward<Rule>(rule), reads);
+  attach_node(result, reasons, std::move(saved), std::forward<Rule>(rule), reads);
   return result;
 }
 
 /// The same value without history.
-inline Tensor detached(const Tensor& x) { return Access::make(Ref(&node_of(x)), nullptr); }
+inline Tensor detached(const Tensor& x) { return Internals::make(Ref(&node_of(x)), nullptr); }
 
 }  // namespace frit::tensor

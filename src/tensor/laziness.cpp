@@ -3,7 +3,7 @@
 // enough. Nothing here depends on time or on free memory.
 //
 // Small results of large buffers, such as a list of losses, are also counted all together. What
-// depends on a placeholder is not counted at all, since it cannot be evaluated.
+// depends on a tracer is not counted at all, since it cannot be evaluated.
 
 #include "tensor/laziness.hpp"
 
@@ -11,12 +11,12 @@
 #include <unordered_map>
 #include <vector>
 
-#include "frit/detail/hooks.hpp"
 #include "fusion/evaluate.hpp"
 #include "graph/walk.hpp"
+#include "internal/hooks.hpp"
 #include "runtime/fork.hpp"
-#include "tensor/access.hpp"
 #include "tensor/devices.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit::tensor {
 namespace {
@@ -38,7 +38,7 @@ bool is_worth_watching(const graph::Node& node, std::int64_t bytes_kept) {
 }
 
 void evaluate_unasked(std::span<graph::Node* const> roots) {
-  const detail::EvaluationHooks& hooks = detail::evaluation_hooks();
+  const internal::EvaluationHooks& hooks = internal::evaluation_hooks();
   const auto evaluate = [&] { fusion::evaluate(roots, host_device(), hooks.between_steps); };
   hooks.around_unasked != nullptr ? hooks.around_unasked(evaluate) : evaluate();
 }
@@ -236,8 +236,8 @@ void evaluate_to_free_memory(std::span<const Ref<graph::Node>> nodes) {
 }
 
 Tensor wrap(Ref<graph::Node> node) {
-  const bool is_new = node->references() == 1 && !node->is_computed() && node->placeholder == 0;
-  Tensor result = Access::make(std::move(node), nullptr);
+  const bool is_new = node->references() == 1 && !node->is_computed() && node->tracer == 0;
+  Tensor result = Internals::make(std::move(node), nullptr);
   if (!is_new) return result;
   graph::Node* const root = &node_of(result);
   const std::int64_t unchecked = measure_inputs(*root);

@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "frit/evaluation.hpp"
-#include "tensor/access.hpp"
 #include "tensor/devices.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit {
 namespace {
@@ -19,7 +19,7 @@ Layout checked_layout(std::string_view op, const Memory& memory) {
   if (!memory.strides.empty() && memory.strides.size() != memory.shape.size()) {
     fail<ValueError>("{}: strides {} do not match shape {}.", op, memory.strides, memory.shape);
   }
-  if (memory.strides.empty() || is_empty) return compact_layout(memory.shape);
+  if (memory.strides.empty() || is_empty) return contiguous_layout(memory.shape);
   Layout layout{memory.strides};
   for (std::size_t axis = 0; axis < memory.shape.size(); ++axis) {
     if (memory.shape[axis] == 1) layout.strides[axis] = 0;
@@ -29,8 +29,8 @@ Layout checked_layout(std::string_view op, const Memory& memory) {
 
 Tensor copy_with_strides(const Memory& memory, const Strides& strides) {
   return fill_from(memory.shape, memory.dtype, [&](std::span<std::byte> bytes) {
-    copy_compactly(static_cast<const std::byte*>(memory.data), memory.shape, strides,
-                   size_of(memory.dtype), bytes.data());
+    copy_contiguous(static_cast<const std::byte*>(memory.data), memory.shape, strides,
+                    size_of(memory.dtype), bytes.data());
   });
 }
 
@@ -54,7 +54,8 @@ Tensor copy_from(const Memory& memory) {
 
 Tensor tensor::share_on(std::string_view op, runtime::Device& device, const Memory& memory) {
   const Layout layout = checked_layout(op, memory);
-  if (element_count(memory.shape) == 0) return copy_from(memory).to_device(Access::handle(device));
+  if (element_count(memory.shape) == 0)
+    return copy_from(memory).to_device(Internals::handle(device));
   const std::size_t size = size_of(memory.dtype);
   if (reinterpret_cast<std::uintptr_t>(memory.data) % size_of(real_of(memory.dtype)) != 0) {
     fail<ValueError>("{}: {} data must be aligned to {} bytes. Copy it instead.", op, memory.dtype,
@@ -78,7 +79,7 @@ Tensor share_from(const Memory& memory) {
 Tensor tensor::computed_on_host(const Tensor& x) {
   eval(x);  // On its own device too, so that it stays computed there.
   graph::Node& node = node_of(x);
-  if (node.device.is_host()) return Access::make(Ref(&node), nullptr);
+  if (node.device.is_host()) return Internals::make(Ref(&node), nullptr);
   Tensor copy = wrap(graph::make_transfer(node, host_device()));
   eval(copy);
   return copy;

@@ -9,7 +9,7 @@ namespace frit::tensor {
 Tensor share_on(std::string_view op, runtime::Device& device, const Memory& memory);
 
 /// A computed node's strides. Other libraries expect an axis of extent 1 to have the stride that it
-/// would in a compact array.
+/// would in a contiguous array.
 Strides strides_for_others(const graph::Node& node);
 
 }  // namespace frit::tensor

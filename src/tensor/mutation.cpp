@@ -1,15 +1,15 @@
-#include "frit/detail/mutation.hpp"
+#include "internal/mutation.hpp"
 
 #include "graph/tracing.hpp"
 #include "tensor/history.hpp"
 
-namespace frit::detail {
+namespace frit::internal {
 
 Tensor unchanged(const Tensor& x) {
   return tensor::reasons_of(x).levels == 0 ? tensor::detached(x) : x;
 }
 
-bool is_recording_kernel() { return graph::Tracer::active() != nullptr; }
+bool is_tracing_kernel() { return graph::KernelTrace::active() != nullptr; }
 
 bool is_part_of_another(const Tensor& x) {
   const std::lock_guard lock(graph::graph_mutex());
@@ -23,4 +23,4 @@ bool is_part_of_another(const Tensor& x) {
          (node->is_computed() && node->storage().buffer->references() > 1);
 }
 
-}  // namespace frit::detail
+}  // namespace frit::internal

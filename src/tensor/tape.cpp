@@ -31,8 +31,8 @@ struct Generation {
   int later_passes = 0;
 
   /// Whether any of these is a later value of one of its own leaves.
-  bool is_outdated_by(const std::vector<const History*>& leaves) const {
-    return std::ranges::any_of(leaves, [&](const History* leaf) {
+  bool is_outdated_by(const std::vector<const AutogradNode*>& leaves) const {
+    return std::ranges::any_of(leaves, [&](const AutogradNode* leaf) {
       return leaf->serial > began && std::ranges::binary_search(keys, leaf->identity->key);
     });
   }
@@ -41,7 +41,7 @@ struct Generation {
 struct Tape {
   runtime::Mutex mutex;
   /// The end of the list, in which each record comes after its inputs.
-  History* latest = nullptr;
+  AutogradNode* latest = nullptr;
   std::vector<Generation> generations;
   /// The earliest leaf that has been released since the last sweep.
   std::uint64_t first_expired = kNever;
@@ -64,28 +64,28 @@ void hand_over_when_thread_ends() {
   thread_local const Leaving leaving;
 }
 
-void unlink(History& record) {
+void unlink(AutogradNode& record) {
   TapeEntry& entry = record.on_tape;
   if (!std::exchange(entry.is_listed, false)) return;
   if (entry.earlier != nullptr) entry.earlier->on_tape.later = entry.later;
   (entry.later != nullptr ? entry.later->on_tape.earlier : tape().latest) = entry.earlier;
 }
 
-History* tracked(const Saved& input) {
-  History* record = input.history();
+AutogradNode* tracked(const Saved& input) {
+  AutogradNode* record = input.history();
   return record != nullptr && (record->levels & kTrackLevel) != 0 ? record : nullptr;
 }
 
-bool comes_from_released(const History& record) {
+bool comes_from_released(const AutogradNode& record) {
   return std::ranges::any_of(record.inputs, [](const Saved& input) {
     return tracked(input) != nullptr && input.history()->on_tape.is_released;
   });
 }
 
 /// A transform's pass makes no survey, so the leaves that its records read are marked instead.
-void note_differentiated(const History& record) {
+void note_differentiated(const AutogradNode& record) {
   for (const Saved& input : record.inputs) {
-    History* source = tracked(input);
+    AutogradNode* source = tracked(input);
     if (source != nullptr && source->identity) source->on_tape.visit = record.serial;
   }
 }
@@ -96,12 +96,12 @@ class Sweep {
   /// Releases, from that serial on, the records of those generations and all that come from
   /// released ones.
   void run(std::uint64_t first, const std::vector<std::uint64_t>& generations) {
-    History* start = nullptr;
-    for (History* each = tape().latest; each != nullptr && each->serial >= first;
+    AutogradNode* start = nullptr;
+    for (AutogradNode* each = tape().latest; each != nullptr && each->serial >= first;
          each = each->on_tape.earlier)
       start = each;
     while (start != nullptr) {
-      History& record = *std::exchange(start, start->on_tape.later);
+      AutogradNode& record = *std::exchange(start, start->on_tape.later);
       if (record.on_tape.pins > 0 || record.has_pullback()) continue;
       if (std::ranges::count(generations, record.on_tape.generation) == 0 &&
           !comes_from_released(record))
@@ -117,10 +117,9 @@ class Sweep {
   /// from, so it is evaluated.
   void finish() {
     std::vector<Ref<graph::Node>> losses;
-    for (const History::Remains& each : remains_) {
+    for (const AutogradNode::Remains& each : remains_) {
       graph::Node& node = each.result->node();
-      if (node.size == 1 && !node.is_computed() && node.placeholder == 0)
-        losses.emplace_back(&node);
+      if (node.size == 1 && !node.is_computed() && node.tracer == 0) losses.emplace_back(&node);
     }
     remains_.clear();
     std::erase_if(losses, [](const Ref<graph::Node>& node) { return node->handles == 0; });
@@ -128,12 +127,12 @@ class Sweep {
   }
 
  private:
-  std::vector<History::Remains> remains_;
+  std::vector<AutogradNode::Remains> remains_;
 };
 
 /// What a backward pass will go through.
 struct Survey {
-  std::vector<const History*> leaves;
+  std::vector<const AutogradNode*> leaves;
   /// The latest record that reads a leaf.
   std::uint64_t latest_use = 0;
   /// The earliest generation that has been through a value which its parameter has since replaced.
@@ -147,20 +146,20 @@ struct Survey {
       "for a hidden state that is carried from step to step, apply stop_gradient to it.");
 }
 
-Survey survey(History& loss, Pins& pins) {
+Survey survey(AutogradNode& loss, Pins& pins) {
   Survey found;
   const std::uint64_t visit = next_serial();
-  const auto reach = [&](History& record) {
+  const auto reach = [&](AutogradNode& record) {
     if (std::exchange(record.on_tape.visit, visit) != visit) pins.add(record);
   };
   reach(loss);
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows on the way.
   for (std::size_t next = 0; next < pins.records().size(); ++next) {
-    const History& record = *pins.records()[next];
+    const AutogradNode& record = *pins.records()[next];
     if (record.on_tape.is_released) refuse_earlier_step();
     if (record.identity) found.leaves.push_back(&record);
     for (const Saved& input : record.inputs) {
-      History* source = tracked(input);
+      AutogradNode* source = tracked(input);
       if (source == nullptr) continue;
       reach(*source);
       if (source->identity) found.latest_use = std::max(found.latest_use, record.serial);
@@ -170,7 +169,7 @@ Survey survey(History& loss, Pins& pins) {
   }
   // Such a pass would apply the gradient at old weights once more, and keep every step alive.
   if (found.latest_use > found.outdated) refuse_earlier_step();
-  std::ranges::sort(found.leaves, {}, &History::serial);
+  std::ranges::sort(found.leaves, {}, &AutogradNode::serial);
   return found;
 }
 
@@ -205,7 +204,7 @@ void join(Generation& generation, const std::vector<std::uint64_t>& keys, const 
   std::vector<std::uint64_t> united;
   std::ranges::set_union(generation.keys, keys, std::back_inserter(united));
   generation.keys = std::move(united);
-  for (History* record : pins.records()) {
+  for (AutogradNode* record : pins.records()) {
     if (record->identity) continue;
     record->on_tape.generation = generation.began;
     generation.first_record = std::min(generation.first_record, record->serial);
@@ -217,7 +216,7 @@ void join(Generation& generation, const std::vector<std::uint64_t>& keys, const 
 std::unique_lock<std::mutex> lock_tape() { return std::unique_lock<std::mutex>(tape().mutex); }
 
 // Expired leaves are swept here, since a parameter takes its value where nothing may fail.
-void enter_on_tape(History& record) {
+void enter_on_tape(AutogradNode& record) {
   Sweep sweep;
   {
     const auto lock = lock_tape();
@@ -231,17 +230,17 @@ void enter_on_tape(History& record) {
   sweep.finish();
 }
 
-void leave_tape(History& record) noexcept {
+void leave_tape(AutogradNode& record) noexcept {
   const auto lock = lock_tape();
   unlink(record);
   if (record.on_tape.is_replaced) std::erase(record.identity->former_leaves, &record);
 }
 
-void note_replaced(History& leaf) {
+void note_replaced(AutogradNode& leaf) {
   const auto lock = lock_tape();
   // A value that no pass has visited ended no step: a forward pass may set a parameter many times.
   if (std::exchange(leaf.on_tape.is_replaced, true) || leaf.on_tape.visit == 0) return;
-  std::vector<History*>& former = leaf.identity->former_leaves;
+  std::vector<AutogradNode*>& former = leaf.identity->former_leaves;
   if (former.size() == kMostFormerValues) {
     former.front()->on_tape.is_released = true;
     tape().first_expired = std::min(tape().first_expired, former.front()->serial);
@@ -253,21 +252,21 @@ void note_replaced(History& leaf) {
 Pins::~Pins() {
   if (records_.empty()) return;
   const auto lock = lock_tape();
-  for (History* record : records_) --record->on_tape.pins;
+  for (AutogradNode* record : records_) --record->on_tape.pins;
 }
 
-void Pins::add(History& record) {
+void Pins::add(AutogradNode& record) {
   records_.push_back(&record);
   ++record.on_tape.pins;
 }
 
-std::vector<const History*> begin_backward(History& loss, Pins& pins) {
+std::vector<const AutogradNode*> begin_backward(AutogradNode& loss, Pins& pins) {
   hand_over_when_thread_ends();
   Sweep sweep;
   auto lock = lock_tape();
   Survey found = survey(loss, pins);
   std::vector<std::uint64_t> keys, superseded;
-  for (const History* leaf : found.leaves) keys.push_back(leaf->identity->key);
+  for (const AutogradNode* leaf : found.leaves) keys.push_back(leaf->identity->key);
   std::ranges::sort(keys);
   std::uint64_t first = kNever;
   for (const Generation& each : take_superseded(found)) {

@@ -22,12 +22,12 @@ namespace frit::tensor {
 [[nodiscard]] std::unique_lock<std::mutex> lock_tape();
 
 /// Lists a finished record of the level of `track`, which is no leaf.
-void enter_on_tape(History& record);
+void enter_on_tape(AutogradNode& record);
 /// For the destructor of any record of that level.
-void leave_tape(History& record) noexcept;
+void leave_tape(AutogradNode& record) noexcept;
 
 /// Notes that the leaf's parameter has taken another value.
-void note_replaced(History& leaf);
+void note_replaced(AutogradNode& leaf);
 
 /// Keeps records from being released. Something else must keep them alive for as long.
 class Pins {
@@ -38,15 +38,15 @@ class Pins {
   ~Pins();
 
   /// The tape must be locked.
-  void add(History& record);
-  const std::vector<History*>& records() const { return records_; }
+  void add(AutogradNode& record);
+  const std::vector<AutogradNode*>& records() const { return records_; }
 
  private:
-  std::vector<History*> records_;
+  std::vector<AutogradNode*> records_;
 };
 
 /// Starts a backward pass from the record: pins all that it comes from, releases what this pass
 /// supersedes, and returns the leaves, earliest first. Throws if the pass cannot be made.
-std::vector<const History*> begin_backward(History& loss, Pins& pins);
+std::vector<const AutogradNode*> begin_backward(AutogradNode& loss, Pins& pins);
 
 }  // namespace frit::tensor

@@ -1,12 +1,12 @@
 #include "base/error.hpp"
-#include "tensor/access.hpp"
 #include "tensor/history.hpp"
+#include "tensor/internals.hpp"
 #include "tensor/laziness.hpp"
 
 namespace frit {
 
 Tensor::Tensor(const Tensor& other) {
-  if (other.defined()) *this = tensor::Access::make(Ref(other.node_), other.history_);
+  if (other.defined()) *this = tensor::Internals::make(Ref(other.node_), other.history_);
 }
 
 void Tensor::release() noexcept {
@@ -21,12 +21,12 @@ void Tensor::release() noexcept {
 
 const Shape& Tensor::shape() const { return tensor::node_of(*this).shape; }
 DType Tensor::dtype() const { return tensor::node_of(*this).dtype; }
-Device Tensor::device() const { return tensor::Access::handle(tensor::node_of(*this).device); }
+Device Tensor::device() const { return tensor::Internals::handle(tensor::node_of(*this).device); }
 std::int64_t Tensor::size() const { return tensor::node_of(*this).size; }
 
 namespace tensor {
 
-Tensor Access::make(Ref<graph::Node> node, History* history) {
+Tensor Internals::make(Ref<graph::Node> node, AutogradNode* history) {
   Tensor result;
   if (node->references() == 1) {  // No other thread has it, so it needs no atomic addition.
     node->handles.store(1, std::memory_order_relaxed);
@@ -38,12 +38,12 @@ Tensor Access::make(Ref<graph::Node> node, History* history) {
   return result;
 }
 
-void Access::set_history(Tensor& x, Ref<History> history) {
+void Internals::set_history(Tensor& x, Ref<AutogradNode> history) {
   if (x.history_ != nullptr) x.history_->release();
   x.history_ = history.leak();
 }
 
-void Access::throw_undefined() {
+void Internals::throw_undefined() {
   fail<ValueError>("this Tensor holds nothing: it was never assigned, or it was moved from.");
 }
 

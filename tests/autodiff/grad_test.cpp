@@ -6,7 +6,7 @@
 namespace frit::testing {
 namespace {
 
-bool has_history(const Tensor& x) { return tensor::Access::history(x) != nullptr; }
+bool has_history(const Tensor& x) { return tensor::Internals::history(x) != nullptr; }
 
 Tensor slopes(const std::function<Tensor(const Tensor&)>& f, std::initializer_list<float> at) {
   return grad([&](const Tensor& x) { return sum(f(x)); })(asarray(at));
@@ -26,7 +26,6 @@ TEST(Slopes, TiesShareAndAbsIsFlatAtZero) {
 }
 
 TEST(Slopes, SurviveInTheTails) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
   EXPECT_FLOAT_EQ(slopes([](const Tensor& x) { return tanh(x); }, {20}).item<float>(),
                   1.6993417e-17F);
   expect_same(slopes([](const Tensor& x) { return gelu(x); }, {-kInfinity, kInfinity}),

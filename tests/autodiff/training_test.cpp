@@ -1,7 +1,7 @@
 #include "graph/walk.hpp"
 #include "support/programs.hpp"
 #include "support/support.hpp"
-#include "tensor/access.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit::testing {
 namespace {

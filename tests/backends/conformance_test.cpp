@@ -3,9 +3,9 @@
 
 #include <limits>
 
-#include "ir/builder.hpp"
+#include "ir/core/builder.hpp"
 #include "support/support.hpp"
-#include "tensor/access.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit::testing {
 namespace {
@@ -15,12 +15,12 @@ using runtime::Jit;
 using runtime::VectorUnit;
 
 std::vector<Bits> edge_values(DType dtype) {
-  constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+  constexpr double kWideNan = std::numeric_limits<double>::quiet_NaN();
   std::vector<Bits> values{encode(lowest_of(dtype), dtype), encode(highest_of(dtype), dtype)};
   for (const int value : {0, 1, -1, 2, -7, 3, 31, 32, 64, 100})
     values.push_back(encode(value, dtype));
   if (!is_floating(dtype)) return values;
-  for (const double value : {-0.0, 0.5, -2.5, 1.0 / 3, 1e-40, 1e-310, 3e38, 16777217.0, kNan}) {
+  for (const double value : {-0.0, 0.5, -2.5, 1.0 / 3, 1e-40, 1e-310, 3e38, 16777217.0, kWideNan}) {
     values.push_back(encode(value, dtype));
   }
   return values;
@@ -88,7 +88,7 @@ class Probe {
       eval(operands.back());
       arguments.insert(arguments.end(), {to_bits(tensor::node_of(operands.back()).data()), 1});
     }
-    tensor::Access::inside(device).prepare(kernel_)->launch(arguments);
+    tensor::Internals::inside(device).prepare(kernel_)->launch(arguments);
     std::vector<std::string> results;
     for (std::size_t i = inputs.size(); i < memory_.size(); ++i)
       results.push_back(bits_of(operands[i]));
@@ -106,15 +106,15 @@ class Probe {
   std::array<ir::Id, 3> inputs{};
 };
 
-std::vector<DType> primitive_dtypes() {
+std::vector<DType> ir_dtypes() {
   std::vector<DType> dtypes;
   std::ranges::copy_if(all_dtypes(), std::back_inserter(dtypes),
-                       [](DType each) { return primitive_of(each) == each; });
+                       [](DType each) { return ir_dtype_of(each) == each; });
   return dtypes;
 }
 
 class Conformance : public ::testing::TestWithParam<DType> {};
-INSTANTIATE_TEST_SUITE_P(DTypes, Conformance, ::testing::ValuesIn(primitive_dtypes()),
+INSTANTIATE_TEST_SUITE_P(DTypes, Conformance, ::testing::ValuesIn(ir_dtypes()),
                          ::testing::PrintToStringParamName());
 
 TEST_P(Conformance, Arithmetic) {
@@ -157,7 +157,7 @@ void check_casts(DType from, const std::vector<DType>& targets) {
 }
 
 TEST_P(Conformance, Casts) {
-  std::vector<DType> everywhere = primitive_dtypes();
+  std::vector<DType> everywhere = ir_dtypes();
   std::erase(everywhere, float64);
   check_casts(GetParam(), everywhere);
   check_casts(GetParam(), {float64});

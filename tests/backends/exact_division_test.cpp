@@ -5,8 +5,8 @@
 #include <random>
 
 #include "backends/cpu/device.hpp"
-#include "ir/passes.hpp"
-#include "ir/rewriter.hpp"
+#include "ir/passes/passes.hpp"
+#include "ir/passes/rewriter.hpp"
 #include "support/support.hpp"
 
 namespace frit::testing {

@@ -28,7 +28,9 @@ float sum_in_documented_order(std::span<const float> values) {
 }
 
 /// The same values in row-major order in the memory of that device.
-Tensor compact(const Tensor& x, Device device) { return copy_from(memory_of(x)).to_device(device); }
+Tensor contiguous(const Tensor& x, Device device) {
+  return copy_from(memory_of(x)).to_device(device);
+}
 
 /// Sums the last two of three axes, laid out as rows, as columns and apart.
 void expect_documented_order(const Shape& shape, Device device) {
@@ -40,9 +42,9 @@ void expect_documented_order(const Shape& shape, Device device) {
   for (std::size_t first = 0; first < values.size(); first += length) {
     expected.push_back(sum_in_documented_order(std::span(values).subspan(first, length)));
   }
-  const Tensor columns = compact(permute_dims(x, {1, 2, 0}), device);
-  const Tensor scattered = compact(permute_dims(x, {1, 0, 2}), device);
-  const Tensor swapped = permute_dims(compact(permute_dims(x, {0, 2, 1}), device), {0, 2, 1});
+  const Tensor columns = contiguous(permute_dims(x, {1, 2, 0}), device);
+  const Tensor scattered = contiguous(permute_dims(x, {1, 0, 2}), device);
+  const Tensor swapped = permute_dims(contiguous(permute_dims(x, {0, 2, 1}), device), {0, 2, 1});
   EXPECT_EQ(sum(x.to_device(device), {.axis = {1, 2}}).to_vector<float>(), expected);
   EXPECT_EQ(sum(columns, {.axis = {0, 1}}).to_vector<float>(), expected);
   EXPECT_EQ(sum(scattered, {.axis = {0, 2}}).to_vector<float>(), expected);

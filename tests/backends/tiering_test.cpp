@@ -1,6 +1,6 @@
 #include "backends/cpu/host.hpp"
 #include "backends/cpu/tiered_program.hpp"
-#include "ir/builder.hpp"
+#include "ir/core/builder.hpp"
 #include "support/support.hpp"
 
 namespace frit::testing {

@@ -26,17 +26,17 @@ TEST(Transposing, TilesCoverEveryElementOfEverySize) {
   }
 }
 
-TEST(Transposing, ARowKernelGivesTheBitsOfACompactInput) {
+TEST(Transposing, ARowKernelGivesTheBitsOfAContiguousInput) {
   const Configuration configuration({});
   for (const Shape& shape : {Shape{16, 16}, Shape{3, 131, 17}, Shape{19, 259}, Shape{4100, 37}}) {
-    const Tensor turned = matrix_transpose(normal(shape, 1)), compact = copy(turned);
-    eval(compact);
+    const Tensor turned = matrix_transpose(normal(shape, 1)), contiguous = copy(turned);
+    eval(contiguous);
     const ReduceOptions rows{.axis = -1, .keepdims = true};
     const Tensor total = sum(turned, {.axis = -1, .keepdims = true}),
                  share = turned / total + max(turned, rows);
     eval(total, share);
-    expect_same(total, sum(compact, {.axis = -1, .keepdims = true}));
-    expect_same(share, compact / total + max(compact, rows));
+    expect_same(total, sum(contiguous, {.axis = -1, .keepdims = true}));
+    expect_same(share, contiguous / total + max(contiguous, rows));
   }
 }
 

@@ -15,14 +15,14 @@ std::int64_t position_at(std::int64_t flat, const Shape& shape, const Layout& la
   return position;
 }
 
-TEST(Layout, CompactStridesAreZeroOnAxesOfExtentOne) {
-  EXPECT_EQ(compact_layout({2, 1, 3}).strides, (Strides{3, 0, 1}));
+TEST(Layout, ContiguousStridesAreZeroOnAxesOfExtentOne) {
+  EXPECT_EQ(contiguous_layout({2, 1, 3}).strides, (Strides{3, 0, 1}));
   EXPECT_EQ(broadcast_layout({4, 1}, {2, 4, 5}).strides, (Strides{0, 1, 0}));
 }
 
 TEST(Layout, AFlattenedTransposeIsNotAffine) {
-  EXPECT_FALSE(compose({6}, compact_layout({6}), {3, 2}, {{1, 3}}));
-  EXPECT_EQ(compose({2, 2, 3}, compact_layout({2, 2, 3}), {4, 3}, {{1, 4}, 5}),
+  EXPECT_FALSE(compose({6}, contiguous_layout({6}), {3, 2}, {{1, 3}}));
+  EXPECT_EQ(compose({2, 2, 3}, contiguous_layout({2, 2, 3}), {4, 3}, {{1, 4}, 5}),
             (Layout{{2, 1, 4}, 5}));
 }
 

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "cuda/emulated.hpp"
-#include "ops/dlpack_structs.hpp"
+#include "ops/exchange/dlpack_structs.hpp"
 
 namespace frit::testing {
 namespace {

@@ -70,7 +70,7 @@ TEST(Cublas, GetsExtentsPast32BitsWhole) {
   constexpr std::int64_t kHuge = (std::int64_t{1} << 32) + 5;
   // There is no room for such matrices, so the call is only looked at.
   const Override refusal(machine().product_failure, 13);
-  const runtime::MatrixProduct product{float16, {}, 2, 3, kHuge, {kHuge + 1, 1}, {3, 1}};
+  const runtime::Matmul product{float16, {}, 2, 3, kHuge, {kHuge + 1, 1}, {3, 1}};
   expect_error<DeviceError>(
       [&] { gpu_inside("cuda:0").multiply(product, nullptr, nullptr, nullptr); },
       {"cuda:0", "cublasGemmStridedBatchedEx_64", "CUBLAS_STATUS_EXECUTION_FAILED"});

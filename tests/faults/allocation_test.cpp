@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "faults/heap.hpp"
-#include "frit/detail/hooks.hpp"
+#include "internal/hooks.hpp"
 #include "support/programs.hpp"
 #include "support/support.hpp"
 #include "tensor/devices.hpp"
@@ -135,7 +135,7 @@ TEST_P(Allocation, OfATensorMayFail) {
       bool is_refused = false;
       steps_left = step;
       before_step();
-      detail::evaluation_hooks().between_steps = before_step;
+      internal::evaluation_hooks().between_steps = before_step;
       try {
         eval(results);
       } catch (const MemoryError& error) {
@@ -146,7 +146,7 @@ TEST_P(Allocation, OfATensorMayFail) {
         limit = used + wanted;
         is_refused = true;
       }
-      detail::evaluation_hooks().between_steps = nullptr;
+      internal::evaluation_hooks().between_steps = nullptr;
       return is_refused;
     };
     for (limit = 0; survives(attempt) && !HasFailure();) ++failures;

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "base/shape.hpp"
-#include "ops/primitives.hpp"
+#include "ops/indexing/movement.hpp"
 #include "support/support.hpp"
 
 namespace frit::testing {

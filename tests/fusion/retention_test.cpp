@@ -1,6 +1,6 @@
 #include "support/programs.hpp"
 #include "support/support.hpp"
-#include "tensor/access.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit::testing {
 namespace {

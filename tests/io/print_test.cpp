@@ -10,7 +10,7 @@
 namespace frit::testing {
 namespace {
 
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr double kWideNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kInf = std::numeric_limits<double>::infinity();
 
 TEST(Print, AlignsIntegersAndBools) {
@@ -44,9 +44,9 @@ TEST(Print, TurnsScientificForLargeSmallOrSpreadValues) {
 }
 
 TEST(Print, AlignsNanAndInfinity) {
-  EXPECT_EQ(to_string(asarray({kNan, kInf})), "[nan inf]");
-  EXPECT_EQ(to_string(asarray({1.5, -kNan, -kInf})), "[ 1.5  nan -inf]");
-  EXPECT_EQ(to_string(asarray({1e-10, kNan})), "[1.e-10    nan]");
+  EXPECT_EQ(to_string(asarray({kWideNan, kInf})), "[nan inf]");
+  EXPECT_EQ(to_string(asarray({1.5, -kWideNan, -kInf})), "[ 1.5  nan -inf]");
+  EXPECT_EQ(to_string(asarray({1e-10, kWideNan})), "[1.e-10    nan]");
 }
 
 TEST(Print, WritesAZeroDimensionalTensorAsANumber) {
@@ -68,7 +68,7 @@ TEST(Print, WritesAZeroDimensionalTensorAsANumber) {
 TEST(Print, GivesFloat16TheFewestDigitsThatReadBack) {
   const CreationOptions half{.dtype = float16};
   EXPECT_EQ(to_string(asarray({0.1, -3.14159, 12.0}, half)), "[ 0.1  -3.14 12.  ]");
-  EXPECT_EQ(to_string(asarray({65504.0, kNan}, half)), "[6.55e+04      nan]");
+  EXPECT_EQ(to_string(asarray({65504.0, kWideNan}, half)), "[6.55e+04      nan]");
   EXPECT_EQ(to_string(asarray(999, half)), "999.0");
   EXPECT_EQ(to_string(asarray(1000, half)), "1e+03");
   EXPECT_EQ(to_string(asarray(0x1p-24, half)), "6e-08");
@@ -91,7 +91,7 @@ TEST(Print, AlignsTheRealAndImaginaryPartsSeparately) {
   const Complex other(1.5, 2.25);
   EXPECT_EQ(to_string(asarray({Complex(0, -0.0), other})), "[0. -0.j   1.5+2.25j]");
   EXPECT_EQ(to_string(asarray({Complex(1, 1e-5), other})), "[1. +1.00e-05j 1.5+2.25e+00j]");
-  EXPECT_EQ(to_string(asarray({Complex(kInf, kNan), other})), "[inf +nanj 1.5+2.25j]");
+  EXPECT_EQ(to_string(asarray({Complex(kInf, kWideNan), other})), "[inf +nanj 1.5+2.25j]");
   EXPECT_EQ(repr(asarray(Complex(0.1, 1))), "Tensor(0.1+1.j, dtype=complex64)");
 }
 
@@ -100,7 +100,7 @@ TEST(Print, WritesAComplexNumberAsPythonDoes) {
   EXPECT_EQ(to_string(asarray(Complex(1, -0.1))), "(1-0.1j)");
   EXPECT_EQ(to_string(asarray(Complex(0, 1))), "1j");
   EXPECT_EQ(to_string(asarray(Complex(-0.0, 1))), "(-0+1j)");
-  EXPECT_EQ(to_string(asarray(Complex(1e6, kNan))), "(1e+06+nanj)");
+  EXPECT_EQ(to_string(asarray(Complex(1e6, kWideNan))), "(1e+06+nanj)");
   EXPECT_EQ(to_string(asarray(Complex(1e6, 1e-5), {.dtype = complex128})), "(1000000+1e-05j)");
 }
 

@@ -1,9 +1,9 @@
 // What the GPU schedule chooses. Its results are compared with the CPU's in tests/backends.
 
-#include "ir/gpu_schedule.hpp"
+#include "ir/schedule/gpu/schedule.hpp"
 
-#include "ir/passes.hpp"
-#include "ir/threads.hpp"
+#include "ir/core/threads.hpp"
+#include "ir/passes/passes.hpp"
 #include "support/support.hpp"
 
 namespace frit::testing {
@@ -46,7 +46,7 @@ ir::Kernel centring(DType dtype, const std::vector<DType>& others = {}) {
   return kernel;
 }
 
-/// A launch on two matrices with compact rows.
+/// A launch on two matrices with contiguous rows.
 struct Choice {
   Choice(const ir::Kernel& kernel, Bits rows, Bits columns, const ir::GpuTarget& target = kLeast,
          Bits input = kAligned)

@@ -1,7 +1,7 @@
-#include "ir/passes.hpp"
+#include "ir/passes/passes.hpp"
 
-#include "ir/builder.hpp"
-#include "ir/cpu_schedule.hpp"
+#include "ir/core/builder.hpp"
+#include "ir/schedule/cpu/schedule.hpp"
 #include "support/support.hpp"
 
 namespace frit::testing {

@@ -10,7 +10,7 @@
 #include "accuracy/report.hpp"
 #include "accuracy/subject.hpp"
 #include "math/functions.hpp"
-#include "ops/definition.hpp"
+#include "ops/elementwise/definition.hpp"
 #include "support/support.hpp"
 
 namespace frit::testing {

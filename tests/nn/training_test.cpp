@@ -3,7 +3,7 @@
 #include "gpt/generator.hpp"
 #include "graph/walk.hpp"
 #include "support/support.hpp"
-#include "tensor/access.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit {
 namespace {

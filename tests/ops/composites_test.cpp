@@ -8,8 +8,6 @@
 namespace frit::testing {
 namespace {
 
-Tensor longs(std::initializer_list<std::int64_t> values) { return asarray(values); }
-
 TEST(Composites, ReduceAndAccumulate) {
   const Tensor x = reshape(asarray({3.0F, 4.0F, 0.0F, 2.0F}), {2, 2});
   expect_same(prod(x, {.axis = 1}), asarray({12.0F, 0.0F}));

@@ -8,9 +8,6 @@
 namespace frit::testing {
 namespace {
 
-constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
 template <typename T>
 void expect_as_the_c_library() {
   using Limits = std::numeric_limits<T>;

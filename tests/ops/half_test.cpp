@@ -7,7 +7,7 @@
 namespace frit::testing {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kWideInfinity = std::numeric_limits<double>::infinity();
 
 /// The value of a finite, positive bit pattern, from the format's definition.
 double value_of(int bits, DType dtype) {
@@ -67,13 +67,13 @@ TEST_P(Half, EveryValueWidensExactlyAndEveryTieRoundsToEven) {
   // These differ from a tie by less than float32 can tell.
   expect_same(astype(tie * (1 + 0x1p-40), dtype()), with_bits(above, dtype()));
   expect_same(astype(tie * (1 - 0x1p-40), dtype()), all);
-  expect_same(nextafter(all, kInfinity), with_bits(above, dtype()));
+  expect_same(nextafter(all, kWideInfinity), with_bits(above, dtype()));
 }
 
 TEST_P(Half, PlainNumbersAreRoundedOnce) {
   const double just_above_a_tie = 1 + epsilon() / 2 + 0x1p-40;
   EXPECT_EQ(full({}, just_above_a_tie, {.dtype = dtype()}).item<double>(), 1 + epsilon());
-  EXPECT_EQ(full({}, -1e300, {.dtype = dtype()}).item<double>(), -kInfinity);
+  EXPECT_EQ(full({}, -1e300, {.dtype = dtype()}).item<double>(), -kWideInfinity);
   EXPECT_TRUE(std::isnan(full({}, std::nan(""), {.dtype = dtype()}).item<double>()));
 }
 

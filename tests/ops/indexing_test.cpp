@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "ops/primitives.hpp"
+#include "ops/indexing/movement.hpp"
 #include "support/support.hpp"
 
 namespace frit::testing {

@@ -5,11 +5,6 @@
 namespace frit::testing {
 namespace {
 
-constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-Tensor longs(std::initializer_list<std::int64_t> values) { return asarray(values); }
-
 TEST(Reductions, TakeAnyAxes) {
   const Tensor x = reshape(arange(24), {2, 3, 4});
   expect_same(sum(x), asarray(276));

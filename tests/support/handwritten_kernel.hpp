@@ -9,12 +9,12 @@
 #include "backends/gpu/device.hpp"
 #include "runtime/buffer.hpp"
 #include "support/support.hpp"
-#include "tensor/access.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit::testing {
 
 inline gpu::Device& gpu_inside(Device device) {
-  return dynamic_cast<gpu::Device&>(tensor::Access::inside(device));
+  return dynamic_cast<gpu::Device&>(tensor::Internals::inside(device));
 }
 
 /// A kernel with the parameters `out` and `in`, which point to `uint`, and the `uint` `step`. The

@@ -14,14 +14,19 @@
 #include <string_view>
 #include <vector>
 
-#include "frit/detail/op_table.hpp"
 #include "frit/frit.hpp"
+#include "internal/op_table.hpp"
 #include "runtime/settings.hpp"
 
 namespace frit::testing {
 
-using frit::detail::elementwise_ops;
-using frit::detail::ElementwiseOp;
+inline constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+inline Tensor longs(std::initializer_list<std::int64_t> values) { return asarray(values); }
+
+using frit::internal::elementwise_ops;
+using frit::internal::ElementwiseOp;
 
 /// Whether `FRIT_TEST_FULL=1` asks for whole suites instead of samples.
 bool full_run();

@@ -5,8 +5,8 @@ find_library(FRIT_MPFR_LIBRARY mpfr REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(frit_accuracy STATIC ${sources})
-target_include_directories(frit_accuracy PUBLIC ${PROJECT_SOURCE_DIR}/tools ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(frit_accuracy PUBLIC frit_fmt ${FRIT_MPFR_LIBRARY}
+target_include_directories(frit_accuracy PUBLIC ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(frit_accuracy PUBLIC frit_internals ${FRIT_MPFR_LIBRARY}
                                     PRIVATE OpenMP::OpenMP_CXX)
 
 # No flag here changes a value. glibc declares its vector functions only if it sees the macro.

@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "frit/detail/op_table.hpp"
 #include "frit/dtype.hpp"
+#include "internal/op_table.hpp"
 
 namespace frit::accuracy {
 
-using detail::ElementwiseOp;
+using internal::ElementwiseOp;
 
 /// How much to measure. Edge cases and all 16-bit inputs are checked in any case.
 struct Effort {

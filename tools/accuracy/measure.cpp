@@ -53,7 +53,7 @@ std::vector<Finding> measure_real(const ElementwiseOp& op, DType dtype, const Ef
 
 std::vector<const ElementwiseOp*> inexact_ops() {
   std::vector<const ElementwiseOp*> ops;
-  for (const ElementwiseOp* op : detail::elementwise_ops()) {
+  for (const ElementwiseOp* op : internal::elementwise_ops()) {
     // Its result is a whole number, and the tests of the ops hold it to Python's.
     if (op->name() == "floor_divide") continue;
     if (std::ranges::any_of(all_dtypes(), [op](DType dtype) { return is_inexact(*op, dtype); }))

@@ -15,7 +15,7 @@
 #pragma GCC visibility push(default)
 namespace frit {
 
-/// An output in host memory. It is compact, in row-major order.
+/// An output in host memory. It is contiguous, in row-major order.
 struct OutputMemory {
   void* data = nullptr;
   DType dtype = float32;
@@ -24,9 +24,9 @@ struct OutputMemory {
 };
 
 /// A forward in a GPU's own language: the statements of a kernel, around which frit writes the
-/// rest. For each tensor `x` they see the compact elements `x`, their type `x_t`, and `x_shape` if
-/// it has axes. A half type comes as its bits. `index` is the thread's number, and `threads` their
-/// count.
+/// rest. For each tensor `x` they see the contiguous elements `x`, their type `x_t`, and `x_shape`
+/// if it has axes. A half type comes as its bits. `index` is the thread's number, and `threads`
+/// their count.
 struct NativeSource {
   std::string body;
   /// What goes before the kernel, such as functions that it calls.

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "frit/creation.hpp"
-#include "frit/detail/fail.hpp"
+#include "frit/detail/checked_index.hpp"
 #include "frit/nn/parameter.hpp"
 #include "frit/tensor_dict.hpp"
 
@@ -142,7 +142,9 @@ class ModuleList : public Module {
   /// The number of modules.
   std::size_t size() const { return items_.size(); }
   /// Throws `IndexError` past the end.
-  Item& operator[](std::size_t i) const { return *detail::item_at("ModuleList", items_, i); }
+  Item& operator[](std::size_t i) const {
+    return *items_[detail::checked_index("ModuleList", i, items_.size())];
+  }
 
  private:
   std::vector<Item*> items_;
@@ -167,7 +169,9 @@ class Sequential : public Layer {
   /// The number of layers.
   std::size_t size() const { return layers_.size(); }
   /// Throws `IndexError` past the end.
-  Layer& operator[](std::size_t i) const { return *detail::item_at("Sequential", layers_, i); }
+  Layer& operator[](std::size_t i) const {
+    return *layers_[detail::checked_index("Sequential", i, layers_.size())];
+  }
 
   Tensor forward(const Tensor& x) override;
 

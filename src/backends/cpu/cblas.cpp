@@ -59,7 +59,7 @@ void multiply_vector(const runtime::BlasMatrix& layout, std::int64_t rows, std::
 
 }  // namespace
 
-bool cblas_multiplies(const runtime::MatrixProduct& product) {
+bool cblas_multiplies(const runtime::Matmul& product) {
   const std::int64_t largest = std::max({product.rows, product.columns, product.depth,
                                          product.left().leading, product.right().leading});
   return largest <= std::numeric_limits<int>::max() && cblas().problem.empty();
@@ -70,7 +70,7 @@ std::string describe_cblas() {
   return fmt::format("missing ({}; thin float64 products are slower)", cblas().problem);
 }
 
-void multiply_with_cblas(const runtime::MatrixProduct& product, const double* a, const double* b,
+void multiply_with_cblas(const runtime::Matmul& product, const double* a, const double* b,
                          double* result) {
   const runtime::BlasMatrix left = product.left(), right = product.right();
   // A general product would first copy the whole matrix, to use each element once.

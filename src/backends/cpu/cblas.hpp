@@ -4,18 +4,18 @@
 
 #include <string>
 
-#include "runtime/matrix_product.hpp"
+#include "runtime/matmul.hpp"
 
 namespace frit::cpu {
 
 /// Whether CBLAS is there, and its `int` holds the extents and strides.
-bool cblas_multiplies(const runtime::MatrixProduct& product);
+bool cblas_multiplies(const runtime::Matmul& product);
 
 /// "found (where)" or "missing (why)".
 std::string describe_cblas();
 
 /// One product of the batch.
-void multiply_with_cblas(const runtime::MatrixProduct& product, const double* a, const double* b,
+void multiply_with_cblas(const runtime::Matmul& product, const double* a, const double* b,
                          double* result);
 
 }  // namespace frit::cpu

@@ -36,8 +36,8 @@ Format format_of(const Convolution& convolution, Part part, bool is_open) {
     extents[0] = convolution.outputs;
     extents.insert(extents.begin(), convolution.groups);
   }
-  const Tag compact = extents.size() == 4 ? Tag::abcd : Tag::abcde;
-  return {extents, onednn::kFloat32, is_open ? Tag::any : compact};
+  const Tag contiguous = extents.size() == 4 ? Tag::abcd : Tag::abcde;
+  return {extents, onednn::kFloat32, is_open ? Tag::any : contiguous};
 }
 
 /// `hint` is the forward convolution, for a gradient.
@@ -88,16 +88,16 @@ int argument_of(Part part, Part result) {
 struct Argument {
   Argument(const Convolution& convolution, Part part, const dnnl::primitive_desc& description)
       : number(argument_of(part, convolution.result)),
-        compact(format_of(convolution, part, false)),
+        contiguous(format_of(convolution, part, false)),
         chosen(description.query_md(dnnl::query::exec_arg_md, number)) {
-    if (chosen == compact) return;
+    if (chosen == contiguous) return;
     const bool is_result = part == convolution.result;
-    reorder = dnnl::reorder(dnnl::reorder::primitive_desc(engine(), is_result ? chosen : compact,
-                                                          engine(), is_result ? compact : chosen));
+    reorder = dnnl::reorder(dnnl::reorder::primitive_desc(
+        engine(), is_result ? chosen : contiguous, engine(), is_result ? contiguous : chosen));
   }
 
   int number;
-  Format compact, chosen;
+  Format contiguous, chosen;
   /// Empty if the two formats are the same.
   dnnl::reorder reorder;
 };
@@ -117,16 +117,16 @@ class Prepared {
     };
     std::unordered_map<int, dnnl::memory> memories;
     if (scratch_.get_size() > 0) memories[DNNL_ARG_SCRATCHPAD] = allocate(scratch_);
-    std::array<dnnl::memory, 3> compact;
+    std::array<dnnl::memory, 3> contiguous;
     for (std::size_t i = 0; i < 3; ++i) {
       const Argument& each = arguments_[i];
-      compact[i] = onednn::memory_at(each.compact, addresses[i]);
-      memories[each.number] = each.reorder ? allocate(each.chosen) : compact[i];
-      if (each.reorder && i < 2) each.reorder.execute(stream, compact[i], memories[each.number]);
+      contiguous[i] = onednn::memory_at(each.contiguous, addresses[i]);
+      memories[each.number] = each.reorder ? allocate(each.chosen) : contiguous[i];
+      if (each.reorder && i < 2) each.reorder.execute(stream, contiguous[i], memories[each.number]);
     }
     primitive_.execute(stream, memories);
     const Argument& result = arguments_[2];
-    if (result.reorder) result.reorder.execute(stream, memories[result.number], compact[2]);
+    if (result.reorder) result.reorder.execute(stream, memories[result.number], contiguous[2]);
   }
 
  private:

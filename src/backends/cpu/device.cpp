@@ -51,7 +51,7 @@ class CpuDevice final : public runtime::Device {
 
   std::string_view matmul_library(DType dtype) const override { return cpu::matmul_library(dtype); }
 
-  void multiply(const runtime::MatrixProduct& product, const std::byte* a, const std::byte* b,
+  void multiply(const runtime::Matmul& product, const std::byte* a, const std::byte* b,
                 std::byte* result) override {
     cpu::multiply(product, a, b, result);
   }

@@ -6,7 +6,7 @@
 #include "backends/cpu/host.hpp"
 #include "backends/cpu/strided_programs.hpp"
 #include "base/borrowed.hpp"
-#include "ir/cpu_schedule.hpp"
+#include "ir/schedule/cpu/schedule.hpp"
 #include "runtime/clock.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/scratch.hpp"

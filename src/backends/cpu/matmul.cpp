@@ -1,6 +1,6 @@
 #include "backends/cpu/matmul.hpp"
 
-#include "backends/cpu/blocked_product.hpp"
+#include "backends/cpu/blocked_matmul.hpp"
 #include "backends/cpu/cblas.hpp"
 #include "base/shape.hpp"
 #include "runtime/exit.hpp"
@@ -14,7 +14,7 @@
 namespace frit::cpu {
 namespace {
 
-using runtime::MatrixProduct;
+using runtime::Matmul;
 
 /// Some of a batch's products, for one thread or for the library's own.
 struct Share {
@@ -28,7 +28,7 @@ struct Share {
     }
   }
 
-  const MatrixProduct& product;
+  const Matmul& product;
   const std::byte *a, *b;
   std::byte* result;
   std::int64_t begin, end;
@@ -38,8 +38,7 @@ struct Share {
 
 constexpr bool kHasOnednn = true;
 
-void multiply_with_onednn(const MatrixProduct& product, const float* a, const float* b,
-                          float* result) {
+void multiply_with_onednn(const Matmul& product, const float* a, const float* b, float* result) {
   const runtime::BlasMatrix left = product.left(), right = product.right();
   onednn::guarded("matmul", [&] {
     dnnl::error::wrap_c_api(dnnl_sgemm(left.transposed ? 'T' : 'N', right.transposed ? 'T' : 'N',
@@ -53,19 +52,19 @@ void multiply_with_onednn(const MatrixProduct& product, const float* a, const fl
 
 constexpr bool kHasOnednn = false;
 
-void multiply_with_onednn(const MatrixProduct&, const float*, const float*, float*) {
+void multiply_with_onednn(const Matmul&, const float*, const float*, float*) {
   internal_error("frit was built without oneDNN");
 }
 
 #endif
 
 /// A thin product is bound by memory, and packing an operand would only add to that.
-bool goes_to_library(const MatrixProduct& product) {
+bool goes_to_library(const Matmul& product) {
   return (product.rows < 4 || product.columns < 8) && !runtime::is_exiting() &&
          (product.dtype == float32 ? kHasOnednn : cblas_multiplies(product));
 }
 
-int threads_for(const MatrixProduct& product, bool by_library) {
+int threads_for(const Matmul& product, bool by_library) {
   constexpr double kTimePerMultiplication = 0.02;  // In nanoseconds, as are the next two.
   constexpr double kTimePerOperandElement = 0.2;
   // A library's threads take longer to get going than frit's.
@@ -93,8 +92,7 @@ std::string_view matmul_library(DType dtype) {
   return dtype == float32 || dtype == float64 ? "frit" : "";
 }
 
-void multiply(const MatrixProduct& product, const std::byte* a, const std::byte* b,
-              std::byte* result) {
+void multiply(const Matmul& product, const std::byte* a, const std::byte* b, std::byte* result) {
   const bool by_library = goes_to_library(product);
   const int threads = threads_for(product, by_library);
   std::optional<runtime::SingleThreaded> alone;

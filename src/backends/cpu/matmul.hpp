@@ -15,7 +15,7 @@ std::optional<std::string> onednn_version();
 /// Empty unless `multiply` takes this dtype.
 std::string_view matmul_library(DType dtype);
 
-void multiply(const runtime::MatrixProduct& product, const std::byte* a, const std::byte* b,
+void multiply(const runtime::Matmul& product, const std::byte* a, const std::byte* b,
               std::byte* result);
 
 }  // namespace frit::cpu

@@ -42,7 +42,7 @@ class ShortRows final : public runtime::Executable {
     return from_bits<std::int64_t>(arguments[number]);
   }
 
-  /// Whether each operand either goes on from row to row, or is one compact row that all share.
+  /// Whether each operand either goes on from row to row, or is one contiguous row that all share.
   bool can_join_rows(std::span<const Bits> arguments) const {
     const ir::Space& space = kernel_.space;
     return space.rank() == 2 &&

@@ -1,6 +1,6 @@
 // Lanes that cross an operand's rows take a cache line each, and a gather instruction is slow
 // besides. So such a launch goes tile by tile: the operand's tile is turned over into scratch
-// memory with vector shuffles, and the same body then runs on it as on any compact operand.
+// memory with vector shuffles, and the same body then runs on it as on any contiguous operand.
 
 #include "backends/cpu/transposing.hpp"
 

@@ -23,25 +23,25 @@ constexpr std::int64_t kWorkspaceAllowance = std::int64_t{1} << 30;
 /// What cuDNN may demand of an address. A slice of a tensor can start anywhere.
 constexpr Address kAlignment = 16;
 
-struct Search {
+struct CudnnSearch {
   std::optional<Cudnn> api{};
   std::string problem{};
 };
 
-const Search& search() {
-  static const Search* const found = [] {
+const CudnnSearch& find_cudnn() {
+  static const CudnnSearch* const found = [] {
     try {
-      return new Search{.api = Cudnn{detail::Library({"libcudnn.so.9"}, toolkit_folders())}};
+      return new CudnnSearch{.api = Cudnn{detail::Library({"libcudnn.so.9"}, toolkit_folders())}};
     } catch (const DeviceError& error) {
-      return new Search{.problem = error.what()};
+      return new CudnnSearch{.problem = error.what()};
     }
   }();
   return *found;
 }
 
 const Cudnn& cudnn() {
-  internal_check(search().api.has_value(), "cuDNN is missing");
-  return *search().api;
+  internal_check(find_cudnn().api.has_value(), "cuDNN is missing");
+  return *find_cudnn().api;
 }
 
 void check(const Current& current, const char* name, int status) {
@@ -52,7 +52,7 @@ void check(const Current& current, const char* name, int status) {
   fail<DeviceError>("{} With FRIT_LIBRARIES=0, frit does without cuDNN.", text);
 }
 
-void call(const Current& current, const auto& entry, auto... arguments) {
+void call_cudnn(const Current& current, const auto& entry, auto... arguments) {
   check(current, entry.name, entry(arguments...));
 }
 
@@ -60,7 +60,7 @@ bool is_unsupported(int status) {
   return status / Cudnn::kKindOfStatus == Cudnn::kUnsupported / Cudnn::kKindOfStatus;
 }
 
-std::optional<int> element_type(DType dtype) {
+std::optional<int> cudnn_type(DType dtype) {
   switch (dtype) {
     case float16: return Cudnn::kFloat16;
     case bfloat16: return Cudnn::kBfloat16;
@@ -85,20 +85,20 @@ using Descriptor = std::unique_ptr<OpaqueDescriptor, int (*)(DescriptorHandle)>;
 
 Descriptor create(const Current& current, const Cudnn::Lifetime& kind) {
   DescriptorHandle created = nullptr;
-  call(current, kind.create, &created);
+  call_cudnn(current, kind.create, &created);
   return {created, kind.destroy.function};
 }
 
 Descriptor describe(const Current& current, const Convolution& convolution, Part part) {
   const Shape shape = convolution.shape_of(part);
-  const int type = *element_type(convolution.dtype);
+  const int type = *cudnn_type(convolution.dtype);
   Descriptor descriptor = create(current, part == Part::kWeight ? cudnn().filter : cudnn().tensor);
   if (part == Part::kWeight) {
-    call(current, cudnn().set_filter, descriptor.get(), type, Cudnn::kChannelsFirst, shape[0],
-         shape[1], shape[2], shape[3]);
+    call_cudnn(current, cudnn().set_filter, descriptor.get(), type, Cudnn::kChannelsFirst, shape[0],
+               shape[1], shape[2], shape[3]);
   } else {
-    call(current, cudnn().set_tensor, descriptor.get(), Cudnn::kChannelsFirst, type, shape[0],
-         shape[1], shape[2], shape[3]);
+    call_cudnn(current, cudnn().set_tensor, descriptor.get(), Cudnn::kChannelsFirst, type, shape[0],
+               shape[1], shape[2], shape[3]);
   }
   return descriptor;
 }
@@ -106,11 +106,11 @@ Descriptor describe(const Current& current, const Convolution& convolution, Part
 Descriptor describe_windows(const Current& current, const Convolution& convolution) {
   Descriptor descriptor = create(current, cudnn().convolution);
   const auto& [rows, columns] = convolution.windows;
-  call(current, cudnn().set_convolution, descriptor.get(), rows.padding, columns.padding,
-       rows.stride, columns.stride, rows.dilation, columns.dilation, Cudnn::kCrossCorrelation,
-       *element_type(widened(convolution.dtype)));
-  call(current, cudnn().set_groups, descriptor.get(), convolution.groups);
-  call(current, cudnn().set_math, descriptor.get(), math_for(convolution.dtype));
+  call_cudnn(current, cudnn().set_convolution, descriptor.get(), rows.padding, columns.padding,
+             rows.stride, columns.stride, rows.dilation, columns.dilation, Cudnn::kCrossCorrelation,
+             *cudnn_type(widened(convolution.dtype)));
+  call_cudnn(current, cudnn().set_groups, descriptor.get(), convolution.groups);
+  call_cudnn(current, cudnn().set_math, descriptor.get(), math_for(convolution.dtype));
   return descriptor;
 }
 
@@ -143,7 +143,7 @@ struct Convolver::Plan {
           each.algorithm >= direction.first_indirect)
         continue;
       // A candidate is ranked for one kind of math, which float32 may not be allowed.
-      if (any_math) call(current, cudnn().set_math, windows.get(), each.math);
+      if (any_math) call_cudnn(current, cudnn().set_math, windows.get(), each.math);
       if (direction.workspace(handle, a.get(), b.get(), windows.get(), result.get(), each.algorithm,
                               &workspace_bytes) == kSuccess &&
           workspace_bytes <= most_bytes) {
@@ -160,17 +160,17 @@ struct Convolver::Plan {
 };
 
 std::string describe_cudnn() {
-  return search().api ? fmt::format("cuDNN: found ({})\n", cudnn().library.path())
-                      : fmt::format("cuDNN: missing ({})\n", search().problem);
+  return find_cudnn().api ? fmt::format("cuDNN: found ({})\n", cudnn().library.path())
+                          : fmt::format("cuDNN: missing ({})\n", find_cudnn().problem);
 }
 
 DnnHandle Convolver::handle(const Current& current) {
   if (handle_ == nullptr) {
     DnnHandle created = nullptr;
-    call(current, cudnn().create, &created);
+    call_cudnn(current, cudnn().create, &created);
     handle_ = created;
   }
-  if (!is_started_) call(current, cudnn().set_stream, handle_, current.stream());
+  if (!is_started_) call_cudnn(current, cudnn().set_stream, handle_, current.stream());
   is_started_ = true;
   return handle_;
 }
@@ -190,8 +190,8 @@ bool Convolver::takes(const Convolution& convolution) {
     const std::int64_t count = element_count(convolution.shape_of(part));
     return count > 0 && count <= std::numeric_limits<int>::max();
   };
-  return element_type(convolution.dtype) && convolution.is_ordinary() &&
-         std::ranges::all_of(Convolution::kParts, fits) && search().api &&
+  return cudnn_type(convolution.dtype) && convolution.is_ordinary() &&
+         std::ranges::all_of(Convolution::kParts, fits) && find_cudnn().api &&
          plan_for(convolution)->algorithm;
 }
 
@@ -215,10 +215,10 @@ void Convolver::convolve(const Convolution& convolution, const std::byte* a, con
   }
   const Current current(context_);
   const std::lock_guard lock(mutex_);
-  call(current, plan->direction.run, handle(current), scaling_factor(convolution.dtype, 1),
-       plan->a.get(), operands[0], plan->b.get(), operands[1], plan->windows.get(),
-       *plan->algorithm, workspace ? workspace->data() : nullptr, plan->workspace_bytes,
-       scaling_factor(convolution.dtype, 0), plan->result.get(), result);
+  call_cudnn(current, plan->direction.run, handle(current), scaling_factor(convolution.dtype, 1),
+             plan->a.get(), operands[0], plan->b.get(), operands[1], plan->windows.get(),
+             *plan->algorithm, workspace ? workspace->data() : nullptr, plan->workspace_bytes,
+             scaling_factor(convolution.dtype, 0), plan->result.get(), result);
 }
 
 }  // namespace frit::cuda

@@ -106,7 +106,7 @@ std::string_view Device::matmul_library(DType dtype) const {
   return cublas_multiplies(dtype, architecture_) ? "cuBLAS" : "";
 }
 
-void Device::multiply(const runtime::MatrixProduct& product, const std::byte* a, const std::byte* b,
+void Device::multiply(const runtime::Matmul& product, const std::byte* a, const std::byte* b,
                       std::byte* result) {
   allocator().making_room([&] { multiplier_.multiply(Current(context_), product, a, b, result); });
 }

@@ -13,28 +13,28 @@ namespace {
 /// Some of cuBLAS's kernels put the batch on an axis of the grid that ends at 65,535.
 constexpr std::int64_t kMostMatricesPerCall = std::int64_t{1} << 15;
 
-struct Search {
+struct CublasSearch {
   std::optional<Cublas> api{};
   std::string problem{};
 };
 
-const Search& search() {
-  static const Search* const found = [] {
+const CublasSearch& find_cublas() {
+  static const CublasSearch* const found = [] {
     try {
-      return new Search{.api = Cublas{open_toolkit_library("cublas")}};
+      return new CublasSearch{.api = Cublas{open_toolkit_library("cublas")}};
     } catch (const DeviceError& error) {
-      return new Search{.problem = error.what()};
+      return new CublasSearch{.problem = error.what()};
     }
   }();
   return *found;
 }
 
 const Cublas& cublas() {
-  internal_check(search().api.has_value(), "cuBLAS is missing");
-  return *search().api;
+  internal_check(find_cublas().api.has_value(), "cuBLAS is missing");
+  return *find_cublas().api;
 }
 
-void call(const Current& current, const auto& entry, auto... arguments) {
+void call_cublas(const Current& current, const auto& entry, auto... arguments) {
   const int status = entry(arguments...);
   if (status == kSuccess) return;
   const std::string text = fmt::format("{}: {} failed: {} ({}).", current.device().name, entry.name,
@@ -43,7 +43,7 @@ void call(const Current& current, const auto& entry, auto... arguments) {
   throw DeviceError(text);
 }
 
-std::optional<int> element_type(DType dtype) {
+std::optional<int> cublas_type(DType dtype) {
   switch (dtype) {
     case float16: return Cublas::kFloat16;
     case bfloat16: return Cublas::kBfloat16;
@@ -65,7 +65,7 @@ struct Axis {
 };
 
 /// The batch's axes, innermost first, with neighbours merged where one stride serves both.
-std::vector<Axis> merged_axes(const runtime::MatrixProduct& product) {
+std::vector<Axis> merged_axes(const runtime::Matmul& product) {
   std::vector<Axis> axes;
   std::int64_t result = product.rows * product.columns;
   for (std::size_t i = product.batch.size(); i-- > 0; result *= product.batch[i]) {
@@ -104,21 +104,21 @@ struct Matrices {
 };
 
 /// cuBLAS is column-major, so it sees each matrix transposed, and is asked for B' A' = (A B)'.
-void multiply_along(const Current& current, BlasHandle handle,
-                    const runtime::MatrixProduct& product, const Axis& axis,
-                    const Matrices& first) {
+void multiply_along(const Current& current, BlasHandle handle, const runtime::Matmul& product,
+                    const Axis& axis, const Matrices& first) {
   const runtime::BlasMatrix left = product.left(), right = product.right();
   const auto operation = [](const runtime::BlasMatrix& matrix) {
     return matrix.transposed ? Cublas::kTransposed : Cublas::kPlain;
   };
-  const int type = *element_type(product.dtype);
+  const int type = *cublas_type(product.dtype);
   const auto factor = [&](int value) { return scaling_factor(product.dtype, value); };
   const auto run = [&](const auto& entry) {
-    call(current, entry, handle, operation(right), operation(left), product.columns, product.rows,
-         product.depth, factor(1), first.b, type, std::max<std::int64_t>(right.leading, 1), axis.b,
-         first.a, type, std::max<std::int64_t>(left.leading, 1), axis.a, factor(0), first.result,
-         type, product.columns, axis.result, axis.extent, precision(product.dtype),
-         Cublas::kAnyAlgorithm);
+    call_cublas(current, entry, handle, operation(right), operation(left), product.columns,
+                product.rows, product.depth, factor(1), first.b, type,
+                std::max<std::int64_t>(right.leading, 1), axis.b, first.a, type,
+                std::max<std::int64_t>(left.leading, 1), axis.a, factor(0), first.result, type,
+                product.columns, axis.result, axis.extent, precision(product.dtype),
+                Cublas::kAnyAlgorithm);
   };
   const std::int64_t largest =
       std::max({product.rows, product.columns, product.depth, left.leading, right.leading});
@@ -130,28 +130,28 @@ void multiply_along(const Current& current, BlasHandle handle,
 
 bool cublas_multiplies(DType dtype, int architecture) {
   constexpr int kFirstWithBfloat16 = 80;
-  return element_type(dtype) && (dtype != bfloat16 || architecture >= kFirstWithBfloat16) &&
-         search().api;
+  return cublas_type(dtype) && (dtype != bfloat16 || architecture >= kFirstWithBfloat16) &&
+         find_cublas().api;
 }
 
 std::string describe_cublas() {
-  return search().api ? fmt::format("cuBLAS: found ({})\n", cublas().library.path())
-                      : fmt::format("cuBLAS: missing ({})\n", search().problem);
+  return find_cublas().api ? fmt::format("cuBLAS: found ({})\n", cublas().library.path())
+                           : fmt::format("cuBLAS: missing ({})\n", find_cublas().problem);
 }
 
 void Multiplier::start(const Current& current) {
   if (handle_ == nullptr) {
     BlasHandle created = nullptr;
-    call(current, cublas().create, &created);
+    call_cublas(current, cublas().create, &created);
     handle_ = created;
   }
-  call(current, cublas().set_stream, handle_, current.stream());
+  call_cublas(current, cublas().set_stream, handle_, current.stream());
   // By default, the parts of a long sum of halves may be added up as halves.
-  call(current, cublas().set_math_mode, handle_, Cublas::kNoNarrowReductions);
+  call_cublas(current, cublas().set_math_mode, handle_, Cublas::kNoNarrowReductions);
   is_started_ = true;
 }
 
-void Multiplier::multiply(const Current& current, const runtime::MatrixProduct& product,
+void Multiplier::multiply(const Current& current, const runtime::Matmul& product,
                           const std::byte* a, const std::byte* b, std::byte* result) {
   if (element_count(product.batch) == 0 || product.rows == 0 || product.columns == 0) return;
   const std::lock_guard lock(mutex_);

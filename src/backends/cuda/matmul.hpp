@@ -6,7 +6,7 @@
 #include <string>
 
 #include "backends/cuda/context.hpp"
-#include "runtime/matrix_product.hpp"
+#include "runtime/matmul.hpp"
 
 namespace frit::cuda {
 
@@ -19,7 +19,7 @@ std::string describe_cublas();
 /// One device's cuBLAS handle. Several threads may use it at once.
 class Multiplier {
  public:
-  void multiply(const Current& current, const runtime::MatrixProduct& product, const std::byte* a,
+  void multiply(const Current& current, const runtime::Matmul& product, const std::byte* a,
                 const std::byte* b, std::byte* result);
 
  private:

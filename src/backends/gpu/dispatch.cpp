@@ -4,18 +4,18 @@
 #include <optional>
 
 #include "base/borrowed.hpp"
-#include "ir/passes.hpp"
+#include "ir/passes/passes.hpp"
 #include "runtime/buffer.hpp"
 
 namespace frit::gpu {
 namespace {
 
-constexpr std::int64_t kWord = sizeof(Bits);
+constexpr std::int64_t kArgumentBytes = sizeof(Bits);
 
 bool fits(const Device& device, const Source& source) {
   std::int64_t bytes = 0;
   for (const Parameter& each : source.parameters)
-    bytes += each.is_buffer ? device.dialect.bytes_per_buffer : kWord;
+    bytes += each.is_buffer ? device.dialect.bytes_per_buffer : kArgumentBytes;
   return bytes <= device.abilities.parameter_bytes;
 }
 
@@ -53,7 +53,7 @@ void Dispatch::launch(std::span<const Bits> arguments, std::int64_t groups) cons
     if (each.argument < arguments.size()) {
       values->push_back(arguments[each.argument]);
     } else {
-      copy.emplace(device_->allocator(), std::ssize(arguments) * kWord);
+      copy.emplace(device_->allocator(), std::ssize(arguments) * kArgumentBytes);
       device_->upload(copy->data(), std::as_bytes(arguments).data(), copy->bytes());
       values->push_back(to_bits(copy->data()));
     }

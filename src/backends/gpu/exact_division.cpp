@@ -5,7 +5,7 @@
 
 #include "backends/gpu/exact_division.hpp"
 
-#include "ir/passes.hpp"
+#include "ir/passes/passes.hpp"
 #include "lang/value.hpp"
 
 namespace frit::gpu {
@@ -100,7 +100,7 @@ ir::Id rewritten(const ir::Instruction& instruction) {
   if (instruction.type == float32 && instruction.op == ir::Op::kSqrt) {
     return exact_root(operand(0)).id();
   }
-  return lang::Recording::builder().append(instruction);
+  return lang::Tracing::builder().append(instruction);
 }
 
 }  // namespace
@@ -108,7 +108,7 @@ ir::Id rewritten(const ir::Instruction& instruction) {
 // `ir::rewrite` will not do, since the kernel language records through a builder of its own.
 ir::Program with_exact_division(const ir::Program& body) {
   ir::Program copy{.instructions = {}, .tables = body.tables};
-  const lang::Recording recording(copy);
+  const lang::Tracing tracing(copy);
   ir::PerInstruction<ir::Id> renamed(body, ir::kNone);
   for (ir::Id id = 0; id < body.size(); ++id) {
     renamed[id] = rewritten(with_operands(body[id], renamed));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/program.hpp"
+#include "ir/core/program.hpp"
 
 namespace frit::gpu {
 

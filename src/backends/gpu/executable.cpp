@@ -8,9 +8,9 @@
 
 #include "backends/gpu/dispatch.hpp"
 #include "backends/gpu/exact_division.hpp"
-#include "backends/gpu/tiled_product.hpp"
+#include "backends/gpu/tiled_matmul.hpp"
 #include "base/borrowed.hpp"
-#include "ir/passes.hpp"
+#include "ir/passes/passes.hpp"
 #include "runtime/buffer.hpp"
 
 namespace frit::gpu {

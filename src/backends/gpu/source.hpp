@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/threads.hpp"
+#include "ir/core/threads.hpp"
 
 namespace frit::gpu {
 
@@ -48,7 +48,7 @@ struct Atomic {
 struct Dialect {
   /// What comes before every kernel. It defines `from_float16` and `to_float16`.
   std::string_view prelude;
-  /// The name of a primitive dtype other than bool.
+  /// The name of an IR dtype other than bool.
   std::string_view (*type_name)(DType type);
   /// The kernel's text up to its first statement.
   std::string (*head)(const std::vector<Declaration>& declarations, int group_size);

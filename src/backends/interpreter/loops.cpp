@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "backends/interpreter/primitives.hpp"
+#include "backends/interpreter/arithmetic.hpp"
 
 #if defined(__x86_64__)
 #define FRIT_AVX2 [[gnu::target("avx2,fma")]]

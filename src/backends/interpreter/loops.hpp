@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "ir/program.hpp"
+#include "ir/core/program.hpp"
 #include "runtime/settings.hpp"
 
 namespace frit::interpreter {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/program.hpp"
+#include "ir/core/program.hpp"
 #include "runtime/settings.hpp"
 
 namespace frit::llvm_backend {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "ir/program.hpp"
+#include "ir/core/program.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/settings.hpp"
 

@@ -30,7 +30,7 @@ class Survey final : public json::json_sax_t {
 
   bool key(string_t& name) override {
     if (!levels_.back().keys.insert(name).second)
-      refuse("its JSON has the key {} twice.", in_quotes(name));
+      fail<ValueError>("its JSON has the key {} twice.", in_quotes(name));
     if (levels_.size() == 1) is_in_listed_ = name == listed_;
     if (listed_.empty() ? levels_.size() == 1 : levels_.size() == 2 && is_in_listed_)
       keys_.push_back(name);
@@ -40,7 +40,7 @@ class Survey final : public json::json_sax_t {
   // The library's own message would quote a token of any length.
   bool parse_error(std::size_t position, const std::string& /*token*/,
                    const json::exception& /*error*/) override {
-    refuse("its JSON is malformed or cut short, at character {}.", position);
+    fail<ValueError>("its JSON is malformed or cut short, at character {}.", position);
   }
 
  private:
@@ -51,16 +51,17 @@ class Survey final : public json::json_sax_t {
   };
 
   bool item() {
-    if (levels_.empty()) refuse("its JSON is not an object.");
+    if (levels_.empty()) fail<ValueError>("its JSON is not an object.");
     if (levels_.back().is_list && ++levels_.back().items > kMaxRank)
-      refuse("its JSON has too long a list; the limit, as on a shape's axes, is {}.", kMaxRank);
+      fail<ValueError>("its JSON has too long a list; the limit, as on a shape's axes, is {}.",
+                       kMaxRank);
     return true;
   }
 
   bool open(bool is_list) {
     if (is_list || !levels_.empty()) item();
     if (levels_.size() == kMaxJsonDepth)
-      refuse("its JSON is nested too deeply; the limit is {}.", kMaxJsonDepth);
+      fail<ValueError>("its JSON is nested too deeply; the limit is {}.", kMaxJsonDepth);
     levels_.push_back({is_list});
     return true;
   }
@@ -103,7 +104,7 @@ std::string json_string(const std::string& text, std::string_view what) {
   try {
     return json(text).dump();
   } catch (const json::type_error&) {
-    refuse("{} {} is not UTF-8.", what, in_quotes(text));
+    fail<ValueError>("{} {} is not UTF-8.", what, in_quotes(text));
   }
 }
 

@@ -30,7 +30,7 @@ constexpr std::uint64_t kMostInflation = 1032;
   if (zip_error_system_type(error) == ZIP_ET_SYS && zip_error_code_system(error) != 0)
     throw OSError(cause + ".");
   if (zip_error_code_zip(error) == ZIP_ER_MEMORY) throw MemoryError(cause + ".");
-  refuse("the zip archive is damaged or truncated ({}).", cause);
+  fail<ValueError>("the zip archive is damaged or truncated ({}).", cause);
 }
 
 Archive checked(zip_t* opened, int code) {
@@ -50,13 +50,14 @@ Archive open_to_read(const InputFile& file) {
 }
 
 Tensor read_member(zip_t* archive, const zip_stat_t& status) {
-  if (status.encryption_method != ZIP_EM_NONE) refuse("it is encrypted.");
+  if (status.encryption_method != ZIP_EM_NONE) fail<ValueError>("it is encrypted.");
   const bool is_deflated = status.comp_method == ZIP_CM_DEFLATE;
   if (!is_deflated && status.comp_method != ZIP_CM_STORE)
-    refuse("it is packed by zip's method {}, and npz is stored or deflated.", status.comp_method);
+    fail<ValueError>("it is packed by zip's method {}, and npz is stored or deflated.",
+                     status.comp_method);
   if (status.size > status.comp_size * (is_deflated ? kMostInflation : 1))
-    refuse("it claims {} bytes, which its {} in the archive cannot hold.", status.size,
-           status.comp_size);
+    fail<ValueError>("it claims {} bytes, which its {} in the archive cannot hold.", status.size,
+                     status.comp_size);
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member(
       zip_fopen_index(archive, status.index, 0), zip_fclose);
   if (member == nullptr) fail_with(zip_get_error(archive));
@@ -71,7 +72,8 @@ Tensor read_member(zip_t* archive, const zip_stat_t& status) {
                          for (std::size_t count = 0; !bytes.empty(); bytes = bytes.subspan(count)) {
                            count = read_some(bytes);
                            if (count == 0)
-                             refuse("it is truncated: it ends before its {} bytes.", status.size);
+                             fail<ValueError>("it is truncated: it ends before its {} bytes.",
+                                              status.size);
                          }
                        }});
   // The checksum is only tested at the end.
@@ -93,11 +95,11 @@ std::vector<zip_stat_t> list_members(zip_t* archive, std::uint64_t file_size) {
     if (zip_stat_index(archive, index, 0, &status) != 0) fail_with(zip_get_error(archive));
     const std::string_view name = status.name;
     if (name.ends_with(".pkl"))
-      refuse(
+      fail<ValueError>(
           "it holds a Python pickle, as PyTorch's own files do, and frit never reads one. Save the "
           "tensors as safetensors.");
     if (status.comp_size > unclaimed)
-      refuse("its members claim more than the {} bytes of the file.", file_size);
+      fail<ValueError>("its members claim more than the {} bytes of the file.", file_size);
     unclaimed -= status.comp_size;
     if (!is_clutter(name)) members.push_back(status);
   }
@@ -179,7 +181,7 @@ void add_member(zip_t* archive, const std::string& name,
   constexpr int kUsualLevel = 6;
   if (name.size() > kLongestName || name.find('\0') != std::string::npos ||
       is_clutter(name + ".npy"))
-    refuse("it cannot be the name of a file in a zip archive.");
+    fail<ValueError>("it cannot be the name of a file in a zip archive.");
   json_string(name, "the name");  // It throws unless the name is UTF-8.
   std::vector<zip_buffer_fragment_t> fragments;
   for (const std::string_view part : parts) {
@@ -206,7 +208,7 @@ TensorDict read_npz(const InputFile& file) {
   for (const zip_stat_t& status : list_members(archive.get(), file.size())) {
     std::string_view name = status.name;
     if (name.ends_with(kEnding)) name.remove_suffix(kEnding.size());
-    if (tensors.contains(name)) refuse("it has two tensors named {}.", in_quotes(name));
+    if (tensors.contains(name)) fail<ValueError>("it has two tensors named {}.", in_quotes(name));
     tensors.set(std::string(name),
                 within("member", status.name, [&] { return read_member(archive.get(), status); }));
   }

@@ -55,25 +55,26 @@ Shape counts_in(const json& description, const char* key) {
   const auto list = description.find(key);
   if (list == description.end() || !list->is_array() ||
       !std::all_of(list->begin(), list->end(), is_count))
-    refuse("its \"{}\" must be a list of integers from 0 to 2^63 - 1.", key);
+    fail<ValueError>("its \"{}\" must be a list of integers from 0 to 2^63 - 1.", key);
   return list->get<std::vector<std::int64_t>>();
 }
 
 Entry parse_entry(const std::string& name, const json& description) {
   const auto code = description.find("dtype");
-  if (code == description.end() || !code->is_string()) refuse("it lacks a \"dtype\".");
+  if (code == description.end() || !code->is_string()) fail<ValueError>("it lacks a \"dtype\".");
   const auto* const spelling =
       std::ranges::find(kSpellings, code->get<std::string>(), &Spelling::code);
   if (spelling == kSpellings.end()) {
-    refuse("its dtype {} is not supported. Convert it to one that frit has, such as bfloat16.",
-           in_quotes(code->get<std::string>()));
+    fail<ValueError>(
+        "its dtype {} is not supported. Convert it to one that frit has, such as bfloat16.",
+        in_quotes(code->get<std::string>()));
   }
   const Shape shape = counts_in(description, "shape"),
               ends = counts_in(description, "data_offsets");
   const std::uint64_t bytes = bytes_for(shape, spelling->dtype);
   if (ends.size() != 2 || std::cmp_not_equal(ends[1] - ends[0], bytes)) {
-    refuse("shape {} of {} takes {} bytes, but its data_offsets are {}.", to_string(shape),
-           name_of(spelling->dtype), bytes, to_string(ends));
+    fail<ValueError>("shape {} of {} takes {} bytes, but its data_offsets are {}.",
+                     to_string(shape), name_of(spelling->dtype), bytes, to_string(ends));
   }
   return {name, spelling->dtype, shape, static_cast<std::uint64_t>(ends[0]),
           static_cast<std::uint64_t>(ends[1])};
@@ -83,7 +84,7 @@ Metadata parse_metadata(const json& given) {
   if (given.is_null()) return {};
   if (!given.is_object() ||
       !std::all_of(given.begin(), given.end(), [](const json& each) { return each.is_string(); }))
-    refuse("its metadata must be an object of strings.");
+    fail<ValueError>("its metadata must be an object of strings.");
   return given.get<Metadata>();
 }
 
@@ -92,35 +93,36 @@ void check_layout(std::vector<Entry> entries, std::uint64_t available) {
   std::uint64_t next = 0;
   for (const Entry& each : entries) {
     if (each.end > available) {
-      refuse(
+      fail<ValueError>(
           "the file is truncated: tensor {} ends {} bytes after the header, but only {} follow it.",
           in_quotes(each.name), each.end, available);
     }
     if (each.begin != next) {
-      refuse("the header is inconsistent: tensor {} {}.", in_quotes(each.name),
-             each.begin < next ? "overlaps another" : "follows a gap");
+      fail<ValueError>("the header is inconsistent: tensor {} {}.", in_quotes(each.name),
+                       each.begin < next ? "overlaps another" : "follows a gap");
     }
     next = each.end;
   }
   if (next != available)
-    refuse("the header is inconsistent: its tensors take {} bytes, but {} follow it.", next,
-           available);
+    fail<ValueError>("the header is inconsistent: its tensors take {} bytes, but {} follow it.",
+                     next, available);
 }
 
 std::uint64_t header_length(const InputFile& file) {
   std::uint64_t length = 0;
   file.read(0, std::as_writable_bytes(std::span(&length, 1)));
   if (length > kMaxJsonSize)
-    refuse("the header claims {} bytes; the limit is {}.", length, kMaxJsonSize);
+    fail<ValueError>("the header claims {} bytes; the limit is {}.", length, kMaxJsonSize);
   if (length > file.size() - kLengthBytes) {
-    refuse("the file is truncated: its header claims {} bytes, but only {} follow.", length,
-           file.size() - kLengthBytes);
+    fail<ValueError>("the file is truncated: its header claims {} bytes, but only {} follow.",
+                     length, file.size() - kLengthBytes);
   }
   return length;
 }
 
 std::string describe(const std::string& name, const Tensor& x, std::uint64_t begin) {
-  if (name == kMetadataKey) refuse("safetensors keeps the name {} for itself.", kMetadataKey);
+  if (name == kMetadataKey)
+    fail<ValueError>("safetensors keeps the name {} for itself.", kMetadataKey);
   const auto* const spelling = std::ranges::find(kSpellings, x.dtype(), &Spelling::dtype);
   if (spelling == kSpellings.end()) {
     throw TypeError(fmt::format(
@@ -187,7 +189,8 @@ void write_safetensors(const Replacement& file, const TensorDict& tensors,
   std::string header = "{" + members + "}";
   header.append(-header.size() % kLengthBytes, ' ');
   if (header.size() > kMaxJsonSize)
-    refuse("the header would have {} bytes; the limit is {}.", header.size(), kMaxJsonSize);
+    fail<ValueError>("the header would have {} bytes; the limit is {}.", header.size(),
+                     kMaxJsonSize);
 
   const auto length = std::bit_cast<std::array<char, kLengthBytes>>(std::uint64_t{header.size()});
   file.write({length.data(), length.size()});

@@ -26,19 +26,20 @@ using Index = std::vector<std::pair<std::string, std::string>>;
 
 Index read_index(const InputFile& file) {
   if (file.size() > kMaxJsonSize)
-    refuse("the index has {} bytes; the limit is {}.", file.size(), kMaxJsonSize);
+    fail<ValueError>("the index has {} bytes; the limit is {}.", file.size(), kMaxJsonSize);
   const Document document = parse_object(file.text(0, file.size()), kMapKey);
   const auto map = document.root.find(kMapKey);
   if (map == document.root.end() || !map->is_object())
-    refuse("it is JSON, but has no \"{}\" as the index of a sharded checkpoint would.", kMapKey);
+    fail<ValueError>("it is JSON, but has no \"{}\" as the index of a sharded checkpoint would.",
+                     kMapKey);
   Index index;
   for (const std::string& name : document.keys) {
     const nlohmann::json& shard = map->at(name);
     if (!shard.is_string())
-      refuse("the index gives no file's name for tensor {}.", in_quotes(name));
+      fail<ValueError>("the index gives no file's name for tensor {}.", in_quotes(name));
     const fs::path place = shard.get<std::string>();
     if (place.is_absolute() || std::ranges::count(place, "..") > 0)
-      refuse("the shard {} is outside the index's folder.", in_quotes(place.native()));
+      fail<ValueError>("the shard {} is outside the index's folder.", in_quotes(place.native()));
     index.emplace_back(name, place.native());
   }
   return index;
@@ -54,7 +55,7 @@ fs::path locate(const fs::path& index, const std::string& shard) {
 
 Contents read_shard(const fs::path& path, Wanted wanted) {
   const InputFile file(path);
-  if (format_of(file) != Format::kSafetensors) refuse("it is not a safetensors file.");
+  if (format_of(file) != Format::kSafetensors) fail<ValueError>("it is not a safetensors file.");
   return read_safetensors(file, wanted);
 }
 
@@ -220,15 +221,15 @@ Contents read_shards(const fs::path& path, const InputFile& file, Wanted wanted)
     }
     if (wanted == Wanted::kMetadata) continue;
     if (!own.tensors.contains(name))
-      refuse("the index puts tensor {} in the shard {}, which lacks it.", in_quotes(name),
-             in_quotes(shard));
+      fail<ValueError>("the index puts tensor {} in the shard {}, which lacks it.", in_quotes(name),
+                       in_quotes(shard));
     all.tensors.set(name, own.tensors.at(name));
   }
   for (const auto& [shard, own] : shards) {
     for (const auto& [name, x] : own.tensors) {
       if (!all.tensors.contains(name))
-        refuse("the shard {} has a tensor {}, which the index lacks.", in_quotes(shard),
-               in_quotes(name));
+        fail<ValueError>("the shard {} has a tensor {}, which the index lacks.", in_quotes(shard),
+                         in_quotes(name));
     }
   }
   return all;
@@ -236,7 +237,7 @@ Contents read_shards(const fs::path& path, const InputFile& file, Wanted wanted)
 
 // No old shard is touched until the new index is in place, so that is the one moment of change.
 void write_shards(const fs::path& path, const TensorDict& tensors, const SaveOptions& options) {
-  if (tensors.empty()) refuse("a sharded checkpoint needs at least one tensor.");
+  if (tensors.empty()) fail<ValueError>("a sharded checkpoint needs at least one tensor.");
   // Through a link, it would land in another folder than its shards, or in a blob that others
   // share.
   const Replacement index(path, Replacement::Link::kReplace);

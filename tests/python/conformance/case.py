@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 import frit
-from formats import kind, parts
 from support import DTYPES, Array, to_numpy
+from support.formats import kind, parts
 
 WIDE = ("float64", "complex128")
 
@@ -28,7 +28,7 @@ class Run:
     random: np.random.Generator
 
     def put(self, array: Array) -> frit.Tensor:
-        """A compact tensor in the device's memory, so that views of it reach kernels as strides."""
+        """A contiguous tensor on the device, so that views of it reach kernels as strides."""
         tensor = frit.asarray(np.array(array, order="C"), device=self.device)
         frit.eval(tensor)
         return tensor

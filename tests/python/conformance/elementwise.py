@@ -9,17 +9,17 @@ import frit
 from conformance import inputs
 from conformance.case import Batch, Case, Run, chunks
 from conformance.inputs import LAYOUTS
-from formats import cast, kind
-from formulas import FORMULAS
 from frit import _core
 from support import COMPLEX, DTYPES, Array, dtype_named, notable
+from support.formats import cast, kind
+from support.formulas import FORMULAS
 
 # With their four inputs, so many results fit one kernel.
 OPS_PER_CASE = 26
 # Several workgroups each. The last is full in the first shape, and ends in a lone element in the
 # second.
 EVEN, ODD = (48, 128), (47, 131)
-OP_LAYOUTS = ("compact", "misaligned", "transposed", "reversed", "broadcast")
+OP_LAYOUTS = ("contiguous", "misaligned", "transposed", "reversed", "broadcast")
 
 
 def ops_for(dtype: str) -> list[str]:
@@ -67,7 +67,7 @@ def op_cases() -> Iterator[Case]:
                     f"ops/{dtype}/{layout}/{names[0]}-{names[-1]}",
                     partial(_ops, names, dtype, layout),
                     dtype,
-                    essential=(dtype, layout) == ("float32", "compact"),
+                    essential=(dtype, layout) == ("float32", "contiguous"),
                 )
 
 
@@ -75,7 +75,7 @@ def lone_op_cases() -> Iterator[Case]:
     """A thread takes several elements only in a small kernel, which a batch of formulas is not."""
     for name in ops_for("float32"):
         if FORMULAS[name].tolerance is not None:
-            yield Case(f"alone/{name}", partial(_ops, [name], "float32", "compact"))
+            yield Case(f"alone/{name}", partial(_ops, [name], "float32", "contiguous"))
 
 
 def _conversions(dtype: str, run: Run) -> Iterator[Batch]:

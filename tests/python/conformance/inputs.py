@@ -6,8 +6,8 @@ import numpy as np
 
 import frit
 from conformance.case import Run
-from formats import from_parts
 from support import COMPLEX, FLOATS, Array, notable
+from support.formats import from_parts
 
 Shape = tuple[int, ...]
 
@@ -80,7 +80,7 @@ def every_other(run: Run, x: Array) -> frit.Tensor:
 # Each gives a tensor with the array's values.
 Layout = Callable[[Run, Array], frit.Tensor]
 LAYOUTS: dict[str, Layout] = {
-    "compact": lambda run, x: run.put(x),
+    "contiguous": lambda run, x: run.put(x),
     "misaligned": misaligned,
     "transposed": transposed,
     "reversed": reversed_rows,

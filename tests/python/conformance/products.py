@@ -17,7 +17,7 @@ SIZES = ((2, 2, 2), (63, 15, 65), (64, 16, 64), (65, 17, 63), (129, 33, 9), (5, 
 class Product(NamedTuple):
     left: Shape
     right: Shape
-    layouts: tuple[str, str] = ("compact", "compact")
+    layouts: tuple[str, str] = ("contiguous", "contiguous")
 
     def arrays(self, run: Run, dtype: str) -> list[Array]:
         return [inputs.moderate(run, shape, dtype) for shape in (self.left, self.right)]
@@ -32,9 +32,9 @@ def _matrices(left: str, right: str) -> list[Product]:
 
 
 FORMS = {
-    "matrix": _matrices("compact", "compact"),
-    "transposed-left": _matrices("transposed", "compact"),
-    "transposed-right": _matrices("compact", "transposed"),
+    "matrix": _matrices("contiguous", "contiguous"),
+    "transposed-left": _matrices("transposed", "contiguous"),
+    "transposed-right": _matrices("contiguous", "transposed"),
     "transposed-both": _matrices("transposed", "transposed"),
     "offset": _matrices("misaligned", "padded"),
     "strided": _matrices("reversed", "stepped"),

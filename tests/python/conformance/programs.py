@@ -10,9 +10,9 @@ import frit
 from conformance import inputs
 from conformance.case import Batch, Case, Run, chunks
 from conformance.elementwise import ops_for
-from formulas import FORMULAS
 from fuzz import generator, program
 from support import dtype_named, notable
+from support.formulas import FORMULAS
 
 RANDOM_PROGRAMS = 48
 

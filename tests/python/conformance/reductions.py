@@ -9,9 +9,9 @@ import numpy as np
 import frit
 from conformance import inputs
 from conformance.case import Batch, Case, Run
-from formats import kind
-from oracle import REDUCTIONS
 from support import COMPLEX, DTYPES, Array, notable
+from support.formats import kind
+from support.oracle import REDUCTIONS
 
 BLOCK = 4096
 # The lengths of one entry mostly share a kernel.

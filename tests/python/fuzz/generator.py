@@ -6,10 +6,10 @@ import random
 from collections.abc import Sequence
 
 import frit
-from formats import Undefined
 from fuzz.program import Line, Program, functions_on
 from fuzz.proposals import FAMILIES, SMOOTH_FAMILIES
 from support import DTYPES
+from support.formats import Undefined
 
 EXTENTS = (0, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8, 16, 17, 33, 70)
 # Large enough to be split between threads, and for reductions to take several blocks.

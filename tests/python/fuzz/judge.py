@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 import frit
-import oracle
-from formats import Undefined
 from fuzz.program import Program, digest, functions_on
 from fuzz.reference import EXPECTED, IN_TORCH
 from fuzz.worker import Worker
-from support import to_numpy
+from support import oracle, to_numpy
+from support.formats import Undefined
 
 GRADIENT_TOLERANCE = 1e-9
 # Past this, the sine of a value magnifies its rounding too much.

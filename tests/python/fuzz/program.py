@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import frit
-from formats import kind, parts
 from support import DTYPES, assigned, sample, to_numpy
+from support.formats import kind, parts
 
 _NAME = re.compile(r"\bv\d+\b")
 

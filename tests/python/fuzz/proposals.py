@@ -2,9 +2,9 @@
 
 import math
 
-from formats import Undefined
-from formulas import FORMULAS
-from oracle import REDUCTIONS
+from support.formats import Undefined
+from support.formulas import FORMULAS
+from support.oracle import REDUCTIONS
 
 NUMBERS = (True, 0, 1, 2, 3, -1, -7, 0.0, 0.1, 0.5, -2.5, 0.5 - 2j)
 SMOOTH_OPS = (

@@ -10,13 +10,12 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-import oracle
-from formats import Undefined, cast, kind, limits, widened
-from formulas import FORMULAS
 from fuzz.program import COMMON, data, moderate
 from fuzz.proposals import SMOOTH_OPS
-from oracle import Expected
-from support import HALVES, assigned
+from support import HALVES, assigned, oracle
+from support.formats import Undefined, cast, kind, limits, widened
+from support.formulas import FORMULAS
+from support.oracle import Expected
 
 
 def _along(axis, *entry):

@@ -1,0 +1,153 @@
+#include "frit/evaluation.hpp"
+
+#include <nanobind/stl/string.h>
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "bindings/tensor.hpp"
+#include "conversion/arguments.hpp"
+#include "conversion/errors.hpp"
+#include "interpreter/gil.hpp"
+
+namespace frit::python {
+namespace {
+
+/// The tensors in nested lists, tuples and dicts. Numbers, strings and `None` may stand beside
+/// them.
+class FoundTensors {
+ public:
+  explicit FoundTensors(std::string_view op) : op_(op) {}
+
+  void search(nb::handle object, int depth = 0) {
+    constexpr int kDeepest = 256;
+    if (depth == kDeepest)
+      fail<ValueError>("{}: a container nests too deeply, or holds itself.", op_);
+    PyObject* raw = object.ptr();
+    if (const Tensor* tensor = tensor_in(object)) {
+      tensors_.push_back(*tensor);
+    } else if (is_list_or_tuple(object)) {
+      for (const nb::handle item : object) search(item, depth + 1);
+    } else if (PyDict_Check(raw)) {
+      search(nb::borrow<nb::dict>(object).values(), depth);
+    } else if (!object.is_none() && !PyUnicode_Check(raw) && !is_tensor_like(object)) {
+      fail<TypeError>(
+          "{}: expected tensors, or lists, tuples and dicts of them, but got an object of type {}.",
+          op_, class_of(object));
+    }
+  }
+
+  const std::vector<Tensor>& tensors() const { return tensors_; }
+
+ private:
+  std::string_view op_;
+  std::vector<Tensor> tensors_;
+};
+
+void eval_objects(std::span<PyObject* const> objects) {
+  if (const Tensor* only = objects.size() == 1 ? tensor_in(objects[0]) : nullptr)
+    return without_gil([held = *only] { eval(held); });
+  if (objects.size() == 1 && PyTuple_CheckExact(objects[0])) {
+    objects = {PySequence_Fast_ITEMS(objects[0]), nb::len(objects[0])};
+  }
+  // A few tensors, bare or in one tuple, need no allocation.
+  std::array<Tensor, 8> held;
+  std::array<const Tensor*, held.size()> few{};
+  std::size_t count = 0;
+  for (; count < objects.size() && count < few.size(); ++count) {
+    const Tensor* tensor = tensor_in(objects[count]);
+    if (tensor == nullptr) break;
+    held[count] = *tensor;
+    few[count] = &held[count];
+  }
+  if (count == objects.size()) {
+    without_gil([&] { eval(std::span(few).first(count)); });
+    return;
+  }
+  FoundTensors found("eval");
+  for (PyObject* object : objects) found.search(object);
+  without_gil([&] { eval(found.tensors()); });
+}
+
+PyObject* eval_fastcall(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+  return guarded([&] {
+    eval_objects({arguments, static_cast<std::size_t>(count)});
+    return nb::none();
+  });
+}
+
+// On CPython's own interface, since nanobind would pack the arguments into a tuple.
+void bind_eval(nb::module_& module) {
+  static PyMethodDef method{
+      "eval", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(eval_fastcall)),
+      METH_FASTCALL,
+      "eval(*tensors)\n--\n\n"
+      "Computes the tensors now, in one plan. They may be in nested lists, tuples and dicts.\n"
+      "Reading a value does this by itself."};
+  module.attr("eval") =
+      checked(PyCFunction_NewEx(&method, module.ptr(), module.attr("__name__").ptr()));
+}
+
+std::string explain_objects(const nb::args& objects) {
+  FoundTensors found("explain");
+  found.search(objects);
+  return without_gil([&] { return explain(found.tensors()); });
+}
+
+struct Counter {
+  const char* name;
+  std::int64_t Stats::* member;
+  const char* summary;
+};
+
+constexpr std::array kCounters{
+    Counter{"launches", &Stats::launches,
+            "Steps run. A kernel, a library call or a reduction in several stages is one."},
+    Counter{"matmuls", &Stats::matmuls, "Those launches that were matrix products."},
+    Counter{"compilations", &Stats::compilations,
+            "Kernels lowered to IR for the first time, on any tier."},
+    Counter{"native_compilations", &Stats::native_compilations,
+            "Kernels built into machine code, not counting those from the disk cache."},
+    Counter{"bytes_in_use", &Stats::bytes_in_use, "The bytes allocated for live tensors."},
+    Counter{"peak_bytes", &Stats::peak_bytes,
+            "The most that `bytes_in_use` has been since the start or `reset_peak_bytes`."},
+};
+
+void bind_stats(nb::module_& module) {
+  nb::class_<Stats> counters(module, "Stats", nb::is_final(), "Counters for the whole process.");
+  for (const Counter& counter : kCounters) {
+    counters.def_ro(counter.name, counter.member, counter.summary);
+  }
+  counters.def("__repr__", [](const Stats& values) {
+    std::string text;
+    for (const Counter& counter : kCounters) {
+      text += text.empty() ? "Stats(" : ", ";
+      text += std::string(counter.name) + "=" + std::to_string(values.*counter.member);
+    }
+    return text + ")";
+  });
+  module.def("stats", stats, "The counters as they stand.");
+  module.def("reset_peak_bytes", reset_peak_bytes, "Lowers `peak_bytes` to the bytes now in use.");
+}
+
+}  // namespace
+
+void bind_evaluation(nb::module_& module) {
+  bind_eval(module);
+  bind_stats(module);
+  module.def("explain", explain_objects, nb::sig("def explain(*tensors: object) -> str"),
+             "The steps that `eval` would run, as text for people to read. Nothing is computed.");
+  module.def(
+      "clear_cache", [] { without_gil(clear_cache); },
+      "Gives the memory that frit keeps for reuse back to the system, on every device. That also\n"
+      "happens by itself to memory that has been idle for some 19,000 evaluations.");
+  module.def(
+      "info", [] { return without_gil(info); },
+      "The version, vector width and threads, and each back end and library as found or\n"
+      "missing.");
+}
+
+}  // namespace frit::python

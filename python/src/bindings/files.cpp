@@ -1,0 +1,126 @@
+#include "bindings/files.hpp"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+
+#include <filesystem>
+#include <string_view>
+
+#include "bindings/tensor.hpp"
+#include "conversion/arguments.hpp"
+#include "conversion/errors.hpp"
+#include "frit/io.hpp"
+#include "interpreter/gil.hpp"
+
+namespace frit::python {
+namespace {
+
+using namespace nb::literals;
+
+constexpr std::string_view kSave = "save";
+
+Returned<"Any"> load_any(PathLike path, DeviceLike device, bool mmap) {
+  const std::filesystem::path file = to_path("load", path);
+  const LoadOptions options{.device = to_optional_device("load", device), .mmap = mmap};
+  const auto loaded = without_gil([&] { return frit::detail::load_either(file, options); });
+  if (const Tensor* x = std::get_if<Tensor>(&loaded)) return {wrap(*x)};
+  return {to_dict(std::get<TensorDict>(loaded))};
+}
+
+bool is_mapping(nb::handle object) { return nb::hasattr(object, "keys"); }
+
+/// Unlike `to_text`, it changes nothing.
+std::string exact_text(std::string_view op, const char* what, nb::handle object) {
+  std::string text;
+  if (!PyUnicode_Check(object.ptr()))
+    fail<TypeError>("{}: {} must be a str, not an object of type {}.", op, what, class_of(object));
+  if (!nb::try_cast(object, text))
+    fail<ValueError>("{}: {} '{}' has no form in UTF-8.", op, what, to_text(object));
+  return text;
+}
+
+/// Python's own floats keep all their digits.
+Tensor to_saved(std::string_view op, nb::handle object) {
+  Tensor x = *TensorArgument(op, object, host());
+  if ((!is_plain_number(object) && !is_list_or_tuple(object)) || !is_inexact(x.dtype())) return x;
+  return to_tensor(op, object, {is_complex(x.dtype()) ? complex128 : float64, host()});
+}
+
+void save_any(PathLike path, Hinted<"_TensorLike | Mapping[str, _TensorLike]"> tensors,
+              Hinted<"Mapping[str, str]"> metadata, bool compress, Integer shard_bytes) {
+  const std::filesystem::path file = to_path(kSave, path);
+  const SaveOptions options{to_metadata(kSave, metadata), compress,
+                            to_optional_integer(kSave, shard_bytes)};
+  if (is_mapping(tensors))
+    return without_gil([&, held = to_tensor_dict(kSave, tensors)] { save(file, held, options); });
+  if (!options.metadata.empty() || compress || options.shard_bytes)
+    fail<ValueError>("{}: metadata, compress and shard_bytes need a dict of tensors.", kSave);
+  without_gil([&, held = to_saved(kSave, tensors)] { save(file, held); });
+}
+
+}  // namespace
+
+std::filesystem::path to_path(std::string_view op, nb::handle object) {
+  PyObject* encoded = nullptr;
+  if (PyUnicode_FSConverter(object.ptr(), static_cast<void*>(&encoded)) == 0) {
+    const nb::python_error error;
+    const nb::str reason(error.value());
+    if (error.matches(PyExc_TypeError)) fail<TypeError>("{}: {}.", op, reason.c_str());
+    fail<ValueError>("{}: the path cannot name a file: {}.", op, reason.c_str());
+  }
+  return nb::steal<nb::bytes>(encoded).c_str();
+}
+
+TensorDict to_tensor_dict(std::string_view op, nb::handle mapping) {
+  if (!is_mapping(mapping))
+    fail<TypeError>("{}: expected a dict of tensors, but got an object of type {}.", op,
+                    class_of(mapping));
+  TensorDict tensors;
+  for (const nb::handle key : mapping.attr("keys")()) {
+    const std::string name = exact_text(op, "a tensor's name", key);
+    const nb::object value = mapping[key];
+    tensors.set(name, to_saved(std::string(op) + ": '" + name + "'", value));
+  }
+  return tensors;
+}
+
+Metadata to_metadata(std::string_view op, nb::handle mapping) {
+  Metadata metadata;
+  if (mapping.is_none()) return metadata;
+  if (!is_mapping(mapping))
+    fail<TypeError>("{}: metadata must be a dict, not an object of type {}.", op,
+                    class_of(mapping));
+  for (const nb::handle key : mapping.attr("keys")())
+    metadata[exact_text(op, "the metadata's key", key)] =
+        exact_text(op, "the metadata's value", nb::object(mapping[key]));
+  return metadata;
+}
+
+StateDict to_dict(const TensorDict& tensors) {
+  StateDict dict;
+  for (const auto& [name, x] : tensors) dict[nb::cast(name)] = wrap(x);
+  return dict;
+}
+
+void bind_files(nb::module_& module) {
+  module.def(
+      "load", load_any, "path"_a, nb::kw_only(), "device"_a = nb::none(), "mmap"_a = false,
+      "A tensor from an npy file, or a dict of them from an npz or safetensors file or the\n"
+      "index of a sharded checkpoint. The content decides, not the name. With `mmap`, the file\n"
+      "is mapped instead of read, and must not be changed in place while its tensors live.");
+  module.def(
+      "load_metadata",
+      [](PathLike path) {
+        return without_gil([file = to_path("load_metadata", path)] { return load_metadata(file); });
+      },
+      "path"_a,
+      "The text that a safetensors file, or an index's shards, have beside their tensors.");
+  module.def(
+      "save", save_any, "path"_a, "tensors"_a, nb::kw_only(), "metadata"_a = nb::none(),
+      "compress"_a = false, "shard_bytes"_a = nb::none(),
+      "Writes a tensor to \".npy\", or a dict of them to \".npz\", \".safetensors\" or, in\n"
+      "shards, \".safetensors.index.json\". An older file is replaced atomically. `metadata`\n"
+      "is for safetensors, `compress` for npz, and `shard_bytes` is by default 5 GB.");
+}
+
+}  // namespace frit::python

@@ -1,0 +1,219 @@
+// The statements of the kernel language. Its values are tensors, so their operations need nothing
+// here. frit/kernel.py turns the halves of branches and loops into `with` and `for`.
+
+#include <nanobind/stl/pair.h>
+
+#include "conversion/arguments.hpp"
+#include "conversion/errors.hpp"
+#include "frit/kernel.hpp"
+
+namespace frit::python {
+namespace {
+
+using namespace nb::literals;
+using kernel::Array;
+using kernel::Place;
+using kernel::Variable;
+
+template <typename... Objects>
+OperandList operands(std::string_view op, Objects... objects) {
+  return {op, nb::make_tuple(nb::handle(objects)...)};
+}
+
+kernel::Position to_position(nb::handle index) {
+  const nb::tuple entries =
+      PyTuple_Check(index.ptr()) ? nb::borrow<nb::tuple>(index) : nb::make_tuple(index);
+  for (const nb::handle entry : entries) {
+    if (entry.is_none() || PySlice_Check(entry.ptr()) || entry.is(Py_Ellipsis))
+      fail<TypeError>(
+          "Array: an index is an integer for each axis. For several neighbours, use line.");
+  }
+  return kernel::Position(*OperandList("Array", entries));
+}
+
+template <void (Place::*kWrite)(const Operand&) &&>
+void write(const Array& array, nb::handle index, nb::handle value) {
+  (array.at(to_position(index)).*kWrite)(operands("Array", value)[0]);
+}
+
+template <Tensor (Array::*kAsk)(std::int64_t) const>
+nb::tuple for_each_axis(const Array& array) {
+  nb::list values;
+  for (std::int64_t axis = 0; axis < array.ndim(); ++axis) values.append(wrap((array.*kAsk)(axis)));
+  return nb::tuple(values);
+}
+
+void bind_array(nb::module_& module) {
+  nb::class_<Array>(
+      module, "Array", nb::is_final(),
+      "An input, an output or workgroup memory, as a kernel sees it. `x[i, j]` loads and\n"
+      "`x[i, j] = v` stores. An index must be from 0 to below the extent.")
+      .def_prop_ro("dtype", &Array::dtype)
+      .def_prop_ro("ndim", &Array::ndim)
+      .def_prop_ro("shape", for_each_axis<&Array::shape>, "The extents, as run-time values.")
+      .def_prop_ro("strides", for_each_axis<&Array::stride>,
+                   "How far apart neighbours are in `flat`.")
+      .def_prop_ro("size", &Array::size, "The number of elements, as a run-time value.")
+      .def_prop_ro("flat", &Array::flat, "The same elements along one axis, in row-major order.")
+      .def(
+          "__getitem__",
+          [](const Array& array, nb::handle index) { return array[to_position(index)]; },
+          nb::arg().none())
+      .def("__setitem__", write<&Place::operator= >, nb::arg().none(), nb::arg().none())
+      .def("__iter__",
+           [](const Array&) {
+             fail<TypeError>("Array: its length is only known when the kernel runs. Use loop.");
+           })
+      .def(
+          "line",
+          [](const Array& array, nb::handle index, nb::handle width) -> Tensor {
+            return array.line(to_position(index), to_integer("line", width));
+          },
+          "index"_a, "width"_a, "Loads `width` neighbours along the last axis, from the index on.")
+      .def("atomic_add", write<&Place::atomic_add>, "index"_a, "value"_a,
+           "Adds to an element, safely from any thread.")
+      .def("atomic_min", write<&Place::atomic_min>, "index"_a, "value"_a,
+           "The same with `minimum`.")
+      .def("atomic_max", write<&Place::atomic_max>, "index"_a, "value"_a,
+           "The same with `maximum`.");
+}
+
+void construct_variable(Variable* self, nb::handle initial, nb::handle given_dtype) {
+  const std::optional<DType> dtype = to_optional_dtype("Variable", given_dtype);
+  const OperandList value = operands("Variable", initial);
+  if (const Tensor* tensor = value[0].tensor()) {
+    new (self) Variable(astype(*tensor, dtype.value_or(tensor->dtype())));
+  } else {
+    new (self) Variable(value[0].scalar(), dtype);
+  }
+}
+
+void bind_variable(nb::module_& module) {
+  std::vector<PyType_Slot> slots = operator_slots();
+  slots.push_back({0, nullptr});
+  nb::class_<Variable> variable(
+      module, "Variable", nb::is_final(), nb::type_slots(slots.data()),
+      "A value or a line that branches and loops can change, by `v.value = x` or `v += x`.\n"
+      "Wherever a value is expected, it stands for what it holds at that point.");
+  variable_class = reinterpret_cast<PyTypeObject*>(variable.ptr());
+  variable.def("__init__", construct_variable, "initial"_a, "dtype"_a = nb::none())
+      .def_prop_rw(
+          "value", [](const Variable& self) { return wrap(self); },
+          [](Variable& self, nb::handle value) { self = operands("Variable", value)[0]; },
+          "What it holds now.")
+      .def_prop_ro("dtype", [](const Variable& self) { return self.dtype(); })
+      .def("__getitem__",
+           [](const Variable& self, nb::handle index) { return wrap(get_item(self, index)); })
+      .def("__setitem__",
+           [](Variable& self, nb::handle index, nb::handle value) {
+             Tensor lanes = self;
+             set_item(lanes, index, value);
+             self = lanes;
+           })
+      .def("__bool__", [](const Variable& self) { return self.item<bool>(); })
+      .def("__index__", [](const Variable& self) { return self.item<std::int64_t>(); });
+  using Update = Tensor (*)(const Operand&, const Operand&);
+  const std::initializer_list<std::pair<const char*, Update>> assignments{
+      {"__iadd__", add},
+      {"__isub__", subtract},
+      {"__imul__", multiply},
+      {"__itruediv__", divide},
+      {"__ifloordiv__", floor_divide},
+      {"__imod__", remainder},
+      {"__ipow__", pow},
+      {"__iand__", bitwise_and},
+      {"__ior__", bitwise_or},
+      {"__ixor__", bitwise_xor},
+      {"__ilshift__", bitwise_left_shift},
+      {"__irshift__", bitwise_right_shift}};
+  for (const auto& [name, function] : assignments) {
+    variable.def(name, [op = function](nb::handle self, nb::handle other) {
+      auto& target = nb::cast<Variable&>(self);
+      target = op(target, operands("Variable", other)[0]);
+      return nb::borrow(self);
+    });
+  }
+}
+
+void bind_values(nb::module_& module) {
+  module.def(
+      "Line",
+      [](const nb::args& parts) -> Tensor { return kernel::Line(*OperandList("Line", parts)); },
+      "A short vector of these values, numbers and lines: a tensor with one axis.");
+  module.def(
+      "dot",
+      [](nb::handle a, nb::handle b) {
+        return kernel::dot(to_tensor("dot", a), to_tensor("dot", b));
+      },
+      "`sum(a * b)` of two lines of one width.");
+  module.def(
+      "constant",
+      [](nb::handle number, nb::handle dtype) {
+        return kernel::constant(to_scalar("constant", number), to_dtype("constant", dtype));
+      },
+      "number"_a, "dtype"_a, "A number as a value of that dtype.");
+}
+
+void bind_control(nb::module_& module) {
+  module.def("begin_when", [](nb::handle condition) {
+    return kernel::detail::begin_when(operands("when", condition)[0]);
+  });
+  module.def("begin_otherwise", kernel::detail::begin_otherwise);
+  module.def("begin_loop", kernel::detail::begin_loop);
+  module.def("begin_counted_loop", [](nb::handle begin, nb::handle end, nb::handle step) {
+    const OperandList bounds = operands("loop", begin, end, step);
+    return kernel::detail::begin_counted_loop(bounds[0], bounds[1], bounds[2]);
+  });
+  module.def("end_block", kernel::detail::end_block);
+  module.def(
+      "break_if",
+      [](nb::handle condition) { kernel::break_if(operands("break_if", condition)[0]); },
+      "Leaves the loop that it is directly in, if the condition holds.");
+}
+
+void bind_threads(nb::module_& module) {
+  const auto along_axis = [&](const char* name, auto function, const char* summary) {
+    module.def(
+        name, [name, function](nb::handle axis) { return function(to_integer(name, axis)); },
+        "axis"_a = 0, summary);
+  };
+  along_axis("global_index", kernel::global_index,
+             "This thread's int64 index along an axis of the grid.");
+  along_axis("grid_size", kernel::grid_size, "The grid's extent, as the launch gave it.");
+  along_axis("local_index", kernel::local_index, "This thread's index in its workgroup.");
+  along_axis("group_index", kernel::group_index, "Its workgroup's index among all.");
+  along_axis("group_count", kernel::group_count, "The number of workgroups.");
+  along_axis("group_size", kernel::group_size, "A workgroup's extent, as the kernel declared it.");
+  const auto over_group = [&](const char* name, auto function, const char* summary) {
+    module.def(
+        name, [name, function](nb::handle x) { return function(to_tensor(name, x)); }, summary);
+  };
+  over_group("group_sum", kernel::group_sum,
+             "Gives every thread the sum of the workgroup's values.");
+  over_group("group_min", kernel::group_min,
+             "Gives every thread the least of the workgroup's values.");
+  over_group("group_max", kernel::group_max,
+             "Gives every thread the greatest of the workgroup's values.");
+  module.def(
+      "shared_array",
+      [](nb::handle shape, nb::handle dtype) {
+        return kernel::shared_array(to_shape("shared_array", shape),
+                                    to_dtype("shared_array", dtype));
+      },
+      "shape"_a, "dtype"_a, "Memory that the threads of a workgroup share. It starts as zeros.");
+  module.def(
+      "barrier", kernel::barrier,
+      "Waits until all threads of the workgroup are here, and can see what each has stored.");
+}
+
+}  // namespace
+
+void bind_kernel_language(nb::module_& module) {
+  bind_array(module);
+  bind_variable(module);
+  bind_values(module);
+  bind_control(module);
+  bind_threads(module);
+}
+
+}  // namespace frit::python

@@ -1,0 +1,188 @@
+// Optimisers, for frit/optim.py, which keeps each group's options in a dict. Also clipping and
+// schedules.
+
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <new>
+
+#include "bindings/files.hpp"
+#include "bindings/nn/bindings.hpp"
+#include "frit/evaluation.hpp"
+#include "frit/nn/clipping.hpp"
+#include "frit/optim.hpp"
+
+namespace frit::python {
+namespace {
+
+using namespace nb::literals;
+using frit::detail::OptimizerAccess;
+using optim::Optimizer;
+using Names = std::vector<std::string>;
+using Group = nb::typed<nb::dict, nb::str, nb::any>;
+
+/// A schedule is called here, so that no optimiser holds an object of Python's.
+template <typename Options>
+Options to_group_options(std::string_view op, const Group& group, std::int64_t steps) {
+  const auto number = [&](const char* key) { return to_double(op, nb::object(group[key])); };
+  const auto flag = [&](const char* key) { return static_cast<bool>(nb::bool_(group[key])); };
+  Options options{.weight_decay = number("weight_decay"), .maximize = flag("maximize")};
+  if (const nb::object lr = group["lr"]; PyCallable_Check(lr.ptr()) != 0) {
+    options.lr = [now = to_double(op, lr(steps))](std::int64_t /*step*/) { return now; };
+  } else {
+    options.lr = number("lr");
+  }
+  if constexpr (std::is_same_v<Options, optim::SGDOptions>) {
+    options.momentum = number("momentum");
+    options.dampening = number("dampening");
+    options.nesterov = flag("nesterov");
+  } else {
+    const nb::object betas = group["betas"];
+    if (!is_sequence(betas) || nb::len(betas) != 2)
+      fail<TypeError>("{}: betas must be two numbers, not {}.", op, nb::repr(betas).c_str());
+    options.betas = {to_double(op, nb::object(betas[0])), to_double(op, nb::object(betas[1]))};
+    options.eps = number("eps");
+    options.amsgrad = flag("amsgrad");
+  }
+  return options;
+}
+
+/// The way back, for the options that a state has brought. A schedule is left out.
+template <typename Options>
+Group to_group(const Options& options) {
+  Group group;
+  if (const double* lr = std::get_if<double>(&options.lr)) group["lr"] = *lr;
+  group["weight_decay"] = options.weight_decay;
+  group["maximize"] = options.maximize;
+  if constexpr (std::is_same_v<Options, optim::SGDOptions>) {
+    group["momentum"] = options.momentum;
+    group["dampening"] = options.dampening;
+    group["nesterov"] = options.nesterov;
+  } else {
+    group["betas"] = nb::make_tuple(options.betas[0], options.betas[1]);
+    group["eps"] = options.eps;
+    group["amsgrad"] = options.amsgrad;
+  }
+  return group;
+}
+
+optim::Parameters parameters_in(std::string_view op, const Group& group, const Names& names) {
+  nn::Named<nn::Parameter> named;
+  for (nn::Parameter& each : to_parameters(op, nb::object(group["params"])))
+    named.emplace_back(names.at(named.size()), std::move(each));
+  return named;
+}
+
+template <typename Options>
+void bind_optimizer(nb::module_& module, const char* op) {
+  using Self = optim::OptimizerWith<Options>;
+  nb::class_<Self, Optimizer>(module, op, nb::is_final())
+      .def("__init__",
+           [op](Self* self, const Group& group, const Names& names) {
+             new (self)
+                 Self(parameters_in(op, group, names), to_group_options<Options>(op, group, 0));
+           })
+      .def("add_group",
+           [op](Self& self, const Group& group, const Names& names) {
+             self.add_param_group(parameters_in(op, group, names),
+                                  to_group_options<Options>(op, group, self.steps()));
+           })
+      .def("configure",
+           [op](Self& self, std::size_t number, const Group& group) {
+             const auto options = to_group_options<Options>(op, group, self.steps());
+             self.options(number) = options;
+           })
+      .def("options",
+           [](Self& self, std::size_t number) { return to_group(self.options(number)); });
+}
+
+/// It changes the parameters with the GIL, and then evaluates them without it.
+void step(Optimizer& self, Hinted<"Gradients"> gradients) {
+  std::vector<Tensor> pending;
+  {
+    const KeepGil keep_gil;
+    for (const nn::Parameter& parameter : self.parameters()) retire(*parameter);
+    pending = OptimizerAccess::lazy_step(self, to_gradients("step", gradients));
+  }
+  without_gil([&] { eval(pending); });
+}
+
+/// Clipping by norm evaluates the CPU's gradients, and keeps the GIL. This lets other threads run
+/// during the backward pass.
+void evaluate_ahead(const Gradients& gradients, const std::vector<nn::Parameter>& parameters) {
+  std::vector<Tensor> pending;
+  for (const nn::Parameter& each : parameters) {
+    if (each->device() != host() || !gradients.contains(each)) continue;
+    if (Tensor gradient = gradients[each]; frit::detail::has_value(gradient))
+      pending.push_back(std::move(gradient));
+  }
+  without_gil([&] { eval(pending); });
+}
+
+void bind_clipping(nb::module_& module) {
+  module.def(
+      "clip_grad_norm",
+      [](Hinted<"Gradients"> gradients, ParameterList parameters, RealNumber max_norm) {
+        constexpr std::string_view kOp = "clip_grad_norm";
+        const std::vector<nn::Parameter> list = to_parameters(kOp, parameters);
+        const double limit = to_double(kOp, max_norm);
+        evaluate_ahead(to_gradients(kOp, gradients), list);
+        const KeepGil keep_gil;
+        return wrap(nn::clip_grad_norm(to_gradients(kOp, gradients), list, limit));
+      },
+      "gradients"_a, "parameters"_a, "max_norm"_a,
+      "Scales the parameters' gradients so that the Euclidean norm of all together is at most\n"
+      "`max_norm`. Returns the norm that they had.");
+  module.def(
+      "clip_grad_value",
+      [](Hinted<"Gradients"> gradients, ParameterList parameters, RealNumber clip_value) {
+        constexpr std::string_view kOp = "clip_grad_value";
+        const KeepGil keep_gil;
+        nn::clip_grad_value(to_gradients(kOp, gradients), to_parameters(kOp, parameters),
+                            to_double(kOp, clip_value));
+      },
+      "gradients"_a, "parameters"_a, "clip_value"_a,
+      "Brings each element of the parameters' gradients within `clip_value` of zero.");
+}
+
+void bind_schedules(nb::module_& module) {
+  module.def("cosine", optim::cosine, "peak"_a, "steps"_a, "final"_a);
+  module.def(
+      "warm_up",
+      [](std::int64_t steps, Hinted<"float | Callable[[int], float]"> then) {
+        if (PyCallable_Check(then.object.ptr()) == 0)
+          return optim::warm_up(steps, to_double("warm_up", then));
+        return optim::warm_up(steps, nb::cast<optim::Schedule>(then.object));
+      },
+      "steps"_a, "then"_a);
+}
+
+}  // namespace
+
+Gradients& to_gradients(std::string_view op, nb::handle object) {
+  if (!nb::isinstance<Gradients>(object)) {
+    fail<TypeError>("{}: expected what frit.backward(loss) gives, but got an object of type {}.",
+                    op, class_of(object));
+  }
+  return nb::cast<Gradients&>(object);
+}
+
+void bind_optimizers(nb::module_& module) {
+  nb::class_<Optimizer>(module, "Optimizer")
+      .def("step", step)
+      .def("inherit", OptimizerAccess::inherit)
+      .def_prop_ro("steps", &Optimizer::steps)
+      .def("state_dict", [](const Optimizer& self) { return to_dict(self.state_dict()); })
+      .def("load_state_dict", [](Optimizer& self, TensorMapping state) {
+        const KeepGil keep_gil;
+        self.load_state_dict(to_tensor_dict("load_state_dict", state));
+      });
+  bind_optimizer<optim::SGDOptions>(module, "SGD");
+  bind_optimizer<optim::AdamOptions>(module, "Adam");
+  bind_optimizer<optim::AdamWOptions>(module, "AdamW");
+  bind_clipping(module);
+  bind_schedules(module);
+}
+
+}  // namespace frit::python

@@ -1,0 +1,208 @@
+// `Parameter` and `Buffer` are subclasses of `Tensor` whose objects point into a place, so every
+// operation sees the tensor that the place holds now.
+
+#include "bindings/nn/places.hpp"
+
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+
+#include "bindings/nn/bindings.hpp"
+#include "frit/autodiff.hpp"
+#include "internal/mutation.hpp"
+
+namespace frit::python {
+namespace {
+
+using namespace nb::literals;
+using frit::detail::Contents;
+
+/// It adds nothing, but nanobind wants a type for each class.
+template <typename Handle>
+struct Object : Contents {};
+
+template <typename Handle>
+std::shared_ptr<Object<Handle>> object_for(const Handle& handle) {
+  return std::reinterpret_pointer_cast<Object<Handle>>(handle.contents());
+}
+
+template <typename Handle>
+Handle handle_in(nb::handle object) {
+  return Handle(nb::inst_ptr<Contents>(object)->shared_from_this());
+}
+
+void set_value(nb::handle self, TensorLike value) {
+  set_place(self, to_source("set", value, *tensor_in(self)));
+}
+
+/// In PyTorch this converts the parameter, where `set` converts the value.
+void set_data(nb::handle self, nb::typed<nb::handle, Tensor> value) {
+  const Tensor &own = *tensor_in(self), *given = tensor_in(value);
+  if (given != nullptr && (given->dtype() != own.dtype() || given->device() != own.device())) {
+    fail<TypeError>(
+        "data: it is {} on {}, and cannot become {} on {}. Convert the module with its `to`, or "
+        "the value with `set`.",
+        own.dtype(), to_string(own.device()), given->dtype(), to_string(given->device()));
+  }
+  set_value(self, {value});
+}
+
+constexpr const char* kNoGrad =
+    "grad: a parameter holds no gradient. Read or replace it in what backward returns, as "
+    "gradients[parameter]; there is nothing to zero. To leave a parameter out of a step, set its "
+    "requires_grad to False.";
+
+template <typename Handle>
+auto bind_place(nb::module_& module, const char* name, bool Contents::* flag, const char* summary) {
+  nb::class_<Object<Handle>, Tensor> place(module, name, nb::is_final(), nb::dynamic_attr(),
+                                           nb::is_weak_referenceable(), summary);
+  const auto arguments = [flag](nb::handle self) {
+    const Contents& contents = *nb::inst_ptr<Contents>(self);
+    return nb::make_tuple(wrap(stop_gradient(contents)), contents.*flag);
+  };
+  const auto attributes = [](nb::handle self) -> nb::object { return self.attr("__dict__"); };
+  place
+      .def("set", set_value,
+           "Puts in the value without its history, converted to this dtype and device.")
+      .def_prop_rw(
+          "data", [](const Tensor& self) { return wrap(stop_gradient(self)); }, set_data,
+          "The value without its history. Assigning one of its dtype and device is `set`.")
+      .def_prop_rw(
+          "grad", [](nb::handle) { throw nb::attribute_error(kNoGrad); },
+          [](nb::handle, nb::handle) { throw nb::attribute_error(kNoGrad); },
+          nb::for_setter(nb::arg().none()), "There is none: `backward` returns the gradients.")
+      .def("__hash__", [](nb::handle self) { return reinterpret_cast<std::intptr_t>(self.ptr()); })
+      .def("__repr__",
+           [name](const Tensor& self) {
+             return name + without_gil([self] { return repr(self); }).substr(sizeof("Tensor") - 1);
+           })
+      .def(
+          "__reduce__",
+          [=](nb::handle self) {
+            return nb::make_tuple(self.type(), arguments(self), attributes(self));
+          },
+          nb::sig("def __reduce__(self) -> tuple[Any, ...]"))
+      .def(
+          "__copy__",
+          [=](nb::handle self) {
+            nb::object twin = self.type()(*arguments(self));
+            attributes(twin).attr("update")(attributes(self));
+            return twin;
+          },
+          nb::sig("def __copy__(self) -> Any"))
+      .def(
+          "__deepcopy__",
+          [=](nb::handle self, nb::handle memo) {
+            nb::object twin = self.type()(*arguments(self));
+            memo[nb::builtins()["id"](self)] = twin;  // An attribute may lead back to it.
+            const nb::object deepcopy = nb::module_::import_("copy").attr("deepcopy");
+            attributes(twin).attr("update")(deepcopy(attributes(self), memo));
+            return twin;
+          },
+          nb::sig("def __deepcopy__(self, memo: object, /) -> Any"));
+  return place;
+}
+
+bool is_of(nb::handle object, const PyTypeObject* type) { return Py_TYPE(object.ptr()) == type; }
+
+}  // namespace
+
+void set_place(nb::handle object, const Tensor& value) {
+  const KeepGil keep_gil;
+  const auto place = handle_in<Place>(object);
+  retire(*place);
+  place.set(value);
+}
+
+std::vector<nn::Parameter> to_parameters(std::string_view op, nb::handle object) {
+  if (is_of(object, parameter_class)) return {handle_in<nn::Parameter>(object)};
+  const auto refuse = [&](nb::handle found) {
+    fail<TypeError>(
+        "{}: expected parameters, as model.parameters() gives them, but got an object of type {}.",
+        op, class_of(found));
+  };
+  if (!nb::isinstance<nb::iterable>(object)) refuse(object);
+  std::vector<nn::Parameter> parameters;
+  for (const nb::handle item : object) {
+    if (!is_of(item, parameter_class)) refuse(item);
+    parameters.push_back(handle_in<nn::Parameter>(item));
+  }
+  return parameters;
+}
+
+nn::Buffer to_buffer(std::string_view op, nb::handle object) {
+  if (object.is_none()) return {};
+  if (!is_of(object, buffer_class))
+    fail<TypeError>("{}: expected an nn.Buffer, but got an object of type {}.", op,
+                    class_of(object));
+  return handle_in<nn::Buffer>(object);
+}
+
+Returned<"dict[str, Any]"> members_of(const nn::Module& layer) {
+  const nb::dict members;
+  for (const auto& [name, each] : layer.named_parameters())
+    members[name.c_str()] = object_for(each);
+  for (const auto& [name, each] : layer.named_buffers()) members[name.c_str()] = object_for(each);
+  return {members};
+}
+
+Mirror::Mirror(std::string_view op, nb::handle module) {
+  if (!nb::hasattr(module, "_places"))
+    fail<TypeError>("{}: expected an nn.Module, but got an object of type {}.", op,
+                    class_of(module));
+  for (const nb::handle entry : module.attr("_places")()) {
+    const nb::object name = entry[0], place = entry[1];
+    if (is_of(place, parameter_class)) {
+      add_parameter(to_text(name), handle_in<nn::Parameter>(place));
+    } else {
+      add_buffer(to_text(name), to_buffer(op, place));
+    }
+  }
+}
+
+void Mirror::retire_values() const {
+  for (const auto& [name, each] : named_parameters()) retire(*each);
+  for (const auto& [name, each] : named_buffers()) retire(*each);
+}
+
+void bind_places(nb::module_& module) {
+  auto parameter = bind_place<nn::Parameter>(
+      module, "Parameter", &Contents::requires_grad,
+      "A tensor that is trained. It is a leaf for `backward`, the same one whatever its value.");
+  parameter
+      .def(nb::new_([](TensorLike data, bool requires_grad) {
+             return object_for(nn::Parameter(to_tensor("Parameter", data), requires_grad));
+           }),
+           "data"_a, "requires_grad"_a = true)
+      .def_prop_rw(
+          "requires_grad",
+          [](nb::handle self) { return handle_in<nn::Parameter>(self).requires_grad(); },
+          [](nb::handle self, bool wanted) {
+            retire(*tensor_in(self));
+            handle_in<nn::Parameter>(self).set_requires_grad(wanted);
+          },
+          "False if it is frozen: it then gets no gradient, and optimisers leave it alone.");
+  auto buffer = bind_place<nn::Buffer>(
+      module, "Buffer", &Contents::persistent,
+      "A tensor that belongs to a model and is not trained, such as a running mean.");
+  buffer
+      .def(nb::new_([](TensorLike data, bool persistent) {
+             return object_for(nn::Buffer(to_tensor("Buffer", data), persistent));
+           }),
+           "data"_a, "persistent"_a = true)
+      .def_prop_ro(
+          "persistent", [](nb::handle self) { return handle_in<nn::Buffer>(self).persistent(); },
+          "Whether it is part of its module's `state_dict`.")
+      .def_prop_rw(
+          "requires_grad", [](nb::handle) { return false; },
+          [](nb::handle, bool wanted) {
+            if (wanted) fail<ValueError>("Buffer: it cannot be trained. Make it a Parameter.");
+          },
+          "Always False.");
+  parameter_class = reinterpret_cast<PyTypeObject*>(parameter.ptr());
+  buffer_class = reinterpret_cast<PyTypeObject*>(buffer.ptr());
+  tensor_class->tp_flags &= ~Py_TPFLAGS_BASETYPE;
+  module.def("is_tracked", frit::detail::is_tracked);
+  module.def("is_part_of_another", frit::internal::is_part_of_another);
+}
+
+}  // namespace frit::python

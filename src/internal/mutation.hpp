@@ -1,0 +1,44 @@
+#pragma once
+
+// For what gives an object a new value, or lets others see its memory: parameters, Python's
+// assignments and exports.
+
+#include <string_view>
+
+#include "frit/tensor.hpp"
+
+#pragma GCC visibility push(default)
+namespace frit {
+class Place;
+}
+
+namespace frit::internal {
+
+/// The value as a leaf that has the gradient of `former`, or one of its own if that is no leaf.
+Tensor next_leaf(const Tensor& former, const Tensor& value, bool is_tracked);
+
+/// What an object holds once an assignment has made `value` of `former`. Within `no_grad` that is
+/// not recorded, so the object keeps the history that it had, and a leaf stays one.
+Tensor in_place_of(const Tensor& former, Tensor value);
+
+/// The result of an op that has nothing to do. Within `no_grad` it has no history, like any other,
+/// or a copy of a parameter would pass for the parameter itself.
+Tensor unchanged(const Tensor& x);
+
+/// Whether `grad`, `vjp` or `jvp` is differentiating it.
+bool is_in_transform(const Tensor& x);
+
+/// Whether this thread is in the function of a user's kernel.
+bool is_tracing_kernel();
+
+/// Whether it is a view, a selection or a second handle of a value that another handle has.
+bool is_part_of_another(const Tensor& x);
+
+/// Throws `ValueError` if the place is a parameter, and a transform is differentiating the value.
+void check_parameter_can_take(std::string_view op, const Place& place, const Tensor& value);
+
+/// Throws `BufferError` for a tensor that is being differentiated.
+void check_exportable(std::string_view op, const Tensor& x);
+
+}  // namespace frit::internal
+#pragma GCC visibility pop

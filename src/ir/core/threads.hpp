@@ -1,0 +1,35 @@
+#pragma once
+
+// The IR's lower level for GPUs: one thread's program, which workgroups of threads run.
+
+#include <cstdint>
+#include <functional>
+
+#include "ir/core/builder.hpp"
+
+namespace frit::ir {
+
+/// The threads of a workgroup, which is also the most that a user's may have. Workgroups lie in one
+/// row.
+inline constexpr int kGroupSize = 256;
+/// The workgroup memory that every kernel can make do with.
+inline constexpr std::int64_t kLeastSharedBytes = std::int64_t{32} << 10;
+/// The most that a thread moves with one instruction.
+inline constexpr std::size_t kWideBytes = 16;
+
+/// The thread's number among those of all workgroups.
+Id emit_thread_in_grid(Builder& builder);
+
+/// Calls `body` with a counter below `count`, in a loop that compilers unroll.
+void emit_repeat(Builder& builder, int count, const std::function<void(Id)>& body);
+
+/// `op` is `kPrivateArray` or `kSharedArray`.
+Id emit_array(Builder& builder, Op op, DType type, int count);
+
+/// `position / divisor` and `position % divisor`, for a power of two and no negative position.
+std::array<Id, 2> emit_split(Builder& builder, Id position, int divisor);
+
+/// The position, or the last one before `end` if it is past that.
+Id emit_clamp(Builder& builder, Id position, Id end);
+
+}  // namespace frit::ir

@@ -1,0 +1,30 @@
+#pragma once
+
+// Checks and rewrites of programs. Each has a file of its own.
+
+#include <string>
+
+#include "ir/core/kernel.hpp"
+
+namespace frit::ir {
+
+/// Throws if the program breaks a rule of the IR at that stage.
+void verify(const Program& program, Stage stage);
+
+/// One line per instruction, for people to read.
+std::string print(const Program& program);
+
+/// Merges equal computations, and drops those that nothing with an effect needs.
+Program simplify(const Program& program);
+
+/// Drops the instructions that nothing with an effect needs, at either stage.
+Program drop_unused(const Program& program);
+
+/// Rewrites reductions to the largest or smallest float as reductions of integers.
+Program lower_float_extrema(const Program& body);
+
+/// Has a scheduled program load its scalar arguments from a copy of all its arguments, to which the
+/// one so numbered points.
+Program spill_arguments(const Program& program, std::size_t words_argument);
+
+}  // namespace frit::ir

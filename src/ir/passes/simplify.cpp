@@ -1,0 +1,34 @@
+// Formulas are traced one by one, so `erf(x)` and its derivative, or `sin(x)` and `cos(x)`, repeat
+// each other's work and constants. This pass shares it. It applies no algebra: that would change
+// values.
+
+#include <map>
+#include <tuple>
+
+#include "ir/passes/passes.hpp"
+#include "ir/passes/rewriter.hpp"
+
+namespace frit::ir {
+
+Program simplify(const Program& program) {
+  using Content = std::tuple<Op, DType, std::array<Id, 4>, std::uint64_t>;
+  std::map<Content, Id> seen;
+  std::vector<Id> open;
+  return drop_unused(rewrite(program, [&](Builder& builder, Id, const Instruction& each) {
+    const Stage stage = traits(each.op).stage;
+    if (stage == Stage::kBoth || stage == Stage::kBody) {
+      const auto [entry, is_new] =
+          seen.try_emplace({each.op, each.type, each.operands, each.immediate});
+      if (is_new) entry->second = builder.append(each);
+      return entry->second;
+    }
+    if (opens_block(each.op)) open.push_back(builder.program().size());
+    if (each.op == Op::kEnd) {
+      std::erase_if(seen, [&](const auto& entry) { return entry.second > open.back(); });
+      open.pop_back();
+    }
+    return builder.append(each);
+  }));
+}
+
+}  // namespace frit::ir

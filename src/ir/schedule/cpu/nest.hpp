@@ -1,0 +1,191 @@
+#pragma once
+
+// What the CPU's loop nests share: the task's arguments, scratch memory, steps and lane loops.
+
+#include <algorithm>
+
+#include "ir/schedule/body_emitter.hpp"
+#include "ir/schedule/cpu/schedule.hpp"
+#include "ir/schedule/loops.hpp"
+#include "ir/schedule/row_passes.hpp"
+
+namespace frit::ir {
+
+/// The nest whose lanes run across rows, which serves column sums and matrix products.
+void schedule_across_rows(const Kernel& kernel, CpuProgram& result);
+
+class CpuNest {
+ protected:
+  using Size = Scratch::Size;
+
+  /// The processor's own prefetcher stops at each page's end, and falls behind a long formula.
+  static constexpr std::int64_t kPrefetchBytes = 3072;
+
+  CpuNest(const Kernel& kernel, CpuProgram& result)
+      : space_(kernel.space),
+        body_(kernel.body),
+        result_(result),
+        builder_(result.program),
+        emitter_(kernel, builder_),
+        passes_(split_into_passes(kernel)),
+        block_results_(kernel.body, kNone) {
+    read_task();
+    for (const Pass& pass : passes_) {
+      for (const Id id : pass.reductions) {
+        block_results_[id] = scratch(id, Size::kBlockResults);
+        emitter_.supply(id, [this, id] { return load_result(id); });
+      }
+    }
+    for (const Pass& pass : passes_) {
+      emitter_.hoist(pass.roots, ~AxisSet{0});
+      emitter_.hoist(pass.row_outputs, ~AxisSet{0});
+      result_.steps += pass.needs_finishing() ? 2 : 1;
+    }
+  }
+
+  bool along_rows() const { return space_.lane_axis >= space_.kept_rank; }
+  AxisSet reduced_axes() const { return ~space_.kept_axes(); }
+
+  Id task(Task word, DType type = int64) {
+    return builder_.emit(Op::kArgument, type, {},
+                         space_.argument_count() + static_cast<std::size_t>(word));
+  }
+
+  void read_task() {
+    zero_ = builder_.position(0);
+    one_ = builder_.position(1);
+    rows_ = length_ = one_;
+    for (std::size_t axis = 0; axis < space_.rank(); ++axis) {
+      const bool kept = axis < space_.kept_rank;
+      (kept ? kept_extents_ : reduced_extents_).push_back(emitter_.extent(axis));
+      Id& product = kept ? rows_ : length_;
+      product = builder_.multiply(product, emitter_.extent(axis));
+    }
+    const bool one_chain =
+        std::ranges::count(body_.instructions, Op::kContract, &Instruction::op) > 0;
+    if (one_chain) result_.block_length = std::int64_t{1} << 62;
+    lanes_ = one_chain ? 1 : kReduceLanes;
+    block_length_ = builder_.position(result_.block_length);
+    blocks_ = builder_.add(
+        builder_.emit(Op::kDivide, {builder_.subtract(length_, one_), block_length_}), one_);
+    step_ = task(Task::kStep, uint64);
+    all_steps_ = builder_.emit(Op::kEqual, {step_, builder_.constant(uint64, kAllSteps)});
+    streaming_ = task(Task::kStreaming, bool_);
+  }
+
+  /// A new scratch array for values of the instruction's type.
+  Id scratch(Id id, Size size) {
+    const std::size_t argument =
+        space_.argument_count() + static_cast<std::size_t>(Task::kScratch) + result_.scratch.size();
+    result_.scratch.push_back({body_[id].type, size});
+    return builder_.emit(Op::kBuffer, body_[id].type, {}, argument);
+  }
+
+  Id load_lanes(Id buffer, Id at) { return builder_.emit(Op::kLoadLanes, {buffer, at, one_}); }
+  void store_lanes(Id buffer, Id at, Id value) {
+    builder_.emit(Op::kStoreLanes, {buffer, at, one_, value});
+  }
+  Id combine(Id reduction, Id a, Id b) { return emit_combine(builder_, body_[reduction], a, b); }
+  Id identity(Id reduction) { return emit_identity(builder_, body_[reduction]); }
+
+  /// A finished reduction's value, which is the first of its block results.
+  Id load_result(Id reduction) {
+    const Id buffer = block_results_[reduction];
+    if (along_rows()) return builder_.emit(Op::kLoad, {buffer, results_at_});
+    return load_lanes(buffer, builder_.add(results_at_, scratch_at_));
+  }
+
+  /// Emits `body`, to run if `step` is asked for. What follows, up to `end_steps`, runs only if a
+  /// later step is, so that nothing reads a result before it is there.
+  void step(int number, const std::function<void()>& body) {
+    const Id here = builder_.constant(uint64, number);
+    const Id asked = builder_.emit(Op::kEqual, {step_, here});
+    emit_if(builder_, builder_.emit(Op::kOr, {all_steps_, asked}), [&] {
+      const BodyEmitter::Scope scope(emitter_);
+      body();
+    });
+    builder_.emit(Op::kIf, {builder_.emit(Op::kLess, {here, step_})});
+  }
+
+  void end_steps() {
+    for (int i = 0; i < result_.steps; ++i) builder_.emit(Op::kEnd);
+  }
+
+  /// Calls `body` with each block of this task, and the positions where it begins and ends.
+  void for_blocks(const std::function<void(Id, Id, Id)>& body) {
+    emit_for(builder_, task(Task::kBlockBegin), task(Task::kBlockEnd), 1, [&](Id block) {
+      const Id begin = builder_.multiply(block, block_length_);
+      body(block, begin, builder_.emit(Op::kMin, {builder_.add(begin, block_length_), length_}));
+    });
+  }
+
+  /// A lane loop over the segment, with all that does not change within it computed before it.
+  /// Within it, `scratch_at_` counts lanes' positions from `origin`.
+  void for_lanes(const Segment& segment, Id origin, const std::vector<Id>& roots,
+                 const std::function<void()>& body) {
+    const BodyEmitter::Scope scope(emitter_);
+    emitter_.hoist(roots, axis_bit(space_.lane_axis));
+    const Id shift = builder_.subtract(origin, segment.index.back());
+    emitter_.for_lanes(segment.index.back(), segment.end, [&](Id first) {
+      scratch_at_ = builder_.add(shift, first);
+      body();
+    });
+  }
+
+  /// Writes the value to a scratch array, and has later loops read it from there.
+  void keep(Id id, Id buffer) {
+    store_lanes(buffer, scratch_at_, emitter_.value(id));
+    emitter_.supply(id, [this, buffer] { return load_lanes(buffer, scratch_at_); });
+  }
+
+  /// Computes all the values first, so that the stores do not hold up the loads.
+  void store_all(const std::vector<Id>& outputs, Id streaming) {
+    emitter_.hoist(outputs, 0);
+    for (const Id output : outputs) emitter_.store(output, streaming);
+  }
+
+  void for_row_segments(std::int64_t longest, const std::function<void(const Segment&)>& body) {
+    emit_for_segments(builder_, kept_extents_, task(Task::kRowBegin), task(Task::kRowEnd), longest,
+                      [&](const Segment& segment) {
+                        emitter_.move_to(0, segment.index);
+                        body(segment);
+                      });
+  }
+
+  /// The first pass fetches ahead of itself. Later ones find their row in cache and leave the
+  /// memory bus idle, so the second fetches the next row meanwhile.
+  void prefetch(const Pass& pass) {
+    const std::ptrdiff_t number = &pass - passes_.data();
+    const PerInstruction<bool> needed = emitter_.needed(pass.roots);
+    for (Id id = 0; id < body_.size(); ++id) {
+      if (body_[id].op != Op::kInput) continue;
+      if (number == 0 && needed[id]) emitter_.prefetch_ahead(id, kPrefetchBytes);
+      if (number == 1 && !space_.long_rows) emitter_.prefetch_along(id, space_.kept_rank - 1);
+    }
+  }
+
+  /// A tile's later elements lie pages away, where the processor does not look.
+  void prefetch_inputs(std::int64_t steps) {
+    for (Id id = 0; id < body_.size(); ++id) {
+      if (body_[id].op == Op::kInput) emitter_.prefetch_along(id, space_.kept_rank, steps);
+    }
+  }
+
+  const Space& space_;
+  const Program& body_;
+  CpuProgram& result_;
+  Builder builder_;
+  BodyEmitter emitter_;
+  std::vector<Pass> passes_;
+  std::int64_t lanes_ = kReduceLanes;
+
+  // Values in the scheduled program.
+  std::vector<Id> kept_extents_, reduced_extents_;
+  Id zero_ = kNone, one_ = kNone, rows_ = kNone, length_ = kNone;
+  Id block_length_ = kNone, blocks_ = kNone;
+  Id step_ = kNone, all_steps_ = kNone, streaming_ = kNone;
+  PerInstruction<Id> block_results_;
+  Id results_at_ = kNone, scratch_at_ = kNone;
+};
+
+}  // namespace frit::ir

@@ -1,0 +1,57 @@
+#pragma once
+
+// Lowers a kernel to loops over lanes, for one thread's share of a launch. The result suits any
+// vector width, so the interpreter and the compiler run the very same program.
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "ir/core/kernel.hpp"
+
+namespace frit::ir {
+
+/// When lanes run across rows, a thread works on this many rows at a time.
+inline constexpr std::int64_t kRowTile = 512;
+
+/// The arguments that follow the kernel's own, and tell a thread what its share is.
+///
+/// A thread usually takes whole rows through all their passes. A few long rows are shared instead,
+/// in steps with a barrier after each: step 2p runs pass p on some of the rows' blocks, and step
+/// 2p + 1 folds the blocks' results. The additions are the same either way.
+enum class Task : std::uint8_t {
+  kRowBegin,
+  kRowEnd,
+  kBlockBegin,
+  kBlockEnd,
+  kStep,       ///< The step to run, or `kAllSteps`.
+  kStreaming,  ///< Whether outputs should bypass the caches.
+  kScratch,    ///< The address of each scratch array, from here on.
+};
+inline constexpr Bits kAllSteps = ~Bits{0};
+
+struct Scratch {
+  enum class Size : std::uint8_t {
+    /// A value per block, for one row or one tile of rows. In steps, threads share it, and it has a
+    /// value per block for every row.
+    kBlockResults,
+    kRow,        ///< A value per element of a row. A program with one cannot run in steps.
+    kTile,       ///< `kRowTile` values.
+    kTileLanes,  ///< `kReduceLanes` times as many.
+  };
+  DType type;
+  Size size;
+};
+
+struct CpuProgram {
+  Program program;
+  std::vector<Scratch> scratch;
+  /// The number of steps, or 0 if rows cannot be shared.
+  int steps = 0;
+  /// The elements of a row that make one block.
+  std::int64_t block_length = kReduceBlock;
+};
+
+CpuProgram schedule_for_cpu(const Kernel& kernel);
+
+}  // namespace frit::ir

@@ -1,0 +1,66 @@
+// A back end has workgroups in one row, and threads in one row within each. This pass finds a
+// thread's place in a grid of any rank from those two numbers. The last axis is the fastest.
+
+#include "ir/core/grid.hpp"
+#include "ir/core/threads.hpp"
+#include "ir/passes/passes.hpp"
+#include "ir/schedule/loops.hpp"
+
+namespace frit::ir {
+namespace {
+
+struct Place {
+  std::vector<Id> index, group;
+};
+
+std::vector<Id> unravel_to_int64(Builder& builder, Id position, std::span<const Id> extents) {
+  std::vector<Id> index = emit_unravel(builder, position, extents);
+  for (Id& entry : index) entry = builder.emit(Op::kCast, int64, {entry});
+  return index;
+}
+
+Place place_in_workgroup(Builder& builder, const GridKernel& kernel) {
+  const Id group = builder.emit(Op::kGroup, builder.position_type(), {});
+  const Id thread = builder.emit(Op::kThread, builder.position_type(), {});
+  std::vector<Id> sizes;
+  for (const std::int64_t size : kernel.workgroup) sizes.push_back(builder.position(size));
+  Place place{.index = unravel_to_int64(builder, thread, sizes),
+              .group = unravel_to_int64(builder, group, emit_task_extents(builder, kernel))};
+  for (std::size_t axis = 0; axis < kernel.rank; ++axis) {
+    const Id size = builder.constant(int64, kernel.workgroup[axis]);
+    place.index[axis] = builder.add(builder.multiply(place.group[axis], size), place.index[axis]);
+  }
+  return place;
+}
+
+void copy_at(const Place& place, const Program& program, Builder& builder) {
+  PerInstruction<Id> renamed(program, kNone);
+  for (Id id = 0; id < program.size(); ++id) {
+    const Instruction& each = program[id];
+    renamed[id] = each.op == Op::kIndex        ? place.index[each.immediate]
+                  : each.op == Op::kGroupIndex ? place.group[each.immediate]
+                                               : builder.append(with_operands(each, renamed));
+  }
+}
+
+}  // namespace
+
+Program schedule_grid_for_gpu(const GridKernel& kernel, DType position_type) {
+  Program result{.instructions = {}, .tables = kernel.program.tables};
+  Builder builder(result, position_type);
+  if (kernel.workgroup.empty()) {
+    const Id thread = emit_thread_in_grid(builder);
+    const Id count = builder.emit(Op::kArgument, position_type, {}, kernel.arguments);
+    emit_if(builder, builder.emit(Op::kLess, {thread, count}), [&] {
+      copy_at({unravel_to_int64(builder, thread, emit_task_extents(builder, kernel)), {}},
+              kernel.program, builder);
+    });
+  } else {
+    copy_at(place_in_workgroup(builder, kernel), kernel.program, builder);
+  }
+  result = simplify(result);
+  verify(result, Stage::kThreads);
+  return result;
+}
+
+}  // namespace frit::ir

@@ -1,0 +1,28 @@
+#pragma once
+
+// Lowers a kernel to the programs of a GPU's threads. It is the same for every kind of GPU.
+
+#include <vector>
+
+#include "ir/schedule/gpu/mapping.hpp"
+
+namespace frit::ir {
+
+/// One dispatch. It needs enough workgroups for the argument `count`, at `per_group` each.
+struct GpuStep {
+  Program program;
+  GpuArgument count = GpuArgument::kTasks;
+  int per_group = 1;
+};
+
+/// The kernel's float extrema must have been lowered. The steps run one after the other.
+std::vector<GpuStep> schedule_for_gpu(const Kernel& kernel, const GpuMapping& mapping,
+                                      const GpuTarget& target);
+
+// Its parts, which leave unused instructions behind.
+GpuStep schedule_elements(const Kernel& kernel, const GpuMapping& mapping);
+GpuStep schedule_in_order(const Kernel& kernel, const GpuMapping& mapping);
+std::vector<GpuStep> schedule_rows(const Kernel& kernel, const GpuMapping& mapping,
+                                   const GpuTarget& target);
+
+}  // namespace frit::ir

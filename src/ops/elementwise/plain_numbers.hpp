@@ -1,0 +1,32 @@
+#pragma once
+
+// What an op makes of plain numbers alone, as in `sqrt(2.0)`, is a float32 or complex64 tensor that
+// still acts as a number: it widens no other tensor, and has double precision beside one that has.
+
+#include <cstddef>
+#include <span>
+
+#include "internal/op_table.hpp"
+#include "tensor/internals.hpp"
+
+namespace frit::ops {
+
+/// The formula of such a tensor's node, whose `value` holds the number in double precision.
+extern const graph::Formula* const kNumberFormula;
+
+/// Whether it is a plain number or such a tensor. One that is being differentiated is not.
+inline bool is_number(const Operand& operand) {
+  const Tensor* x = operand.tensor();
+  return x == nullptr || (tensor::node_of(*x).formula == kNumberFormula &&
+                          tensor::Internals::history(*x) == nullptr);
+}
+
+/// The value of an operand for which `is_number` holds.
+Scalar number_of(const Operand& operand);
+
+/// The op's inexact `result` as such a tensor. The operands are all numbers, and the first few are
+/// conditions.
+Tensor as_number(const Tensor& result, const internal::ElementwiseOp& op,
+                 std::span<const Operand> operands, std::size_t conditions);
+
+}  // namespace frit::ops

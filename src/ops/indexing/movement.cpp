@@ -1,0 +1,141 @@
+// Extracting and overwriting are each other's derivatives, and so are gathering and scattering.
+
+#include "ops/indexing/movement.hpp"
+
+#include "frit/creation.hpp"
+#include "frit/views.hpp"
+#include "ops/indexing/positions.hpp"
+#include "ops/shared.hpp"
+#include "tensor/history.hpp"
+
+namespace frit::ops {
+namespace {
+
+using tensor::AutogradNode;
+using tensor::node_of;
+
+class Identity final : public graph::Formula {
+ public:
+  std::string_view name() const override { return "copy"; }
+  math::Element trace(std::span<const math::Element> operands, DType) const override {
+    return operands[0];
+  }
+};
+
+const Identity kIdentity;
+
+Tensor zeros_beside(const Tensor& x, const Shape& shape) {
+  return zeros(shape, {.dtype = x.dtype(), .device = x.device()});
+}
+
+/// The index with the source's extent along the axis.
+Tensor for_each_turn(const Tensor& index, const Tensor& source, std::size_t axis) {
+  return broadcast_to(index, with_extent(index.shape(), axis, source.shape()[axis]));
+}
+
+/// Where no later entry of the index names the same place.
+Tensor is_last_to_write(const Tensor& index, std::size_t axis, std::int64_t extent) {
+  const Tensor turn = positions_along(index, axis, index.shape()[axis]);
+  const Tensor last = scatter_along(zeros_beside(index, with_extent(index.shape(), axis, extent)),
+                                    index, broadcast_to(turn, index.shape()), axis);
+  return gather_along(last, index, axis) == turn;
+}
+
+/// The indices in one line along the axis of a tensor of that rank.
+Tensor as_line(const Tensor& indices, std::size_t rank, std::size_t axis) {
+  return reshape(indices, with_extent(Shape::filled(rank, 1), axis, indices.size()));
+}
+
+}  // namespace
+
+Tensor extract(const Tensor& x, const Shape& shape, const Layout& layout) {
+  return tensor::recorded(
+      tensor::wrap(graph::make_view(node_of(x), shape, layout)), {&x},
+      [layout](AutogradNode& record, std::size_t, const Tensor& cotangent) {
+        const Shape& whole = record.inputs[0].shape();
+        return overwrite(zeros_beside(cotangent, whole), cotangent, layout);
+      },
+      tensor::Reads::kNone);
+}
+
+Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout) {
+  return tensor::recorded(
+      tensor::wrap(graph::make_overwrite(node_of(base), node_of(part), layout)), {&base, &part},
+      [layout](AutogradNode& record, std::size_t input, const Tensor& cotangent) {
+        const Shape& shape = record.inputs[1].shape();
+        return input == 0 ? overwrite(cotangent, zeros_beside(cotangent, shape), layout)
+                          : extract(cotangent, shape, layout);
+      },
+      tensor::Reads::kNone);
+}
+
+Tensor fresh(const Tensor& x) {
+  graph::Node& node = node_of(x);
+  return tensor::recorded(
+      tensor::wrap(graph::make_map(kIdentity, node.dtype, node.shape, {Ref(&node)})), {&x},
+      [](AutogradNode&, std::size_t, const Tensor& cotangent) { return cotangent; },
+      tensor::Reads::kNone);
+}
+
+Tensor gather_along(const Tensor& x, const Tensor& index, std::size_t axis, Repeats repeats) {
+  return tensor::recorded(
+      tensor::wrap(graph::make_gather(node_of(x), node_of(index), axis)), {&x, &index},
+      [axis, repeats](AutogradNode& record, std::size_t, const Tensor& cotangent) {
+        const Shape& shape = record.inputs[0].shape();
+        const Tensor start =
+            zeros_beside(cotangent, with_extent(cotangent.shape(), axis, shape[axis]));
+        const Scatter scatter = repeats == Repeats::kMay ? scatter_add_along : scatter_along;
+        return sum_to_shape(scatter(start, record.input(1), cotangent, axis, repeats), shape);
+      },
+      tensor::Reads::kNone);
+}
+
+Tensor take_along(const Tensor& x, const Tensor& indices, std::size_t axis, Repeats repeats) {
+  return reshape(gather_along(x, as_line(indices, x.shape().size(), axis), axis, repeats),
+                 replace_axes(x.shape(), axis, 1, indices.shape()));
+}
+
+Tensor scatter_along(const Tensor& base, const Tensor& index, const Tensor& source,
+                     std::size_t axis, Repeats repeats) {
+  const Tensor places = for_each_turn(index, source, axis);
+  return tensor::recorded(
+      tensor::wrap(graph::make_scatter(node_of(base), node_of(places), node_of(source), axis,
+                                       nullptr, repeats == Repeats::kNever)),
+      {&base, &source, &places},
+      [axis, repeats](AutogradNode& record, std::size_t input, const Tensor& cotangent) {
+        const Tensor at = record.input(2);
+        if (input == 0) {
+          return scatter_along(cotangent, at, zeros_beside(cotangent, record.inputs[1].shape()),
+                               axis, repeats);
+        }
+        Tensor taken = gather_along(cotangent, at, axis, repeats);
+        if (repeats == Repeats::kNever) return taken;
+        return where(is_last_to_write(at, axis, cotangent.shape()[axis]), taken, 0);
+      },
+      tensor::Reads::kNone);
+}
+
+Tensor scatter_add_along(const Tensor& base, const Tensor& index, const Tensor& source,
+                         std::size_t axis, Repeats repeats) {
+  if (is_half(base.dtype()) && repeats == Repeats::kMay) {
+    return astype(scatter_add_along(astype(base, float32), index, astype(source, float32), axis),
+                  base.dtype());
+  }
+  const Tensor places = for_each_turn(index, source, axis);
+  return tensor::recorded(
+      tensor::wrap(graph::make_scatter(node_of(base), node_of(places), node_of(source), axis,
+                                       &addition(), repeats == Repeats::kNever)),
+      {&base, &source, &places},
+      [axis, repeats](AutogradNode& record, std::size_t input, const Tensor& cotangent) {
+        return input == 0 ? cotangent : gather_along(cotangent, record.input(2), axis, repeats);
+      },
+      tensor::Reads::kNone);
+}
+
+Tensor put_along(Scatter scatter, const Tensor& base, const Tensor& indices, const Tensor& source,
+                 std::size_t axis, Repeats repeats) {
+  return scatter(base, as_line(indices, base.shape().size(), axis),
+                 reshape(source, with_extent(base.shape(), axis, indices.size())), axis, repeats);
+}
+
+}  // namespace frit::ops

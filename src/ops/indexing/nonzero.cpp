@@ -1,0 +1,58 @@
+#include "frit/creation.hpp"
+#include "frit/evaluation.hpp"
+#include "frit/indexing.hpp"
+#include "frit/views.hpp"
+#include "ops/indexing/movement.hpp"
+#include "tensor/history.hpp"
+
+namespace frit {
+namespace {
+
+/// One pass without a branch, which beats the several of a parallel method on any CPU.
+Tensor positions_on_host(const Tensor& mask, std::int64_t count) {
+  const Memory memory = compact_memory_of(mask);
+  return fill_from({count}, int64, [&](std::span<std::byte> bytes) {
+    const auto* flags = static_cast<const std::uint8_t*>(memory.data);
+    auto* const positions = reinterpret_cast<std::int64_t*>(bytes.data());
+    for (std::int64_t i = 0, found = 0; found < count && i < mask.size(); ++i) {
+      positions[found] = i;
+      found += flags[i] != 0 ? 1 : 0;
+    }
+  });
+}
+
+/// Moves the chosen positions to the front and the others behind them, so that no two meet.
+Tensor positions_by_scan(const Tensor& mask, std::int64_t count) {
+  const Tensor position = arange(mask.size(), {.device = mask.device()});
+  const Tensor so_far = ops::scan(astype(mask, int64), 0, ops::addition());
+  const Tensor place = where(mask, so_far - 1, position - so_far + count);
+  return narrow(ops::scatter_along(position, place, position, 0, ops::Repeats::kNever), 0, 0,
+                count);
+}
+
+}  // namespace
+
+// The mask is a copy, so that memory shared with another library cannot change between the passes.
+Tensor ops::nonzero_positions(const Tensor& x) {
+  const Tensor mask = fresh(reshape(astype(x, bool_), {x.size()}));
+  const Tensor total = sum(mask);
+  eval(mask, total);
+  const auto count = total.item<std::int64_t>();
+  return tensor::node_of(x).device.is_host() ? positions_on_host(mask, count)
+                                             : positions_by_scan(mask, count);
+}
+
+std::vector<Tensor> nonzero(const Tensor& x) {
+  if (x.ndim() == 0)
+    fail<ValueError>("nonzero: needs at least one axis. Reshape the tensor to (1,).");
+  std::vector<Tensor> indices(x.shape().size());
+  Tensor rest = ops::nonzero_positions(x);
+  for (std::size_t axis = indices.size(); axis-- > 1;) {
+    indices[axis] = rest % x.shape()[axis];
+    rest = floor_divide(rest, x.shape()[axis]);
+  }
+  indices[0] = rest;
+  return indices;
+}
+
+}  // namespace frit

@@ -1,0 +1,30 @@
+#pragma once
+
+// What matrix products and convolutions share.
+
+#include <string_view>
+
+#include "frit/elementwise.hpp"
+#include "ops/shared.hpp"
+#include "tensor/internals.hpp"
+
+namespace frit::ops {
+
+/// The dtype in which the two are multiplied. Throws for bools, and for operands on two devices.
+inline DType product_dtype(std::string_view op, const Tensor& a, const Tensor& b) {
+  check_same_device(op, a, b);
+  const DType dtype = promote(op, a.dtype(), b.dtype());
+  check_numeric(op, dtype);
+  return dtype;
+}
+
+/// A product of complex tensors from four products of their parts.
+template <typename Multiply>
+Tensor multiply_by_parts(const Tensor& a, const Tensor& b, const Multiply& multiply) {
+  const Tensor a_re = real(a), a_im = imag(a);
+  const Tensor b_re = real(b), b_im = imag(b);
+  return from_parts(multiply(a_re, b_re) - multiply(a_im, b_im),
+                    multiply(a_re, b_im) + multiply(a_im, b_re));
+}
+
+}  // namespace frit::ops

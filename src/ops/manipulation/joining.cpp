@@ -1,0 +1,113 @@
+// Each part is computed straight into its place in the result, by a chain of overwrites that share
+// one buffer.
+
+#include "frit/joining.hpp"
+
+#include "frit/creation.hpp"
+#include "frit/views.hpp"
+#include "ops/indexing/movement.hpp"
+#include "ops/shared.hpp"
+#include "tensor/history.hpp"
+
+namespace frit {
+namespace {
+
+using tensor::node_of;
+
+void check_any(std::string_view op, const std::vector<Tensor>& tensors) {
+  if (tensors.empty()) fail<ValueError>("{}: needs at least one tensor.", op);
+}
+
+Shape joined_shape(std::string_view op, const std::vector<Tensor>& parts, std::size_t axis) {
+  Shape shape = with_extent(parts[0].shape(), axis, 0);
+  const Shape others = shape;
+  for (const Tensor& part : parts) {
+    if (part.ndim() != parts[0].ndim() || with_extent(part.shape(), axis, 0) != others) {
+      fail<ValueError>("{}: shapes {} and {} may differ only along axis {}.", op, parts[0].shape(),
+                       part.shape(), axis);
+    }
+    shape[axis] += part.shape()[axis];
+    check_shape(op, shape);
+  }
+  return shape;
+}
+
+Layout place_of(const Shape& part, const Shape& whole, std::size_t axis, std::int64_t start) {
+  Layout layout = contiguous_layout(whole);
+  layout.offset = start * layout.strides[axis];
+  if (part[axis] == 1) layout.strides[axis] = 0;
+  return layout;
+}
+
+/// Throws unless they are on one device.
+DType common_dtype(std::string_view op, const std::vector<Tensor>& parts) {
+  DType dtype = parts[0].dtype();
+  for (const Tensor& part : parts) {
+    ops::check_same_device(op, parts[0], part);
+    dtype = promote(op, dtype, part.dtype());
+  }
+  return dtype;
+}
+
+Tensor join(std::string_view op, std::vector<Tensor> parts, std::int64_t given_axis) {
+  const std::size_t axis = normalize_axis(op, given_axis, parts[0].shape());
+  const Shape shape = joined_shape(op, parts, axis);
+  const DType dtype = common_dtype(op, parts);
+  Tensor result;
+  tensor::Reasons reasons;
+  std::vector<std::int64_t> starts{0};
+  for (Tensor& part : parts) {
+    part = astype(part, dtype);
+    reasons |= tensor::reasons_of(part);
+    const Layout layout = place_of(part.shape(), shape, axis, starts.back());
+    starts.push_back(starts.back() + part.shape()[axis]);
+    if (part.size() == 0) continue;
+    result = tensor::wrap(result.defined()
+                              ? graph::make_overwrite(node_of(result), node_of(part), layout)
+                              : graph::make_first_part(shape, node_of(part), layout));
+  }
+  if (!result.defined()) result = zeros(shape, {.dtype = dtype, .device = parts[0].device()});
+  if (reasons.levels == 0 || !is_inexact(dtype)) return result;
+  std::vector<tensor::Saved> saved;
+  saved.reserve(parts.size());
+  for (const Tensor& part : parts) saved.push_back(tensor::save(part));
+  tensor::attach_node(
+      result, reasons, std::move(saved),
+      [axis, starts = std::move(starts)](tensor::AutogradNode& record, std::size_t input,
+                                         const Tensor& cotangent) {
+        const Shape& own = record.inputs[input].shape();
+        return ops::extract(cotangent, own, place_of(own, cotangent.shape(), axis, starts[input]));
+      });
+  return result;
+}
+
+}  // namespace
+
+Tensor concat(const std::vector<Tensor>& tensors, const ConcatOptions& options) {
+  check_any("concat", tensors);
+  std::vector<Tensor> parts = tensors;
+  if (!options.axis) {
+    for (Tensor& part : parts) part = reshape(part, {part.size()});
+  }
+  return join("concat", std::move(parts), options.axis.value_or(0));
+}
+
+Tensor stack(const std::vector<Tensor>& tensors, const StackOptions& options) {
+  check_any("stack", tensors);
+  const Shape& shape = tensors[0].shape();
+  const Shape widened =
+      replace_axes(shape, normalize_axis("stack", options.axis, shape, 1), 0, {1});
+  check_shape("stack", widened);
+  // A result of plain numbers has its double precision only until it is reshaped.
+  const DType dtype = common_dtype("stack", tensors);
+  std::vector<Tensor> parts;
+  parts.reserve(tensors.size());
+  for (const Tensor& each : tensors) {
+    if (each.shape() != shape)
+      fail<ValueError>("stack: shapes {} and {} must be equal.", shape, each.shape());
+    parts.push_back(reshape(astype(each, dtype), widened));
+  }
+  return join("stack", std::move(parts), options.axis);
+}
+
+}  // namespace frit

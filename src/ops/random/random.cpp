@@ -1,0 +1,207 @@
+// A draw is an element-wise formula of an element's counter and the seed. Both are built from
+// constants, which kernels take as arguments. A call that throws leaves its generator as it was.
+
+#include "frit/random.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include "frit/creation.hpp"
+#include "frit/elementwise.hpp"
+#include "frit/sorting.hpp"
+#include "frit/views.hpp"
+#include "graph/tracing.hpp"
+#include "math/random.hpp"
+#include "ops/random/vmap_scope.hpp"
+#include "ops/reductions/reduction.hpp"
+#include "ops/shared.hpp"
+#include "tensor/devices.hpp"
+#include "tensor/history.hpp"
+
+namespace frit::random {
+namespace {
+
+using math::Element;
+
+/// Its operands are the counter, the seed and, for integers, the largest of them.
+class Distribution final : public graph::Formula {
+ public:
+  using Transform = lang::Value (*)(const math::Block& bits, DType dtype);
+
+  /// Without a transform, it is the one of integers.
+  explicit Distribution(std::string_view name, Transform transform = nullptr)
+      : name_(name), transform_(transform) {}
+
+  std::string_view name() const override { return name_; }
+  Element trace(std::span<const Element> operands, DType result) const override {
+    const math::Block bits = math::random_block(operands[0].re, operands[1].re);
+    return math::make_element(result, transform_ != nullptr
+                                          ? transform_(bits, result)
+                                          : math::integer_from(bits, operands[2].re));
+  }
+
+ private:
+  std::string_view name_;
+  Transform transform_;
+};
+
+const Distribution kUniform("uniform", math::uniform_from);
+const Distribution kNormal("normal", math::normal_from);
+const Distribution kGumbel("gumbel", math::gumbel_from);
+const Distribution kIntegers("integers");
+
+/// Gives its input of int64 positions, once it has seen that none is `kNone`. Kernels cannot throw.
+class ChoiceCheck final : public graph::Routine {
+ public:
+  static constexpr std::int64_t kNone = -1;
+
+  static Ref<graph::Node> of(graph::Node& positions) {
+    return graph::make_call(Ref<ChoiceCheck>::make(positions.size), int64, positions.shape,
+                            {Ref(&positions)});
+  }
+
+  explicit ChoiceCheck(std::int64_t count) : count_(count) {}
+
+  std::string describe() const override { return "check of categorical's rows"; }
+  bool is_launch() const override { return false; }
+
+  void run(runtime::Device& device, std::span<const std::byte* const> inputs,
+           std::byte* result) const override {
+    std::vector<std::int64_t> positions(static_cast<std::size_t>(count_));
+    const std::span bytes = std::as_writable_bytes(std::span(positions));
+    device.download(bytes.data(), inputs[0], std::ssize(bytes));
+    if (const auto none = std::ranges::find(positions, kNone); none != positions.end()) {
+      fail<ValueError>(
+          "categorical: nothing can be drawn from row {} of {}, since its logits hold a NaN or are "
+          "all -inf. Leave a finite logit in each row, and look for what made any NaN.",
+          none - positions.begin(), count_);
+    }
+    device.upload(result, bytes.data(), std::ssize(bytes));
+  }
+
+  Ref<graph::Node> batched(const graph::Inputs& inputs, std::array<bool, graph::kMaxInputs>,
+                           std::int64_t) const override {
+    return of(*inputs[0]);
+  }
+
+ private:
+  std::int64_t count_;
+};
+
+// Under `vmap` the examples take their parts of the stream in turn, as the rows of one draw would.
+Tensor draw(std::string_view op, const Distribution& distribution, const Shape& shape, DType dtype,
+            const Options& options, std::optional<std::uint64_t> most = std::nullopt) {
+  runtime::Device& device =
+      options.device ? tensor::Internals::inside(*options.device) : tensor::default_device();
+  check_shape(op, shape);
+  if (graph::KernelTrace::active() != nullptr) {
+    fail<ValueError>(
+        "{}: a kernel or an element function is recorded once, so a draw inside it would be one "
+        "constant for all elements and calls, however the generator has changed since the first "
+        "time. Draw outside, and pass it as an argument.",
+        op);
+  }
+  ops::check_holds(op, device, dtype);
+  Generator generator = options.generator ? *options.generator : default_generator();
+  const auto size = static_cast<std::uint64_t>(element_count(shape));
+  const State state = generator.advance(size * ops::VmapScope::examples());
+  Tensor counter = astype(tensor::wrap(graph::make_iota(device, shape)), uint64) + state.counter;
+  if (const Tensor example = ops::VmapScope::position(device); example.defined())
+    counter = counter + example * size;
+  graph::Inputs inputs{Ref(&tensor::node_of(counter)),
+                       graph::make_constant(device, uint64, {}, state.seed)};
+  if (most) inputs[2] = graph::make_constant(device, uint64, {}, *most);
+  return tensor::wrap(graph::make_map(distribution, dtype, shape, std::move(inputs)));
+}
+
+Tensor draw_floats(const Distribution& distribution, const Shape& shape, const Options& options) {
+  const DType dtype = options.dtype.value_or(float32);
+  if (!is_floating(dtype)) ops::reject_dtype(distribution.name(), dtype, is_floating);
+  return draw(distribution.name(), distribution, shape, dtype, options);
+}
+
+/// The dtype for a result that runs from `low` to `high`.
+DType integer_dtype(std::string_view op, std::optional<DType> given, Scalar low, Scalar high) {
+  const DType dtype = given.value_or(int64);
+  if (!is_integer(dtype)) ops::reject_dtype(op, dtype, is_integer);
+  ops::checked(op, low, dtype);
+  ops::checked(op, high, dtype);
+  return dtype;
+}
+
+__extension__ using Wide = __int128;
+
+Wide as_bound(Scalar bound) {
+  if (is_inexact(bound.held_as()))
+    fail<TypeError>("integers: the bounds must be integers, but one is the float {}.", bound);
+  return bound.held_as() == int64 ? Wide{bound.as<std::int64_t>()}
+                                  : Wide{bound.as<std::uint64_t>()};
+}
+
+/// `x - top` as floats, for a `top` that is no less. Large logits would swallow the noise, and
+/// large integers lose their differences as floats.
+Tensor below(const Tensor& x, const Tensor& top) {
+  if (is_floating(x.dtype())) return where(x == top, 0, x - top);
+  return -astype(astype(top, uint64) - astype(x, uint64), float32);
+}
+
+}  // namespace
+
+Tensor uniform(const Shape& shape, const Options& options) {
+  return draw_floats(kUniform, shape, options);
+}
+
+Tensor normal(const Shape& shape, const Options& options) {
+  return draw_floats(kNormal, shape, options);
+}
+
+Tensor integers(Scalar low, Scalar high, const Shape& shape, const IntegersOptions& options) {
+  const Wide first = as_bound(low);
+  const Wide last = as_bound(high) - (options.endpoint ? 0 : 1);
+  if (last < first) {
+    fail<ValueError>("integers: there is none from {} up to {}. The lower bound comes first.", low,
+                     high);
+  }
+  const DType dtype = integer_dtype("integers", options.dtype, low,
+                                    decode(static_cast<Bits>(last), last < 0 ? int64 : uint64));
+  const Tensor offsets = draw("integers", kIntegers, shape, uint64,
+                              {.device = options.device, .generator = options.generator},
+                              static_cast<std::uint64_t>(last - first));
+  return astype(offsets + static_cast<std::uint64_t>(first), dtype);
+}
+
+// With 64 bits to a key, ties are too rare to favour an order.
+Tensor permutation(std::int64_t n, const Options& options) {
+  check_shape("permutation", {n});
+  const DType dtype =
+      integer_dtype("permutation", options.dtype, 0, std::max<std::int64_t>(n - 1, 0));
+  return astype(argsort(draw("permutation", kIntegers, {n}, uint64, options, ~std::uint64_t{0})),
+                dtype);
+}
+
+// The largest logit after Gumbel noise is added has just that distribution.
+Tensor categorical(const Tensor& logits, const CategoricalOptions& options) {
+  constexpr std::string_view kOp = "categorical";
+  const Shape& shape = logits.shape();
+  const std::int64_t choices = shape[normalize_axis(kOp, options.axis, shape)];
+  if (choices == 0)
+    fail<ValueError>("categorical: axis {} of shape {} has nothing to choose.", options.axis,
+                     shape);
+  ops::check_real(kOp, logits.dtype());
+  const DType dtype = integer_dtype(kOp, options.dtype, 0, choices - 1);
+  const DType floats = logits.dtype() == float64 ? float64 : float32;
+  const Tensor x = asarray(tensor::detached(logits),
+                           {is_integer(logits.dtype()) ? logits.dtype() : floats, options.device});
+  const Tensor noise =
+      draw(kOp, kGumbel, shape, floats, {.device = x.device(), .generator = options.generator});
+  const Tensor top = max(x, {.axis = options.axis, .keepdims = true});
+  const Tensor best = argmax(below(x, top) + noise, {.axis = options.axis, .keepdims = true});
+  if (is_integer(x.dtype())) return astype(squeeze(best, options.axis), dtype);
+  const Tensor marked =
+      where(top > -std::numeric_limits<double>::infinity(), best, ChoiceCheck::kNone);
+  return astype(squeeze(tensor::wrap(ChoiceCheck::of(tensor::node_of(marked))), options.axis),
+                dtype);
+}
+
+}  // namespace frit::random

@@ -1,0 +1,37 @@
+#pragma once
+
+// Matrix products as vendors' libraries take them.
+
+#include <cstdint>
+#include <optional>
+
+#include "base/layout.hpp"
+#include "frit/dtype.hpp"
+
+namespace frit::runtime {
+
+/// How BLAS is told where a row-major matrix's elements are.
+struct BlasMatrix {
+  bool transposed;
+  std::int64_t leading;
+};
+
+/// Nothing if BLAS cannot describe these strides.
+std::optional<BlasMatrix> as_blas_matrix(std::int64_t rows, std::int64_t columns,
+                                         std::int64_t row_stride, std::int64_t column_stride);
+
+/// A batch of matrix products with a contiguous result. BLAS can describe both operands.
+struct Matmul {
+  DType dtype = float32;
+  Shape batch;
+  std::int64_t rows = 0, columns = 0, depth = 0;
+  /// Over the batch axes and then (rows, depth), and (depth, columns).
+  Strides a, b;
+
+  BlasMatrix left() const;
+  BlasMatrix right() const;
+  /// Where the operand with these strides has its matrix for a row-major position in the batch.
+  std::int64_t offset_of(std::int64_t position, const Strides& strides) const;
+};
+
+}  // namespace frit::runtime

@@ -1,0 +1,37 @@
+#pragma once
+
+// The inside of a `Tensor`, for the layers that build on it.
+
+#include "frit/tensor.hpp"
+#include "graph/node.hpp"
+
+namespace frit::tensor {
+
+class AutogradNode;
+
+struct Internals {
+  static graph::Node& node(const Tensor& x) {
+    if (x.node_ == nullptr) throw_undefined();
+    return *x.node_;
+  }
+  static AutogradNode* history(const Tensor& x) { return x.history_; }
+  /// A handle on a node that exists already. The history may be null.
+  static Tensor make(Ref<graph::Node> node, AutogradNode* history);
+  static void set_history(Tensor& x, Ref<AutogradNode> history);
+
+  static runtime::Device& inside(Device device) { return *device.device_; }
+  static Device handle(runtime::Device& device) { return Device(device); }
+
+ private:
+  [[noreturn]] static void throw_undefined();
+};
+
+inline graph::Node& node_of(const Tensor& x) { return Internals::node(x); }
+
+/// The tensor for a node that has just been made. If too much is pending under it, it is evaluated.
+Tensor wrap(Ref<graph::Node> node);
+
+/// Evaluates the tensor, and gives its value on the CPU, without history.
+Tensor computed_on_host(const Tensor& x);
+
+}  // namespace frit::tensor
