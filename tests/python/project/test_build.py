@@ -28,7 +28,7 @@ def test_the_library_compiles_against_an_installed_fmt_from_12_2_on(tmp_path):
         "set(PACKAGE_VERSION_COMPATIBLE TRUE)\n"
     )
     build = tmp_path / "build"
-    options = ["-G", "Ninja", "-DFRIT_MINIMAL=ON", f"-Dfmt_DIR={tmp_path}"]
+    options = ["-G", "Ninja", "-DFRIT_MINIMAL=ON", "-DFRIT_UNITY=OFF", f"-Dfmt_DIR={tmp_path}"]
     subprocess.run(["cmake", "-S", ROOT, "-B", build, *options], check=True)
     subprocess.run(["ninja", "-C", build, f"{ROOT}/src/base/error.cpp^"], check=True)
 
