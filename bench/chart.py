@@ -22,11 +22,11 @@ def _box(x: float, y: float, width: float, height: float, colour: str) -> str:
 
 def draw(results: Results, cells: Sequence[str]) -> str:
     """An SVG with a bar for each cell: the best peer's time over frit's."""
-    gains = {cell: gain for cell in cells if (gain := ratio(results, cell))}
-    if not gains:
+    speeds = {cell: speed for cell in cells if (speed := ratio(results, cell))}
+    if not speeds:
         raise SystemExit(f"a chart needs times of {SUBJECT} and of a peer")
-    names, sizes = (list(dict.fromkeys(cell.split("/")[i] for cell in gains)) for i in (0, 1))
-    highest, base = math.ceil(max(gains.values())), HEIGHT - BOTTOM
+    names, sizes = (list(dict.fromkeys(cell.split("/")[i] for cell in speeds)) for i in (0, 1))
+    highest, base = math.ceil(max(speeds.values())), HEIGHT - BOTTOM
     unit, pitch = (base - TOP) / highest, (WIDTH - LEFT - 8) / len(names)
     title = f"Speed of {SUBJECT} over the best of NumPy, PyTorch, torch.compile and jax.jit"
     parts = [_box(0, 0, WIDTH, HEIGHT, "white"), _text(LEFT, 22, title, size=15)]
@@ -42,7 +42,7 @@ def draw(results: Results, cells: Sequence[str]) -> str:
         parts.append(_box(LEFT + 150 * number, 35, 11, 11, colour))
         parts.append(_text(LEFT + 150 * number + 16, 45, f"{int(size):,} elements"))
         for place, name in enumerate(names):
-            height = unit * gains.get(f"{name}/{size}", 0)
+            height = unit * speeds.get(f"{name}/{size}", 0)
             x = LEFT + (place + 0.1) * pitch + number * bar
             parts.append(_box(x, base - height, bar - 1, height, colour))
     parts.append(_box(LEFT, base - unit, WIDTH - LEFT - 8, 1.5, "#d95f02"))

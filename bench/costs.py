@@ -23,7 +23,7 @@ import numpy as np
 from libraries import LOADERS
 from measure import PROGRAM_PACE, make_timer, median_of_batches, resident_bytes, warm_up
 from programs import NAMES, ROW, SIZES, Function, as_tuple, bytes_moved, define, make_inputs
-from report import align, join_sections, verdict
+from report import align, join_sections
 from workers import describe_machine, environment
 
 SMALL, _, LARGE = SIZES
@@ -42,8 +42,8 @@ def bandwidth() -> dict[str, list[float]]:
 
     frit, numpy = LOADERS["frit"]("cpu"), LOADERS["numpy"]("cpu")
     source = np.ones(LARGE, np.float32)
-    target = staggered_like(source)
-    copy = partial(LOOPS.copy, source.ctypes.data, source.nbytes, target.ctypes.data)
+    destination = staggered_like(source)
+    copy = partial(LOOPS.copy, source.ctypes.data, source.nbytes, destination.ctypes.data)
     figures = {}
     for name, reference in define(numpy.ops).items():
         inputs = map(frit.array, make_inputs(reference, LARGE))
@@ -88,7 +88,7 @@ def small_add_in_cpp(library: str) -> float:
 
 
 def first_results(name: str) -> dict[str, float]:
-    """The library has been started, on a program that is none of these."""
+    """Seconds to each program's first result, after another program has started the library."""
     library = LOADERS[name]("cpu")
     start = library.prepare(lambda x: -x)
     make_timer(start, [library.array(np.ones(SMALL, np.float32))], library)(1)
@@ -100,7 +100,7 @@ def first_results(name: str) -> dict[str, float]:
 
 
 def peak_memory(name: str) -> list[float]:
-    """Allocated and resident, over the bytes of inputs and outputs. The kernel is compiled."""
+    """Allocated and resident bytes over those of inputs and outputs, with a compiled kernel."""
     import frit
 
     library = LOADERS["frit"]("cpu")
@@ -123,7 +123,7 @@ def peak_memory(name: str) -> list[float]:
 
 
 def scaling() -> dict[str, float]:
-    """The time of ten times the work, over that of once."""
+    """The time for ten times the work, over the time for the work."""
     import frit
 
     library = LOADERS["frit"]("cpu")
@@ -154,7 +154,7 @@ def scaling() -> dict[str, float]:
 
 
 def loading() -> dict[str, float]:
-    """A safetensors file from the page cache into fresh memory, over a plain read and its size."""
+    """Loads safetensors from the page cache: time over a plain read's, memory over its size."""
     import frit
 
     def seconds(read: Callable[[], object]) -> float:
@@ -209,36 +209,28 @@ def _programs_table() -> list[str]:
         probe("first_results", "jax.jit"),
     )
     peaks = {name: probe("peak_memory", name) for name in NAMES}
-    sooner = {name: theirs[name] / ours[name] for name in NAMES}
-    titles = "program,GB/s,copy,of the copy,allocated,resident,first us,jax.jit,sooner"
-    rows = [titles.split(",")]
+    first_ratios = {name: theirs[name] / ours[name] for name in NAMES}
+    bandwidth_titles = ["frit GB/s", "copy GB/s", "frit / copy"]
+    first_titles = ["frit first", "jax.jit first", "jax.jit / frit"]
+    rows = [["program", *bandwidth_titles, "allocated", "resident", *first_titles]]
     for name in NAMES:
         own, copy = speeds[name]
         ratios = [f"{each:.2f}" for each in (own / copy, *peaks[name])]
-        firsts = [f"{each:,.0f}" for each in (ours[name] * 1e6, theirs[name] * 1e6, sooner[name])]
+        firsts = [
+            f"{each:,.0f}" for each in (ours[name] * 1e6, theirs[name] * 1e6, first_ratios[name])
+        ]
         rows.append([name, f"{own / 1e9:.1f}", f"{copy / 1e9:.1f}", *ratios, *firsts])
-    slow = [name for name, (own, copy) in speeds.items() if own < 0.85 * copy]
-    return [
-        *align(rows),
-        "",
-        f"below 0.85 of the copy: {', '.join(slow) or 'none'}",
-        f"most memory: {verdict(max(map(max, peaks.values())), 1.05, at_most=True)}",
-        f"first result, sooner by at least {verdict(min(sooner.values()), 50)}; "
-        f"geometric mean {statistics.geometric_mean(sooner.values()):.0f}",
-    ]
+    mean = statistics.geometric_mean(first_ratios.values())
+    return [*align(rows), "", f"geometric mean of jax.jit / frit for a first result: {mean:.0f}"]
 
 
 def _small_add_lines() -> list[str]:
     python = probe("small_add")
     cpp = {name: probe("small_add_in_cpp", name) for name in ("frit", "torch")}
     lines = [f"a + b on {FEW_ELEMENTS} elements, evaluated, in nanoseconds:"]
-    for language, times, peer, target in (
-        ("Python", python, "numpy", 1.5),
-        ("C++", cpp, "torch", 1 / 3),
-    ):
+    for language, times, peer in (("Python", python, "numpy"), ("C++", cpp, "torch")):
         listed = ", ".join(f"{name} {each * 1e9:.0f}" for name, each in times.items())
-        outcome = verdict(times["frit"] / times[peer], target, at_most=True)
-        lines.append(f"  {language}: {listed}; frit / {peer} {outcome}")
+        lines.append(f"  {language}: {listed}; frit / {peer} {times['frit'] / times[peer]:.2f}")
     return lines
 
 
@@ -246,8 +238,8 @@ def _loading_lines() -> list[str]:
     figures = probe("loading")
     return [
         "loading 340 MB of safetensors without mapping:",
-        f"  time over that of a plain read: {verdict(figures['time'], 1.2, at_most=True)}",
-        f"  peak memory over the file's size: {verdict(figures['memory'], 1.1, at_most=True)}",
+        f"  time over that of a plain read: {figures['time']:.2f}",
+        f"  peak memory over the file's size: {figures['memory']:.2f}",
     ]
 
 
@@ -255,18 +247,16 @@ def render_costs() -> str:
     return join_sections(
         [
             describe_machine(),
-            f"Speed and peak memory are at {LARGE:,} elements; memory is over inputs plus outputs.",
-            f"A first result is at {SMALL:,} elements, with an empty cache.",
+            f"Bandwidth and peak memory are at {LARGE:,} elements.",
+            "Memory is relative to the bytes of the inputs and outputs.",
+            f"A first result is in microseconds, at {SMALL:,} elements, with an empty cache.",
         ],
         _programs_table(),
         _small_add_lines(),
         _loading_lines(),
         [
-            "ten times the work takes so many times as long:",
-            *(
-                f"  {name}: {verdict(each, 12, at_most=True)}"
-                for name, each in probe("scaling").items()
-            ),
+            "time for ten times the work, over the time for the work:",
+            *(f"  {name}: {each:.2f}" for name, each in probe("scaling").items()),
         ],
     )
 

@@ -18,7 +18,7 @@ class MoreOps(NamedTuple):
     max: Function
     where: Function
     flip: Function
-    # Turns a function with one result into its gradient by its first argument, if the library can.
+    # Turns a function with one result into its gradient for its first argument, if the library can.
     grad: Callable[[Function], Function] | None
 
 
@@ -71,7 +71,7 @@ CASES = {
 
 
 def _derivative_by_hand(name: str, ops: Ops, more: MoreOps) -> Function:
-    """For NumPy, which is the reference too."""
+    """For NumPy, which has no autodiff and is also the reference."""
 
     def mean(x: Array) -> Array:
         return more.sum(x, -1) / x.shape[-1]

@@ -1,7 +1,7 @@
 """The twelve programs on a GPU, in frit, eager PyTorch and torch.compile, as a Markdown table.
 
-A time is that of one call in a batch of calls that nothing waits for until its end. To try the
-benchmark itself on a machine without a GPU:
+Calls are queued in batches, with one wait at the end of each, and a time is the mean per call. To
+try the benchmark itself on a machine without a GPU:
 
     python bench/gpu.py --device opencl --torch-device cpu --size 65536
 
@@ -20,7 +20,6 @@ from workers import run_library
 
 SIZE = 2**26
 EAGER, COMPILED = "torch", "torch.compile"
-SHARE_TARGET, MEAN_TARGET = 0.85, 1.0
 
 
 def copy_rate(results: Results, size: int) -> float | None:
@@ -36,49 +35,43 @@ def rates(results: Results, size: int) -> dict[str, float]:
     return {name: bytes_moved(programs[name], size) / seconds[f"{name}/{size}"] for name in timed}
 
 
-def gains(results: Results, size: int) -> dict[str, float]:
-    """torch.compile's time over frit's, so above 1 is a win."""
+def speedups(results: Results, size: int) -> dict[str, float]:
+    """torch.compile's time over frit's, which is above 1 where frit is faster."""
     own, peer = results[SUBJECT]["seconds"], results[COMPILED]["seconds"]
     cells = {name: f"{name}/{size}" for name in NAMES}
     return {name: peer[c] / own[c] for name, c in cells.items() if c in own and c in peer}
 
 
 def table(results: Results, size: int) -> list[str]:
-    ceiling, rate, gain = copy_rate(results, size), rates(results, size), gains(results, size)
+    ceiling, rate, speed = copy_rate(results, size), rates(results, size), speedups(results, size)
     titles = ["program", *results, f"{SUBJECT} GB/s", "of copy rate", f"{COMPILED} / {SUBJECT}"]
     rows = [titles, ["---", *["--:"] * (len(titles) - 1)]]
     for name in NAMES:
         figures = [
             f"{rate[name] / 1e9:,.1f}" if name in rate else "-",
             f"{rate[name] / ceiling:.1%}" if name in rate and ceiling else "-",
-            f"{gain[name]:.2f}" if name in gain else "-",
+            f"{speed[name]:.2f}" if name in speed else "-",
         ]
         rows.append([name, *(entry(each, f"{name}/{size}") for each in results.values()), *figures])
     return [f"| {' | '.join(row)} |" for row in rows]
 
 
-def verdicts(results: Results, size: int) -> list[str]:
+def summary(results: Results, size: int) -> list[str]:
     lines = []
     if ceiling := copy_rate(results, size):
-        fast = sum(rate >= SHARE_TARGET * ceiling for rate in rates(results, size).values())
         lines.append(f"- A copy moves {ceiling / 1e9:,.1f} GB/s, counting reads and writes.")
-        lines.append(f"- {fast} of {len(NAMES)} programs reach {SHARE_TARGET:.0%} of that rate.")
-    if gain := gains(results, size):
+    if speed := speedups(results, size):
         lines.append(
-            f"- The geometric mean of {COMPILED} / {SUBJECT} over {len(gain)} of {len(NAMES)} "
-            f"programs is {statistics.geometric_mean(gain.values()):.2f}; the target is "
-            f"{MEAN_TARGET:.2f}."
+            f"- The geometric mean of {COMPILED} / {SUBJECT} over {len(speed)} of {len(NAMES)} "
+            f"programs is {statistics.geometric_mean(speed.values()):.2f}."
         )
     return lines
 
 
 def caveats(arguments: argparse.Namespace) -> list[str]:
-    lines = []
     if arguments.torch_device != arguments.device or arguments.device == "cpu":
-        lines.append("WARNING: the libraries did not share one GPU, so these are no GPU figures.")
-    if arguments.size != SIZE:
-        lines.append(f"WARNING: the targets are for {SIZE:,} elements.")
-    return lines
+        return ["WARNING: the libraries did not share one GPU, so these are not GPU figures."]
+    return []
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -107,7 +100,7 @@ def main() -> int:
     about = [*heading(results), f"Each program has {size:,} elements in rows of {ROW}."]
     failed = failures(results, cells)
     warnings = [*caveats(arguments), *failed]
-    print(join_sections(about, table(results, size), verdicts(results, size), warnings))
+    print(join_sections(about, table(results, size), summary(results, size), warnings))
     return 1 if failed else 0
 
 

@@ -57,12 +57,6 @@ def staggered_like(x: Array) -> Array:
     return np.ndarray(x.shape, x.dtype, room, start)
 
 
-class Case(NamedTuple):
-    make_inputs: Callable[[], list[Array]]
-    # Of the faster peer's time over frit's.
-    target: float = 1
-
-
 def _plane(side: int) -> list[Array]:
     return [np.linspace(*ends, side, dtype=np.float32) for ends in [(-2.2, 0.8), (-1.2, 1.2)]]
 
@@ -71,9 +65,10 @@ def _normal(*shape: int) -> Array:
     return np.random.default_rng(0).standard_normal(shape, np.float32)
 
 
-CASES = {
-    "mandelbrot/1024x1024": Case(lambda: _plane(1024), target=2),
-    "heat/512x512": Case(lambda: [_normal(512, 512)]),
-    "heat/4096x4096": Case(lambda: [_normal(4096, 4096)]),
-    "n_body/4096": Case(lambda: [_normal(4096, 3), np.abs(_normal(4096))]),
+# For each cell, the function that makes its inputs.
+CASES: dict[str, Callable[[], list[Array]]] = {
+    "mandelbrot/1024x1024": lambda: _plane(1024),
+    "heat/512x512": lambda: [_normal(512, 512)],
+    "heat/4096x4096": lambda: [_normal(4096, 4096)],
+    "n_body/4096": lambda: [_normal(4096, 3), np.abs(_normal(4096))],
 }

@@ -1,21 +1,9 @@
-"""The table of users' kernels, and how it stands against its targets."""
+"""The table of users' kernels."""
 
 from collections.abc import Sequence
 
-from kernel_cases import CASES
 from libraries import KERNEL_LIBRARIES
-from report import (
-    SUBJECT,
-    Results,
-    align,
-    caveats,
-    entry,
-    failures,
-    heading,
-    join_sections,
-    ratio,
-    verdict,
-)
+from report import SUBJECT, Results, align, caveats, entry, failures, heading, join_sections, ratio
 
 
 def render_kernels(results: Results, cells: Sequence[str]) -> str:
@@ -24,9 +12,7 @@ def render_kernels(results: Results, cells: Sequence[str]) -> str:
     for cell in cells:
         times = [entry(measured, cell) for measured in results.values()]
         speed = ratio(results, cell)
-        rows.append(
-            [*cell.split("/"), *times, verdict(speed, CASES[cell].target) if speed else "-"]
-        )
+        rows.append([*cell.split("/"), *times, f"{speed:.2f}" if speed else "-"])
     return join_sections(
         heading(results),
         align(rows),

@@ -62,22 +62,22 @@ extern "C" void n_body(const float* positions, const float* masses, Index bodies
   }
 }
 
-// What memory can do. With `streams`, it stores past the caches where the processor can.
-extern "C" void copy(const char* source, Index bytes, char* target, bool streams) {
+// Measures memory bandwidth. With `streams`, it stores past the caches where the processor can.
+extern "C" void copy(const char* source, Index bytes, char* destination, bool streams) {
   constexpr Index kPiece = Index{1} << 20;
-  const Index skipped = -reinterpret_cast<std::uintptr_t>(target) % 64;
-  std::copy_n(source, skipped, target);
+  const Index skipped = -reinterpret_cast<std::uintptr_t>(destination) % 64;
+  std::copy_n(source, skipped, destination);
 #pragma omp parallel for
   for (Index begin = skipped; begin < bytes; begin += kPiece) {
     const Index end = std::min(begin + kPiece, bytes);
     Index at = begin;
 #if defined(__AVX__)
     for (; streams && at + 32 <= end; at += 32) {
-      _mm256_stream_si256(reinterpret_cast<__m256i*>(target + at),
+      _mm256_stream_si256(reinterpret_cast<__m256i*>(destination + at),
                           _mm256_loadu_si256(reinterpret_cast<const __m256i*>(source + at)));
     }
     _mm_sfence();
 #endif
-    std::copy(source + at, source + end, target + at);
+    std::copy(source + at, source + end, destination + at);
   }
 }

@@ -11,7 +11,7 @@ import numpy as np
 from functions import COPY, FUNCTIONS
 from further import MoreOps
 from kernel_cases import Kernels
-from operations import Primitives
+from operations import Implementations
 from programs import Array, Function, Ops
 
 
@@ -33,7 +33,7 @@ class Library:
     # The unary functions that it has, by frit's names.
     functions: Mapping[str, Function] = field(default_factory=dict)
     # What the suite of operations needs, if it takes part in that.
-    primitives: Callable[[], Primitives] | None = None
+    operations: Callable[[], Implementations] | None = None
     # The same for the suite of kernels.
     kernels: Callable[[], Kernels] | None = None
     # The module with the functions of the suite of models.
@@ -83,21 +83,21 @@ def _frit(device: str) -> Library:
         wait=frit.eval,
         synchronize=partial(frit.synchronize, place),
         functions=_found_in(frit),
-        primitives=_frit_primitives,
+        operations=_frit_operations,
         kernels=lambda: import_module("kernels_in_frit").KERNELS,
         models=lambda: import_module("models_in_frit"),
         more=_standard_ops(frit, frit.grad),
     )
 
 
-def _frit_primitives() -> Primitives:
+def _frit_operations() -> Implementations:
     import frit
 
     def pull_back(function: Function, cotangent: Array, *inputs: Array) -> tuple[Array, ...]:
         """Nothing asks for the function's own result, so it is not computed."""
         return tuple(frit.vjp(function, *inputs)[1](cotangent))
 
-    return Primitives(
+    return Implementations(
         conv2d=lambda x, w, stride, padding: frit.conv2d(x, w, None, stride, padding),
         conv2d_gradients=lambda x, w, g, stride, padding: pull_back(
             partial(frit.conv2d, stride=stride, padding=padding), g, x, w
@@ -184,7 +184,7 @@ def _torch(device: str) -> Library:
             grad=torch.func.grad,
         ),
         functions=functions,
-        primitives=_torch_primitives,
+        operations=_torch_operations,
         models=lambda: import_module("models_in_torch"),
     )
     if device == "cpu":
@@ -193,13 +193,13 @@ def _torch(device: str) -> Library:
     return replace(library, version=version, synchronize=partial(torch.cuda.synchronize, device))
 
 
-def _torch_primitives() -> Primitives:
+def _torch_operations() -> Implementations:
     import torch
 
     # The gradients are autograd's own kernels, called without its overhead.
     aten, functional = torch.ops.aten, torch.nn.functional
     wanted = (True, True, False)
-    return Primitives(
+    return Implementations(
         conv2d=lambda x, w, stride, padding: torch.conv2d(x, w, None, stride, padding),
         conv2d_gradients=lambda x, w, g, stride, padding: aten.convolution_backward(
             g, x, w, None, (stride,) * 2, (padding,) * 2, (1, 1), False, (0, 0), 1, wanted

@@ -58,7 +58,7 @@ TOLERANCES = {
 def make_timer(
     program: Function, inputs: Sequence[Array], library: Library
 ) -> Callable[[int], float]:
-    """A function that makes so many calls, dropping each result, and gives the seconds per call."""
+    """A function that makes N calls, dropping each result, and returns the seconds per call."""
     wait, synchronize = library.wait, library.synchronize
 
     def seconds_per_call(calls: int) -> float:
@@ -116,7 +116,7 @@ def check(
 
 
 def check_by_rows(results: Sequence[Array], oracle: Function, arrays: Sequence[Array]) -> None:
-    """On all cores if the results keep their rows: at a GPU's sizes, one would take minutes."""
+    """Checks on all cores where rows are independent: at a GPU's sizes, one core takes minutes."""
 
     def check_from(start: int) -> None:
         rows = slice(start, start + ROWS_PER_CHECK)
@@ -143,7 +143,7 @@ def measure(
     pace: Pace,
     verify: Function = check_by_rows,
 ) -> float:
-    """The seconds per call, for a program whose result is right."""
+    """The seconds per call. Raises if the program's result is wrong."""
     program = library.prepare(program)
     inputs = [library.array(array) for array in arrays]
     timer = make_timer(program, inputs, library)
@@ -159,9 +159,7 @@ def measure_kernel(library: Library, cell: str) -> float:
     name = cell.split("/")[0]
     own, reference = getattr(library.kernels(), name), getattr(kernel_cases.REFERENCE, name)
     verify = check_counts if name == "mandelbrot" else partial(check, in_norm=True)
-    return measure(
-        library, own, reference, kernel_cases.CASES[cell].make_inputs(), PROGRAM_PACE, verify
-    )
+    return measure(library, own, reference, kernel_cases.CASES[cell](), PROGRAM_PACE, verify)
 
 
 def measure_further(library: Library, case: further.Case, size: int) -> float:
@@ -182,7 +180,7 @@ def resident_bytes(field: str) -> int:
 
 @cache
 def load_model(module_of: Callable[[], object], cell: str) -> tuple[Workload, int]:
-    """With the bytes that were resident before it."""
+    """Also returns the bytes that were resident before the model was loaded."""
     function, *arguments = MODELS[cell]
     make = getattr(module_of(), function)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
@@ -206,9 +204,9 @@ def measure_cell(library: Library, cell: str) -> float:
     if cell in kernel_cases.CASES:
         return measure_kernel(library, cell)
     if operation := OPERATIONS.get(cell):
-        if library.primitives is None:
+        if library.operations is None:
             raise NotImplementedError("it takes no part in this suite")
-        own, reference = (operation.define(each) for each in (library.primitives(), REFERENCE))
+        own, reference = (operation.define(each) for each in (library.operations(), REFERENCE))
         verify = partial(check, in_norm=True)
         return measure(library, own, reference, operation.make_inputs(), PROGRAM_PACE, verify)
     name, variant = cell.split("/")

@@ -54,7 +54,7 @@ def tokens(batch: int, length: int, vocabulary: int) -> NDArray[np.int64]:
 
 
 def sentences(batch: int) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """Tokens, and which are no padding."""
+    """Tokens, and a mask of those that are not padding."""
     lengths = SENTENCE_LENGTH - np.arange(batch) % (SENTENCE_LENGTH // 2)
     return tokens(batch, SENTENCE_LENGTH, 30_000), np.arange(SENTENCE_LENGTH) < lengths[:, None]
 

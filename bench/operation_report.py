@@ -1,8 +1,8 @@
-"""The table of operations, and how it stands against its target."""
+"""The table of operations."""
 
 from collections.abc import Sequence
 
-from function_report import LIBRARIES, MINIMUM_TARGET, PEER
+from function_report import LIBRARIES, PEER
 from operations import BATCH
 from report import (
     SUBJECT,
@@ -13,7 +13,7 @@ from report import (
     failures,
     heading,
     join_sections,
-    minimum_line,
+    median_and_extremes,
     ratio,
 )
 
@@ -25,19 +25,14 @@ def render_operations(results: Results, cells: Sequence[str]) -> str:
     for cell in cells:
         times = [entry(measured, cell) for measured in results.values()]
         rows.append([*cell.split("/"), *times, f"{speeds[cell]:.2f}" if cell in speeds else "-"])
-    summary = []
-    if speeds:
-        summary = [
-            f"{PEER} / {SUBJECT}, over {len(speeds)} of {len(cells)} cells:",
-            minimum_line(speeds, MINIMUM_TARGET),
-        ]
     return join_sections(
         [
             *heading(results),
-            f"A convolution of {BATCH} images is channels in and out, side, kernel and stride.",
-            "Attention is batch x heads x queries x keys, with heads of 64.",
+            "A convolution's size is channels in and out, image side, kernel and stride.",
+            f"Its batch has {BATCH} images.",
+            "Attention's size is batch x heads x queries x keys, with heads of 64.",
         ],
         align(rows),
         [*failures(results, cells), *caveats(results, cells, LIBRARIES)],
-        summary,
+        median_and_extremes(f"{PEER} / {SUBJECT}", speeds, len(cells)),
     )

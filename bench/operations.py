@@ -27,8 +27,8 @@ CONVOLUTIONS = (
 EMBEDDING = (50_257, 768, 4_096)
 
 
-class Primitives(NamedTuple):
-    """What a library supplies besides operators, indexing and `.mT`."""
+class Implementations(NamedTuple):
+    """One library's version of each operation that is not an operator, an index or `.mT`."""
 
     conv2d: Function
     conv2d_gradients: Function
@@ -41,14 +41,14 @@ class Primitives(NamedTuple):
 
 
 class Indices(NamedTuple):
-    """An input of so many integers below a limit."""
+    """An input of `length` integers below `limit`."""
 
     length: int
     limit: int
 
 
 class Operation(NamedTuple):
-    define: Callable[[Primitives], Function]
+    define: Callable[[Implementations], Function]
     inputs: tuple[Shape | Indices, ...]
     dtype: str = "float32"
 
@@ -62,11 +62,11 @@ class Operation(NamedTuple):
         ]
 
 
-def _products() -> Iterator[tuple[str, Operation]]:
-    def plain(_: Primitives) -> Function:
+def _matmuls() -> Iterator[tuple[str, Operation]]:
+    def plain(_: Implementations) -> Function:
         return lambda a, b: a @ b
 
-    def transposed(_: Primitives) -> Function:
+    def transposed(_: Implementations) -> Function:
         return lambda a, b: a @ b.mT
 
     for m, k, n in ((1024, 1024, 1024), (128, 384, 1536), (1, 768, 3072)):
@@ -87,11 +87,11 @@ def _convolution(
     x, w = (BATCH, inputs, side, side), (outputs, inputs, kernel, kernel)
     y = (BATCH, outputs, side // stride, side // stride)
 
-    def forward(primitives: Primitives) -> Function:
-        return lambda x, w: primitives.conv2d(x, w, stride, padding)
+    def forward(ops: Implementations) -> Function:
+        return lambda x, w: ops.conv2d(x, w, stride, padding)
 
-    def backward(primitives: Primitives) -> Function:
-        return lambda x, w, g: primitives.conv2d_gradients(x, w, g, stride, padding)
+    def backward(ops: Implementations) -> Function:
+        return lambda x, w, g: ops.conv2d_gradients(x, w, g, stride, padding)
 
     yield f"conv2d/{size}", Operation(forward, (x, w))
     yield f"conv2d_gradients/{size}", Operation(backward, (x, w, y))
@@ -108,26 +108,28 @@ def _others() -> dict[str, Operation]:
     size = f"{count}-of-{rows}x{columns}"
 
     def concat(axis: int) -> Operation:
-        return Operation(lambda p: lambda *parts: p.concat(parts, axis), ((1024, 1024),) * 3)
+        return Operation(lambda ops: lambda *parts: ops.concat(parts, axis), ((1024, 1024),) * 3)
 
     return {
         "max_pool2d/64-112-k3s2": Operation(
-            lambda p: lambda x: p.max_pool2d(x, 3, 2, 1), ((BATCH, 64, 112, 112),)
+            lambda ops: lambda x: ops.max_pool2d(x, 3, 2, 1), ((BATCH, 64, 112, 112),)
         ),
-        f"embedding/{size}": Operation(lambda p: p.embedding, lookup),
+        f"embedding/{size}": Operation(lambda ops: ops.embedding, lookup),
         f"embedding_gradient/{size}": Operation(
-            lambda p: p.embedding_gradient, (*lookup, (count, columns))
+            lambda ops: ops.embedding_gradient, (*lookup, (count, columns))
         ),
         **{
             f"transposed_copy/{side}x{side}": Operation(
-                lambda p: lambda x: p.copy(x.mT), ((side, side),)
+                lambda ops: lambda x: ops.copy(x.mT), ((side, side),)
             )
             for side in (512, 4096)
         },
         "concat/rows-3x1024x1024": concat(0),
         "concat/columns-3x1024x1024": concat(1),
         **{
-            f"column_sums/{height}x{width}": Operation(lambda p: p.column_sums, ((height, width),))
+            f"column_sums/{height}x{width}": Operation(
+                lambda ops: ops.column_sums, ((height, width),)
+            )
             for height, width in ((512, 512), (4096, 4096), (262_144, 16))
         },
         "assign_row/4096x4096": Operation(lambda _: _assign_row, ((4096, 4096), (4096,))),
@@ -135,7 +137,7 @@ def _others() -> dict[str, Operation]:
 
 
 OPERATIONS = {
-    **dict(_products()),
+    **dict(_matmuls()),
     **{name: operation for each in CONVOLUTIONS for name, operation in _convolution(*each)},
     **_others(),
 }
@@ -168,7 +170,7 @@ def _embedding_gradient(table: Array, index: Array, g: Array) -> Array:
     return total
 
 
-REFERENCE = Primitives(
+REFERENCE = Implementations(
     conv2d=_conv2d,
     conv2d_gradients=_conv2d_gradients,
     max_pool2d=lambda x, k, stride, padding: _windows(x, k, stride, padding, -np.inf).max((-2, -1)),

@@ -2,7 +2,7 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypedDict
 
 from libraries import ARRAY_LIBRARIES
@@ -10,14 +10,14 @@ from libraries import ARRAY_LIBRARIES
 SUBJECT = "frit"
 
 
-class OfSomeCells(TypedDict, total=False):
+class OptionalMeasurements(TypedDict, total=False):
     ulps: dict[str, float]
-    # Of the whole process, and above what imports take.
+    # The peak of the whole process, and its rise after imports.
     peak_bytes: dict[str, list[int]]
     results: dict[str, list[float]]
 
 
-class Measurements(OfSomeCells):
+class Measurements(OptionalMeasurements):
     """One library's results. A cell is named "program/size" or "function/dtype"."""
 
     version: str
@@ -39,7 +39,7 @@ def best_peer(results: Results, cell: str) -> tuple[float, str] | None:
 
 
 def ratio(results: Results, cell: str) -> float | None:
-    """The best peer's time over frit's, so above 1 is a win."""
+    """The best peer's time over frit's, which is above 1 where frit is faster."""
     best = best_peer(results, cell)
     if best is None or SUBJECT not in results or cell not in results[SUBJECT]["seconds"]:
         return None
@@ -55,16 +55,22 @@ def entry(measured: Measurements, cell: str) -> str:
     return f"{microseconds:,.{2 if microseconds < 10 else 1 if microseconds < 1000 else 0}f}"
 
 
-def verdict(figure: float, target: float, *, at_most: bool = False) -> str:
-    is_met = figure <= target if at_most else figure >= target
-    return f"{figure:.2f} (target {target:.3g}: {'met' if is_met else 'MISSED'})"
+def _extremes(ratios: Mapping[str, float]) -> list[str]:
+    lowest, highest = min(ratios, key=ratios.__getitem__), max(ratios, key=ratios.__getitem__)
+    return [
+        f"  minimum: {ratios[lowest]:.2f}, in {lowest}",
+        f"  maximum: {ratios[highest]:.2f}, in {highest}",
+    ]
 
 
-def minimum_line(speeds: dict[str, float], target: float) -> str:
-    """The slowest cell against the target, and how many miss it."""
-    slowest = min(speeds, key=speeds.__getitem__)
-    below = sum(speed < target for speed in speeds.values())
-    return f"  minimum {verdict(speeds[slowest], target)} in {slowest}; {below} below the target"
+def median_and_extremes(label: str, ratios: Mapping[str, float], cell_count: int) -> list[str]:
+    if not ratios:
+        return []
+    return [
+        f"median of {label}, over {len(ratios)} of {cell_count} cells: "
+        f"{statistics.median(ratios.values()):.2f}",
+        *_extremes(ratios),
+    ]
 
 
 def align(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -78,32 +84,30 @@ def _table(results: Results, cells: Sequence[str]) -> list[str]:
     rows = [["program", "size", *results, "best peer", f"best / {SUBJECT}"]]
     for cell in cells:
         name, size = cell.split("/")
-        best, gain = best_peer(results, cell), ratio(results, cell)
+        best, speed = best_peer(results, cell), ratio(results, cell)
         times = [entry(measured, cell) for measured in results.values()]
-        comparison = [best[1] if best else "-", f"{gain:.2f}" if gain else "-"]
+        comparison = [best[1] if best else "-", f"{speed:.2f}" if speed else "-"]
         rows.append([name, f"{int(size):,}", *times, *comparison])
     return align(rows)
 
 
 def _means(results: Results, cells: Sequence[str]) -> list[str]:
-    by_size: dict[int, list[float]] = defaultdict(list)
-    for cell in cells:
-        if gain := ratio(results, cell):
-            by_size[int(cell.split("/")[1])].append(gain)
-    if not by_size:
+    ratios = {cell: speed for cell in cells if (speed := ratio(results, cell))}
+    if not ratios:
         return []
-    every = [gain for gains in by_size.values() for gain in gains]
-    least, worst = min((gain, cell) for cell in cells if (gain := ratio(results, cell)))
+    by_size: dict[int, list[float]] = defaultdict(list)
+    for cell, speed in ratios.items():
+        by_size[int(cell.split("/")[1])].append(speed)
     return [
-        *(f"at {size:,}: {statistics.geometric_mean(by_size[size]):.2f}" for size in by_size),
-        f"geometric mean of best peer / {SUBJECT} over {len(every)} of {len(cells)} cells: "
-        f"{statistics.geometric_mean(every):.2f}",
-        f"minimum: {least:.2f}, in {worst}",
+        f"geometric mean of best peer / {SUBJECT}, over {len(ratios)} of {len(cells)} cells: "
+        f"{statistics.geometric_mean(ratios.values()):.2f}",
+        *(f"  at {size:,}: {statistics.geometric_mean(by_size[size]):.2f}" for size in by_size),
+        *_extremes(ratios),
     ]
 
 
 def _errors(results: Results, cells: Sequence[str]) -> list[str]:
-    """Some peers buy their speed in these functions with accuracy."""
+    """The libraries differ in accuracy on these functions, which bears on their times."""
     largest: dict[str, dict[str, float]] = defaultdict(dict)
     for library, measured in results.items():
         for cell in measured.get("ulps", {}).keys() & set(cells):

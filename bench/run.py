@@ -1,14 +1,14 @@
-"""The benchmarks, which want a quiet machine. There are seven suites:
+"""The benchmarks, which need an otherwise idle machine. There are seven suites:
 
     headline    twelve float32 programs at three sizes, in frit and its peers (five minutes)
     further     the same kinds on other shapes, layouts and dtypes, and gradients (ten minutes)
     costs       bandwidth, overhead, first results, peak memory and scaling (three minutes)
     functions   each unary function in float32 and float64, in frit and PyTorch (90 seconds)
-    operations  products, convolutions, lookups and copies, in frit and PyTorch (five minutes)
+    operations  matmuls, convolutions, lookups and copies, in frit and PyTorch (five minutes)
     kernels     users' own kernels, in frit, Numba and plain C++ with OpenMP (one minute)
     models      whole networks, in frit, PyTorch and torch.compile (ten minutes; downloads 700 MB)
 
-To tune frit against saved times:
+To measure frit again beside the saved times of its peers:
 
     python bench/run.py --save all.json
     python bench/run.py --load all.json --libraries frit --programs softmax --sizes 4096
@@ -50,7 +50,7 @@ class Suite(NamedTuple):
     render: Callable[[Results, Sequence[str]], str]
     # With several rounds, the libraries take turns. Otherwise only one is in memory at a time.
     rounds: int = 1
-    # Whether each cell gets fresh processes, so that their peaks of memory are its own.
+    # Whether each cell gets fresh processes, so that it has a peak of memory of its own.
     apart: bool = False
 
 
@@ -82,8 +82,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--operations",
         nargs="+",
-        metavar="START",
-        help="those whose names start so: " + ", ".join(OPERATIONS),
+        metavar="PREFIX",
+        help="those whose names have such a prefix: " + ", ".join(OPERATIONS),
     )
     parser.add_argument(
         "--models", nargs="+", choices=sorted({name.split("/")[0] for name in MODELS})

@@ -1,4 +1,5 @@
-// Prints the seconds that `a + b` takes on so many elements, evaluated. costs.py builds it.
+// Prints the seconds that `a + b` takes on the given number of elements, evaluated. costs.py builds
+// it.
 
 #include <algorithm>
 #include <chrono>
