@@ -46,7 +46,7 @@ def test_its_cpp_runs_or_quotes_the_sources(page, tmp_path):
     library = Path(frit.__file__).parents[2] / "src"
     for block in blocks(page, "cpp"):
         if "int main" not in block:
-            paths = [*ROOT.glob("src/ops/*.cpp"), *ROOT.glob("examples/kernels/*.hpp")]
+            paths = [*ROOT.glob("src/ops/**/*.cpp"), *ROOT.glob("examples/kernels/*.hpp")]
             sources = "".join(path.read_text() for path in paths)
             assert all(paragraph in sources for paragraph in block.split("\n\n"))
             continue
