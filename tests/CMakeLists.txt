@@ -55,7 +55,7 @@ if(FRIT_MPIRUN AND FRIT_MPI_LIBRARY)
   endforeach()
 endif()
 
-# These run on the stand-ins for their vendors' libraries, whose code stays out of the other cache.
+# These run on emulations of their vendors' libraries, whose code stays out of the other cache.
 foreach(layer IN ITEMS backends cuda kernel metal tensor)
   if(TARGET ${layer}_test)
     add_dependencies(${layer}_test frit_drivers)

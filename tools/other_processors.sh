@@ -44,7 +44,7 @@ replay() {
       "$folder/recording" "$1, FRIT_JIT=$tier" &
     jobs+=($!)
   done
-  FRIT_LIBRARIES=1 PYTHONPATH=$2/python:tests/python "${@:3}" -m conformance.recording products || status=1
+  FRIT_LIBRARIES=1 PYTHONPATH=$2/python:tests/python "${@:3}" -m conformance.recording matmuls || status=1
   for job in "${jobs[@]}"; do wait "$job" || status=1; done
   return $status
 }

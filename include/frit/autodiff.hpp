@@ -39,7 +39,7 @@ std::vector<Tensor> add_lazily(Gradients& total, const Gradients& other);
 }  // namespace detail
 
 /// The gradients that `backward` found, for the leaves: parameters and results of `track`. A
-/// parameter's gradient stays its own, whatever values it takes. They are constants to a later
+/// parameter still finds its gradient after its value changes. They are constants to a later
 /// `backward`; use `grad` for higher derivatives.
 class Gradients {
  public:
@@ -188,7 +188,7 @@ auto jvp(Function f, const Primal& primal, const Primal& tangent) {
   return jvp(std::move(f), std::tuple<Primal>(primal), std::tuple<Primal>(tangent));
 }
 
-/// Which axis counts the examples: one for all, or a braced list. `std::nullopt` stands for none.
+/// The batch axis: one for all, or a braced list. `std::nullopt` means not batched.
 struct MappedAxes {
   MappedAxes(int axis) : list{axis} {}
   MappedAxes(std::initializer_list<std::optional<std::int64_t>> axes) : list(axes) {}
@@ -198,14 +198,14 @@ struct MappedAxes {
 
 /// The options of `vmap`.
 struct VmapOptions {
-  /// A list has an entry for each argument. One without an axis is the same for all examples.
+  /// A list has an entry for each argument. One without an axis is shared by the whole batch.
   MappedAxes in_axes = 0;
   /// A list has an entry for each tensor in the result.
   MappedAxes out_axes = 0;
 };
 
 /// Turns `f`, written for one example, into a function of a whole batch. `f` is called once, on
-/// tensors that have an example's shape but no value: to read one throws `ValueError`.
+/// tracers, which have one example's shape but no value: to read one throws `ValueError`.
 template <typename Function>
 auto vmap(Function f, const VmapOptions& options = {}) {
   return [held = detail::Held<Function>{std::move(f)}, options](auto... arguments) {
@@ -221,8 +221,8 @@ auto vmap(Function f, const VmapOptions& options = {}) {
   };
 }
 
-/// Turns `f` into a function that keeps nothing between its arguments and its results for a
-/// backward pass, which computes that again. `f` is called once, on tensors that have no value.
+/// Turns `f` into a function that saves no intermediate values: the backward pass recomputes them.
+/// `f` is called once, on tracers, which have no value.
 template <typename Function>
 auto checkpoint(Function f) {
   return [held = detail::Held<Function>{std::move(f)}](auto... arguments) {
@@ -232,10 +232,10 @@ auto checkpoint(Function f) {
 }
 
 /// Turns `forward` into a function with another gradient. `backward(inputs, output, cotangent)`
-/// gets the tensors in the arguments as one vector, the result, and its like in cotangents. It
-/// returns a tensor or a tree, with a gradient for each input. `Tensor()` stands for zeros, and a
-/// gradient that is broadcast from its input's shape is summed. `jvp` and higher derivatives come
-/// from differentiating `backward`, which must be linear in the cotangent.
+/// gets the tensors in the arguments as one vector, the result, and a cotangent of the same
+/// structure. It returns a tensor or a tree, with a gradient for each input. `Tensor()` stands for
+/// zeros, and a gradient that is broadcast from its input's shape is summed. `jvp` and higher
+/// derivatives come from differentiating `backward`, which must be linear in the cotangent.
 template <typename Forward, typename Backward>
 auto custom_vjp(Forward forward, Backward backward) {
   return [held = detail::Held<Forward>{std::move(forward)},

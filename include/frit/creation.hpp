@@ -14,8 +14,7 @@ namespace frit {
 
 /// The options of most creation functions.
 struct CreationOptions {
-  /// Left out, it follows the values given: `bool_`, `int64`, `float32` or `complex64` for plain
-  /// numbers.
+  /// Left out, it follows the values: `bool_`, `int64`, `float32` or `complex64` for plain numbers.
   std::optional<DType> dtype{};
   /// Left out, it is that of the tensor given, or else `default_device()`.
   std::optional<Device> device{};
@@ -81,8 +80,7 @@ struct LinspaceOptions {
   bool endpoint = true;
 };
 
-/// `num` evenly spaced values from `start` to `stop`. An integer dtype takes their floors, and must
-/// hold them.
+/// `num` evenly spaced values from `start` to `stop`. For an integer dtype, their floors must fit.
 Tensor linspace(Scalar start, Scalar stop, std::int64_t num, const LinspaceOptions& options = {});
 
 /// The options of `eye`.

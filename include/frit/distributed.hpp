@@ -1,7 +1,6 @@
 #pragma once
 
-// Several processes, on one machine or many, that Open MPI's `mpirun` has started. See
-// docs/distributed.md.
+// Processes on one machine or many, started by Open MPI's `mpirun`. See docs/distributed.md.
 
 #include <cstdint>
 #include <vector>

@@ -7,8 +7,7 @@
 #pragma GCC visibility push(default)
 namespace frit {
 
-/// An argument that may be a tensor or a plain number. It borrows the tensor, so it is only for
-/// parameters.
+/// A tensor or a plain number. It borrows the tensor, so use it only as a parameter's type.
 class Operand {
  public:
   Operand(const Tensor& tensor) : tensor_(&tensor) {}
@@ -27,8 +26,7 @@ class Operand {
 };
 
 /// Converts each element. Floats become integers by truncation, which saturates and turns NaN into
-/// 0; integers wrap; anything other than zero is true. A complex tensor can become only complex or
-/// bool.
+/// 0; integers wrap; any nonzero is true. A complex tensor can become only complex or bool.
 Tensor astype(const Tensor& x, DType dtype);
 
 /// `a + b`. Integers wrap, as in all arithmetic.
@@ -47,7 +45,7 @@ Tensor remainder(const Operand& a, const Operand& b);
 Tensor negative(const Tensor& x);
 /// `+x`.
 Tensor positive(const Tensor& x);
-/// The magnitude. Its slope at 0 is 0.
+/// The magnitude. Its derivative at 0 is 0.
 Tensor abs(const Tensor& x);
 /// -1, 0 or 1 by the sign of `x`; NaN for NaN.
 Tensor sign(const Tensor& x);
@@ -139,8 +137,7 @@ namespace detail {
 Tensor& update(Tensor& target, Tensor value);
 }  // namespace detail
 
-// Each operator is the function that it names. `a += b` rebinds `a`, and `&&` and `||` do not
-// short-circuit.
+// Each operator calls its function. `a += b` rebinds `a`; `&&` and `||` do not short-circuit.
 
 inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }
 inline Tensor operator-(const Operand& a, const Operand& b) { return subtract(a, b); }

@@ -36,10 +36,9 @@ std::string explain(const Tensor& first, const Rest&... rest) {
 
 /// Counters for the whole process.
 struct Stats {
-  /// Steps run. A kernel, a library call or a reduction in several stages is one; a transfer is
-  /// none.
+  /// Steps run, except transfers. A kernel, a library call or a multi-stage reduction is one.
   std::int64_t launches = 0;
-  /// Those launches that were matrix products.
+  /// Those launches that were matmuls.
   std::int64_t matmuls = 0;
   /// Kernels lowered to IR for the first time, on any tier.
   std::int64_t compilations = 0;

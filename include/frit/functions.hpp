@@ -74,7 +74,7 @@ Tensor atan2(const Operand& y, const Operand& x);
 Tensor hypot(const Operand& a, const Operand& b);
 /// `log(exp(a) + exp(b))`, without overflow on the way.
 Tensor logaddexp(const Operand& a, const Operand& b);
-/// `x` where it is positive, and 0 elsewhere; NaN stays. Its slope at 0 is 0.
+/// `x` where it is positive, and 0 elsewhere; NaN stays. Its derivative at 0 is 0.
 Tensor relu(const Tensor& x);
 /// `x` where it is positive, and `x * negative_slope` elsewhere.
 Tensor leaky_relu(const Operand& x, const Operand& negative_slope = 0.01);

@@ -46,9 +46,8 @@ struct Index : std::variant<std::int64_t, Slice, NewAxis, Ellipsis, Tensor> {
   }
 };
 
-/// `x[entries]` by NumPy's rules, for a list that is put together at run time. Without tensors
-/// among the entries it is a view. The shape of the result depends on a mask's values, so masks are
-/// evaluated.
+/// `x[entries]` by NumPy's rules, for a list that is built at run time. Without tensors among the
+/// entries it is a view. Masks are evaluated, since the result's shape depends on their values.
 Tensor subscript(const Tensor& x, std::span<const Index> entries);
 
 /// What `x` would be after `x[entries] = value`. The value is converted to the dtype of `x`, and

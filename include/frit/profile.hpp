@@ -18,7 +18,7 @@ class Timeline;
 #pragma GCC visibility push(default)
 namespace frit {
 
-/// The calls of one kernel, or of one library's routine, at one size.
+/// The calls of one kernel, or of one library function, at one size.
 struct KernelProfile {
   /// Its sort and size, for people: "element-wise kernel over (4096,)".
   std::string name;

@@ -29,8 +29,7 @@ struct Index;
 class Selection;
 
 /// A cheap handle on an immutable N-dimensional array. Operations check their arguments at the call
-/// and compute when a value is needed, so that frit can fuse them. `x += y` rebinds `x`; no other
-/// tensor changes.
+/// and compute lazily, so that frit can fuse them. `x += y` rebinds `x`; no other tensor changes.
 class Tensor {
  public:
   /// A handle on nothing, to assign to later. Any other use throws `ValueError`.
@@ -67,7 +66,7 @@ class Tensor {
   /// it. The copy is made when it is needed.
   Tensor to_device(Device target) const;
 
-  /// A tensor is no C++ bool. This only serves to say so.
+  /// Exists only to give a clear error when a tensor is used as a condition.
   template <bool kAllowed = false>
   explicit operator bool() const {
     static_assert(kAllowed,
@@ -94,8 +93,7 @@ class Tensor {
     return value;
   }
 
-  /// Evaluates the tensor and returns its elements in row-major order, converted to `T` as `astype`
-  /// would.
+  /// Evaluates the tensor and returns its row-major elements, converted to `T` as `astype` would.
   template <Element T>
   std::vector<T> to_vector() const {
     using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;

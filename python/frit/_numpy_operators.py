@@ -1,6 +1,6 @@
 """Tells NumPy whether to leave an operator to the tensor on its right.
 
-`array + tensor` is the tensor's business. But in `array += tensor` that would only rebind a name,
+The tensor should handle `array + tensor`. But in `array += tensor` that would only rebind a name,
 and NumPy asks the same question for both. `__array_ufunc__` could tell them apart, but would make
 tensors of what `numpy.add` and the like return.
 """

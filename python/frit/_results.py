@@ -7,7 +7,7 @@ from frit._core import Tensor, _Parts
 
 
 class _Guarded:
-    """For a list or tuple of parts. A loop over one that has no name refuses a write to them."""
+    """A list or tuple of parts. A loop over a temporary one refuses writes, which would be lost."""
 
     __slots__ = ()
     _plain: Any

@@ -44,16 +44,7 @@ def _positions(argnums: tuple[int, ...], count: int) -> list[int]:
     return positions
 
 
-@keeps_objects
-def value_and_grad(
-    f: Callable[_Parameters, object], argnums: int | tuple[int, ...] = 0
-) -> Callable[_Parameters, tuple[Tensor, Any]]:
-    """Turns `f` into a function that returns its value and its gradient.
-
-    `f` returns one floating-point element. The gradient is with respect to positional argument
-    `argnums` and has its structure: a tensor, or nested lists, tuples and dicts of them. For a
-    tuple of `argnums` it is a tuple of gradients.
-    """
+def _value_and_grad(f: Callable[..., object], argnums: int | tuple[int, ...]) -> Callable[..., Any]:
     numbers = tuple(map(operator.index, argnums if isinstance(argnums, Sequence) else [argnums]))
 
     @functools.wraps(f)
@@ -68,11 +59,24 @@ def value_and_grad(
                 arguments[position] = tree
             return f(*arguments, **kwargs)
 
-        value, slopes = _differentiate(call, inputs)
-        gradients = with_leaves(chosen, slopes)
+        value, leaves = _differentiate(call, inputs)
+        gradients = with_leaves(chosen, leaves)
         return value, gradients if isinstance(argnums, Sequence) else gradients[0]
 
     return both
+
+
+@keeps_objects
+def value_and_grad(
+    f: Callable[_Parameters, object], argnums: int | tuple[int, ...] = 0
+) -> Callable[_Parameters, tuple[Tensor, Any]]:
+    """Turns `f` into a function that returns its value and its gradient.
+
+    `f` returns one floating-point element. The gradient is with respect to positional argument
+    `argnums` and has its structure: a tensor, or nested lists, tuples and dicts of them. For a
+    tuple of `argnums` it is a tuple of gradients.
+    """
+    return _value_and_grad(f, argnums)
 
 
 @keeps_objects
@@ -80,7 +84,7 @@ def grad(
     f: Callable[_Parameters, object], argnums: int | tuple[int, ...] = 0
 ) -> Callable[_Parameters, Any]:
     """`value_and_grad` without the value. Apply it again for a higher derivative."""
-    both = value_and_grad(f, argnums)
+    both = _value_and_grad(f, argnums)
 
     @functools.wraps(f)
     def gradient(*args: Any, **kwargs: Any) -> Any:
@@ -155,10 +159,10 @@ def jvp(
     changes = leaves_like("jvp: tangents", tangents, "primals", primals)
     inputs = _as_tensors(leaves_of(primals), changes)
     call = _FlatCall("jvp", f, primals)
-    results, slopes = _jvp(
+    results, derivatives = _jvp(
         call, inputs, _as_changes(changes, [(x.dtype, x.device) for x in inputs])
     )
-    return with_leaves(call.structure, results), with_leaves(call.structure, slopes)
+    return with_leaves(call.structure, results), with_leaves(call.structure, derivatives)
 
 
 def _axes(option: str, axes: object, whose: str, tree: object) -> list[int | None]:
@@ -191,12 +195,12 @@ def _replace(tree: object, chosen: list[bool], replacements: list[Tensor]) -> An
 def vmap(f: Callable[..., object], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
     """Turns `f`, written for one example, into a function of a whole batch.
 
-    `in_axes` says which axis counts the examples: an integer for all arguments, or a tuple with an
-    entry for each. An entry is an integer, `None` for what all examples share, or containers of
+    `in_axes` says which axis is the batch axis: an integer for all arguments, or a tuple with an
+    entry for each. An entry is an integer, `None` for what is not batched, or containers of
     those that follow the argument's own. Keyword arguments are mapped along axis 0. `out_axes`
-    says in the same way where the examples go in the result.
+    says in the same way where the batch axis goes in the result.
 
-    `f` is called once, on tensors that have an example's shape but no value: to read one is a
+    `f` is called once, on tracers, which have one example's shape but no value: to read one is a
     `ValueError`.
     """
 
@@ -208,9 +212,9 @@ def vmap(f: Callable[..., object], in_axes: Any = 0, out_axes: Any = 0) -> Calla
         inputs = _as_tensors(list(itertools.compress(leaves, chosen)), leaves)
         result = None
 
-        def call(stand_ins: list[Tensor]) -> tuple[list[Tensor], list[int | None]]:
+        def call(tracers: list[Tensor]) -> tuple[list[Tensor], list[int | None]]:
             nonlocal result
-            positional, keywords = _replace((args, kwargs), chosen, stand_ins)
+            positional, keywords = _replace((args, kwargs), chosen, tracers)
             result = f(*positional, **keywords)
             outputs = _as_tensors(leaves_of(result), inputs)
             return outputs, _axes("out_axes", out_axes, "the result", result)
@@ -226,7 +230,7 @@ def checkpoint(f: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
     """Turns `f` into a function that keeps only its arguments and results for a backward pass.
 
     The backward pass computes the rest again, to the same bits. `f` itself is called once, on
-    tensors that have no value: to read one is a `ValueError`. Other arguments stay as they are.
+    tracers, which have no value: to read one is a `ValueError`. Other arguments stay as they are.
     """
 
     @functools.wraps(f)
@@ -235,9 +239,9 @@ def checkpoint(f: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
         chosen = [isinstance(leaf, Tensor) for leaf in leaves]
         result = None
 
-        def call(stand_ins: list[Tensor]) -> list[Tensor]:
+        def call(tracers: list[Tensor]) -> list[Tensor]:
             nonlocal result
-            positional, keywords = _replace((args, kwargs), chosen, stand_ins)
+            positional, keywords = _replace((args, kwargs), chosen, tracers)
             result = f(*positional, **keywords)
             return [leaf for leaf in leaves_of(result) if isinstance(leaf, Tensor)]
 

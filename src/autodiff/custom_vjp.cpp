@@ -1,4 +1,4 @@
-// A call whose gradient the user gives. It is one joint record, and nothing inside it is recorded.
+// A call whose gradient the user gives. It is one joint autograd node; its inside is not recorded.
 
 #include <algorithm>
 
@@ -41,7 +41,7 @@ class CustomRule final : public tensor::JointRule {
         inputs_(save_all(inputs)),
         outputs_(save_all(outputs)) {}
 
-  /// The outputs, with new records. To keep those would make a cycle.
+  /// The outputs, with new autograd nodes. Storing those in the rule would make a reference cycle.
   Tensors recorded_outputs() const {
     const Tensors inputs = tensors_of(inputs_);
     const tensor::Reasons reasons = reasons_of_all(inputs);

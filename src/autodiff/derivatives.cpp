@@ -1,5 +1,5 @@
-// The transforms that differentiate: `grad`, `vjp` and `jvp`. Each is a call under a level of its
-// own, and then backward passes through the records of that level.
+// The transforms that differentiate: `grad`, `vjp` and `jvp`. Each calls the function under a new
+// level, and then runs backward passes over the autograd nodes of that level.
 
 #include <memory>
 #include <set>
@@ -19,21 +19,21 @@ using tensor::AutogradNode;
 using tensor::Internals;
 
 /// A transform on this thread, from its start to its end.
-class Running {
+class TransformScope {
  public:
-  explicit Running(std::string_view op)
+  explicit TransformScope(std::string_view op)
       : transform_(Ref<tensor::Transform>::make(innermost)),
         unmute_(tensor::muted_levels() & ~transform_->level) {
     if (transform_->level == 0)
       fail<ValueError>("{}: transforms are nested too deeply; the limit is 63.", op);
     innermost = transform_.get();
   }
-  ~Running() {
+  ~TransformScope() {
     transform_->ended = true;
     innermost = transform_->outer.get();
   }
-  Running(const Running&) = delete;
-  Running& operator=(const Running&) = delete;
+  TransformScope(const TransformScope&) = delete;
+  TransformScope& operator=(const TransformScope&) = delete;
 
   tensor::Reasons reasons() const { return {transform_->level, transform_.get()}; }
 
@@ -54,8 +54,8 @@ Tensor leaf_of(const Tensor& x, tensor::Reasons reasons) {
   return leaf;
 }
 
-/// The history of one call. Its transform has ended by the time of a backward pass, so the pass is
-/// recorded only for the others.
+/// The history of one call. Its transform has ended before any backward pass runs, so such a pass
+/// is recorded only for enclosing transforms.
 class Pullback {
  public:
   /// Calls `f`, and returns its results and their pullback.
@@ -87,23 +87,23 @@ class Pullback {
 
  private:
   Tensors record(std::string_view op, const FlatFunction& f, const Tensors& primals) {
-    const Running running(op);
-    const Ref transform(running.reasons().transform);
+    const TransformScope scope(op);
+    const Ref transform(scope.reasons().transform);
     claim_ = {nullptr, [transform](const void*) { transform->has_pullback = false; }};
-    range_ = {.level = running.reasons().levels, .first_serial = tensor::next_serial()};
+    range_ = {.level = scope.reasons().levels, .first_serial = tensor::next_serial()};
     Tensors leaves;
     leaves.reserve(primals.size());
     leaves_.reserve(primals.size());
     for (const Tensor& primal : primals) {
       autodiff::check_floating(op, "an argument to differentiate by", primal);
-      leaves.push_back(leaf_of(primal, running.reasons()));
+      leaves.push_back(leaf_of(primal, scope.reasons()));
       leaves_.emplace_back(Internals::history(leaves.back()));
     }
     range_.last_leaf = tensor::next_serial();
     return f(leaves);
   }
 
-  /// While any copy has it, the tape releases none of the call's records.
+  /// While any copy holds this, the tape releases none of the call's autograd nodes.
   std::shared_ptr<const void> claim_;
   tensor::TapeRange range_;
   std::vector<Ref<AutogradNode>> leaves_;
@@ -149,15 +149,16 @@ std::pair<Tensor, std::vector<Tensor>> detail::differentiate(
 
 std::pair<Tensors, FlatFunction> detail::flat_vjp(const FlatFunction& f, const Tensors& primals) {
   auto [results, pullback] = Pullback::of("vjp", f, primals);
-  Tensors models;  // They take no memory.
-  for (const Tensor& result : results) models.push_back(zeros_like(result));
-  return {std::move(results), [models, pull = std::move(pullback)](const Tensors& cotangents) {
-            check_alike("vjp", "cotangent", cotangents, "result", models);
+  Tensors result_types;  // Constants, which take no memory.
+  for (const Tensor& result : results) result_types.push_back(zeros_like(result));
+  return {std::move(results),
+          [result_types, pull = std::move(pullback)](const Tensors& cotangents) {
+            check_alike("vjp", "cotangent", cotangents, "result", result_types);
             return pull(cotangents);
           }};
 }
 
-// A pullback is linear, so its own pullback is its transpose, whatever the point. That point is a
+// A pullback is linear, so its own pullback is its transpose, whatever the point. The point is a
 // tracer, so the first backward pass is never computed. For complex numbers, a pullback is the
 // adjoint under the real inner product, and taking that twice leaves no conjugate.
 std::pair<Tensors, Tensors> detail::flat_jvp(const FlatFunction& f, const Tensors& primals,
@@ -165,13 +166,13 @@ std::pair<Tensors, Tensors> detail::flat_jvp(const FlatFunction& f, const Tensor
   check_alike("jvp", "tangent", tangents, "primal", primals);
   auto [results, pullback] = Pullback::of("jvp", f, primals);
   const std::uint64_t serial = tensor::next_serial();
-  Tensors anywhere;
+  Tensors tracers;
   for (const Tensor& result : results) {
     const graph::Node& node = tensor::node_of(result);
     const DType dtype = is_inexact(node.dtype) ? node.dtype : float32;
-    anywhere.push_back(tensor::wrap(graph::make_tracer(node.device, dtype, node.shape, serial)));
+    tracers.push_back(tensor::wrap(graph::make_tracer(node.device, dtype, node.shape, serial)));
   }
-  Tensors changes = Pullback::of("jvp", std::cref(pullback), anywhere).second(tangents);
+  Tensors changes = Pullback::of("jvp", std::cref(pullback), tracers).second(tangents);
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (!is_inexact(results[i].dtype())) changes[i] = zeros_like(results[i]);
   }

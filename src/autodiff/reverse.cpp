@@ -31,21 +31,21 @@ class BackwardPass {
   Cotangents run() {
     Cotangents reached;
     while (!waiting_.empty()) {
-      auto [record, total, dtype, of_results] =
+      auto [node, total, dtype, of_results] =
           std::move(waiting_.extract(waiting_.begin()).mapped());
       if (total.defined() && is_half(dtype)) total = astype(total, dtype);
-      if (record->joint) {
-        pass_through_call(*record->joint, std::move(of_results));
-      } else if (record->serial <= range_.last_leaf || record->inputs.empty()) {
-        reached.emplace(record->serial, std::move(total));
-      } else if (!record->rule) {
-        std::vector<Tensor>& all = waiting_for(*record->inputs[0].history()).of_results;
-        all.resize(std::max(all.size(), record->result_number + 1));
-        all[record->result_number] = std::move(total);
+      if (node->joint) {
+        pass_through_call(*node->joint, std::move(of_results));
+      } else if (node->serial <= range_.last_leaf || node->inputs.empty()) {
+        reached.emplace(node->serial, std::move(total));
+      } else if (!node->rule) {
+        std::vector<Tensor>& all = waiting_for(*node->inputs[0].history()).of_results;
+        all.resize(std::max(all.size(), node->result_number + 1));
+        all[node->result_number] = std::move(total);
       } else {
-        for (std::size_t i = 0; i < record->inputs.size(); ++i) {
-          AutogradNode* source = record->inputs[i].history();
-          if (range_.includes(source)) add({source, record->rule(*record, i, total)});
+        for (std::size_t i = 0; i < node->inputs.size(); ++i) {
+          AutogradNode* source = node->inputs[i].history();
+          if (range_.includes(source)) add({source, node->rule(*node, i, total)});
         }
       }
     }
@@ -54,16 +54,16 @@ class BackwardPass {
 
  private:
   struct Waiting {
-    AutogradNode* record = nullptr;
+    AutogradNode* node = nullptr;
     Tensor total{};
-    /// The terms', to which the total is rounded once.
+    /// The dtype of the terms. The total is rounded to it once, at the end.
     DType dtype = float32;
     /// For a call with several results.
     std::vector<Tensor> of_results{};
   };
 
-  Waiting& waiting_for(AutogradNode& record) {
-    return waiting_.try_emplace(record.serial, Waiting{&record}).first->second;
+  Waiting& waiting_for(AutogradNode& node) {
+    return waiting_.try_emplace(node.serial, Waiting{&node}).first->second;
   }
 
   void pass_through_call(const tensor::JointRule& rule, std::vector<Tensor> cotangents) {
@@ -81,7 +81,7 @@ class BackwardPass {
 
   const tensor::TapeRange& range_;
   const Interceptor& intercept_;
-  /// Latest first, so a record's turn comes when all its users have had theirs.
+  /// Latest first, so that a node is processed after all its users.
   std::map<std::uint64_t, Waiting, std::greater<>> waiting_;
 };
 

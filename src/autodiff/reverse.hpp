@@ -9,18 +9,17 @@
 
 namespace frit::autodiff {
 
-/// By the serials of their records.
+/// Keyed by the serials of their autograd nodes.
 using Cotangents = std::unordered_map<std::uint64_t, Tensor>;
 
-/// Sees each term on its way to a record, and returns whether it has taken it out of the pass.
+/// Sees each term before it reaches its autograd node, and returns true to take it out of the pass.
 using Interceptor = std::function<bool(const tensor::Contribution&)>;
 
-/// One more term of a gradient, on the total's device. The total may hold nothing yet. It is never
-/// in half precision, where adding soon changes nothing.
+/// `total + term`, on the total's device; `total` may be undefined. Sums are never made in half
+/// precision, where small terms would be lost.
 Tensor accumulated(const Tensor& total, const Tensor& term);
 
-/// Carries cotangents back along the range, and returns what reaches its leaves. Seeds that are off
-/// the range are dropped.
+/// Backpropagates through the range, and returns its leaves' cotangents. Other seeds are dropped.
 Cotangents propagate(const tensor::TapeRange& range, std::vector<tensor::Contribution> seeds,
                      const Interceptor& intercept = nullptr);
 

@@ -1,4 +1,4 @@
-// Differentiation without a transform: `track`, `backward`, and keeping work out of the record.
+// Differentiation without a transform: `track`, `backward`, `stop_gradient` and `no_grad`.
 
 #include <map>
 
@@ -18,20 +18,20 @@ using tensor::AutogradNode;
 using tensor::Internals;
 using tensor::Levels;
 
-AutogradNode* leaf_record(const Tensor& x) {
-  AutogradNode* record = Internals::history(x);
-  return record != nullptr && record->identity ? record : nullptr;
+AutogradNode* leaf_node(const Tensor& x) {
+  AutogradNode* node = Internals::history(x);
+  return node != nullptr && node->identity ? node : nullptr;
 }
 
 std::uint64_t key_of(const Tensor& leaf) {
-  const AutogradNode* record = leaf_record(leaf);
-  if (record == nullptr) {
+  const AutogradNode* node = leaf_node(leaf);
+  if (node == nullptr) {
     fail<ValueError>(
         "backward: gradients are kept for parameters and for results of track, and this tensor of "
         "shape {} is neither. Update a result of track within no_grad, or track it again.",
         leaf.shape());
   }
-  return record->identity->key;
+  return node->identity->key;
 }
 
 }  // namespace
@@ -42,22 +42,22 @@ Tensor track(const Tensor& x) {
 }
 
 Tensor internal::next_leaf(const Tensor& former, const Tensor& value, bool is_tracked) {
-  AutogradNode* record = leaf_record(former);
-  if (record == nullptr) return tensor::make_leaf(value, Ref<tensor::Identity>::make(), is_tracked);
-  Tensor leaf = tensor::make_leaf(value, record->identity, is_tracked);
-  const bool has_users = record->levels != 0 && record->references() > 1;
+  AutogradNode* node = leaf_node(former);
+  if (node == nullptr) return tensor::make_leaf(value, Ref<tensor::Identity>::make(), is_tracked);
+  Tensor leaf = tensor::make_leaf(value, node->identity, is_tracked);
+  const bool has_users = node->levels != 0 && node->references() > 1;
   if (has_users && &tensor::node_of(former) != &tensor::node_of(value))
-    tensor::note_replaced(*record);
+    tensor::note_replaced(*node);
   return leaf;
 }
 
 Tensor internal::in_place_of(const Tensor& former, Tensor value) {
-  AutogradNode* record = Internals::history(former);
-  if (record == nullptr || detail::is_tracked(former) || detail::is_tracked(value) ||
-      record->live_reasons().levels == 0)
+  AutogradNode* node = Internals::history(former);
+  if (node == nullptr || detail::is_tracked(former) || detail::is_tracked(value) ||
+      node->live_reasons().levels == 0)
     return value;
-  if (record->identity) return next_leaf(former, value, true);
-  return Internals::make(Ref(&tensor::node_of(value)), record);
+  if (node->identity) return next_leaf(former, value, true);
+  return Internals::make(Ref(&tensor::node_of(value)), node);
 }
 
 bool detail::is_tracked(const Tensor& x) { return tensor::reasons_of(x).levels != 0; }
@@ -70,8 +70,8 @@ Tensor stop_gradient(const Tensor& x) { return tensor::detached(x); }
 
 Gradients backward(const Tensor& loss) {
   autodiff::check_loss("backward", "the loss", loss);
-  const Ref record(Internals::history(loss));
-  if (!record || (record->levels & tensor::kTrackLevel) == 0) {
+  const Ref node(Internals::history(loss));
+  if (!node || (node->levels & tensor::kTrackLevel) == 0) {
     fail<ValueError>(
         "backward: the loss comes from no tracked tensor. Call track on the parameters, and "
         "compute it outside no_grad.");
@@ -79,9 +79,9 @@ Gradients backward(const Tensor& loss) {
   const tensor::Muting mute(tensor::muted_levels() | tensor::kTrackLevel);
   const Tensor seed = ones_like(loss);
   tensor::Pins pins;
-  const std::vector<const AutogradNode*> leaves = tensor::begin_backward(*record, pins);
+  const std::vector<const AutogradNode*> leaves = tensor::begin_backward(*node, pins);
   const autodiff::Cotangents reached =
-      autodiff::propagate({tensor::kTrackLevel}, {{record.get(), seed}});
+      autodiff::propagate({tensor::kTrackLevel}, {{node.get(), seed}});
   Gradients gradients;
   for (const AutogradNode* leaf : leaves) {
     const auto found = reached.find(leaf->serial);
@@ -93,8 +93,8 @@ Gradients backward(const Tensor& loss) {
 }
 
 bool Gradients::contains(const Tensor& leaf) const {
-  const AutogradNode* record = leaf_record(leaf);
-  return record != nullptr && by_leaf_.contains(record->identity->key);
+  const AutogradNode* node = leaf_node(leaf);
+  return node != nullptr && by_leaf_.contains(node->identity->key);
 }
 
 Tensor Gradients::operator[](const Tensor& leaf) const {
@@ -114,7 +114,7 @@ void Gradients::set(const Tensor& leaf, const Tensor& gradient) {
 }
 
 std::vector<Tensor> detail::add_lazily(Gradients& total, const Gradients& other) {
-  // In the leaves' order, so that each step finds the plan of the last.
+  // Sorted by leaf, so that every training step has the same graph and hits the plan cache.
   std::map<std::uint64_t, Tensor> sums(other.by_leaf_.begin(), other.by_leaf_.end());
   std::vector<Tensor> with_values;
   for (auto& [key, sum] : sums) {

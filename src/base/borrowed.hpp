@@ -5,18 +5,18 @@
 
 namespace frit {
 
-/// Working memory that a thread keeps from one use to the next. A use within a use gets an object
-/// of its own, and so does one after the thread has begun to exit, as from a static destructor.
+/// Working memory that a thread reuses. A nested use gets a fresh object, and so does a use during
+/// the thread's exit, as from a static destructor.
 template <typename T, typename Tag = T>
 class Borrowed {
  public:
-  Borrowed() : object_(std::exchange(shelf.spare, nullptr)) {
+  Borrowed() : object_(std::exchange(cache.spare, nullptr)) {
     if (object_ != nullptr) return;
     thread_local const Closer closer;
     object_ = std::make_unique<T>();
   }
   ~Borrowed() {
-    Shelf& own = shelf;
+    ThreadCache& own = cache;
     if (own.spare == nullptr && !own.closed) own.spare = object_.release();
   }
   Borrowed(const Borrowed&) = delete;
@@ -30,15 +30,15 @@ class Borrowed {
 
  private:
   // It has no destructor, so it stays usable while the thread's other objects are destroyed.
-  struct Shelf {
+  struct ThreadCache {
     T* spare = nullptr;
     bool closed = false;
   };
   struct Closer {
-    ~Closer() { delete std::exchange(shelf, {.closed = true}).spare; }
+    ~Closer() { delete std::exchange(cache, {.closed = true}).spare; }
   };
 
-  static inline thread_local Shelf shelf;
+  static inline thread_local ThreadCache cache;
   std::unique_ptr<T> object_;
 };
 

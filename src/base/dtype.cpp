@@ -58,19 +58,13 @@ DType find(Kind kind, std::size_t size) {
   internal_error("no dtype of that kind and size");
 }
 
-/// Folds the bits of an integer that a double cannot hold into one that it can. Rounding them away
-/// could land on a tie between two half-precision numbers that the integer only came near.
+/// Collapses the low bits that a double would lose into a sticky bit. Rounding them away could turn
+/// a near tie between two half-precision numbers into an exact one.
 Scalar without_false_tie(Scalar scalar) {
   constexpr std::uint64_t kLowest = 0x7ff;
   if (!is_integer(scalar.held_as()) || std::abs(scalar.as<double>()) < 0x1p53) return scalar;
   const auto bits = scalar.as<std::uint64_t>();
   return decode((bits | ((bits & kLowest) + kLowest)) & ~kLowest, scalar.held_as());
-}
-
-/// Bools are below integers, those below floats, and those below complex numbers.
-int rank_of_kind(DType dtype) {
-  constexpr std::array kRanks{0, 1, 1, 2, 3};
-  return kRanks[static_cast<std::size_t>(traits(dtype).kind)];
 }
 
 }  // namespace
@@ -82,6 +76,11 @@ bool is_floating(DType dtype) { return traits(dtype).kind == Kind::kFloating; }
 bool is_complex(DType dtype) { return traits(dtype).kind == Kind::kComplex; }
 bool is_signed_integer(DType dtype) { return traits(dtype).kind == Kind::kSigned; }
 bool is_integer(DType dtype) { return rank_of_kind(dtype) == 1; }
+int rank_of_kind(DType dtype) {
+  constexpr std::array kRanks{0, 1, 1, 2, 3};
+  return kRanks[static_cast<std::size_t>(traits(dtype).kind)];
+}
+
 DType signed_of_size(std::size_t bytes) { return find(Kind::kSigned, bytes); }
 DType unsigned_of_size(std::size_t bytes) { return find(Kind::kUnsigned, bytes); }
 

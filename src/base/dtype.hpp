@@ -42,8 +42,7 @@ constexpr std::size_t parts_of(DType dtype) { return real_of(dtype) == dtype ? 1
 /// float32 for the half types; any other dtype itself.
 constexpr DType widened(DType dtype) { return is_half(dtype) ? float32 : dtype; }
 
-/// The dtype in which kernels compute an element, or each of its parts. The IR has only these
-/// IR dtypes.
+/// The IR dtype in which kernels compute an element, or each part of a complex one.
 constexpr DType ir_dtype_of(DType dtype) { return widened(real_of(dtype)); }
 
 /// Calls `f` with a zero of an IR dtype's C++ type.
@@ -67,6 +66,11 @@ decltype(auto) with_type(DType dtype, Function&& f) {
 
 inline int bit_width(DType dtype) { return static_cast<int>(8 * size_of(dtype)); }
 
+/// A real float's bits after the binary point.
+constexpr int fraction_bits(DType real) {
+  return real == float16 ? 10 : real == bfloat16 ? 7 : real == float32 ? 23 : 52;
+}
+
 /// The integer dtype of that many bytes.
 DType signed_of_size(std::size_t bytes);
 DType unsigned_of_size(std::size_t bytes);
@@ -75,13 +79,16 @@ DType unsigned_of_size(std::size_t bytes);
 Scalar lowest_of(DType dtype);
 Scalar highest_of(DType dtype);
 
+/// 0 for bool, 1 for integers, 2 for floats and 3 for complex numbers.
+int rank_of_kind(DType dtype);
+
 /// `result_type` with the operation's name in its error.
 DType promote(std::string_view op, DType a, DType b);
 
 /// The dtype of a tensor made from this number alone.
 DType default_dtype(Scalar scalar);
 
-/// The dtype in which a tensor and a number meet.
+/// The result's dtype for an operation on a tensor and a number.
 DType promote(DType dtype, Scalar scalar);
 
 /// Whether an integer dtype holds the number, after truncation. Other dtypes take any number.
@@ -95,7 +102,7 @@ Scalar decode(Bits bits, DType dtype);
 using Parts = std::array<Bits, 2>;
 Parts to_parts(Scalar scalar, DType dtype);
 
-/// Makes every byte 0 or 1. Foreign bools may hold any.
+/// Makes every byte 0 or 1. Bools from other libraries may hold any value.
 inline void normalize_bools(std::span<std::byte> bytes) {
   for (std::byte& each : bytes) each = static_cast<std::byte>(each != std::byte{0});
 }

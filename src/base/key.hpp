@@ -6,8 +6,7 @@
 
 namespace frit {
 
-/// The structure of something, spelled out in words, to look it up by. Caches compare whole keys,
-/// so a collision of hashes costs time and nothing else.
+/// A cache key, as 64-bit words. Caches compare whole keys, so a hash collision only costs time.
 using Key = std::vector<std::uint64_t>;
 
 struct KeyHash {

@@ -7,14 +7,14 @@
 namespace frit {
 namespace {
 
-struct Runs {
+struct MergedAxes {
   Shape extents;
   Strides strides;
 };
 
-/// The same map over as few axes as possible.
-Runs merge_axes(const Shape& shape, const Strides& strides) {
-  Runs runs;
+/// The same map with as many axes merged as possible.
+MergedAxes merge_axes(const Shape& shape, const Strides& strides) {
+  MergedAxes runs;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
     if (!runs.extents.empty() && runs.strides.back() == strides[axis] * shape[axis]) {
@@ -75,12 +75,11 @@ Layout broadcast_layout(const Shape& from, const Shape& to) {
   return layout;
 }
 
-// One step along an outer axis moves the inner index by a fixed amount, unless some inner axis
-// wraps around. So take the first step along each outer axis, and check that no corner of the outer
-// shape then leaves the inner one.
+// A step along an outer axis moves the inner index by a fixed amount unless an inner axis wraps. So
+// measure the first step along each, and check that all corners stay inside the inner shape.
 std::optional<Layout> compose(const Shape& outer_shape, const Layout& outer,
                               const Shape& inner_shape, const Layout& inner) {
-  const Runs runs = merge_axes(inner_shape, inner.strides);
+  const MergedAxes runs = merge_axes(inner_shape, inner.strides);
   const Shape origin = unravel(outer.offset, runs.extents);
   Shape lowest = origin;
   Shape highest = origin;
@@ -108,7 +107,7 @@ void copy_contiguous(const std::byte* source, const Shape& shape, const Strides&
                      std::size_t element_size, std::byte* destination) {
   const std::int64_t count = element_count(shape);
   if (count == 0) return;
-  const Runs runs = merge_axes(shape, strides);
+  const MergedAxes runs = merge_axes(shape, strides);
   const std::int64_t length = runs.extents.empty() ? 1 : runs.extents.back();
   const std::int64_t stride = runs.extents.empty() ? 1 : runs.strides.back();
   const auto size = static_cast<std::int64_t>(element_size);

@@ -6,8 +6,7 @@
 
 namespace frit {
 
-/// Memory for objects that every operation makes and drops. Each thread keeps a short list of freed
-/// ones, which is several times faster than the heap.
+/// A per-thread free list for small, short-lived objects. It is several times faster than the heap.
 template <typename T>
 class Recycler {
  public:

@@ -22,7 +22,7 @@ class Counted {
       destroy();
     }
   }
-  /// Threads that no longer count here have finished with the object.
+  /// An acquire load: a thread whose reference is no longer counted has finished with the object.
   std::int64_t references() const { return references_.load(std::memory_order_acquire); }
 
  private:

@@ -32,7 +32,7 @@ void check_shape(std::string_view op, const Shape& shape) {
   std::int64_t count = 1;
   for (const std::int64_t extent : shape) {
     if (extent < 0) fail<ValueError>("{}: shape {} has a negative extent.", op, shape);
-    // A zero does not excuse the other extents, since strides are their products.
+    // The other extents must fit even if one is zero, since strides are their products.
     if (__builtin_mul_overflow(count, std::max<std::int64_t>(extent, 1), &count) ||
         count > std::int64_t{1} << kSizeBits) {
       fail<ValueError>("{}: shape {} is too large; the limit is 2^{} elements.", op, shape,

@@ -25,6 +25,9 @@ Tensor in_place_of(const Tensor& former, Tensor value);
 /// or a copy of a parameter would pass for the parameter itself.
 Tensor unchanged(const Tensor& x);
 
+/// Whether the source is no higher than the target in the order bool, integer, float, complex.
+bool kind_fits(DType source, DType target);
+
 /// Whether `grad`, `vjp` or `jvp` is differentiating it.
 bool is_in_transform(const Tensor& x);
 

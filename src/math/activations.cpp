@@ -11,7 +11,7 @@
 namespace frit::math {
 namespace {
 
-// Far out in a negative tail, exp is computed this many binades too high, and so stays normal.
+// Far out in a negative tail, exp is computed times 2 to this power, so that it stays normal.
 constexpr int kTailBoost = 96;
 
 Value one_plus(const Scaled& x) { return fma(x.significand, x.power, 1); }

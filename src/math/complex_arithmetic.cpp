@@ -15,9 +15,8 @@ Complex direction_if_infinite(Complex z) {
 
 }  // namespace
 
-// A term can overflow though the sum does not. Such a part is computed again at a scale where no
-// term can, and what underflows there is negligible beside that term. Infinite operands get the
-// textbook's answer.
+// A term can overflow though the sum does not. Such a part is recomputed at a scale where none can,
+// and what underflows there is negligible. Infinite operands get the textbook's answer.
 Complex multiply(Complex a, Complex b) {
   const double scale = std::ldexp(1.0, (kFormat[a.re.dtype()].exponent_bias + 1) / 2);
   const Complex usual = a * b;

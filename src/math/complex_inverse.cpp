@@ -1,5 +1,4 @@
-// The inverse trigonometric and hyperbolic functions. See Kahan, "Branch cuts for complex
-// elementary functions".
+// The inverse functions, after Kahan, "Branch cuts for complex elementary functions".
 
 #include <numbers>
 

@@ -14,7 +14,7 @@ inline Value is_infinite(Value x) { return abs(x) == kInfinity; }
 /// One infinite part makes a number infinite, even if the other is NaN.
 inline Value is_infinite(Complex z) { return is_infinite(z.re) | is_infinite(z.im); }
 
-/// `x`, or `answer` if `x` is a NaN that `is_settled` says has no bearing on the result.
+/// Replaces a NaN `x` with `answer` where `is_settled` says that the result does not depend on it.
 inline Value settle(Value x, Value is_settled, Value answer) {
   return select(is_settled & is_nan(x), answer, x);
 }
@@ -55,7 +55,7 @@ Moderated moderate(Complex z);
 struct Lowered {
   /// Its exponential is finite, even for an infinite `x`.
   Value x;
-  /// By what factors that exponential falls short. Both are usually 1.
+  /// The factors by which that exponential is too small. Both are usually 1.
   Value first;
   Value second;
 

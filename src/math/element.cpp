@@ -18,8 +18,8 @@ Value to_integer(Value x, DType to) {
   return select(x != x, 0, select(x >= highest_of(to), highest_of(to), within));
 }
 
-/// A float32 that rounds to half precision as `x` itself would: what it cannot hold of `x` is
-/// remembered in a last bit of 1, so that it never lands on a tie that `x` only came near.
+/// A float32 that rounds to half precision as `x` itself would. The bits that it cannot hold become
+/// a sticky last bit, so that a near tie never becomes an exact one.
 Value round_to_odd(Value x) {
   const Value nearest = cast(x, float32);
   if (x.dtype() == float64) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Elements of all 15 dtypes, as values of the primitive ones that the IR has.
+// Elements of all 15 dtypes, as values of IR dtypes.
 
 #include "math/complex.hpp"
 
@@ -8,8 +8,7 @@ namespace frit::math {
 
 using lang::Value;
 
-/// A half-precision element is held as a float32 that has been rounded to it, and a complex one as
-/// its two parts.
+/// A half-precision element is a float32 rounded to that type, and a complex one is two parts.
 struct Element {
   DType dtype;
   Value re;
@@ -22,7 +21,7 @@ struct Element {
 Value from_half_bits(Value bits, DType half);
 Value to_half_bits(Value x, DType half);
 
-/// The element for a result that was computed in the dtype's primitive. It rounds half precision.
+/// The element for a result that was computed in the IR dtype. It rounds to half precision.
 Element make_element(DType dtype, Value x);
 
 /// What `astype` does. A complex element becomes a real one only as a bool.

@@ -11,8 +11,8 @@ namespace {
 // For |r| <= ln(2) / 2.
 Value exp_near_zero(Value r) { return fma(fma(polynomial(r, kExp[r.dtype()]), r, 1), r, 1); }
 
-// base^x for any x, from bits that would be its own if the exponent field had no ends. Softmax
-// often comes here, so this mends the usual result rather than start again.
+// base^x for any x, from the bits that it would have with an unbounded exponent field. Softmax
+// often comes here, so this repairs the usual result rather than recomputing it.
 Value exp_at_extremes(Value x, Value bits, double limit) {
   const DType dtype = x.dtype();
   // Move the exponent into range, and let a multiplication move it back and round.
@@ -53,8 +53,7 @@ Scaled exp_of(const ReducedByLn2& x) {
   return {.significand = exp_near_zero(x.r), .power = x.power()};
 }
 
-// exp(r + c) = 1 + r + r^2 p + correction, for a tiny c. The caller adds the terms in the order
-// that loses least.
+// exp(r + c) = 1 + r + r^2 p + correction, for a tiny c. The caller picks the order of addition.
 struct Series {
   Value p;
   Value correction;

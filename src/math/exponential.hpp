@@ -23,8 +23,7 @@ struct ReducedByLn2 {
 /// For an `x` whose `2^(n + boost)` is a normal number.
 ReducedByLn2 reduce_by_ln2(Value x, int boost = 0);
 
-/// `significand * power`, kept apart so that a caller can bring in more factors before the product
-/// underflows.
+/// `significand * power`, kept apart so that more factors can be applied before it underflows.
 struct Scaled {
   Value significand;
   /// A power of two.
@@ -34,8 +33,7 @@ struct Scaled {
 /// `2^boost * exp(x)`, which must be a normal number.
 Scaled scaled_exp(Value x, int boost = 0);
 
-/// `2^boost * exp(a * b)`, without the rounding of `a * b`, which exp would magnify. The result
-/// must be a normal number.
+/// `2^boost * exp(a * b)`, which must be normal. `a * b` is not rounded: exp would magnify that.
 Scaled exp_of_product(Value a, Value b, int boost);
 /// The same, for a factor that one float cannot hold.
 Scaled exp_of_product(Value a, const DoubleWord& b, int boost);

@@ -1,8 +1,8 @@
 #pragma once
 
 // Elementary functions of float32 and float64 values, over their whole domains. They are programs
-// over exact primitives, so every back end gives the same bits. Each error bound stands beside its
-// operation in ops/, and the measured errors in docs/accuracy.md.
+// of exactly defined IR instructions, so every back end gives the same bits. Each error bound
+// stands beside its operation in ops/, and the measured errors in docs/accuracy.md.
 
 #include "lang/value.hpp"
 

@@ -39,7 +39,7 @@ Value direction_cosine(Value a, Value b) {
   const DType dtype = a.dtype();
   const Value length = hypot(a, b);
   const auto scaled = [&](Value x) {
-    // Beside an infinity, which stands in as 1, a finite length counts as 0.
+    // Beside an infinity, which counts as 1, a finite length counts as 0.
     const Value in_the_limit = select(abs(x) == kInfinity, max(-1, min(1, x)), x * 0);
     return select(has_infinity(a, b), in_the_limit, x * rescuing_scale(length < 1, dtype));
   };

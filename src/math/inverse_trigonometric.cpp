@@ -28,8 +28,7 @@ Value is_beyond_half(Value x) { return abs(x) > 0.5; }
 
 Value chord(Value x) { return sqrt(fma(abs(x), -2, 2)); }
 
-// The turns plus asin(t) if t is x, or plus 2 * asin(t / 2) if t is the chord of x; t may have
-// either sign.
+// turns + asin(t) if t is x, or turns + 2 * asin(t / 2) if t is the chord of x, of either sign.
 Value add_arc(Value turns, Value t, Value x) {
   const Value square = min(x * x, fma(abs(x), -0.5, 0.5));
   // The turns may cancel much of t, so they meet before anything is rounded.

@@ -26,11 +26,11 @@ Value log_by_polynomial(const Decomposed& exponent, Value f) {
 }
 
 // A constant rounded, and what the rounding lost.
-using Parts = std::array<double, 2>;
+using SplitConstant = std::array<double, 2>;
 
 struct Base {
-  Parts log_of_e;
-  Parts log_of_2;
+  SplitConstant log_of_e;
+  SplitConstant log_of_2;
   Coefficients series;
 };
 
@@ -38,16 +38,16 @@ struct Base {
 // a third of the terms of one in m - 1, and the divider works beside the other units.
 Value log_by_quotient(const Decomposed& x, const Base& base) {
   const auto& [e, unit, m] = x;
-  const auto [derivative_high, derivative_low] = base.log_of_e;
+  const auto [log_e_high, log_e_low] = base.log_of_e;
   const auto [step_high, step_low] = base.log_of_2;
   const Value f = m - 1;
   const Value s = f / (m + 1);
   // f - s * (2 + f), which is about twice what s has lost.
   const Value remainder = fma(-s, f, fma(-2, s, f));
-  const Value lost = step_low == 0 ? remainder * derivative_high
-                                   : fma(remainder, derivative_high, e * (step_low * unit));
-  const Value rest = fma(s, fma(s * s, polynomial(s * s, base.series), 2 * derivative_low), lost);
-  return fma(e, step_high * unit, fma(s, 2 * derivative_high, rest));
+  const Value lost =
+      step_low == 0 ? remainder * log_e_high : fma(remainder, log_e_high, e * (step_low * unit));
+  const Value rest = fma(s, fma(s * s, polynomial(s * s, base.series), 2 * log_e_low), lost);
+  return fma(e, step_high * unit, fma(s, 2 * log_e_high, rest));
 }
 
 // Extends a logarithm to any x. Subnormals have a branch of their own, which keeps the far more
@@ -68,7 +68,7 @@ Value logarithm(Value x, const Base& base) {
 
 // 1 + x = 2^e * (1 + f). With -1 / 4 <= f <= 1 / 2, f has room for all the bits of x that count.
 struct OnePlus {
-  // Its m is of no use.
+  // Its m is unused.
   Decomposed exponent;
   // 2^-e.
   Value scale;

@@ -17,14 +17,14 @@ Value odd_piecewise(Value x, const OddPieces& pieces) {
   const auto pick = [&](const PerPiece& entries) { return lookup(entries, x.dtype(), piece); };
 
   const Value t = a - pick(pieces.centers);
-  Value derivative = pick(pieces.terms.back());
+  Value higher_terms = pick(pieces.terms.back());
   for (std::size_t i = pieces.terms.size() - 2; i > 0; --i) {
-    derivative = fma(derivative, t, pick(pieces.terms[i]));
+    higher_terms = fma(higher_terms, t, pick(pieces.terms[i]));
   }
   // The largest term must come last and without error. On the first piece it is t, and the constant
   // term is 0. On the others it is the constant term, which t never reaches.
   const Value largest_term = max(pick(pieces.terms.front()), t);
-  return with_sign_of(x, fma(derivative, t, largest_term));
+  return with_sign_of(x, fma(higher_terms, t, largest_term));
 }
 
 }  // namespace frit::math

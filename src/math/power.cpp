@@ -63,8 +63,7 @@ Value power_at_extremes(Value x, Value y, Value if_normal) {
 
 }  // namespace
 
-// The error before the last rounding is below half a unit, so a result that a float can hold comes
-// out exact.
+// The error before the last rounding is below half a unit, so representable results are exact.
 Value pow(Value base, Value exponent) {
   const Value usual =
       power_of_positive(decompose_normal(abs(base), kFirstPiece[base.dtype()]), exponent);

@@ -18,9 +18,7 @@ Value low_half(Value x) { return cast(x, uint32); }
 Value high_half(Value x) { return cast(x >> 32, uint32); }
 
 /// The bits of a significand, with the leading one.
-int precision_of(DType dtype) {
-  return dtype == float16 ? 11 : dtype == bfloat16 ? 8 : kFormat[dtype].fraction_bits + 1;
-}
+int precision_of(DType dtype) { return fraction_bits(dtype) + 1; }
 
 /// A word's highest bits, fewer than 32, as a float. Signed integers convert faster.
 Value leading_bits(Value word, int count, DType dtype) {

@@ -7,6 +7,7 @@
 
 #include "base/dtype.hpp"
 #include "frit/tensor.hpp"
+#include "internal/mutation.hpp"
 #include "runtime/device.hpp"
 #include "tensor/internals.hpp"
 
@@ -36,6 +37,13 @@ inline void check_real(std::string_view op, DType dtype) {
 /// Throws for `bool`.
 inline void check_numeric(std::string_view op, DType dtype) {
   if (dtype == bool_) reject_dtype(op, dtype, [](DType each) { return each != bool_; });
+}
+
+/// Throws if the source is a higher kind of number than the target, as a float is for an integer.
+inline void check_kind_fits(std::string_view op, DType source, DType target) {
+  if (internal::kind_fits(source, target)) return;
+  fail<TypeError>("{}: a source of {} does not fit a tensor of {}. Convert one with astype.", op,
+                  source, target);
 }
 
 /// Throws if the device cannot compute in the dtype.

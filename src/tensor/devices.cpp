@@ -107,7 +107,7 @@ namespace tensor {
 runtime::Device& host_device() { return cpu::device(); }
 
 runtime::Device& default_device() {
-  // A kernel is recorded for all devices at once, so what it makes must be where its values are.
+  // A kernel is traced once for all devices, so its tensors go where its tracers are: the CPU.
   if (graph::KernelTrace::active() != nullptr) return host_device();
   runtime::Device* device = chosen_default.load(std::memory_order_acquire);
   if (device == nullptr) chosen_default.compare_exchange_strong(device, &device_from_environment());

@@ -30,7 +30,7 @@ Transform* inner_of(Transform* a, Transform& b) {
   return inner;
 }
 
-// Dead history is let go, or state that a loop carries out of a transform would keep every step's.
+// History from ended transforms is dropped, or state carried through a loop would keep all of it.
 Saved::Saved(graph::Node& node, AutogradNode* history)
     : node_(&node),
       history_(history != nullptr && history->live_reasons().levels != 0 ? history : nullptr) {
@@ -46,8 +46,8 @@ void Saved::replace_node(Ref<graph::Node> other) {
   std::exchange(node_, std::move(other))->saves.fetch_sub(1, std::memory_order_relaxed);
 }
 
-bool TapeRange::includes(const AutogradNode* record) const {
-  return record != nullptr && (record->levels & level) != 0 && record->serial >= first_serial;
+bool TapeRange::includes(const AutogradNode* node) const {
+  return node != nullptr && (node->levels & level) != 0 && node->serial >= first_serial;
 }
 
 AutogradNode::AutogradNode(const Reasons& reasons, std::vector<Saved> own_inputs,
@@ -70,11 +70,11 @@ bool AutogradNode::has_pullback() const {
   return false;
 }
 
-void AutogradNode::give_up(Remains& remains) noexcept {
-  remains.inputs.swap(inputs);
-  remains.rule.swap(rule);
-  remains.joint = std::move(joint);
-  remains.result.emplace(std::move(result_));
+void AutogradNode::take_payload(Payload& payload) noexcept {
+  payload.inputs.swap(inputs);
+  payload.rule.swap(rule);
+  payload.joint = std::move(joint);
+  payload.result.emplace(std::move(result_));
 }
 
 Reasons AutogradNode::live_reasons() const {
@@ -86,8 +86,9 @@ Reasons AutogradNode::live_reasons() const {
 
 namespace {
 
-/// Zeros in its place. Work on a tracer holds no memory, and transforms know it by its node.
-Ref<graph::Node> hollow(graph::Node& node) {
+/// A constant of the node's shape, which holds no memory. A node that depends on a tracer holds
+/// none either, and is kept because transforms look it up by address.
+Ref<graph::Node> shape_only(graph::Node& node) {
   if (node.tracer != 0 || node.size == 1) return Ref(&node);
   return graph::make_constant(node.device, node.dtype, node.shape, 0);
 }
@@ -98,34 +99,34 @@ bool is_read(const std::vector<Saved>& inputs, std::size_t number, Reads reads) 
   return reads == Reads::kDivisor && number == 1;
 }
 
-Ref<AutogradNode> make_record(graph::Node& result, const Reasons& reasons,
-                              std::vector<Saved> inputs, AutogradNode::Rule rule, Reads reads) {
+Ref<AutogradNode> make_node(graph::Node& result, const Reasons& reasons, std::vector<Saved> inputs,
+                            AutogradNode::Rule rule, Reads reads) {
   if (reads == Reads::kDivisor && inputs[1].history() != nullptr) reads = Reads::kAll;
   for (std::size_t i = 0; reads != Reads::kAll && i < inputs.size(); ++i) {
-    if (!is_read(inputs, i, reads)) inputs[i].replace_node(hollow(inputs[i].node()));
+    if (!is_read(inputs, i, reads)) inputs[i].replace_node(shape_only(inputs[i].node()));
   }
   const bool keeps_result = reads == Reads::kAll || reads == Reads::kResult;
-  const Ref<graph::Node> kept = keeps_result ? Ref(&result) : hollow(result);
+  const Ref<graph::Node> kept = keeps_result ? Ref(&result) : shape_only(result);
   return Ref<AutogradNode>::make(reasons, std::move(inputs), *kept, std::move(rule));
 }
 
-void publish(AutogradNode& record) {
-  if ((record.levels & kTrackLevel) != 0) enter_on_tape(record);
+void publish(AutogradNode& node) {
+  if ((node.levels & kTrackLevel) != 0) enter_on_tape(node);
 }
 
 }  // namespace
 
 Tensor make_leaf(const Tensor& value, Ref<Identity> identity, bool is_tracked) {
-  const Ref<AutogradNode> record =
-      make_record(node_of(value), {is_tracked ? kTrackLevel : 0}, {}, nullptr, Reads::kNone);
-  record->identity = std::move(identity);
-  return Internals::make(Ref(&node_of(value)), record.get());
+  const Ref<AutogradNode> leaf =
+      make_node(node_of(value), {is_tracked ? kTrackLevel : 0}, {}, nullptr, Reads::kNone);
+  leaf->identity = std::move(identity);
+  return Internals::make(Ref(&node_of(value)), leaf.get());
 }
 
 void attach_node(Tensor& result, const Reasons& reasons, std::vector<Saved> inputs,
                  AutogradNode::Rule rule, Reads reads) {
   Internals::set_history(
-      result, make_record(node_of(result), reasons, std::move(inputs), std::move(rule), reads));
+      result, make_node(node_of(result), reasons, std::move(inputs), std::move(rule), reads));
   publish(*Internals::history(result));
 }
 

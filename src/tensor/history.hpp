@@ -1,7 +1,7 @@
 #pragma once
 
-// The record of how tracked values were made. It is apart from the pending graph, so it survives
-// evaluation, and it knows no operation: each one leaves its own rule here.
+// A tracked tensor's history: the autograd nodes that it came from. They are separate from the
+// pending graph, so they survive evaluation. Each op supplies its own rule.
 
 #include <atomic>
 #include <cstdint>
@@ -15,7 +15,7 @@
 
 namespace frit::tensor {
 
-/// A set of reasons to record. Bit 0 is `track`, and bit n the transform nested n deep.
+/// Who is differentiating, as bits: bit 0 is `track`, and bit n the transform nested n deep.
 using Levels = std::uint64_t;
 inline constexpr Levels kTrackLevel = 1;
 
@@ -34,11 +34,10 @@ class Muting {
   Levels before_;
 };
 
-/// A number above all earlier ones. Records and tracers take theirs from it.
+/// A number that increases with each call. It orders autograd nodes and tracers by creation.
 std::uint64_t next_serial();
 
-/// One call of a transform. Once it has ended, its level means nothing on a tensor that outlives
-/// it.
+/// One call of a transform. After it ends, its level is ignored on tensors that outlive it.
 struct Transform final : Counted {
   explicit Transform(Transform* enclosing)
       : outer(enclosing), level((enclosing != nullptr ? enclosing->level : kTrackLevel) << 1) {}
@@ -50,8 +49,8 @@ struct Transform final : Counted {
   std::atomic<bool> has_pullback = true;
 };
 
-/// The one that the other encloses; the first may be null. Throws if they are of different threads,
-/// whose levels cannot be told apart.
+/// The inner of two nested transforms; `a` may be null. Throws if they run on different threads,
+/// since their levels could then clash.
 Transform* inner_of(Transform* a, Transform& b);
 
 /// Why a result is recorded: some levels, and the innermost transform among them.
@@ -67,8 +66,7 @@ struct Reasons {
   }
 };
 
-/// A tensor that history refers to. Unlike a handle, it never causes element-wise work to be
-/// stored.
+/// A tensor saved for a backward pass. Unlike a handle, it never forces a value to materialise.
 class Saved {
  public:
   Saved(graph::Node& node, AutogradNode* history);
@@ -89,18 +87,18 @@ class Saved {
   Ref<AutogradNode> history_;
 };
 
-/// The records that one backward pass follows.
+/// The autograd nodes that one backward pass visits.
 struct TapeRange {
   Levels level = 0;
-  /// On earlier records, the level stands for another transform.
+  /// Earlier nodes used the same level for another transform.
   std::uint64_t first_serial = 0;
-  /// The range ends at the records up to this one, and at those without inputs.
+  /// Nodes up to this serial are leaves, as are those without inputs.
   std::uint64_t last_leaf = 0;
 
-  bool includes(const AutogradNode* record) const;
+  bool includes(const AutogradNode* node) const;
 };
 
-/// One term of a record's cotangent.
+/// One term of an autograd node's cotangent.
 struct Contribution {
   AutogradNode* record = nullptr;
   Tensor cotangent;
@@ -109,27 +107,27 @@ struct Contribution {
 /// The rule of a call with several results, which are pulled back together.
 class JointRule : public Counted {
  public:
-  /// Gives the terms for the call's inputs, in the order in which to add them, from each result's
-  /// cotangent. One that is missing or holds nothing stands for zeros.
+  /// Maps the results' cotangents to the terms for the call's inputs, in the order in which to add
+  /// them. A missing or undefined cotangent counts as zeros.
   virtual std::vector<Contribution> pull_back(const TapeRange& range,
                                               const std::vector<Tensor>& cotangents) const = 0;
 
-  /// Whether to evaluate the inputs' cotangents at once, which frees what they are made from.
+  /// Whether to evaluate the inputs' cotangents at once, to free their intermediates.
   virtual bool saves_memory() const { return false; }
 };
 
-/// What the leaves for all the values of one parameter have in common.
+/// A parameter's identity, which the leaves of all its successive values share.
 struct Identity final : Counted {
   /// Gradients are kept under it.
   const std::uint64_t key = next_serial();
-  /// Those of its old values that something still refers to. The tape's lock guards them.
+  /// The leaves of its old values that are still alive. The tape's lock guards them.
   std::vector<AutogradNode*> former_leaves;
 };
 
-/// The part of a record that belongs to tensor/tape, whose lock guards it.
+/// The part of an autograd node that tensor/tape owns. The tape's lock guards it.
 struct TapeEntry {
   AutogradNode *earlier = nullptr, *later = nullptr;
-  /// That of the latest backward pass through it, or 0.
+  /// The generation of the latest backward pass through the node, or 0.
   std::uint64_t generation = 0;
   std::uint64_t visit = 0;
   std::int32_t pins = 0;
@@ -140,10 +138,9 @@ struct TapeEntry {
 
 class AutogradNode final : public Counted {
  public:
-  /// Gives the cotangent of input number `input` from that of the result, using ordinary
-  /// operations.
+  /// Maps the result's cotangent to that of input number `input`, using ordinary operations.
   using Rule =
-      std::function<Tensor(AutogradNode& record, std::size_t input, const Tensor& cotangent)>;
+      std::function<Tensor(AutogradNode& self, std::size_t input, const Tensor& cotangent)>;
 
   AutogradNode(const Reasons& reasons, std::vector<Saved> own_inputs, graph::Node& result,
                Rule own_rule);
@@ -154,15 +151,15 @@ class AutogradNode final : public Counted {
   /// Whether a transform may still go back through it.
   bool has_pullback() const;
 
-  /// All that a record keeps alive.
-  struct Remains {
+  /// Everything that the node keeps alive.
+  struct Payload {
     std::vector<Saved> inputs;
     Rule rule;
     Ref<const JointRule> joint;
     std::optional<Saved> result;
   };
-  /// Moves that out. The record then has neither inputs nor a result.
-  void give_up(Remains& remains) noexcept;
+  /// Moves that into `payload`, and leaves the node with neither inputs nor a result.
+  void take_payload(Payload& payload) noexcept;
 
   Tensor input(std::size_t number) const { return inputs[number].tensor(); }
   Tensor result() { return result_.with_history(this); }
@@ -170,17 +167,17 @@ class AutogradNode final : public Counted {
 
   /// The levels whose leaves the result depends on.
   const Levels levels;
-  /// Higher than that of any record it refers to.
+  /// Higher than that of any node that it refers to.
   const std::uint64_t serial;
-  /// None for a result of `track`.
+  /// Empty for a result of `track`.
   std::vector<Saved> inputs;
   Rule rule;
 
-  // A call with several results has one record with a `joint` rule. Each result has one without a
-  // rule, whose only input is the call's. These are set before anyone else sees the record.
+  // A call with several results has one node with a `joint` rule. Each result has a node without a
+  // rule, whose only input is the call's node. Both fields are set before the node is shared.
   Ref<const JointRule> joint;
   std::size_t result_number = 0;
-  /// Only for a result of `track` or a parameter's value. A frozen one's record has no levels.
+  /// Set only for a result of `track` or a parameter's value. A frozen parameter has no levels.
   Ref<Identity> identity;
 
   TapeEntry on_tape;
@@ -198,8 +195,8 @@ inline Reasons reasons_of(const Tensor& x) {
   return {live.levels & ~muted_levels(), live.transform};
 }
 
-/// The floating-point values that a rule reads. Its record keeps only the shapes of the others, so
-/// that their memory is free long before the backward pass.
+/// The floating-point values that a rule reads. Its autograd node keeps only the shapes of the
+/// others, so that their memory is freed long before the backward pass.
 enum class Reads : std::uint8_t {
   kAll,
   kNone,
@@ -209,11 +206,11 @@ enum class Reads : std::uint8_t {
   kDivisor,      ///< For the first of two inputs, the second. For the second, all.
 };
 
-/// Gives `result` a new record.
+/// Gives `result` a new autograd node.
 void attach_node(Tensor& result, const Reasons& reasons, std::vector<Saved> inputs,
                  AutogradNode::Rule rule, Reads reads = Reads::kAll);
 
-/// Gives a record to each of a call's results that has reasons for one. Some result must have.
+/// Gives an autograd node to each result of a call that has reasons for one. At least one must.
 void attach_joint_nodes(std::vector<Tensor>& results, const std::vector<Reasons>& reasons,
                         std::vector<Saved> inputs, Ref<const JointRule> rule);
 
@@ -222,7 +219,7 @@ Tensor make_leaf(const Tensor& value, Ref<Identity> identity, bool is_tracked);
 
 inline Saved save(const Tensor& x) { return {node_of(x), Internals::history(x)}; }
 
-/// Returns `result`, with a record if it is floating-point or complex and any input asks for one.
+/// Returns `result`, with an autograd node if it is inexact and any input is being differentiated.
 template <typename Rule>
 Tensor recorded(Tensor result, std::initializer_list<const Tensor*> inputs, Rule&& rule,
                 Reads reads = Reads::kAll) {

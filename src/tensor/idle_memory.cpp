@@ -20,7 +20,7 @@ void trim_heap() {
 }  // namespace
 
 void tensor::end_idle_period() {
-  // Trimming walks the whole heap, so it waits until it is worth that.
+  // Trimming walks the whole heap, so wait until enough has been freed.
   constexpr std::int64_t kLeastTrimmed = std::int64_t{8} << 20;
   static constinit std::atomic<std::int64_t> untrimmed = 0;
   for (runtime::Device* device : devices_in_use()) {

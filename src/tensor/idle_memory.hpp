@@ -1,7 +1,7 @@
 #pragma once
 
-// When the devices give back the freed blocks that they keep. Evaluations are the clock: it takes
-// no thread, and a program gives back the same blocks on every run.
+// When devices return their cached blocks to the system. Time is counted in evaluations, which
+// needs no thread and makes every run of a program free the same blocks.
 
 #include <atomic>
 #include <cstdint>
@@ -10,13 +10,13 @@
 
 namespace frit::tensor {
 
-/// A block goes once it has been idle for 19,000 to 19,500 evaluations.
+/// A block is freed once it has been idle for 19,000 to 19,500 evaluations.
 inline constexpr std::uint32_t kEvaluationsPerPeriod =
     19'000 / runtime::CachingAllocator::kIdlePeriods;
 
 void end_idle_period();
 
-/// Threads that count at the same moment may count as one, which spares a locked instruction.
+/// Concurrent calls may be counted as one, which avoids an atomic increment.
 inline void count_evaluation() {
   static constinit std::atomic<std::uint32_t> evaluations = 0;
   const std::uint32_t count = evaluations.load(std::memory_order_relaxed) + 1;

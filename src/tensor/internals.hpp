@@ -28,7 +28,7 @@ struct Internals {
 
 inline graph::Node& node_of(const Tensor& x) { return Internals::node(x); }
 
-/// The tensor for a node that has just been made. If too much is pending under it, it is evaluated.
+/// The tensor for a new node. It is evaluated at once if its pending graph exceeds the limit.
 Tensor wrap(Ref<graph::Node> node);
 
 /// Evaluates the tensor, and gives its value on the CPU, without history.

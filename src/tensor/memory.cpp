@@ -9,7 +9,7 @@
 namespace frit {
 namespace {
 
-/// The memory's layout, once it is known to make sense.
+/// Validates the memory's description, and returns its layout.
 Layout checked_layout(std::string_view op, const Memory& memory) {
   check_shape(op, memory.shape);
   const bool is_empty = element_count(memory.shape) == 0;

@@ -8,8 +8,7 @@ namespace frit::tensor {
 /// `share_from` for addresses of any device.
 Tensor share_on(std::string_view op, runtime::Device& device, const Memory& memory);
 
-/// A computed node's strides. Other libraries expect an axis of extent 1 to have the stride that it
-/// would in a contiguous array.
+/// A computed node's strides. Axes of extent 1 get contiguous ones, as other libraries expect.
 Strides strides_for_others(const graph::Node& node);
 
 }  // namespace frit::tensor

@@ -1,5 +1,6 @@
 #include "internal/mutation.hpp"
 
+#include "base/dtype.hpp"
 #include "graph/tracing.hpp"
 #include "tensor/history.hpp"
 
@@ -8,6 +9,8 @@ namespace frit::internal {
 Tensor unchanged(const Tensor& x) {
   return tensor::reasons_of(x).levels == 0 ? tensor::detached(x) : x;
 }
+
+bool kind_fits(DType source, DType target) { return rank_of_kind(source) <= rank_of_kind(target); }
 
 bool is_tracing_kernel() { return graph::KernelTrace::active() != nullptr; }
 

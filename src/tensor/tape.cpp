@@ -12,8 +12,8 @@
 namespace frit::tensor {
 namespace {
 
-/// How many later forward passes supersede one although none of its parameters has changed, as when
-/// gradients are accumulated, or a loop calls `track` at each step.
+/// A forward pass is superseded after this many later ones even if no parameter has changed, as
+/// when gradients are accumulated, or a loop calls `track` at each step.
 constexpr int kMostLaterPasses = 4;
 /// How many of a parameter's old values that were differentiated may have history at once.
 constexpr std::size_t kMostFormerValues = 4;
@@ -21,12 +21,12 @@ constexpr std::uint64_t kNever = std::numeric_limits<std::uint64_t>::max();
 
 /// A forward pass, with the backward passes that one thread has made through it.
 struct Generation {
-  /// None once that thread has ended, and then any other takes it over.
+  /// Empty once that thread has ended; any other thread may then adopt the generation.
   std::thread::id thread;
-  /// A serial from its first backward pass, by which its records know it.
+  /// A serial taken at its first backward pass. Its nodes refer to it by this number.
   std::uint64_t began = 0;
-  std::uint64_t first_record = kNever;
-  /// The keys of its leaves, in order.
+  std::uint64_t first_node = kNever;
+  /// The keys of its leaves, sorted.
   std::vector<std::uint64_t> keys{};
   int later_passes = 0;
 
@@ -40,7 +40,7 @@ struct Generation {
 
 struct Tape {
   runtime::Mutex mutex;
-  /// The end of the list, in which each record comes after its inputs.
+  /// The end of the list, in which each node comes after its inputs.
   AutogradNode* latest = nullptr;
   std::vector<Generation> generations;
   /// The earliest leaf that has been released since the last sweep.
@@ -64,78 +64,76 @@ void hand_over_when_thread_ends() {
   thread_local const Leaving leaving;
 }
 
-void unlink(AutogradNode& record) {
-  TapeEntry& entry = record.on_tape;
+void unlink(AutogradNode& node) {
+  TapeEntry& entry = node.on_tape;
   if (!std::exchange(entry.is_listed, false)) return;
   if (entry.earlier != nullptr) entry.earlier->on_tape.later = entry.later;
   (entry.later != nullptr ? entry.later->on_tape.earlier : tape().latest) = entry.earlier;
 }
 
 AutogradNode* tracked(const Saved& input) {
-  AutogradNode* record = input.history();
-  return record != nullptr && (record->levels & kTrackLevel) != 0 ? record : nullptr;
+  AutogradNode* node = input.history();
+  return node != nullptr && (node->levels & kTrackLevel) != 0 ? node : nullptr;
 }
 
-bool comes_from_released(const AutogradNode& record) {
-  return std::ranges::any_of(record.inputs, [](const Saved& input) {
+bool comes_from_released(const AutogradNode& node) {
+  return std::ranges::any_of(node.inputs, [](const Saved& input) {
     return tracked(input) != nullptr && input.history()->on_tape.is_released;
   });
 }
 
-/// A transform's pass makes no survey, so the leaves that its records read are marked instead.
-void note_differentiated(const AutogradNode& record) {
-  for (const Saved& input : record.inputs) {
+/// A transform's backward pass runs no `survey`, so the leaves that it reads are marked here.
+void note_differentiated(const AutogradNode& node) {
+  for (const Saved& input : node.inputs) {
     AutogradNode* source = tracked(input);
-    if (source != nullptr && source->identity) source->on_tape.visit = record.serial;
+    if (source != nullptr && source->identity) source->on_tape.visit = node.serial;
   }
 }
 
-/// What released records held. Destroying that may run users' code, so it outlives the lock.
+/// Keeps released nodes' payloads until the lock is dropped: freeing them may run users' code.
 class Sweep {
  public:
-  /// Releases, from that serial on, the records of those generations and all that come from
-  /// released ones.
+  /// From serial `first` on, releases the nodes of those generations and all computed from them.
   void run(std::uint64_t first, const std::vector<std::uint64_t>& generations) {
     AutogradNode* start = nullptr;
     for (AutogradNode* each = tape().latest; each != nullptr && each->serial >= first;
          each = each->on_tape.earlier)
       start = each;
     while (start != nullptr) {
-      AutogradNode& record = *std::exchange(start, start->on_tape.later);
-      if (record.on_tape.pins > 0 || record.has_pullback()) continue;
-      if (std::ranges::count(generations, record.on_tape.generation) == 0 &&
-          !comes_from_released(record))
+      AutogradNode& node = *std::exchange(start, start->on_tape.later);
+      if (node.on_tape.pins > 0 || node.has_pullback()) continue;
+      if (std::ranges::count(generations, node.on_tape.generation) == 0 &&
+          !comes_from_released(node))
         continue;
-      remains_.emplace_back();
-      record.give_up(remains_.back());
-      record.on_tape.is_released = true;
-      unlink(record);
+      payloads_.emplace_back();
+      node.take_payload(payloads_.back());
+      node.on_tape.is_released = true;
+      unlink(node);
     }
   }
 
-  /// Frees all that. A loss that was kept but never read would still hold on to what it is made
-  /// from, so it is evaluated.
+  /// Frees the payloads. A loss that is kept but still pending is evaluated, to free its inputs.
   void finish() {
     std::vector<Ref<graph::Node>> losses;
-    for (const AutogradNode::Remains& each : remains_) {
+    for (const AutogradNode::Payload& each : payloads_) {
       graph::Node& node = each.result->node();
       if (node.size == 1 && !node.is_computed() && node.tracer == 0) losses.emplace_back(&node);
     }
-    remains_.clear();
+    payloads_.clear();
     std::erase_if(losses, [](const Ref<graph::Node>& node) { return node->handles == 0; });
     if (!losses.empty()) evaluate_to_free_memory(losses);
   }
 
  private:
-  std::vector<AutogradNode::Remains> remains_;
+  std::vector<AutogradNode::Payload> payloads_;
 };
 
-/// What a backward pass will go through.
+/// What a backward pass will visit.
 struct Survey {
   std::vector<const AutogradNode*> leaves;
-  /// The latest record that reads a leaf.
+  /// The latest node that reads a leaf.
   std::uint64_t latest_use = 0;
-  /// The earliest generation that has been through a value which its parameter has since replaced.
+  /// The earliest generation that has visited a parameter's value which has since been replaced.
   std::uint64_t outdated = kNever;
 };
 
@@ -149,22 +147,22 @@ struct Survey {
 Survey survey(AutogradNode& loss, Pins& pins) {
   Survey found;
   const std::uint64_t visit = next_serial();
-  const auto reach = [&](AutogradNode& record) {
-    if (std::exchange(record.on_tape.visit, visit) != visit) pins.add(record);
+  const auto reach = [&](AutogradNode& node) {
+    if (std::exchange(node.on_tape.visit, visit) != visit) pins.add(node);
   };
   reach(loss);
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows on the way.
-  for (std::size_t next = 0; next < pins.records().size(); ++next) {
-    const AutogradNode& record = *pins.records()[next];
-    if (record.on_tape.is_released) refuse_earlier_step();
-    if (record.identity) found.leaves.push_back(&record);
-    for (const Saved& input : record.inputs) {
+  for (std::size_t next = 0; next < pins.nodes().size(); ++next) {
+    const AutogradNode& node = *pins.nodes()[next];
+    if (node.on_tape.is_released) refuse_earlier_step();
+    if (node.identity) found.leaves.push_back(&node);
+    for (const Saved& input : node.inputs) {
       AutogradNode* source = tracked(input);
       if (source == nullptr) continue;
       reach(*source);
-      if (source->identity) found.latest_use = std::max(found.latest_use, record.serial);
-      if (source->on_tape.is_replaced && record.on_tape.generation != 0)
-        found.outdated = std::min(found.outdated, record.on_tape.generation);
+      if (source->identity) found.latest_use = std::max(found.latest_use, node.serial);
+      if (source->on_tape.is_replaced && node.on_tape.generation != 0)
+        found.outdated = std::min(found.outdated, node.on_tape.generation);
     }
   }
   // Such a pass would apply the gradient at old weights once more, and keep every step alive.
@@ -173,7 +171,7 @@ Survey survey(AutogradNode& loss, Pins& pins) {
   return found;
 }
 
-/// Takes those of this thread's generations off the tape that the pass supersedes.
+/// Removes and returns this thread's generations that the pass supersedes.
 std::vector<Generation> take_superseded(const Survey& pass) {
   std::vector<Generation>& all = tape().generations;
   std::vector<Generation> taken;
@@ -191,7 +189,7 @@ std::vector<Generation> take_superseded(const Survey& pass) {
   return taken;
 }
 
-/// A forward pass that was made before this thread's latest generation began belongs to that.
+/// A forward pass that predates this thread's latest generation joins it. Any other starts one.
 Generation& generation_for(std::uint64_t latest_use) {
   std::vector<Generation>& all = tape().generations;
   const auto own =
@@ -204,10 +202,10 @@ void join(Generation& generation, const std::vector<std::uint64_t>& keys, const 
   std::vector<std::uint64_t> united;
   std::ranges::set_union(generation.keys, keys, std::back_inserter(united));
   generation.keys = std::move(united);
-  for (AutogradNode* record : pins.records()) {
-    if (record->identity) continue;
-    record->on_tape.generation = generation.began;
-    generation.first_record = std::min(generation.first_record, record->serial);
+  for (AutogradNode* node : pins.nodes()) {
+    if (node->identity) continue;
+    node->on_tape.generation = generation.began;
+    generation.first_node = std::min(generation.first_node, node->serial);
   }
 }
 
@@ -215,30 +213,30 @@ void join(Generation& generation, const std::vector<std::uint64_t>& keys, const 
 
 std::unique_lock<std::mutex> lock_tape() { return std::unique_lock<std::mutex>(tape().mutex); }
 
-// Expired leaves are swept here, since a parameter takes its value where nothing may fail.
-void enter_on_tape(AutogradNode& record) {
+// Expired leaves are swept here rather than in `note_replaced`, which must not fail.
+void enter_on_tape(AutogradNode& node) {
   Sweep sweep;
   {
     const auto lock = lock_tape();
-    record.on_tape.is_listed = true;
-    record.on_tape.earlier = std::exchange(tape().latest, &record);
-    if (record.on_tape.earlier != nullptr) record.on_tape.earlier->on_tape.later = &record;
-    if (record.levels != kTrackLevel) note_differentiated(record);
+    node.on_tape.is_listed = true;
+    node.on_tape.earlier = std::exchange(tape().latest, &node);
+    if (node.on_tape.earlier != nullptr) node.on_tape.earlier->on_tape.later = &node;
+    if (node.levels != kTrackLevel) note_differentiated(node);
     if (tape().first_expired == kNever) return;
     sweep.run(std::exchange(tape().first_expired, kNever), {});
   }
   sweep.finish();
 }
 
-void leave_tape(AutogradNode& record) noexcept {
+void leave_tape(AutogradNode& node) noexcept {
   const auto lock = lock_tape();
-  unlink(record);
-  if (record.on_tape.is_replaced) std::erase(record.identity->former_leaves, &record);
+  unlink(node);
+  if (node.on_tape.is_replaced) std::erase(node.identity->former_leaves, &node);
 }
 
 void note_replaced(AutogradNode& leaf) {
   const auto lock = lock_tape();
-  // A value that no pass has visited ended no step: a forward pass may set a parameter many times.
+  // Only a differentiated value ends a step: a forward pass may set a parameter many times.
   if (std::exchange(leaf.on_tape.is_replaced, true) || leaf.on_tape.visit == 0) return;
   std::vector<AutogradNode*>& former = leaf.identity->former_leaves;
   if (former.size() == kMostFormerValues) {
@@ -250,14 +248,14 @@ void note_replaced(AutogradNode& leaf) {
 }
 
 Pins::~Pins() {
-  if (records_.empty()) return;
+  if (nodes_.empty()) return;
   const auto lock = lock_tape();
-  for (AutogradNode* record : records_) --record->on_tape.pins;
+  for (AutogradNode* node : nodes_) --node->on_tape.pins;
 }
 
-void Pins::add(AutogradNode& record) {
-  records_.push_back(&record);
-  ++record.on_tape.pins;
+void Pins::add(AutogradNode& node) {
+  nodes_.push_back(&node);
+  ++node.on_tape.pins;
 }
 
 std::vector<const AutogradNode*> begin_backward(AutogradNode& loss, Pins& pins) {
@@ -271,7 +269,7 @@ std::vector<const AutogradNode*> begin_backward(AutogradNode& loss, Pins& pins) 
   std::uint64_t first = kNever;
   for (const Generation& each : take_superseded(found)) {
     superseded.push_back(each.began);
-    first = std::min(first, each.first_record);
+    first = std::min(first, each.first_node);
   }
   join(generation_for(found.latest_use), keys, pins);
   sweep.run(first, superseded);

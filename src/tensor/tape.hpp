@@ -1,15 +1,15 @@
 #pragma once
 
-// How long the history of tracked tensors lives. Counting references is not enough: a loss in a
+// How long the history of tracked tensors lives. Reference counting is not enough: a loss kept in a
 // list would keep its forward pass, with every activation and old weight, for ever. So the tape
-// lists all such records, and releases those that no sound program differentiates again:
+// lists all autograd nodes of `track`, and releases those that no sound program uses again:
 //
-// - What a backward pass has been through, once one goes through later values of its parameters,
-//   or through a few later forward passes. Losses that share a forward pass come before that.
-// - What used a parameter's value of several steps ago.
-// - Whatever is computed from those.
+// - Nodes that a backward pass has visited, once another pass visits newer values of the same
+//   parameters, or a few newer forward passes. Until then, losses may share a forward pass.
+// - Nodes that used a parameter's value from several steps ago.
+// - Nodes computed from either.
 //
-// A released record keeps no value and no input, and a backward pass that meets one throws.
+// A released node keeps no value and no input, and a backward pass that meets one throws.
 
 #include <mutex>
 #include <vector>
@@ -18,18 +18,18 @@
 
 namespace frit::tensor {
 
-/// While it is held, no record is released. No record may be made or destroyed meanwhile.
+/// While it is held, no node is released, and none may be created or destroyed.
 [[nodiscard]] std::unique_lock<std::mutex> lock_tape();
 
-/// Lists a finished record of the level of `track`, which is no leaf.
-void enter_on_tape(AutogradNode& record);
-/// For the destructor of any record of that level.
-void leave_tape(AutogradNode& record) noexcept;
+/// Appends a complete node that has the level of `track` and is not a leaf.
+void enter_on_tape(AutogradNode& node);
+/// Called by the destructor of every node that has that level.
+void leave_tape(AutogradNode& node) noexcept;
 
 /// Notes that the leaf's parameter has taken another value.
 void note_replaced(AutogradNode& leaf);
 
-/// Keeps records from being released. Something else must keep them alive for as long.
+/// Keeps nodes from being released. It does not own them, so the caller must keep them alive.
 class Pins {
  public:
   Pins() = default;
@@ -38,15 +38,15 @@ class Pins {
   ~Pins();
 
   /// The tape must be locked.
-  void add(AutogradNode& record);
-  const std::vector<AutogradNode*>& records() const { return records_; }
+  void add(AutogradNode& node);
+  const std::vector<AutogradNode*>& nodes() const { return nodes_; }
 
  private:
-  std::vector<AutogradNode*> records_;
+  std::vector<AutogradNode*> nodes_;
 };
 
-/// Starts a backward pass from the record: pins all that it comes from, releases what this pass
-/// supersedes, and returns the leaves, earliest first. Throws if the pass cannot be made.
+/// Starts a backward pass: pins the loss's history, releases what this pass supersedes, and returns
+/// the leaves, earliest first. Throws if part of that history has been released or is outdated.
 std::vector<const AutogradNode*> begin_backward(AutogradNode& loss, Pins& pins);
 
 }  // namespace frit::tensor

@@ -11,7 +11,7 @@ Tensor::Tensor(const Tensor& other) {
 
 void Tensor::release() noexcept {
   if (history_ != nullptr) history_->release();
-  // Only the watch list could reach a node that has no other reference.
+  // A node with no other reference is reachable only through the watch list.
   const bool is_alone = node_->watch_index < 0 && node_->references() == 1;
   if (!is_alone && node_->handles.fetch_sub(1, std::memory_order_acq_rel) == 1 &&
       node_->watch_index >= 0)

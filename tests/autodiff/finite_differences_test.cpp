@@ -80,7 +80,7 @@ TEST(FiniteDifferences, ComplexSumsAndProducts) {
                      random_of(complex128, {2, 3}, 1));
 }
 
-TEST(FiniteDifferences, ViewsReductionsAndProducts) {
+TEST(FiniteDifferences, ViewsReductionsAndMatmuls) {
   const Tensor m = normal({4, 3}, 2, float64);
   const Tensor batch = normal({2, 1, 4, 2}, 3, float64);
   const std::vector<Function> functions{

@@ -8,46 +8,47 @@ namespace {
 
 bool has_history(const Tensor& x) { return tensor::Internals::history(x) != nullptr; }
 
-Tensor slopes(const std::function<Tensor(const Tensor&)>& f, std::initializer_list<float> at) {
+Tensor derivatives(const std::function<Tensor(const Tensor&)>& f, std::initializer_list<float> at) {
   return grad([&](const Tensor& x) { return sum(f(x)); })(asarray(at));
 }
 
-TEST(Slopes, TheUntakenSideOfAWhereAddsNothing) {
-  expect_same(slopes([](const Tensor& x) { return where(x > 0, sqrt(x), x); }, {-1, 0, 4}),
+TEST(Derivatives, TheUntakenSideOfAWhereAddsNothing) {
+  expect_same(derivatives([](const Tensor& x) { return where(x > 0, sqrt(x), x); }, {-1, 0, 4}),
               asarray({1.0F, 1.0F, 0.25F}));
 }
 
-TEST(Slopes, TiesShareAndAbsIsFlatAtZero) {
-  expect_same(slopes([](const Tensor& x) { return max(x); }, {2, 1, 2}),
+TEST(Derivatives, TiesShareAndAbsIsFlatAtZero) {
+  expect_same(derivatives([](const Tensor& x) { return max(x); }, {2, 1, 2}),
               asarray({0.5F, 0.0F, 0.5F}));
-  expect_same(slopes([](const Tensor& x) { return maximum(x, 1); }, {0, 1, 2}),
+  expect_same(derivatives([](const Tensor& x) { return maximum(x, 1); }, {0, 1, 2}),
               asarray({0.0F, 0.5F, 1.0F}));
-  expect_same(slopes([](const Tensor& x) { return abs(x); }, {-2, 0}), asarray({-1.0F, 0.0F}));
+  expect_same(derivatives([](const Tensor& x) { return abs(x); }, {-2, 0}), asarray({-1.0F, 0.0F}));
 }
 
-TEST(Slopes, SurviveInTheTails) {
-  EXPECT_FLOAT_EQ(slopes([](const Tensor& x) { return tanh(x); }, {20}).item<float>(),
+TEST(Derivatives, SurviveInTheTails) {
+  EXPECT_FLOAT_EQ(derivatives([](const Tensor& x) { return tanh(x); }, {20}).item<float>(),
                   1.6993417e-17F);
-  expect_same(slopes([](const Tensor& x) { return gelu(x); }, {-kInfinity, kInfinity}),
+  expect_same(derivatives([](const Tensor& x) { return gelu(x); }, {-kInfinity, kInfinity}),
               asarray({0.0F, 1.0F}));
 }
 
-TEST(Slopes, DoNotOverflowThroughAReciprocal) {
-  EXPECT_NEAR(slopes([](const Tensor& p) { return p * log(p); }, {1e-39F}).item<float>(), -88.8008,
-              1e-3);
-  expect_same(slopes([](const Tensor& x) { return x / 0x1p-140 * 0x1p-100; }, {0}),
+TEST(Derivatives, DoNotOverflowThroughAReciprocal) {
+  EXPECT_NEAR(derivatives([](const Tensor& p) { return p * log(p); }, {1e-39F}).item<float>(),
+              -88.8008, 1e-3);
+  expect_same(derivatives([](const Tensor& x) { return x / 0x1p-140 * 0x1p-100; }, {0}),
               asarray({0x1p40F}));
 }
 
-TEST(Slopes, HaveTheirArgumentsDType) {
-  expect_same(slopes([](const Tensor& x) { return x * asarray({3.0}); }, {1}), asarray({3.0F}));
+TEST(Derivatives, HaveTheirArgumentsDType) {
+  expect_same(derivatives([](const Tensor& x) { return x * asarray({3.0}); }, {1}),
+              asarray({3.0F}));
 }
 
 TEST(Grad, ChoosesItsArguments) {
   const auto f = [](const Tensor& a, const Tensor& b, int factor) { return a * b * factor; };
-  const auto [value, slope] = value_and_grad(f, 1)(asarray(2.0), asarray(3.0), 10);
+  const auto [value, derivative] = value_and_grad(f, 1)(asarray(2.0), asarray(3.0), 10);
   expect_same(value, asarray(60.0));
-  expect_same(slope, asarray(20.0));
+  expect_same(derivative, asarray(20.0));
   const std::vector<Tensor> both = grad(f, {1, 0})(asarray(2.0), asarray(3.0), 10);
   expect_same(both[0], asarray(20.0));
   expect_same(both[1], asarray(30.0));
@@ -75,8 +76,8 @@ TEST(Grad, HigherOrdersAreRightWhereTheCotangentIsZero) {
 
 TEST(Grad, ResultsCarryNoHistoryUnlessSomethingOutsideWantsIt) {
   const auto f = [](const Tensor& x) { return x * x * x; };
-  const auto [value, slope] = value_and_grad(grad(f))(asarray(2.0));
-  EXPECT_FALSE(has_history(value) || has_history(slope));
+  const auto [value, derivative] = value_and_grad(grad(f))(asarray(2.0));
+  EXPECT_FALSE(has_history(value) || has_history(derivative));
   const Tensor w = track(asarray(2.0));
   expect_same(backward(grad(f)(w))[w], asarray(12.0));
 }

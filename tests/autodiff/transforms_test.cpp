@@ -34,18 +34,18 @@ TEST(Vmap, GivesPerExampleValuesAndGradients) {
   };
   const Tensor w = asarray({1.0F, 2.0F});
   const Tensor x = reshape(arange(6.0), {2, 3});
-  const auto [values, slopes] =
+  const auto [values, derivatives] =
       vmap(value_and_grad(loss), {.in_axes = {std::nullopt, 1, std::nullopt}, .out_axes = {0, -1}})(
           w, x, 2);
   expect_same(values, asarray({12.0F, 18.0F, 24.0F}));
-  expect_same(slopes, 2 * x);
+  expect_same(derivatives, 2 * x);
 }
 
 TEST(Transforms, CallAFunctionThatChangesItsState) {
   const auto counting = [calls = 0](const Tensor& x) mutable { return x * ++calls; };
-  const auto slopes = vmap(grad(checkpoint(counting)));
-  expect_same(slopes(ones({2})), full({2}, 1.0));
-  expect_same(slopes(ones({2})), full({2}, 2.0));
+  const auto derivatives = vmap(grad(checkpoint(counting)));
+  expect_same(derivatives(ones({2})), full({2}, 1.0));
+  expect_same(derivatives(ones({2})), full({2}, 2.0));
   expect_same(jvp(counting, ones({}), ones({})).second, ones({}));
   expect_same(vjp(counting, ones({})).first, ones({}));
 }
@@ -71,10 +71,10 @@ TEST(Transforms, TakeAChainOfThreeHundredThousandOps) {
   const auto staged = [&](const Tensor& step) {
     return vmap(checkpoint(chain), {.in_axes = {0, std::nullopt}})(x, step);
   };
-  const auto [value, slope] =
+  const auto [value, derivative] =
       value_and_grad([&](const Tensor& step) { return sum(staged(step)); })(ones({}));
   EXPECT_EQ(value.item<float>(), 2 * kLength + 3);
-  EXPECT_EQ(slope.item<float>(), 2 * kLength);
+  EXPECT_EQ(derivative.item<float>(), 2 * kLength);
   const auto from = [&](const Tensor& y) { return chain(y, ones({})); };
   expect_same(jvp(from, x, x).second, x);
 }

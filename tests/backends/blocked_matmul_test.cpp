@@ -46,7 +46,7 @@ TEST(BlockedMatmul, ARowsBitsDependOnNeitherThreadsLayoutNorOtherRows) {
   }
 }
 
-TEST(BlockedMatmul, TakesAThinProductWhoseStrideIsTooLargeForCblas) {
+TEST(BlockedMatmul, TakesAMatrixVectorProductWhoseStrideIsTooLargeForCblas) {
   constexpr std::int64_t kStride = (std::int64_t{1} << 31) + 5;
   constexpr std::size_t kBytes = (kStride + 3) * sizeof(double);
   void* const memory = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,

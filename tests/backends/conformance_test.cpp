@@ -1,5 +1,5 @@
-// Every primitive on every dtype that it takes gives the same bits on each tier, vector unit and
-// GPU as the plain interpreter, at the edges of the dtypes' ranges too.
+// Every IR instruction on every dtype that it takes gives the same bits on each tier, vector unit
+// and GPU as the plain interpreter, at the edges of the dtypes' ranges too.
 
 #include <limits>
 

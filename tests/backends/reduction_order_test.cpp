@@ -58,16 +58,16 @@ std::vector<Shape> shapes() {
 
 void expect_one_chain_of_fmas(Device device) {
   constexpr std::size_t kRows = 3;
-  constexpr std::size_t kDepth = 5000;
+  constexpr std::size_t kSummed = 5000;
   constexpr std::size_t kColumns = 37;
-  const Tensor a = normal({kRows, kDepth}, 1).to_device(device);
-  const Tensor b = normal({kDepth, kColumns}, 2).to_device(device);
+  const Tensor a = normal({kRows, kSummed}, 1).to_device(device);
+  const Tensor b = normal({kSummed, kColumns}, 2).to_device(device);
   const std::vector<float> left = a.to_vector<float>();
   const std::vector<float> right = b.to_vector<float>();
   std::vector<float> expected(kRows * kColumns);
   for (std::size_t i = 0; i < expected.size(); ++i) {
-    for (std::size_t k = 0; k < kDepth; ++k) {
-      expected[i] = std::fma(left[i / kColumns * kDepth + k], right[k * kColumns + i % kColumns],
+    for (std::size_t k = 0; k < kSummed; ++k) {
+      expected[i] = std::fma(left[i / kColumns * kSummed + k], right[k * kColumns + i % kColumns],
                              expected[i]);
     }
   }
@@ -88,7 +88,7 @@ TEST_P(ReductionOrder, IsTheSameForRowsColumnsAndScatteredAxes) {
   }
 }
 
-TEST_P(ReductionOrder, AGeneratedProductIsOneAscendingChainOfFmas) {
+TEST_P(ReductionOrder, AGeneratedMatmulIsOneAscendingChainOfFmas) {
   const Configuration configuration({.jit = GetParam(), .libraries = false});
   expect_one_chain_of_fmas("cpu");
 }
@@ -100,7 +100,7 @@ TEST(ReductionOrderOnGpus, IsTheSameForRowsColumnsAndScatteredAxes) {
   }
 }
 
-TEST(ReductionOrderOnGpus, AGeneratedProductIsOneAscendingChainOfFmas) {
+TEST(ReductionOrderOnGpus, AGeneratedMatmulIsOneAscendingChainOfFmas) {
   const Configuration configuration({.libraries = false});
   for (const Device gpu : sample_of_gpus(0)) expect_one_chain_of_fmas(gpu);
 }

@@ -42,12 +42,12 @@ TEST(Cudnn, ConvolvesEachFloatWithOneCall) {
 
 TEST(Cudnn, GivesBothGradients) {
   for (const bool by_weight : {false, true}) {
-    const Convolve slope = [&](const Tensor& x, const Tensor& weight) {
+    const Convolve derivative = [&](const Tensor& x, const Tensor& weight) {
       const Tensor a = track(x), b = track(weight), y = grouped(a, b);
       const Tensor cotangent = whole_numbers(y.shape(), 3, float32);
       return backward(sum(y.to_device("cpu") * cotangent))[by_weight ? b : a];
     };
-    EXPECT_EQ(check_grouped(slope), 1);
+    EXPECT_EQ(check_grouped(derivative), 1);
   }
 }
 
@@ -99,7 +99,7 @@ TEST(Cudnn, IsPassedOverIfItHasNoReproducibleAlgorithm) {
   EXPECT_EQ(check(grouped, {3, 4, 6, 9}, {6, 2, 3, 2}), 0);
 }
 
-TEST(Cudnn, AMatrixProductServesWithoutIt) {
+TEST(Cudnn, AMatmulServesWithoutIt) {
   in_new_process([] {
     const TemporaryFolder folder;
     spoil_library(folder, "libcudnn.so.9");

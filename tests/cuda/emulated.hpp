@@ -1,6 +1,6 @@
 #pragma once
 
-// For tests on the stand-ins in tests/emulation/cuda.
+// For tests on the emulated libraries in tests/emulation/cuda.
 
 #include <cstdlib>
 #include <functional>

@@ -1,4 +1,4 @@
-// Products by the emulated cuBLAS. Operands are small whole numbers, so every dtype and every order
+// Matmuls by the emulated cuBLAS. Operands are small whole numbers, so every dtype and every order
 // of summing gives the exact result.
 
 #include "cuda/emulated.hpp"
@@ -15,17 +15,17 @@ Tensor whole_numbers(const Shape& shape, std::uint64_t seed) {
   return astype(normal(shape, seed) * 2, int32);
 }
 
-/// Compares with a product of integers on the CPU, and returns the number of cuBLAS's calls.
+/// Compares with a matmul of integers on the CPU, and returns the number of cuBLAS's calls.
 std::int64_t check(const Shape& a_shape, const View& a_view, const Shape& b_shape,
                    const View& b_view, DType dtype = float32, const char* device = "cuda:0") {
   SCOPED_TRACE(fmt::format("{} @ {} in {}", a_shape, b_shape, dtype));
   const Configuration interpreter({});
   const Tensor a = whole_numbers(a_shape, 1), b = whole_numbers(b_shape, 2);
-  const std::int64_t before = machine().products;
+  const std::int64_t before = machine().matmuls;
   const Tensor found =
       matmul(a_view(on_gpu(astype(a, dtype), device)), b_view(on_gpu(astype(b, dtype), device)));
   expect_same(found, astype(matmul(a_view(a), b_view(b)), dtype));
-  return machine().products - before;
+  return machine().matmuls - before;
 }
 
 TEST(Cublas, MultipliesEachFloatInEachLayoutWithOneCall) {
@@ -48,7 +48,7 @@ TEST(Cublas, ReadsSlicesAndVectorsWhereTheyLie) {
   EXPECT_EQ(check({5, 3}, column, {4, 6}, row), 1);
 }
 
-TEST(Cublas, IsNotAskedForEmptyProductsOrIntegers) {
+TEST(Cublas, IsNotAskedForEmptyMatmulsOrIntegers) {
   EXPECT_EQ(check({0, 5}, as_is, {5, 7}, as_is), 0);
   EXPECT_EQ(check({3, 0}, as_is, {0, 7}, as_is), 0);
   EXPECT_EQ(check({3, 5}, as_is, {5, 7}, as_is, int32), 0);
@@ -69,13 +69,13 @@ TEST(Cublas, TakesABatchInAsFewCallsAsItsStridesAllow) {
 TEST(Cublas, GetsExtentsPast32BitsWhole) {
   constexpr std::int64_t kHuge = (std::int64_t{1} << 32) + 5;
   // There is no room for such matrices, so the call is only looked at.
-  const Override refusal(machine().product_failure, 13);
-  const runtime::Matmul product{float16, {}, 2, 3, kHuge, {kHuge + 1, 1}, {3, 1}};
+  const Override refusal(machine().matmul_failure, 13);
+  const runtime::Matmul huge{float16, {}, 2, 3, kHuge, {kHuge + 1, 1}, {3, 1}};
   expect_error<DeviceError>(
-      [&] { gpu_inside("cuda:0").multiply(product, nullptr, nullptr, nullptr); },
+      [&] { gpu_inside("cuda:0").multiply(huge, nullptr, nullptr, nullptr); },
       {"cuda:0", "cublasGemmStridedBatchedEx_64", "CUBLAS_STATUS_EXECUTION_FAILED"});
-  EXPECT_EQ(machine().last_product.k, kHuge);
-  EXPECT_EQ(machine().last_product.b.leading, kHuge + 1);
+  EXPECT_EQ(machine().last_matmul.k, kHuge);
+  EXPECT_EQ(machine().last_matmul.b.leading, kHuge + 1);
 }
 
 TEST(Cublas, UsesTf32OnlyOnRequest) {
@@ -105,7 +105,7 @@ TEST(Cublas, RunsInOrderWithKernelsAndWithoutWaiting) {
 
 TEST(Cublas, LackOfMemoryIsAMemoryError) {
   const Tensor x = on_gpu(ones({2, 2}));
-  const Override refusal(machine().product_failure, 3);
+  const Override refusal(machine().matmul_failure, 3);
   expect_error<MemoryError>([&] { eval(matmul(x, x)); }, {"cuda:0", "CUBLAS_STATUS_ALLOC_FAILED"});
 }
 

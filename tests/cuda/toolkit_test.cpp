@@ -195,7 +195,7 @@ TEST(Declarations, MatchCudnnsHeader) {
 
 const cuda::Compiler& real_compiler() {
   static const cuda::Compiler compiler = [] {
-    const Override no_stand_ins(runtime::settings().driver_folders, {});
+    const Override no_emulation(runtime::settings().driver_folders, {});
     return cuda::Compiler(detail::Library({FRIT_REAL_NVRTC}));
   }();
   return compiler;

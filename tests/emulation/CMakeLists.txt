@@ -1,7 +1,7 @@
-# Stand-ins for GPU vendors' libraries, which run generated kernels on the host. With
+# Emulations of GPU vendors' libraries, which run generated kernels on the host. With
 # FRIT_DRIVER_PATH=<build>/drivers, frit finds them in place of the real ones.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/drivers)
-# What tests link lies apart, or frit would find the stand-ins through those programs' own paths.
+# What tests link lies apart, or frit would find the emulations through those programs' own paths.
 set(linked_folder ${PROJECT_BINARY_DIR}/drivers/linked)
 
 add_library(frit_emulation SHARED device_memory.cpp host_kernel.cpp workgroups.cpp)

@@ -1,4 +1,4 @@
-// Seeded programs of element-wise work, views, reductions, products, gathers and updates must give
+// Seeded programs of element-wise work, views, reductions, matmuls, gathers and updates must give
 // the same bits however they are run.
 
 #include <algorithm>

@@ -80,7 +80,7 @@ TEST(Retention, TheOrderOfOperandsDoesNotPileUpResults) {
   EXPECT_LE(measure([&] { eval(state); }).peak_bytes, 3 * 64 * 64 * 4);
 }
 
-TEST(Retention, ATemporaryOnAProductIsNotStoredBesideIt) {
+TEST(Retention, ATemporaryOnAMatmulIsNotStoredBesideIt) {
   const Tensor a = normal({64, 64}, 1);
   const auto layer = [&] { return matmul(a, a) + 1; };
   EXPECT_EQ(measure([&] { sum(gelu_by_hand(layer())).item<float>(); }).peak_bytes, 64 * 64 * 4 + 4);

@@ -1,4 +1,4 @@
-// Products and the steps after them, a strip of rows at a time.
+// Matmuls and the steps after them, a strip of rows at a time.
 
 #include "support/programs.hpp"
 #include "support/support.hpp"
@@ -18,7 +18,7 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v) {
   return matmul(softmax(where(columns <= rows, scores, -1e9)), v + 1);
 }
 
-/// Unfused, no step has a strip. The products' bits do not depend on their other rows.
+/// Unfused, no step has a strip. The matmuls' bits do not depend on their other rows.
 void expect_as_unfused(const std::function<Tensor()>& program, bool is_in_strips) {
   Tensor expected;
   {
@@ -87,7 +87,7 @@ TEST(Strips, ALargeWeightIsNotPackedForEachSmallMatrix) {
               Not(HasSubstr(std::string(kTogether))));
 }
 
-TEST(Strips, AnUpdateOfWhatAProductReadsComesAfterIt) {
+TEST(Strips, AnUpdateOfWhatAMatmulReadsComesAfterIt) {
   const Tensor b = normal({8, 500}, 2);
   expect_as_unfused(
       [&] {

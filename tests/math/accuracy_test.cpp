@@ -19,7 +19,7 @@ namespace {
 using accuracy::kInfinity;
 
 const ElementwiseOp& op_named(const std::string& name) {
-  // Only the slope of gelu uses it, so the table does not list it.
+  // Only the derivative of gelu uses it, so the table does not list it.
   static const ops::Elementwise kNormalCdf = ops::Unary{.name = "normal_cdf",
                                                         .accepts = ops::Accepts::kAsFloats,
                                                         .formula = math::normal_cdf,

@@ -29,7 +29,7 @@ TEST(Complex, ArithmeticAndParts) {
   EXPECT_EQ(z.to_vector<bool>(), (std::vector{true, true}));
 }
 
-TEST(Complex, ViewsReductionsAndProducts) {
+TEST(Complex, ViewsReductionsAndMatmuls) {
   const Tensor m =
       reshape(asarray({Single(1, 1), Single(2, 0), Single(0, 3), Single(4, -1)}), {2, 2});
   expect_same(sum(m, {.axis = 0}), asarray({Single(1, 4), Single(6, -1)}));

@@ -101,7 +101,7 @@ TEST_P(Half, SumsMeansAndProductsAccumulateInFloat32) {
 TEST_P(Half, GradientsHaveTheirDTypeAndNoOverflowOnTheWay) {
   const Tensor x = half({2, 300});
   expect_same(grad([](const Tensor& v) { return sum(v * 0.5); })(x), half({0.5, 0.5}));
-  // The slope, 2^17, is more than float16 holds; the gradient is not.
+  // The derivative, 2^17, is more than float16 holds; the gradient is not.
   expect_same(grad([](const Tensor& v) { return sum(log(v) * 0x1p-10); })(half({0x1p-17})),
               half({128}));
 }

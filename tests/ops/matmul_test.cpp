@@ -54,10 +54,10 @@ TEST_P(Matmul, TakesAnyStrides) {
 
 TEST_P(Matmul, TakesAxesOfExtentOneOrZero) {
   for (const int rows : {0, 1, 3}) {
-    for (const int depth : {0, 1, 3}) {
+    for (const int k : {0, 1, 3}) {
       for (const int columns : {0, 1, 3}) {
-        expect_same(matmul(ones({2, rows, depth}), ones({2, depth, columns})),
-                    full({2, rows, columns}, 1.0 * depth));
+        expect_same(matmul(ones({2, rows, k}), ones({2, k, columns})),
+                    full({2, rows, columns}, 1.0 * k));
       }
     }
   }

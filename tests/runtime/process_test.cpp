@@ -81,14 +81,14 @@ TEST(Exit, IsCleanWithLiveTensors) {
   EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "total 4160$");
 }
 
-/// A thin product, a convolution and its gradients, of small whole numbers.
+/// A matmul of few rows, a convolution and its gradients, of small whole numbers.
 std::vector<Tensor> work_for_libraries() {
   const auto whole = [](const Shape& shape) { return round(normal(shape, 1) * 2); };
   const Tensor x = track(whole({2, 4, 7, 9})), weight = track(whole({6, 2, 3, 2}));
   const Tensor y =
       conv2d(x, weight, {.stride = {2, 3}, .padding = {1, 2}, .dilation = {1, 2}, .groups = 2});
-  const auto slopes = backward(sum(y * whole(y.shape())));
-  return {y, slopes[x], slopes[weight], matmul(whole({2, 280}), whole({280, 300}))};
+  const auto derivatives = backward(sum(y * whole(y.shape())));
+  return {y, derivatives[x], derivatives[weight], matmul(whole({2, 280}), whole({280, 300}))};
 }
 
 TEST(Exit, EvaluatesAfterTheLibrariesHaveDestroyedTheirStaticObjects) {

@@ -39,14 +39,14 @@ Batch each(const Batch& x) {
   return map([](double lane) { return function(lane); }, x);
 }
 
-// Where a function is too simple to be worth a call. That is most of the float32 numbers, and the
-// vector functions would take many of them one by one.
+// Where a function is constant or linear, and so needs no call. That covers most float32 numbers,
+// many of which the vector functions would handle one by one.
 struct Simple {
   // In float64 it is constant, or NaN, below the one and above the other.
   double low = -kInfinity;
   double high = kInfinity;
-  // At 0, if it has one. Within 2^-40 of there, the tangent is off by 2^-17 ULP of float32 at most.
-  std::optional<double> slope{};
+  // At 0, if any. Within 2^-40 of 0, the tangent line is off by at most 2^-17 ULP of float32.
+  std::optional<double> derivative{};
 };
 
 template <double (*function)(double)>
@@ -56,9 +56,11 @@ Batch each(const Batch& x, const Simple& simple) {
       all(x, [](double lane) { return std::isnan(lane); })) {
     return function(x.lanes[0]);
   }
-  if (simple.slope && all(x, [](double lane) { return std::abs(lane) < 0x1p-40; })) {
+  if (simple.derivative && all(x, [](double lane) { return std::abs(lane) < 0x1p-40; })) {
     const double at_zero = function(-0.0);  // Adding -0 keeps the sign of a zero.
-    return map([at_zero, slope = *simple.slope](double lane) { return at_zero + slope * lane; }, x);
+    return map([at_zero, derivative = *simple.derivative](
+                   double lane) { return at_zero + derivative * lane; },
+               x);
   }
   return each<function>(x);
 }
@@ -123,29 +125,31 @@ Batch expm1(const Batch& x) { return each<std::expm1>(x, {-40, 710, 1}); }
 Batch log(const Batch& x) { return each<std::log>(x, {.low = 0}); }
 Batch log2(const Batch& x) { return each<std::log2>(x, {.low = 0}); }
 Batch log10(const Batch& x) { return each<std::log10>(x, {.low = 0}); }
-Batch log1p(const Batch& x) { return each<std::log1p>(x, {.low = -1, .slope = 1}); }
+Batch log1p(const Batch& x) { return each<std::log1p>(x, {.low = -1, .derivative = 1}); }
 Batch asin(const Batch& x) { return each<std::asin>(x, {-1, 1, 1}); }
 Batch acos(const Batch& x) { return each<std::acos>(x, {-1, 1, -1}); }
 Batch atan(const Batch& x) { return each<std::atan>(x, {-0x1p54, 0x1p54, 1}); }
 Batch sinh(const Batch& x) { return each<std::sinh>(x, {-711, 711, 1}); }
 Batch cosh(const Batch& x) { return each<std::cosh>(x, {-711, 711, 0}); }
 Batch tanh(const Batch& x) { return each<std::tanh>(x, {-20, 20, 1}); }
-Batch asinh(const Batch& x) { return each<std::asinh>(x, {.slope = 1}); }
+Batch asinh(const Batch& x) { return each<std::asinh>(x, {.derivative = 1}); }
 Batch acosh(const Batch& x) { return each<std::acosh>(x, {.low = 1}); }
 Batch atanh(const Batch& x) { return each<std::atanh>(x, {-1, 1, 1}); }
 Batch erf(const Batch& x) { return each<std::erf>(x, {-6, 6, 2 * std::numbers::inv_sqrtpi}); }
 Batch erfc(const Batch& x) { return each<std::erfc>(x, {-6, 28, -2 * std::numbers::inv_sqrtpi}); }
 
 Batch sin(const Batch& x) {
-  return are_large_angles_of_one_binade(x) ? shifted_sine(x, 0) : each<std::sin>(x, {.slope = 1});
+  return are_large_angles_of_one_binade(x) ? shifted_sine(x, 0)
+                                           : each<std::sin>(x, {.derivative = 1});
 }
 
 Batch cos(const Batch& x) {
-  return are_large_angles_of_one_binade(x) ? shifted_sine(x, 0.5) : each<std::cos>(x, {.slope = 0});
+  return are_large_angles_of_one_binade(x) ? shifted_sine(x, 0.5)
+                                           : each<std::cos>(x, {.derivative = 0});
 }
 
 Batch tan(const Batch& x) {
-  if (!are_large_angles_of_one_binade(x)) return each<std::tan>(x, {.slope = 1});
+  if (!are_large_angles_of_one_binade(x)) return each<std::tan>(x, {.derivative = 1});
   return shifted_sine(x, 0) / shifted_sine(x, 0.5);
 }
 

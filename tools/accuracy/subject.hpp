@@ -16,7 +16,7 @@ struct Subject {
   std::vector<Tensor> operands_at(std::span<const Point> points) const;
   /// The library's result.
   Tensor call(std::span<const Tensor> operands) const;
-  /// MPFR's word on a result whose error a quick reference put at `estimate`. It counts no input.
+  /// The error by MPFR, where a quick reference gave `estimate`. It does not add to the count.
   Worst confirm(Point point, double result, double estimate) const;
 
   const ElementwiseOp& op;

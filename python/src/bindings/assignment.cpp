@@ -17,14 +17,14 @@
 namespace frit::python {
 namespace {
 
-/// The objects that loops are at, where a write could only be meant for what the loop is over. Each
-/// has the list or tuple that would show such a write, if there is one. It is guarded by the GIL.
+/// The current variables of loops over tensors, where a write would be meant for the whole and be
+/// lost. Each maps to the list or tuple that would show such a write, if any. The GIL guards it.
 std::unordered_map<const PyObject*, PyObject*>& loop_variables() {
   static auto* const objects = new std::unordered_map<const PyObject*, PyObject*>();
   return *objects;
 }
 
-/// Keeps an iterator's latest item among those.
+/// Registers an iterator's latest item in `loop_variables`.
 class LoopVariable {
  public:
   LoopVariable() = default;
@@ -34,7 +34,7 @@ class LoopVariable {
   void clear() { loop_variables().erase(std::exchange(item_, {}).ptr()); }
 
   nb::object set(nb::object item, nb::handle holder = {}) {
-    clear();  // Another thread may have had a turn.
+    clear();  // Another thread may have advanced the iterator.
     item_ = item;
     loop_variables().emplace(item.ptr(), holder.ptr());
     return item;
@@ -45,9 +45,9 @@ class LoopVariable {
 };
 
 /// The iterator over a tensor's first axis.
-class Rows {
+class RowIterator {
  public:
-  Rows(nb::handle source, bool is_reversed)
+  RowIterator(nb::handle source, bool is_reversed)
       : source_(nb::borrow(source)),
         left_(length("iter", *tensor_in(source))),
         next_(is_reversed ? left_ - 1 : 0),
@@ -70,9 +70,9 @@ class Rows {
 };
 
 /// The iterator over a tensor's parts. `items` goes through `holder`, and so keeps it alive.
-class Parts {
+class PartIterator {
  public:
-  Parts(nb::object items, nb::handle holder) : items_(std::move(items)), holder_(holder) {}
+  PartIterator(nb::object items, nb::handle holder) : items_(std::move(items)), holder_(holder) {}
 
   nb::typed<nb::object, Tensor> next() {
     part_.clear();
@@ -101,7 +101,7 @@ bool is_temporary(nb::handle object) {
 void check_is_no_loop_variable(std::string_view op, nb::handle self) {
   const auto found = loop_variables().find(self.ptr());
   if (found == loop_variables().end()) return;
-  // More than the loop refers to the holder, so the write can be seen there.
+  // Something besides the loop refers to the holder, so the write is visible there.
   if (found->second != nullptr && Py_REFCNT(found->second) > 1) return;
   fail<ValueError>(
       "{}: a loop's row or entry is a value of its own, so the tensor or the model would not "
@@ -116,11 +116,6 @@ void check_is_no_loop_variable(std::string_view op, nb::handle self) {
       op, class_of(self));
 }
 
-/// Bool, integer, real and complex, in that order.
-int kind_of(DType dtype) {
-  return dtype == bool_ ? 0 : is_integer(dtype) ? 1 : is_floating(dtype) ? 2 : 3;
-}
-
 void check_fits(std::string_view op, const Tensor& target, const Tensor& result) {
   if (result.shape() != target.shape()) {
     fail<ValueError>(
@@ -128,7 +123,7 @@ void check_fits(std::string_view op, const Tensor& target, const Tensor& result)
         "tensor.",
         op, target.shape(), result.shape(), op.substr(0, op.size() - 1));
   }
-  if (kind_of(result.dtype()) > kind_of(target.dtype())) {
+  if (!frit::internal::kind_fits(result.dtype(), target.dtype())) {
     fail<TypeError>(
         "{}: a tensor of {} cannot take a result of {}. Write x = x {} y for a new tensor.", op,
         target.dtype(), result.dtype(), op.substr(0, op.size() - 1));
@@ -189,9 +184,6 @@ void assign_item(nb::pointer_and_handle<Tensor> self, nb::handle index, nb::hand
 }  // namespace
 
 std::vector<PyType_Slot> in_place_slots() {
-  const auto slot = [](int id, auto* function) {
-    return PyType_Slot{id, reinterpret_cast<void*>(function)};
-  };
   const ternaryfunc in_place_power = [](PyObject* self, PyObject* other, PyObject* /*modulus*/) {
     return in_place<"**=", raise_in_place>(self, other);
   };
@@ -217,20 +209,22 @@ void bind_assignment(nb::module_& module) {
     loop_variables().erase(object.ptr());
     if (is_one) loop_variables().emplace(object.ptr(), nullptr);
   });
-  nb::class_<Rows>(module, "_Rows", nb::is_final())
-      .def("__iter__", [](nb::typed<nb::object, Rows> self) { return self; })
-      .def("__next__", &Rows::next)
-      .def("__length_hint__", &Rows::left);
-  nb::class_<Parts>(module, "_Parts", nb::is_final())
+  nb::class_<RowIterator>(module, "_Rows", nb::is_final())
+      .def("__iter__", [](nb::typed<nb::object, RowIterator> self) { return self; })
+      .def("__next__", &RowIterator::next)
+      .def("__length_hint__", &RowIterator::left);
+  nb::class_<PartIterator>(module, "_Parts", nb::is_final())
       .def(nb::init<nb::object, nb::handle>())
-      .def("__iter__", [](nb::typed<nb::object, Parts> self) { return self; })
-      .def("__next__", &Parts::next);
+      .def("__iter__", [](nb::typed<nb::object, PartIterator> self) { return self; })
+      .def("__next__", &PartIterator::next);
   nb::borrow<nb::class_<Tensor>>(nb::type<Tensor>())
       .def(
-          "__iter__", [](nb::pointer_and_handle<Tensor> self) { return Rows(self.h, false); },
+          "__iter__",
+          [](nb::pointer_and_handle<Tensor> self) { return RowIterator(self.h, false); },
           nb::sig("def __iter__(self) -> Iterator[Tensor]"))
       .def(
-          "__reversed__", [](nb::pointer_and_handle<Tensor> self) { return Rows(self.h, true); },
+          "__reversed__",
+          [](nb::pointer_and_handle<Tensor> self) { return RowIterator(self.h, true); },
           nb::sig("def __reversed__(self) -> Iterator[Tensor]"))
       .def("__setitem__", assign_item, nb::arg().none(), nb::arg().none(),
            nb::sig("def __setitem__(self, index: _Entry | tuple[_Entry, ...], value: _TensorLike, "

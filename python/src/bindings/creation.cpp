@@ -52,7 +52,7 @@ TensorObject as_type(TensorLike x, DTypeLike dtype, bool copy, DeviceLike device
 /// Binds `zeros` and `zeros_like`, or another such pair.
 void bind_filled(nb::module_& module, const char* name,
                  Tensor (*by_shape)(const Shape&, const CreationOptions&), const char* like_name,
-                 Tensor (*by_example)(const Tensor&, const CreationOptions&), const char* summary) {
+                 Tensor (*like)(const Tensor&, const CreationOptions&), const char* summary) {
   module.def(
       name,
       [name, by_shape](Integers shape, DTypeLike dtype, DeviceLike device) {
@@ -61,15 +61,15 @@ void bind_filled(nb::module_& module, const char* name,
       "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), summary);
   module.def(
       like_name,
-      [like_name, by_example](TensorLike x, DTypeLike dtype, DeviceLike device) {
-        return wrap(by_example(*TensorArgument(like_name, x, host()),
-                               options_like(like_name, x, dtype, device)));
+      [like_name, like](TensorLike x, DTypeLike dtype, DeviceLike device) {
+        return wrap(
+            like(*TensorArgument(like_name, x, host()), options_like(like_name, x, dtype, device)));
       },
       nb::arg(), nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), summary);
 }
 
-/// A number for a new tensor of that dtype. What an op has made of plain numbers, as `sqrt(2.0)`
-/// is, shows its double precision only to `astype`.
+/// A number for a new tensor of that dtype. A weakly typed result, such as `sqrt(2.0)`, keeps its
+/// double precision only through `astype`.
 nb::object number_for(nb::handle value, std::optional<DType> dtype) {
   const Tensor* x = tensor_in(value);
   const bool widens =
@@ -85,10 +85,10 @@ auto make_full(Integers shape, Number value, DTypeLike dtype, DeviceLike device)
                    to_scalar("full", number_for(value, options.dtype), inexact), options));
 }
 
-auto make_full_like(TensorLike example, Number value, DTypeLike dtype, DeviceLike device) {
+auto make_full_like(TensorLike object, Number value, DTypeLike dtype, DeviceLike device) {
   constexpr std::string_view kOp = "full_like";
-  const TensorArgument x(kOp, example, host());
-  const CreationOptions options = options_like(kOp, example, dtype, device);
+  const TensorArgument x(kOp, object, host());
+  const CreationOptions options = options_like(kOp, object, dtype, device);
   const DType wanted = options.dtype.value_or((*x).dtype());
   return wrap(
       full_like(*x, to_scalar(kOp, number_for(value, wanted), is_inexact(wanted)), options));

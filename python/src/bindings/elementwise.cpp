@@ -130,10 +130,10 @@ inline bool is_operand(nb::handle object) {
   return tensor_in(object) != nullptr || PyFloat_CheckExact(object.ptr()) || is_tensor_like(object);
 }
 
-using Binary = Tensor (*)(const Operand&, const Operand&);
+using BinaryFunction = Tensor (*)(const Operand&, const Operand&);
 
 /// One slot serves an operator and its reflected form, so the tensor may be on either side.
-template <Literal kName, Binary kFunction>
+template <Literal kName, BinaryFunction kFunction>
 PyObject* binary(PyObject* left, PyObject* right) {
   if (!is_operand(left) || !is_operand(right)) Py_RETURN_NOTIMPLEMENTED;
   return guarded([&] {
@@ -181,11 +181,6 @@ auto matmul(TensorLike a, TensorLike b) {
 PyObject* matrix_multiply(PyObject* left, PyObject* right) {
   if (!is_operand(left) || !is_operand(right)) Py_RETURN_NOTIMPLEMENTED;
   return guarded([&] { return matmul({left}, {right}); });
-}
-
-template <typename Function>
-PyType_Slot slot(int id, Function* function) {
-  return {id, reinterpret_cast<void*>(function)};
 }
 
 }  // namespace

@@ -16,8 +16,7 @@
 namespace frit::python {
 namespace {
 
-/// The tensors in nested lists, tuples and dicts. Numbers, strings and `None` may stand beside
-/// them.
+/// Collects the tensors in nested lists, tuples and dicts. It skips numbers, strings and `None`.
 class FoundTensors {
  public:
   explicit FoundTensors(std::string_view op) : op_(op) {}
@@ -106,7 +105,7 @@ struct Counter {
 constexpr std::array kCounters{
     Counter{"launches", &Stats::launches,
             "Steps run. A kernel, a library call or a reduction in several stages is one."},
-    Counter{"matmuls", &Stats::matmuls, "Those launches that were matrix products."},
+    Counter{"matmuls", &Stats::matmuls, "Those launches that were matmuls."},
     Counter{"compilations", &Stats::compilations,
             "Kernels lowered to IR for the first time, on any tier."},
     Counter{"native_compilations", &Stats::native_compilations,

@@ -21,7 +21,7 @@ using namespace nb::literals;
 
 using TensorSequence = Hinted<"Sequence[_TensorLike]">;
 
-/// The first of an op's operands, which goes beside the first tensor among them.
+/// The first of an op's operands, on the device of the first tensor among them.
 template <typename... Others>
 Tensor first_operand(std::string_view op, TensorLike x, Others... others) {
   return to_tensor(op, x, {.device = device_among(std::array{x.object, others.object...})});
@@ -34,8 +34,8 @@ bool holds_floats(std::string_view op, nb::handle object) {
                              [op](PyObject* item) { return holds_floats(op, item); });
 }
 
-/// Values to write into `x`, or to add to it. Terms are not rounded to a half type before their sum
-/// is, and floats do not pass for integers.
+/// Values to write into `x`, or to add to it. Terms to add to a half type keep float32's precision,
+/// and floats are refused for an integer `x`.
 Tensor source_beside(std::string_view op, TensorLike source, const Tensor& x, bool adds = false) {
   if (tensor_in(source) != nullptr) return to_source(op, source, x);
   if (adds && is_inexact(x.dtype()))
@@ -44,7 +44,7 @@ Tensor source_beside(std::string_view op, TensorLike source, const Tensor& x, bo
   if (is_inexact(x.dtype()) || converted.size() == 0) return converted;
   if (!holds_floats(op, source)) return converted;
   fail<TypeError>("{}: a source of floats does not fit a tensor of {}. Convert one with astype.",
-                  op, name_of(x.dtype()));
+                  op, x.dtype());
 }
 
 void bind_read(nb::module_& module, const char* name,
@@ -114,7 +114,7 @@ void bind_joining(nb::module_& module) {
         return wrap(stack(to_tensors("stack", tensors), {.axis = to_integer("stack", axis)}));
       },
       nb::arg(), nb::kw_only(), "axis"_a = 0,
-      "TensorSequence of one shape, side by side along a new axis.");
+      "Tensors of one shape, side by side along a new axis.");
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace frit::python {
 
 void bind_profile(nb::module_& module) {
   nb::class_<KernelProfile>(module, "KernelProfile", nb::is_final(),
-                            "The calls of one kernel, or of one library's routine, at one size.")
+                            "The calls of one kernel, or of one library function, at one size.")
       .def_ro("name", &KernelProfile::name, "Its sort and size, for people to read.")
       .def_ro("ops", &KernelProfile::ops, "The operations that it computes, in order.")
       .def_ro("device", &KernelProfile::device, "Where it ran.")

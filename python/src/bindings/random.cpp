@@ -99,10 +99,9 @@ auto draw_categories(TensorLike logits, Integer axis, DTypeLike dtype, DeviceLik
 std::uint64_t to_word(std::string_view op, nb::handle object) {
   const Scalar value = to_scalar(op, object);
   if (!is_integer(value.held_as()))
-    fail<TypeError>("{}: expected an integer, but got {}.", op, to_string(value));
+    fail<TypeError>("{}: expected an integer, but got {}.", op, value);
   if (value.as<double>() < 0)
-    fail<ValueError>("{}: {} is negative. Use an integer from 0 to 2**64 - 1.", op,
-                     to_string(value));
+    fail<ValueError>("{}: {} is negative. Use an integer from 0 to 2**64 - 1.", op, value);
   return value.as<std::uint64_t>();
 }
 

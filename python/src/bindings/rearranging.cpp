@@ -16,22 +16,19 @@ namespace {
 
 using namespace nb::literals;
 
-/// An instance of the class of that name in `frit._results`.
-nb::object to_parts(const char* name, std::vector<Tensor> parts) {
-  return nb::module_::import_("frit._results").attr(name)(to_list(std::move(parts)));
-}
-
 Returned<"list[Tensor]"> split_up(TensorLike object, Integers where, Integer axis) {
   constexpr std::string_view kOp = "split";
   const TensorArgument x(kOp, object);
   const SplitOptions options{.axis = to_integer(kOp, axis)};
-  return {to_parts("PartList", is_sequence(where) ? split(*x, to_shape(kOp, where), options)
-                                                  : split(*x, to_integer(kOp, where), options))};
+  const auto parts = is_sequence(where) ? split(*x, to_shape(kOp, where), options)
+                                        : split(*x, to_integer(kOp, where), options);
+  return {make_result<"PartList">(to_list(parts))};
 }
 
 Returned<"tuple[Tensor, ...]"> take_apart(TensorLike x, Integer axis) {
   constexpr std::string_view kOp = "unstack";
-  return {to_parts("PartTuple", unstack(*TensorArgument(kOp, x), {.axis = to_integer(kOp, axis)}))};
+  return {make_result<"PartTuple">(
+      to_list(unstack(*TensorArgument(kOp, x), {.axis = to_integer(kOp, axis)})))};
 }
 
 auto repeat_each(TensorLike object, TensorLike repeats, Integer axis) {

@@ -16,7 +16,7 @@ using namespace nb::literals;
 /// An instance of the named tuple of that name in `frit._results`.
 template <Literal kName, typename... Tensors>
 Returned<kName> named_tuple(const Tensors&... members) {
-  return {nb::module_::import_("frit._results").attr(kName.characters)(wrap(members)...)};
+  return {make_result<kName>(wrap(members)...)};
 }
 
 void bind_sort(nb::module_& module, const char* name,

@@ -45,12 +45,12 @@ nb::int_ to_index(const Tensor& x) {
 nb::object to_real_number(std::string_view op, const Tensor& x) {
   if (is_complex(x.dtype())) {
     fail<TypeError>("{}: a {} tensor would lose its imaginary part. Take real or abs first.", op,
-                    name_of(x.dtype()));
+                    x.dtype());
   }
   return to_number(x);
 }
 
-/// `math` and `cmath` ask for these conversions unseen.
+/// `math` and `cmath` make these conversions implicitly.
 void check_keeps_gradient(std::string_view op, const Tensor& x) {
   if (!frit::internal::is_in_transform(x)) return;
   fail<TypeError>(
@@ -93,7 +93,7 @@ nb::typed<nb::object, Tensor> move_to(const Tensor& x, DeviceLike target, Hinted
 nb::object copy_to_host(const Tensor& x, nb::handle copy) {
   if (copy.is(nb::bool_(false))) {
     fail<ValueError>("__array__: NumPy needs a copy of a tensor on {}, but copy is False.",
-                     to_string(x.device()));
+                     x.device());
   }
   return wrap(share_from(without_gil([x] { return memory_of(x); })));
 }
@@ -129,9 +129,9 @@ PyObject* refuse_construction(PyTypeObject* /*type*/, PyObject* /*args*/, PyObje
 
 std::vector<PyType_Slot> slots() {
   std::vector<PyType_Slot> all = operator_slots();
-  for (const PyType_Slot& slot : in_place_slots()) all.push_back(slot);
-  for (const PyType_Slot& slot : buffer_slots()) all.push_back(slot);
-  all.push_back({Py_tp_new, reinterpret_cast<void*>(refuse_construction)});
+  for (const PyType_Slot& each : in_place_slots()) all.push_back(each);
+  for (const PyType_Slot& each : buffer_slots()) all.push_back(each);
+  all.push_back(slot(Py_tp_new, refuse_construction));
   all.push_back({0, nullptr});
   return all;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
-// The Python class `Tensor`. These functions are the short way in and out, past nanobind's casters
-// and their table lookups.
+// The Python class `Tensor`. These functions are fast paths that bypass nanobind's casters.
 
 #include <cstdint>
 #include <functional>
@@ -25,7 +24,7 @@ inline const Tensor* tensor_in(nb::handle object) {
   return is_tensor ? nb::inst_ptr<Tensor>(object) : nullptr;
 }
 
-/// That of `kernel::Variable`, which is taken as a tensor on the slower ways.
+/// The class of `kernel::Variable`, which only the slow paths accept as a tensor.
 inline PyTypeObject* variable_class = nullptr;
 
 /// A new Python object for the tensor.
@@ -42,6 +41,8 @@ inline nb::typed<nb::list, Tensor> to_list(std::vector<Tensor> tensors) {
   for (Tensor& each : tensors) list.append(wrap(std::move(each)));
   return list;
 }
+
+PyType_Slot slot(int id, auto* function) { return {id, reinterpret_cast<void*>(function)}; }
 
 /// The class's slots for arithmetic and comparisons.
 std::vector<PyType_Slot> operator_slots();

@@ -49,7 +49,7 @@ bool only_compares(std::string_view op) {
 }  // namespace
 
 DType result_type_with(DType dtype, Scalar number) {
-  // An op that takes every dtype tells. Nothing is computed.
+  // `where` takes every dtype, so its result has the promoted one. Nothing is computed.
   return where(true, zeros({}, {dtype, host()}), number).dtype();
 }
 
@@ -78,7 +78,7 @@ Scalar to_scalar(std::string_view op, nb::handle object, bool bound_for_float) {
 Scalar to_real(std::string_view op, nb::handle object, bool bound_for_float) {
   const Scalar value = to_scalar(op, object, bound_for_float);
   if (is_complex(value.held_as()))
-    fail<TypeError>("{}: expected a real number, but got {}.", op, to_string(value));
+    fail<TypeError>("{}: expected a real number, but got {}.", op, value);
   return value;
 }
 
@@ -223,7 +223,7 @@ std::vector<Tensor> to_tensors(std::string_view op, nb::handle sequence) {
                     class_of(sequence));
   }
   const nb::tuple held(sequence);
-  // Only tensors bear on the other items, each of which searches this list.
+  // Only tensors affect the other items' conversion, and each item searches this list.
   std::vector<nb::handle> given;
   for (const nb::handle item : held) {
     if (tensor_in(item) != nullptr) given.push_back(item);
@@ -256,12 +256,12 @@ Tensor to_shared_tensor(std::string_view op, nb::handle object, const CreationOp
   }
   Tensor x = given != nullptr ? *given : from_foreign_array(op, object, /*share=*/true);
   if (const DType dtype = options.dtype.value_or(x.dtype()); dtype != x.dtype()) {
-    fail<ValueError>("{}: converting {} to {} needs a copy, but copy is False.", op,
-                     name_of(x.dtype()), name_of(dtype));
+    fail<ValueError>("{}: converting {} to {} needs a copy, but copy is False.", op, x.dtype(),
+                     dtype);
   }
   if (const Device device = options.device.value_or(x.device()); device != x.device()) {
-    fail<ValueError>("{}: moving from {} to {} needs a copy, but copy is False.", op,
-                     to_string(x.device()), to_string(device));
+    fail<ValueError>("{}: moving from {} to {} needs a copy, but copy is False.", op, x.device(),
+                     device);
   }
   return x;
 }

@@ -49,6 +49,14 @@ struct Returned {
   nb::object object;
 };
 
+/// An instance of the class of that name in `frit._results`.
+template <Literal kName>
+nb::object make_result(const auto&... members) {
+  static nb::handle type;  // Guarded by the GIL, and never released.
+  if (!type) type = nb::getattr(nb::module_::import_("frit._results"), kName.characters).release();
+  return type(members...);
+}
+
 /// A tuple of new Python objects for the tensors.
 inline Returned<"tuple[Tensor, ...]"> to_tuple(std::vector<Tensor> tensors) {
   return {nb::tuple(to_list(std::move(tensors)))};
@@ -77,7 +85,7 @@ inline bool is_list_or_tuple(nb::handle object) {
 /// Whether the dtype is floating-point, real or complex.
 inline bool is_inexact(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
 
-/// The dtype in which a tensor of `dtype` and a plain number meet.
+/// The result's dtype for an operation on a tensor of `dtype` and a plain number.
 DType result_type_with(DType dtype, Scalar number);
 
 /// A plain number, or the value of an array with no axes. An `int` of more than 64 bits is an error
@@ -99,7 +107,7 @@ inline std::optional<double> to_optional_double(std::string_view op, nb::handle 
 /// An `int`, or anything with `__index__`.
 std::int64_t to_integer(std::string_view op, nb::handle object);
 std::optional<std::int64_t> to_optional_integer(std::string_view op, nb::handle object);
-/// For a diagonal's number. Past int64, all mean the same as its ends do.
+/// For a diagonal's number, which is clamped to int64.
 std::int64_t to_diagonal(std::string_view op, nb::handle object);
 
 /// Whether the object has items, which an array with no axes has not.
@@ -151,13 +159,12 @@ bool is_tensor_like(nb::handle object);
 /// else goes to the default one.
 Tensor to_tensor(std::string_view op, nb::handle object, const CreationOptions& options = {});
 
-/// `to_tensor` for one of several operands. It goes beside the first tensor among them, and a list
-/// of floats keeps its digits if one of them has double precision.
+/// `to_tensor` for one of several operands. It goes to the first tensor's device, and a list of
+/// floats keeps its digits if one of them has double precision.
 Tensor to_tensor_among(std::string_view op, nb::handle object,
                        std::span<const nb::handle> operands);
 
-/// `to_tensor_among` for each item. A tensor or an array stands for its slices along the first
-/// axis.
+/// `to_tensor_among` for each item. The items of a tensor or an array are its rows.
 std::vector<Tensor> to_tensors(std::string_view op, nb::handle sequence);
 
 /// As `to_tensor`, but it uses the object's memory where that lies, or fails.

@@ -16,7 +16,7 @@ namespace frit::python {
 namespace {
 
 /// What a `Py_buffer` points into.
-struct Loan {
+struct ExportedBuffer {
   Memory memory{};
   std::vector<Py_ssize_t> shape{};
   std::vector<Py_ssize_t> byte_strides{};
@@ -46,23 +46,24 @@ const char* format_of(DType dtype) {
   fail<TypeError>(
       "buffer: NumPy and the buffer protocol have no {}. Convert the tensor first: frit.astype(x, "
       "frit.float32) loses nothing.",
-      name_of(dtype));
+      dtype);
 }
 
-std::unique_ptr<Loan> lend_buffer(const Tensor& x, bool contiguous) {
-  auto loan = std::make_unique<Loan>();
-  loan->format = format_of(x.dtype());
-  loan->memory =
+std::unique_ptr<ExportedBuffer> lend_buffer(const Tensor& x, bool contiguous) {
+  auto exported = std::make_unique<ExportedBuffer>();
+  exported->format = format_of(x.dtype());
+  exported->memory =
       without_gil([x, contiguous] { return contiguous ? compact_memory_of(x) : memory_of(x); });
-  const Memory& memory = loan->memory;
-  loan->shape.assign(memory.shape.begin(), memory.shape.end());
-  loan->byte_strides.resize(memory.shape.size());
+  const Memory& memory = exported->memory;
+  exported->shape.assign(memory.shape.begin(), memory.shape.end());
+  exported->byte_strides.resize(memory.shape.size());
   const auto size = static_cast<std::int64_t>(size_of(memory.dtype));
   std::int64_t row_major = 1;
   for (std::size_t axis = memory.shape.size(); axis-- > 0; row_major *= memory.shape[axis]) {
-    loan->byte_strides[axis] = size * (memory.strides.empty() ? row_major : memory.strides[axis]);
+    exported->byte_strides[axis] =
+        size * (memory.strides.empty() ? row_major : memory.strides[axis]);
   }
-  return loan;
+  return exported;
 }
 
 /// What a signal's handler raised during a request, until Python runs its next instruction. NumPy
@@ -88,17 +89,16 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
   const Tensor& x = *nb::inst_ptr<Tensor>(self);
   *view = {};
   if (asks(PyBUF_WRITABLE)) return refuse("tensors may share memory, so it is read-only.");
-  std::unique_ptr<Loan> loan;
+  std::unique_ptr<ExportedBuffer> exported;
   try {
     frit::internal::check_exportable("buffer", x);
-    // A copy would pass for shared memory. NumPy goes on to `__array__`, which knows if one will
-    // do.
+    // A copy would look like shared memory. NumPy falls back to `__array__`, which may copy.
     if (x.device() != host()) {
       return refuse("a GPU's memory cannot be lent. Call to_device(\"cpu\") on the tensor first.");
     }
     if (asks(PyBUF_F_CONTIGUOUS) && x.ndim() > 1) return refuse("a tensor is not column-major.");
-    loan = lend_buffer(x, !asks(PyBUF_STRIDES) || asks(PyBUF_C_CONTIGUOUS) ||
-                              asks(PyBUF_F_CONTIGUOUS) || asks(PyBUF_ANY_CONTIGUOUS));
+    exported = lend_buffer(x, !asks(PyBUF_STRIDES) || asks(PyBUF_C_CONTIGUOUS) ||
+                                  asks(PyBUF_F_CONTIGUOUS) || asks(PyBUF_ANY_CONTIGUOUS));
   } catch (nb::python_error& error) {
     keep_interrupt(error);
     error.restore();
@@ -108,22 +108,22 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
     return -1;
   }
   // An empty tensor may have no memory, but NumPy reads a null pointer as "allocate it yourself".
-  const void* data = loan->memory.data != nullptr ? loan->memory.data : loan.get();
+  const void* data = exported->memory.data != nullptr ? exported->memory.data : exported.get();
   view->buf = const_cast<void*>(data);
   view->obj = Py_NewRef(self);
   view->itemsize = static_cast<Py_ssize_t>(size_of(x.dtype()));
   view->len = x.size() * view->itemsize;
   view->readonly = 1;
   view->ndim = asks(PyBUF_ND) ? static_cast<int>(x.ndim()) : 1;
-  if (asks(PyBUF_FORMAT)) view->format = const_cast<char*>(loan->format);
-  if (asks(PyBUF_ND)) view->shape = loan->shape.data();
-  if (asks(PyBUF_STRIDES)) view->strides = loan->byte_strides.data();
-  view->internal = loan.release();
+  if (asks(PyBUF_FORMAT)) view->format = const_cast<char*>(exported->format);
+  if (asks(PyBUF_ND)) view->shape = exported->shape.data();
+  if (asks(PyBUF_STRIDES)) view->strides = exported->byte_strides.data();
+  view->internal = exported.release();
   return 0;
 }
 
 void release_buffer(PyObject* /*self*/, Py_buffer* view) {
-  delete static_cast<Loan*>(view->internal);
+  delete static_cast<ExportedBuffer*>(view->internal);
 }
 
 }  // namespace
@@ -136,8 +136,7 @@ void raise_hidden_interrupt() {
 }
 
 std::vector<PyType_Slot> buffer_slots() {
-  return {{Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)},
-          {Py_bf_releasebuffer, reinterpret_cast<void*>(release_buffer)}};
+  return {slot(Py_bf_getbuffer, get_buffer), slot(Py_bf_releasebuffer, release_buffer)};
 }
 
 }  // namespace frit::python

@@ -30,7 +30,7 @@ struct CapsuleName<DLManagedTensorVersioned> {
   static constexpr const char *kFresh = "dltensor_versioned", *kUsed = "used_dltensor_versioned";
 };
 
-/// What a capsule of that kind holds, or null. The caller then answers for it.
+/// What a capsule of that kind holds, or null. The caller takes ownership.
 template <typename Managed>
 std::shared_ptr<const void> consume(PyObject* capsule) {
   using Name = CapsuleName<Managed>;
@@ -73,7 +73,7 @@ Returned<"Any"> lend(const Tensor& self, Integer stream, Hinted<"tuple[int, int]
     fail<ValueError>("{}: the CPU has no streams, so stream must be None.", kOp);
   const bool is_legacy = max_version.object.is_none() || to_pair(kOp, max_version).first < 1;
   without_gil([self] { eval(self); });
-  // The GIL stays from here on. To go without it takes a second handle, which would force a copy.
+  // The GIL is kept from here on. Releasing it needs a second handle, which would force a copy.
   return {is_legacy ? to_capsule(to_legacy_dlpack(self, options))
                     : to_capsule(to_dlpack(self, options))};
 }
@@ -95,8 +95,8 @@ void check_no_pending_sign(std::string_view op, nb::handle object) {
 }
 
 /// Where the object's memory is, unless frit cannot share it there.
-std::optional<Device> place_of(std::string_view op, nb::handle object,
-                               const FromDLPackOptions& options) {
+std::optional<Device> shareable_device(std::string_view op, nb::handle object,
+                                       const FromDLPackOptions& options) {
   if (!nb::hasattr(object, "__dlpack_device__")) return host();
   const Pair place = to_pair(op, object.attr("__dlpack_device__")());
   try {
@@ -140,7 +140,7 @@ Tensor by_dlpack(std::string_view op, nb::handle object, const FromDLPackOptions
   check_no_pending_sign(op, object);
   const nb::object capsule = PyCapsule_CheckExact(object.ptr())
                                  ? nb::borrow(object)
-                                 : request_capsule(object, place_of(op, object, options));
+                                 : request_capsule(object, shareable_device(op, object, options));
   std::shared_ptr<const void> taken = consume<DLManagedTensorVersioned>(capsule.ptr());
   if (taken == nullptr) taken = consume<DLManagedTensor>(capsule.ptr());
   if (taken == nullptr)

@@ -49,7 +49,7 @@ DType find_dtype(std::string_view op, std::string_view kind, std::int64_t bits) 
 }
 
 /// The object's own name for its dtype, where a protocol has none that frit knows.
-std::string dtype_by_its_own_account(nb::handle object) {
+std::string own_dtype_name(nb::handle object) {
   return nb::hasattr(object, "dtype") ? nb::str(nb::handle(nb::getattr(object, "dtype"))).c_str()
                                       : std::string("the elements of this ") + class_of(object);
 }
@@ -83,7 +83,7 @@ std::optional<ForeignArray> by_buffer_protocol(std::string_view op, nb::handle o
   // NumPy's dates and other opaque scalars have no axes, but pose as a row of bytes.
   const bool poses =
       code == "B" && view->ndim == 1 && nb::getattr(object, "ndim", nb::none()).equal(nb::int_(0));
-  if (!kind || poses) fail_on_dtype(op, dtype_by_its_own_account(object));
+  if (!kind || poses) fail_on_dtype(op, own_dtype_name(object));
 
   static_assert(std::endian::native == std::endian::little);
   ForeignArray array{.data = static_cast<const std::byte*>(view->buf),
@@ -92,14 +92,14 @@ std::optional<ForeignArray> by_buffer_protocol(std::string_view op, nb::handle o
                      .swapped = big_endian && view->itemsize > 1,
                      .owner = view};
   array.byte_strides = array.shape;
-  std::int64_t contiguous = view->itemsize;  // ctypes leaves the strides out.
-  for (std::size_t axis = array.shape.size(); axis-- > 0; contiguous *= array.shape[axis]) {
-    array.byte_strides[axis] = view->strides == nullptr ? contiguous : view->strides[axis];
+  std::int64_t row_major = view->itemsize;  // ctypes leaves the strides out.
+  for (std::size_t axis = array.shape.size(); axis-- > 0; row_major *= array.shape[axis]) {
+    array.byte_strides[axis] = view->strides == nullptr ? row_major : view->strides[axis];
   }
   return array;
 }
 
-/// NumPy exports the bfloat16 of the ml_dtypes package by neither protocol, but does its bits.
+/// NumPy exports ml_dtypes' bfloat16 by neither protocol, so it is viewed as uint16.
 std::optional<ForeignArray> by_bits_of_bfloat16(std::string_view op, nb::handle object) {
   const nb::object dtype = nb::getattr(object, "dtype", nb::none());
   if (!nb::getattr(dtype, "name", nb::none()).equal(nb::str("bfloat16"))) return std::nullopt;
@@ -117,7 +117,7 @@ std::optional<ForeignArray> describe(std::string_view op, nb::handle object) {
   if (nb::hasattr(object, "__dlpack__") && !nb::hasattr(object, "__array_interface__"))
     return std::nullopt;
   if (auto array = by_bits_of_bfloat16(op, object)) return array;
-  fail_on_dtype(op, dtype_by_its_own_account(object));
+  fail_on_dtype(op, own_dtype_name(object));
 }
 
 /// The array as `Memory`, if its elements are aligned and in the machine's byte order.

@@ -12,8 +12,7 @@ namespace frit::python {
 /// Whether the object offers its memory by the buffer protocol, DLPack or `__array__`.
 bool is_foreign_array(nb::handle object);
 
-/// A tensor on a copy of such an object's elements or, with `share`, on the elements themselves. It
-/// is on the device that they are on.
+/// A tensor, on the object's device, with a copy of its elements or, with `share`, its own memory.
 Tensor from_foreign_array(std::string_view op, nb::handle object, bool share);
 
 /// Throws for one of NumPy's masked arrays, whose memory lacks the mask.

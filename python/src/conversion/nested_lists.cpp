@@ -44,7 +44,7 @@ bool fits(Scalar value) {
 }
 
 /// A number that a double holds and that rounds to a half type as `value` does. The low bits of a
-/// large integer leave a trace, so that it does not land on a tie that it only came near.
+/// large integer become a sticky bit, so that a near tie never becomes an exact one.
 Scalar without_double_rounding(Scalar value) {
   constexpr std::uint64_t kLowBits = 0x7ff;
   if (!is_integer(value.held_as()) || std::abs(value.as<double>()) < 0x1p53) return value;
@@ -54,8 +54,7 @@ Scalar without_double_rounding(Scalar value) {
 }
 
 void check_depth(std::string_view op, std::size_t depth) {
-  if (depth >= kMaxRank)
-    fail<ValueError>("{}: the lists nest more than {} deep.", op, std::to_string(kMaxRank));
+  if (depth >= kMaxRank) fail<ValueError>("{}: the lists nest more than {} deep.", op, kMaxRank);
 }
 
 /// Walks the lists for their shape, their numbers in row-major order, and the dtype they suggest.
@@ -138,11 +137,10 @@ class ListReader {
       std::byte* next = bytes.data();
       for (const Scalar& value : values_) {
         if (value.held_as() == complex128 && !is_complex(dtype) && dtype != bool_) {
-          fail<TypeError>("{}: the complex number {} cannot become {}.", op_, to_string(value),
-                          name_of(dtype));
+          fail<TypeError>("{}: the complex number {} cannot become {}.", op_, value, dtype);
         }
         if (!fits<T>(value)) {
-          fail<ValueError>("{}: {} does not fit {}.", op_, to_string(value), name_of(dtype));
+          fail<ValueError>("{}: {} does not fit {}.", op_, value, dtype);
         }
         const Scalar exact = dtype == dtype_of<T>() ? value : without_double_rounding(value);
         const T element = exact.as<T>();

@@ -30,7 +30,7 @@ Tensor rebuild(nb::handle name, nb::handle extents, const nb::bytes& elements, n
     fail<ValueError>("{}: frit has no dtype {}.", kPickle, to_text(name));
   const Shape shape = to_shape(kPickle, extents);
   if (zeros(shape, {*dtype, host()}).size() * size_of(*dtype) != elements.size())
-    fail<ValueError>("{}: the bytes do not fit the shape {}.", kPickle, to_string(shape));
+    fail<ValueError>("{}: the bytes do not fit the shape {}.", kPickle, shape);
   return fill_from(shape, *dtype,
                    [&](std::span<std::byte> bytes) {
                      if (!bytes.empty()) std::memcpy(bytes.data(), elements.data(), bytes.size());

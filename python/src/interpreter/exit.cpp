@@ -26,8 +26,8 @@ void wait_for_exit() {
   for (;;) pause();
 }
 
-// Once the interpreter has forgotten its threads, `PyGILState_Check` says yes to all of them. The
-// second question comes after the first, so that it may happen between them too.
+// After the interpreter has dropped its thread states, `PyGILState_Check` is true on every thread.
+// The state is tested second, so that this also holds if that happens between the two calls.
 bool has_gil() { return PyGILState_Check() != 0 && PyGILState_GetThisThreadState() != nullptr; }
 
 void restore_thread(PyThreadState* state) {

@@ -16,7 +16,7 @@ class Dropped {
   void add(std::shared_ptr<const void> object) {
     const std::scoped_lock lock(mutex_);
     objects_.push_back(std::move(object));
-    // A thread that is not Python's will pass no `AllowThreads`, so the main one is asked.
+    // A non-Python thread never leaves an `AllowThreads`, so ask the main thread to clean up.
     if (objects_.size() == 1 && may_ask_) Py_AddPendingCall(destroy_all_of, this);
   }
 
@@ -65,7 +65,7 @@ std::vector<Tensor>& retired() {
   return *tensors;
 }
 
-/// While one lives, an operation may be waiting with references into its operands.
+/// While one is alive, a paused operation may hold references into its operands.
 struct Pause {
   Pause() { ++operations_paused; }
   Pause(const Pause&) = delete;
@@ -86,7 +86,7 @@ void run_signal_handlers() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
-// Taking the GIL can mean waiting for another thread's whole turn, so it is done seldom.
+// Taking the GIL can mean waiting out another thread's time slice, so it is done seldom.
 void between_steps() {
   constexpr std::chrono::milliseconds kInterval(50);
   thread_local Clock::time_point last_check;

@@ -1,5 +1,5 @@
-// A block of the right operand is packed into panels that stay in the second level of cache, and
-// all the rows of the left pass by it, read where they lie. Meanwhile the next block is fetched.
+// A block of the right operand is packed into panels that stay in L2, and multiplied by all rows of
+// the left operand, which is read in place. Meanwhile the next block is prefetched.
 
 #include "backends/cpu/blocked_matmul.hpp"
 
@@ -16,8 +16,8 @@
 namespace frit::cpu {
 namespace {
 
-/// The blocks' sums are added in turn, so this is part of the order of additions.
-constexpr std::int64_t kMostDepth = 384;
+/// The longest block along K. The blocks' sums are added in order, so this affects the bits.
+constexpr std::int64_t kLongestK = 384;
 /// Two blocks fit the cache together: the packed one and the next.
 constexpr std::int64_t kBlockBytes = std::int64_t{192} << 10;
 /// A transposed left operand is copied for this many rows at a time.
@@ -51,31 +51,31 @@ struct Matrix {
 
 /// One thread's rectangle of the result.
 template <typename T>
-class Multiplier {
+class BlockedMatmul {
  public:
-  Multiplier(const runtime::Matmul& product, const T* a, const T* b, T* result, Interval rows,
-             Interval columns)
-      : left_(a, product.left()),
-        right_(b, product.right()),
+  BlockedMatmul(const runtime::Matmul& matmul, const T* a, const T* b, T* result, Interval rows,
+                Interval columns)
+      : left_(a, matmul.left()),
+        right_(b, matmul.right()),
         result_(result),
-        pitch_(product.columns),
+        pitch_(matmul.columns),
         rows_(rows),
         columns_(columns),
-        depths_{0, product.depth},
-        depth_blocks_(static_cast<int>(divide_up(product.depth, kMostDepth))) {
-    const std::int64_t depth = depths_.part(0, depth_blocks_, kDepthGrain).size();
-    const std::int64_t panels = std::max<std::int64_t>(kBlockBytes / kSize / depth / width_, 1);
+        ks_{0, matmul.depth},
+        k_blocks_(static_cast<int>(divide_up(matmul.depth, kLongestK))) {
+    const std::int64_t k_size = ks_.part(0, k_blocks_, kGrainOfK).size();
+    const std::int64_t panels = std::max<std::int64_t>(kBlockBytes / kSize / k_size / width_, 1);
     column_blocks_ = static_cast<int>(divide_up(columns.size(), panels * width_));
     const std::int64_t packed =
-        depth * width_ * std::min(panels, divide_up(columns.size(), width_));
-    packed_ = reinterpret_cast<T*>(scratch_->reserve((packed + depth * kRowsPerCopy) * kSize));
+        k_size * width_ * std::min(panels, divide_up(columns.size(), width_));
+    packed_ = reinterpret_cast<T*>(scratch_->reserve((packed + k_size * kRowsPerCopy) * kSize));
     copied_ = packed_ + packed;
   }
 
   void run() {
-    const std::int64_t blocks = std::int64_t{column_blocks_} * depth_blocks_;
+    const std::int64_t blocks = std::int64_t{column_blocks_} * k_blocks_;
     for (std::int64_t number = 0; number < blocks; ++number) {
-      const Block current = block(number);
+      const RightBlock current = block(number);
       pack(current);
       lookahead_ = number + 1 < blocks ? lookahead_for(block(number + 1)) : Lookahead();
       multiply(current);
@@ -83,64 +83,64 @@ class Multiplier {
   }
 
  private:
-  static constexpr std::int64_t kSize = sizeof(T), kRows = Tile<T>::kMostRows, kDepthGrain = 16;
+  static constexpr std::int64_t kSize = sizeof(T), kRows = Tile<T>::kMostRows, kGrainOfK = 16;
 
-  struct Block {
-    Interval depths, columns;
+  struct RightBlock {
+    Interval ks, columns;
   };
 
-  Block block(std::int64_t number) const {
-    return {depths_.part(number % depth_blocks_, depth_blocks_, kDepthGrain),
-            columns_.part(number / depth_blocks_, column_blocks_, width_)};
+  RightBlock block(std::int64_t number) const {
+    return {ks_.part(number % k_blocks_, k_blocks_, kGrainOfK),
+            columns_.part(number / k_blocks_, column_blocks_, width_)};
   }
 
   /// Calls `f(first column, columns, width with padding, packed elements)` for each.
-  void for_panels(const Block& block, const auto& f) const {
+  void for_panels(const RightBlock& block, const auto& f) const {
     T* panel = packed_;
     for (std::int64_t first = block.columns.begin; first < block.columns.end; first += width_) {
       const std::int64_t count = std::min(width_, block.columns.end - first);
-      f(first, count, (count + kernels_.lanes - 1) & -kernels_.lanes, panel);
-      panel += width_ * block.depths.size();
+      f(first, count, (count + microkernels_.lanes - 1) & -microkernels_.lanes, panel);
+      panel += width_ * block.ks.size();
     }
   }
 
-  void pack(const Block& block) const {
-    const std::int64_t depth = block.depths.size();
+  void pack(const RightBlock& block) const {
+    const std::int64_t k_size = block.ks.size();
     for_panels(block, [&](std::int64_t first, std::int64_t count, std::int64_t width, T* panel) {
-      const T* source = right_.at(block.depths.begin, first);
-      if (count < width) std::fill_n(panel, depth * width, T{});
+      const T* source = right_.at(block.ks.begin, first);
+      if (count < width) std::fill_n(panel, k_size * width, T{});
       if (right_.column_stride != 1)
-        return transpose(kSize, source, right_.column_stride, depth, count, panel, width);
-      for (std::int64_t k = 0; k < depth; ++k)
+        return transpose(kSize, source, right_.column_stride, k_size, count, panel, width);
+      for (std::int64_t k = 0; k < k_size; ++k)
         std::copy_n(source + k * right_.row_stride, count, panel + k * width);
     });
   }
 
-  /// At the pace that gets all of it by the time that one block is done.
-  Lookahead lookahead_for(const Block& next) const {
+  /// Paced so that the whole next block has arrived when the current one is done.
+  Lookahead lookahead_for(const RightBlock& next) const {
     constexpr std::int64_t kFastestPace = 16;
-    const std::int64_t lines = Tile<T>::kDepthPerStep * width_ * kSize / Lookahead::kLine;
+    const std::int64_t lines = Tile<T>::kLookaheadInterval * width_ * kSize / Lookahead::kLine;
     const std::int64_t pace = std::min(lines * kRows / rows_.size() + 1, kFastestPace);
     const bool transposed = right_.column_stride != 1;
-    return {right_.at(next.depths.begin, next.columns.begin),
-            (transposed ? next.columns : next.depths).size(),
-            (transposed ? next.depths : next.columns).size() * kSize + Lookahead::kLine - kSize,
+    return {right_.at(next.ks.begin, next.columns.begin),
+            (transposed ? next.columns : next.ks).size(),
+            (transposed ? next.ks : next.columns).size() * kSize + Lookahead::kLine - kSize,
             std::max(right_.row_stride, right_.column_stride) * kSize, static_cast<int>(pace)};
   }
 
-  void multiply(const Block& block) {
-    // Far apart, its lines would crowd into a few of the cache's sets.
+  void multiply(const RightBlock& block) {
+    // With a large stride, the left operand's cache lines would map to the same few sets.
     const bool copies = left_.column_stride * kSize > 512 && block.columns.size() > width_;
     for (std::int64_t first = rows_.begin; first < rows_.end; first += kRowsPerCopy) {
       const std::int64_t count = std::min(kRowsPerCopy, rows_.end - first);
-      Tile<T> tile{.left = left_.at(first, block.depths.begin),
+      Tile<T> tile{.left = left_.at(first, block.ks.begin),
                    .row_stride = left_.row_stride,
-                   .depth_stride = left_.column_stride,
+                   .k_stride = left_.column_stride,
                    .right = nullptr,
-                   .depth = block.depths.size(),
+                   .k_size = block.ks.size(),
                    .result = nullptr,
                    .result_pitch = pitch_,
-                   .adds = block.depths.begin > 0,
+                   .adds = block.ks.begin > 0,
                    .lookahead = &lookahead_};
       if (copies) copy_left(tile, count);
       const T* const left = tile.left;
@@ -155,25 +155,25 @@ class Multiplier {
   }
 
   void copy_left(Tile<T>& tile, std::int64_t rows) const {
-    for (std::int64_t k = 0; k < tile.depth; ++k)
-      std::copy_n(tile.left + k * tile.depth_stride, rows, copied_ + k * kRowsPerCopy);
+    for (std::int64_t k = 0; k < tile.k_size; ++k)
+      std::copy_n(tile.left + k * tile.k_stride, rows, copied_ + k * kRowsPerCopy);
     tile.left = copied_;
-    tile.depth_stride = kRowsPerCopy;
+    tile.k_stride = kRowsPerCopy;
   }
 
-  void multiply_rows(const Block& block, Tile<T>& tile, std::int64_t row,
+  void multiply_rows(const RightBlock& block, Tile<T>& tile, std::int64_t row,
                      std::int64_t height) const {
     for_panels(block, [&](std::int64_t first, std::int64_t count, std::int64_t width, T* panel) {
-      const auto kernel = kernels_.kernels[height - 1][(width >> lane_bits_) - 1];
+      const auto kernel = microkernels_.by_size[height - 1][(width >> lane_bits_) - 1];
       tile.right = panel;
       tile.result = result_ + row * pitch_ + first;
       count == width ? kernel(tile) : multiply_ragged(kernel, tile, height, count, width);
     });
   }
 
-  /// A tile that ends within a vector goes through memory of its own.
-  static void multiply_ragged(typename TileKernels<T>::Kernel kernel, const Tile<T>& tile,
-                              std::int64_t height, std::int64_t count, std::int64_t width) {
+  /// A tile whose width is not a whole number of vectors goes through a temporary.
+  static void multiply_ragged(Microkernel<T> kernel, const Tile<T>& tile, std::int64_t height,
+                              std::int64_t count, std::int64_t width) {
     std::array<T, kRows * Tile<T>::kMostVectors * 64 / kSize> sums;
     Tile<T> whole = tile;
     whole.result = sums.data();
@@ -189,14 +189,14 @@ class Multiplier {
     }
   }
 
-  const TileKernels<T>& kernels_ = tile_kernels<T>(vector_unit());
-  const std::int64_t width_ = kernels_.lanes * kernels_.most_vectors;
-  const int lane_bits_ = std::countr_zero(static_cast<std::uint64_t>(kernels_.lanes));
+  const Microkernels<T>& microkernels_ = microkernels_for<T>(vector_unit());
+  const std::int64_t width_ = microkernels_.lanes * microkernels_.most_vectors;
+  const int lane_bits_ = std::countr_zero(static_cast<std::uint64_t>(microkernels_.lanes));
   Matrix<T> left_, right_;
   T* result_;
   std::int64_t pitch_;
-  Interval rows_, columns_, depths_;
-  int depth_blocks_, column_blocks_ = 1;
+  Interval rows_, columns_, ks_;
+  int k_blocks_, column_blocks_ = 1;
   Borrowed<runtime::Scratch, Lookahead> scratch_;
   T *packed_ = nullptr, *copied_ = nullptr;
   Lookahead lookahead_;
@@ -204,14 +204,14 @@ class Multiplier {
 
 constexpr std::int64_t kColumnGrain = 16;
 
-/// Into how many parts the threads cut the rows. Those that share columns each pack them, and those
-/// that share rows each fetch them.
-int row_parts(const runtime::Matmul& product, int threads) {
+/// Into how many parts to split the rows among threads. Threads that share columns each pack them,
+/// and threads that share rows each load them.
+int row_parts(const runtime::Matmul& matmul, int threads) {
   constexpr double kPacking = 12, kFetching = 6;  // In multiplications, for one element.
   const auto time = [&](int parts) {
-    const auto rows = static_cast<double>(divide_up(product.rows, parts));
+    const auto rows = static_cast<double>(divide_up(matmul.rows, parts));
     const auto columns = static_cast<double>(
-        divide_up(divide_up(product.columns, kColumnGrain), threads / parts) * kColumnGrain);
+        divide_up(divide_up(matmul.columns, kColumnGrain), threads / parts) * kColumnGrain);
     return rows * columns + kPacking * columns + kFetching * rows;
   };
   int best = 1;
@@ -224,14 +224,14 @@ int row_parts(const runtime::Matmul& product, int threads) {
 }  // namespace
 
 template <typename T>
-void multiply_in_blocks(const runtime::Matmul& product, const T* a, const T* b, T* result,
+void multiply_in_blocks(const runtime::Matmul& matmul, const T* a, const T* b, T* result,
                         int threads) {
-  const int down = row_parts(product, threads), across = threads / down;
+  const int down = row_parts(matmul, threads), across = threads / down;
   runtime::parallel_for(threads, [&](int part) {
-    const Interval rows = Interval{0, product.rows}.part(part / across, down, 1);
-    const Interval columns = Interval{0, product.columns}.part(part % across, across, kColumnGrain);
+    const Interval rows = Interval{0, matmul.rows}.part(part / across, down, 1);
+    const Interval columns = Interval{0, matmul.columns}.part(part % across, across, kColumnGrain);
     if (rows.size() > 0 && columns.size() > 0)
-      Multiplier<T>(product, a, b, result, rows, columns).run();
+      BlockedMatmul<T>(matmul, a, b, result, rows, columns).run();
   });
 }
 template void multiply_in_blocks(const runtime::Matmul&, const float*, const float*, float*, int);

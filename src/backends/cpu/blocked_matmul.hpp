@@ -1,7 +1,7 @@
 #pragma once
 
-// frit's own matrix product for the CPU, after Goto and van de Geijn. Its bits depend on neither
-// the threads, the layouts, nor the other rows and columns.
+// frit's own matmul for the CPU, after Goto and van de Geijn. Its bits depend on neither the
+// threads, the layouts, nor the other rows and columns.
 
 #include <cstdint>
 
@@ -9,9 +9,9 @@
 
 namespace frit::cpu {
 
-/// One product of the batch, of float or double, on that many threads.
+/// One matmul of the batch, in float or double, on that many threads.
 template <typename T>
-void multiply_in_blocks(const runtime::Matmul& product, const T* a, const T* b, T* result,
+void multiply_in_blocks(const runtime::Matmul& matmul, const T* a, const T* b, T* result,
                         int threads);
 
 }  // namespace frit::cpu

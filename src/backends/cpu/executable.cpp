@@ -19,19 +19,13 @@ using Size = ir::Scratch::Size;
 using TaskMemory = Borrowed<runtime::Scratch, Task>;
 
 constexpr double kScalarSlowdown = 8;
-/// Once a launch moves so many times the last cache, its results would not stay there anyway.
+/// A launch that moves this many times the last-level cache uses streaming stores.
 constexpr double kStreamingCaches = 1.5;
 
 struct Range {
   std::int64_t begin;
   std::int64_t end;
 };
-
-Range share(std::int64_t count, std::int64_t grain, int part, int parts) {
-  if (parts == 1) return {0, count};
-  return {runtime::share_begin(count, grain, part, parts),
-          runtime::share_begin(count, grain, part + 1, parts)};
-}
 
 /// The arguments that are strides from one lane to the next.
 std::vector<std::size_t> lane_strides(const ir::Kernel& kernel) {
@@ -46,7 +40,7 @@ std::vector<std::size_t> lane_strides(const ir::Kernel& kernel) {
 }
 
 /// What the threads of one launch have in common.
-struct Launch {
+struct Job {
   std::span<const Bits> arguments;
   std::int64_t rows = 1;
   std::int64_t length = 1;
@@ -76,7 +70,7 @@ class CpuExecutable final : public runtime::Executable {
       const auto size = static_cast<double>(size_of(each.type));
       bytes += size;
       writes_stripes_ |= each.op == ir::Op::kOutput && space_.reduced_rank > 0 && rows_are_lanes();
-      // One row that all share stays in cache.
+      // A row that is broadcast stays in cache.
       if (each.op == ir::Op::kOutput || std::ranges::count(strides, ir::Stride::kZero) == 0)
         bytes_moved_ += size;
     }
@@ -85,77 +79,76 @@ class CpuExecutable final : public runtime::Executable {
   }
 
   void launch(std::span<const Bits> arguments) override {
-    Launch launch{.arguments = arguments};
+    Job job{.arguments = arguments};
     for (std::size_t axis = 0; axis < space_.rank(); ++axis) {
       const auto extent = static_cast<std::int64_t>(arguments[ir::Space::extent_argument(axis)]);
-      (axis < space_.kept_rank ? launch.rows : launch.length) *= extent;
+      (axis < space_.kept_rank ? job.rows : job.length) *= extent;
     }
-    if (launch.length > block_length_) launch.blocks = divide_up(launch.length, block_length_);
-    const double elements = static_cast<double>(launch.rows) * static_cast<double>(launch.length);
-    launch.streaming =
+    if (job.length > block_length_) job.blocks = divide_up(job.length, block_length_);
+    const double elements = static_cast<double>(job.rows) * static_cast<double>(job.length);
+    job.streaming =
         elements * bytes_moved_ > kStreamingCaches * static_cast<double>(last_cache_bytes());
     const double time = elements * time_per_element_;
-    launch.program = &programs_.choose(arguments);
-    launch.entry = launch.program->choose_tier(kInterpreterSlowdown * time);
-    if (launch.entry != nullptr) return run(launch, time);
+    job.program = &programs_.choose(arguments);
+    job.entry = job.program->choose_tier(kInterpreterSlowdown * time);
+    if (job.entry != nullptr) return run(job, time);
     const std::int64_t start = runtime::now();
-    run(launch, kInterpreterSlowdown * time);
-    launch.program->add_interpreted_time(runtime::now() - start);
+    run(job, kInterpreterSlowdown * time);
+    job.program->add_interpreted_time(runtime::now() - start);
   }
 
  private:
   bool rows_are_lanes() const { return space_.lane_axis < space_.kept_rank; }
 
-  void run(Launch& launch, double time) const {
+  void run(Job& job, double time) const {
     int threads = runtime::threads_for(time);
-    // Too few rows to go round evenly: share out their blocks instead.
+    // Too few rows to balance the threads: split each row's blocks among them instead.
     const std::int64_t enough_rows = threads * (rows_are_lanes() ? ir::kRowTile : 8);
-    const bool rows_divide = !rows_are_lanes() && launch.rows % threads == 0;
-    if (threads > 1 && steps_ > 0 && launch.blocks >= threads && launch.rows < enough_rows &&
+    const bool rows_divide = !rows_are_lanes() && job.rows % threads == 0;
+    if (threads > 1 && steps_ > 0 && job.blocks >= threads && job.rows < enough_rows &&
         !rows_divide) {
-      return run_in_steps(launch, threads);
+      return run_in_steps(job, threads);
     }
-    const std::int64_t grain = space_.interleaved_rows ? launch.rows
+    const std::int64_t grain = space_.interleaved_rows ? job.rows
                                : rows_are_lanes()      ? kLaneGrain
                                                        : 1;
-    // Cores that write narrow stripes side by side keep fetching each other's lines ahead. That
-    // costs more than sharing saves, unless the work is long.
+    // Cores that write narrow adjacent stripes keep prefetching each other's cache lines. That
+    // costs more than threading saves, unless the work is long.
     constexpr std::int64_t kWideStripe = 1024;
     constexpr double kLongWork = 100'000;
     if (writes_stripes_ && time < kLongWork)
-      threads = static_cast<int>(std::clamp<std::int64_t>(launch.rows / kWideStripe, 1, threads));
+      threads = static_cast<int>(std::clamp<std::int64_t>(job.rows / kWideStripe, 1, threads));
     // A scatter may be adding in place, so no thread may fail once another has begun.
     if (scatters_ && threads > 1)
-      runtime::parallel_for(threads,
-                            [&](int) { TaskMemory()->reserve(task_bytes(launch, false)); });
-    runtime::share_out(launch.rows, grain, threads, has_loops_,
+      runtime::parallel_for(threads, [&](int) { TaskMemory()->reserve(task_bytes(job, false)); });
+    runtime::share_out(job.rows, grain, threads, has_loops_,
                        [&](std::int64_t begin, std::int64_t end) {
-                         run_task(launch, {begin, end}, {0, launch.blocks}, ir::kAllSteps);
+                         run_task(job, {begin, end}, {0, job.blocks}, ir::kAllSteps);
                        });
   }
 
-  void run_in_steps(Launch& launch, int threads) const {
+  void run_in_steps(Job& job, int threads) const {
     std::size_t bytes = 0;
     for (const ir::Scratch& each : scratch_) {
-      if (each.size == Size::kBlockResults) bytes += bytes_of(each, launch, true);
+      if (each.size == Size::kBlockResults) bytes += bytes_of(each, job, true);
     }
-    const Borrowed<runtime::Scratch, Launch> shared;
-    launch.shared = shared->reserve(bytes);
+    const Borrowed<runtime::Scratch, Job> shared;
+    job.shared = shared->reserve(bytes);
     for (int step = 0; step < steps_; ++step) {
       const int parts = step % 2 == 0 ? threads : 1;  // Folding the blocks' results is little work.
       runtime::parallel_for(parts, [&](int part) {
-        run_task(launch, {0, launch.rows}, share(launch.blocks, 1, part, parts),
-                 static_cast<Bits>(step));
+        const auto begin = [&](int n) { return runtime::share_begin(job.blocks, 1, n, parts); };
+        run_task(job, {0, job.rows}, {begin(part), begin(part + 1)}, static_cast<Bits>(step));
       });
     }
   }
 
-  std::size_t bytes_of(const ir::Scratch& scratch, const Launch& launch, bool in_steps) const {
+  std::size_t bytes_of(const ir::Scratch& scratch, const Job& job, bool in_steps) const {
     std::int64_t count = ir::kRowTile;
     if (scratch.size == Size::kTileLanes) count *= ir::kReduceLanes;
-    if (scratch.size == Size::kRow) count = launch.length;
+    if (scratch.size == Size::kRow) count = job.length;
     if (scratch.size == Size::kBlockResults) {
-      count = launch.blocks * (in_steps ? launch.rows : rows_are_lanes() ? ir::kRowTile : 1);
+      count = job.blocks * (in_steps ? job.rows : rows_are_lanes() ? ir::kRowTile : 1);
     }
     return runtime::Scratch::aligned(static_cast<std::size_t>(count) * size_of(scratch.type));
   }
@@ -164,27 +157,27 @@ class CpuExecutable final : public runtime::Executable {
     return in_steps && scratch.size == Size::kBlockResults;
   }
 
-  std::size_t argument_bytes(const Launch& launch) const {
+  std::size_t argument_bytes(const Job& job) const {
     const std::size_t words =
-        launch.arguments.size() + static_cast<std::size_t>(Task::kScratch) + scratch_.size();
+        job.arguments.size() + static_cast<std::size_t>(Task::kScratch) + scratch_.size();
     return runtime::Scratch::aligned(words * sizeof(Bits));
   }
 
-  std::size_t task_bytes(const Launch& launch, bool in_steps) const {
-    std::size_t bytes = argument_bytes(launch);
+  std::size_t task_bytes(const Job& job, bool in_steps) const {
+    std::size_t bytes = argument_bytes(job);
     for (const ir::Scratch& each : scratch_)
-      bytes += is_shared(each, in_steps) ? 0 : bytes_of(each, launch, in_steps);
+      bytes += is_shared(each, in_steps) ? 0 : bytes_of(each, job, in_steps);
     return bytes;
   }
 
-  void run_task(const Launch& launch, Range rows, Range blocks, Bits step) const {
+  void run_task(const Job& job, Range rows, Range blocks, Bits step) const {
     if (rows.begin == rows.end) return;
     const bool in_steps = step != ir::kAllSteps;
     const TaskMemory memory;
-    std::byte* own = memory->reserve(task_bytes(launch, in_steps));
+    std::byte* own = memory->reserve(task_bytes(job, in_steps));
     auto* const arguments = reinterpret_cast<Bits*>(own);
-    own += argument_bytes(launch);
-    Bits* task = std::ranges::copy(launch.arguments, arguments).out;
+    own += argument_bytes(job);
+    Bits* task = std::ranges::copy(job.arguments, arguments).out;
     const auto set = [&](Task word, auto value) {
       task[static_cast<std::size_t>(word)] = to_bits(value);
     };
@@ -193,17 +186,17 @@ class CpuExecutable final : public runtime::Executable {
     set(Task::kBlockBegin, blocks.begin);
     set(Task::kBlockEnd, blocks.end);
     set(Task::kStep, step);
-    set(Task::kStreaming, launch.streaming);
+    set(Task::kStreaming, job.streaming);
     task += static_cast<std::size_t>(Task::kScratch);
-    std::byte* shared = launch.shared;
+    std::byte* shared = job.shared;
     for (const ir::Scratch& each : scratch_) {
       std::byte*& next = is_shared(each, in_steps) ? shared : own;
       *task++ = reinterpret_cast<std::uintptr_t>(next);
-      next += bytes_of(each, launch, in_steps);
+      next += bytes_of(each, job, in_steps);
     }
-    launch.program->run(launch.entry, arguments);
+    job.program->run(job.entry, arguments);
     // Streaming stores are not ordered with the ordinary ones that announce the result.
-    if (launch.streaming) std::atomic_thread_fence(std::memory_order_seq_cst);
+    if (job.streaming) std::atomic_thread_fence(std::memory_order_seq_cst);
   }
 
   ir::Space space_;

@@ -16,8 +16,8 @@ namespace {
 using ir::Op;
 using runtime::Scratch;
 
-/// A guess at the turns of a loop, which only decides whether to wake threads and to compile.
-constexpr double kTurns = 256;
+/// A guess at a loop's trip count, which only decides whether to wake threads and to compile.
+constexpr double kTripCount = 256;
 
 double time_per_thread(const ir::Program& program) {
   const ir::PerInstruction<ir::Id> enclosing = find_enclosing_blocks(program);
@@ -26,7 +26,7 @@ double time_per_thread(const ir::Program& program) {
   for (ir::Id id = 0; id < program.size(); ++id) {
     const ir::Instruction& each = program[id];
     runs[id] = enclosing[id] == ir::kNone ? 1 : runs[enclosing[id]];
-    if (each.op == Op::kLoop) runs[id] = kTurns;
+    if (each.op == Op::kLoop) runs[id] = kTripCount;
     if (each.op == Op::kIf && each.immediate == 1) runs[id] = 0;
     time += runs[id] * kTimePerCost * traits(each.op).cost;
   }

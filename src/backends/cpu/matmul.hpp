@@ -1,6 +1,6 @@
 #pragma once
 
-// Matrix products of float32 and float64. Thin ones go to oneDNN and CBLAS, the rest in blocks.
+// Matmuls of float32 and float64. Matrix-vector products and the like go to oneDNN and CBLAS.
 
 #include <optional>
 #include <string>
@@ -15,7 +15,7 @@ std::optional<std::string> onednn_version();
 /// Empty unless `multiply` takes this dtype.
 std::string_view matmul_library(DType dtype);
 
-void multiply(const runtime::Matmul& product, const std::byte* a, const std::byte* b,
+void multiply(const runtime::Matmul& matmul, const std::byte* a, const std::byte* b,
               std::byte* result);
 
 }  // namespace frit::cpu

@@ -33,14 +33,14 @@ template <typename T, std::size_t kBytes, int kRows, int kVectors>
     }
   }
   const T* right = tile.right;
-  const std::int64_t stride = tile.depth_stride;
+  const std::int64_t stride = tile.k_stride;
   std::int64_t at = 0;
-  for (std::int64_t left = tile.depth; left > 0; left -= Tile<T>::kDepthPerStep) {
+  for (std::int64_t left = tile.k_size; left > 0; left -= Tile<T>::kLookaheadInterval) {
     tile.lookahead->step();
 #pragma GCC unroll 6
     for (int row = 0; row < kRows; ++row)  // For the tile below this one.
       Lookahead::prefetch<2>(address(rows[row] + at) + kRows * tile.row_stride * kSize);
-    const T* const end = right + std::min(left, Tile<T>::kDepthPerStep) * kVectors * kLanes;
+    const T* const end = right + std::min(left, Tile<T>::kLookaheadInterval) * kVectors * kLanes;
     do {
       Lanes factors[kVectors];
 #pragma GCC unroll 4
@@ -110,11 +110,11 @@ using Avx512 = Baseline;
 #endif
 
 template <typename T, typename Unit>
-constexpr TileKernels<T> kernels_of() {
+constexpr Microkernels<T> microkernels_of() {
   constexpr int kWidths = Unit::kMostVectors;
-  TileKernels<T> all{Unit::kBytes / sizeof(T), kWidths, {}};
+  Microkernels<T> all{Unit::kBytes / sizeof(T), kWidths, {}};
   [&]<int... kNumber>(std::integer_sequence<int, kNumber...>) {
-    ((all.kernels[kNumber / kWidths][kNumber % kWidths] =
+    ((all.by_size[kNumber / kWidths][kNumber % kWidths] =
           Unit::template run<T, kNumber / kWidths + 1, kNumber % kWidths + 1>),
      ...);
   }(std::make_integer_sequence<int, Tile<T>::kMostRows * kWidths>());
@@ -124,12 +124,12 @@ constexpr TileKernels<T> kernels_of() {
 }  // namespace
 
 template <typename T>
-const TileKernels<T>& tile_kernels(VectorUnit unit) {
-  static constexpr std::array kByUnit{kernels_of<T, Baseline>(), kernels_of<T, Avx2>(),
-                                      kernels_of<T, Avx512>()};
+const Microkernels<T>& microkernels_for(VectorUnit unit) {
+  static constexpr std::array kByUnit{microkernels_of<T, Baseline>(), microkernels_of<T, Avx2>(),
+                                      microkernels_of<T, Avx512>()};
   return kByUnit[static_cast<std::size_t>(unit)];
 }
-template const TileKernels<float>& tile_kernels(VectorUnit);
-template const TileKernels<double>& tile_kernels(VectorUnit);
+template const Microkernels<float>& microkernels_for(VectorUnit);
+template const Microkernels<double>& microkernels_for(VectorUnit);
 
 }  // namespace frit::cpu

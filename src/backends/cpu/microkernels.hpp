@@ -1,6 +1,6 @@
 #pragma once
 
-// The innermost loop of a matrix product: a tile of the result that stays in registers.
+// A matmul's microkernels: the innermost loop, on a tile of the result that stays in registers.
 
 #include <array>
 #include <bit>
@@ -10,8 +10,8 @@
 
 namespace frit::cpu {
 
-/// Rows of memory that will be needed soon. Tiles fetch them a few cache lines at a time, so that
-/// the wait passes behind their arithmetic.
+/// Rows of memory that will be needed soon. Microkernels prefetch them a few cache lines at a time,
+/// which hides the latency behind their arithmetic.
 class Lookahead {
  public:
   static constexpr std::int64_t kLine = 64;
@@ -52,14 +52,14 @@ class Lookahead {
 template <typename T>
 struct Tile {
   static constexpr std::int64_t kMostRows = 6, kMostVectors = 4;
-  /// The lookahead takes a step for so much depth.
-  static constexpr std::int64_t kDepthPerStep = 16;
+  /// The lookahead takes one step for this many along K.
+  static constexpr std::int64_t kLookaheadInterval = 16;
 
   const T* left;
-  std::int64_t row_stride, depth_stride;
-  /// For each step of depth, as many vectors as the tile is wide.
+  std::int64_t row_stride, k_stride;
+  /// For each index along K, as many vectors as the tile is wide.
   const T* right;
-  std::int64_t depth;
+  std::int64_t k_size;
   T* result;
   std::int64_t result_pitch;
   /// Whether the chains are added to what the result holds.
@@ -68,16 +68,17 @@ struct Tile {
 };
 
 template <typename T>
-struct TileKernels {
-  using Kernel = void (*)(const Tile<T>&);
+using Microkernel = void (*)(const Tile<T>&);
 
+template <typename T>
+struct Microkernels {
   std::int64_t lanes, most_vectors;
-  /// By rows and then by vectors, both less one.
-  std::array<std::array<Kernel, Tile<T>::kMostVectors>, Tile<T>::kMostRows> kernels;
+  /// Indexed by the tile's rows and then by its vectors, both less one.
+  std::array<std::array<Microkernel<T>, Tile<T>::kMostVectors>, Tile<T>::kMostRows> by_size;
 };
 
 /// For float and double.
 template <typename T>
-const TileKernels<T>& tile_kernels(runtime::VectorUnit unit);
+const Microkernels<T>& microkernels_for(runtime::VectorUnit unit);
 
 }  // namespace frit::cpu

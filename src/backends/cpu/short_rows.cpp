@@ -23,12 +23,12 @@ class ShortRows final : public runtime::Executable {
       return launch_with_rows_joined(arguments);
     if (length >= kShortRow || rows < kRowsAsOne) return usual_->launch(arguments);
     std::call_once(once_, [&] {
-      // As a reduced axis with nothing to reduce, it is walked within each tile of rows.
-      ir::Kernel turned = kernel_;
-      turned.space.kept_rank = last;
-      turned.space.reduced_rank = 1;
-      turned.space.lane_axis = last - 1;
-      across_ = make_executable(turned);
+      // Treat the last axis as reduced, with no reduction: it then loops inside each tile of rows.
+      ir::Kernel transposed = kernel_;
+      transposed.space.kept_rank = last;
+      transposed.space.reduced_rank = 1;
+      transposed.space.lane_axis = last - 1;
+      across_ = make_executable(transposed);
     });
     across_->launch(arguments);
   }
@@ -42,7 +42,7 @@ class ShortRows final : public runtime::Executable {
     return from_bits<std::int64_t>(arguments[number]);
   }
 
-  /// Whether each operand either goes on from row to row, or is one contiguous row that all share.
+  /// Whether each operand's rows follow each other evenly, or it is one contiguous, broadcast row.
   bool can_join_rows(std::span<const Bits> arguments) const {
     const ir::Space& space = kernel_.space;
     return space.rank() == 2 &&
@@ -55,7 +55,7 @@ class ShortRows final : public runtime::Executable {
            });
   }
 
-  /// Many rows become one long one, for which the shared rows are repeated in scratch memory.
+  /// Joins many rows into one long one. Broadcast rows are repeated in scratch memory to match.
   void launch_with_rows_joined(std::span<const Bits> arguments) const {
     const ir::Space& space = kernel_.space;
     const std::int64_t rows = word(arguments, 0), length = word(arguments, 1);

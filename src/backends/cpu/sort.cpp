@@ -1,5 +1,5 @@
-// A stable sort of 32-bit pieces of the keys: a byte at a time, or by comparing if they are few.
-// Threads share out the rows, or each pass over a row if there are too few of those.
+// A stable radix sort on 32-bit pieces of the keys, a byte at a time; short rows are sorted by
+// comparison. Threads split the rows, or each pass over a row if there are too few rows.
 
 #include "backends/cpu/sort.hpp"
 
@@ -28,7 +28,7 @@ constexpr std::size_t kMostToCompare = 64;
 /// Beyond this share of a row, hardly any key could be ruled out before sorting.
 constexpr std::size_t kLeastLengthPerWanted = 4;
 constexpr double kNanosecondsPerElement = 10;
-/// Threads meet this often while they sort one row together.
+/// Threads that sort one row together synchronise this often.
 constexpr double kPassesPerRow = 10;
 
 int threads_for_row(std::size_t length) {
@@ -53,9 +53,9 @@ template <typename Position>
 class RowSorter {
  public:
   RowSorter(runtime::CachingAllocator& allocator, std::size_t length, int threads)
-      : memory_(allocator, static_cast<std::int64_t>(2 * length * sizeof(Entry))),
+      : memory_(allocator, static_cast<std::int64_t>(2 * length * sizeof(SortEntry))),
         length_(length),
-        entries_(reinterpret_cast<Entry*>(memory_.data())),
+        entries_(reinterpret_cast<SortEntry*>(memory_.data())),
         spare_(entries_ + length),
         threads_(threads),
         shares_(static_cast<std::size_t>(threads)) {}
@@ -63,17 +63,17 @@ class RowSorter {
   /// Fills `positions` with the start of the row's order.
   template <typename Key>
   void order(const Key* keys, std::span<std::int64_t> positions) {
-    const std::span<Entry> entries = positions.size() <= length_ / kLeastLengthPerWanted
-                                         ? enter_candidates(keys, positions.size())
-                                         : enter_all();
+    const std::span<SortEntry> entries = positions.size() <= length_ / kLeastLengthPerWanted
+                                             ? enter_candidates(keys, positions.size())
+                                             : enter_all();
     const int threads = threads_for(entries);
-    const Range range = range_of(entries, keys, threads);
-    const auto offset = [=](const Entry& entry) { return keys[entry.position] - range.least; };
+    const KeyRange range = range_of(entries, keys, threads);
+    const auto offset = [=](const SortEntry& entry) { return keys[entry.position] - range.least; };
     const auto bits = static_cast<int>(std::bit_width(range.most - range.least));
     // The high bits of longer keys come first. They leave few ties in most rows.
     const int low_bits = std::max(bits - kPieceBits, 0);
     in_shares(entries.size(), threads, [=](std::size_t, std::size_t begin, std::size_t end) {
-      for (Entry& entry : entries.subspan(begin, end - begin))
+      for (SortEntry& entry : entries.subspan(begin, end - begin))
         entry.piece = static_cast<Piece>(offset(entry) >> low_bits);
     });
     sort(entries, bits - low_bits);
@@ -85,15 +85,15 @@ class RowSorter {
   }
 
  private:
-  struct Entry {
+  struct SortEntry {
     Piece piece;
     Position position;
   };
-  struct Range {
+  struct KeyRange {
     std::uint64_t least = std::numeric_limits<std::uint64_t>::max();
     std::uint64_t most = 0;
 
-    void include(Range other) {
+    void include(KeyRange other) {
       *this = {std::min(least, other.least), std::max(most, other.most)};
     }
   };
@@ -101,24 +101,24 @@ class RowSorter {
   struct alignas(64) Share {
     /// For each digit, how often it occurs, and then where its next entry goes.
     std::array<Position, kDigits> table;
-    Range range;
+    KeyRange range;
   };
 
-  int threads_for(std::span<const Entry> entries) const {
+  int threads_for(std::span<const SortEntry> entries) const {
     return threads_ == 1 ? 1 : std::min(threads_, threads_for_row(entries.size()));
   }
 
-  std::span<Entry> enter_all() {
+  std::span<SortEntry> enter_all() {
     in_shares(length_, threads_, [this](std::size_t, std::size_t begin, std::size_t end) {
       for (std::size_t i = begin; i < end; ++i) entries_[i].position = static_cast<Position>(i);
     });
     return {entries_, length_};
   }
 
-  /// The least keys of `count` blocks are that many, so no key above them all is among the first
-  /// `count`. Of keys in a random order, that leaves about `count * log(count)`.
+  /// The minima of `count` blocks are `count` keys, so no key above them all can be among the first
+  /// `count`. With keys in random order, about `count * log(count)` candidates remain.
   template <typename Key>
-  std::span<Entry> enter_candidates(const Key* keys, std::size_t count) {
+  std::span<SortEntry> enter_candidates(const Key* keys, std::size_t count) {
     const std::size_t block = length_ / count;
     Key bound = 0;
     for (const Key* first = keys; first != keys + count * block; first += block) {
@@ -127,7 +127,7 @@ class RowSorter {
       for (std::size_t i = 0; i < block; ++i) least = std::min(least, first[i]);
       bound = std::max(bound, least);
     }
-    Entry* next = entries_;
+    SortEntry* next = entries_;
     for (std::size_t i = 0; i < length_; ++i) {
       next->position = static_cast<Position>(i);
       next += keys[i] <= bound ? 1 : 0;
@@ -136,14 +136,14 @@ class RowSorter {
   }
 
   template <typename Key>
-  Range range_of(std::span<const Entry> entries, const Key* keys, int threads) {
+  KeyRange range_of(std::span<const SortEntry> entries, const Key* keys, int threads) {
     in_shares(entries.size(), threads, [&](std::size_t part, std::size_t begin, std::size_t end) {
-      Range own;
-      for (const Entry& entry : entries.subspan(begin, end - begin))
+      KeyRange own;
+      for (const SortEntry& entry : entries.subspan(begin, end - begin))
         own.include({keys[entry.position], keys[entry.position]});
       shares_[part].range = own;
     });
-    Range all;
+    KeyRange all;
     for (const Share& share : shares_of(threads)) all.include(share.range);
     return all;
   }
@@ -154,24 +154,24 @@ class RowSorter {
 
   /// Sorts each run of equal pieces by that many low bits of the keys.
   template <typename KeyOf>
-  void break_ties(std::span<Entry> entries, KeyOf key, int bits) {
+  void break_ties(std::span<SortEntry> entries, KeyOf key, int bits) {
     for (auto begin = entries.begin(); begin != entries.end();) {
-      const auto end = std::find_if(begin + 1, entries.end(), [&](const Entry& entry) {
+      const auto end = std::find_if(begin + 1, entries.end(), [&](const SortEntry& entry) {
         return entry.piece != begin->piece;
       });
-      const std::span<Entry> run(std::exchange(begin, end), end);
+      const std::span<SortEntry> run(std::exchange(begin, end), end);
       if (run.size() == 1) continue;
-      for (Entry& entry : run) entry.piece = static_cast<Piece>(key(entry));
+      for (SortEntry& entry : run) entry.piece = static_cast<Piece>(key(entry));
       sort(run, bits);
     }
   }
 
   /// The pieces differ only in that many low bits.
-  void sort(std::span<Entry> entries, int bits) {
+  void sort(std::span<SortEntry> entries, int bits) {
     if (entries.size() <= kMostToCompare) return sort_by_comparing(entries);
     const int threads = threads_for(entries);
-    std::span<Entry> from = entries;
-    Entry* to = spare_;
+    std::span<SortEntry> from = entries;
+    SortEntry* to = spare_;
     for (int shift = 0; shift < bits; shift += kDigitBits) {
       if (distribute(from, to, shift, threads))
         from = {std::exchange(to, from.data()), from.size()};
@@ -179,9 +179,9 @@ class RowSorter {
     if (from.data() != entries.data()) std::ranges::copy(from, entries.begin());
   }
 
-  /// An entry's place is the number of smaller ones, and of equal ones before it. No branch depends
-  /// on the pieces, and the inner loop is one of vectors.
-  void sort_by_comparing(std::span<Entry> entries) {
+  /// An entry's rank is the number of smaller entries, plus the equal ones before it. No branch
+  /// depends on the pieces, and the inner loop vectorises.
+  void sort_by_comparing(std::span<SortEntry> entries) {
     constexpr std::size_t kLanes = 8;
     const auto as_signed = [](Piece piece) { return static_cast<std::int32_t>(piece ^ 1U << 31); };
     std::array<std::int32_t, kMostToCompare + kLanes> pieces;
@@ -203,13 +203,13 @@ class RowSorter {
   }
 
   /// Copies the entries in the stable order of one digit, or returns false if all have the same.
-  bool distribute(std::span<const Entry> from, Entry* to, int shift, int threads) {
-    const auto digit = [shift](const Entry& entry) { return (entry.piece >> shift) % kDigits; };
+  bool distribute(std::span<const SortEntry> from, SortEntry* to, int shift, int threads) {
+    const auto digit = [shift](const SortEntry& entry) { return (entry.piece >> shift) % kDigits; };
     const std::span<Share> shares = shares_of(threads);
     in_shares(from.size(), threads, [=](std::size_t part, std::size_t begin, std::size_t end) {
       auto& counts = shares[part].table;
       counts.fill(0);
-      for (const Entry entry : from.subspan(begin, end - begin)) ++counts[digit(entry)];
+      for (const SortEntry entry : from.subspan(begin, end - begin)) ++counts[digit(entry)];
     });
     std::size_t like_first = 0;
     for (const Share& share : shares) like_first += share.table[digit(from[0])];
@@ -224,15 +224,16 @@ class RowSorter {
     }
     in_shares(from.size(), threads, [=](std::size_t part, std::size_t begin, std::size_t end) {
       auto& places = shares[part].table;
-      for (const Entry entry : from.subspan(begin, end - begin)) to[places[digit(entry)]++] = entry;
+      for (const SortEntry entry : from.subspan(begin, end - begin))
+        to[places[digit(entry)]++] = entry;
     });
     return true;
   }
 
   runtime::Buffer memory_;
   std::size_t length_;
-  Entry* entries_;
-  Entry* spare_;
+  SortEntry* entries_;
+  SortEntry* spare_;
   int threads_;
   std::vector<Share> shares_;
 };

@@ -9,8 +9,7 @@
 
 namespace frit::cpu {
 
-/// A program, and copies of it that have small strides as constants. The compiler can then use
-/// shuffles where it would have to gather.
+/// A program, and copies specialised on small strides, which compile to shuffles and not gathers.
 class StridedPrograms {
  public:
   /// `strides` are the numbers of the arguments that may become constants.
@@ -27,7 +26,7 @@ class StridedPrograms {
   TieredProgram general_;
   std::vector<std::size_t> strides_;
   std::mutex mutex_;
-  /// By a character for each of the strides: itself, or 0 if it stays an argument.
+  /// Keyed by one character per stride: its value, or 0 if it stays an argument.
   std::map<std::string, TieredProgram> copies_;
 };
 

@@ -15,8 +15,8 @@ using runtime::Jit;
 constexpr double kCompileTime = 3e6;
 constexpr double kCompileTimePerInstruction = 0.1e6;
 
-// Waiting for the whole compile time is the best bet against an adversary. Real kernels that have
-// run for a good part of it are in a loop and go on, so it pays to compile sooner.
+// Interpreting for the whole compile time first is optimal in the worst case (ski rental). But a
+// real kernel that has run for a good part of it is in a loop, so it pays to compile sooner.
 constexpr double kPatience = 0.25;
 
 void warn_once(const std::string& problem) {

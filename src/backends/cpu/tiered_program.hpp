@@ -15,14 +15,13 @@ inline constexpr double kTimePerCost = 0.015;
 inline constexpr double kTimePerByte = 0.02;
 inline constexpr double kInterpreterSlowdown = 5;
 
-/// Shares of work that lies in lanes are multiples of this, so that they start on a cache line.
+/// Threads get multiples of this many lanes, so that each starts on a cache line.
 inline constexpr std::int64_t kLaneGrain = 64;
 
 /// Lanes go across rows that are shorter than this, so such strides are worth code of their own.
 inline constexpr std::int64_t kShortRow = 8;
 
-/// A scheduled program that is interpreted until compiling it pays. The bits are the same on both
-/// tiers, so nobody sees the switch.
+/// A scheduled program that is interpreted until compiling it pays. Both tiers give the same bits.
 class TieredProgram {
  public:
   using Entry = llvm_backend::NativeCode::Entry;
@@ -31,8 +30,7 @@ class TieredProgram {
 
   const ir::Program& program() const { return program_; }
 
-  /// The machine code for a launch that the interpreter would take about that long over, or null if
-  /// that launch should be interpreted.
+  /// The machine code, or null to interpret. `nanoseconds` estimates the interpreter's time.
   Entry choose_tier(double nanoseconds) {
     const Entry entry = entry_.load(std::memory_order_acquire);
     return entry != nullptr && runtime::settings().jit != runtime::Jit::kOff

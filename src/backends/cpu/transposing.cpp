@@ -1,6 +1,6 @@
-// Lanes that cross an operand's rows take a cache line each, and a gather instruction is slow
-// besides. So such a launch goes tile by tile: the operand's tile is turned over into scratch
-// memory with vector shuffles, and the same body then runs on it as on any contiguous operand.
+// Lanes that run across an operand's rows touch a cache line each, and gathers are slow besides. So
+// such a launch goes tile by tile: the operand's tile is transposed into scratch memory with vector
+// shuffles, and the same body then runs on it as on any contiguous operand.
 
 #include "backends/cpu/transposing.hpp"
 
@@ -22,8 +22,7 @@ namespace {
 using ir::Op;
 using ir::Space;
 
-// A tile's rows and columns. Its scratch memory stays in the second level of cache, and the padding
-// spreads a column over the sets of the first.
+// A tile's rows and columns. It stays in L2, and the padding spreads a column over L1's sets.
 constexpr std::int64_t kRows = 128;
 constexpr std::int64_t kColumns = 256;
 constexpr std::int64_t kPadding = 16;

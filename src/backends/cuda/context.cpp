@@ -12,7 +12,7 @@ void Context::start() {
     handle_ = retained;
   }
   check(api.push_context.name, api.push_context(handle_));
-  // A blocking stream would take turns with whatever other libraries put on the default stream.
+  // A blocking stream would synchronise with whatever other libraries put on the default stream.
   StreamHandle stream = nullptr;
   const int result = api.create_stream(&stream, Driver::kNonBlockingStream);
   pop();

@@ -16,9 +16,8 @@ class Context {
 
   bool is_started() const { return stream_.load(std::memory_order_acquire) != nullptr; }
 
-  /// Waits for the stream, and then calls `destroy` with the context current. It is for
-  /// destructors, so it gives up quietly: the driver may have shut down at exit, or belong to a
-  /// parent process.
+  /// Waits for the stream, and then calls `destroy` with the context current. For destructors, so
+  /// it fails silently: the driver may have shut down at exit, or belong to a parent process.
   void clean_up(const auto& destroy) noexcept {
     if (device.is_inherited() || driver().push_context(handle_) != kSuccess) return;
     driver().synchronize(stream_.load());

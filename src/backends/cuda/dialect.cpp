@@ -6,10 +6,10 @@ namespace {
 // NVRTC has no headers of its own, so the half conversions are written as the instructions. Those
 // drop a NaN's sign, which `signbit` and `copysign` would show, so it is put back.
 //
-// NVIDIA's assembler mistreats an integer's negation. From sm_90 on, it drops the minus as it
-// merges `max(max(y, -x), z)` into one instruction, and it does not wrap the `neg` or `abs` of 16
-// bits. It does that to inline PTX too. So values are subtracted from a zero in constant memory,
-// which the host could change for all that the compilers know.
+// NVIDIA's assembler miscompiles integer negation. From sm_90 on, it drops the minus as it merges
+// `max(max(y, -x), z)` into one instruction, and it does not wrap the `neg` or `abs` of 16 bits. It
+// does that to inline PTX too. So values are subtracted from a zero in constant memory, which the
+// compilers must assume that the host can change.
 constexpr std::string_view kPrelude = R"(#ifdef __CUDA_ARCH__
 __device__ inline float widen_half(unsigned short bits) {
   float value;

@@ -59,19 +59,19 @@ int precision(DType dtype) {
 }
 
 /// A count of matrices in each operand and the result, and the elements from one to the next.
-struct Axis {
+struct BatchAxis {
   std::int64_t extent = 1;
   std::int64_t a = 0, b = 0, result = 0;
 };
 
 /// The batch's axes, innermost first, with neighbours merged where one stride serves both.
-std::vector<Axis> merged_axes(const runtime::Matmul& product) {
-  std::vector<Axis> axes;
-  std::int64_t result = product.rows * product.columns;
-  for (std::size_t i = product.batch.size(); i-- > 0; result *= product.batch[i]) {
-    if (product.batch[i] == 1) continue;
-    const Axis axis{product.batch[i], product.a[i], product.b[i], result};
-    Axis* inner = axes.empty() ? nullptr : &axes.back();
+std::vector<BatchAxis> merged_axes(const runtime::Matmul& matmul) {
+  std::vector<BatchAxis> axes;
+  std::int64_t result = matmul.rows * matmul.columns;
+  for (std::size_t i = matmul.batch.size(); i-- > 0; result *= matmul.batch[i]) {
+    if (matmul.batch[i] == 1) continue;
+    const BatchAxis axis{matmul.batch[i], matmul.a[i], matmul.b[i], result};
+    BatchAxis* inner = axes.empty() ? nullptr : &axes.back();
     if (inner != nullptr && axis.a == inner->a * inner->extent &&
         axis.b == inner->b * inner->extent) {
       inner->extent *= axis.extent;
@@ -83,11 +83,13 @@ std::vector<Axis> merged_axes(const runtime::Matmul& product) {
 }
 
 /// Removes the longest axis that cuBLAS can walk, which it does not promise to do backwards.
-Axis take_longest(std::vector<Axis>& axes) {
-  const auto length = [](const Axis& axis) { return axis.a < 0 || axis.b < 0 ? 0 : axis.extent; };
+BatchAxis take_longest(std::vector<BatchAxis>& axes) {
+  const auto length = [](const BatchAxis& axis) {
+    return axis.a < 0 || axis.b < 0 ? 0 : axis.extent;
+  };
   const auto longest = std::ranges::max_element(axes, {}, length);
   if (longest == axes.end() || length(*longest) == 0) return {};
-  const Axis taken = *longest;
+  const BatchAxis taken = *longest;
   axes.erase(longest);
   return taken;
 }
@@ -97,31 +99,31 @@ struct Matrices {
   const std::byte* b;
   std::byte* result;
 
-  Matrices after(std::int64_t steps, const Axis& axis, DType dtype) const {
+  Matrices after(std::int64_t steps, const BatchAxis& axis, DType dtype) const {
     const std::int64_t bytes = steps * static_cast<std::int64_t>(size_of(dtype));
     return {a + bytes * axis.a, b + bytes * axis.b, result + bytes * axis.result};
   }
 };
 
 /// cuBLAS is column-major, so it sees each matrix transposed, and is asked for B' A' = (A B)'.
-void multiply_along(const Current& current, BlasHandle handle, const runtime::Matmul& product,
-                    const Axis& axis, const Matrices& first) {
-  const runtime::BlasMatrix left = product.left(), right = product.right();
+void multiply_along(const Current& current, BlasHandle handle, const runtime::Matmul& matmul,
+                    const BatchAxis& axis, const Matrices& first) {
+  const runtime::BlasMatrix left = matmul.left(), right = matmul.right();
   const auto operation = [](const runtime::BlasMatrix& matrix) {
     return matrix.transposed ? Cublas::kTransposed : Cublas::kPlain;
   };
-  const int type = *cublas_type(product.dtype);
-  const auto factor = [&](int value) { return scaling_factor(product.dtype, value); };
+  const int type = *cublas_type(matmul.dtype);
+  const auto factor = [&](int value) { return scaling_factor(matmul.dtype, value); };
   const auto run = [&](const auto& entry) {
-    call_cublas(current, entry, handle, operation(right), operation(left), product.columns,
-                product.rows, product.depth, factor(1), first.b, type,
+    call_cublas(current, entry, handle, operation(right), operation(left), matmul.columns,
+                matmul.rows, matmul.depth, factor(1), first.b, type,
                 std::max<std::int64_t>(right.leading, 1), axis.b, first.a, type,
                 std::max<std::int64_t>(left.leading, 1), axis.a, factor(0), first.result, type,
-                product.columns, axis.result, axis.extent, precision(product.dtype),
+                matmul.columns, axis.result, axis.extent, precision(matmul.dtype),
                 Cublas::kAnyAlgorithm);
   };
   const std::int64_t largest =
-      std::max({product.rows, product.columns, product.depth, left.leading, right.leading});
+      std::max({matmul.rows, matmul.columns, matmul.depth, left.leading, right.leading});
   if (largest > std::numeric_limits<int>::max()) return run(cublas().multiply_huge);
   run(cublas().multiply);
 }
@@ -151,24 +153,24 @@ void Multiplier::start(const Current& current) {
   is_started_ = true;
 }
 
-void Multiplier::multiply(const Current& current, const runtime::Matmul& product,
-                          const std::byte* a, const std::byte* b, std::byte* result) {
-  if (element_count(product.batch) == 0 || product.rows == 0 || product.columns == 0) return;
+void Multiplier::multiply(const Current& current, const runtime::Matmul& matmul, const std::byte* a,
+                          const std::byte* b, std::byte* result) {
+  if (element_count(matmul.batch) == 0 || matmul.rows == 0 || matmul.columns == 0) return;
   const std::lock_guard lock(mutex_);
   if (!is_started_) start(current);
-  std::vector<Axis> others = merged_axes(product);
-  const Axis longest = take_longest(others);
-  for (std::int64_t i = 0; i < element_count(product.batch) / longest.extent; ++i) {
+  std::vector<BatchAxis> others = merged_axes(matmul);
+  const BatchAxis longest = take_longest(others);
+  for (std::int64_t i = 0; i < element_count(matmul.batch) / longest.extent; ++i) {
     Matrices first{a, b, result};
     std::int64_t position = i;
-    for (const Axis& axis : others) {
-      first = first.after(position % axis.extent, axis, product.dtype);
+    for (const BatchAxis& axis : others) {
+      first = first.after(position % axis.extent, axis, matmul.dtype);
       position /= axis.extent;
     }
     for (std::int64_t done = 0; done < longest.extent; done += kMostMatricesPerCall) {
-      Axis piece = longest;
+      BatchAxis piece = longest;
       piece.extent = std::min(longest.extent - done, kMostMatricesPerCall);
-      multiply_along(current, handle_, product, piece, first.after(done, longest, product.dtype));
+      multiply_along(current, handle_, matmul, piece, first.after(done, longest, matmul.dtype));
     }
   }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Matrix products by cuBLAS, which is opened on first need because it is half a gigabyte.
+// Matmuls by cuBLAS, which is opened on first need because it is half a gigabyte.
 
 #include <mutex>
 #include <string>
@@ -19,7 +19,7 @@ std::string describe_cublas();
 /// One device's cuBLAS handle. Several threads may use it at once.
 class Multiplier {
  public:
-  void multiply(const Current& current, const runtime::Matmul& product, const std::byte* a,
+  void multiply(const Current& current, const runtime::Matmul& matmul, const std::byte* a,
                 const std::byte* b, std::byte* result);
 
  private:

@@ -11,12 +11,12 @@
 
 namespace frit::gpu {
 
-/// frit names memory by address, and some drivers by an object for each block. This invents the
-/// addresses, and leads from any address within a block back to the object. Any thread may use it.
+/// frit refers to memory by address, but some drivers by an object for each block. This assigns
+/// fake addresses, and maps any address within a block back to its object. Any thread may use it.
 template <typename Object>
 class AddressMap {
  public:
-  struct Place {
+  struct Location {
     Object object;
     std::size_t offset;
   };
@@ -27,7 +27,7 @@ class AddressMap {
     const std::lock_guard lock(mutex_);
     // The gap keeps a block's end from being the next one's start.
     const Bits start = std::exchange(next_, next_ + (size / kAlignment + 1) * kAlignment);
-    blocks_.emplace(start, Block{std::move(object), size});
+    blocks_.emplace(start, Allocation{std::move(object), size});
     return reinterpret_cast<std::byte*>(start);  // NOLINT(performance-no-int-to-ptr)
   }
 
@@ -38,7 +38,7 @@ class AddressMap {
   }
 
   /// The `bytes` from the address on must lie in one block.
-  Place find(Bits address, std::int64_t bytes = 0) const {
+  Location find(Bits address, std::int64_t bytes = 0) const {
     const std::lock_guard lock(mutex_);
     const auto after = blocks_.upper_bound(address);
     internal_check(after != blocks_.begin(), "an address is not the device's");
@@ -48,20 +48,20 @@ class AddressMap {
     return {block.object, address - start};
   }
 
-  Place find(const std::byte* address, std::int64_t bytes) const {
+  Location find(const std::byte* address, std::int64_t bytes) const {
     return find(reinterpret_cast<Bits>(address), bytes);
   }
 
  private:
   static constexpr Bits kAlignment = 256;
 
-  struct Block {
+  struct Allocation {
     Object object;
     Bits size;
   };
 
   mutable std::mutex mutex_;
-  std::map<Bits, Block> blocks_;
+  std::map<Bits, Allocation> blocks_;
   // Beyond the host's addresses, so that reading one by mistake faults at once.
   Bits next_ = Bits{1} << 54;
 };

@@ -12,8 +12,7 @@ namespace frit::gpu {
 class Dispatch {
  public:
   Dispatch(Device& device, const Source& source);
-  /// A program with more scalars than the device has room for reads them from memory. A launch has
-  /// that many `arguments`.
+  /// For launches with that many `arguments`. Scalars are read from memory if they do not all fit.
   Dispatch(Device& device, const ir::Program& program, std::size_t arguments, int group_size);
 
   void launch(std::span<const Bits> arguments, std::int64_t groups) const;

@@ -21,12 +21,12 @@ constexpr std::int32_t kInfinity = 0x7F800000;
 constexpr std::int32_t kNan = 0x7FC00000;
 
 /// `significand * 2^(exponent - 23)`, with a significand of exactly 24 bits.
-struct Parts {
+struct Unpacked {
   Value significand;
   Value exponent;
 };
 
-Parts split(Value magnitude) {
+Unpacked split(Value magnitude) {
   // A subnormal's bits count units of 2^-149, and converting that count normalises it.
   const Value is_subnormal = magnitude < kLeadingOne;
   const Value bits = select(is_subnormal, bitcast(cast(magnitude, float32), int32), magnitude);
@@ -47,7 +47,7 @@ Value round_to_float(Value whole, Value has_fraction, Value exponent) {
 
 Value nearest_integer(Value x) { return cast(round_even(x), int32); }
 
-Value finite_quotient(const Parts& a, const Parts& b) {
+Value finite_quotient(const Unpacked& a, const Unpacked& b) {
   const Value is_smaller = cast(a.significand < b.significand, int32);
   const Value dividend = a.significand << is_smaller;
   const auto remainder_of = [&](Value quotient) {
@@ -72,7 +72,7 @@ Value exact_quotient(Value x, Value y) {
   return bitcast(select(is_nan, kNan, sign | select(is_infinite, kInfinity, finite)), float32);
 }
 
-Value finite_root(const Parts& x) {
+Value finite_root(const Unpacked& x) {
   const Value radicand = x.significand << (x.exponent & 1);
   const auto remainder_of = [&](Value root) { return (radicand << 25) - root * root; };
   const Value rough = sqrt(cast(radicand, float32) * 0x1p25);
@@ -105,7 +105,7 @@ ir::Id rewritten(const ir::Instruction& instruction) {
 
 }  // namespace
 
-// `ir::rewrite` will not do, since the kernel language records through a builder of its own.
+// `ir::rewrite` will not do, since the kernel language traces through a builder of its own.
 ir::Program with_exact_division(const ir::Program& body) {
   ir::Program copy{.instructions = {}, .tables = body.tables};
   const lang::Tracing tracing(copy);

@@ -20,7 +20,7 @@ using ir::GpuArgument;
 
 constexpr std::int64_t kWord = sizeof(Bits);
 
-struct Step {
+struct SizedDispatch {
   Dispatch dispatch;
   GpuArgument count;
   int per_group;
@@ -44,8 +44,7 @@ class GpuExecutable final : public runtime::Executable {
         mapper_(kernel_, target_),
         in_tiles_(is_product_of_matrices(kernel_)) {}
 
-  // The device runs work in order, so the blocks can go back to the allocator as soon as the steps
-  // that use them are queued.
+  // The device runs work in order, so `block_results` can be freed once its users are queued.
   void launch(std::span<const Bits> given) override {
     const Borrowed<std::vector<Bits>, GpuExecutable> words;
     std::vector<Bits>& arguments = *words;
@@ -54,15 +53,16 @@ class GpuExecutable final : public runtime::Executable {
     if (in_tiles_)
       arguments[number(GpuArgument::kTasks)] = to_bits(count_tiles(kernel_.space, given));
     const std::int64_t tasks = count(arguments, GpuArgument::kTasks);
-    const std::vector<Step>& steps = steps_for(mapping);
-    for (const Step& step : steps) check_grid(device_, groups_for(step, arguments));
+    const std::vector<SizedDispatch>& steps = steps_for(mapping);
+    for (const SizedDispatch& step : steps) check_grid(device_, groups_for(step, arguments));
 
     std::optional<runtime::Buffer> block_results;
     if (mapping.form == ir::GpuMapping::Form::kStepped) {
       block_results.emplace(device_.allocator(), tasks * mapper_.reductions() * kWord);
       arguments[number(GpuArgument::kBlockResults)] = to_bits(block_results->data());
     }
-    for (const Step& step : steps) step.dispatch.launch(arguments, groups_for(step, arguments));
+    for (const SizedDispatch& step : steps)
+      step.dispatch.launch(arguments, groups_for(step, arguments));
   }
 
  private:
@@ -73,14 +73,14 @@ class GpuExecutable final : public runtime::Executable {
     return from_bits<std::int64_t>(arguments[number(argument)]);
   }
 
-  std::int64_t groups_for(const Step& step, const std::vector<Bits>& arguments) const {
+  std::int64_t groups_for(const SizedDispatch& step, const std::vector<Bits>& arguments) const {
     return divide_up(count(arguments, step.count), step.per_group);
   }
 
-  const std::vector<Step>& steps_for(const ir::GpuMapping& mapping) {
+  const std::vector<SizedDispatch>& steps_for(const ir::GpuMapping& mapping) {
     const std::lock_guard lock(mutex_);
     if (const auto found = built_.find(mapping); found != built_.end()) return found->second;
-    std::vector<Step> steps;
+    std::vector<SizedDispatch> steps;
     for (const ir::GpuStep& step :
          in_tiles_ ? std::vector{schedule_in_tiles(kernel_, mapping.position_type)}
                    : schedule_for_gpu(kernel_, mapping, target_))
@@ -88,8 +88,8 @@ class GpuExecutable final : public runtime::Executable {
     return built_[mapping] = std::move(steps);
   }
 
-  // What a kernel invokes is only a part of it once it is scheduled.
-  Step build(const ir::GpuStep& step) const {
+  // Invoked programs are inlined by the schedule, so their divisions can only be rewritten now.
+  SizedDispatch build(const ir::GpuStep& step) const {
     const bool is_inexact = !device_.abilities.exact_division && kernel_.has_loops();
     return {Dispatch(device_, is_inexact ? with_exact_division(step.program) : step.program,
                      number(GpuArgument::kCount), ir::kGroupSize),
@@ -102,7 +102,7 @@ class GpuExecutable final : public runtime::Executable {
   ir::GpuMapper mapper_;
   bool in_tiles_;
   std::mutex mutex_;
-  std::map<ir::GpuMapping, std::vector<Step>> built_;
+  std::map<ir::GpuMapping, std::vector<SizedDispatch>> built_;
 };
 
 }  // namespace

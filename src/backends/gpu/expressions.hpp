@@ -1,7 +1,7 @@
 #pragma once
 
-// Arithmetic instructions as expressions in C. They mean what the interpreter's primitives do, and
-// use nothing that C leaves undefined, such as signed overflow.
+// Arithmetic instructions as C expressions. They match interpreter/arithmetic.hpp, and use nothing
+// that C leaves undefined, such as signed overflow.
 
 #include <string>
 

@@ -62,10 +62,10 @@ struct Dialect {
   std::string_view thread_index, group_index, barrier;
   /// Takes a type and a value.
   std::string_view bitcast;
-  /// Takes a value and a mask. Empty if threads can only meet in workgroup memory.
+  /// Takes a value and a mask. Empty if the language has no shuffles.
   std::string_view exchange{};
-  /// Takes any number, and gives an unsigned zero that the compiler does not know. It is for a
-  /// compiler that must never find an integer's negation, and empty for the others.
+  /// Takes any number, and gives an unsigned zero that the compiler cannot fold. It hides integer
+  /// negation from compilers that miscompile it, and is empty for the others.
   std::string_view hidden_zero{};
   /// The type of a value that is true or false, and so 1 or 0.
   std::string_view truth_type = "bool";

@@ -16,21 +16,21 @@ class Frame {
  public:
   std::uint32_t reserve(std::size_t bytes) {
     const std::size_t alignment = bytes > kWord ? kCacheLine : kWord;
-    const std::size_t place = (size_ + alignment - 1) / alignment * alignment;
-    size_ = place + bytes;
-    return static_cast<std::uint32_t>(place);
+    const std::size_t slot = (size_ + alignment - 1) / alignment * alignment;
+    size_ = slot + bytes;
+    return static_cast<std::uint32_t>(slot);
   }
 
   std::uint32_t take_tile(std::size_t element_size) {
     std::vector<std::uint32_t>& free = free_tiles_[element_size];
     // The extra line keeps tiles from falling into the same cache sets.
     if (free.empty()) return reserve(kTile * element_size + kCacheLine);
-    const std::uint32_t place = free.back();
+    const std::uint32_t slot = free.back();
     free.pop_back();
-    return place;
+    return slot;
   }
 
-  void give_back_tile(const Step& step) { free_tiles_[step.size].push_back(step.place); }
+  void give_back_tile(const Command& command) { free_tiles_[command.size].push_back(command.slot); }
   std::size_t size() const { return size_; }
 
  private:
@@ -52,8 +52,8 @@ std::span<const Id> lane_operands(const ir::Instruction& instruction) {
   return instruction.varying && takes_all ? operands : std::span<const Id>();
 }
 
-/// For each value, the step after which its tile is free. A loop that it was defined outside of
-/// keeps it alive to its end.
+/// For each value, the instruction after which its tile is free. A value that a loop uses but does
+/// not define stays alive to the loop's end.
 ir::PerInstruction<Id> find_last_uses(const ir::Program& program,
                                       const ir::PerInstruction<Id>& ends) {
   ir::PerInstruction<Id> last(program);
@@ -70,30 +70,32 @@ ir::PerInstruction<Id> find_last_uses(const ir::Program& program,
   return last;
 }
 
-void place_values(const ir::Program& program, const ir::PerInstruction<Id>& ends, Bytecode& code) {
+void assign_slots(const ir::Program& program, const ir::PerInstruction<Id>& ends, Bytecode& code) {
   const ir::PerInstruction<Id> last_uses = find_last_uses(program, ends);
-  const auto step_of = [&](Id id) -> Step& { return code.steps[static_cast<std::size_t>(id)]; };
+  const auto command_of = [&](Id id) -> Command& {
+    return code.commands[static_cast<std::size_t>(id)];
+  };
   ir::PerInstruction<std::vector<Id>> dying(program);
   Frame frame;
   for (Id id = 0; id < program.size(); ++id) {
     const ir::Instruction& instruction = program[id];
-    Step& step = step_of(id);
+    Command& command = command_of(id);
     if (instruction.op == Op::kAccumulator) {
-      step.place =
-          frame.reserve(kChunk * step.size + kWord);  // The cells, and the next one's number.
+      command.slot =
+          frame.reserve(kChunk * command.size + kWord);  // The cells, and the next one's number.
     } else if (instruction.varying && !traits(instruction.op).has_effect) {
-      step.place = frame.take_tile(step.size);
+      command.slot = frame.take_tile(command.size);
       dying[last_uses[id]].push_back(id);
     } else {
-      step.place = frame.reserve(kWord);
+      command.slot = frame.reserve(kWord);
     }
     for (const Id operand : lane_operands(instruction)) {
-      Step& source = step_of(operand);
+      Command& source = command_of(operand);
       if (!source.instruction.varying && source.copies == kNowhere) {
         source.copies = frame.reserve(kChunk * source.size);
       }
     }
-    for (const Id dead : dying[id]) frame.give_back_tile(step_of(dead));
+    for (const Id dead : dying[id]) frame.give_back_tile(command_of(dead));
   }
   code.frame_size = frame.size();
 }
@@ -106,39 +108,39 @@ Bytecode to_bytecode(const ir::Program& program, runtime::VectorUnit unit) {
   for (const ir::Instruction& each : program.instructions) {
     if (writes_memory(each.op)) written[each.operands[0]] = true;
   }
-  Bytecode code{.steps = {}, .tables = program.tables};
+  Bytecode code{.commands = {}, .tables = program.tables};
   std::vector<Id> open;
   for (Id id = 0; id < program.size(); ++id) {
     const ir::Instruction& instruction = program[id];
     const Op op = instruction.op;
-    Step step{.instruction = instruction,
-              .size = static_cast<std::uint32_t>(size_of(instruction.type))};
+    Command command{.instruction = instruction,
+                    .size = static_cast<std::uint32_t>(size_of(instruction.type))};
     if (is_arithmetic(op)) {
       const DType from = program[operands_of(instruction).back()].type;
       const Loops loops = arithmetic_loops(op, from, instruction.type, unit);
-      step.loop = instruction.varying ? loops.tile : loops.single;
+      command.loop = instruction.varying ? loops.tile : loops.single;
     } else if (op == Op::kAccumulate || op == Op::kFold) {
       const auto combine = static_cast<Op>(program[instruction.operands[0]].immediate);
-      step.loop = accumulation_loop(combine, instruction.type, unit);
-      step.combine = arithmetic_loops(combine, instruction.type, instruction.type, unit).single;
+      command.loop = accumulation_loop(combine, instruction.type, unit);
+      command.combine = arithmetic_loops(combine, instruction.type, instruction.type, unit).single;
     } else if (op == Op::kAtomic) {
       const DType type = program[instruction.operands[3]].type;
-      step.combine =
+      command.combine =
           arithmetic_loops(static_cast<Op>(instruction.immediate), type, type, unit).single;
     } else if (op == Op::kLoadLanes) {
-      step.may_alias = instruction.type != bool_ && !written[instruction.operands[0]];
+      command.may_alias = instruction.type != bool_ && !written[instruction.operands[0]];
     } else if (opens_block(op)) {
       open.push_back(id);
-      step.target = ends[id];
+      command.target = ends[id];
     } else if (op == Op::kBreakIf) {
-      step.target = ends[open.back()];
+      command.target = ends[open.back()];
     } else if (op == Op::kEnd) {
-      step.target = open.back();
+      command.target = open.back();
       open.pop_back();
     }
-    code.steps.push_back(step);
+    code.commands.push_back(command);
   }
-  place_values(program, ends, code);
+  assign_slots(program, ends, code);
   return code;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-// A scheduled program in the form that the interpreter runs: a place in one frame of memory for
-// each value, and a loop for each instruction.
+// A scheduled program for the interpreter: a frame slot per value, and a loop per instruction.
 
 #include <cstddef>
 #include <cstdint>
@@ -11,21 +10,20 @@
 
 namespace frit::interpreter {
 
-/// The lanes of one turn of a lane loop: enough to spread the cost of dispatch, and few enough that
-/// the live values stay in the nearest cache.
+/// The lanes per iteration: enough to amortise dispatch, and few enough for values to stay in L1.
 inline constexpr std::int64_t kTile = 512;
 
 inline constexpr std::uint32_t kNowhere = ~std::uint32_t{0};
 
-struct Step {
+struct Command {
   ir::Instruction instruction;
   /// The size of the instruction's type.
   std::uint32_t size = 0;
-  /// Where in the frame its value is: one word, or a tile if it varies.
-  std::uint32_t place = kNowhere;
-  /// For a uniform value that lanes use, where a chunk of copies of it is.
+  /// Its value's offset in the frame. That holds one word, or a tile if the value varies.
+  std::uint32_t slot = kNowhere;
+  /// For a uniform value that lanes use, the offset of a chunk of copies of it.
   std::uint32_t copies = kNowhere;
-  /// For control flow, the step after which to go on when it jumps.
+  /// For control flow, the command after which a jump continues.
   ir::Id target = ir::kNone;
   /// For a load, whether nothing writes to its buffer, so that the lanes need not be copied.
   bool may_alias = false;
@@ -35,7 +33,7 @@ struct Step {
 };
 
 struct Bytecode {
-  std::vector<Step> steps;
+  std::vector<Command> commands;
   std::vector<ir::Table> tables;
   std::size_t frame_size = 0;
 };

@@ -31,12 +31,12 @@ template <typename F>
 
 template <typename F>
 struct Map {
-  [[gnu::always_inline]] static void run(std::byte* result, const Sources& sources,
+  [[gnu::always_inline]] static void run(std::byte* result, const Inputs& inputs,
                                          std::int64_t chunks) {
-    auto [a, b, c] = sources;
+    auto [a, b, c] = inputs;
     auto* target = reinterpret_cast<typename F::Result*>(result);
     for (; chunks > 0;
-         --chunks, target += kChunk, a.data += a.step, b.data += b.step, c.data += c.step) {
+         --chunks, target += kChunk, a.data += a.stride, b.data += b.stride, c.data += c.stride) {
       one_chunk<F>(target, as<typename F::A>(a.data), as<typename F::B>(b.data),
                    as<typename F::B>(c.data));
     }
@@ -45,11 +45,11 @@ struct Map {
 
 template <typename F>
 struct Accumulate {
-  [[gnu::always_inline]] static void run(std::byte* result, const Sources& sources,
+  [[gnu::always_inline]] static void run(std::byte* result, const Inputs& inputs,
                                          std::int64_t chunks) {
     using T = typename F::A;
     auto* __restrict cells = reinterpret_cast<T*>(result);
-    for (Source source = sources[0]; chunks > 0; --chunks, source.data += source.step) {
+    for (Input source = inputs[0]; chunks > 0; --chunks, source.data += source.stride) {
       const T* values = as<T>(source.data);
 #pragma omp simd
       for (std::int64_t i = 0; i < kChunk; ++i) cells[i] = F::apply(cells[i], values[i], T{});
@@ -58,14 +58,14 @@ struct Accumulate {
 };
 
 template <typename Body>
-void run_baseline(std::byte* result, const Sources& sources, std::int64_t chunks) {
-  Body::run(result, sources, chunks);
+void run_baseline(std::byte* result, const Inputs& inputs, std::int64_t chunks) {
+  Body::run(result, inputs, chunks);
 }
 
 // Loads and stores bound these loops, so AVX-512 versions would add little but build time.
 template <typename Body>
-FRIT_AVX2 void run_avx2(std::byte* result, const Sources& sources, std::int64_t chunks) {
-  Body::run(result, sources, chunks);
+FRIT_AVX2 void run_avx2(std::byte* result, const Inputs& inputs, std::int64_t chunks) {
+  Body::run(result, inputs, chunks);
 }
 
 template <typename Body>
@@ -74,10 +74,10 @@ Loop for_unit(VectorUnit unit) {
 }
 
 template <typename F>
-void run_single(std::byte* result, const Sources& sources, std::int64_t) {
+void run_single(std::byte* result, const Inputs& inputs, std::int64_t) {
   const auto value =
-      F::apply(*as<typename F::A>(sources[0].data), *as<typename F::B>(sources[1].data),
-               *as<typename F::B>(sources[2].data));
+      F::apply(*as<typename F::A>(inputs[0].data), *as<typename F::B>(inputs[1].data),
+               *as<typename F::B>(inputs[2].data));
   std::memcpy(result, &value, sizeof(value));
 }
 

@@ -14,19 +14,19 @@ namespace frit::interpreter {
 /// Loops work in whole chunks of this many lanes, so they need no scalar remainder.
 inline constexpr std::int64_t kChunk = ir::kReduceLanes;
 
-/// An operand of a loop. One that is the same on all lanes is a single chunk with a step of 0.
-struct Source {
+/// An operand of a loop. A uniform one is a single chunk with a stride of 0.
+struct Input {
   const std::byte* data = nullptr;
-  std::size_t step = 0;  ///< In bytes, from chunk to chunk.
+  std::size_t stride = 0;  ///< In bytes, from chunk to chunk.
 };
-using Sources = std::array<Source, 3>;
+using Inputs = std::array<Input, 3>;
 
 /// Computes `chunks` chunks; the result overlaps no source.
-using Loop = void (*)(std::byte* result, const Sources& sources, std::int64_t chunks);
+using Loop = void (*)(std::byte* result, const Inputs& inputs, std::int64_t chunks);
 
 struct Loops {
   Loop tile = nullptr;
-  /// Computes one value, and ignores the steps and the number of chunks.
+  /// Computes one value, and ignores the strides and the number of chunks.
   Loop single = nullptr;
 };
 

@@ -1,5 +1,4 @@
-// The IR's arithmetic as LLVM instructions. None carries a fast-math flag, and none gives poison or
-// traps, whatever the lanes hold.
+// The IR's arithmetic in LLVM: no fast-math flags, and no poison or traps for any lane's values.
 
 #include "backends/llvm/code.hpp"
 

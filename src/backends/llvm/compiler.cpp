@@ -4,7 +4,6 @@
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/LLJIT.h>
-#include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/Config/llvm-config.h>
@@ -47,13 +46,13 @@ void check(LLVMErrorRef error) {
   fail_to_compile(Owned<char*, LLVMDisposeErrorMessage>(LLVMGetErrorMessage(error)).get());
 }
 
-struct Target {
+struct TargetMachine {
   std::string description;
   Owned<LLVMTargetMachineRef, LLVMDisposeTargetMachine> machine;
 };
 
 /// The host, less the vector units above `unit`. Taking away a feature takes those built on it too.
-Target make_target(VectorUnit unit) {
+TargetMachine make_target(VectorUnit unit) {
   const std::string triple = take(LLVMGetDefaultTargetTriple());
   const std::string cpu = take(LLVMGetHostCPUName());
   std::string features = take(LLVMGetHostCPUFeatures());
@@ -68,7 +67,7 @@ Target make_target(VectorUnit unit) {
   constexpr auto kModel = LLVMCodeModelSmall;
   return {fmt::format("LLVM {} {} {} {} {} {} {} {}\n", LLVM_VERSION_STRING, triple, cpu, features,
                       kPasses, int{kLevel}, int{kRelocation}, int{kModel}),
-          decltype(Target::machine)(LLVMCreateTargetMachine(
+          decltype(TargetMachine::machine)(LLVMCreateTargetMachine(
               target, triple.c_str(), cpu.c_str(), features.c_str(), kLevel, kRelocation, kModel))};
 }
 
@@ -155,7 +154,7 @@ class OrcCompiler final : public Compiler {
   // The cache's key is the whole module as text, so no change to frit can make an entry stale.
   std::string object_for(const ir::Program& program, VectorUnit unit) {
     if (!targets_.contains(unit)) targets_.emplace(unit, make_target(unit));
-    const Target& target = targets_.at(unit);
+    const TargetMachine& target = targets_.at(unit);
     const Owned<LLVMContextRef, LLVMContextDispose> context(LLVMContextCreate());
     const Owned<LLVMModuleRef, LLVMDisposeModule> module(
         LLVMModuleCreateWithNameInContext("frit", context.get()));
@@ -170,7 +169,7 @@ class OrcCompiler final : public Compiler {
   LoadOrCompile load_or_compile_;
   std::mutex mutex_;
   LLVMOrcLLJITRef jit_ = nullptr;
-  std::map<VectorUnit, Target> targets_;
+  std::map<VectorUnit, TargetMachine> targets_;
   std::uint64_t loaded_ = 0;
 };
 

@@ -1,5 +1,4 @@
-// Table lookups. A gather takes a cycle or more per lane, so a small table is held in vector
-// registers and permuted instead.
+// Table lookups. A gather takes a cycle or more per lane, so small tables use register permutes.
 
 #include <bit>
 

@@ -1,6 +1,5 @@
-// Control flow, memory and accumulators. A lane loop is emitted twice: on vectors several registers
-// wide, whose independent parts hide each other's latency, and for what is left, on one masked
-// register at a time.
+// Control flow, memory and accumulators. A lane loop is emitted twice: a main loop several
+// registers wide, to hide latency, and a masked remainder loop of one register.
 
 #include <algorithm>
 
@@ -16,8 +15,7 @@ using ir::Op;
 
 constexpr unsigned kCacheLine = 64;
 constexpr unsigned kCells = ir::kReduceLanes;
-/// Each turn of a thread's own loop waits for the one before, so it needs many lanes whatever they
-/// hold.
+/// A loop in a thread program is bound by latency, so it needs many lanes whatever their type.
 constexpr unsigned kLanesInLoop = 32;
 
 unsigned alignment_of(DType dtype) { return static_cast<unsigned>(size_of(dtype)); }
@@ -252,8 +250,8 @@ class Emitter {
                            {a, b});
   }
 
-  // A masked step adds to the first cells, and rotates the cells so that the next in turn come
-  // first. A fold adds cells that lie half the width apart, so no rotation changes its result.
+  // A masked step adds to the first cells, and then rotates them so that the next cell comes first.
+  // A fold adds cells that lie half the width apart, so no rotation changes its result.
   Value accumulate(const Instruction& instruction) const {
     const Id accumulator = instruction.operands[0];
     Value cells = cells_of(accumulator);

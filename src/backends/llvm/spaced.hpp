@@ -4,8 +4,8 @@
 
 namespace frit::llvm_backend {
 
-/// Lanes whose elements lie backwards or a few apart. Whole vectors and shuffles move those several
-/// times as fast as a gather or a scatter. Nothing past the last lane's element is touched.
+/// An access whose stride is -1 or small. Whole vectors and shuffles do it several times as fast as
+/// a gather or a scatter. Nothing past the last lane's element is touched.
 struct Spaced {
   bool can_load() const { return stride == -1 || (stride > 1 && stride < kFarApart); }
   /// Only AVX-512 has quick masked stores.

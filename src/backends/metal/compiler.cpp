@@ -28,7 +28,7 @@ Owned exact_options() {
 
 Owned compile(Id device, const gpu::Source& source, std::string_view name) {
   const AutoreleasePool pool;
-  // Warnings set it too, so only the result tells of a failure.
+  // Warnings set `error` too, so only a null result means failure.
   Id error = nullptr;
   const Owned library(send<Id>(device, "newLibraryWithSource:options:error:",
                                make_string(source.text.c_str()), exact_options().get(), &error));
@@ -44,7 +44,7 @@ Owned compile(Id device, const gpu::Source& source, std::string_view name) {
   if (pipeline == nullptr) {
     fail<DeviceError>("{}: a kernel does not fit the device:\n{}", name, description_of(error));
   }
-  // Metal would skip a larger workgroup without a word.
+  // Metal would silently skip a larger workgroup.
   const auto threads = send<Word>(pipeline.get(), "maxTotalThreadsPerThreadgroup");
   if (threads < static_cast<Word>(source.group_size)) {
     fail<DeviceError>("{}: a kernel's workgroup can have only {} threads, and frit needs {}.", name,

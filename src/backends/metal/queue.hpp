@@ -27,19 +27,19 @@ class Queue {
   void release_later(Owned object);
 
  private:
-  struct Work {
+  struct Submission {
     Owned commands;
     std::vector<Owned> garbage{};
   };
 
-  /// Forgets the work that is done, and waits until at most `most` pieces are left.
+  /// Drops the submissions that are done, and waits until at most `most` are left.
   void retire(std::size_t most);
   void note_failure(Id commands);
 
   std::string name_;
   Owned queue_;
   std::mutex mutex_;
-  std::deque<Work> pending_;
+  std::deque<Submission> pending_;
   std::exception_ptr failure_;
 };
 

@@ -13,9 +13,9 @@ constexpr std::size_t kGrain = 4;
 constexpr std::size_t kLargestPiece = std::size_t{64} << 20;
 
 /// The host's copy of the whole grains that hold a range of a private buffer.
-class Window {
+class StagingBuffer {
  public:
-  Window(Queue& queue, Id buffer, std::size_t offset, std::size_t size)
+  StagingBuffer(Queue& queue, Id buffer, std::size_t offset, std::size_t size)
       : queue_(queue),
         buffer_(buffer),
         lead_(offset % kGrain),
@@ -57,19 +57,19 @@ Owned new_buffer(Id device, std::size_t size, Word storage) {
 void write_private(Queue& queue, Id buffer, std::size_t offset, std::span<const std::byte> host) {
   for (std::size_t done = 0; done < host.size(); done += kLargestPiece) {
     const std::size_t size = std::min(host.size() - done, kLargestPiece);
-    Window window(queue, buffer, offset + done, size);
-    if (window.size() != size) window.fetch();  // The bytes beside the range must stay as they are.
-    std::memcpy(window.range(), &host[done], size);
-    window.store();
+    StagingBuffer staged(queue, buffer, offset + done, size);
+    if (staged.size() != size) staged.fetch();  // The bytes beside the range must stay as they are.
+    std::memcpy(staged.range(), &host[done], size);
+    staged.store();
   }
 }
 
 void read_private(Queue& queue, Id buffer, std::size_t offset, std::span<std::byte> host) {
   for (std::size_t done = 0; done < host.size(); done += kLargestPiece) {
     const std::size_t size = std::min(host.size() - done, kLargestPiece);
-    Window window(queue, buffer, offset + done, size);
-    window.fetch();
-    std::memcpy(&host[done], window.range(), size);
+    StagingBuffer staged(queue, buffer, offset + done, size);
+    staged.fetch();
+    std::memcpy(&host[done], staged.range(), size);
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-// A discrete GPU's own memory is out of the host's sight, so copies pass through a buffer that both
-// can see.
+// The host cannot access a discrete GPU's private memory, so copies go through a shared buffer.
 
 #include <span>
 

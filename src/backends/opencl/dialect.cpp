@@ -42,8 +42,8 @@ std::string head(const std::vector<gpu::Declaration>& declarations, int group_si
                      group_size, gpu::kEntryName, list, pointers);
 }
 
-// The core has atomics for 32-bit integers. All else swaps until no other thread has come between,
-// which for 64 bits takes the most common of the extensions.
+// Core OpenCL has atomics for 32-bit integers. All else is a compare-and-swap loop, which for 64
+// bits needs only the most common of the extensions.
 std::string atomic(const gpu::Atomic& atomic) {
   const std::string_view type = gpu::short_type_name(atomic.type);
   const std::string_view name = traits(atomic.combine).name;

@@ -34,7 +34,7 @@ cl::Owned<cl::Memory> Queue::allocate(std::int64_t bytes) {
   cl::Owned<cl::Memory> owned(memory);
   if (means_no_room(status)) return nullptr;
   cl::check(status, name_, "clCreateBuffer");
-  // Most drivers look for room at a buffer's first use. Now, the allocator can still make some.
+  // Most drivers allocate at first use. Force it now, while frit's allocator can still make room.
   status = cl::api().enqueue_migrate_mem_objects(queue_.get(), 1, &memory, cl::kContentUndefined, 0,
                                                  nullptr, nullptr);
   if (means_no_room(status)) return nullptr;

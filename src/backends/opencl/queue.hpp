@@ -19,8 +19,7 @@ class Queue {
   cl::Owned<cl::Memory> allocate(std::int64_t bytes);
   void write(cl::Memory memory, std::size_t offset, const std::byte* host, std::int64_t bytes);
   void read(cl::Memory memory, std::size_t offset, std::byte* host, std::int64_t bytes);
-  /// Starts the kernel with the arguments that it has now. It waits only if the device is far
-  /// behind.
+  /// Queues the kernel with its current arguments. It waits only if the device is far behind.
   void launch(cl::Kernel kernel, std::int64_t groups, cl::Size group_size);
   void finish();
 

@@ -20,7 +20,7 @@ class Builder {
   Id emit(Op op, std::initializer_list<Id> operands = {}, std::uint64_t immediate = 0);
   /// An instruction whose type must be given: a leaf, a cast or a lookup.
   Id emit(Op op, DType type, std::initializer_list<Id> operands, std::uint64_t immediate = 0);
-  /// An instruction that is complete but for `varying`.
+  /// An instruction whose fields are all set, except `varying`.
   Id append(Instruction instruction);
 
   Id constant(DType type, Scalar value);

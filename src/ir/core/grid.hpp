@@ -19,10 +19,10 @@ struct GridKernel {
   /// The extents of a workgroup. With them, the grid is rounded up to whole workgroups. Without,
   /// the program has no barriers and no workgroup memory.
   Shape workgroup{};
-  /// How many a launch has. A schedule's own follow them.
+  /// The number of arguments in a launch. A schedule's own follow them.
   std::size_t arguments = 0;
 
-  /// What a launch shares out: its workgroups, or else its threads.
+  /// A launch's units of work: its workgroups, or its threads if it has none.
   std::int64_t count_tasks(std::span<const Bits> values) const;
 };
 
@@ -34,7 +34,7 @@ struct CpuGridProgram {
 
 CpuGridProgram schedule_grid_for_cpu(const GridKernel& kernel);
 
-/// Its own argument is the number of tasks. It finds its place in the grid in `position_type`.
+/// Its own argument is the number of tasks. It computes its index in the grid in `position_type`.
 Program schedule_grid_for_gpu(const GridKernel& kernel, DType position_type);
 
 /// How many tasks lie along each axis.

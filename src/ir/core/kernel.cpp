@@ -34,7 +34,7 @@ PerInstruction<Dependence> find_dependences(const Kernel& kernel) {
         if (strides[axis] != Stride::kZero) dependence.axes |= axis_bit(axis);
       }
     }
-    // Memory changes from turn to turn, even where positions do not.
+    // Memory changes between iterations, even where positions do not.
     if (in_order && is_access(op) && op != Op::kInput)
       dependence.axes |= axis_bit(kernel.space.kept_rank);
     if (is_reduction(op)) dependence = {kernel.space.kept_axes(), dependence.passes + 1};

@@ -1,7 +1,7 @@
 #pragma once
 
-// The IR's upper level: what to compute over an iteration space, with no word on loops or threads.
-// A kernel holds structure alone. Sizes, strides, addresses and scalars come with each launch.
+// The IR's upper level: what to compute over an iteration space, without loops or threads. A kernel
+// holds structure alone. Sizes, strides, addresses and scalars come with each launch.
 
 #include <cstddef>
 #include <cstdint>
@@ -32,9 +32,9 @@ struct Space {
   std::size_t lane_axis = 0;
   /// Whether rows are longer than `kLongRow`. Only set where a row is passed over more than once.
   bool long_rows = false;
-  /// Whether a few rows are interleaved, as the columns of a narrow matrix are: there is one axis
-  /// of each sort, and in all operands but the rows' results, a step along the reduced one goes
-  /// past all the rows. Only set for one pass, with lanes across rows.
+  /// Whether a few rows are interleaved, like the columns of a narrow matrix: there is one kept and
+  /// one reduced axis, and in every operand but the per-row results, a step along the reduced axis
+  /// skips one element of each row. Only set for one pass, with lanes across rows.
   bool interleaved_rows = false;
   /// For each operand, a stride per axis.
   std::vector<std::vector<Stride>> operands;
@@ -60,7 +60,7 @@ struct Kernel {
   Space space;
   Program body;
 
-  /// Whether the points of a row take turns, as in a scan or a scatter.
+  /// Whether a row's points must run sequentially, as in a scan or a scatter.
   bool runs_in_order() const;
   /// Whether it invokes a program, so that its time depends on its data.
   bool has_loops() const;

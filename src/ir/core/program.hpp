@@ -75,7 +75,7 @@ enum class Op : std::uint8_t {
   kOutput,    ///< Writes a to the operand numbered by the immediate.
   kGather,    ///< As `kInput`, but the int64 a positions further on.
   /// Writes a as `kOutput` does, but the int64 b positions further on. Along a reduced axis, points
-  /// take their turns in ascending order, and `kGather` sees what earlier ones wrote.
+  /// run in ascending order, and `kGather` sees what earlier ones wrote.
   kScatter,
   /// What `kOutput` wrote to the operand numbered by the immediate one step back along the reduced
   /// axis. It is unspecified at the first.
@@ -107,8 +107,7 @@ enum class Op : std::uint8_t {
   kLoadLanes,    ///< a[b + lane * c]
   kStoreLanes,   ///< a[b + lane * c] = d
   kStreamLanes,  ///< a[b + lane] = d; if c holds, past the caches where the back end can.
-  /// A hint that a[b + lane] will be read; very soon if the immediate is 1. It may be out of
-  /// bounds.
+  /// A hint that a[b + lane] will be read; soon if the immediate is 1. It may be out of bounds.
   kPrefetch,
   /// Runs up to the matching `kEnd` for a <= i < b, on as many lanes at once as the back end likes.
   /// Its value is lane 0's i. These loops do not nest.
@@ -121,8 +120,7 @@ enum class Op : std::uint8_t {
   kAccumulate,
   kFold,  ///< Folds the cells of accumulator a, as `kReduce` describes.
 
-  // Programs for threads only. Each thread goes its own way, but all those of a workgroup must
-  // reach each barrier and exchange.
+  // Programs for threads only. All threads of a workgroup must reach each barrier and exchange.
   kThread,        ///< The thread's number in its workgroup.
   kGroup,         ///< The workgroup's number.
   kPrivateArray,  ///< As many unspecified elements as the immediate says, for this thread.
@@ -130,7 +128,7 @@ enum class Op : std::uint8_t {
   /// Fills the private array c from a[b] on, which is aligned to c's size or to `kWideBytes`.
   kLoadWide,
   kStoreWide,  ///< The reverse.
-  /// Runs up to the matching `kEnd` as often as the immediate says, unrolled. Its value counts.
+  /// Runs up to the matching `kEnd` as often as the immediate says, unrolled. It is the counter.
   kRepeat,
   kBarrier,   ///< Waits for the workgroup's threads, and for all that they have stored.
   kExchange,  ///< a, from the thread whose number differs in the immediate's bits, all below 32.
@@ -217,8 +215,7 @@ constexpr bool is_output(Op op) { return op == Op::kOutput || op == Op::kScatter
 constexpr bool is_access(Op op) {
   return op == Op::kInput || (op >= Op::kOutput && op <= Op::kPrevious);
 }
-/// Whether it makes the points along a reduced axis take turns. Such a kernel has one reduced axis
-/// and no reductions.
+/// Whether it makes the reduced axis sequential. Such a kernel has one, and no reductions.
 constexpr bool needs_order(Op op) { return op == Op::kScatter || op == Op::kPrevious; }
 constexpr bool writes_memory(Op op) {
   return op == Op::kStore || op == Op::kStoreIf || op == Op::kAtomic || op == Op::kStoreLanes ||
@@ -236,7 +233,7 @@ inline std::span<const Id> operands_of(const Instruction& instruction) {
   return {instruction.operands.data(), static_cast<std::size_t>(traits(instruction.op).operands)};
 }
 
-/// The instruction as it reads in a copy of its program, where its operands have other names.
+/// The instruction with its operands renamed, for a copy of its program.
 inline Instruction with_operands(Instruction instruction, const PerInstruction<Id>& renamed) {
   for (Id& operand : instruction.operands) {
     if (operand != kNone) operand = renamed[operand];

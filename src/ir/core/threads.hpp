@@ -9,15 +9,14 @@
 
 namespace frit::ir {
 
-/// The threads of a workgroup, which is also the most that a user's may have. Workgroups lie in one
-/// row.
+/// The size of frit's own workgroups, and the limit for users'. Workgroups form a 1-D grid.
 inline constexpr int kGroupSize = 256;
-/// The workgroup memory that every kernel can make do with.
+/// The workgroup memory that every device must have. No kernel needs more.
 inline constexpr std::int64_t kLeastSharedBytes = std::int64_t{32} << 10;
 /// The most that a thread moves with one instruction.
 inline constexpr std::size_t kWideBytes = 16;
 
-/// The thread's number among those of all workgroups.
+/// The thread's global index.
 Id emit_thread_in_grid(Builder& builder);
 
 /// Calls `body` with a counter below `count`, in a loop that compilers unroll.

@@ -6,15 +6,15 @@ namespace frit::ir {
 namespace {
 
 /// Where a variable is first and last read.
-struct Reads {
+struct ReadSpan {
   Id first = kNone, last = kNone;
 };
 
-PerInstruction<Reads> find_reads(const Program& program) {
-  PerInstruction<Reads> reads(program);
+PerInstruction<ReadSpan> find_reads(const Program& program) {
+  PerInstruction<ReadSpan> reads(program);
   for (Id id = 0; id < program.size(); ++id) {
     if (program[id].op != Op::kRead) continue;
-    Reads& own = reads[program[id].operands[0]];
+    ReadSpan& own = reads[program[id].operands[0]];
     own = {own.first == kNone ? id : own.first, id};
   }
   return reads;
@@ -26,9 +26,9 @@ Divergence::Divergence(const Program& threads, const PerInstruction<std::optiona
     : varies(threads) {
   const PerInstruction<Id> enclosing = find_enclosing_blocks(threads);
   const PerInstruction<Id> ends = find_block_ends(threads);
-  const PerInstruction<Reads> reads = find_reads(threads);
-  // A thread that has left a loop never again sees a variable that is made for that loop and read
-  // only in it. So a counter stays the same for all, and a running value needs no blend.
+  const PerInstruction<ReadSpan> reads = find_reads(threads);
+  // A thread that has left a loop never reads that loop's local variables again. So a loop counter
+  // stays uniform, and a running value needs no masked write.
   const auto ends_with = [&](Id variable, Id block) {
     return threads[block].op == Op::kLoop && enclosing[block] == enclosing[variable] &&
            reads[variable].first > block && reads[variable].last < ends[block];

@@ -1,7 +1,6 @@
 #pragma once
 
-// Which values and branches of a thread program differ among threads that run together: the lanes
-// of a vector, or a workgroup at a barrier.
+// Which values and branches differ among the threads of a vector, or of a workgroup.
 
 #include <optional>
 
@@ -11,12 +10,12 @@ namespace frit::ir {
 
 struct Divergence {
   /// For a value or a variable, whether it differs. For a branch or a loop, whether some threads
-  /// may be inside it while others are not. For `kWrite`, whether threads that are not there must
-  /// keep what the variable holds.
+  /// may be inside it while others are not. For `kWrite`, whether inactive threads must keep the
+  /// variable's old value.
   PerInstruction<bool> varies;
 
-  /// `given` says so for the leaves that differ, and for whatever is known better than from its
-  /// operands. Loads from one place give one value, since programs have no races.
+  /// `given` says which leaves vary, and overrides what would be inferred from operands. Loads from
+  /// one address are uniform, since programs have no races.
   Divergence(const Program& threads, const PerInstruction<std::optional<bool>>& given);
 };
 

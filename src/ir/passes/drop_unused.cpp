@@ -1,5 +1,4 @@
-// Formulas and schedules may emit freely what turns out not to be needed; this pass removes it, so
-// that the interpreter does not run it and the compiler does not read it.
+// Dead code elimination, so that formulas and schedules can emit freely what may go unused.
 
 #include "ir/passes/passes.hpp"
 #include "ir/passes/rewriter.hpp"

@@ -8,8 +8,7 @@
 namespace frit::ir {
 namespace {
 
-/// Flips the magnitude of negative numbers, so that the integers rise as the floats do. It is its
-/// own inverse.
+/// Flips the magnitude bits of negatives, so integers order as floats do. It is its own inverse.
 Id flip_negatives(Builder& builder, Id bits) {
   const DType type = builder.type(bits);
   const Id sign =
@@ -21,7 +20,7 @@ Id flip_negatives(Builder& builder, Id bits) {
 Id reduce_as_integers(Builder& builder, const Instruction& reduce) {
   const DType integer = signed_of_size(size_of(reduce.type));
   // NaNs lie at both ends, past the infinities. This shift wraps those at the losing end around.
-  const std::int64_t nans = (std::int64_t{1} << (reduce.type == float32 ? 23 : 52)) - 1;
+  const std::int64_t nans = (std::int64_t{1} << fraction_bits(reduce.type)) - 1;
   const bool is_max = static_cast<Op>(reduce.immediate) == Op::kMax;
   const Id shift = builder.constant(integer, is_max ? -nans : nans);
   const Id bits = builder.emit(Op::kBitcast, integer, {reduce.operands[0]});

@@ -23,8 +23,8 @@ Program drop_unused(const Program& program);
 /// Rewrites reductions to the largest or smallest float as reductions of integers.
 Program lower_float_extrema(const Program& body);
 
-/// Has a scheduled program load its scalar arguments from a copy of all its arguments, to which the
-/// one so numbered points.
+/// Makes a scheduled program load its scalars from a buffer that holds all its arguments. Argument
+/// number `words_argument` points to that buffer.
 Program spill_arguments(const Program& program, std::size_t words_argument);
 
 }  // namespace frit::ir

@@ -1,6 +1,5 @@
-// Formulas are traced one by one, so `erf(x)` and its derivative, or `sin(x)` and `cos(x)`, repeat
-// each other's work and constants. This pass shares it. It applies no algebra: that would change
-// values.
+// Common subexpression elimination. Formulas are traced one by one, so `sin(x)` and `cos(x)`, or
+// `erf(x)` and its derivative, repeat work. It applies no algebra: that would change values.
 
 #include <map>
 #include <tuple>

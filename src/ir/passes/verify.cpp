@@ -1,6 +1,5 @@
-// Back ends trust their input. This pass is what lets them: it checks types, scopes and which
-// values may vary between lanes, so that a faulty formula or schedule is an error and never wrong
-// code.
+// Checks types, scopes and which values may vary between lanes. Back ends trust their input, so
+// this is what makes a faulty formula or schedule an error and never wrong code.
 
 #include <algorithm>
 #include <bit>
@@ -22,7 +21,7 @@ class Verifier {
       for (const Id each : operands_of(current())) {
         require(each >= 0 && each < id_ && visible_[each], "an operand is out of scope");
       }
-      require(ir_dtype_of(current().type) == current().type, "its type is not primitive");
+      require(ir_dtype_of(current().type) == current().type, "its type is not an IR dtype");
       require(allows(op.takes, current().type), "it does not take that type");
       require(!current().varying || inside(Op::kForLanes), "it varies outside a lane loop");
       check_operands();

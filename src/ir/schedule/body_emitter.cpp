@@ -16,7 +16,7 @@ BodyEmitter::BodyEmitter(const Kernel& kernel, Builder& builder)
       sources_(kernel.body),
       bases_(kernel.space.operands.size(), kNone),
       strides_(kernel.space.operands.size()),
-      place_{PerInstruction<Id>(kernel.body, kNone), std::vector<Id>(kernel.space.rank(), kNone)} {
+      cursor_{PerInstruction<Id>(kernel.body, kNone), std::vector<Id>(kernel.space.rank(), kNone)} {
   const Space& space = kernel.space;
   const auto argument = [&](std::size_t number) {
     return builder.emit(Op::kArgument, builder.position_type(), {}, number);
@@ -39,14 +39,14 @@ BodyEmitter::BodyEmitter(const Kernel& kernel, Builder& builder)
 }
 
 void BodyEmitter::move_to(std::size_t first_axis, const std::vector<Id>& index) {
-  std::ranges::copy(index, place_.index.begin() + static_cast<std::ptrdiff_t>(first_axis));
+  std::ranges::copy(index, cursor_.index.begin() + static_cast<std::ptrdiff_t>(first_axis));
 }
 
 void BodyEmitter::for_lanes(Id begin, Id end, const std::function<void(Id)>& body) {
   emit_for_lanes(builder_, begin, end, [&](Id first) {
     const Scope scope(*this);
-    place_.index[kernel_.space.lane_axis] = first;
-    place_.in_lanes = true;
+    cursor_.index[kernel_.space.lane_axis] = first;
+    cursor_.in_lanes = true;
     body(first);
   });
 }
@@ -56,7 +56,7 @@ void BodyEmitter::supply(Id id, std::function<Id()> source) { sources_[id] = std
 PerInstruction<bool> BodyEmitter::needed(const std::vector<Id>& roots) const {
   PerInstruction<bool> known(kernel_.body);
   for (Id id = 0; id < kernel_.body.size(); ++id) {
-    known[id] = place_.values[id] != kNone || sources_[id] != nullptr;
+    known[id] = cursor_.values[id] != kNone || sources_[id] != nullptr;
   }
   return find_needed(kernel_.body, roots, known);
 }
@@ -64,22 +64,20 @@ PerInstruction<bool> BodyEmitter::needed(const std::vector<Id>& roots) const {
 void BodyEmitter::hoist(const std::vector<Id>& roots, AxisSet axes) {
   const PerInstruction<bool> wanted = needed(roots);
   for (Id id = 0; id < kernel_.body.size(); ++id) {
-    if (wanted[id] && place_.values[id] == kNone && (dependences_[id].axes & axes) == 0 &&
+    if (wanted[id] && cursor_.values[id] == kNone && (dependences_[id].axes & axes) == 0 &&
         !is_output(kernel_.body[id].op)) {
-      place_.values[id] = emit(id);
+      cursor_.values[id] = emit(id);
     }
   }
 }
 
 Id BodyEmitter::value(Id id) {
-  if (place_.values[id] == kNone) hoist({id}, 0);
-  return place_.values[id];
+  if (cursor_.values[id] == kNone) hoist({id}, 0);
+  return cursor_.values[id];
 }
 
-Id BodyEmitter::stride(std::size_t operand, std::size_t axis) { return strides_[operand][axis]; }
-
 bool BodyEmitter::varies(std::size_t operand) const {
-  return place_.in_lanes &&
+  return cursor_.in_lanes &&
          kernel_.space.operands[operand][kernel_.space.lane_axis] != Stride::kZero;
 }
 
@@ -88,7 +86,7 @@ Id BodyEmitter::position(std::size_t operand) {
   Id sum = builder_.position(0);
   const auto add_axis = [&](std::size_t axis) {
     if (kernel_.space.operands[operand][axis] == Stride::kZero) return;
-    sum = builder_.add(sum, builder_.multiply(place_.index[axis], stride(operand, axis)));
+    sum = builder_.add(sum, builder_.multiply(cursor_.index[axis], stride(operand, axis)));
   };
   for (std::size_t axis = 0; axis < kernel_.space.rank(); ++axis) {
     if (axis != kernel_.space.lane_axis) add_axis(axis);
@@ -127,20 +125,20 @@ Id BodyEmitter::emit(Id id) {
   switch (instruction.op) {
     case Op::kSelectRarely: return emit_rare_select(instruction);
     case Op::kLookup:
-      return builder_.lookup(kernel_.body.tables[operand], place_.values[instruction.operands[0]]);
+      return builder_.lookup(kernel_.body.tables[operand], cursor_.values[instruction.operands[0]]);
     case Op::kInvoke: {
       std::vector<Id> arguments;
-      for (const Id each : operands_of(instruction)) arguments.push_back(place_.values[each]);
+      for (const Id each : operands_of(instruction)) arguments.push_back(cursor_.values[each]);
       return emit_call(builder_, *std::bit_cast<const Program*>(instruction.immediate), arguments);
     }
     case Op::kArgument:
       instruction.immediate = kernel_.space.scalar_argument(instruction.immediate);
       break;
     case Op::kInput: return load(operand, kNone);
-    case Op::kGather: return load(operand, place_.values[instruction.operands[0]]);
+    case Op::kGather: return load(operand, cursor_.values[instruction.operands[0]]);
     case Op::kPrevious: {
       const std::size_t axis = kernel_.space.kept_rank;
-      const Id steps = builder_.emit(Op::kMin, {place_.index[axis], builder_.position(1)});
+      const Id steps = builder_.emit(Op::kMin, {cursor_.index[axis], builder_.position(1)});
       return load(operand,
                   builder_.emit(Op::kNegate, {builder_.multiply(steps, stride(operand, axis))}));
     }
@@ -150,15 +148,15 @@ Id BodyEmitter::emit(Id id) {
       return builder_.add(first,
                           builder_.multiply(builder_.emit(Op::kLane), stride(operand, lane_axis)));
     }
-    default: instruction = with_operands(instruction, place_.values);
+    default: instruction = with_operands(instruction, cursor_.values);
   }
   return builder_.append(instruction);
 }
 
 Id BodyEmitter::emit_rare_select(const Instruction& select) {
-  const Id condition = place_.values[select.operands[0]];
-  const Id usual = place_.values[select.operands[2]];
-  const Id result = builder_.emit(Op::kVariable, {usual}, place_.in_lanes ? 1 : 0);
+  const Id condition = cursor_.values[select.operands[0]];
+  const Id usual = cursor_.values[select.operands[2]];
+  const Id result = builder_.emit(Op::kVariable, {usual}, cursor_.in_lanes ? 1 : 0);
   const bool per_lane = builder_.program()[condition].varying;
   emit_if_rarely(builder_, per_lane ? builder_.emit(Op::kAny, {condition}) : condition, [&] {
     const Scope scope(*this);
@@ -183,7 +181,7 @@ void BodyEmitter::store(Id output, Id streaming) {
   const Id buffer = bases_[operand];
   const Id at = position(operand, op == Op::kScatter ? value(operands[1]) : kNone);
   const Stride known = kernel_.space.operands[operand][kernel_.space.lane_axis];
-  if (!place_.in_lanes || builder_.program()[at].varying) {
+  if (!cursor_.in_lanes || builder_.program()[at].varying) {
     builder_.emit(Op::kStore, {buffer, at, stored});
   } else if (known == Stride::kOne && streaming != kNone) {
     builder_.emit(Op::kStreamLanes, {buffer, at, streaming, stored});
@@ -195,8 +193,8 @@ void BodyEmitter::store(Id output, Id streaming) {
   }
 }
 
-// A scan's last result stays in a variable, since reading it back would double each turn's delay.
-void BodyEmitter::take_turns(const std::function<void()>& turn) {
+// A scan carries its last result in a variable: reloading it would double each iteration's latency.
+void BodyEmitter::for_each_in_order(const std::function<void()>& emit_point) {
   const Program& body = kernel_.body;
   std::vector<std::pair<Id, Id>> carried;
   for (Id id = 0; id < body.size(); ++id) {
@@ -212,7 +210,7 @@ void BodyEmitter::take_turns(const std::function<void()>& turn) {
   emit_for(builder_, builder_.position(0), extent(axis), 1, [&](Id element) {
     const Scope scope(*this);
     move_to(axis, {element});
-    turn();
+    emit_point();
     for (const auto& [variable, result] : carried)
       builder_.emit(Op::kWrite, {variable, value(result)});
   });

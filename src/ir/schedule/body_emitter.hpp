@@ -15,8 +15,7 @@ class BodyEmitter {
  public:
   BodyEmitter(const Kernel& kernel, Builder& builder);
 
-  /// Forgets, when it ends, the values and indices that were defined while it lived. Each block of
-  /// the scheduled program needs one.
+  /// On exit, forgets the values and indices defined inside it. Each emitted block needs one.
   class Scope;
 
   const Dependence& dependence(Id id) const { return dependences_[id]; }
@@ -34,7 +33,7 @@ class BodyEmitter {
   Id value(Id id);
   /// Emits the part of what `roots` need that changes along none of `axes`.
   void hoist(const std::vector<Id>& roots, AxisSet axes);
-  /// What computing `roots` here would involve, with the values at hand that it starts from.
+  /// The instructions that `roots` need here, up to and including the values already available.
   PerInstruction<bool> needed(const std::vector<Id>& roots) const;
 
   /// A reduction's partial result with the element at the current index added.
@@ -44,12 +43,10 @@ class BodyEmitter {
   Id buffer_of(Id access) const { return bases_[kernel_.body[access].immediate]; }
   Id position_of(Id access) { return position(kernel_.body[access].immediate); }
 
-  /// Performs a `kOutput` or a `kScatter`. Unless `streaming` is `kNone`, it is the flag for
-  /// `kStreamLanes`.
+  /// Emits a `kOutput` or a `kScatter`. `streaming` is the flag for `kStreamLanes`, or `kNone`.
   void store(Id output, Id streaming);
-  /// Runs `turn` at each point of the row of a kernel that runs in order, with no lanes. It must
-  /// store the outputs.
-  void take_turns(const std::function<void()>& turn);
+  /// For a kernel that runs in order: a scalar loop over the row. `emit_point` stores the outputs.
+  void for_each_in_order(const std::function<void()>& emit_point);
   /// Prefetches what a `kInput` will read so many steps further along `axis`.
   void prefetch_along(Id input, std::size_t axis, std::int64_t steps = 1);
   /// Prefetches what a `kScatter` would write with that distance, which all lanes share.
@@ -58,7 +55,7 @@ class BodyEmitter {
   void prefetch_ahead(Id input, std::int64_t bytes);
 
  private:
-  struct Place {
+  struct Cursor {
     PerInstruction<Id> values;
     std::vector<Id> index;
     bool in_lanes = false;
@@ -66,10 +63,9 @@ class BodyEmitter {
 
   Id emit(Id id);
   Id emit_rare_select(const Instruction& select);
-  Id stride(std::size_t operand, std::size_t axis);
+  Id stride(std::size_t operand, std::size_t axis) const { return strides_[operand][axis]; }
   Id position(std::size_t operand);
-  /// The position `distance` further on, which may be `kNone`. It is lane 0's unless the distance
-  /// differs between lanes.
+  /// The position plus `distance`, which may be `kNone`. It is lane 0's unless `distance` varies.
   Id position(std::size_t operand, Id distance);
   Id load(std::size_t operand, Id distance);
   Id as_int64(Id position);
@@ -83,19 +79,19 @@ class BodyEmitter {
   std::vector<Id> extents_;
   std::vector<Id> bases_;
   std::vector<std::vector<Id>> strides_;
-  Place place_;
+  Cursor cursor_;
 };
 
 class BodyEmitter::Scope {
  public:
-  explicit Scope(BodyEmitter& emitter) : emitter_(emitter), before_(emitter.place_) {}
-  ~Scope() { emitter_.place_ = std::move(before_); }
+  explicit Scope(BodyEmitter& emitter) : emitter_(emitter), before_(emitter.cursor_) {}
+  ~Scope() { emitter_.cursor_ = std::move(before_); }
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
 
  private:
   BodyEmitter& emitter_;
-  Place before_;
+  Cursor before_;
 };
 
 }  // namespace frit::ir

@@ -1,9 +1,8 @@
 #pragma once
 
-// Runs a thread program with one thread on each lane. Where threads part ways, all lanes go through
-// both sides under a mask, and a side that no lane takes is skipped. What is the same for all lanes
-// stays a single value, and a position that rises evenly with the lane stays a ramp, so that
-// neighbours are moved as one vector.
+// Vectorises a thread program, with one thread on each lane. At a divergent branch, all lanes run
+// both sides under a mask, and a side that no lane takes is skipped. Uniform values stay scalar,
+// and a position that is linear in the lane stays a ramp, so that neighbours move as one vector.
 
 #include <span>
 
@@ -16,7 +15,7 @@ class LaneEmitter {
  public:
   LaneEmitter(const Program& threads, const Divergence& divergence, Builder& builder);
 
-  /// Says what stands for an instruction, which is then not emitted.
+  /// Supplies an instruction's value, so that it is not emitted.
   void bind(Id id, Id value) { values_[id] = value; }
   /// The same for the int64 `first + lane * step`.
   void bind_ramp(Id id, Id first, Id step);
@@ -38,11 +37,11 @@ class LaneEmitter {
   void emit_break(Id condition);
   void emit_write(Id id);
 
-  /// A value that is the same for all lanes is a ramp too. Others give `kNone`.
+  /// A uniform value is a ramp of step 0. A value that is no ramp gives `kNone`.
   Ramp ramp_of(Id id);
   Ramp combine_ramps(const Instruction& instruction);
 
-  /// These give the value that a load finds. A `mask` of `kNone` stands for all lanes.
+  /// For a load, these return the loaded value. A `mask` of `kNone` means all lanes.
   Id emit_access(Id id);
   Id emit_access(const Instruction& access, Id mask, bool may_be_empty);
   Id emit_consecutive(const Instruction& access, Id first, Id mask);
@@ -54,7 +53,7 @@ class LaneEmitter {
   PerInstruction<Id> ends_;
   PerInstruction<Id> values_;
   PerInstruction<Ramp> ramps_;
-  /// The lanes that are here, of which there is at least one, or `kNone` for all.
+  /// The active lanes, of which there is at least one, or `kNone` for all.
   Id mask_ = kNone;
   /// The variable for the lanes that are still in the innermost loop, if they leave it one by one.
   Id looping_ = kNone;

@@ -37,8 +37,7 @@ struct Segment {
   Id end = kNone;
 };
 
-/// Cuts the row-major positions from `begin` to `end` into segments, of at most `longest` positions
-/// if that is not 0.
+/// Splits row-major positions `begin` to `end` into segments. A `longest` of 0 sets no limit.
 void emit_for_segments(Builder& builder, std::span<const Id> extents, Id begin, Id end,
                        std::int64_t longest, const std::function<void(const Segment&)>& body);
 

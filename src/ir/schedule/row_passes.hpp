@@ -18,19 +18,18 @@ struct Pass {
   std::vector<Id> row_outputs;
   /// The values that it needs at each element: its reductions' operands and its outputs.
   std::vector<Id> roots;
-  /// The values, among those it computes, that later passes would rather reload than recompute.
+  /// The values that it computes and that are cheaper for later passes to reload than to recompute.
   /// There are none unless lanes run along the row.
   std::vector<Id> worth_keeping;
 
-  /// Whether a row has work left after it. Row outputs can outlive the reductions, if their
-  /// formulas ignore them.
+  /// Whether per-row work follows it. A row output may remain after its reduction was dropped.
   bool needs_finishing() const { return !reductions.empty() || !row_outputs.empty(); }
 };
 
 /// A kernel without reduced axes has one pass, with `outputs` alone.
 std::vector<Pass> split_into_passes(const Kernel& kernel);
 
-/// The value that a reduction starts from, which changes nothing that is combined with it.
+/// The reduction's identity, which it starts from.
 Id emit_identity(Builder& builder, const Instruction& reduction);
 
 /// Joins two partial results of a reduction.

@@ -29,7 +29,7 @@ Tensor positions(std::string_view op, const Shape& shape, runtime::Device& devic
   return tensor::wrap(graph::make_iota(device, shape));
 }
 
-/// Where to work in float64 for a result on `device`. Nothing narrower would give the same bits.
+/// The device on which to compute in float64. A narrower dtype would not give the same bits.
 runtime::Device& with_float64(runtime::Device& device) {
   return device.has_float64 ? device : tensor::host_device();
 }

@@ -5,14 +5,6 @@
 #include "ops/shared.hpp"
 
 namespace frit {
-namespace {
-
-/// The bits after the binary point.
-int fraction_bits(DType real) {
-  return real == float16 ? 10 : real == bfloat16 ? 7 : real == float32 ? 23 : 52;
-}
-
-}  // namespace
 
 FloatInfo finfo(DType dtype) {
   if (!is_inexact(dtype)) fail<TypeError>("finfo: {} is not floating-point. Use iinfo?", dtype);

@@ -157,7 +157,7 @@ const Elementwise kReciprocal = Unary{
     .complex = math::complex::reciprocal,
 };
 
-/// Those of `a * b + c`.
+/// The partial derivatives of `a * b + c`.
 constexpr std::array<Partial, 3> kProductPlusPartials{
     [](const At& at) { return chain(at.change, at.b); },
     [](const At& at) { return chain(at.change, at.a); },
@@ -169,9 +169,8 @@ math::DoubleWord exact_sum(Value a, Value b) {
   return math::exact_ordered_sum(select(a_is_larger, a, b), select(a_is_larger, b, a));
 }
 
-/// Where the float32 result is inexact, its last bit is made 1, so that it cannot land on a tie
-/// between two halves. Its error is found as in Boldo and Muller, "Exact and approximated error of
-/// the FMA".
+/// Rounds the float32 result to odd, so that rounding it to a half type is not a double rounding.
+/// Its error is found as in Boldo and Muller, "Exact and approximated error of the FMA".
 Value fma_in_half(Value a, Value b, Value c, DType dtype) {
   const Value nearest = fma(a, b, c);
   const math::DoubleWord product = math::exact_product(a, b);

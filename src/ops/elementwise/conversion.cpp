@@ -30,8 +30,8 @@ Tensor convert(const Tensor& x, DType dtype) {
   graph::Node& node = tensor::node_of(x);
   return tensor::recorded(
       tensor::wrap(graph::make_map(kConversion, dtype, node.shape, {Ref(&node)})), {&x},
-      [](tensor::AutogradNode& record, std::size_t, const Tensor& cotangent) {
-        return ops::as_cotangent_of(cotangent, record.inputs[0].dtype());
+      [](tensor::AutogradNode& self, std::size_t, const Tensor& cotangent) {
+        return ops::as_cotangent_of(cotangent, self.inputs[0].dtype());
       },
       tensor::Reads::kNone);
 }
@@ -40,7 +40,7 @@ Tensor convert(const Tensor& x, DType dtype) {
 
 Tensor astype(const Tensor& x, DType dtype) {
   const graph::Node& node = tensor::node_of(x);
-  // A number that is given a dtype stops being one.
+  // A weakly typed number needs a conversion even to its own dtype, to become an ordinary tensor.
   if (node.dtype == dtype && !ops::is_number(x)) return internal::unchanged(x);
   check_convertible("astype", node.dtype, dtype);
   ops::check_holds("astype", node.device, dtype);

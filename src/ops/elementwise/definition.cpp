@@ -29,7 +29,7 @@ namespace {
 constexpr double kHalfErrorBound = 1;
 constexpr double kComplexErrorBound = 8;
 
-/// An operand's own shape if that will do, and else `other`, which it sets.
+/// The operands' broadcast shape. It refers to an operand's shape if it can, and else to `other`.
 const Shape& common_shape(std::string_view op, std::span<const Operand> operands, Shape& other) {
   const Shape* shape = &other;
   for (const Operand& operand : operands) {
@@ -45,7 +45,7 @@ const Shape& common_shape(std::string_view op, std::span<const Operand> operands
 }
 
 DType promoted_dtype(std::string_view op, std::span<const Operand> operands) {
-  DType dtype = bool_;  // It gives way to any other.
+  DType dtype = bool_;  // The identity of promotion.
   for (const Operand& operand : operands) {
     if (!is_number(operand)) dtype = promote(op, dtype, tensor::node_of(*operand.tensor()).dtype);
   }
@@ -68,11 +68,11 @@ runtime::Device& common_device(std::string_view op, std::span<const Operand> ope
 
 }  // namespace
 
-Elementwise::Elementwise(const Definition& definition, const Facts& facts)
-    : definition_(definition), facts_(facts) {
-  if (facts.summary.empty()) return;
+Elementwise::Elementwise(const Definition& definition, const Traits& traits)
+    : definition_(definition), traits_(traits) {
+  if (traits.summary.empty()) return;
   std::vector<const ElementwiseOp*>& table = op_table();
-  table.insert(std::ranges::lower_bound(table, facts.name, {}, &ElementwiseOp::name), this);
+  table.insert(std::ranges::lower_bound(table, traits.name, {}, &ElementwiseOp::name), this);
 }
 
 Elementwise::Elementwise(const Unary& op)
@@ -102,8 +102,8 @@ std::span<const Parameter> Elementwise::parameters() const {
 }
 
 bool Elementwise::takes(DType dtype) const {
-  if (is_complex(dtype)) return facts_.gives_complex || facts_.gives_real_for_complex;
-  switch (facts_.accepts) {
+  if (is_complex(dtype)) return traits_.gives_complex || traits_.gives_real_for_complex;
+  switch (traits_.accepts) {
     case Accepts::kNumbers: return dtype != bool_;
     case Accepts::kIntegers: return is_integer(dtype);
     case Accepts::kIntegersAndBools: return !is_floating(dtype);
@@ -114,7 +114,7 @@ bool Elementwise::takes(DType dtype) const {
 
 double Elementwise::error_bound(DType dtype) const {
   if (is_complex(dtype)) return kComplexErrorBound;
-  return is_half(dtype) ? std::min(facts_.error_bound, kHalfErrorBound) : facts_.error_bound;
+  return is_half(dtype) ? std::min(traits_.error_bound, kHalfErrorBound) : traits_.error_bound;
 }
 
 math::Element Elementwise::trace(std::span<const math::Element> operands, DType result) const {
@@ -147,7 +147,7 @@ math::Element Elementwise::trace(std::span<const math::Element> operands, DType 
 }
 
 DType Elementwise::choose_dtype(std::span<const Operand> operands, bool in_kernel) const {
-  for (const Operand& condition : operands.first(facts_.conditions)) {
+  for (const Operand& condition : operands.first(traits_.conditions)) {
     const DType dtype = condition.tensor() != nullptr ? condition.tensor()->dtype()
                                                       : default_dtype(condition.scalar());
     if (dtype != bool_) {
@@ -155,19 +155,19 @@ DType Elementwise::choose_dtype(std::span<const Operand> operands, bool in_kerne
                       name(), dtype);
     }
   }
-  const std::span<const Operand> values = operands.subspan(facts_.conditions);
+  const std::span<const Operand> values = operands.subspan(traits_.conditions);
   const DType dtype = in_kernel
-                          ? dtype_in_kernel(name(), values, facts_.accepts == Accepts::kAsFloats)
+                          ? dtype_in_kernel(name(), values, traits_.accepts == Accepts::kAsFloats)
                           : promoted_dtype(name(), values);
   if (!takes(dtype)) reject_dtype(name(), dtype, [this](DType each) { return takes(each); });
-  return facts_.accepts == Accepts::kAsFloats && !is_inexact(dtype) ? float32 : dtype;
+  return traits_.accepts == Accepts::kAsFloats && !is_inexact(dtype) ? float32 : dtype;
 }
 
 Tensor Elementwise::call(std::span<const Operand> operands) const {
   if (operands.size() != arity())
     fail<TypeError>("{}: takes {} operands, not {}.", name(), arity(), operands.size());
-  if (facts_.shortcut != nullptr) {
-    if (Tensor result = facts_.shortcut(operands); result.defined()) return result;
+  if (traits_.shortcut != nullptr) {
+    if (Tensor result = traits_.shortcut(operands); result.defined()) return result;
   }
   const bool in_kernel = std::ranges::any_of(operands, is_in_kernel);
   const DType dtype = choose_dtype(operands, in_kernel);
@@ -176,7 +176,7 @@ Tensor Elementwise::call(std::span<const Operand> operands) const {
   }
   runtime::Device& device = common_device(name(), operands);
   // A kernel's values do not mix dtypes, so there only a number can differ.
-  if (facts_.gives_bool && is_inexact(dtype) &&
+  if (traits_.gives_bool && is_inexact(dtype) &&
       (!in_kernel || std::ranges::any_of(operands, is_number))) {
     if (Tensor result = compare_exactly(*this, operands); result.defined()) return result;
   }
@@ -186,10 +186,10 @@ Tensor Elementwise::call(std::span<const Operand> operands) const {
   std::array<Ref<tensor::AutogradNode>, graph::kMaxInputs> histories;
   tensor::Reasons reasons;
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    DType wanted = i < facts_.conditions ? bool_ : dtype;
+    DType wanted = i < traits_.conditions ? bool_ : dtype;
     const Tensor* given = operands[i].tensor();
     // In arithmetic beside a half type, a number keeps float32's precision.
-    if (is_half(wanted) && !facts_.rounds_numbers && is_weak(operands[i])) wanted = float32;
+    if (is_half(wanted) && !traits_.rounds_numbers && is_weak(operands[i])) wanted = float32;
     if (given == nullptr) {
       inputs[i] =
           graph::make_constant(device, wanted, {}, checked(name(), operands[i].scalar(), wanted));
@@ -203,27 +203,27 @@ Tensor Elementwise::call(std::span<const Operand> operands) const {
     reasons |= tensor::reasons_of(input);
   }
   std::vector<tensor::Saved> saved;
-  if (reasons.levels != 0 && !facts_.gives_bool) {
+  if (reasons.levels != 0 && !traits_.gives_bool) {
     saved.reserve(operands.size());
     for (std::size_t i = 0; i < operands.size(); ++i)
       saved.emplace_back(*inputs[i], histories[i].get());
   }
-  const DType gives = facts_.gives_bool               ? bool_
-                      : facts_.gives_real_for_complex ? real_of(dtype)
-                                                      : dtype;
+  const DType gives = traits_.gives_bool               ? bool_
+                      : traits_.gives_real_for_complex ? real_of(dtype)
+                                                       : dtype;
   Tensor result = tensor::wrap(graph::make_map(*this, gives, shape, std::move(inputs)));
-  if (in_kernel && std::ranges::all_of(operands.subspan(facts_.conditions), is_weak) &&
-      !facts_.gives_bool)
+  if (in_kernel && std::ranges::all_of(operands.subspan(traits_.conditions), is_weak) &&
+      !traits_.gives_bool)
     tensor::node_of(result).is_weak = true;
   if (std::ranges::all_of(operands, is_number) && is_inexact(gives))
-    return as_number(result, *this, operands, facts_.conditions);
+    return as_number(result, *this, operands, traits_.conditions);
   if (saved.empty()) return result;
   tensor::attach_node(
       result, reasons, std::move(saved),
-      [this](tensor::AutogradNode& record, std::size_t input, const Tensor& cotangent) {
-        return pull_back(record, input, cotangent);
+      [this](tensor::AutogradNode& self, std::size_t input, const Tensor& cotangent) {
+        return pull_back(self, input, cotangent);
       },
-      facts_.reads);
+      traits_.reads);
   return result;
 }
 

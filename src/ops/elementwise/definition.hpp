@@ -59,8 +59,7 @@ struct Unary {
 };
 
 /// Where a derivative is taken: `y` is the result for the operands `a`, `b` and `c`, and `change`
-/// is a tangent or a cotangent. The rule is the same for both, since it scales each element by
-/// itself.
+/// is a tangent or a cotangent. One rule serves both, since the Jacobian is diagonal.
 struct At {
   Tensor change;
   Tensor a, b, c, y;
@@ -68,7 +67,7 @@ struct At {
 /// `change` times the derivative by one operand.
 using Partial = Tensor (*)(const At& at);
 
-/// Gives the result where it can be had some other way, and otherwise a tensor that holds nothing.
+/// Computes the result another way where it can, and otherwise returns an undefined tensor.
 using Shortcut = Tensor (*)(std::span<const Operand> operands);
 
 struct Binary {
@@ -77,8 +76,8 @@ struct Binary {
   std::array<Parameter, 2> parameters{};
   Accepts accepts;
   bool gives_bool = false;
-  /// Whether its result is one of its operands. There, as in a comparison, a plain number beside a
-  /// half type is rounded to that type first.
+  /// Whether its result is one of its operands. If so, as in a comparison, a plain number is first
+  /// rounded to the other operand's half type.
   bool chooses = false;
   Value (*formula)(Value a, Value b);
   double error_bound = 0.5;
@@ -118,8 +117,8 @@ class Elementwise final : public ElementwiseOp, public graph::Formula {
   Elementwise(const Elementwise&) = delete;
   Elementwise& operator=(const Elementwise&) = delete;
 
-  std::string_view name() const override { return facts_.name; }
-  std::string_view summary() const override { return facts_.summary; }
+  std::string_view name() const override { return traits_.name; }
+  std::string_view summary() const override { return traits_.summary; }
   std::span<const Parameter> parameters() const override;
   bool takes(DType dtype) const override;
   double error_bound(DType dtype) const override;
@@ -133,8 +132,8 @@ class Elementwise final : public ElementwiseOp, public graph::Formula {
 
  private:
   using Definition = std::variant<Unary, Binary, Ternary>;
-  /// What all three kinds of definition say.
-  struct Facts {
+  /// The fields that the three kinds of definition share.
+  struct Traits {
     std::string_view name;
     std::string_view summary;
     Accepts accepts;
@@ -148,13 +147,13 @@ class Elementwise final : public ElementwiseOp, public graph::Formula {
     bool rounds_numbers = false;
   };
 
-  Elementwise(const Definition& definition, const Facts& facts);
+  Elementwise(const Definition& definition, const Traits& traits);
   DType choose_dtype(std::span<const Operand> operands, bool in_kernel) const;
-  Tensor pull_back(tensor::AutogradNode& record, std::size_t input, const Tensor& cotangent) const;
+  Tensor pull_back(tensor::AutogradNode& self, std::size_t input, const Tensor& cotangent) const;
   Tensor apply_partial(std::size_t input, const At& at) const;
 
   Definition definition_;
-  Facts facts_;
+  Traits traits_;
 };
 
 /// `change * derivative`, but zero where `change` is zero even if the derivative is infinite or

@@ -19,7 +19,7 @@ const Elementwise kChain = Binary{
     .accepts = Accepts::kAsFloats,
     .formula = [](Value change,
                   Value derivative) { return select(change == 0, 0, change * derivative); },
-    // Those of a product. Those of the select would lose higher derivatives where the change is 0.
+    // Differentiated as a product: as a select, it would lose higher derivatives at a zero change.
     .partials = {[](const At& at) { return chain(at.change, at.b); },
                  [](const At& at) { return chain(at.a, at.change); }},
     .complex =
@@ -76,19 +76,17 @@ Tensor Elementwise::apply_partial(std::size_t input, const At& at) const {
   fail<TypeError>("{}: has no derivative. Apply stop_gradient to its operands.", name());
 }
 
-Tensor Elementwise::pull_back(tensor::AutogradNode& record, std::size_t input,
+Tensor Elementwise::pull_back(tensor::AutogradNode& self, std::size_t input,
                               const Tensor& cotangent) const {
-  const auto operand = [&](std::size_t i) {
-    return i < arity() ? widen(record.input(i)) : Tensor();
-  };
+  const auto operand = [&](std::size_t i) { return i < arity() ? widen(self.input(i)) : Tensor(); };
   const At at{conj_if_complex(widen(cotangent)), operand(0), operand(1), operand(2),
-              widen(record.result())};
+              widen(self.result())};
   Tensor result = conj_if_complex(apply_partial(input, at));
   const auto* unary = std::get_if<Unary>(&definition_);
   if (unary != nullptr && unary->conjugate_derivative != nullptr && is_complex(at.a.dtype())) {
     result += chain(at.change, unary->conjugate_derivative(at.a, at.y));
   }
-  const tensor::Saved& saved = record.inputs[input];
+  const tensor::Saved& saved = self.inputs[input];
   return as_cotangent_of(sum_to_shape(result, saved.shape()), saved.dtype());
 }
 

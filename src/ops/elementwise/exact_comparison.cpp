@@ -1,5 +1,5 @@
-// No dtype holds every integer and every float. So the float is replaced by one with the sign of
-// its distance from the integer, and the integer by 0, which every comparison treats alike.
+// No dtype holds every integer and every float. So `x op n` becomes `d op 0`, where `d` is a float
+// with the sign of the exact `x - n`.
 
 #include "ops/elementwise/exact_comparison.hpp"
 

@@ -6,8 +6,8 @@
 
 namespace frit::ops {
 
-/// The result of an op that gives bools, if its operands' common dtype would round them: they are
-/// an integer and a float, or all plain numbers. Otherwise a tensor that holds nothing.
+/// Compares exactly where the common dtype would round the operands: an integer and a float, or
+/// only plain numbers. Otherwise it returns an undefined tensor.
 Tensor compare_exactly(const internal::ElementwiseOp& op, std::span<const Operand> operands);
 
 }  // namespace frit::ops

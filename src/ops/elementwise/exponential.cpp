@@ -78,8 +78,8 @@ const Elementwise kLog1p = Unary{
     .complex = math::complex::log1p,
 };
 
-// The part of exp(a) + exp(b) that is exp(a). exp(a - y) would magnify the rounding of y. Equal
-// infinities share evenly, though their difference is NaN.
+// exp(a) / (exp(a) + exp(b)). As exp(a - y) it would magnify the rounding of y. Equal infinities
+// get a half each, though their difference is NaN.
 Tensor share(const Tensor& a, const Tensor& b) {
   const Tensor difference = a - b;
   return sigmoid(where(isnan(difference) && a == b, 0, difference));

@@ -25,7 +25,7 @@ Value smaller(Value a, Value b) {
                 select(a != a, a, min(a, b)));
 }
 
-/// The part of the change that goes to one operand of a maximum or a minimum. Ties share it.
+/// The part of the change that goes to one operand of a maximum or a minimum. Ties split it.
 Tensor unless(const Tensor& lost, const At& at) {
   return where(lost, 0, where(at.a == at.b, at.change * 0.5, at.change));
 }
@@ -87,7 +87,7 @@ const Elementwise kLeakyRelu = Binary{
     .summary = "The operand where it is positive, and that times negative_slope elsewhere.",
     .parameters = {{{}, {"negative_slope", 0.01}}},
     .accepts = Accepts::kAsFloats,
-    .formula = [](Value x, Value derivative) { return select(x > 0, x, x * derivative); },
+    .formula = [](Value x, Value slope) { return select(x > 0, x, x * slope); },
     .partials = {[](const At& at) { return chain(at.change, where(at.a > 0, 1, at.b)); },
                  [](const At& at) { return chain(at.change, where(at.a > 0, 0, at.a)); }},
 };

@@ -23,13 +23,12 @@ inline bool is_weak(const Operand& operand) {
   return is_number(operand) || tensor::node_of(*operand.tensor()).is_weak;
 }
 
-/// The dtype to compute in. A conversion is too costly to go unseen, so only weak values are
-/// converted.
+/// The dtype to compute in. Conversions are costly in a kernel, so only weak values are promoted.
 DType dtype_in_kernel(std::string_view op, std::span<const Operand> operands, bool as_floats);
 
-/// A captured tensor comes to the host, where the values are. And a narrow integer meets a run-time
-/// one as int64, since nothing can check that the latter fits. If neither applies, the result is a
-/// tensor that holds nothing.
+/// Handles two special cases, and otherwise returns an undefined tensor. A captured tensor moves to
+/// the host, where the kernel's tracers are. And a narrow integer is computed in int64 with a weak
+/// run-time integer, since nothing can check that the latter fits.
 Tensor call_adjusted(const internal::ElementwiseOp& op, std::span<const Operand> operands,
                      DType dtype);
 

@@ -10,7 +10,7 @@
 namespace frit::ops {
 namespace {
 
-class Number final : public graph::Formula {
+class NumberFormula final : public graph::Formula {
  public:
   std::string_view name() const override { return "number"; }
   math::Element trace(std::span<const math::Element> operands, DType) const override {
@@ -18,7 +18,7 @@ class Number final : public graph::Formula {
   }
 };
 
-const Number kNumber;
+const NumberFormula kNumber;
 
 DType double_precision_of(DType dtype) { return is_complex(dtype) ? complex128 : float64; }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// What an op makes of plain numbers alone, as in `sqrt(2.0)`, is a float32 or complex64 tensor that
-// still acts as a number: it widens no other tensor, and has double precision beside one that has.
+// An op on plain numbers alone, as in `sqrt(2.0)`, gives a float32 or complex64 tensor that is
+// weakly typed: it promotes no other tensor, and keeps double precision beside one that has it.
 
 #include <cstddef>
 #include <span>
@@ -24,8 +24,7 @@ inline bool is_number(const Operand& operand) {
 /// The value of an operand for which `is_number` holds.
 Scalar number_of(const Operand& operand);
 
-/// The op's inexact `result` as such a tensor. The operands are all numbers, and the first few are
-/// conditions.
+/// The op's inexact `result` as such a tensor. All operands are numbers; conditions come first.
 Tensor as_number(const Tensor& result, const internal::ElementwiseOp& op,
                  std::span<const Operand> operands, std::size_t conditions);
 

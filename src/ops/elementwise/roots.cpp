@@ -51,8 +51,7 @@ const Elementwise kHypot = Binary{
 // How fast the direction of (a, b) turns as a falls.
 Tensor turning(const At& at) { return over_squared_length(at.b, at.a); }
 
-// An operation of its own, since the quotient rule would give 1 - y^2, which cancels, for the
-// squared sine.
+// An op of its own, since the quotient rule would give sin^2 as 1 - y^2, which cancels.
 const Elementwise kDirectionCosine = Binary{
     .name = "direction_cosine",
     .accepts = Accepts::kAsFloats,

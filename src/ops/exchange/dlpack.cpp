@@ -88,9 +88,9 @@ class LentBuffer {
   Ref<runtime::Buffer> buffer_;
 };
 
-/// Whether a write to a computed tensor's memory would reach only that handle and other consumers.
-/// PyTorch ignores the mark that forbids one.
-bool is_only_witness(const Tensor& x) {
+/// Whether a write to a computed tensor's memory would be seen only by this handle and by other
+/// consumers. It matters because PyTorch ignores the read-only flag.
+bool is_sole_reader(const Tensor& x) {
   const runtime::Buffer& buffer = *node_of(x).storage().buffer;
   return node_of(x).references() == 1 && buffer.references() == 1 + LentBuffer::count(buffer);
 }
@@ -139,18 +139,18 @@ std::pair<Tensor, bool> prepare_loan(const Tensor& x, const ToDLPackOptions& opt
   const Device device = options.device.value_or(x.device());
   if (device.kind() != "cpu" && device.kind() != "cuda") {
     fail<BufferError>("to_dlpack: the memory of {} cannot be lent. Ask for the CPU as the device.",
-                      to_string(device));
+                      device);
   }
   if (device.kind() == "cuda" && (options.stream == 0 || options.stream < -1))
     fail<ValueError>("to_dlpack: {} names no stream. The legacy default stream is 1.",
                      options.stream);
   if (device != x.device() && options.copy == false) {
     fail<BufferError>("to_dlpack: moving from {} to {} needs a copy, but copy is false.",
-                      to_string(x.device()), to_string(device));
+                      x.device(), device);
   }
   eval(x);
   const Strides* strides = node_of(x).storage().strides.get();
-  if (options.copy.value_or(device != x.device() || strides != nullptr || !is_only_witness(x)))
+  if (options.copy.value_or(device != x.device() || strides != nullptr || !is_sole_reader(x)))
     return {computed_copy(x, device), true};
   // PyTorch aborts on those.
   if (strides != nullptr &&
@@ -159,7 +159,7 @@ std::pair<Tensor, bool> prepare_loan(const Tensor& x, const ToDLPackOptions& opt
   return {x, false};
 }
 
-/// A producer's array, which it wants back.
+/// An array borrowed from its producer, whose deleter runs when this is destroyed.
 struct Borrowing {
   const dlpack::Array* array = nullptr;
   std::uint32_t major = dlpack::kMajorVersion;
@@ -216,8 +216,7 @@ Device device_from_dlpack(DLPackDevice device) {
 }
 
 std::intptr_t cuda_stream(Device device) {
-  if (device.kind() != "cuda")
-    fail<ValueError>("cuda_stream: {} is no CUDA device.", to_string(device));
+  if (device.kind() != "cuda") fail<ValueError>("cuda_stream: {} is no CUDA device.", device);
   return tensor::Internals::inside(device).stream();
 }
 

@@ -38,7 +38,7 @@ Tensor Tensor::to_device(Device target) const {
       tensor::Reads::kNone);
 }
 
-// Conversions give the same bits on both sides, so the narrower dtype travels if it can.
+// Conversions give the same bits on both devices, so copy the narrower dtype where possible.
 Tensor asarray(const Tensor& x, const CreationOptions& options) {
   const DType dtype = options.dtype.value_or(x.dtype());
   const Device device = options.device.value_or(x.device());

@@ -4,7 +4,6 @@
 
 #include "frit/views.hpp"
 #include "ops/indexing/movement.hpp"
-#include "ops/kinds.hpp"
 #include "ops/shared.hpp"
 
 namespace frit {
@@ -18,8 +17,8 @@ Tensor indices_into(std::string_view op, const Tensor& x, const Tensor& index, s
   return ops::checked_indices(op, index, x.shape()[axis]);
 }
 
-/// The source in the dtype of `x`, which may round it but not make it another kind of number. Terms
-/// to add to a half type stay in float32, in which they are summed.
+/// The source in the dtype of `x`, which must be of its kind or a higher one. Terms to add to a
+/// half type stay in float32, in which they are summed.
 Tensor source_for(std::string_view op, const Tensor& x, const Tensor& source,
                   ops::Scatter scatter = ops::scatter_along) {
   ops::check_same_device(op, x, source);
@@ -48,7 +47,7 @@ void check_within(std::string_view op, const Shape& part, const Tensor& index,
       op, index.shape(), name, whole.shape());
 }
 
-/// The shape of the part of `x` whose lines the index has entries for.
+/// The shape of the part of `x` that the index can reach: its own, but whole along the axis.
 Shape reached_by(std::string_view op, const Tensor& index, const Tensor& x, std::size_t axis) {
   Shape shape = index.shape();
   if (axis < shape.size()) shape[axis] = x.shape()[axis];

@@ -14,7 +14,7 @@ namespace {
 using tensor::AutogradNode;
 using tensor::node_of;
 
-class Identity final : public graph::Formula {
+class CopyFormula final : public graph::Formula {
  public:
   std::string_view name() const override { return "copy"; }
   math::Element trace(std::span<const math::Element> operands, DType) const override {
@@ -22,23 +22,23 @@ class Identity final : public graph::Formula {
   }
 };
 
-const Identity kIdentity;
+const CopyFormula kCopy;
 
 Tensor zeros_beside(const Tensor& x, const Shape& shape) {
   return zeros(shape, {.dtype = x.dtype(), .device = x.device()});
 }
 
 /// The index with the source's extent along the axis.
-Tensor for_each_turn(const Tensor& index, const Tensor& source, std::size_t axis) {
+Tensor broadcast_along(const Tensor& index, const Tensor& source, std::size_t axis) {
   return broadcast_to(index, with_extent(index.shape(), axis, source.shape()[axis]));
 }
 
-/// Where no later entry of the index names the same place.
+/// Where no later entry of the index names the same position.
 Tensor is_last_to_write(const Tensor& index, std::size_t axis, std::int64_t extent) {
-  const Tensor turn = positions_along(index, axis, index.shape()[axis]);
+  const Tensor order = positions_along(index, axis, index.shape()[axis]);
   const Tensor last = scatter_along(zeros_beside(index, with_extent(index.shape(), axis, extent)),
-                                    index, broadcast_to(turn, index.shape()), axis);
-  return gather_along(last, index, axis) == turn;
+                                    index, broadcast_to(order, index.shape()), axis);
+  return gather_along(last, index, axis) == order;
 }
 
 /// The indices in one line along the axis of a tensor of that rank.
@@ -51,8 +51,8 @@ Tensor as_line(const Tensor& indices, std::size_t rank, std::size_t axis) {
 Tensor extract(const Tensor& x, const Shape& shape, const Layout& layout) {
   return tensor::recorded(
       tensor::wrap(graph::make_view(node_of(x), shape, layout)), {&x},
-      [layout](AutogradNode& record, std::size_t, const Tensor& cotangent) {
-        const Shape& whole = record.inputs[0].shape();
+      [layout](AutogradNode& self, std::size_t, const Tensor& cotangent) {
+        const Shape& whole = self.inputs[0].shape();
         return overwrite(zeros_beside(cotangent, whole), cotangent, layout);
       },
       tensor::Reads::kNone);
@@ -61,8 +61,8 @@ Tensor extract(const Tensor& x, const Shape& shape, const Layout& layout) {
 Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout) {
   return tensor::recorded(
       tensor::wrap(graph::make_overwrite(node_of(base), node_of(part), layout)), {&base, &part},
-      [layout](AutogradNode& record, std::size_t input, const Tensor& cotangent) {
-        const Shape& shape = record.inputs[1].shape();
+      [layout](AutogradNode& self, std::size_t input, const Tensor& cotangent) {
+        const Shape& shape = self.inputs[1].shape();
         return input == 0 ? overwrite(cotangent, zeros_beside(cotangent, shape), layout)
                           : extract(cotangent, shape, layout);
       },
@@ -72,7 +72,7 @@ Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout) {
 Tensor fresh(const Tensor& x) {
   graph::Node& node = node_of(x);
   return tensor::recorded(
-      tensor::wrap(graph::make_map(kIdentity, node.dtype, node.shape, {Ref(&node)})), {&x},
+      tensor::wrap(graph::make_map(kCopy, node.dtype, node.shape, {Ref(&node)})), {&x},
       [](AutogradNode&, std::size_t, const Tensor& cotangent) { return cotangent; },
       tensor::Reads::kNone);
 }
@@ -80,12 +80,12 @@ Tensor fresh(const Tensor& x) {
 Tensor gather_along(const Tensor& x, const Tensor& index, std::size_t axis, Repeats repeats) {
   return tensor::recorded(
       tensor::wrap(graph::make_gather(node_of(x), node_of(index), axis)), {&x, &index},
-      [axis, repeats](AutogradNode& record, std::size_t, const Tensor& cotangent) {
-        const Shape& shape = record.inputs[0].shape();
+      [axis, repeats](AutogradNode& self, std::size_t, const Tensor& cotangent) {
+        const Shape& shape = self.inputs[0].shape();
         const Tensor start =
             zeros_beside(cotangent, with_extent(cotangent.shape(), axis, shape[axis]));
         const Scatter scatter = repeats == Repeats::kMay ? scatter_add_along : scatter_along;
-        return sum_to_shape(scatter(start, record.input(1), cotangent, axis, repeats), shape);
+        return sum_to_shape(scatter(start, self.input(1), cotangent, axis, repeats), shape);
       },
       tensor::Reads::kNone);
 }
@@ -97,16 +97,16 @@ Tensor take_along(const Tensor& x, const Tensor& indices, std::size_t axis, Repe
 
 Tensor scatter_along(const Tensor& base, const Tensor& index, const Tensor& source,
                      std::size_t axis, Repeats repeats) {
-  const Tensor places = for_each_turn(index, source, axis);
+  const Tensor places = broadcast_along(index, source, axis);
   return tensor::recorded(
       tensor::wrap(graph::make_scatter(node_of(base), node_of(places), node_of(source), axis,
                                        nullptr, repeats == Repeats::kNever)),
       {&base, &source, &places},
-      [axis, repeats](AutogradNode& record, std::size_t input, const Tensor& cotangent) {
-        const Tensor at = record.input(2);
+      [axis, repeats](AutogradNode& self, std::size_t input, const Tensor& cotangent) {
+        const Tensor at = self.input(2);
         if (input == 0) {
-          return scatter_along(cotangent, at, zeros_beside(cotangent, record.inputs[1].shape()),
-                               axis, repeats);
+          return scatter_along(cotangent, at, zeros_beside(cotangent, self.inputs[1].shape()), axis,
+                               repeats);
         }
         Tensor taken = gather_along(cotangent, at, axis, repeats);
         if (repeats == Repeats::kNever) return taken;
@@ -121,13 +121,13 @@ Tensor scatter_add_along(const Tensor& base, const Tensor& index, const Tensor& 
     return astype(scatter_add_along(astype(base, float32), index, astype(source, float32), axis),
                   base.dtype());
   }
-  const Tensor places = for_each_turn(index, source, axis);
+  const Tensor places = broadcast_along(index, source, axis);
   return tensor::recorded(
       tensor::wrap(graph::make_scatter(node_of(base), node_of(places), node_of(source), axis,
                                        &addition(), repeats == Repeats::kNever)),
       {&base, &source, &places},
-      [axis, repeats](AutogradNode& record, std::size_t input, const Tensor& cotangent) {
-        return input == 0 ? cotangent : gather_along(cotangent, record.input(2), axis, repeats);
+      [axis, repeats](AutogradNode& self, std::size_t input, const Tensor& cotangent) {
+        return input == 0 ? cotangent : gather_along(cotangent, self.input(2), axis, repeats);
       },
       tensor::Reads::kNone);
 }

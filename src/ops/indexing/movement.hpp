@@ -21,8 +21,8 @@ Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout);
 /// The same value as a result of its own, which shares no memory once it is computed.
 Tensor fresh(const Tensor& x);
 
-/// A user's integer indices into an axis of that extent, as int64 from 0 up. One that is out of
-/// range is an `IndexError`: now if they are at hand on the CPU, and else when they are evaluated.
+/// A user's integer indices into an axis of that extent, as int64 from 0 up. One out of range is an
+/// `IndexError`: now if they are already computed on the CPU, and else when they are evaluated.
 Tensor checked_indices(std::string_view op, const Tensor& indices, std::int64_t extent);
 
 /// Whether one line along the axis may name a position twice.

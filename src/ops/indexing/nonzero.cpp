@@ -21,7 +21,7 @@ Tensor positions_on_host(const Tensor& mask, std::int64_t count) {
   });
 }
 
-/// Moves the chosen positions to the front and the others behind them, so that no two meet.
+/// Scatters the nonzero positions to the front and the others behind them, so no writes collide.
 Tensor positions_by_scan(const Tensor& mask, std::int64_t count) {
   const Tensor position = arange(mask.size(), {.device = mask.device()});
   const Tensor so_far = ops::scan(astype(mask, int64), 0, ops::addition());

@@ -9,8 +9,7 @@ inline Tensor positions_in(const Tensor& like, const Shape& shape) {
   return tensor::wrap(graph::make_iota(tensor::node_of(like).device, shape));
 }
 
-/// Counts from 0 up to `extent` along one axis. It has the rank and the device of `like`, and
-/// broadcasts along the other axes.
+/// Counts from 0 up to `extent` along one axis, with the rank and the device of `like`.
 inline Tensor positions_along(const Tensor& like, std::size_t axis, std::int64_t extent) {
   return positions_in(like, with_extent(Shape::filled(like.shape().size(), 1), axis, extent));
 }

@@ -9,7 +9,6 @@
 #include "frit/views.hpp"
 #include "ops/indexing/movement.hpp"
 #include "ops/indexing/positions.hpp"
-#include "ops/kinds.hpp"
 #include "ops/shared.hpp"
 
 namespace frit {
@@ -98,9 +97,8 @@ class Picked {
   }
 
  private:
-  /// A tensor among the entries. The axes that it indexes have so many positions, so far apart in
-  /// `x`.
-  struct Array {
+  /// A tensor among the entries, with the flattened extent and stride of the axes that it indexes.
+  struct TensorEntry {
     Tensor tensor;
     std::int64_t extent, stride;
   };
@@ -194,7 +192,7 @@ class Picked {
   std::vector<Tensor> checked_indices() const {
     std::vector<Tensor> indices;
     Shape shape;
-    for (const Array& array : arrays_) {
+    for (const TensorEntry& array : arrays_) {
       const Tensor& given = array.tensor;
       indices.push_back(given.dtype() == bool_ ? ops::nonzero_positions(given) : given);
       const std::optional<Shape> both = try_to_broadcast(shape, indices.back().shape());
@@ -206,7 +204,7 @@ class Picked {
     }
     shape_for(shape);  // It throws if the result would be too large.
     for (std::size_t i = 0; i < indices.size(); ++i) {
-      const Array& array = arrays_[i];
+      const TensorEntry& array = arrays_[i];
       if (element_count(shape) == 0) {  // As in NumPy, these cannot be out of range.
         indices[i] = zeros(shape, {.dtype = int64, .device = x_.device()});
       } else if (array.tensor.dtype() != bool_) {
@@ -223,8 +221,7 @@ class Picked {
     return flat;
   }
 
-  /// Whether going to each picked element by itself beats copying the view. A GPU copies far faster
-  /// than it writes in order.
+  /// Whether addressing each element beats copying the view. A GPU scatters in order very slowly.
   bool is_sparse(const std::vector<Tensor>& indices) const {
     const std::int64_t ratio = tensor::node_of(x_).device.is_host() ? 8 : 1024;
     return x_.size() > 0 && indices[0].size() < element_count(indexed_) / ratio;
@@ -264,7 +261,7 @@ class Picked {
   Shape shape_;
   Layout layout_;
   /// The tensors among the entries, the axes that they index, and where in the view those start.
-  std::vector<Array> arrays_;
+  std::vector<TensorEntry> arrays_;
   Shape indexed_;
   Strides indexed_strides_;
   std::size_t axis_ = 0;

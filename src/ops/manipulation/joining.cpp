@@ -1,5 +1,4 @@
-// Each part is computed straight into its place in the result, by a chain of overwrites that share
-// one buffer.
+// Each part is computed straight into the result, by a chain of overwrites of one buffer.
 
 #include "frit/joining.hpp"
 
@@ -71,13 +70,13 @@ Tensor join(std::string_view op, std::vector<Tensor> parts, std::int64_t given_a
   std::vector<tensor::Saved> saved;
   saved.reserve(parts.size());
   for (const Tensor& part : parts) saved.push_back(tensor::save(part));
-  tensor::attach_node(
-      result, reasons, std::move(saved),
-      [axis, starts = std::move(starts)](tensor::AutogradNode& record, std::size_t input,
-                                         const Tensor& cotangent) {
-        const Shape& own = record.inputs[input].shape();
-        return ops::extract(cotangent, own, place_of(own, cotangent.shape(), axis, starts[input]));
-      });
+  tensor::attach_node(result, reasons, std::move(saved),
+                      [axis, starts = std::move(starts)](
+                          tensor::AutogradNode& self, std::size_t input, const Tensor& cotangent) {
+                        const Shape& own = self.inputs[input].shape();
+                        return ops::extract(cotangent, own,
+                                            place_of(own, cotangent.shape(), axis, starts[input]));
+                      });
   return result;
 }
 
@@ -98,7 +97,7 @@ Tensor stack(const std::vector<Tensor>& tensors, const StackOptions& options) {
   const Shape widened =
       replace_axes(shape, normalize_axis("stack", options.axis, shape, 1), 0, {1});
   check_shape("stack", widened);
-  // A result of plain numbers has its double precision only until it is reshaped.
+  // Convert before reshaping, which would cost a weakly typed number its double precision.
   const DType dtype = common_dtype("stack", tensors);
   std::vector<Tensor> parts;
   parts.reserve(tensors.size());

@@ -38,7 +38,7 @@ Shape padded_shape(Shape shape, const Widths& widths) {
   return shape;
 }
 
-/// The constants around `x`, and anything where it goes.
+/// The padded tensor's constants. Where `x` will go, its values are unspecified.
 Tensor surroundings(const Tensor& x, const Shape& shape, const Widths& widths,
                     const PerSide<Scalar>& constants) {
   const DType dtype = x.dtype();
@@ -71,7 +71,7 @@ Tensor pad_with_constants(const Tensor& x, const Shape& shape, const Widths& wid
   return ops::overwrite(surroundings(x, shape, widths, constants), x, inside);
 }
 
-/// The position within an axis of that extent that stands for one which may be outside it.
+/// Maps a position that may lie in the padding to the one within the axis that it copies.
 Tensor brought_inside(const Tensor& position, std::int64_t extent, PadMode mode) {
   if (mode == PadMode::kEdge || extent == 1) return clip(position, 0, extent - 1);
   if (mode == PadMode::kWrap) return position % extent;

@@ -33,7 +33,7 @@ class Rejoining final : public tensor::JointRule {
   }
 
  private:
-  /// The call's record keeps it alive.
+  /// The call's autograd node keeps it alive.
   tensor::AutogradNode* source_;
   Shape shape_;
   CreationOptions placement_;
@@ -41,8 +41,8 @@ class Rejoining final : public tensor::JointRule {
   Shape cuts_;
 };
 
-/// The slices between neighbouring cuts, which are from 0 to the extent. Where one lies before the
-/// last, that slice is empty and others overlap.
+/// The slices between neighbouring cuts, which run from 0 to the extent. A cut that lies before the
+/// previous one gives an empty slice, and makes others overlap.
 std::vector<Tensor> cut(const Tensor& x, std::size_t axis, const Shape& cuts) {
   const tensor::Reasons reasons = tensor::reasons_of(x);
   const bool rejoins = reasons.levels != 0 && cuts.size() > 2 && std::ranges::is_sorted(cuts);

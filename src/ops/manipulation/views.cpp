@@ -45,8 +45,8 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   const Shape complete = complete_shape(x, shape);
   return tensor::recorded(
       view(x, complete, contiguous_layout(complete)), {&x},
-      [](AutogradNode& record, std::size_t, const Tensor& cotangent) {
-        return reshape(cotangent, record.inputs[0].shape());
+      [](AutogradNode& self, std::size_t, const Tensor& cotangent) {
+        return reshape(cotangent, self.inputs[0].shape());
       },
       tensor::Reads::kNone);
 }
@@ -116,8 +116,8 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape) {
   }
   return tensor::recorded(
       view(x, shape, broadcast_layout(x.shape(), shape)), {&x},
-      [](AutogradNode& record, std::size_t, const Tensor& cotangent) {
-        return ops::sum_to_shape(cotangent, record.inputs[0].shape());
+      [](AutogradNode& self, std::size_t, const Tensor& cotangent) {
+        return ops::sum_to_shape(cotangent, self.inputs[0].shape());
       },
       tensor::Reads::kNone);
 }

@@ -32,8 +32,8 @@ Tensor with_initial(const Tensor& x, std::int64_t axis, Scalar initial) {
   return concat({full(shape, initial, {x.dtype(), x.device()}), x}, {axis});
 }
 
-/// Running results without each element's own part in them.
-Tensor delayed(const Tensor& results, std::int64_t axis, Scalar initial) {
+/// Turns an inclusive scan into an exclusive one.
+Tensor exclusive(const Tensor& results, std::int64_t axis, Scalar initial) {
   return with_initial(narrow(results, axis, 0, extent_of(results, axis) - 1), axis, initial);
 }
 
@@ -100,11 +100,12 @@ Tensor running_product(const Tensor& x, std::int64_t axis) {
     return ops::scan(factors, static_cast<std::size_t>(axis), ops::multiplication());
   };
   if (!is_inexact(x.dtype())) return scan(x);
-  const auto rule = [axis](AutogradNode& record, std::size_t, const Tensor& cotangent) {
-    const BalancedFactors input(conj_if_complex(record.input(0)), axis);
-    return times_power_of_two(pass_through(sum_weighted_from_end(cotangent, input, axis),
-                                           delayed(running_product(input.factors, axis), axis, 1)),
-                              delayed(input.exponents, axis, 0));
+  const auto rule = [axis](AutogradNode& self, std::size_t, const Tensor& cotangent) {
+    const BalancedFactors input(conj_if_complex(self.input(0)), axis);
+    return times_power_of_two(
+        pass_through(sum_weighted_from_end(cotangent, input, axis),
+                     exclusive(running_product(input.factors, axis), axis, 1)),
+        exclusive(input.exponents, axis, 0));
   };
   const BalancedFactors balanced(tensor::detached(x), axis);
   return tensor::recorded(times_power_of_two(scan(balanced.factors), balanced.exponents), {&x},
@@ -124,9 +125,9 @@ Tensor accumulate(std::string_view op, const Tensor& x, const CumulativeOptions&
 }
 
 /// A tensor seen as a matrix, with a row for each result of a reduction.
-class Rows {
+class RowMatrix {
  public:
-  Rows(const Shape& shape, const Reduction& reduction)
+  RowMatrix(const Shape& shape, const Reduction& reduction)
       : matrix_{element_count(reduction.kept), reduction.length}, inverse_(shape) {
     for (const bool reduced : {false, true}) {
       for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -150,11 +151,11 @@ class Rows {
 /// For each element, the product of the others that it is reduced with.
 Tensor product_of_others(const Tensor& x, const Reduction& reduction) {
   if (x.size() == 0) return x;
-  const Rows rows(x.shape(), reduction);
+  const RowMatrix rows(x.shape(), reduction);
   const BalancedFactors all(rows.to_matrix(x), 1);
-  const Tensor before = delayed(running_product(all.factors, 1), 1, 1);
-  const Tensor after = delayed(running_product(flip(all.factors, {1}), 1), 1, 1);
-  const Tensor own_exponent = all.exponents - delayed(all.exponents, 1, 0);
+  const Tensor before = exclusive(running_product(all.factors, 1), 1, 1);
+  const Tensor after = exclusive(running_product(flip(all.factors, {1}), 1), 1, 1);
+  const Tensor own_exponent = all.exponents - exclusive(all.exponents, 1, 0);
   return rows.from_matrix(times_power_of_two(before * flip(after, {1}),
                                              narrow(all.exponents, 1, -1, 1) - own_exponent));
 }
@@ -163,7 +164,7 @@ Tensor multiply_out(const Tensor& x, const Reduction& reduction) {
   if (!is_inexact(x.dtype()) || x.size() == 0) return reduction.apply(x, ir::Op::kMultiply, 1);
   if (!is_complex(x.dtype())) return ops::product_in_range(x, reduction);
   // A kernel reduces each part of a complex number by itself, which suits only sums.
-  const Tensor products = running_product(Rows(x.shape(), reduction).to_matrix(x), 1);
+  const Tensor products = running_product(RowMatrix(x.shape(), reduction).to_matrix(x), 1);
   return ops::fresh(reshape(narrow(products, 1, -1, 1), reduction.result));
 }
 
@@ -181,9 +182,9 @@ Tensor prod(const Tensor& x, const SumOptions& options) {
   const Reduction reduction("prod", x.shape(), options.axis, options.keepdims);
   const DType dtype = ops::dtype_of_total("prod", x.dtype(), options.dtype);
   const Tensor factors = astype(astype(x, dtype), widened(dtype));
-  const auto rule = [reduction](AutogradNode& record, std::size_t, const Tensor& cotangent) {
+  const auto rule = [reduction](AutogradNode& self, std::size_t, const Tensor& cotangent) {
     return ops::chain(reshape(cotangent, reduction.kept),
-                      conj_if_complex(product_of_others(record.input(0), reduction)));
+                      conj_if_complex(product_of_others(self.input(0), reduction)));
   };
   return astype(
       tensor::recorded(multiply_out(tensor::detached(factors), reduction), {&factors}, rule),

@@ -1,6 +1,5 @@
-// Sums of squares. One pass adds them at three scales, which are powers of
-// two and so exact, and takes the total in which no square that counts has overflowed or
-// underflowed.
+// Sums of squares. One pass adds them at three scales, which are powers of two and so exact, and
+// takes the total in which no square that matters has overflowed or underflowed.
 
 #include <cmath>
 #include <limits>
@@ -42,8 +41,7 @@ const ops::Elementwise kShrunk = ops::Unary{
         },
 };
 
-/// Real arithmetic on each part, where complex arithmetic would round more and make NaN of
-/// infinity.
+/// Applies `f` to each part. Complex arithmetic would round more, and turn infinity into NaN.
 template <typename Function>
 Tensor on_parts(const Tensor& x, const Function& f) {
   return is_complex(x.dtype()) ? ops::from_parts(f(real(x)), f(imag(x))) : f(x);
@@ -83,21 +81,20 @@ Tensor direction(const Tensor& x, const Reduction& rows) {
   const Tensor scaled = times(x, squares.scale);
   const Tensor total =
       tensor::recorded(squares.total, {&scaled},
-                       [](tensor::AutogradNode& record, std::size_t, const Tensor& cotangent) {
-                         return ops::chain(2 * cotangent, record.input(0));
+                       [](tensor::AutogradNode& self, std::size_t, const Tensor& cotangent) {
+                         return ops::chain(2 * cotangent, self.input(0));
                        });
   const Tensor length = where(total == 0, std::numeric_limits<double>::infinity(), sqrt(total));
   return on_parts(scaled, [&](const Tensor& part) { return part / length; });
 }
 
-/// `sqrt(sum(abs(x)^2) / divisor)`. Its rule is its own because a cotangent that went back through
-/// the scaling could overflow.
+/// `sqrt(sum(abs(x)^2) / divisor)`, with its own rule: a scaled cotangent could overflow.
 Tensor root_of_squares(const Tensor& x, const Reduction& rows, double divisor) {
   const Squares squares(x, rows);
-  const auto rule = [rows, divisor](tensor::AutogradNode& record, std::size_t,
+  const auto rule = [rows, divisor](tensor::AutogradNode& self, std::size_t,
                                     const Tensor& cotangent) {
     return ops::chain(ops::chain_over(cotangent, std::sqrt(divisor)),
-                      direction(record.input(0), rows));
+                      direction(self.input(0), rows));
   };
   return tensor::recorded(sqrt(squares.total / divisor) / squares.scale, {&x}, rule);
 }
@@ -105,8 +102,8 @@ Tensor root_of_squares(const Tensor& x, const Reduction& rows, double divisor) {
 /// `sum(abs(x)^2) / divisor`, with a rule of its own for the same reason.
 Tensor mean_of_squares(const Tensor& x, const Reduction& rows, double divisor) {
   const Squares squares(x, rows, Tiny::kIgnored);
-  const auto rule = [divisor](tensor::AutogradNode& record, std::size_t, const Tensor& cotangent) {
-    return ops::chain(ops::chain_over(cotangent, divisor / 2), record.input(0));
+  const auto rule = [divisor](tensor::AutogradNode& self, std::size_t, const Tensor& cotangent) {
+    return ops::chain(ops::chain_over(cotangent, divisor / 2), self.input(0));
   };
   return tensor::recorded(squares.total / divisor / squares.scale / squares.scale, {&x}, rule);
 }
@@ -118,8 +115,7 @@ Tensor as_floats_with_same_spread(const Tensor& x, const Reduction& rows) {
   return astype(astype(heights, unsigned_of_size(size_of(x.dtype()))), float32);
 }
 
-/// The mean of the first deviations is the mean's rounding error. If their sum overflows, that
-/// error does not count.
+/// The rough deviations' mean is the mean's rounding error. It is ignored if their sum overflows.
 Tensor deviations(const Tensor& x, const Reduction& rows) {
   return on_parts(as_floats_with_same_spread(x, rows), [&](const Tensor& part) {
     const Tensor rough = part - rows.mean(part);

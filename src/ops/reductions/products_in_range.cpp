@@ -42,8 +42,8 @@ const Elementwise kTimesPowerOfTwo = Binary{
         },
 };
 
-/// A magnitude as a number between the roots of 1/2 and 2, times 2 to a power. Zero, infinity and
-/// NaN count as 1.
+/// A magnitude as `significand * 2^exponent`, with a significand between the square roots of 1/2
+/// and 2. Zero, infinity and NaN count as 1.
 struct Decomposed {
   Value significand, exponent;
 };
@@ -111,9 +111,8 @@ BalancedFactors::BalancedFactors(const Tensor& x, std::int64_t axis) {
   factors = times_power_of_two(x, nearest_exponent(running - own) - exponents);
 }
 
-// No product of up to 240 significands leaves float32's range, so a short row needs no logarithms.
-// In a longer one the plain product, which is exact where it can be, stands unless they contradict
-// it.
+// No product of up to 240 significands leaves float32's range, so short rows need no logarithms.
+// Longer ones use the plain product, which can be exact, unless the logarithms contradict it.
 Tensor product_in_range(const Tensor& x, const Reduction& reduction) {
   constexpr std::int64_t kLongestShortRow = 240;
   constexpr double kMostTolerance = 1.0 / 16;

@@ -1,7 +1,6 @@
 #pragma once
 
-// Products of many floats, in which no partial product overflows or underflows. The factors are
-// float32, float64 or complex.
+// Products of float32, float64 or complex factors whose partial products all stay in range.
 
 #include <cstdint>
 

@@ -17,16 +17,6 @@ using lang::Value;
 using math::Complex;
 using ops::Reduction;
 
-Tensor add_up(const Tensor& x, const Reduction& reduction) {
-  if (is_half(x.dtype())) return astype(add_up(astype(x, float32), reduction), x.dtype());
-  return tensor::recorded(
-      reduction.apply(x, Op::kAdd, 0), {&x},
-      [kept = reduction.kept](tensor::AutogradNode& record, std::size_t, const Tensor& cotangent) {
-        return broadcast_to(reshape(cotangent, kept), record.inputs[0].shape());
-      },
-      tensor::Reads::kNone);
-}
-
 /// So scaled, no sum of as many terms as memory holds can overflow.
 constexpr double kShrink = 0x1p-40;
 
@@ -57,13 +47,13 @@ const ops::Elementwise kMeanFromTotals = ops::Ternary{
 Tensor total_of_integers(const Tensor& x, const Reduction& reduction) {
   constexpr double kSurelyNotWrapped = 0x1p62;
   const DType dtype = ops::dtype_of_total("mean", x.dtype(), {});
-  Tensor exact = astype(add_up(astype(x, dtype), reduction), float32);
+  Tensor exact = astype(reduction.sum(astype(x, dtype)), float32);
   if (size_of(x.dtype()) < size_of(dtype)) return exact;
-  const Tensor rough = add_up(astype(x, float32), reduction);
+  const Tensor rough = reduction.sum(astype(x, float32));
   return where(abs(rough) < kSurelyNotWrapped, exact, rough);
 }
 
-/// Where the elements are that the reduction chose.
+/// A mask of the elements that equal the reduction's result.
 Tensor is_chosen(const Tensor& x, const Tensor& best) {
   return is_floating(x.dtype()) ? x == best || isnan(x) : x == best;
 }
@@ -78,8 +68,8 @@ Tensor extreme(std::string_view op, const Tensor& x, Op combine, const ReduceOpt
   }
   return tensor::recorded(
       reduction.apply(x, combine), {&x},
-      [kept = reduction.kept](tensor::AutogradNode& record, std::size_t, const Tensor& cotangent) {
-        const Tensor chosen = is_chosen(record.input(0), reshape(record.result(), kept));
+      [kept = reduction.kept](tensor::AutogradNode& self, std::size_t, const Tensor& cotangent) {
+        const Tensor chosen = is_chosen(self.input(0), reshape(self.result(), kept));
         const Tensor ties = ops::sum_to_shape(astype(chosen, widened(cotangent.dtype())), kept);
         return where(chosen, astype(reshape(cotangent, kept) / ties, cotangent.dtype()), 0);
       });
@@ -121,13 +111,20 @@ Tensor Reduction::apply(const Tensor& x, Op combine, Scalar if_empty) const {
   return length > 0 ? apply(x, combine) : full(result, if_empty, {x.dtype(), x.device()});
 }
 
-Tensor Reduction::sum(const Tensor& x) const { return add_up(x, *this); }
+Tensor Reduction::sum(const Tensor& x) const {
+  if (is_half(x.dtype())) return astype(sum(astype(x, float32)), x.dtype());
+  const auto rule = [shape = kept](tensor::AutogradNode& self, std::size_t,
+                                   const Tensor& cotangent) {
+    return broadcast_to(reshape(cotangent, shape), self.inputs[0].shape());
+  };
+  return tensor::recorded(apply(x, Op::kAdd, 0), {&x}, rule, tensor::Reads::kNone);
+}
 
 Tensor Reduction::mean(const Tensor& x) const {
   const Tensor terms = tensor::detached(x);
-  const auto rule = [shape = kept, count = length](tensor::AutogradNode& record, std::size_t,
+  const auto rule = [shape = kept, count = length](tensor::AutogradNode& self, std::size_t,
                                                    const Tensor& cotangent) {
-    return broadcast_to(reshape(cotangent / count, shape), record.inputs[0].shape());
+    return broadcast_to(reshape(cotangent / count, shape), self.inputs[0].shape());
   };
   return tensor::recorded(kMeanFromTotals(sum(terms), sum(kShrunkTerm(terms)), length), {&x}, rule,
                           tensor::Reads::kNone);
@@ -149,7 +146,7 @@ DType ops::dtype_of_total(std::string_view op, DType own, std::optional<DType> g
 Tensor sum(const Tensor& x, const SumOptions& options) {
   const Reduction reduction("sum", x.shape(), options.axis, options.keepdims);
   const DType dtype = ops::dtype_of_total("sum", x.dtype(), options.dtype);
-  return dtype == x.dtype() ? add_up(x, reduction) : add_up(astype(x, dtype), reduction);
+  return dtype == x.dtype() ? reduction.sum(x) : reduction.sum(astype(x, dtype));
 }
 
 Tensor mean(const Tensor& x, const ReduceOptions& options) {
@@ -199,7 +196,7 @@ Tensor ops::sum_to_shape(const Tensor& x, const Shape& shape) {
   }
   Reduction reduction("sum", from, axes, false);
   reduction.result = shape;
-  return add_up(x, reduction);
+  return reduction.sum(x);
 }
 
 }  // namespace frit

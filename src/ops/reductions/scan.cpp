@@ -12,7 +12,7 @@ namespace {
 
 using tensor::node_of;
 
-/// No power of two, at which neighbouring blocks would fight over the same sets of a cache.
+/// Not a power of two, at which neighbouring blocks would map to the same cache sets.
 constexpr std::int64_t kBlock = 240;
 
 }  // namespace

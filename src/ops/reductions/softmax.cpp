@@ -38,8 +38,8 @@ Tensor softmax(const Tensor& x, const RowOptions& options) {
   const Tensor wide = as_logits("softmax", x, rows);
   const Tensor terms = exp(tensor::detached(wide) - largest(wide, rows));
   // This needs only the result, and unlike the quotient's own rule it does not divide.
-  const auto rule = [rows](tensor::AutogradNode& record, std::size_t, const Tensor& cotangent) {
-    const Tensor y = record.result();
+  const auto rule = [rows](tensor::AutogradNode& self, std::size_t, const Tensor& cotangent) {
+    const Tensor y = self.result();
     return ops::chain(cotangent - rows.sum(ops::chain(cotangent, y)), y);
   };
   return astype(tensor::recorded(terms / rows.sum(terms), {&wide}, rule, tensor::Reads::kResult),

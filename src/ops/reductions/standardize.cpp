@@ -1,9 +1,8 @@
-// A row takes three passes. The first finds its mean. The second sums the squares of the
-// deviations, and also the deviations themselves, which gives the mean's rounding error. The third
-// writes.
+// A row takes three passes. The first finds its mean. The second sums the squared deviations, and
+// the deviations themselves, which gives the mean's rounding error. The third writes.
 //
-// Beside `eps`, tiny squares do not count. So all are scaled down until `eps` is barely a normal
-// number, which gives the unused half of the exponent's range to large ones.
+// Squares far below `eps` do not matter. So all are scaled down until `eps` is barely a normal
+// number, which leaves more of the exponent's range for large ones.
 
 #include "internal/standardize.hpp"
 
@@ -25,11 +24,11 @@ using tensor::node_of;
 
 /// A formula without a derivative, for operands of one dtype. It checks nothing, since on a few
 /// rows most of a norm's time goes to making its nodes.
-class Step final : public graph::Formula {
+class BareFormula final : public graph::Formula {
  public:
   using Function = Value (*)(Value, Value, Value);
 
-  Step(std::string_view name, Function function) : name_(name), function_(function) {}
+  BareFormula(std::string_view name, Function function) : name_(name), function_(function) {}
 
   std::string_view name() const override { return name_; }
   math::Element trace(std::span<const math::Element> operands, DType result) const override {
@@ -48,39 +47,39 @@ class Step final : public graph::Formula {
   Function function_;
 };
 
-const Step kAdd("add", [](Value a, Value b, Value) { return a + b; });
-const Step kSubtract("subtract", [](Value a, Value b, Value) { return a - b; });
-const Step kMultiply("multiply", [](Value a, Value b, Value) { return a * b; });
-const Step kDivide("divide", [](Value a, Value b, Value) { return a / b; });
-const Step kFma("fma", lang::fma);
+const BareFormula kAdd("add", [](Value a, Value b, Value) { return a + b; });
+const BareFormula kSubtract("subtract", [](Value a, Value b, Value) { return a - b; });
+const BareFormula kMultiply("multiply", [](Value a, Value b, Value) { return a * b; });
+const BareFormula kDivide("divide", [](Value a, Value b, Value) { return a / b; });
+const BareFormula kFma("fma", lang::fma);
 
-const Step kRoughMean("rough_mean",
-                      [](Value total, Value length, Value) { return total * (1 / length); });
+const BareFormula kRoughMean("rough_mean",
+                             [](Value total, Value length, Value) { return total * (1 / length); });
 
 // The scale is a power of two, so one instruction both subtracts and scales.
-const Step kScaledDeviation("scaled_deviation", [](Value x, Value mean, Value scale) {
+const BareFormula kScaledDeviation("scaled_deviation", [](Value x, Value mean, Value scale) {
   return fma(x, scale, -(mean * scale));
 });
 
-// Scaling may have rounded a subnormal one, and then it corrects nothing.
-const Step kCorrection("correction", [](Value total, Value length, Value scale) {
+// Scaling may have rounded a subnormal correction, so that is dropped.
+const BareFormula kCorrection("correction", [](Value total, Value length, Value scale) {
   const Value mean = total / length;
   return select(abs(mean) < math::kFormat[mean.dtype()].smallest_normal(), 0, mean * (1 / scale));
 });
 
 // The row's last pass waits for this, so it multiplies by a reciprocal that all rows share.
-const Step kCenteredPower("centered_power", [](Value squares, Value total, Value length) {
+const BareFormula kCenteredPower("centered_power", [](Value squares, Value total, Value length) {
   const Value share = 1 / length, mean = total * share;
   return fma(-mean, mean, squares * share);
 });
 
-// A power that has overflowed all the same must not pass for a row of zeros.
-const Step kInverseRoot("inverse_root", [](Value power, Value scale, Value eps) {
+// A variance that overflows despite the scaling gives NaN, and not a row of zeros.
+const BareFormula kInverseRoot("inverse_root", [](Value power, Value scale, Value eps) {
   return select(power < math::kInfinity, scale, math::kNan) / sqrt(max(eps, power));
 });
 
-// What makes up for rounding the corrected mean. It is 0 for a row of equal elements.
-const Step kOffset("offset", [](Value rough_mean, Value correction, Value factor) {
+// Compensates for the rounding of the corrected mean. It is 0 for a row of equal elements.
+const BareFormula kOffset("offset", [](Value rough_mean, Value correction, Value factor) {
   return -math::exact_ordered_sum(rough_mean, correction).low * factor;
 });
 
@@ -94,21 +93,21 @@ double scale_for(double eps, DType dtype) {
 /// cotangent that went back through the scaling could overflow.
 struct Derivatives {
   Tensor result(const Tensor& x, const Tensor& y, const Tensor& factor) const {
-    const auto rule = [*this](AutogradNode& record, std::size_t, const Tensor& cotangent) {
-      const Tensor own = record.result();
+    const auto rule = [*this](AutogradNode& self, std::size_t, const Tensor& cotangent) {
+      const Tensor own = self.result();
       const Tensor centered =
           centering == Centering::kYes ? cotangent - mean_of(cotangent) : cotangent;
       return chain(centered - chain(mean_of(chain(cotangent, own)), own),
-                   row_factor(record.input(0), tensor::detached(own), record.input(1)));
+                   row_factor(self.input(0), tensor::detached(own), self.input(1)));
     };
     return tensor::recorded(y, {&x, &factor}, rule);
   }
 
   Tensor row_factor(const Tensor& x, const Tensor& y, const Tensor& factor) const {
-    const auto rule = [*this](AutogradNode& record, std::size_t, const Tensor& cotangent) {
-      const Tensor own = record.result();
+    const auto rule = [*this](AutogradNode& self, std::size_t, const Tensor& cotangent) {
+      const Tensor own = self.result();
       return chain(chain(chain(cotangent, own), own / -rows.length),
-                   result(record.input(0), record.input(1), tensor::detached(own)));
+                   result(self.input(0), self.input(1), tensor::detached(own)));
     };
     return tensor::recorded(factor, {&x, &y}, rule);
   }

@@ -52,10 +52,10 @@ Status serve(const void* handle, const std::function<void(Handle&)>& body) {
   }
 }
 
-/// One column-major matrix of a batch, as it takes part in the product.
+/// One column-major matrix of a batch, as it takes part in the matmul.
 class View {
  public:
-  View(const Gpu& gpu, const Product::Matrix& matrix, std::int64_t number, std::int64_t rows,
+  View(const Gpu& gpu, const Matmul::Matrix& matrix, std::int64_t number, std::int64_t rows,
        std::int64_t columns)
       : row_bytes_(size_of(matrix.type) * (matrix.transposed ? matrix.leading : 1)),
         column_bytes_(size_of(matrix.type) * (matrix.transposed ? 1 : matrix.leading)) {
@@ -76,21 +76,21 @@ class View {
   std::byte* first_ = nullptr;
 };
 
-void multiply_one(const Gpu& gpu, const Product& product, std::int64_t number, int mode) {
-  const int type = product.c.type;
+void multiply_one(const Gpu& gpu, const Matmul& matmul, std::int64_t number, int mode) {
+  const int type = matmul.c.type;
   const bool in_tf32 =
-      type == kFloat32 && (product.precision == kInTf32 || mode % kNoNarrowReductions == kTf32Mode);
+      type == kFloat32 && (matmul.precision == kInTf32 || mode % kNoNarrowReductions == kTf32Mode);
   const bool narrows_sums = size_of(type) == 2 && (mode & kNoNarrowReductions) == 0;
   const auto factor = [&](const std::byte* place) {
     return in_tf32 ? shorten(read<float>(place), 13) : load(place, type);
   };
-  const View a(gpu, product.a, number, product.m, product.k);
-  const View b(gpu, product.b, number, product.k, product.n);
-  const View c(gpu, product.c, number, product.m, product.n);
-  for (std::int64_t column = 0; column < product.n; ++column) {
-    for (std::int64_t row = 0; row < product.m; ++row) {
+  const View a(gpu, matmul.a, number, matmul.m, matmul.k);
+  const View b(gpu, matmul.b, number, matmul.k, matmul.n);
+  const View c(gpu, matmul.c, number, matmul.m, matmul.n);
+  for (std::int64_t column = 0; column < matmul.n; ++column) {
+    for (std::int64_t row = 0; row < matmul.m; ++row) {
       double sum = 0;
-      for (std::int64_t i = 0; i < product.k; ++i) {
+      for (std::int64_t i = 0; i < matmul.k; ++i) {
         sum += factor(a.at(row, i)) * factor(b.at(i, column));
         if (type != kFloat64) sum = static_cast<float>(sum);
         if (!narrows_sums) continue;
@@ -102,9 +102,9 @@ void multiply_one(const Gpu& gpu, const Product& product, std::int64_t number, i
   }
 }
 
-void validate(const Gpu& gpu, const Product& product, const void* alpha, const void* beta) {
-  const auto& [a, b, c, m, n, k, count, precision] = product;
-  const auto holds = [](const Product::Matrix& matrix, std::int64_t rows, std::int64_t columns) {
+void validate(const Gpu& gpu, const Matmul& matmul, const void* alpha, const void* beta) {
+  const auto& [a, b, c, m, n, k, count, precision] = matmul;
+  const auto holds = [](const Matmul::Matrix& matrix, std::int64_t rows, std::int64_t columns) {
     return matrix.leading >= std::max<std::int64_t>(1, matrix.transposed ? columns : rows);
   };
   require(std::min({m, n, k, count}) >= 0 && holds(a, m, k) && holds(b, k, n) && holds(c, m, n) &&
@@ -121,7 +121,7 @@ void validate(const Gpu& gpu, const Product& product, const void* alpha, const v
   require(a.stride >= 0 && b.stride >= 0 && (count <= 1 || c.stride >= m * n) && count <= 65535,
           kUnsupported);
   const auto value = [&](const void* factor) {
-    return product.precision == kInFloat64 ? read<double>(factor) : read<float>(factor);
+    return matmul.precision == kInFloat64 ? read<double>(factor) : read<float>(factor);
   };
   require(value(alpha) == 1 && value(beta) == 0, kUnsupported);
 }
@@ -175,24 +175,24 @@ int cublasGemmStridedBatchedEx_64(void* handle, int a_operation, int b_operation
                                   const void* beta, Address c, int c_type, std::int64_t c_leading,
                                   long long c_stride, std::int64_t count, int precision,
                                   int algorithm) {
-  const Product product{{a, a_type, a_leading, a_stride, a_operation != 0},
-                        {b, b_type, b_leading, b_stride, b_operation != 0},
-                        {c, c_type, c_leading, c_stride, false},
-                        m,
-                        n,
-                        k,
-                        count,
-                        precision};
+  const Matmul matmul{{a, a_type, a_leading, a_stride, a_operation != 0},
+                      {b, b_type, b_leading, b_stride, b_operation != 0},
+                      {c, c_type, c_leading, c_stride, false},
+                      m,
+                      n,
+                      k,
+                      count,
+                      precision};
   return serve(handle, [&](Handle& own) {
     require(std::min(a_operation, b_operation) >= 0 && std::max(a_operation, b_operation) <= 2,
             kBadValue);
     require(algorithm == -1, kUnsupported);
-    validate(*own.gpu, product, alpha, beta);
-    ++machine().products;
-    machine().last_product = product;
-    require(machine().product_failure == kOk, static_cast<Status>(machine().product_failure));
-    own.stream->enqueue([own, product] {
-      for (std::int64_t i = 0; i < product.count; ++i) multiply_one(*own.gpu, product, i, own.mode);
+    validate(*own.gpu, matmul, alpha, beta);
+    ++machine().matmuls;
+    machine().last_matmul = matmul;
+    require(machine().matmul_failure == kOk, static_cast<Status>(machine().matmul_failure));
+    own.stream->enqueue([own, matmul] {
+      for (std::int64_t i = 0; i < matmul.count; ++i) multiply_one(*own.gpu, matmul, i, own.mode);
     });
   });
 }

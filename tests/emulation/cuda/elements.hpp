@@ -1,6 +1,6 @@
 #pragma once
 
-// Floating-point elements in memory, for the stand-ins that compute.
+// Floating-point elements in memory, for the emulated libraries that compute.
 
 #include <bit>
 #include <cmath>

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the stand-in for NVRTC gives to the one for the driver.
+// What the emulated NVRTC gives to the emulated driver.
 
 #include <optional>
 #include <string>

@@ -1,7 +1,7 @@
 #pragma once
 
-// The emulated GPUs behind the stand-ins for CUDA's libraries. Work runs as late as CUDA allows,
-// when something waits for it, so that a missing wait gives a wrong answer.
+// The emulated GPUs behind the emulated CUDA libraries. Work runs as late as CUDA allows, when
+// something waits for it, so that a missing wait gives a wrong answer.
 
 #include <array>
 #include <cstdint>
@@ -90,8 +90,8 @@ struct Gpu {
   std::vector<std::shared_ptr<Kernel>> modules;
 };
 
-/// One call of cuBLAS's batched product.
-struct Product {
+/// One call of cuBLAS's batched matmul.
+struct Matmul {
   struct Matrix {
     Address address;
     int type;
@@ -118,16 +118,16 @@ struct Machine {
   std::int64_t module_bytes = 0;
   /// Unless it is success, a launch is refused with it.
   Result launch_failure = kSuccess;
-  /// Unless it is 0, cuBLAS refuses a product with this status.
-  int product_failure = 0;
+  /// Unless it is 0, cuBLAS refuses a matmul with this status.
+  int matmul_failure = 0;
   /// Likewise for cuDNN and a convolution.
   int convolution_failure = 0;
   /// Whether each algorithm that cuDNN offers has something wrong with it.
   bool lacks_sound_algorithm = false;
 
   // What they can see.
-  std::int64_t allocations = 0, products = 0, convolutions = 0;
-  Product last_product{};
+  std::int64_t allocations = 0, matmuls = 0, convolutions = 0;
+  Matmul last_matmul{};
   /// Unless it is null, it gets the source of each kernel that is launched.
   std::vector<std::string>* launched = nullptr;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-// A strict stand-in for the Objective-C runtime, on which the other files here build Metal's
+// A strict emulation of the Objective-C runtime, on which the other files here build Metal's
 // objects. Like Metal's validation layer, it ends the process for any misuse. It takes one call at
 // a time.
 

@@ -143,7 +143,7 @@ def test_checkpoint_changes_no_bit(example: Example) -> None:
 
 
 @pytest.mark.parametrize("example", SHAPED_BY_VALUES, ids=str)
-def test_a_shape_that_depends_on_a_stand_in_is_an_error(example: Example) -> None:
+def test_a_shape_that_depends_on_a_tracer_is_an_error(example: Example) -> None:
     (x,) = example.inputs(example.generator())
     with pytest.raises(frit.errors.ValueError, match="vmap or checkpoint"):
         frit.vmap(example)(x)

@@ -108,7 +108,7 @@ def grid(name: str) -> list[Tensor]:
 
 
 @pytest.mark.parametrize("name", REAL_OPS)
-def test_a_change_of_zero_gives_zero_whatever_the_slope(name: str) -> None:
+def test_a_change_of_zero_gives_zero_whatever_the_derivative(name: str) -> None:
     op, operands = getattr(frit, name), grid(name)
     zero = np.zeros(operands[0].shape, np.float32)
     assert_same(frit.jvp(op, operands, [zero] * len(operands))[1], zero)
@@ -120,16 +120,18 @@ def test_a_change_of_zero_gives_zero_whatever_the_slope(name: str) -> None:
 def test_no_rule_overflows_where_its_result_does_not(name: str) -> None:
     """float64 has room for the intermediates of any rule at the values of float32."""
     (x,) = grid(name)
-    slope = frit.grad(lambda y: frit.sum(getattr(frit, name)(y)))
-    expected = np.asarray(slope(frit.astype(x, frit.float64)))
+    derivative = frit.grad(lambda y: frit.sum(getattr(frit, name)(y)))
+    expected = np.asarray(derivative(frit.astype(x, frit.float64)))
     fits = np.abs(expected) < 1e38
-    np.testing.assert_allclose(np.asarray(slope(x))[fits], expected[fits], rtol=1e-4, atol=1e-37)
+    np.testing.assert_allclose(
+        np.asarray(derivative(x))[fits], expected[fits], rtol=1e-4, atol=1e-37
+    )
 
 
 def test_a_reduction_of_a_spread_reduction() -> None:
     x = frit.reshape(frit.asarray(np.arange(12, dtype=np.float32)), (3, 4))
-    slope = frit.grad(lambda b: frit.sum(frit.square(frit.mean(x @ frit.eye(4) + b, axis=0))))
-    np.testing.assert_allclose(slope(frit.zeros(4)), [8, 10, 12, 14], rtol=1e-6)
+    derivative = frit.grad(lambda b: frit.sum(frit.square(frit.mean(x @ frit.eye(4) + b, axis=0))))
+    np.testing.assert_allclose(derivative(frit.zeros(4)), [8, 10, 12, 14], rtol=1e-6)
     assert frit.sum(frit.broadcast_to(frit.sum(x, axis=0), (3, 4)), axis=0).tolist()[0] == 36
 
 

@@ -78,8 +78,8 @@ def test_gradients_keep_the_structure_of_their_argument() -> None:
 
 
 def test_a_dict_with_an_update_of_its_own_is_a_tree_too() -> None:
-    slopes = frit.grad(lambda counts: counts["a"] ** 2)(Counter({"a": 3.0}))
-    assert {key: slope.item() for key, slope in slopes.items()} == {"a": 6}
+    derivatives = frit.grad(lambda counts: counts["a"] ** 2)(Counter({"a": 3.0}))
+    assert {key: derivative.item() for key, derivative in derivatives.items()} == {"a": 6}
 
 
 def test_the_same_tensor_in_two_arguments_gets_two_gradients() -> None:

@@ -104,13 +104,13 @@ def test_an_example_in_a_batch_has_the_bits_that_it_has_alone(seed: int) -> None
         assert_same(both[1], to_numpy(alone))
 
 
-def test_nested_vmaps_keep_their_examples_apart() -> None:
+def test_nested_vmaps_keep_their_batch_axes_apart() -> None:
     x, y = wide(3, 4), wide(5, 4, seed=1)
     table = frit.vmap(lambda p: frit.vmap(lambda q: p @ q - p[0])(y))(x)
     assert_close(table, x @ y.T - x[:, :1], 1e-12)
 
 
-def test_vmap_fuses_and_makes_one_product_for_the_batch() -> None:
+def test_vmap_fuses_and_makes_one_matmul_for_the_batch() -> None:
     x, w = frit.asarray(normal(64, 32)), frit.asarray(normal(16, 32, seed=1))
 
     def softmax(row: Tensor) -> Tensor:
@@ -130,7 +130,7 @@ def peak_of(work: Callable[[], object]) -> int:
     return frit.stats().peak_bytes - before
 
 
-def test_the_gradient_of_what_examples_share_is_never_made_for_each() -> None:
+def test_the_gradient_of_an_unbatched_argument_is_never_batched() -> None:
     x, tokens = frit.asarray(normal(64, 128)), frit.asarray(np.arange(64) % 5)
     weights = [frit.asarray(normal(128, 128, seed=seed)) for seed in (1, 2)]
 
@@ -143,8 +143,8 @@ def test_the_gradient_of_what_examples_share_is_never_made_for_each() -> None:
 
 def test_nor_is_that_of_a_shared_filter() -> None:
     x, w = frit.asarray(normal(64, 32, 3, 3)), frit.asarray(normal(32, 32, 3, 3, seed=1))
-    slope = frit.grad(lambda w: frit.sum(frit.vmap(lambda x: frit.tanh(frit.conv2d(x, w)))(x)))
-    assert peak_of(lambda: slope(w)) < 16 * w.size * 4
+    derivative = frit.grad(lambda w: frit.sum(frit.vmap(lambda x: frit.tanh(frit.conv2d(x, w)))(x)))
+    assert peak_of(lambda: derivative(w)) < 16 * w.size * 4
 
 
 def test_a_bad_index_under_vmap_and_checkpoint_is_an_index_error() -> None:
@@ -227,9 +227,9 @@ def test_transforms_nest_in_every_order(order: tuple[str, ...]) -> None:
 
 def test_jacobians_and_hessians_come_from_mapping_the_two_modes() -> None:
     a, x, basis = normal(3, 3, dtype="float64"), wide(3, seed=1), frit.eye(3, dtype=frit.float64)
-    slope = frit.grad(lambda x: x @ (a @ x))
-    assert_close(frit.vmap(frit.vjp(slope, x)[1])(basis)[0], a + a.T, 1e-12)
-    assert_close(frit.vmap(lambda v: frit.jvp(slope, (x,), (v,))[1])(basis), a + a.T, 1e-12)
+    derivative = frit.grad(lambda x: x @ (a @ x))
+    assert_close(frit.vmap(frit.vjp(derivative, x)[1])(basis)[0], a + a.T, 1e-12)
+    assert_close(frit.vmap(lambda v: frit.jvp(derivative, (x,), (v,))[1])(basis), a + a.T, 1e-12)
 
 
 @pytest.mark.parametrize("inner", [lambda f: f, frit.checkpoint, frit.vmap])
@@ -241,7 +241,7 @@ def test_a_pullback_serves_in_later_transforms(inner: Callable[[Function], Funct
 
 
 @pytest.mark.parametrize("transform", [frit.vmap, frit.checkpoint])
-def test_what_is_kept_out_of_the_record_stays_out(transform: Function) -> None:
+def test_what_is_not_recorded_stays_unrecorded(transform: Function) -> None:
     def f(x: Tensor) -> Tensor:
         with frit.no_grad():
             constant = x * x
@@ -377,5 +377,5 @@ def test_vmap_leaves_a_shared_argument_as_it_was() -> None:
 
 
 def test_a_shared_argument_is_still_the_tracked_leaf() -> None:
-    slopes = frit.vmap(lambda w, x: frit.backward(w * x)[w], in_axes=(None, 0))
-    assert slopes(frit.track(frit.asarray(2.0)), frit.arange(3.0)).tolist() == [0, 1, 2]
+    derivatives = frit.vmap(lambda w, x: frit.backward(w * x)[w], in_axes=(None, 0))
+    assert derivatives(frit.track(frit.asarray(2.0)), frit.arange(3.0)).tolist() == [0, 1, 2]

@@ -11,7 +11,7 @@ import pytest
 import frit
 from conformance.case import Batch, Case, Run, differing, dtypes_on, mismatches
 from conformance.catalogue import BRIEF, choose
-from conformance.products import FORMS
+from conformance.matmuls import FORMS
 from conformance.worker import Worker
 from support import FULL, gpus, oracle, run_python, to_numpy
 
@@ -39,7 +39,7 @@ def test_bits_are_the_interpreters(worker: Worker, device: str, case: str) -> No
     assert not problems, "\n".join(problems)
 
 
-def library_products() -> Iterator[tuple[str, str, str]]:
+def library_matmuls() -> Iterator[tuple[str, str, str]]:
     for device in GPUS:
         for form in FORMS if FULL else ("matrix", "transposed-right", "broadcast"):
             yield str(device), "float32", form
@@ -47,13 +47,13 @@ def library_products() -> Iterator[tuple[str, str, str]]:
         yield from ((str(device), each, "matrix") for each in others if each in dtypes_on(device))
 
 
-@pytest.mark.parametrize(("device", "dtype", "form"), list(library_products()))
+@pytest.mark.parametrize(("device", "dtype", "form"), list(library_matmuls()))
 def test_matmul_with_libraries_is_within_rounding(device: str, dtype: str, form: str) -> None:
     run = Run(frit.Device(device), (dtype,), np.random.default_rng(0))
-    for product in FORMS[form]:
-        arrays = product.arrays(run, dtype)
-        actual = to_numpy(product.of(run, arrays))
-        oracle.assert_as_expected(actual, oracle.expect("matmul", *arrays), str(product))
+    for matmul in FORMS[form]:
+        arrays = matmul.arrays(run, dtype)
+        actual = to_numpy(matmul.of(run, arrays))
+        oracle.assert_as_expected(actual, oracle.expect("matmul", *arrays), str(matmul))
 
 
 def test_the_comparison_sees_every_bit_but_a_nans() -> None:

@@ -3,7 +3,7 @@
 import random
 
 import frit
-from conformance import composites, elementwise, positions, products, programs, reductions, windows
+from conformance import composites, elementwise, matmuls, positions, programs, reductions, windows
 from conformance.case import Case, dtypes_on
 
 # Each family, and how many of its cases a sample draws besides the essential ones.
@@ -15,7 +15,7 @@ _FAMILIES = [
     (list(elementwise.argument_cases()), 1),
     (list(reductions.reduction_cases()), 4),
     (list(reductions.pass_cases()), 2),
-    (list(products.product_cases()), 3),
+    (list(matmuls.matmul_cases()), 3),
     (list(positions.position_cases()), 2),
     (list(windows.window_cases()), 1),
     (list(programs.creation_cases()), 1),
@@ -24,7 +24,7 @@ _FAMILIES = [
     (list(programs.random_cases()), 4),
     (list(composites.composite_cases()), 2),
 ]
-BRIEF = [*reductions.brief_cases(), *products.brief_cases(), *positions.brief_cases()]
+BRIEF = [*reductions.brief_cases(), *matmuls.brief_cases(), *positions.brief_cases()]
 CASES = {case.name: case for cases, _ in [*_FAMILIES, (BRIEF, 0)] for case in cases}
 
 

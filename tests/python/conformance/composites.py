@@ -59,7 +59,7 @@ def _contractions(run: Run) -> Iterator[Batch]:
     yield Batch(results)
 
 
-def _slopes(run: Run) -> Iterator[Batch]:
+def _derivatives(run: Run) -> Iterator[Batch]:
     def loss(op: Callable[..., frit.Tensor], x: frit.Tensor) -> frit.Tensor:
         return frit.sum(frit.square(op(x, axis=1)))
 
@@ -89,6 +89,6 @@ def composite_cases() -> Iterator[Case]:
         yield Case(f"running/{dtype}", partial(_running, dtype), dtype)
         yield Case(f"rearranging/{dtype}", partial(_moves, dtype), dtype)
     yield Case("composites/contractions", _contractions)
-    yield Case("composites/slopes", _slopes)
+    yield Case("composites/slopes", _derivatives)
     for dtype in (*FLOATS, "int64"):
         yield Case(f"draws/{dtype}", partial(_draws, dtype), dtype, dtype == "float32")

@@ -44,7 +44,7 @@ def creation_cases() -> Iterator[Case]:
         yield Case(f"creation/{dtype}", partial(_sequences, dtype), dtype)
 
 
-def _slopes(names: Sequence[str], dtype: str, run: Run) -> Iterator[Batch]:
+def _derivatives(names: Sequence[str], dtype: str, run: Run) -> Iterator[Batch]:
     arrays = inputs.operands(run, 3001, dtype)
     tensors, weights = [run.put(x) for x in arrays], run.put(inputs.varied(run, 3001, dtype))
 
@@ -53,12 +53,16 @@ def _slopes(names: Sequence[str], dtype: str, run: Run) -> Iterator[Batch]:
 
     results: dict[str, frit.Tensor] = {}
     for name in names:
-        slopes = frit.grad(loss, argnums=1)(getattr(frit, name), tensors[: FORMULAS[name].arity])
-        results |= {f"{name} by operand {i}": slope for i, slope in enumerate(slopes)}
+        derivatives = frit.grad(loss, argnums=1)(
+            getattr(frit, name), tensors[: FORMULAS[name].arity]
+        )
+        results |= {
+            f"{name} by operand {i}": derivative for i, derivative in enumerate(derivatives)
+        }
     yield Batch(results, arrays)
 
 
-def _has_slope(name: str, dtype: str) -> bool:
+def _has_derivative(name: str, dtype: str) -> bool:
     x = frit.track(frit.ones((), dtype=dtype_named(dtype), device="cpu"))
     try:
         return x in frit.backward(frit.real(getattr(frit, name)(*[x] * FORMULAS[name].arity)))
@@ -82,8 +86,8 @@ def _slices(x: frit.Tensor, w: frit.Tensor, b: frit.Tensor) -> frit.Tensor:
 
 
 def _second_order(x: frit.Tensor, w: frit.Tensor, b: frit.Tensor) -> frit.Tensor:
-    slope = frit.grad(lambda y: frit.sum(frit.tanh(y * b)))(w)
-    return frit.sum(slope * slope)
+    derivative = frit.grad(lambda y: frit.sum(frit.tanh(y * b)))(w)
+    return frit.sum(derivative * derivative)
 
 
 def _transformed(x: frit.Tensor, w: frit.Tensor, b: frit.Tensor) -> frit.Tensor:
@@ -97,14 +101,16 @@ def _transformed(x: frit.Tensor, w: frit.Tensor, b: frit.Tensor) -> frit.Tensor:
 
 def _model(loss: Callable[..., frit.Tensor], run: Run) -> Iterator[Batch]:
     x, w, b = (run.put(inputs.moderate(run, s, "float32")) for s in ((70, 33), (33, 40), (40,)))
-    value, slopes = frit.value_and_grad(loss, argnums=(0, 1, 2))(x, w, b)
-    yield Batch(dict(zip(("loss", "by x", "by w", "by b"), (value, *slopes), strict=True)))
+    value, derivatives = frit.value_and_grad(loss, argnums=(0, 1, 2))(x, w, b)
+    yield Batch(dict(zip(("loss", "by x", "by w", "by b"), (value, *derivatives), strict=True)))
 
 
 def gradient_cases() -> Iterator[Case]:
     for dtype in ("float32", "complex64"):
-        for names in chunks([name for name in ops_for(dtype) if _has_slope(name, dtype)], 16):
-            yield Case(f"slopes/{dtype}/{names[0]}-{names[-1]}", partial(_slopes, names, dtype))
+        for names in chunks([name for name in ops_for(dtype) if _has_derivative(name, dtype)], 16):
+            yield Case(
+                f"slopes/{dtype}/{names[0]}-{names[-1]}", partial(_derivatives, names, dtype)
+            )
     for loss in (_classifier, _layer_norm, _slices, _second_order, _transformed):
         yield Case(f"gradients/{loss.__name__[1:]}", partial(_model, loss))
 

@@ -44,8 +44,8 @@ def _with_gradients(programs: Mapping[str, Program], dtype: str, run: Run) -> It
         operands = [frit.track(run.put(inputs.moderate(run, shape, dtype))) for shape in shapes]
         results = {name: function(*operands)}
         cotangent = run.put(inputs.moderate(run, results[name].shape, dtype))
-        slopes = frit.backward(frit.sum(results[name] * cotangent))
-        yield Batch(results | {f"{name} by {i}": slopes[x] for i, x in enumerate(operands)})
+        derivatives = frit.backward(frit.sum(results[name] * cotangent))
+        yield Batch(results | {f"{name} by {i}": derivatives[x] for i, x in enumerate(operands)})
 
 
 def window_cases() -> Iterator[Case]:

@@ -56,7 +56,7 @@ def test_a_lost_rank_ends_the_job_with_an_error(how, text):
 
 def test_cuda_tensors_go_through_nccl(tmp_path_factory):
     if not Path(os.getenv("FRIT_DRIVER_PATH", ""), "libnccl.so.2").exists():
-        pytest.skip("it needs the stand-in for NCCL")
+        pytest.skip("it needs the emulated NCCL")
     succeed(2, "through_nccl", TMPDIR=str(tmp_path_factory.mktemp("nccl")))
     succeed(2, "on_one_gpu")
 

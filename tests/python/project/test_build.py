@@ -34,11 +34,11 @@ def test_the_library_compiles_against_an_installed_fmt_from_12_2_on(tmp_path):
 
 
 def test_the_demo_is_built_without_werror_and_leaves_the_other_build_alone(tmp_path):
-    stand_ins = {"cmake": 'echo "$@"', "apt-get": "exit 1", "dpkg-query": "printf installed"}
+    fakes = {"cmake": 'echo "$@"', "apt-get": "exit 1", "dpkg-query": "printf installed"}
     digits = tmp_path / "demo/examples/digits"
     digits.parent.mkdir(parents=True)
     digits.symlink_to(shutil.which("true"))
-    for name, script in stand_ins.items():
+    for name, script in fakes.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / name).chmod(0o755)
     variables = {"BUILD": str(tmp_path), "PATH": f"{tmp_path}:{os.environ['PATH']}"}

@@ -141,15 +141,15 @@ def compare(
         total = sum(terms[1:], terms[0])
         return frit.real(total) if "complex" in str(total.dtype) else total
 
-    slopes = torch.autograd.grad(
+    derivatives = torch.autograd.grad(
         [expected[i] for i in weights],
         [twins[i] for i in tracked],
         [torch.tensor(weight) for weight in weights.values()],
         materialize_grads=True,
     )
     found = frit.grad(loss, tuple(tracked))(*inputs)
-    for i, actual, slope in zip(tracked, found, slopes, strict=True):
-        wanted = _to_numpy(slope)
+    for i, actual, derivative in zip(tracked, found, derivatives, strict=True):
+        wanted = _to_numpy(derivative)
         assert actual.shape == wanted.shape, f"gradient {i} of {what}"
         finite = np.isfinite(wanted)
         _assert_close(

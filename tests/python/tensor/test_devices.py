@@ -182,8 +182,12 @@ def test_grad_keeps_numbers_beside_the_tensors(source: frit.Device, target: frit
     x = frit.asarray([1.0, 2.0], device=source)
     frit.set_default_device(target)
     model = {"scale": 3.0, "x": x, "unused": [np.ones(2, np.float32)]}
-    slopes = frit.grad(lambda m: frit.sum(m["scale"] * m["x"]))(model)
-    assert {slopes["scale"].device, slopes["x"].device, slopes["unused"][0].device} == {source}
+    derivatives = frit.grad(lambda m: frit.sum(m["scale"] * m["x"]))(model)
+    assert {
+        derivatives["scale"].device,
+        derivatives["x"].device,
+        derivatives["unused"][0].device,
+    } == {source}
     assert frit.grad(lambda scale, y: frit.sum(scale * y))(3.0, x).device == source
     assert frit.grad(frit.sin)(3.0).device == target
 
@@ -224,9 +228,9 @@ def test_gradients_flow_back_through_a_transfer(source: frit.Device, target: fri
         return frit.sum(frit.square((x * 3).to_device(target)))
 
     x = frit.asarray([1.0, 2.0], device=source)
-    value, slope = frit.value_and_grad(loss)(x)
+    value, derivative = frit.value_and_grad(loss)(x)
     assert (value.device, value.item()) == (target, 45)
-    assert (slope.device, slope.tolist()) == (source, [18, 36])
+    assert (derivative.device, derivative.tolist()) == (source, [18, 36])
 
 
 @on_each_gpu
@@ -333,8 +337,8 @@ model = [frit.asarray(normal(10, 20, seed=2) / 4), frit.asarray(normal(20, 3, se
 def loss(model):
     return frit.mean(frit.square(frit.tanh(x @ model[0]) @ model[1] - y))
 for step in range(8):
-    value, slopes = frit.value_and_grad(loss)(model)
-    model = [w - 0.1 * slope for w, slope in zip(model, slopes)]
+    value, derivatives = frit.value_and_grad(loss)(model)
+    model = [w - 0.1 * derivative for w, derivative in zip(model, derivatives)]
     frit.eval(value, model)
     print(value.item())
 print([to_numpy(w).tobytes().hex() for w in model], model[0].device == frit.default_device())

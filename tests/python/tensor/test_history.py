@@ -102,10 +102,10 @@ LOOPS = {
     "a validation loss": f"{STEP}; kept.append(frit.mean(model(x))); kept[-1].item()",
     "a checkpoint": f"loss = frit.mean(frit.checkpoint(model)(x)); {STEP}; kept.append(loss)",
     "vmap": f"loss = frit.mean(frit.vmap(model)(x)); {STEP}; kept.append(loss)",
-    "a gradient penalty": "loss, slope = frit.value_and_grad(lambda x: frit.mean(model(x)))(x); "
-    "optimizer.step(frit.backward(loss + frit.sum(slope**2))); kept.append(loss)",
-    "a transform of parameters": "loss, slope = frit.value_and_grad(lambda w: frit.mean("
-    "frit.tanh(x @ w)))(weight); weight.set(weight - slope); frit.eval(weight); kept.append(loss)",
+    "a gradient penalty": "loss, dx = frit.value_and_grad(lambda x: frit.mean(model(x)))(x); "
+    "optimizer.step(frit.backward(loss + frit.sum(dx**2))); kept.append(loss)",
+    "a transform of parameters": "loss, dw = frit.value_and_grad(lambda w: frit.mean("
+    "frit.tanh(x @ w)))(weight); weight.set(weight - dw); frit.eval(weight); kept.append(loss)",
     "track at each step": "loss = frit.mean(frit.tanh(x @ w @ w)); kept.append(loss); "
     "w = frit.track(w - frit.backward(loss)[w]); frit.eval(w)",
     "a thread for each step": f"in_new_thread(lambda: {STEP}); kept.append(loss)",
@@ -148,7 +148,7 @@ print(total.item(), peaks[1] - peaks[0] < 2000)
 """
 
 
-def test_a_running_total_keeps_no_chain_of_records():
+def test_a_running_total_keeps_no_chain_of_autograd_nodes():
     assert run_python(RUNNING_TOTAL) == "60000.0 True\n"
 
 

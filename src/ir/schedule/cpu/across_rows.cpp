@@ -1,15 +1,14 @@
-// The CPU's nest for reductions whose rows lie side by side, of which a thread takes a tile at a
-// time.
+// The CPU's loop nest for reductions whose rows lie side by side, a tile of rows at a time.
 
 #include "ir/schedule/cpu/nest.hpp"
 
 namespace frit::ir {
 namespace {
 
-/// A cheap body takes this many elements for each load and store of a partial result.
+/// For a cheap body, the elements added between the load and the store of a partial result.
 constexpr std::int64_t kRun = 4;
 constexpr int kMostCostInRuns = 12;
-/// Fetching ahead only slows what is in a near cache already.
+/// Prefetching only slows down inputs that are small enough to be in cache already.
 constexpr std::int64_t kMostCachedElements = std::int64_t{1} << 19;
 
 class AcrossRows : CpuNest {
@@ -17,7 +16,7 @@ class AcrossRows : CpuNest {
   AcrossRows(const Kernel& kernel, CpuProgram& result) : CpuNest(kernel, result) {}
 
   void walk_across_rows() {
-    // Narrow tiles' arrays lie close together, or they would share a few of the cache's sets.
+    // Narrow tiles get a small pitch, or their arrays would map to the same few cache sets.
     tile_pitch_ = builder_.emit(
         Op::kMin,
         {builder_.position(kRowTile),
@@ -38,7 +37,7 @@ class AcrossRows : CpuNest {
   }
 
  private:
-  /// The values that a pass takes from its row, rather than computing them again at each element.
+  /// The per-row values that a pass computes once and reloads at each element.
   std::vector<Id> per_row_values(const Pass& pass) const {
     const PerInstruction<bool> needed = emitter_.needed(pass.roots);
     const auto per_row = [&](Id id) {
@@ -81,8 +80,7 @@ class AcrossRows : CpuNest {
     if (lanes_ > 1) emit_if(builder_, is_large_, [&] { prefetch_inputs(steps); });
   }
 
-  /// Adds as many whole runs as there are to one of the reduction's lanes, and returns the element
-  /// after them.
+  /// Adds all whole runs to one of the reduction's lanes, and returns the next element.
   Id runs_across_rows(const Pass& pass, const Segment& tile, const PerInstruction<Id>& sums,
                       Id lane, Id first, Id end) {
     if (space_.interleaved_rows || space_.reduced_rank > 1 || !pass.outputs.empty() ||
@@ -115,8 +113,8 @@ class AcrossRows : CpuNest {
   }
 
   /// Each of the reduction's lanes is an array with a value per row of the tile. They are filled
-  /// one after the other, so that the one being added to stays in the nearest cache. Those of
-  /// interleaved rows lie end to end just as the elements do, so one lane loop fills them all.
+  /// one after the other, so that the current one stays in L1. For interleaved rows, the arrays are
+  /// laid out like the elements, so one lane loop fills them all.
   void block_across_rows(const Pass& pass, const Segment& tile, const PerInstruction<Id>& sums,
                          Id block, Id begin, Id end) {
     const std::int64_t interleave = pass.reductions.empty() ? 1 : lanes_;

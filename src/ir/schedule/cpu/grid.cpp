@@ -1,7 +1,6 @@
-// On a CPU, the threads along a grid's last axis become lanes. One processor runs a whole
-// workgroup: the program is cut into regions at its barriers, and each region runs for all the
-// threads before the next starts. What a thread carries from one region to another waits in an
-// array.
+// On a CPU, the threads along a grid's last axis become lanes, and one core runs a whole workgroup.
+// The program is split into regions at its barriers, and each region runs for all threads before
+// the next starts. Values that live across regions are spilled to arrays.
 
 #include <algorithm>
 #include <map>
@@ -40,7 +39,7 @@ PerInstruction<bool> find_cuts(const Program& program) {
 Divergence divergence_among_lanes(const Program& program, const Spans& spans) {
   PerInstruction<std::optional<bool>> given(program);
   for (Id id = 0; id < program.size(); ++id) {
-    if (spans.change(id) != Change::kAnyhow) given[id] = spans.change(id) == Change::kSteadily;
+    if (spans.change(id) != Change::kArbitrary) given[id] = spans.change(id) == Change::kLinear;
   }
   return {program, given};
 }
@@ -54,7 +53,7 @@ std::map<Id, bool> find_usual_conditions(const Program& program, const Spans& sp
     const bool is_rare = each.op == Op::kIf && each.immediate == 1;
     if (!is_rare && each.op != Op::kLoadIf && each.op != Op::kStoreIf) continue;
     const Id condition = each.operands[is_rare ? 0 : 2];
-    if (spans.change(condition) == Change::kNot) usual.emplace(condition, !is_rare);
+    if (spans.change(condition) == Change::kUniform) usual.emplace(condition, !is_rare);
     if (is_rare) id = ends[id];
   }
   return usual;
@@ -114,8 +113,8 @@ class GridScheduler {
       if (each.op == Op::kSharedArray) buffers_[id] = new_array(each.type, each.immediate);
       if (cuts_[id]) region_begin = id + 1;
       for (const Id operand : operands_of(each)) {
-        const bool is_at_hand =
-            buffers_[operand] != kNone || (spans_.change(operand) != Change::kAnyhow && !cuts_[id]);
+        const bool is_at_hand = buffers_[operand] != kNone ||
+                                (spans_.change(operand) != Change::kArbitrary && !cuts_[id]);
         if (operand < region_begin && !is_at_hand && carried_[operand] == kNone)
           carried_[operand] = new_array(threads_[operand].type, group_size);
       }
@@ -149,8 +148,8 @@ class GridScheduler {
     });
   }
 
-  /// Runs the threads from `index` up to `end` along the last axis. Adding `to_thread` to a place
-  /// on that axis gives the thread's number in its workgroup, or without those in the grid.
+  /// Runs the threads from `index` up to `end` along the last axis. Adding `to_thread` to an index
+  /// on that axis gives the thread's number in its workgroup, or in the grid if it has none.
   void run_row(Region region, std::vector<Id> index, Id end, Id to_thread) {
     emit_while_below(builder_, index.back(), end, [&](Id first) {
       index.back() = first;
@@ -160,11 +159,11 @@ class GridScheduler {
       const Spans::Start start = spans_.emit_start(builder_, leaf, builder_.subtract(end, first));
       const Id stop = builder_.add(first, start.length);
       const auto run_piece = [&](Id from, Id to, const std::map<Id, bool>& known) {
-        emit_for_lanes(builder_, from, to, [&](Id place) {
+        emit_for_lanes(builder_, from, to, [&](Id at) {
           LaneEmitter lanes(threads_, divergence_, builder_);
-          bind_known(lanes, start, builder_.subtract(place, first));
+          bind_known(lanes, start, builder_.subtract(at, first));
           for (const auto& [id, holds] : known) lanes.bind(id, builder_.constant(bool_, holds));
-          run_lanes(lanes, region, builder_.add(place, to_thread));
+          run_lanes(lanes, region, builder_.add(at, to_thread));
         });
         return to;
       };
@@ -202,14 +201,14 @@ class GridScheduler {
   void bind_known(LaneEmitter& lanes, const Spans::Start& start, Id distance) {
     for (Id id = 0; id < threads_.size(); ++id) {
       if (buffers_[id] != kNone) lanes.bind(id, buffers_[id]);
-      if (spans_.change(id) == Change::kNot) lanes.bind(id, start.values[id]);
-      if (spans_.change(id) != Change::kSteadily) continue;
+      if (spans_.change(id) == Change::kUniform) lanes.bind(id, start.values[id]);
+      if (spans_.change(id) != Change::kLinear) continue;
       const Id step = start.steps[id];
       lanes.bind_ramp(id, builder_.add(start.values[id], builder_.multiply(distance, step)), step);
     }
   }
 
-  // All regions have the same spans, so a value that is one for all lanes is so in each of them.
+  // All regions have the same spans, so a uniform value is uniform in each of them.
   void run_lanes(LaneEmitter& lanes, Region region, Id thread) {
     const Id one = builder_.position(1);
     PerInstruction<bool> changed(threads_);

@@ -11,7 +11,7 @@
 
 namespace frit::ir {
 
-/// The nest whose lanes run across rows, which serves column sums and matrix products.
+/// The nest whose lanes run across rows, which serves column sums and matmuls.
 void schedule_across_rows(const Kernel& kernel, CpuProgram& result);
 
 class CpuNest {
@@ -119,8 +119,7 @@ class CpuNest {
     });
   }
 
-  /// A lane loop over the segment, with all that does not change within it computed before it.
-  /// Within it, `scratch_at_` counts lanes' positions from `origin`.
+  /// A lane loop over the segment, with invariants hoisted. `scratch_at_` counts from `origin`.
   void for_lanes(const Segment& segment, Id origin, const std::vector<Id>& roots,
                  const std::function<void()>& body) {
     const BodyEmitter::Scope scope(emitter_);
@@ -152,8 +151,8 @@ class CpuNest {
                       });
   }
 
-  /// The first pass fetches ahead of itself. Later ones find their row in cache and leave the
-  /// memory bus idle, so the second fetches the next row meanwhile.
+  /// The first pass prefetches its own inputs. Later passes find their row in cache and leave the
+  /// memory bus idle, so the second prefetches the next row.
   void prefetch(const Pass& pass) {
     const std::ptrdiff_t number = &pass - passes_.data();
     const PerInstruction<bool> needed = emitter_.needed(pass.roots);
@@ -164,7 +163,7 @@ class CpuNest {
     }
   }
 
-  /// A tile's later elements lie pages away, where the processor does not look.
+  /// A tile's later elements are pages away, beyond the hardware prefetcher's reach.
   void prefetch_inputs(std::int64_t steps) {
     for (Id id = 0; id < body_.size(); ++id) {
       if (body_[id].op == Op::kInput) emitter_.prefetch_along(id, space_.kept_rank, steps);

@@ -1,6 +1,5 @@
-// There are four loop nests: one for kernels without reduced axes, one for those that run in order,
-// one whose lanes run along a row, and, in a file of its own, one whose lanes run across rows.
-// The last two add in one order.
+// There are four loop nests: element-wise, in order, lanes along a row, and lanes across rows
+// (across_rows.cpp). The last two add in the same order.
 
 #include "ir/schedule/cpu/schedule.hpp"
 
@@ -37,12 +36,12 @@ class CpuScheduler : CpuNest {
   /// Only rows are independent. Unless they lie side by side, scalar code is the fastest.
   void walk_in_order() {
     const Pass& pass = passes_[0];
-    const auto turn = [&] { store_all(pass.outputs, kNone); };
+    const auto emit_point = [&] { store_all(pass.outputs, kNone); };
     result_.steps = 0;
     for_row_segments(along_rows() ? 1 : kRowTile, [&](const Segment& tile) {
       if (along_rows()) {
         emitter_.hoist(pass.roots, reduced_axes());
-        return emitter_.take_turns(turn);
+        return emitter_.for_each_in_order(emit_point);
       }
       emit_for(builder_, zero_, length_, 1, [&](Id element) {
         const Id next = next_distance(pass.outputs[0], element);
@@ -52,13 +51,13 @@ class CpuScheduler : CpuNest {
             emitter_.prefetch_target(pass.outputs[0], next);
             prefetch_inputs(1);
           }
-          turn();
+          emit_point();
         });
       });
     });
   }
 
-  /// For a scatter of whole rows, where the turn after this one goes.
+  /// For a scatter of whole rows, the distance that the next iteration writes to.
   Id next_distance(Id output, Id element) {
     const Id distance = body_[output].operands[1];
     if (body_[output].op != Op::kScatter ||
@@ -133,7 +132,7 @@ class CpuScheduler : CpuNest {
     store_all(pass.row_outputs, kNone);
   }
 
-  /// The array in which a value waits for later passes over its row, if it has one.
+  /// For each value, the scratch array that keeps it for later passes over its row, if any.
   PerInstruction<Id> row_scratch_;
 };
 

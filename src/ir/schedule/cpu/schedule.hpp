@@ -16,9 +16,9 @@ inline constexpr std::int64_t kRowTile = 512;
 
 /// The arguments that follow the kernel's own, and tell a thread what its share is.
 ///
-/// A thread usually takes whole rows through all their passes. A few long rows are shared instead,
-/// in steps with a barrier after each: step 2p runs pass p on some of the rows' blocks, and step
-/// 2p + 1 folds the blocks' results. The additions are the same either way.
+/// A thread usually takes whole rows through all their passes. A few long rows are split among
+/// threads instead, in steps with a barrier after each: step 2p runs pass p on some of the rows'
+/// blocks, and step 2p + 1 folds the blocks' results. The additions are the same either way.
 enum class Task : std::uint8_t {
   kRowBegin,
   kRowEnd,
@@ -32,8 +32,7 @@ inline constexpr Bits kAllSteps = ~Bits{0};
 
 struct Scratch {
   enum class Size : std::uint8_t {
-    /// A value per block, for one row or one tile of rows. In steps, threads share it, and it has a
-    /// value per block for every row.
+    /// A value per block for one row or tile. In steps, threads share it, and it covers all rows.
     kBlockResults,
     kRow,        ///< A value per element of a row. A program with one cannot run in steps.
     kTile,       ///< `kRowTile` values.

@@ -20,47 +20,47 @@ Spans::Spans(const Program& threads, std::size_t lane_axis)
     const Instruction& each = threads[id];
     changes_[id] = classify(each, lane_axis);
     is_near_index_[id] =
-        changes_[id] == kSteadily && std::ranges::all_of(operands_of(each), [&](Id operand) {
+        changes_[id] == kLinear && std::ranges::all_of(operands_of(each), [&](Id operand) {
           return is_near_index_[operand] || is_small_constant(threads[operand]);
         });
   }
 }
 
-std::optional<std::size_t> Spans::rising_side(const Instruction& instruction) const {
+std::optional<std::size_t> Spans::linear_side(const Instruction& instruction) const {
   const Op op = instruction.op;
   if (!is_comparison(op) && op != Op::kMin && op != Op::kMax) return std::nullopt;
   const Change a = changes_[instruction.operands[0]];
   const Change b = changes_[instruction.operands[1]];
-  if (a == b || a == kAnyhow || b == kAnyhow) return std::nullopt;
-  return a == kSteadily ? 0 : 1;
+  if (a == b || a == kArbitrary || b == kArbitrary) return std::nullopt;
+  return a == kLinear ? 0 : 1;
 }
 
 Spans::Change Spans::classify(const Instruction& instruction, std::size_t lane_axis) const {
   const Op op = instruction.op;
-  if (op == Op::kIndex) return instruction.immediate == lane_axis ? kSteadily : kNot;
-  if (op == Op::kGroupIndex) return kNot;
+  if (op == Op::kIndex) return instruction.immediate == lane_axis ? kLinear : kUniform;
+  if (op == Op::kGroupIndex) return kUniform;
   const auto count = [&](Change wanted) {
     return std::ranges::count(operands_of(instruction), wanted,
                               [&](Id id) { return changes_[id]; });
   };
-  if (traits(op).stage != Stage::kBoth || count(kAnyhow) > 0) return kAnyhow;
-  if (count(kSteadily) == 0) return kNot;
-  if (rising_side(instruction)) return is_comparison(op) ? kNot : kSteadily;
-  const bool rises = op == Op::kSelect || (op == Op::kAdd && count(kSteadily) == 1) ||
-                     (op == Op::kSubtract && changes_[instruction.operands[1]] == kNot);
-  return rises ? kSteadily : kAnyhow;
+  if (traits(op).stage != Stage::kBoth || count(kArbitrary) > 0) return kArbitrary;
+  if (count(kLinear) == 0) return kUniform;
+  if (linear_side(instruction)) return is_comparison(op) ? kUniform : kLinear;
+  const bool rises = op == Op::kSelect || (op == Op::kAdd && count(kLinear) == 1) ||
+                     (op == Op::kSubtract && changes_[instruction.operands[1]] == kUniform);
+  return rises ? kLinear : kArbitrary;
 }
 
 Id Spans::emit_step(Builder& builder, Id id, const Start& start) const {
   const auto& [op, type, varying, operands, immediate] = threads_[id];
   const auto step_of = [&](Id operand) {
-    return changes_[operand] == kSteadily ? start.steps[operand] : builder.position(0);
+    return changes_[operand] == kLinear ? start.steps[operand] : builder.position(0);
   };
   if (op == Op::kIndex) return builder.position(1);
   if (op == Op::kSelect)
     return builder.emit(Op::kSelect,
                         {start.values[operands[0]], step_of(operands[1]), step_of(operands[2])});
-  const std::optional<std::size_t> side = rising_side(threads_[id]);
+  const std::optional<std::size_t> side = linear_side(threads_[id]);
   if (!side) return builder.add(step_of(operands[0]), step_of(operands[1]));
   const Id below =
       builder.emit(Op::kLess, {start.values[operands[*side]], start.values[operands[1 - *side]]});
@@ -69,13 +69,13 @@ Id Spans::emit_step(Builder& builder, Id id, const Start& start) const {
 }
 
 Id Spans::emit_room(Builder& builder, Id id, const Start& start, Id room) const {
-  const std::optional<std::size_t> side = rising_side(threads_[id]);
+  const std::optional<std::size_t> side = linear_side(threads_[id]);
   if (!side) return room;
   const Op op = threads_[id].op;
   const Id rising = threads_[id].operands[*side];
   const Id bound = start.values[threads_[id].operands[1 - *side]];
   Id shorter = room;
-  // A place that has been passed is so far ahead, as an unsigned number, that it is no limit.
+  // A bound that has been passed wraps to a huge unsigned distance, and so sets no limit.
   const auto stop_after = [&](Id last) {
     const Id distance = builder.emit(Op::kSubtract, {last, start.values[rising]});
     shorter = builder.emit(Op::kMin, {shorter, builder.emit(Op::kBitcast, uint64, {distance})});
@@ -94,11 +94,11 @@ Spans::Start Spans::emit_start(Builder& builder, const std::function<Id(const In
   const Id one = builder.position(1);
   Id room = builder.emit(Op::kBitcast, uint64, {builder.subtract(longest, one)});
   for (Id id = 0; id < threads_.size(); ++id) {
-    if (changes_[id] == kAnyhow) continue;
+    if (changes_[id] == kArbitrary) continue;
     const Instruction& each = threads_[id];
     const bool is_leaf = each.op == Op::kIndex || each.op == Op::kGroupIndex;
     start.values[id] = is_leaf ? leaf(each) : builder.append(with_operands(each, start.values));
-    if (changes_[id] == kSteadily) start.steps[id] = emit_step(builder, id, start);
+    if (changes_[id] == kLinear) start.steps[id] = emit_step(builder, id, start);
     room = emit_room(builder, id, start, room);
   }
   start.length = builder.add(builder.emit(Op::kBitcast, int64, {room}), one);

@@ -1,9 +1,9 @@
 #pragma once
 
-// Threads compare their index with bounds all the time: to check an access, to treat a border, to
-// clamp. Along a row of the grid, each such comparison changes its answer at most twice. So the row
-// is cut into spans at those places, and within a span the comparisons are made once, ahead of the
-// loop over lanes. The inside of a stencil then runs with no masks and no checks.
+// Index set splitting. Threads compare their index with bounds to check an access, treat a border
+// or clamp. Along a row of the grid, each such comparison changes its answer at most twice. So the
+// row is split into spans at those points, and the comparisons are hoisted out of each span's lane
+// loop. The interior of a stencil then runs with no masks and no checks.
 
 #include <cstdint>
 #include <functional>
@@ -17,9 +17,9 @@ class Spans {
  public:
   /// How a value changes from one thread of a span to the next.
   enum class Change : std::uint8_t {
-    kAnyhow,
-    kNot,
-    kSteadily,  ///< It is an int64 that rises by 0 or 1 with each.
+    kArbitrary,
+    kUniform,
+    kLinear,  ///< An int64 that rises by 0 or 1 with each.
   };
 
   Spans(const Program& threads, std::size_t lane_axis);
@@ -27,26 +27,26 @@ class Spans {
   Change change(Id id) const { return changes_[id]; }
 
   struct Start {
-    /// Of the first thread, for what does not change anyhow, with the step of what rises.
+    /// The first thread's uniform and linear values, and the steps of the linear ones.
     PerInstruction<Id> values, steps;
     Id length;
   };
-  /// Emits the start of the longest span from one thread on, of at most `longest`, which is not 0.
-  /// `leaf` gives a `kIndex` or a `kGroupIndex` for that thread.
+  /// Emits the `Start` of the longest span that begins at a given thread, up to `longest` > 0.
+  /// `leaf` gives that thread's `kIndex` or `kGroupIndex`.
   Start emit_start(Builder& builder, const std::function<Id(const Instruction&)>& leaf,
                    Id longest) const;
 
  private:
   Change classify(const Instruction& instruction, std::size_t lane_axis) const;
-  /// If it compares or clamps a rising value by a fixed one, which operand rises.
-  std::optional<std::size_t> rising_side(const Instruction& instruction) const;
+  /// If it compares or clamps a linear value by a uniform one, which operand is the linear one.
+  std::optional<std::size_t> linear_side(const Instruction& instruction) const;
   Id emit_step(Builder& builder, Id id, const Start& start) const;
   /// How many threads after the first give the same answers there, as a uint64 of at most `room`.
   Id emit_room(Builder& builder, Id id, const Start& start, Id room) const;
 
   const Program& threads_;
   PerInstruction<Change> changes_;
-  /// Whether a rising value is the index plus a small constant, and so cannot wrap around.
+  /// Whether a linear value is the index plus a small constant, and so cannot wrap around.
   PerInstruction<bool> is_near_index_;
 };
 

@@ -1,5 +1,5 @@
-// A back end has workgroups in one row, and threads in one row within each. This pass finds a
-// thread's place in a grid of any rank from those two numbers. The last axis is the fastest.
+// Back ends launch a 1-D grid of 1-D workgroups. This pass computes a thread's coordinates in a
+// grid of any rank from those two indices. The last axis varies fastest.
 
 #include "ir/core/grid.hpp"
 #include "ir/core/threads.hpp"
@@ -9,7 +9,7 @@
 namespace frit::ir {
 namespace {
 
-struct Place {
+struct Coordinates {
   std::vector<Id> index, group;
 };
 
@@ -19,26 +19,26 @@ std::vector<Id> unravel_to_int64(Builder& builder, Id position, std::span<const 
   return index;
 }
 
-Place place_in_workgroup(Builder& builder, const GridKernel& kernel) {
+Coordinates locate_in_workgroup(Builder& builder, const GridKernel& kernel) {
   const Id group = builder.emit(Op::kGroup, builder.position_type(), {});
   const Id thread = builder.emit(Op::kThread, builder.position_type(), {});
   std::vector<Id> sizes;
   for (const std::int64_t size : kernel.workgroup) sizes.push_back(builder.position(size));
-  Place place{.index = unravel_to_int64(builder, thread, sizes),
-              .group = unravel_to_int64(builder, group, emit_task_extents(builder, kernel))};
+  Coordinates at{.index = unravel_to_int64(builder, thread, sizes),
+                 .group = unravel_to_int64(builder, group, emit_task_extents(builder, kernel))};
   for (std::size_t axis = 0; axis < kernel.rank; ++axis) {
     const Id size = builder.constant(int64, kernel.workgroup[axis]);
-    place.index[axis] = builder.add(builder.multiply(place.group[axis], size), place.index[axis]);
+    at.index[axis] = builder.add(builder.multiply(at.group[axis], size), at.index[axis]);
   }
-  return place;
+  return at;
 }
 
-void copy_at(const Place& place, const Program& program, Builder& builder) {
+void copy_at(const Coordinates& at, const Program& program, Builder& builder) {
   PerInstruction<Id> renamed(program, kNone);
   for (Id id = 0; id < program.size(); ++id) {
     const Instruction& each = program[id];
-    renamed[id] = each.op == Op::kIndex        ? place.index[each.immediate]
-                  : each.op == Op::kGroupIndex ? place.group[each.immediate]
+    renamed[id] = each.op == Op::kIndex        ? at.index[each.immediate]
+                  : each.op == Op::kGroupIndex ? at.group[each.immediate]
                                                : builder.append(with_operands(each, renamed));
   }
 }
@@ -56,7 +56,7 @@ Program schedule_grid_for_gpu(const GridKernel& kernel, DType position_type) {
               kernel.program, builder);
     });
   } else {
-    copy_at(place_in_workgroup(builder, kernel), kernel.program, builder);
+    copy_at(locate_in_workgroup(builder, kernel), kernel.program, builder);
   }
   result = simplify(result);
   verify(result, Stage::kThreads);

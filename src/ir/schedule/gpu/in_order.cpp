@@ -1,6 +1,6 @@
-// A scan or a scatter on a GPU. One thread takes a row's points in turn, so there are no atomics
-// and the bits are the CPU's. A scatter's order matters only among points that meet in one place,
-// so several threads may go over a row if each place belongs to one of them.
+// A scan or a scatter on a GPU. One thread runs a row's points sequentially, so there are no
+// atomics and the bits are the CPU's. A scatter's order matters only among writes to one position,
+// so several threads may walk a row if each position belongs to just one of them.
 
 #include "ir/core/threads.hpp"
 #include "ir/schedule/body_emitter.hpp"
@@ -48,7 +48,7 @@ GpuStep schedule_in_order(const Kernel& kernel, const GpuMapping& mapping) {
     const std::vector<Id> index = emit_unravel(builder, task, extents);
     emitter.move_to(0, {index.begin() + 1, index.end()});
     emitter.hoist(outputs, ~kernel.space.kept_axes());
-    emitter.take_turns([&] {
+    emitter.for_each_in_order([&] {
       const Instruction& output = kernel.body[outputs[0]];
       if (output.op != Op::kScatter) return store_all();
       const Id share = emit_share_of(builder, emitter.value(output.operands[1]), extents[0]);

@@ -11,8 +11,7 @@ namespace {
 
 using Form = GpuMapping::Form;
 
-/// Each element of a chunk is a copy of the body. These bound the time to compile, and keep a
-/// thread's values in registers.
+/// A chunk unrolls the body. These bound the compile time, and keep its values in registers.
 constexpr int kMostUnrolledForRows = 4096;
 constexpr int kMostUnrolledForElements = 1600;
 constexpr std::size_t kMostRegisters = 128;
@@ -28,8 +27,7 @@ constexpr int kShortChunk = kReduceLanes / kTeamAcrossRows;
 constexpr std::int64_t kEnoughThreads = 1 << 16;
 constexpr std::int64_t kMostShares = 64;
 
-/// The classes of rows that can be held, shortest first. The last two are of use to rows with
-/// several passes alone.
+/// The row classes that can be held, shortest first. The last two pay only with several passes.
 constexpr std::array<GpuMapping, 5> kHeldAlongRows{{{Form::kHeld, 8, 4},
                                                     {Form::kHeld, kReduceLanes, 4},
                                                     {Form::kHeld, kReduceLanes, 16},
@@ -46,7 +44,7 @@ std::size_t registers_for(DType type) { return size_of(type) == 8 ? 2 : 1; }
 
 }  // namespace
 
-// Integers add up to the same in any order, so each thread of a large team brings only its total.
+// Integer sums do not depend on order, so each thread of a large team stages only its total.
 int staged_values(const GpuMapping& mapping, DType type) {
   return mapping.team > kReduceLanes && is_floating(type) ? kGroupSize * mapping.chunk : kGroupSize;
 }
@@ -82,7 +80,7 @@ GpuMapper::GpuMapper(const Kernel& kernel, const GpuTarget& target)
   width_ = choose_width();
 }
 
-// A long formula has time to spare for narrow loads.
+// A long formula is bound by arithmetic, so it loses nothing by narrow loads.
 int GpuMapper::choose_width() const {
   if (scatters_ || has_scattered_output_ || consecutive_.empty()) return 1;
   const std::size_t largest = std::ranges::max(consecutive_, {}, &Consecutive::size).size;

@@ -1,7 +1,7 @@
 #pragma once
 
-// How a kernel's iteration space is dealt out to a GPU's threads. It is chosen at each launch, from
-// a few classes, and a kernel is scheduled and built once for each class that it meets.
+// How a kernel's iteration space is mapped to a GPU's threads. It is chosen at each launch, from a
+// few classes, and a kernel is scheduled and built once for each class that it meets.
 
 #include <compare>
 #include <cstdint>
@@ -28,13 +28,13 @@ struct GpuMapping {
     /// A task is one block of a row. Each pass is a step of its own, and so is folding its results.
     kStepped,
     /// A task is a row of a kernel that runs in order. A scatter's rows may have several tasks,
-    /// each of which keeps to its share of the places.
+    /// each of which writes only its share of the positions.
     kInOrder,
   };
 
   Form form = Form::kElements;
   int team = 1;
-  /// How many elements each thread loads before it uses any, so that their delays overlap.
+  /// How many elements each thread loads before it uses any, to hide their latency.
   int chunk = 1;
   DType position_type = int32;
 
@@ -60,7 +60,7 @@ inline std::size_t argument_number(const Space& space, GpuArgument argument) {
   return space.argument_count() + static_cast<std::size_t>(argument);
 }
 
-/// How many values of this type a team must be able to lay out in workgroup memory.
+/// How many values of this type a team needs room for in workgroup memory.
 int staged_values(const GpuMapping& mapping, DType type);
 
 class GpuMapper {

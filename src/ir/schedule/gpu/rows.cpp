@@ -1,7 +1,6 @@
 // A kernel with reductions on a GPU: rows, columns and whole tensors alike. A team of threads takes
-// a row, or one block of a long row. Nothing that waits for other threads is inside a branch: teams
-// past the last task repeat it, threads past a row's end repeat its last element, and both merely
-// hold back their results.
+// a row, or one block of a long row. No barrier or exchange is inside a branch: teams past the last
+// task repeat it, threads past a row's end repeat its last element, and neither stores.
 
 #include "ir/core/threads.hpp"
 #include "ir/schedule/body_emitter.hpp"
@@ -95,7 +94,7 @@ class RowScheduler {
     return emit_clamp(builder_, task, tasks);
   }
 
-  /// Whether this thread speaks for its team.
+  /// Whether this thread stores its team's result.
   Id leads() {
     return both(has_task_, builder_.emit(Op::kEqual, {team_.member(), builder_.position(0)}));
   }
@@ -110,8 +109,8 @@ class RowScheduler {
     });
   }
 
-  /// Each reduction has a word for every row and block, and uses the first part of them. Once it
-  /// is finished, a row's value is its first block's.
+  /// Each reduction has a 64-bit word for every row and block; a narrower type is packed at the
+  /// start. Once the reduction is finished, a row's value is in its first block.
   void find_block_results(Id row) {
     const Id blocks = argument(GpuArgument::kBlocks);
     const Id words = builder_.multiply(argument(GpuArgument::kRows), blocks);
@@ -171,9 +170,9 @@ class RowScheduler {
   }
 
   void run_chunk(const Pass& pass, Id first, const PerInstruction<Id>& cells) {
-    const Held inputs = make_room(inputs_along_row(pass));
+    const HeldValues inputs = make_room(inputs_along_row(pass));
     if (!inputs.empty()) for_each_element(first, [&](Id) { hold(inputs); });
-    const Held kept =
+    const HeldValues kept =
         make_room(mapping_.form == Form::kHeld ? pass.worth_keeping : std::vector<Id>());
     for_each_element(first, [&](Id element) {
       const Id is_inside = builder_.emit(Op::kLess, {element, end_});
@@ -216,10 +215,10 @@ class RowScheduler {
   }
 
   /// Values of the body, each with an array that has room for a chunk of it.
-  using Held = std::vector<std::pair<Id, Id>>;
+  using HeldValues = std::vector<std::pair<Id, Id>>;
 
-  Held make_room(const std::vector<Id>& values) {
-    Held held;
+  HeldValues make_room(const std::vector<Id>& values) {
+    HeldValues held;
     for (const Id id : values) {
       if (std::exchange(is_held_[id], true)) continue;
       held.emplace_back(id,
@@ -229,7 +228,7 @@ class RowScheduler {
   }
 
   /// Puts the current element's values into their arrays, and has later loops take them from there.
-  void hold(const Held& held) {
+  void hold(const HeldValues& held) {
     for (const auto& [id, array] : held) {
       builder_.emit(Op::kStore, {array, slot_, emitter_.value(id)});
       emitter_.supply(id, [this, from = array] { return builder_.emit(Op::kLoad, {from, slot_}); });

@@ -56,8 +56,7 @@ Id Team::staging(DType type) {
   return entry->second;
 }
 
-/// Lays the row out in workgroup memory, where the first warp adds up its lanes. Every warp then
-/// gets their sums.
+/// Stages the row in workgroup memory. The first warp sums its lanes, and all warps get the sums.
 Id Team::add_up_lanes(const Instruction& reduction, Id cells_array, Id length) {
   const Id row = staging(reduction.type);
   const auto ahead = [&](Id from, Id steps, int step) {

@@ -11,8 +11,7 @@
 
 namespace frit::ir {
 
-/// Adds the upper half of the values onto the lower until one is left. Their number is a power of
-/// two.
+/// Adds the upper half of 2^n values onto the lower half until one value is left.
 Id emit_halving(Builder& builder, const Instruction& reduction, std::vector<Id> values);
 
 class Team {

@@ -166,7 +166,7 @@ def test_dtypes_are_promoted() -> None:
 
 @pytest.mark.parametrize("dtype", [frit.float16, frit.float32, frit.float64], ids=str)
 def test_what_a_stride_leaves_over_gets_no_gradient(dtype: frit.DType) -> None:
-    def slope(
+    def derivative(
         convolve: Callable[..., frit.Tensor], x: tuple[int, ...], w: tuple[int, ...]
     ) -> Array:
         weight = frit.ones(w, dtype=dtype)
@@ -174,8 +174,8 @@ def test_what_a_stride_leaves_over_gets_no_gradient(dtype: frit.DType) -> None:
         return to_numpy(total(frit.ones(x, dtype=dtype)))
 
     used = np.array([1, 1, 1, 1, 0, 0, 0])
-    np.testing.assert_array_equal(slope(frit.conv1d, (1, 1, 7), (1, 1, 4))[0, 0], used)
-    by_image = slope(frit.conv2d, (1, 1, 7, 7), (1, 1, 4, 4))
+    np.testing.assert_array_equal(derivative(frit.conv1d, (1, 1, 7), (1, 1, 4))[0, 0], used)
+    by_image = derivative(frit.conv2d, (1, 1, 7, 7), (1, 1, 4, 4))
     np.testing.assert_array_equal(by_image[0, 0], np.outer(used, used))
     weight = frit.ones((1, 1, 4), dtype=dtype)
     longer = frit.conv_transpose1d(weight[0, :, :1], weight, stride=4, output_padding=3)

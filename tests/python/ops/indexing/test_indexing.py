@@ -229,8 +229,8 @@ WRITES: dict[str, Callable[[frit.Tensor, Any, frit.Tensor], frit.Tensor]] = {
 
 @pytest.mark.parametrize("name", READS)
 def test_the_gradients_of_a_repeated_read_add_up(name: str) -> None:
-    slope = frit.grad(lambda x: frit.sum(READS[name](x, [0, 0, 2])))
-    assert slope(frit.ones(3)).tolist() == [2, 0, 1]
+    derivative = frit.grad(lambda x: frit.sum(READS[name](x, [0, 0, 2])))
+    assert derivative(frit.ones(3)).tolist() == [2, 0, 1]
 
 
 @pytest.mark.parametrize("name", WRITES)
@@ -238,8 +238,10 @@ def test_only_a_write_that_lasts_gets_a_gradient(name: str) -> None:
     def loss(x: frit.Tensor, source: frit.Tensor) -> frit.Tensor:
         return frit.sum(WRITES[name](x, [0, 2, -3], source) * [10, 20, 30])
 
-    slopes = [each.tolist() for each in frit.grad(loss, (0, 1))(frit.ones(3), frit.ones(3))]
-    assert slopes == ([[10, 20, 30], [10, 30, 10]] if "add" in name else [[0, 20, 0], [0, 30, 10]])
+    derivatives = [each.tolist() for each in frit.grad(loss, (0, 1))(frit.ones(3), frit.ones(3))]
+    assert derivatives == (
+        [[10, 20, 30], [10, 30, 10]] if "add" in name else [[0, 20, 0], [0, 30, 10]]
+    )
 
 
 def uses(x: frit.Tensor) -> list[tuple[str, Callable[[Any], frit.Tensor]]]:

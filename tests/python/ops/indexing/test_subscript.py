@@ -113,7 +113,7 @@ def test_assignments_match_numpy() -> None:
         assert_same(ours, after_assignment(x, index, value))
 
 
-def slopes(f: Callable[..., frit.Tensor], weights: Array, *inputs: frit.Tensor) -> Any:
+def derivatives(f: Callable[..., frit.Tensor], weights: Array, *inputs: frit.Tensor) -> Any:
     return frit.grad(lambda inputs: frit.sum(f(*inputs) * weights))(inputs)
 
 
@@ -125,7 +125,7 @@ def test_gradients_go_to_the_places_that_values_came_from() -> None:
         weights = normal(generator, named.shape)
         read = partial(lambda index, x: x[index], ours)
         expected = np.bincount(named.ravel(), weights.ravel(), x.size).reshape(x.shape)
-        assert_close(slopes(read, weights, laid_out(generator, x))[0], expected, 1e-12)
+        assert_close(derivatives(read, weights, laid_out(generator, x))[0], expected, 1e-12)
 
         value = normal(generator, value_shape(generator, named.shape))
         numbers = np.arange(x.size + value.size)
@@ -135,7 +135,7 @@ def test_gradients_go_to_the_places_that_values_came_from() -> None:
         expected = np.bincount(origins, weights.ravel(), numbers.size)
         write = partial(lambda index, x, value: assigned(x, index, value), ours)
         inputs = laid_out(generator, x), laid_out(generator, value)
-        by_x, by_value = slopes(write, weights, *inputs)
+        by_x, by_value = derivatives(write, weights, *inputs)
         assert_close(by_x, expected[own], 1e-12)
         assert_close(by_value, expected[given], 1e-12)
 

@@ -1,4 +1,4 @@
-"""Matrix products."""
+"""Matmuls."""
 
 import numpy as np
 import pytest
@@ -14,15 +14,15 @@ Shape = tuple[int, ...]
 def draw(generator: Generator) -> list[Shape]:
     """Two shapes. Batch axes may be missing or 1, and either operand may be a vector."""
     batch = shape(generator, 0, 3)
-    rows, depth, columns = shape(generator, 3, 3)
+    rows, k, columns = shape(generator, 3, 3)
 
     def operand(*matrix: int) -> Shape:
         if generator.random() < 0.2:
-            return (depth,)
+            return (k,)
         own = batch[generator.integers(len(batch) + 1) :]
         return (*(1 if generator.random() < 0.3 else extent for extent in own), *matrix)
 
-    return [operand(rows, depth), operand(depth, columns)]
+    return [operand(rows, k), operand(k, columns)]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
@@ -32,11 +32,9 @@ def test_values_and_gradients_agree_with_pytorch(dtype: str) -> None:
         compare(generator, frit.matmul, torch.matmul, *arrays)
 
 
-def test_products_that_get_a_kernel_of_their_own_are_exact() -> None:
+def test_matmuls_that_get_a_kernel_of_their_own_are_exact() -> None:
     for generator in seeds(25):
-        rows, depth, columns = generator.permutation(
-            generator.integers((16, 200, 330), (90, 300, 400))
-        )
+        rows, k, columns = generator.permutation(generator.integers((16, 200, 330), (90, 300, 400)))
         batch = [(), (), (2,), (3,)][generator.integers(4)]
 
         def operand(*matrix: int, g: Generator = generator, batch: Shape = batch) -> frit.Tensor:
@@ -47,7 +45,7 @@ def test_products_that_get_a_kernel_of_their_own_are_exact() -> None:
             x = frit.asarray(stored)[..., :width]
             return x if step == 1 else x.mT
 
-        a, b = operand(rows, depth), operand(depth, columns)
+        a, b = operand(rows, k), operand(k, columns)
         assert_same(a @ b, np.asarray(a) @ np.asarray(b))
 
 

@@ -178,9 +178,9 @@ def test_the_gradient_of_many_parts_is_not_a_sum_of_wholes() -> None:
         return frit.sum(frit.stack([row * row for row in frit.unstack(x)]))
 
     x = np.arange(60.0).reshape(20, 3)
-    slope = frit.grad(loss)(frit.asarray(x))
-    assert launches(slope) <= 20
-    assert_same(slope, 2 * x)
+    derivative = frit.grad(loss)(frit.asarray(x))
+    assert launches(derivative) <= 20
+    assert_same(derivative, 2 * x)
 
 
 def test_parts_are_differentiated_under_every_transform() -> None:

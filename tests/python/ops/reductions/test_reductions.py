@@ -86,7 +86,7 @@ def test_values_and_gradients_are_pytorchs_over_any_axes(name: str) -> None:
         )
         if name in TRUTHS:
             x = np.asarray(x * (generator.random(x.shape) < generator.choice([0.1, 0.9])))
-        if name == "std":  # Its slope at a constant row is rounding noise.
+        if name == "std":  # Its derivative at a constant row is rounding noise.
             x = np.asarray(x + generator.random(x.shape), x.dtype)
         given, keepdims = axes(generator, x.ndim), bool(generator.integers(2))
         options = {"axis": given} | ({"keepdims": keepdims} if name in REDUCTIONS else {})
@@ -243,17 +243,17 @@ def test_no_square_overflows_or_underflows(dtype: str) -> None:
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_norms_and_their_slopes_only_scale_with_the_row(dtype: str) -> None:
+def test_norms_and_their_derivatives_only_scale_with_the_row(dtype: str) -> None:
     limits, row = np.finfo(dtype), np.array([3, -4, 0, 12], dtype)
     powers = np.arange(limits.minexp - limits.nmant, limits.maxexp - 3)
     x = np.ldexp(row, powers[:, None])
     assert_same(frit.magnitude(x), np.ldexp(np.asarray(13, dtype), powers))
     for found in (frit.normalize(x), slope_at(frit.magnitude, x)):
         assert_same(found, np.broadcast_to(row / 13, x.shape))
-    inner = slice(limits.nmant, -20)  # Where the slope is a normal number too.
-    slope = np.ldexp(to_numpy(slope_at(frit.normalize, x[inner])), powers[inner, None])
-    exact = np.broadcast_to((1 - row * row.sum() / 169) / 13, slope.shape)
-    np.testing.assert_allclose(slope, exact, rtol=16 * limits.eps)
+    inner = slice(limits.nmant, -20)  # Where the derivative is a normal number too.
+    derivative = np.ldexp(to_numpy(slope_at(frit.normalize, x[inner])), powers[inner, None])
+    exact = np.broadcast_to((1 - row * row.sum() / 169) / 13, derivative.shape)
+    np.testing.assert_allclose(derivative, exact, rtol=16 * limits.eps)
 
 
 def test_a_large_mean_does_not_cancel_the_variance() -> None:
@@ -281,10 +281,10 @@ def test_infinite_rows_are_as_in_pytorch(name: str) -> None:
 @pytest.mark.parametrize("dtype", [*FLOATS, *COMPLEX])
 def test_the_gradient_of_a_product_is_right_at_zeros(dtype: str) -> None:
     x = np.array([[2, 0, 3], [0, 5, 0], [2, 4, 3]], dtype)
-    slope = slope_at(lambda y: frit.real(frit.prod(y, axis=1)), x)
-    assert slope.tolist() == [[0, 6, 0], [0, 0, 0], [12, 6, 8]]
-    slope = slope_at(lambda y: frit.real(frit.cumulative_prod(y, axis=1)), x)
-    assert slope.tolist() == [[1, 8, 0], [6, 0, 0], [17, 8, 8]]
+    derivative = slope_at(lambda y: frit.real(frit.prod(y, axis=1)), x)
+    assert derivative.tolist() == [[0, 6, 0], [0, 0, 0], [12, 6, 8]]
+    derivative = slope_at(lambda y: frit.real(frit.cumulative_prod(y, axis=1)), x)
+    assert derivative.tolist() == [[1, 8, 0], [6, 0, 0], [17, 8, 8]]
 
 
 @pytest.mark.parametrize("name", ["prod", "cumulative_prod"])

@@ -163,8 +163,8 @@ def test_every_nan_is_unique_and_the_first_zero_stands_for_both() -> None:
 
 
 def test_the_gradient_of_a_unique_value_goes_to_its_first_occurrence() -> None:
-    slope = frit.grad(lambda x: frit.sum(frit.unique_values(x) * [10, 20]))
-    assert slope(frit.asarray([5.0, 3.0, 5.0, 3.0])).tolist() == [20, 10, 0, 0]
+    derivative = frit.grad(lambda x: frit.sum(frit.unique_values(x) * [10, 20]))
+    assert derivative(frit.asarray([5.0, 3.0, 5.0, 3.0])).tolist() == [20, 10, 0, 0]
 
 
 def test_sorts_and_searches_work_under_vmap() -> None:

@@ -1,4 +1,4 @@
-"""Matrix products, at sizes around the generated kernel's tile of 64 x 64 x 16."""
+"""Matmuls, at sizes around the generated kernel's tile of 64 x 64 x 16."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -10,11 +10,11 @@ from conformance.case import Batch, Case, Run
 from conformance.inputs import LAYOUTS, Shape
 from support import DTYPES, Array
 
-# Rows, depth and columns.
+# Rows, K and columns.
 SIZES = ((2, 2, 2), (63, 15, 65), (64, 16, 64), (65, 17, 63), (129, 33, 9), (5, 130, 131))
 
 
-class Product(NamedTuple):
+class Matmul(NamedTuple):
     left: Shape
     right: Shape
     layouts: tuple[str, str] = ("contiguous", "contiguous")
@@ -27,8 +27,8 @@ class Product(NamedTuple):
         return a @ b
 
 
-def _matrices(left: str, right: str) -> list[Product]:
-    return [Product((m, k), (k, n), (left, right)) for m, k, n in SIZES]
+def _matrices(left: str, right: str) -> list[Matmul]:
+    return [Matmul((m, k), (k, n), (left, right)) for m, k, n in SIZES]
 
 
 FORMS = {
@@ -38,21 +38,21 @@ FORMS = {
     "transposed-both": _matrices("transposed", "transposed"),
     "offset": _matrices("misaligned", "padded"),
     "strided": _matrices("reversed", "stepped"),
-    "matrix-vector": [Product((m, k), (k,)) for m, k, _ in SIZES],
-    "vector-matrix": [Product((k,), (k, n)) for _, k, n in SIZES],
-    "dot": [Product((k,), (k,)) for k in (2, 17, 5000)],
-    "batched": [Product((3, m, k), (3, k, n)) for m, k, n in SIZES],
+    "matrix-vector": [Matmul((m, k), (k,)) for m, k, _ in SIZES],
+    "vector-matrix": [Matmul((k,), (k, n)) for _, k, n in SIZES],
+    "dot": [Matmul((k,), (k,)) for k in (2, 17, 5000)],
+    "batched": [Matmul((3, m, k), (3, k, n)) for m, k, n in SIZES],
     "broadcast": [
-        *(Product((2, 1, m, k), (3, k, n)) for m, k, n in SIZES),
-        Product((3, 65, 17), (17, 63)),
+        *(Matmul((2, 1, m, k), (3, k, n)) for m, k, n in SIZES),
+        Matmul((3, 65, 17), (17, 63)),
     ],
-    "degenerate": [Product((5, 0), (0, 70)), Product((0, 5), (5, 7)), Product((70, 1), (1, 66))],
+    "degenerate": [Matmul((5, 0), (0, 70)), Matmul((0, 5), (5, 7)), Matmul((70, 1), (1, 66))],
 }
 
 
-def _products(products: Sequence[Product], dtype: str, run: Run) -> Iterator[Batch]:
-    for product in products:
-        yield Batch({str(product): product.of(run, product.arrays(run, dtype))})
+def _matmuls(matmuls: Sequence[Matmul], dtype: str, run: Run) -> Iterator[Batch]:
+    for matmul in matmuls:
+        yield Batch({str(matmul): matmul.of(run, matmul.arrays(run, dtype))})
 
 
 def _special_values(run: Run) -> Iterator[Batch]:
@@ -62,16 +62,16 @@ def _special_values(run: Run) -> Iterator[Batch]:
     yield Batch({"product": run.put(a) @ run.put(b)})
 
 
-def product_cases() -> Iterator[Case]:
+def matmul_cases() -> Iterator[Case]:
     for dtype in DTYPES[1:]:
         for form in FORMS if dtype == "float32" else ("matrix", "matrix-vector"):
             essential = (dtype, form) == ("float32", "matrix")
-            program = partial(_products, FORMS[form], dtype)
+            program = partial(_matmuls, FORMS[form], dtype)
             yield Case(f"matmul/{dtype}/{form}", program, dtype, essential)
     yield Case("matmul/special-values", _special_values, essential=True)
 
 
 def brief_cases() -> Iterator[Case]:
     """Partial tiles on little data, for a simulator."""
-    products = [Product((65, 33), (33, 20)), Product((2, 20, 17), (17, 20)), Product((9, 9), (9,))]
-    yield Case("brief/matmul", partial(_products, products, "float32"))
+    matmuls = [Matmul((65, 33), (33, 20)), Matmul((2, 20, 17), (17, 20)), Matmul((9, 9), (9,))]
+    yield Case("brief/matmul", partial(_matmuls, matmuls, "float32"))
