@@ -40,6 +40,13 @@ add_test(NAME value_as_bool COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-on
          -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/kernel/value_as_bool.hpp)
 set_property(TEST value_as_bool PROPERTY PASS_REGULAR_EXPRESSION "In a kernel, use kernel::when")
 
+# And with each way to change a value.
+foreach(mistake IN ITEMS ASSIGN UPDATE SWAP LINE LANE STORE)
+  add_test(NAME value_changed_by_${mistake} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -DFRIT_${mistake}
+           -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/kernel/value_changed.hpp)
+  set_property(TEST value_changed_by_${mistake} PROPERTY PASS_REGULAR_EXPRESSION "Declare it as a kernel::Variable")
+endforeach()
+
 # A program that is linked to Open MPI itself. Its ranks stay on this machine.
 find_program(FRIT_MPIRUN mpirun)
 find_library(FRIT_MPI_LIBRARY libmpi.so.40)

@@ -242,19 +242,19 @@ auto custom_vjp(Forward forward, Backward backward) {
           rule = std::make_shared<Backward>(std::move(backward))](auto... arguments) {
     detail::FlatCall call(held.function, arguments...);
     using Result = typename decltype(call)::Result;
-    const auto hollow = std::make_shared<Result>();
+    const auto hollow = std::make_shared<std::optional<Result>>();
     const detail::Tensors results = detail::flat_custom_vjp(
         "custom_vjp", std::ref(call),
         [rule, hollow](const detail::Tensors& inputs, const detail::Tensors& outputs,
                        const detail::Tensors& cotangents) {
-          auto gradients = (*rule)(inputs, detail::with_tensors(*hollow, outputs),
-                                   detail::with_tensors(*hollow, cotangents));
+          auto gradients = (*rule)(inputs, detail::with_tensors(hollow->value(), outputs),
+                                   detail::with_tensors(hollow->value(), cotangents));
           static_assert(detail::kIsTree<decltype(gradients)>,
                         "backward must return a Tensor, or a vector or tuple of them.");
           return detail::tensors_in(std::move(gradients));
         },
         call.inputs());
-    *hollow = call.as_result(detail::Tensors(results.size()));
+    hollow->emplace(call.as_result(detail::Tensors(results.size())));
     return call.as_result(results);
   };
 }

@@ -28,6 +28,9 @@ class Operand {
 /// Converts each element. Floats become integers by truncation, which saturates and turns NaN into
 /// 0; integers wrap; any nonzero is true. A complex tensor can become only complex or bool.
 Tensor astype(const Tensor& x, DType dtype);
+/// The same bits as another dtype of that size. As a bool, any byte other than 0 is true. No
+/// gradient flows through a change of dtype.
+Tensor bitcast(const Tensor& x, DType dtype);
 
 /// `a + b`. Integers wrap, as in all arithmetic.
 Tensor add(const Operand& a, const Operand& b);
@@ -132,11 +135,6 @@ Tensor bitwise_left_shift(const Operand& a, const Operand& b);
 /// `a >> b`, on integers. Such a count gives 0, or -1 for a negative `a`.
 Tensor bitwise_right_shift(const Operand& a, const Operand& b);
 
-namespace detail {
-/// `target = value`, unless that is a mistake in a kernel.
-Tensor& update(Tensor& target, Tensor value);
-}  // namespace detail
-
 // Each operator calls its function. `a += b` rebinds `a`; `&&` and `||` do not short-circuit.
 
 inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }
@@ -168,16 +166,16 @@ inline Tensor operator+(const Tensor& x) { return positive(x); }
 inline Tensor operator-(const Tensor& x) { return negative(x); }
 inline Tensor operator~(const Tensor& x) { return bitwise_invert(x); }
 inline Tensor operator!(const Tensor& x) { return logical_not(x); }
-inline Tensor& operator+=(Tensor& a, const Operand& b) { return detail::update(a, a + b); }
-inline Tensor& operator-=(Tensor& a, const Operand& b) { return detail::update(a, a - b); }
-inline Tensor& operator*=(Tensor& a, const Operand& b) { return detail::update(a, a * b); }
-inline Tensor& operator/=(Tensor& a, const Operand& b) { return detail::update(a, a / b); }
-inline Tensor& operator%=(Tensor& a, const Operand& b) { return detail::update(a, a % b); }
-inline Tensor& operator&=(Tensor& a, const Operand& b) { return detail::update(a, a & b); }
-inline Tensor& operator|=(Tensor& a, const Operand& b) { return detail::update(a, a | b); }
-inline Tensor& operator^=(Tensor& a, const Operand& b) { return detail::update(a, a ^ b); }
-inline Tensor& operator<<=(Tensor& a, const Operand& b) { return detail::update(a, a << b); }
-inline Tensor& operator>>=(Tensor& a, const Operand& b) { return detail::update(a, a >> b); }
+inline Tensor& operator+=(Tensor& a, const Operand& b) { return a = a + b; }
+inline Tensor& operator-=(Tensor& a, const Operand& b) { return a = a - b; }
+inline Tensor& operator*=(Tensor& a, const Operand& b) { return a = a * b; }
+inline Tensor& operator/=(Tensor& a, const Operand& b) { return a = a / b; }
+inline Tensor& operator%=(Tensor& a, const Operand& b) { return a = a % b; }
+inline Tensor& operator&=(Tensor& a, const Operand& b) { return a = a & b; }
+inline Tensor& operator|=(Tensor& a, const Operand& b) { return a = a | b; }
+inline Tensor& operator^=(Tensor& a, const Operand& b) { return a = a ^ b; }
+inline Tensor& operator<<=(Tensor& a, const Operand& b) { return a = a << b; }
+inline Tensor& operator>>=(Tensor& a, const Operand& b) { return a = a >> b; }
 
 }  // namespace frit
 #pragma GCC visibility pop

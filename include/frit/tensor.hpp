@@ -14,6 +14,9 @@
 #include "frit/scalar.hpp"
 #include "frit/shape.hpp"
 
+namespace frit {
+class Counted;
+}
 namespace frit::graph {
 class Node;
 }
@@ -42,10 +45,11 @@ class Tensor {
   Tensor& operator=(Tensor other) & noexcept {
     std::swap(node_, other.node_);
     std::swap(history_, other.history_);
+    note_assignment();
     return *this;
   }
   ~Tensor() {
-    if (node_ != nullptr) release();
+    if (node_ != nullptr || mark_ != nullptr) release();
   }
 
   /// False for a default-constructed or moved-from handle.
@@ -110,11 +114,14 @@ class Tensor {
   friend struct tensor::Internals;
 
   void release() noexcept;
+  void note_assignment() noexcept;
   void read(DType as, void* destination) const;
   void read_item(DType as, void* destination) const;
 
   graph::Node* node_ = nullptr;
   tensor::AutogradNode* history_ = nullptr;  // Null unless the value comes from a tracked tensor.
+  // Set by an assignment in a kernel's branch or loop. It stays with the handle, not the value.
+  Counted* mark_ = nullptr;
 };
 
 /// Evaluates the tensor and lays out its values as NumPy's `str` does.

@@ -1,125 +1,108 @@
-"""Finds mistakes in a kernel's branches and loops that only their Python source shows.
+"""Finds the mistakes in a kernel's branches and loops that no call to frit shows.
 
-A block is run once, to record it. So a jump out of it, or a name that it rebinds, would act on all
-threads and for one turn, and no call to frit would tell.
+Python runs a block once, to trace it. So a jump out of it, or a name that it rebinds, would act on
+all threads and for one turn. The running frames show both.
 """
 
-import ast
-import functools
-import linecache
-import warnings
-from collections.abc import Iterable, Iterator
-from types import FrameType
-from typing import NamedTuple
+import itertools
+import sys
+import traceback
+from collections.abc import Iterator, Set
+from types import FrameType, FunctionType, SimpleNamespace
 
 from frit import errors
+from frit._captures import is_library
+from frit._control_flow import locate
 from frit._core import Tensor
-from frit._kernel_core import Variable
+from frit._kernel_core import Array, Variable, identity_of
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_SCOPES = (*_FUNCTIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-
-
-class _Facts(NamedTuple):
-    # Describes its first jump out of a `with`.
-    jump: str | None = None
-    # The names that it assigns, and that the next turn or the code after it reads.
-    carried: frozenset[str] = frozenset()
+# How far below a name items and attributes are watched, as in `self.tile[i][j]`.
+_DEPTH = 3
 
 
-def _jumps_out_of(node: ast.AST) -> Iterator[ast.stmt]:
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.Return | ast.Break | ast.Continue):
-            yield child
-        elif isinstance(child, ast.For | ast.While):
-            yield from (jump for jump in _jumps_out_of(child) if isinstance(jump, ast.Return))
-        elif not isinstance(child, (ast.expr, *_FUNCTIONS)):
-            yield from _jumps_out_of(child)
+def _users_frames() -> Iterator[FrameType]:
+    """From the one that has called frit, out to the kernel's function."""
+
+    def is_frit(frame: FrameType) -> bool:
+        return frame.f_globals.get("__package__") == "frit"
+
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return itertools.takewhile(lambda each: not is_frit(each), itertools.dropwhile(is_frit, frames))
 
 
-def _uses(nodes: Iterable[ast.AST | None]) -> Iterator[ast.Name]:
-    """The reads and the assignments of names, in the order in which they run."""
-    for node in filter(None, nodes):
-        if isinstance(node, ast.Name):
-            yield node
-        elif isinstance(node, _SCOPES):
-            names = [each for each in ast.walk(node) if isinstance(each, ast.Name)]
-            own = {each.arg for each in ast.walk(node) if isinstance(each, ast.arg)}
-            own |= {each.id for each in names if isinstance(each.ctx, ast.Store)}
-            yield from (each for each in names if each.id not in own)
-        elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
-            read = ast.copy_location(ast.Name(node.target.id, ast.Load()), node)
-            yield from _uses([read, node.value, node.target])
-        elif isinstance(node, ast.Assign):
-            yield from _uses([node.value, *node.targets])
-        elif isinstance(node, ast.AnnAssign | ast.NamedExpr):
-            yield from _uses([node.value, node.target])
-        elif isinstance(node, ast.For):
-            yield from _uses([node.iter, node.target, *node.body, *node.orelse])
-        else:
-            yield from _uses(ast.iter_child_nodes(node))
+def _names_in(frame: FrameType) -> dict[str, object]:
+    used = frame.f_globals.keys() & frame.f_code.co_names
+    return {name: frame.f_globals[name] for name in used} | dict(frame.f_locals)
 
 
-def _read_first(uses: Iterable[ast.Name]) -> set[str]:
-    first = {each.id: each for each in reversed(list(uses))}
-    return {name for name, each in first.items() if isinstance(each.ctx, ast.Load)}
+def _parts_of(value: object, depth: int = _DEPTH) -> Iterator[tuple[str, object]]:
+    """The values and numbers within an object, each with its path, such as `.tile[0]`."""
+    if isinstance(value, list | tuple | dict):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        parts = [(f"[{key!r}]", part) for key, part in list(items) if not isinstance(key, Tensor)]
+    elif isinstance(value, SimpleNamespace) or not is_library(type(value).__module__):
+        parts = [(f".{key}", part) for key, part in getattr(value, "__dict__", {}).items()]
+    else:
+        return
+    for path, part in parts:
+        if isinstance(part, Tensor | Variable | Array | int | float):
+            yield path, part
+        elif depth > 1:
+            yield from ((path + rest, each) for rest, each in _parts_of(part, depth - 1))
 
 
-def _facts_of(block: ast.With | ast.For, function: ast.FunctionDef) -> _Facts:
-    end = block.end_lineno or block.lineno
-    live = _read_first(each for each in _uses(function.body) if each.lineno > end)
-    assigned = {each.id for each in _uses(block.body) if isinstance(each.ctx, ast.Store)}
-    if isinstance(block, ast.For):
-        conditions = [each for each in ast.walk(block.iter) if isinstance(each, ast.Lambda)]
-        live |= _read_first(_uses([*conditions, block.target, *block.body]))
-    elif jump := next(_jumps_out_of(block), None):
-        return _Facts(f"`{type(jump).__name__.lower()}` on line {jump.lineno}")
-    return _Facts(carried=frozenset(assigned & live))
-
-
-@functools.lru_cache(8)
-def _blocks_by_line(source: str) -> dict[int, tuple[ast.With | ast.For, ast.FunctionDef]]:
-    """For each line in the head of a block, that block and the innermost function around it."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Python has given them once already.
-            tree = ast.parse(source)
-    except SyntaxError:
-        return {}
+def _contents_of(frame: FrameType) -> dict[tuple[str, str], object]:
+    """For each name and each path below it, something that differs once it holds another value."""
     return {
-        line: (block, function)
-        for function in ast.walk(tree)
-        if isinstance(function, ast.FunctionDef)
-        for block in ast.walk(function)
-        if isinstance(block, ast.With | ast.For)
-        for line in range(block.lineno, max(block.lineno + 1, block.body[0].lineno))
+        (name, path): identity_of(part) if isinstance(part, Tensor) else (id(part), part)
+        for name, value in _names_in(frame).items()
+        if value is not None
+        for path, part in [("", value), *_parts_of(value)]
     }
 
 
-_cached_facts_of = functools.lru_cache(256)(_facts_of)
+def _uses_any(function: object, names: Set[str]) -> bool:
+    return isinstance(function, FunctionType) and not names.isdisjoint(
+        (*function.__code__.co_freevars, *function.__code__.co_names)
+    )
+
+
+def _readers_of(name: str, frame: FrameType) -> set[str]:
+    """The name itself, and those of the functions that use it, directly or through each other."""
+    names, readers = _names_in(frame), {name}
+    while more := {key for key, each in names.items() if _uses_any(each, readers)} - readers:
+        readers |= more
+    return readers
 
 
 class Watch:
-    """Checks the block that a frame is entering, if its source is at hand."""
+    """Compares the user's frames at the start and the end of a block."""
 
-    def __init__(self, op: str, frame: FrameType) -> None:
-        source = "".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals))
-        found = _blocks_by_line(source).get(frame.f_lineno)
-        jump, carried = _cached_facts_of(*found) if found else _Facts()
-        if jump:
-            raise errors.ValueError(
-                f"{op}: the {jump} would skip the code after it for all threads, since Python "
-                "runs it while the kernel is recorded. Put that code in a branch, or use break_if."
-            )
-        self._op, self._frame, self._line = op, frame, frame.f_lineno
-        self._before = {name: frame.f_locals.get(name) for name in sorted(carried)}
+    def __init__(self, op: str, condition: object = None) -> None:
+        """`condition` is a function that runs before each turn."""
+        self._op, self._condition = op, condition
+        self._entries = {
+            frame: (frame.f_lineno, locate(frame)[1], _contents_of(frame))
+            for frame in _users_frames()
+        }
 
     def check_end(self) -> None:
-        for name, before in self._before.items():
-            is_value = isinstance(before, Tensor | Variable | int | float)
-            if is_value and self._frame.f_locals.get(name) is not before:
+        for frame in filter(self._entries.__contains__, _users_frames()):
+            line, entry, before = self._entries[frame]
+            flow, now = locate(frame)
+            if flow.jumps_out(entry, now):
                 raise errors.ValueError(
-                    f"{self._op}: the block on line {self._line} rebinds `{name}`, which Python "
-                    f"does once, for all threads. Make it a Variable before the block, and write "
-                    f"`{name}.value = ...` or `{name} += ...`."
+                    f"{self._op}: a `return`, `break` or `continue` leaves the block on line "
+                    f"{line}. Python does that once, for all threads. Put the code that it skips "
+                    "in a branch, or use break_if."
                 )
+            for (name, path), content in _contents_of(frame).items():
+                if before.get((name, path), content) == content:
+                    continue
+                readers = _readers_of(name, frame)
+                if _uses_any(self._condition, readers) or flow.reads_later(now, name, readers):
+                    raise errors.ValueError(
+                        f"{self._op}: the block on line {line} rebinds `{name}{path}`, which "
+                        "Python does once, for all threads. Make it a Variable before the block, "
+                        f"and write `{name}{path}.value = ...` or `{name}{path} += ...`."
+                    )

@@ -1,6 +1,6 @@
-"""Notices when something that a recorded function reads from outside has changed.
+"""Notices when something that a traced function reads from outside has changed.
 
-A record holds such values as constants, so it must then be made again. They are found by the names
+A trace holds such values as constants, so it must then be made again. They are found by the names
 in the function's code and in its helpers': closures, globals, defaults, attributes and items. Each
 call reads them all again, so the search must not spread to what is merely near.
 """
@@ -45,7 +45,7 @@ def _is_standard(module: str | None) -> bool:
 
 
 @functools.lru_cache(1024)
-def _is_library(module: str | None) -> bool:
+def is_library(module: str | None) -> bool:
     """That includes what is installed and does not use frit, whose code may have no end."""
     contents = getattr(sys.modules.get(module or ""), "__dict__", {})
     is_installed = "-packages" in (contents.get("__file__") or "")
@@ -77,7 +77,7 @@ def _outline_of(array: Any) -> str:
 
 
 def _elements_of(array: Any) -> bytes | str | None:
-    """A record refuses large tensors, but a function may pick numbers out of them."""
+    """A trace refuses large tensors, but a function may pick numbers out of them."""
     if hasattr(array, "tobytes"):
         return bytes(array.tobytes())
     if not isinstance(array, Tensor):
@@ -119,7 +119,7 @@ class _Owner:
         self.is_opened = False
         self.own: Mapping[str, object] = getattr(value, "__dict__", {})
         classes = (value if isinstance(value, type) else type(value)).__mro__
-        self.classes = [each for each in classes if not _is_library(each.__module__)]
+        self.classes = [each for each in classes if not is_library(each.__module__)]
 
     def places(self, name: str) -> Iterable[_Read]:
         """In each class that has the name, since `super` reaches those that are hidden."""
@@ -178,7 +178,7 @@ class _Search:
             self._reach(_GIVEN, value.func, value.args, value.keywords)
         elif isinstance(value, property):
             self._reach(name, value.fget)
-        elif not (isinstance(value, types.ModuleType) and _is_library(value.__name__)):
+        elif not (isinstance(value, types.ModuleType) and is_library(value.__name__)):
             self._enter_items(name, value)
             self._owners[id(value)] = _Owner(value)
 
@@ -208,7 +208,7 @@ class _Search:
         self._used |= names.used
         self._whole |= names.whole
         self._reach(_GIVEN, function.__defaults__, function.__kwdefaults__)
-        if not _is_library(module):
+        if not is_library(module):
             for name in names.globals:
                 self._follow(name, functools.partial(function.__globals__.get, name))
             for name in names.imports:
@@ -246,7 +246,7 @@ def _is_same_plain_value(now: object, before: object) -> bool:
 
 
 class Captures:
-    """What the roots, which are functions and their constants, reached when they were recorded."""
+    """What the roots, which are functions and their constants, reached when they were traced."""
 
     def __init__(self, *roots: object) -> None:
         self._roots = roots
@@ -259,12 +259,12 @@ class Captures:
                 return True
         return self._is_stale
 
-    def watching(self, record: Callable[[_Given], _Result]) -> Callable[[_Given], _Result]:
-        """`record`, which calls the functions. What they change themselves does not count."""
+    def watching(self, trace: Callable[[_Given], _Result]) -> Callable[[_Given], _Result]:
+        """`trace`, which calls the functions. What they change themselves does not count."""
 
         def watched(given: _Given) -> _Result:
             self._is_stale = self.have_changed()
-            result = record(given)
+            result = trace(given)
             self._found = _Search(self._roots).found
             return result
 

@@ -46,7 +46,7 @@ def _on_values(name: str, f: Callable[..., object]) -> Callable[[list[Tensor]], 
     return flat
 
 
-def _new_records(
+def _new_traces(
     f: _Function, slopes: _Function | None, name: str
 ) -> tuple[_kernel_core.ElementFunction, Captures]:
     captures = Captures(f, slopes)
@@ -65,12 +65,12 @@ class ElementFunction:
     ) -> None:
         functools.update_wrapper(self, f)
         self._definition = f, slopes, name
-        self._records = _new_records(*self._definition)
+        self._traces = _new_traces(*self._definition)
 
     def _current(self) -> _kernel_core.ElementFunction:
-        if self._records[1].have_changed():
-            self._records = _new_records(*self._definition)
-        return self._records[0]
+        if self._traces[1].have_changed():
+            self._traces = _new_traces(*self._definition)
+        return self._traces[0]
 
     def __call__(self, *operands: object) -> Any:
         """Tensors broadcast and keep their dtypes, and numbers are run-time scalars."""
@@ -95,7 +95,7 @@ def elementwise(
     """Turns a function of single values into an operation that broadcasts and fuses.
 
     `f` is written in `frit.kernel`'s language, and returns a value or a tuple of them. It is
-    recorded for each set of dtypes, and again when what it captures has changed. Unless it loops,
+    traced for each set of dtypes, and again when what it captures has changed. Unless it loops,
     it has derivatives of every order. `slopes` gives them by hand: it takes the operands and then
     the results, and returns each result's partial derivative by each operand, result by result.
     """

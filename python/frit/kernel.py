@@ -1,13 +1,12 @@
-"""The kernel language. A kernel is a Python function that frit calls once, to record one thread.
+"""The kernel language. A kernel is a Python function that frit calls once, to trace one thread.
 
 Its values are tensors without axes, whose elements are only known when the kernel runs, and its
 lines are tensors with one short axis. All of frit's operators and math functions apply to them.
-Python's own `if` and `for` run during the recording; `when` and `loop` run in the kernel.
+Python's own `if` and `for` run during tracing; `when` and `loop` run in the kernel.
 """
 
 import contextlib
 import functools
-import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
@@ -31,6 +30,7 @@ from frit._kernel_core import (
     group_size,
     group_sum,
     local_index,
+    private_array,
     shared_array,
 )
 
@@ -59,6 +59,7 @@ __all__ = [
     "loop",
     "loop_while",
     "otherwise",
+    "private_array",
     "shared_array",
     "when",
 ]
@@ -69,10 +70,10 @@ _Shape = SupportsIndex | Sequence[SupportsIndex]
 _MOST_SETS_OF_CONSTANTS = 256
 
 
-def _watch(op: str) -> "Watch":
+def _watch(op: str, condition: object = None) -> "Watch":
     from frit._blocks import Watch  # Like `inspect`, it is too slow to import with frit.
 
-    return Watch(op, sys._getframe(2))
+    return Watch(op, condition)
 
 
 class _Branch(contextlib.AbstractContextManager[None]):
@@ -80,13 +81,13 @@ class _Branch(contextlib.AbstractContextManager[None]):
         self._begin = begin
 
     def __enter__(self) -> None:
-        self._watch = _watch("when")
         self._block = self._begin()
+        self._watch = _watch("when")
 
     def __exit__(self, error: object, *_: object) -> None:
         if error is None:
-            self._watch.check_end()
             _kernel_core.end_block(self._block)
+            self._watch.check_end()
 
     def __bool__(self) -> bool:
         raise errors.TypeError("when: write `with when(condition):`, not `if`.")
@@ -110,11 +111,11 @@ def loop(
     A step that is a value must be positive, or the body never runs.
     """
     begin, end = (0, start) if stop is None else (start, stop)
-    watch = _watch("loop")
     block, counter = _kernel_core.begin_counted_loop(begin, end, step)
+    watch = _watch("loop")
     yield counter
-    watch.check_end()
     _kernel_core.end_block(block)
+    watch.check_end()
 
 
 def loop_while(condition: Callable[[], Tensor | bool]) -> Iterator[None]:
@@ -124,12 +125,12 @@ def loop_while(condition: Callable[[], Tensor | bool]) -> Iterator[None]:
             "loop_while: the condition is tested before each turn, so it must be a function. Put "
             "`lambda:` before it."
         )
-    watch = _watch("loop_while")
     block = _kernel_core.begin_loop()
+    watch = _watch("loop_while", condition)
     break_if(logical_not(condition()))
     yield None
-    watch.check_end()
     _kernel_core.end_block(block)
+    watch.check_end()
 
 
 def _is_many(outputs: object) -> bool:
@@ -145,7 +146,7 @@ class Kernel:
 
     Its positional parameters are a launch's arguments and then its outputs. A tensor with axes
     arrives as an `Array`, as does each output; a number, or a tensor without axes, as a run-time
-    value. Keyword arguments are compile-time constants, which arrive as they are. It is recorded
+    value. Keyword arguments are compile-time constants, which arrive as they are. It is traced
     once for each set of dtypes, ranks and constants, and again when what it captures has changed.
     """
 
@@ -168,7 +169,7 @@ class Kernel:
             if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
         ]
 
-        def record(constants: dict[str, Hashable], parameters: list[Any]) -> None:
+        def trace(constants: dict[str, Hashable], parameters: list[Any]) -> None:
             try:
                 signature.bind(*parameters, **constants)
             except TypeError as error:
@@ -184,7 +185,7 @@ class Kernel:
             _text: str, /, **constants: Hashable
         ) -> tuple[_kernel_core.Kernel, Captures]:
             captures = Captures(function, constants)
-            body = captures.watching(functools.partial(record, constants))
+            body = captures.watching(functools.partial(trace, constants))
             return _kernel_core.Kernel(title, body, workgroup, check_bounds, names), captures
 
         self._title, self._specialise = title, specialise

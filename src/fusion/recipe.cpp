@@ -34,12 +34,6 @@ Key key_of(const Recipe& recipe, const runtime::Device& device) {
 using lang::Value;
 using math::Element;
 
-/// An element has been rounded already.
-Value bits_of_half(Value element, DType dtype) {
-  return dtype == bfloat16 ? cast(bitcast(element, uint32) >> 16, uint16)
-                           : math::to_half_bits(element, dtype);
-}
-
 /// An operation without a formula, as one instruction for each part of the element.
 Element trace_parts(const ir::Instruction& whole, const std::vector<Element>& operands) {
   const DType dtype = whole.type;
@@ -52,7 +46,7 @@ Element trace_parts(const ir::Instruction& whole, const std::vector<Element>& op
       const auto& [own_dtype, re, im] = operands[i];
       const Value value = part == 1 && is_complex(own_dtype) ? im : re;
       instruction.operands[i] =
-          (as_bits && is_half(own_dtype) ? bits_of_half(value, dtype) : value).id();
+          (as_bits && is_half(own_dtype) ? math::bits_of_half(value, dtype) : value).id();
     }
     return Value::of(lang::Tracing::builder().append(instruction));
   };

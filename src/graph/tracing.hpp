@@ -7,12 +7,6 @@
 
 #include "graph/node.hpp"
 
-#pragma GCC visibility push(default)
-namespace frit {
-class Tensor;
-}
-#pragma GCC visibility pop
-
 namespace frit::graph {
 
 /// Set in the `tracer` of every node that is a kernel's value.
@@ -30,8 +24,6 @@ class KernelTrace {
   virtual void adopt(Node& node) = 0;
   /// The dtype of run-time scalars that are not integers.
   virtual DType scalar_float() const = 0;
-  /// Throws if `+=` on that handle would be lost, because a branch or a loop is recorded once.
-  virtual void check_update(const Tensor& target) const = 0;
 
   /// The innermost on this thread, or null.
   static KernelTrace*& active();

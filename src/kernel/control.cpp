@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "kernel/trace.hpp"
+#include "tensor/assignment_watch.hpp"
 
 namespace frit::kernel {
 namespace {
@@ -24,50 +25,51 @@ Tensor as_condition(const Trace& trace, const Operand& operand, std::string_view
   return trace.converted(operand, bool_, what);
 }
 
-std::vector<std::shared_ptr<Cell>> live_cells(Trace& trace) {
-  std::erase_if(trace.cells, [](const std::weak_ptr<Cell>& cell) { return cell.expired(); });
-  std::vector<std::shared_ptr<Cell>> cells;
-  for (const std::weak_ptr<Cell>& each : trace.cells) {
-    if (auto cell = each.lock(); cell != nullptr && trace.is_open(cell->block))
-      cells.push_back(cell);
+std::vector<std::shared_ptr<TracedVariable>> live_variables(Trace& trace) {
+  std::erase_if(trace.variables,
+                [](const std::weak_ptr<TracedVariable>& variable) { return variable.expired(); });
+  std::vector<std::shared_ptr<TracedVariable>> variables;
+  for (const std::weak_ptr<TracedVariable>& each : trace.variables) {
+    if (auto variable = each.lock(); variable != nullptr && trace.is_open(variable->block))
+      variables.push_back(variable);
   }
-  return cells;
+  return variables;
 }
 
 /// Before paths part or join, what was written to a variable as a plain tensor becomes an
 /// assignment.
 void settle_variables(Trace& trace) {
-  for (const std::shared_ptr<Cell>& cell : live_cells(trace)) {
-    const Tensor& content = *cell->content;
-    if (content.defined() && &tensor::node_of(content) != &tensor::node_of(cell->known))
-      assign(trace, *cell, content);
+  for (const std::shared_ptr<TracedVariable>& variable : live_variables(trace)) {
+    const Tensor& content = *variable->content;
+    if (content.defined() && &tensor::node_of(content) != &tensor::node_of(variable->known))
+      assign(trace, *variable, content);
   }
 }
 
 /// Where paths join, variables may hold other values than those last assigned.
 void read_variables_again(Trace& trace) {
-  for (const std::shared_ptr<Cell>& cell : live_cells(trace)) {
+  for (const std::shared_ptr<TracedVariable>& variable : live_variables(trace)) {
     Ids ids;
-    for (const ir::Id variable : cell->variables)
-      ids.push_back(trace.builder().emit(Op::kRead, {variable}));
-    *cell->content = cell->known = trace.value_of(ids, cell->known.dtype(), cell->known.shape());
+    for (const ir::Id lane : variable->lanes)
+      ids.push_back(trace.builder().emit(Op::kRead, {lane}));
+    variable->hold(trace.value_of(ids, variable->known.dtype(), variable->known.shape()));
   }
 }
 
 std::uint64_t open_loop(Trace& trace) {
   if (trace.mode == Trace::Mode::kSelecting) {
     trace.reject<ValueError>(
-        "it has a loop now, and had none when it was first recorded. It must do the same each "
+        "it has a loop now, and had none when it was first traced. It must do the same each "
         "time.");
   }
   settle_variables(trace);
   trace.builder().emit(Op::kLoop);
-  trace.open(Block::Kind::kLoop);
+  trace.open(TracedBlock::Kind::kLoop);
   read_variables_again(trace);
   return trace.block().serial;
 }
 
-std::uint64_t begin_branch(Trace& trace, Block::Kind kind, const Tensor& condition) {
+std::uint64_t begin_branch(Trace& trace, TracedBlock::Kind kind, const Tensor& condition) {
   settle_variables(trace);
   if (trace.mode == Trace::Mode::kBranching) {
     const ir::Id holds = trace.ids_of(condition)[0];
@@ -77,17 +79,39 @@ std::uint64_t begin_branch(Trace& trace, Block::Kind kind, const Tensor& conditi
   return trace.block().serial;
 }
 
+/// Traces the body of a block that has just begun, and ends the block.
+void trace_body(std::uint64_t block, const std::function<void()>& body) {
+  const tensor::AssignmentWatch watch;
+  if (body) body();
+  detail::end_block(block);
+  // A function is traced with branches first, so a trace with selects has nothing new to find.
+  const Trace& trace = Trace::current("when");
+  if (trace.mode == Trace::Mode::kSelecting || !watch.has_survivors()) return;
+  trace.reject<ValueError>(
+      "a branch or a loop assigns to a Tensor from outside it, which C++ does once, for all "
+      "threads. Make that a Variable.");
+}
+
 }  // namespace
+
+std::uintptr_t detail::identity_of(const Tensor& x) {
+  const graph::Node& node = tensor::node_of(x);
+  const Trace& trace = Trace::current("when");
+  const bool has_ended = graph::is_kernel_value(node) && !trace.is_open(node.tracer);
+  // With selects, values do not end with their branch. As above, there is nothing new to find.
+  if (has_ended || trace.mode == Trace::Mode::kSelecting) return 0;
+  return reinterpret_cast<std::uintptr_t>(&node);
+}
 
 std::uint64_t detail::begin_when(const Operand& condition) {
   Trace& trace = Trace::current("when");
-  return begin_branch(trace, Block::Kind::kWhen, as_condition(trace, condition, "when"));
+  return begin_branch(trace, TracedBlock::Kind::kWhen, as_condition(trace, condition, "when"));
 }
 
 std::uint64_t detail::begin_otherwise() {
   Trace& trace = Trace::current("otherwise");
   if (trace.block().last_when == nullptr) trace.reject<ValueError>("otherwise must follow a when.");
-  return begin_branch(trace, Block::Kind::kOtherwise,
+  return begin_branch(trace, TracedBlock::Kind::kOtherwise,
                       logical_not(trace.block().last_when->condition));
 }
 
@@ -127,7 +151,7 @@ std::pair<std::uint64_t, Value> detail::begin_counted_loop(const Operand& begin,
 void detail::end_block(std::uint64_t block) {
   Trace& trace = Trace::current("when");
   settle_variables(trace);
-  Block closed = trace.close(block);
+  TracedBlock closed = trace.close(block);
   if (trace.mode == Trace::Mode::kBranching) {
     if (closed.may_fault && !closed.has_barrier)
       trace.builder().emit(Op::kBreakIf, {trace.builder().emit(Op::kRead, {closed.has_faulted})});
@@ -136,43 +160,38 @@ void detail::end_block(std::uint64_t block) {
     trace.builder().emit(Op::kEnd);
     read_variables_again(trace);
   }
-  Block& outer = trace.block();
-  if (closed.kind == Block::Kind::kOtherwise) {
+  TracedBlock& outer = trace.block();
+  if (closed.kind == TracedBlock::Kind::kOtherwise) {
     std::ranges::set_intersection(closed.fills, outer.last_when->fills,
                                   std::inserter(outer.fills, outer.fills.end()));
   }
-  outer.last_when =
-      closed.kind == Block::Kind::kWhen ? std::make_shared<Block>(std::move(closed)) : nullptr;
+  outer.last_when = closed.kind == TracedBlock::Kind::kWhen
+                        ? std::make_shared<TracedBlock>(std::move(closed))
+                        : nullptr;
 }
 
 void when(const Operand& condition, const std::function<void()>& then,
           const std::function<void()>& otherwise) {
-  std::uint64_t block = detail::begin_when(condition);
-  if (then) then();
-  detail::end_block(block);
-  if (!otherwise) return;
-  block = detail::begin_otherwise();
-  otherwise();
-  detail::end_block(block);
+  trace_body(detail::begin_when(condition), then);
+  if (otherwise) trace_body(detail::begin_otherwise(), otherwise);
 }
 
 void loop(const Operand& begin, const Operand& end, const Operand& step,
           const std::function<void(const Value&)>& body) {
   const auto [block, counter] = detail::begin_counted_loop(begin, end, step);
-  body(counter);
-  detail::end_block(block);
+  trace_body(block, [&, &i = counter] { body(i); });
 }
 
 void loop_while(const std::function<Value()>& condition, const std::function<void()>& body) {
-  const std::uint64_t block = detail::begin_loop();
-  break_if(logical_not(as_condition(Trace::current("loop_while"), condition(), "loop_while")));
-  body();
-  detail::end_block(block);
+  trace_body(detail::begin_loop(), [&] {
+    break_if(logical_not(as_condition(Trace::current("loop_while"), condition(), "loop_while")));
+    body();
+  });
 }
 
 void break_if(const Operand& condition) {
   Trace& trace = Trace::current("break_if");
-  if (trace.block().kind != Block::Kind::kLoop) {
+  if (trace.block().kind != TracedBlock::Kind::kLoop) {
     trace.reject<ValueError>(
         "break_if must be directly in a loop. In a branch, move it out and join the conditions "
         "with &.");

@@ -5,7 +5,7 @@
 #include "frit/evaluation.hpp"
 #include "frit/kernel/threads.hpp"
 #include "kernel/deferred.hpp"
-#include "kernel/storage.hpp"
+#include "kernel/trace.hpp"
 #include "runtime/cache.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/timeline.hpp"

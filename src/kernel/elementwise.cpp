@@ -1,5 +1,5 @@
-// The derivative of an element function is another: its slopes. Unless the user gives them, they
-// are what reverse mode makes of the function on single values, so they have slopes in turn.
+// An element function's derivatives are an element function too. Unless the user gives them as
+// `slopes`, they come from reverse mode on single values, so they can be differentiated in turn.
 
 #include "frit/kernel/elementwise.hpp"
 
@@ -9,7 +9,7 @@
 #include "frit/kernel/threads.hpp"
 #include "frit/views.hpp"
 #include "graph/tracing.hpp"
-#include "kernel/element_record.hpp"
+#include "kernel/element_trace.hpp"
 #include "kernel/trace.hpp"
 #include "ops/elementwise/definition.hpp"
 #include "ops/shared.hpp"
@@ -24,7 +24,7 @@ using tensor::node_of;
 bool is_differentiable(const Tensor& x) { return is_floating(x.dtype()) && !node_of(x).is_weak; }
 
 /// Each result's partial derivative by each operand, result by result.
-Tensors derive_slopes(const FlatFunction& f, const Tensors& operands) {
+Tensors partial_derivatives(const FlatFunction& f, const Tensors& operands) {
   Tensors primals;
   std::ranges::copy_if(operands, std::back_inserter(primals), is_differentiable);
   const auto among_operands = [&](const Tensors& chosen, bool with_zeros) {
@@ -36,14 +36,14 @@ Tensors derive_slopes(const FlatFunction& f, const Tensors& operands) {
   };
   const auto [results, pull_back] = frit::detail::flat_vjp(
       [&](const Tensors& leaves) { return f(among_operands(leaves, false)); }, primals);
-  Tensors slopes;
+  Tensors derivatives;
   for (std::size_t chosen = 0; chosen < results.size(); ++chosen) {
     Tensors cotangents;
     for (const Tensor& result : results)
       cotangents.push_back(full_like(result, cotangents.size() == chosen ? 1 : 0));
-    std::ranges::copy(among_operands(pull_back(cotangents), true), std::back_inserter(slopes));
+    std::ranges::copy(among_operands(pull_back(cotangents), true), std::back_inserter(derivatives));
   }
-  return slopes;
+  return derivatives;
 }
 
 /// Within another kernel, the function is only a helper. Lines go through it lane by lane.
@@ -63,7 +63,7 @@ Tensors call_inline(const FlatFunction& f, const Tensors& values, const Shape& s
   return results;
 }
 
-/// A thread's element of an operand. A number gets the dtype that the function was recorded for.
+/// A thread's element of an operand. A number gets the dtype that the function was traced for.
 Value element_of(Trace& trace, const detail::Parameter& parameter, DType dtype, const Value& i) {
   if (const auto* array = std::get_if<Array>(&parameter)) return (*array)[i];
   const auto& value = std::get<Value>(parameter);
@@ -91,14 +91,14 @@ Kernel as_whole_kernel(const std::string& name, const FlatFunction& f,
 }
 
 /// The operands and the outputs of that kernel.
-std::pair<Operands, Launch> flatten(const ElementRecord& record, const Operands& operands,
+std::pair<Operands, Launch> flatten(const ElementTrace& trace, const Operands& operands,
                                     const Shape& shape, Device device) {
   Tensors flat;
   for (const Tensor& each : operands.tensors())
     flat.push_back(each.size() == 1 ? reshape(each, {})
                                     : reshape(broadcast_to(each, shape), {element_count(shape)}));
   Launch launch;
-  for (const DType dtype : record.result_dtypes())
+  for (const DType dtype : trace.result_dtypes())
     launch.outputs.push_back(empty({element_count(shape)}, {dtype, device}));
   return {operands.with(flat), launch};
 }
@@ -107,11 +107,11 @@ std::pair<Operands, Launch> flatten(const ElementRecord& record, const Operands&
 
 namespace detail {
 
-class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
+class ElementTraceCache : public std::enable_shared_from_this<ElementTraceCache> {
  public:
   using Owner = std::shared_ptr<const void>;
 
-  ElementVariants(std::string name, bool is_derivative)
+  ElementTraceCache(std::string name, bool is_derivative)
       : name_(std::move(name)), is_derivative_(is_derivative) {}
 
   Tensors call(const FlatFunction& f, const FlatFunction& slopes, const Operands& operands,
@@ -120,17 +120,17 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
     const auto is_kernel_value = [](const Tensor& x) { return graph::is_kernel_value(node_of(x)); };
     const bool is_inline = std::ranges::any_of(operands.tensors(), is_kernel_value);
     if (is_inline && !slopes) return call_inline(f, as_values(operands), shape);
-    const std::shared_ptr<const Variant> variant = is_inline ? nullptr : find(f, operands);
+    const std::shared_ptr<const Entry> entry = is_inline ? nullptr : find(f, operands);
     const auto forward = [&](const Tensors& tensors) {
       const Operands known = operands.with(tensors);
-      return is_inline ? call_inline(f, as_values(known), shape) : apply(*variant, known, shape);
+      return is_inline ? call_inline(f, as_values(known), shape) : apply(*entry, known, shape);
     };
-    if (!slopes && variant->record.has_loops()) {
+    if (!slopes && entry->trace.has_loops()) {
       return frit::detail::flat_custom_vjp(
           name_, forward, no_backward(name_, "It has a loop, so give its slopes by hand"),
           operands.tensors());
     }
-    const auto backward = [self = shared_from_this(), f = variant ? variant->unchanged : f, slopes,
+    const auto backward = [self = shared_from_this(), f = entry ? entry->unchanged : f, slopes,
                            owner, numbers = operands.with(Tensors(operands.tensors().size()))](
                               const Tensors& inputs, const Tensors& results,
                               const Tensors& cotangents) {
@@ -140,19 +140,18 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
   }
 
   std::string source(std::string_view language, const FlatFunction& f, const Operands& operands) {
-    const std::shared_ptr<const Variant> variant = find(f, operands);
-    const auto [flat, launch] =
-        flatten(variant->record, operands, ops::common_shape(name_, operands.tensors()),
-                device_of(operands));
-    return variant->whole.source(language, launch, flat.list());
+    const std::shared_ptr<const Entry> entry = find(f, operands);
+    const auto [flat, launch] = flatten(
+        entry->trace, operands, ops::common_shape(name_, operands.tensors()), device_of(operands));
+    return entry->whole.source(language, launch, flat.list());
   }
 
  private:
   static constexpr std::size_t kCacheWords = std::size_t{1} << 12;
 
-  struct Variant {
-    ElementRecord record;
-    /// The function, for the further records that slopes and `whole` need. It throws if it no
+  struct Entry {
+    ElementTrace trace;
+    /// The function, for the further traces that derivatives and `whole` need. It throws if it no
     /// longer does what it did, as they would then be another function's.
     FlatFunction unchanged;
     Kernel whole;
@@ -162,7 +161,7 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
     return tensor::Internals::handle(common_device(name_, operands.tensors()));
   }
 
-  /// The operands as values of the kernel that is being recorded. Numbers become weak ones.
+  /// The operands as values of the kernel that is being traced. Numbers become weak ones.
   Tensors as_values(const Operands& operands) const {
     Tensors values =
         operands.as_tensors(device_of(operands), graph::KernelTrace::for_value().scalar_float());
@@ -173,7 +172,7 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
     return values;
   }
 
-  std::shared_ptr<const Variant> find(const FlatFunction& f, const Operands& operands) {
+  std::shared_ptr<const Entry> find(const FlatFunction& f, const Operands& operands) {
     const DType scalar_float = scalar_float_among(operands.tensors());
     std::vector<OperandType> types;
     Key key;
@@ -185,55 +184,56 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
       key.push_back(to_bits(types.back().dtype) << 1 | to_bits(is_number));
     }
     if (types.empty()) fail<TypeError>("{}: needs at least one operand.", name_);
-    return variants_.get(key, [&] {
-      const auto record = [name = name_, f, types, scalar_float, is_derivative = is_derivative_] {
-        return ElementRecord(name, f, types, scalar_float, is_derivative);
+    return cache_.get(key, [&] {
+      const auto trace = [name = name_, f, types, scalar_float, is_derivative = is_derivative_] {
+        return ElementTrace(name, f, types, scalar_float, is_derivative);
       };
-      ElementRecord first = record();
-      const FlatFunction unchanged = [name = name_, f, record,
+      ElementTrace first = trace();
+      const FlatFunction unchanged = [name = name_, f, trace,
                                       program = first.key()](const Tensors& values) {
-        if (record().key() == program) return f(values);
+        if (trace().key() == program) return f(values);
         fail<ValueError>(
-            "{}: had to be recorded again, and has changed since the first time. Pass random "
+            "{}: had to be traced again, and has changed since the first time. Pass random "
             "draws, and captured values that change, as operands.",
             name);
       };
-      return std::make_shared<Variant>(Variant{
-          std::move(first), unchanged, as_whole_kernel(name_, unchanged, types, scalar_float)});
+      return std::make_shared<Entry>(Entry{std::move(first), unchanged,
+                                           as_whole_kernel(name_, unchanged, types, scalar_float)});
     });
   }
 
-  Tensors apply(const Variant& variant, const Operands& operands, const Shape& shape) const {
-    if (variant.record.fuses())
-      return variant.record.make_nodes(
+  Tensors apply(const Entry& entry, const Operands& operands, const Shape& shape) const {
+    if (entry.trace.fuses())
+      return entry.trace.make_nodes(
           operands.as_tensors(device_of(operands), scalar_float_among(operands.tensors())), shape);
-    const auto [flat, launch] = flatten(variant.record, operands, shape, device_of(operands));
-    Tensors results = variant.whole.call(launch, flat.list());
+    const auto [flat, launch] = flatten(entry.trace, operands, shape, device_of(operands));
+    Tensors results = entry.whole.call(launch, flat.list());
     for (Tensor& result : results) result = reshape(result, shape);
     return results;
   }
 
-  Tensors slopes_at(const FlatFunction& f, const FlatFunction& given, const Operands& operands,
-                    const Tensors& results, const Owner& owner) {
-    std::call_once(has_slopes_, [&] {
-      slopes_ = std::make_shared<ElementVariants>("the slopes of " + name_, !given);
+  Tensors derivatives_at(const FlatFunction& f, const FlatFunction& given, const Operands& operands,
+                         const Tensors& results, const Owner& owner) {
+    std::call_once(has_derivatives_, [&] {
+      derivatives_ = std::make_shared<ElementTraceCache>("the slopes of " + name_, !given);
     });
     if (!given)
-      return slopes_->call([f](const Tensors& values) { return derive_slopes(f, values); }, nullptr,
-                           operands, owner);
+      return derivatives_->call(
+          [f](const Tensors& values) { return partial_derivatives(f, values); }, nullptr, operands,
+          owner);
     std::vector<Operand> all = operands.list();
     all.insert(all.end(), results.begin(), results.end());
-    return slopes_->call(given, nullptr, Operands(all), owner);
+    return derivatives_->call(given, nullptr, Operands(all), owner);
   }
 
   Tensors pull_back(const FlatFunction& f, const FlatFunction& given, const Operands& operands,
                     const Tensors& results, const Tensors& cotangents, const Owner& owner) {
     const std::vector<Operand> inputs = operands.list();
-    const Tensors slopes = slopes_at(f, given, operands, results, owner);
-    if (slopes.size() != results.size() * inputs.size()) {
+    const Tensors derivatives = derivatives_at(f, given, operands, results, owner);
+    if (derivatives.size() != results.size() * inputs.size()) {
       fail<ValueError>("{}: it has {} operands and {} results, so it needs {} slopes, not {}.",
                        name_, inputs.size(), results.size(), results.size() * inputs.size(),
-                       slopes.size());
+                       derivatives.size());
     }
     Tensors gradients;
     for (std::size_t input = 0; input < inputs.size(); ++input) {
@@ -245,7 +245,7 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
         const DType dtype =
             widened(promote(name_, results[result].dtype(), inputs[input].tensor()->dtype()));
         const Tensor term = ops::chain(astype(cotangents[result], dtype),
-                                       astype(slopes[result * inputs.size() + input], dtype));
+                                       astype(derivatives[result * inputs.size() + input], dtype));
         total = total.defined() ? total + term : term;
       }
     }
@@ -254,23 +254,23 @@ class ElementVariants : public std::enable_shared_from_this<ElementVariants> {
 
   std::string name_;
   bool is_derivative_;
-  runtime::Cache<const Variant> variants_{kCacheWords};
-  std::once_flag has_slopes_;
-  std::shared_ptr<ElementVariants> slopes_;
+  runtime::Cache<const Entry> cache_{kCacheWords};
+  std::once_flag has_derivatives_;
+  std::shared_ptr<ElementTraceCache> derivatives_;
 };
 
-ElementRecords::ElementRecords(std::string name)
-    : variants_(std::make_shared<ElementVariants>(std::move(name), false)) {}
+ElementTraces::ElementTraces(std::string name)
+    : cache_(std::make_shared<ElementTraceCache>(std::move(name), false)) {}
 
-Tensors ElementRecords::call(const FlatFunction& f, const FlatFunction& slopes,
-                             const std::vector<Operand>& operands,
-                             const std::shared_ptr<const void>& owner) const {
-  return variants_->call(f, slopes, Operands(operands), owner);
+Tensors ElementTraces::call(const FlatFunction& f, const FlatFunction& slopes,
+                            const std::vector<Operand>& operands,
+                            const std::shared_ptr<const void>& owner) const {
+  return cache_->call(f, slopes, Operands(operands), owner);
 }
 
-std::string ElementRecords::source(std::string_view language, const FlatFunction& f,
-                                   const std::vector<Operand>& operands) const {
-  return variants_->source(language, f, Operands(operands));
+std::string ElementTraces::source(std::string_view language, const FlatFunction& f,
+                                  const std::vector<Operand>& operands) const {
+  return cache_->source(language, f, Operands(operands));
 }
 
 }  // namespace detail

@@ -4,7 +4,7 @@
 
 #include "ir/core/threads.hpp"
 #include "ir/passes/divergence.hpp"
-#include "kernel/storage.hpp"
+#include "kernel/trace.hpp"
 #include "ops/shared.hpp"
 #include "runtime/cache.hpp"
 #include "runtime/timeline.hpp"
@@ -42,17 +42,17 @@ detail::Parameter declare(Trace& trace, const ParameterType& type, std::string n
   if (type.kind == ParameterKind::kConstant) return type.constant;
   if (type.kind == ParameterKind::kScalar)
     return trace.weak_value_of(builder.emit(Op::kArgument, type.dtype, {}, argument));
-  Storage storage{
-      .kind = type.kind == ParameterKind::kOutput ? Storage::Kind::kOutput : Storage::Kind::kInput,
-      .name = std::move(name),
-      .dtype = type.dtype,
-      .memory = builder.emit(Op::kBuffer, stored_as(type.dtype), {}, argument),
-      .extents = {},
-      .block = trace.block().serial,
-      .number = number};
+  TracedArray storage{.kind = type.kind == ParameterKind::kOutput ? TracedArray::Kind::kOutput
+                                                                  : TracedArray::Kind::kInput,
+                      .name = std::move(name),
+                      .dtype = type.dtype,
+                      .elements = {builder.emit(Op::kBuffer, stored_as(type.dtype), {}, argument)},
+                      .extents = {},
+                      .block = trace.block().serial,
+                      .number = number};
   for (std::size_t axis = 0; axis < type.rank; ++axis)
     storage.extents.push_back(builder.emit(Op::kArgument, int64, {}, argument + 1 + axis));
-  Array array(std::make_shared<Storage>(std::move(storage)));
+  Array array(std::make_shared<TracedArray>(std::move(storage)));
   if (type.kind == ParameterKind::kLoaded) return array[Position(std::span<const Operand>())];
   return array;
 }

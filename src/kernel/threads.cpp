@@ -4,8 +4,7 @@
 
 #include "frit/kernel/control.hpp"
 #include "ir/core/threads.hpp"
-#include "ir/schedule/loops.hpp"
-#include "kernel/storage.hpp"
+#include "kernel/trace.hpp"
 
 namespace frit::kernel {
 namespace {
@@ -16,8 +15,8 @@ using Word = lang::Value;
 static_assert(kMaxGroupSize == ir::kGroupSize && kMaxGroupBytes == ir::kLeastSharedBytes);
 
 /// The running trace, for a function that asks about the grid.
-struct Asking {
-  explicit Asking(std::string_view own_what)
+struct GridQuery {
+  explicit GridQuery(std::string_view own_what)
       : what(own_what), trace(Trace::current(what)), grid(trace.grid(what)) {}
 
   const Shape& workgroup() const {
@@ -67,113 +66,132 @@ struct Asking {
 using Combine = Tensor (*)(const Operand&, const Operand&);
 
 /// The fold of `ir::Op::kReduce`, over the threads' numbers.
-ir::Id fold_over_group(const Asking& asking, ir::Id value, Combine combine) {
-  Trace& trace = asking.trace;
+ir::Id fold_over_group(const GridQuery& query, ir::Id value, Combine combine) {
+  Trace& trace = query.trace;
   const DType dtype = trace.builder().type(value);
-  const std::int64_t size = element_count(asking.workgroup());
-  if (asking.grid.scratch_in_use.insert(dtype).second) asking.reserve(size, dtype);
-  const ir::Id scratch = asking.grid.scratch.at(dtype);
-  const Word thread = asking.thread();
-  const auto load = [&](Word position) {
-    return trace.builder().emit(Op::kLoad, {scratch, position.id_as(int64)});
-  };
-  trace.builder().emit(Op::kStore, {scratch, thread.id(), value});
+  const std::int64_t size = element_count(query.workgroup());
+  if (query.grid.scratch_in_use.insert(dtype).second) query.reserve(size, dtype);
+  const lang::Array scratch{query.grid.scratch.at(dtype)};
+  const Word thread = query.thread();
+  const auto load = [&](Word position) { return trace.value_of({scratch[position].id()}, dtype); };
+  scratch.at(thread) = Word::of(value);
   barrier();
   for (std::int64_t left = size, half = 0; left > 1; left = half) {
     half = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(left)) / 2);
-    emit_if(trace.builder(), (thread < left - half).id(), [&] {
-      const Tensor own = trace.value_of({load(thread)}, dtype);
-      const ir::Id both =
-          trace.ids_of(combine(own, trace.value_of({load(thread + half)}, dtype)))[0];
-      trace.builder().emit(Op::kStore, {scratch, thread.id(), both});
+    lang::when(thread < left - half, [&] {
+      const Tensor own = load(thread);
+      scratch.at(thread) = Word::of(trace.ids_of(combine(own, load(thread + half)))[0]);
     });
     barrier();
   }
-  const ir::Id result = load(0);
+  const ir::Id result = scratch[0].id();
   barrier();
   return result;
 }
 
 Value reduce_over_group(std::string_view what, const Value& x, Combine combine) {
-  const Asking asking(what);
+  const GridQuery query(what);
   Ids results;
-  for (const ir::Id id : asking.trace.ids_of(x))
-    results.push_back(fold_over_group(asking, id, combine));
-  return astype(asking.trace.value_of(results, widened(x.dtype()), x.shape()), x.dtype());
+  for (const ir::Id id : query.trace.ids_of(x))
+    results.push_back(fold_over_group(query, id, combine));
+  return astype(query.trace.value_of(results, widened(x.dtype()), x.shape()), x.dtype());
+}
+
+/// The number of elements in a new array, which must be fit for a kernel.
+std::int64_t checked_count(const GridQuery& query, const Shape& shape, DType dtype) {
+  check_shape(query.trace.name, shape);
+  if (element_count(shape) == 0)
+    query.trace.reject<ValueError>("{} needs elements, and the shape {} has none.", query.what,
+                                   shape);
+  if (is_complex(dtype)) query.trace.reject<TypeError>("{} is real, not {}.", query.what, dtype);
+  return element_count(shape);
+}
+
+Array make_array(Trace& trace, TracedArray::Kind kind, const std::string& name, const Shape& shape,
+                 DType dtype, lang::Array elements) {
+  Ids extents;
+  for (const std::int64_t extent : shape) extents.push_back(trace.builder().position(extent));
+  return Array(std::make_shared<TracedArray>(
+      TracedArray{kind, name, dtype, elements, extents, trace.block().serial}));
 }
 
 }  // namespace
 
 Value global_index(std::int64_t axis) {
-  const Asking asking("global_index");
-  return asking.trace.value_of({asking.grid.indices[asking.axis_of(axis)]}, int64);
+  const GridQuery query("global_index");
+  return query.trace.value_of({query.grid.indices[query.axis_of(axis)]}, int64);
 }
 
 Value grid_size(std::int64_t axis) {
-  const Asking asking("grid_size");
-  return asking.trace.weak_value_of(asking.leaf(Op::kArgument, asking.axis_of(axis)).id());
+  const GridQuery query("grid_size");
+  return query.trace.weak_value_of(query.leaf(Op::kArgument, query.axis_of(axis)).id());
 }
 
 Value local_index(std::int64_t axis) {
-  const Asking asking("local_index");
-  asking.workgroup();
-  return asking.trace.value_of({asking.local_index(asking.axis_of(axis)).id()}, int64);
+  const GridQuery query("local_index");
+  query.workgroup();
+  return query.trace.value_of({query.local_index(query.axis_of(axis)).id()}, int64);
 }
 
 Value group_index(std::int64_t axis) {
-  const Asking asking("group_index");
-  asking.workgroup();
-  return asking.trace.value_of({asking.leaf(Op::kGroupIndex, asking.axis_of(axis)).id()}, int64);
+  const GridQuery query("group_index");
+  query.workgroup();
+  return query.trace.value_of({query.leaf(Op::kGroupIndex, query.axis_of(axis)).id()}, int64);
 }
 
 Value group_count(std::int64_t axis) {
-  const Asking asking("group_count");
-  const std::int64_t size = asking.workgroup()[asking.axis_of(axis)];
-  return asking.trace.weak_value_of(
-      ((asking.leaf(Op::kArgument, asking.axis_of(axis)) + (size - 1)) / size).id());
+  const GridQuery query("group_count");
+  const std::int64_t size = query.workgroup()[query.axis_of(axis)];
+  return query.trace.weak_value_of(
+      ((query.leaf(Op::kArgument, query.axis_of(axis)) + (size - 1)) / size).id());
 }
 
 std::int64_t group_size(std::int64_t axis) {
-  const Asking asking("group_size");
-  return asking.workgroup()[asking.axis_of(axis)];
+  const GridQuery query("group_size");
+  return query.workgroup()[query.axis_of(axis)];
+}
+
+Array private_array(const Shape& shape, DType dtype) {
+  const GridQuery query("private_array");
+  const std::int64_t count = checked_count(query, shape, dtype);
+  query.grid.private_bytes += count * static_cast<std::int64_t>(size_of(dtype));
+  if (query.grid.private_bytes > kMaxPrivateBytes) {
+    query.trace.reject<ValueError>(
+        "it needs {} bytes of private arrays, and the limit on every device is {}. Use an output "
+        "with a row for each thread.",
+        query.grid.private_bytes, kMaxPrivateBytes);
+  }
+  const lang::Array elements = lang::private_array(static_cast<int>(count), stored_as(dtype));
+  lang::loop(0, count, 1, [&](Word i) { elements.at(i) = 0; });
+  return make_array(query.trace, TracedArray::Kind::kPrivate,
+                    fmt::format("private array {}", query.grid.private_arrays++), shape, dtype,
+                    elements);
 }
 
 Array shared_array(const Shape& shape, DType dtype) {
-  const Asking asking("shared_array");
-  Trace& trace = asking.trace;
-  const std::int64_t size = element_count(asking.workgroup());
-  check_shape(trace.name, shape);
-  const std::int64_t count = element_count(shape);
-  if (count == 0)
-    trace.reject<ValueError>("a shared array needs elements, and the shape {} has none.", shape);
-  if (is_complex(dtype)) trace.reject<TypeError>("a shared array is real, not {}.", dtype);
-  if (trace.blocks().size() > 1)
-    trace.reject<ValueError>("a shared array must be declared outside branches and loops.");
-  asking.reserve(count, dtype);
-  ir::Builder& builder = trace.builder();
-  const ir::Id memory =
-      ir::emit_array(builder, Op::kSharedArray, stored_as(dtype), static_cast<int>(count));
-  const Word thread = asking.thread();
-  emit_for(builder, builder.position(0), builder.position(count), size, [&](ir::Id first) {
-    const Word position = Word::of(first) + thread;
-    const ir::Id is_inside =
-        count % size == 0 ? builder.constant(bool_, true) : (position < count).id();
-    builder.emit(Op::kStoreIf,
-                 {memory, position.id(), is_inside, builder.constant(stored_as(dtype), 0)});
+  const GridQuery query("shared_array");
+  const auto size = static_cast<int>(element_count(query.workgroup()));
+  const std::int64_t count = checked_count(query, shape, dtype);
+  if (query.trace.blocks().size() > 1)
+    query.trace.reject<ValueError>("a shared array must be declared outside branches and loops.");
+  query.reserve(count, dtype);
+  const lang::Array elements = lang::shared_array(static_cast<int>(count), stored_as(dtype));
+  const Word thread = query.thread();
+  lang::loop(0, count, size, [&](Word first) {
+    const Word position = first + thread;
+    elements.at(position, count % size == 0 ? std::nullopt : std::optional(position < count)) = 0;
   });
   barrier();
-  Ids extents;
-  for (const std::int64_t extent : shape) extents.push_back(builder.position(extent));
-  return Array(std::make_shared<Storage>(
-      Storage{Storage::Kind::kShared, fmt::format("shared array {}", asking.grid.shared_arrays++),
-              dtype, memory, extents, trace.block().serial}));
+  return make_array(query.trace, TracedArray::Kind::kShared,
+                    fmt::format("shared array {}", query.grid.shared_arrays++), shape, dtype,
+                    elements);
 }
 
 void barrier() {
-  const Asking asking("barrier");
-  asking.workgroup();
-  asking.trace.builder().emit(Op::kBarrier);
-  for (Block& block : asking.trace.blocks()) block.has_barrier = true;
+  const GridQuery query("barrier");
+  query.workgroup();
+  query.trace.builder().emit(Op::kBarrier);
+  for (TracedBlock& block : query.trace.blocks()) block.has_barrier = true;
 }
 
 Value group_sum(const Value& x) { return reduce_over_group("group_sum", x, add); }

@@ -18,7 +18,7 @@ Trace::Trace(std::string own_name, Mode own_mode, DType scalar_float)
     : name(std::move(own_name)),
       mode(own_mode),
       scalar_float_(scalar_float),
-      recording_(program_),
+      tracing_(program_),
       blocks_{{.serial = graph::kKernelValue | tensor::next_serial()}},
       outer_(std::exchange(active(), this)) {}
 
@@ -30,7 +30,7 @@ Trace& Trace::current(std::string_view what) {
 }
 
 bool Trace::is_open(std::uint64_t serial) const {
-  return std::ranges::count(blocks_, serial, &Block::serial) > 0;
+  return std::ranges::count(blocks_, serial, &TracedBlock::serial) > 0;
 }
 
 void Trace::check_visible(std::uint64_t serial, std::string_view what) const {
@@ -71,21 +71,6 @@ void Trace::adopt(Node& node) {
   node.tracer = blocks_[mode == Mode::kSelecting ? 0 : blocks_.size() - 1].serial;
   check_usable(node);
   new_nodes_.emplace_back(&node);
-}
-
-void Trace::check_update(const Tensor& target) const {
-  const auto is_target = [&](const std::weak_ptr<Cell>& each) {
-    const std::shared_ptr<Cell> cell = each.lock();
-    return cell != nullptr && cell->content == &target;
-  };
-  const auto loop =
-      std::ranges::find(blocks_.rbegin(), blocks_.rend(), Block::Kind::kLoop, &Block::kind);
-  if (loop == blocks_.rend() || node_of(target).tracer >= loop->serial ||
-      std::ranges::any_of(cells, is_target))
-    return;
-  reject<ValueError>(
-      "a loop updates a value from outside it, which its next turn would not see. Make that a "
-      "Variable.");
 }
 
 ir::Id Trace::emit(const Term& term) {
@@ -179,20 +164,20 @@ Tensor Trace::as_index(const Operand& operand, std::string_view what) const {
   return astype(*value, int64);
 }
 
-void Trace::open(Block::Kind kind, const Tensor& condition) {
+void Trace::open(TracedBlock::Kind kind, const Tensor& condition) {
   blocks_.push_back({.kind = kind,
                      .serial = graph::kKernelValue | tensor::next_serial(),
                      .condition = condition});
 }
 
-Block Trace::close(std::uint64_t serial) {
+TracedBlock Trace::close(std::uint64_t serial) {
   if (block().serial != serial) {
     reject<ValueError>(
         "a branch or a loop was left before its end, as by break, return or an exception. Its body "
-        "is recorded only once: use break_if, or when.");
+        "is traced only once: use break_if, or when.");
   }
   builder();
-  Block closed = std::move(block());
+  TracedBlock closed = std::move(block());
   blocks_.pop_back();
   return closed;
 }

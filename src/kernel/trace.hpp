@@ -1,6 +1,6 @@
 #pragma once
 
-// The recording of one kernel or element function. Operations on its values make nodes as they do
+// The trace of one kernel or element function. Operations on its values make nodes as they do
 // on any tensor, and the trace sees each. Before every statement it takes the new ones apart into
 // terms, and emits those as the IR of one thread.
 
@@ -14,7 +14,7 @@
 #include "frit/kernel/launch.hpp"
 #include "graph/tracing.hpp"
 #include "kernel/terms.hpp"
-#include "lang/value.hpp"
+#include "lang/threads.hpp"
 #include "tensor/history.hpp"
 
 namespace frit::kernel {
@@ -22,21 +22,41 @@ namespace frit::kernel {
 using Ids = std::vector<ir::Id>;
 
 /// What a `Variable` is to its trace.
-struct Cell {
+struct TracedVariable {
   /// The variable itself, which is kept up to date with what it holds.
   Tensor* content;
   std::uint64_t block;
-  Ids variables{};
-  /// What it held when the trace last looked. Through a `Value&`, the content changes unseen.
+  /// The IR's variable for each lane.
+  Ids lanes{};
+  /// What it held when the trace last looked. A write through a `Tensor&` changes only the content.
   Tensor known{};
+
+  /// Sets both. A variable may outlive a block that assigns to it, so neither is marked.
+  void hold(const Tensor& value);
 };
 
-/// An output, by its place among the parameters, at whose own index a thread stores a value (a
+/// What an `Array` is to its trace.
+struct TracedArray {
+  enum class Kind : std::uint8_t { kInput, kOutput, kShared, kPrivate };
+  Kind kind;
+  std::string name;
+  DType dtype;
+  lang::Array elements;
+  Ids extents;
+  std::uint64_t block;
+  /// Its position among the kernel's parameters.
+  std::size_t number = 0;
+};
+
+/// The dtype in which the IR moves such elements.
+constexpr DType stored_as(DType dtype) { return is_half(dtype) ? uint16 : dtype; }
+
+/// An output, by its position among the parameters, at whose own index a thread stores a value (a
 /// width of 0) or a line.
 using Filling = std::pair<std::size_t, std::int64_t>;
 
 /// The whole function, or the body of a branch or a loop.
-struct Block {
+struct TracedBlock {
   enum class Kind : std::uint8_t { kFunction, kWhen, kOtherwise, kLoop };
   Kind kind = Kind::kFunction;
   std::uint64_t serial = 0;
@@ -51,7 +71,7 @@ struct Block {
   /// What every thread that enters it does.
   std::set<Filling> fills{};
   /// The `when` that ended last in it, if an `otherwise` may follow.
-  std::shared_ptr<const Block> last_when{};
+  std::shared_ptr<const TracedBlock> last_when{};
 };
 
 /// What only a whole kernel has.
@@ -64,8 +84,8 @@ struct Grid {
   /// Workgroup memory for reductions, by IR dtype, and those of them that are in use.
   std::map<DType, ir::Id> scratch{};
   std::set<DType> scratch_in_use{};
-  std::int64_t shared_bytes = 0;
-  int shared_arrays = 0;
+  std::int64_t shared_bytes = 0, private_bytes = 0;
+  int shared_arrays = 0, private_arrays = 0;
 
   /// Two int64 words for each site: one more than the extent, if an index was out of range, and
   /// that index. A site is an axis of an array, as an error names it.
@@ -92,7 +112,6 @@ class Trace final : public graph::KernelTrace {
 
   void adopt(graph::Node& node) override;
   DType scalar_float() const override { return scalar_float_; }
-  void check_update(const Tensor& target) const override;
 
   /// For the values that are made from now on.
   void set_scalar_float(DType dtype) { scalar_float_ = dtype; }
@@ -114,11 +133,11 @@ class Trace final : public graph::KernelTrace {
   /// A single value of any integer dtype, as an int64.
   Tensor as_index(const Operand& operand, std::string_view what) const;
 
-  Block& block() { return blocks_.back(); }
-  std::span<Block> blocks() { return blocks_; }
-  void open(Block::Kind kind, const Tensor& condition = {});
+  TracedBlock& block() { return blocks_.back(); }
+  std::span<TracedBlock> blocks() { return blocks_; }
+  void open(TracedBlock::Kind kind, const Tensor& condition = {});
   /// Throws unless it is the innermost.
-  Block close(std::uint64_t serial);
+  TracedBlock close(std::uint64_t serial);
   /// Throws for something that was made in a block that has ended, or in another trace.
   void check_visible(std::uint64_t serial, std::string_view what) const;
   bool is_open(std::uint64_t serial) const;
@@ -137,7 +156,7 @@ class Trace final : public graph::KernelTrace {
 
   const std::string name;
   const Mode mode;
-  std::vector<std::weak_ptr<Cell>> cells;
+  std::vector<std::weak_ptr<TracedVariable>> variables;
 
  private:
   void check_usable(const graph::Node& node) const;
@@ -145,10 +164,10 @@ class Trace final : public graph::KernelTrace {
 
   DType scalar_float_;
   ir::Program program_;
-  lang::Tracing recording_;
+  lang::Tracing tracing_;
   /// History goes on inside `no_grad`, so that a captured tensor that is tracked is always noticed.
   tensor::Muting unmute_{0};
-  std::vector<Block> blocks_;
+  std::vector<TracedBlock> blocks_;
   std::optional<Grid> grid_;
   std::vector<Ref<graph::Node>> new_nodes_;
   Terms terms_;
@@ -156,7 +175,7 @@ class Trace final : public graph::KernelTrace {
   graph::KernelTrace* outer_;
 };
 
-/// Records an assignment to a variable.
-void assign(Trace& trace, Cell& cell, const Operand& value);
+/// Emits an assignment to a variable.
+void assign(Trace& trace, TracedVariable& variable, const Operand& value);
 
 }  // namespace frit::kernel

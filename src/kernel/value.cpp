@@ -34,9 +34,9 @@ Tensor joined(const std::vector<Operand>& parts) {
 
 }  // namespace
 
-Line::Line(const std::vector<Operand>& parts) : Tensor(joined(parts)) {}
+Line::Line(const std::vector<Operand>& parts) : Value(joined(parts)) {}
 
-Line::Line(Tensor lanes) : Tensor(std::move(lanes)) {
+Line::Line(Tensor lanes) : Value(std::move(lanes)) {
   if (ndim() != 1) fail<ValueError>("Line: has one axis, not the shape {}.", shape());
 }
 
@@ -59,28 +59,32 @@ Variable::Variable(Scalar initial, std::optional<DType> dtype)
 
 Variable::Variable(const Tensor& initial) {
   Trace& trace = Trace::current("Variable");
-  cell_ = std::make_shared<Cell>(Cell{this, trace.block().serial});
-  trace.cells.push_back(cell_);
+  traced_ = std::make_shared<TracedVariable>(TracedVariable{this, trace.block().serial});
+  trace.variables.push_back(traced_);
   if (trace.mode == Trace::Mode::kSelecting) {
-    cell_->known = tensor::node_of(initial).is_weak ? ops::fresh(initial) : initial;
+    traced_->hold(tensor::node_of(initial).is_weak ? ops::fresh(initial) : initial);
   } else {
     const Ids ids = trace.ids_of(initial);
     for (const ir::Id id : ids)
-      cell_->variables.push_back(trace.builder().emit(ir::Op::kVariable, {id}));
-    cell_->known = trace.value_of(ids, initial.dtype(), initial.shape());
+      traced_->lanes.push_back(trace.builder().emit(ir::Op::kVariable, {id}));
+    traced_->hold(trace.value_of(ids, initial.dtype(), initial.shape()));
   }
-  Tensor::operator=(cell_->known);
 }
 
 Variable& Variable::operator=(const Operand& value) {
-  assign(Trace::current("Variable"), *cell_, value);
+  assign(Trace::current("Variable"), *traced_, value);
   return *this;
 }
 
-void assign(Trace& trace, Cell& cell, const Operand& value) {
-  trace.check_visible(cell.block, "a Variable");
-  const DType dtype = cell.known.dtype();
-  const Shape shape = cell.known.shape();
+void TracedVariable::hold(const Tensor& value) {
+  *content = known = value;
+  for (Tensor* handle : {content, &known}) tensor::Internals::set_mark(*handle, nullptr);
+}
+
+void assign(Trace& trace, TracedVariable& variable, const Operand& value) {
+  trace.check_visible(variable.block, "a Variable");
+  const DType dtype = variable.known.dtype();
+  const Shape shape = variable.known.shape();
   Tensor content = trace.converted(value, dtype, "the Variable");
   if (try_to_broadcast(content.shape(), shape) != shape) {
     trace.reject<ValueError>("the Variable has the shape {}, but the value has {}.", shape,
@@ -89,16 +93,16 @@ void assign(Trace& trace, Cell& cell, const Operand& value) {
   content = broadcast_to(content, shape);
   if (trace.mode == Trace::Mode::kSelecting) {
     if (tensor::node_of(content).is_weak) content = ops::fresh(content);
-    for (const Block& block : trace.blocks()) {
-      if (block.serial > cell.block) content = where(block.condition, content, cell.known);
+    for (const TracedBlock& block : trace.blocks()) {
+      if (block.serial > variable.block) content = where(block.condition, content, variable.known);
     }
   } else {
     const Ids ids = trace.ids_of(content);
     for (std::size_t i = 0; i < ids.size(); ++i)
-      trace.builder().emit(ir::Op::kWrite, {cell.variables[i], ids[i]});
+      trace.builder().emit(ir::Op::kWrite, {variable.lanes[i], ids[i]});
     content = trace.value_of(ids, dtype, shape);
   }
-  *cell.content = cell.known = content;
+  variable.hold(content);
 }
 
 }  // namespace frit::kernel

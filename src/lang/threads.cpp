@@ -13,7 +13,7 @@ ir::Id position_id(Value position) { return position.id_as(builder().position_ty
 
 }  // namespace
 
-Value thread_index() {
+Value local_index() {
   return Value::of(builder().emit(Op::kThread, builder().position_type(), {}));
 }
 
@@ -34,20 +34,32 @@ void repeat(int count, const std::function<void(Value)>& body) {
   ir::emit_repeat(builder(), count, [&](ir::Id i) { body(Value::of(i)); });
 }
 
-Array Array::per_thread(DType dtype, int count) {
-  return Array(ir::emit_array(builder(), Op::kPrivateArray, dtype, count));
+Array private_array(int count, DType dtype) {
+  return {ir::emit_array(builder(), Op::kPrivateArray, dtype, count)};
 }
 
-Array Array::per_group(DType dtype, int count) {
-  return Array(ir::emit_array(builder(), Op::kSharedArray, dtype, count));
+Array shared_array(int count, DType dtype) {
+  return {ir::emit_array(builder(), Op::kSharedArray, dtype, count)};
 }
 
-Value Array::operator[](Value position) const {
-  return Value::of(builder().emit(Op::kLoad, {id_, position_id(position)}));
+Value Array::load(Value position, std::optional<Value> condition) const {
+  const ir::Id index = position_id(position);
+  return Value::of(condition ? builder().emit(Op::kLoadIf, {memory, index, condition->id()})
+                             : builder().emit(Op::kLoad, {memory, index}));
 }
 
-void Array::set(Value position, Value value) const {
-  builder().emit(Op::kStore, {id_, position_id(position), value.id_as(builder().type(id_))});
+Array::ElementRef Array::at(Value position, std::optional<Value> condition) const {
+  return {memory, position_id(position), condition ? condition->id() : ir::kNone};
+}
+
+// NOLINTNEXTLINE(misc-unconventional-assign-operator,readability-make-member-function-const)
+void Array::ElementRef::operator=(Value value) && {
+  const ir::Id element = value.id_as(builder().type(memory));
+  if (condition == ir::kNone) {
+    builder().emit(Op::kStore, {memory, position, element});
+  } else {
+    builder().emit(Op::kStoreIf, {memory, position, condition, element});
+  }
 }
 
 }  // namespace frit::lang

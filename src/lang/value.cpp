@@ -47,7 +47,7 @@ Tracing::Tracing(ir::Program& program, DType position_type)
 Tracing::~Tracing() { innermost = outer_; }
 
 ir::Builder& Tracing::builder() {
-  internal_check(innermost != nullptr, "a kernel value is used outside a recording");
+  internal_check(innermost != nullptr, "a kernel value is used outside a trace");
   return innermost->builder_;
 }
 

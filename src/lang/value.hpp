@@ -1,6 +1,6 @@
 #pragma once
 
-// The kernel language: C++ values whose operators record IR. A formula written with them runs once,
+// The kernel language: C++ values whose operators emit IR. A formula written with them runs once,
 // when a kernel is built, so C++ control flow on dtypes and tables costs nothing at run time.
 // Each operator is one IR instruction (see ir/core/program.hpp for its exact meaning), and nothing
 // is ever reassociated or contracted.
@@ -19,7 +19,7 @@ class Tracing {
   Tracing(const Tracing&) = delete;
   Tracing& operator=(const Tracing&) = delete;
 
-  /// The builder of the innermost recording.
+  /// The builder of the innermost trace.
   static ir::Builder& builder();
 
  private:
@@ -36,7 +36,7 @@ class Value {
   Value(T literal) : literal_(literal) {}
   Value(Scalar literal) : literal_(literal) {}
 
-  /// The result of an instruction in the current recording.
+  /// The result of an instruction in the current trace.
   static Value of(ir::Id id);
 
   bool is_literal() const { return id_ == ir::kNone; }

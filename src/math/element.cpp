@@ -47,6 +47,10 @@ Value to_half_bits(Value x, DType half) {
   return half == float16 ? to_float16(x) : cast(round_upper_half(x) >> 16, uint16);
 }
 
+Value bits_of_half(Value element, DType half) {
+  return half == float16 ? to_float16(element) : cast(bitcast(element, uint32) >> 16, uint16);
+}
+
 Element make_element(DType dtype, Value x) {
   if (dtype == float16) x = from_float16(to_float16(x));
   if (dtype == bfloat16) x = bitcast(round_upper_half(x) & 0xffff0000, float32);
@@ -62,6 +66,20 @@ Element convert(const Element& x, DType to) {
   if (is_complex(x.dtype)) return {to, (x.re != 0) | (x.im != 0)};
   if (is_half(to)) return make_element(to, round_to_odd(x.re));
   return {to, is_floating(x.dtype) && is_integer(to) ? to_integer(x.re, to) : cast(x.re, to)};
+}
+
+Element reinterpret(const Element& x, DType to) {
+  const auto widen = [](Value part) { return cast(bitcast(part, uint32), uint64); };
+  const auto narrow = [](Value word) { return bitcast(cast(word, uint32), float32); };
+  Value bits = x.re;
+  if (x.dtype == bool_) bits = cast(x.re, uint8);
+  if (is_half(x.dtype)) bits = bits_of_half(x.re, x.dtype);
+  if (is_complex(x.dtype)) bits = widen(x.re) | widen(x.im) << 32;
+  if (to == bool_) return {to, bits != 0};
+  if (is_half(to)) return {to, from_half_bits(bitcast(bits, uint16), to)};
+  if (!is_complex(to)) return {to, bitcast(bits, to)};
+  bits = bitcast(bits, uint64);
+  return {to, narrow(bits), narrow(bits >> 32)};
 }
 
 }  // namespace frit::math

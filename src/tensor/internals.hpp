@@ -18,6 +18,8 @@ struct Internals {
   /// A handle on a node that exists already. The history may be null.
   static Tensor make(Ref<graph::Node> node, AutogradNode* history);
   static void set_history(Tensor& x, Ref<AutogradNode> history);
+  /// See assignment_watch.hpp. The mark may be null.
+  static void set_mark(Tensor& x, Counted* mark);
 
   static runtime::Device& inside(Device device) { return *device.device_; }
   static Device handle(runtime::Device& device) { return Device(device); }

@@ -5,11 +5,14 @@
 
 namespace frit {
 
-Tensor::Tensor(const Tensor& other) {
-  if (other.defined()) *this = tensor::Internals::make(Ref(other.node_), other.history_);
+Tensor::Tensor(const Tensor& other)
+    : node_(Ref(other.node_).leak()), history_(Ref(other.history_).leak()) {
+  if (node_ != nullptr) node_->handles.fetch_add(1, std::memory_order_relaxed);
 }
 
 void Tensor::release() noexcept {
+  if (mark_ != nullptr) mark_->release();
+  if (node_ == nullptr) return;
   if (history_ != nullptr) history_->release();
   // A node with no other reference is reachable only through the watch list.
   const bool is_alone = node_->watch_index < 0 && node_->references() == 1;

@@ -1,4 +1,5 @@
-// The C++ spellings. tests/python/test_kernels.py and its neighbours go through the meanings.
+// The C++ spellings. tests/python/kernel/test_kernels.py and its neighbours go through the
+// meanings.
 
 #include "support/support.hpp"
 
@@ -53,11 +54,11 @@ TEST(ElementFunction, GivesSeveralResultsAndTakesSlopesByHand) {
         return y;
       },
       [](const Value&, const Value& y) { return 0.5 / y; });
-  const auto [value, slope] =
+  const auto [value, derivative] =
       value_and_grad([&](const Tensor& x) { return sum(root(x)); })(asarray({4.0F, 16.0F}));
   EXPECT_EQ(value.item<float>(), 6);
-  expect_same(slope, asarray({0.25F, 0.125F}));
-  EXPECT_THAT(root.source("metal", slope), ::testing::HasSubstr("for (;;)"));
+  expect_same(derivative, asarray({0.25F, 0.125F}));
+  EXPECT_THAT(root.source("metal", derivative), ::testing::HasSubstr("for (;;)"));
 }
 
 // With a loop and two results, it runs as a whole kernel.
@@ -86,17 +87,17 @@ TEST(Variable, ACopyIsAnotherAndAValueIsAMoment) {
 }
 
 TEST(Kernel, ParameterTypesSayWhatIsConstant) {
-  int recordings = 0;
+  int traces = 0;
   const Kernel scale("scale", [&](const Array& x, const Value& factor, int times, const Array& y) {
-    ++recordings;
-    Value value = x[global_index()];
+    ++traces;
+    Variable value = x[global_index()];
     for (int i = 0; i < times; ++i) value *= factor;
     y.at(global_index()) += value;
   });
   const Tensor x = asarray({1.0F, 2.0F});
   expect_same(scale({{x}}, x, 2, 3)[0], asarray({9.0F, 18.0F}));
   expect_same(scale({{x}}, x, 3, 3)[0], asarray({28.0F, 56.0F}));
-  EXPECT_EQ(recordings, 1);
+  EXPECT_EQ(traces, 1);
   expect_same(scale({{x}}, x, asarray(3.0F), 1)[0], asarray({4.0F, 8.0F}));
   expect_same(x, asarray({1.0F, 2.0F}));
 
@@ -119,13 +120,13 @@ TEST(Kernel, LinesHaveGeometry) {
 }
 
 TEST(Kernel, AValueCannotLeaveItsBranchOrItsKernel) {
-  Value kept;
+  std::vector<Value> kept;
   const auto f = elementwise([&](const Value& x) {
-    when(x < 0, [&] { kept = -x; });
-    return kept;
+    when(x < 0, [&] { kept.emplace_back(-x); });
+    return kept[0];
   });
   expect_error<ValueError>([&] { f(ones({2})); }, {"escaped from the branch", "Variable"});
-  expect_error<ValueError>([&] { exp(kept); }, {"escaped from its kernel"});
+  expect_error<ValueError>([&] { exp(kept[0]); }, {"escaped from its kernel"});
 }
 
 TEST(CustomOp, HostCodeSeesStridesAndFillsSeveralOutputs) {
@@ -155,7 +156,7 @@ TEST(CustomOp, HostCodeSeesStridesAndFillsSeveralOutputs) {
 }
 
 TEST(Variable, TakesWritesThroughAPlainReference) {
-  const auto bump = [](Value& value) { value += 1; };
+  const auto bump = [](Tensor& value) { value += 1; };
   const auto f = elementwise([&](const Value& x) {
     Variable n = x, lanes = Line{x, 0};
     loop(3, [&](const Value&) { bump(n); });
@@ -171,13 +172,88 @@ TEST(Variable, TakesWritesThroughAPlainReference) {
   expect_same(g(asarray({1.0F, 2.0F})), asarray({1.0F, 3.0F}));
 }
 
-TEST(Value, CannotBeUpdatedByALoop) {
+TEST(Value, ABodyCannotAssignToATensorFromOutside) {
+  using Change = std::function<void(Tensor&, Tensor&)>;
+  using Body = std::function<void()>;
+  const std::vector<Change> changes{
+      [](Tensor& t, Tensor& other) { t = other; },
+      [](Tensor& t, Tensor& other) { t += other; },
+      [](Tensor& t, Tensor&) { t = zeros_like(t); },
+      [](Tensor& t, Tensor&) { t.at(ellipsis) = 1; },
+      [](Tensor& t, Tensor& other) { std::swap(t, other); },
+  };
+  const std::vector<std::function<void(const Value&, const Body&)>> blocks{
+      [](const Value& x, const Body& body) { when(x < 0, body); },
+      [](const Value& x, const Body& body) { when(x < 0, nullptr, body); },
+      [](const Value&, const Body& body) { loop(3, [&](const Value&) { body(); }); },
+      [](const Value& x, const Body& body) { loop_while([&] { return x < 0; }, body); },
+      [](const Value& x, const Body& body) { when(x < 0, [&] { when(x < -1, body); }); },
+  };
+  for (const auto& block : blocks) {
+    for (const Change& change : changes) {
+      for (const bool is_constant : {false, true}) {
+        const auto f = elementwise([&](const Value& x) {
+          Tensors both{is_constant ? ones({}) : x * 2, exp(x)};
+          block(x, [&] { change(both[0], both[1]); });
+          return x;
+        });
+        expect_error<ValueError>([&] { f(ones({2})); }, {"from outside", "Make that a Variable"});
+      }
+    }
+  }
+}
+
+TEST(Value, ABodyMayAssignToItsOwnTensors) {
   const auto f = elementwise([](const Value& x) {
-    Value total = x;
-    loop(3, [&](const Value&) { total += x; });
-    return x;
+    auto step = x + 0;
+    step *= 2;
+    Variable total(0, x.dtype());
+    loop(3, [&](const Value&) {
+      Tensors parts{x, x, step};
+      parts.erase(parts.begin());
+      std::swap(parts[0], parts[1]);
+      when(x > 1, [&] {
+        Tensor own = parts[0];
+        own += 1;
+        total += Tensor(std::move(own));
+      });
+      parts[1] = -parts[1];
+      total += parts[1];
+    });
+    step = total;
+    return step;
   });
-  expect_error<ValueError>([&] { f(ones({2})); }, {"Make that a Variable"});
+  expect_same(f(asarray({1, 2})), asarray({-3, 9}));
+}
+
+TEST(Value, ServesWhereverATensorDoes) {
+  const auto straight_through =
+      custom_vjp([](const Value& x) -> Value { return round(x); },
+                 [](const Tensors&, const Value&, const Value& g) { return g; });
+  const auto f = elementwise([&](const auto& x) {
+    const bool is_first = x.ndim() == 0;
+    const Variable v = x;
+    const Value cube = grad([](const Value& y) { return y * y * y; })(x);
+    return (is_first ? x : Value(x * 2)) + (is_first ? v : x) + (is_first ? cube : v) +
+           straight_through(x);
+  });
+  const Tensor x = asarray({2.25F});
+  expect_same(f(x), asarray({2.25F + 2.25F + 3 * 2.25F * 2.25F + 2}));
+  const auto rounded = elementwise([&](const Value& y) { return straight_through(y); });
+  expect_same(grad([&](const Tensor& y) { return sum(rounded(y)); })(x), asarray({1.0F}));
+}
+
+TEST(Kernel, HasPrivateArraysAndBitcast) {
+  const Kernel reverse("reverse", [](const Array& x, const Tensor& mask, const Array& y) {
+    const Array own = private_array({3}, uint32);
+    const Value i = global_index();
+    loop(3, [&](const Value& k) { own.at(2 - k) = bitcast(x[{i, k}], uint32) ^ mask; });
+    y.at({i, 0}) = bitcast(own.line(0, 3), float32);
+  });
+  const Tensor x = normal({70, 3}, 1);
+  expect_same(
+      reverse({.outputs = {x}, .grid = {{70}}}, x, full({}, 0x80000000U, {.dtype = uint32}))[0],
+      -flip(x, {1}));
 }
 
 TEST(CustomVjp, ReplacesTheGradient) {

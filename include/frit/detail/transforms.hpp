@@ -53,7 +53,7 @@ void check_distinct(const std::vector<int>& argnums);
 
 /// Whether the type is a tensor, or a vector, array, pair or tuple of such types.
 template <typename T>
-inline constexpr bool kIsTree = std::is_same_v<T, Tensor>;
+inline constexpr bool kIsTree = std::is_base_of_v<Tensor, T>;
 template <typename T>
 inline constexpr bool kIsTree<std::vector<T>> = kIsTree<T>;
 template <typename T, std::size_t kSize>
@@ -68,7 +68,7 @@ inline constexpr bool kIsTree<std::tuple<Parts...>> =
 /// Adds pointers to the tensors in a tree, and returns whether it is one.
 template <typename T>
 bool find_tensors(T& tree, std::vector<Tensor*>& found) {
-  if constexpr (std::is_same_v<T, Tensor>) {
+  if constexpr (std::is_base_of_v<Tensor, T>) {
     found.push_back(&tree);
   } else if constexpr (kIsTree<T> && requires { tree.begin(); }) {
     for (auto& part : tree) find_tensors(part, found);
@@ -128,18 +128,17 @@ class FlatCall {
 
   Tensors operator()(const Tensors& inputs) {
     write(places_, inputs);
-    result_ = std::apply(f_, arguments_);
-    return tensors_in(result_);
+    return tensors_in(result_.emplace(std::apply(f_, arguments_)));
   }
 
   /// These tensors, in the structure of what `f` returned.
-  Result as_result(const Tensors& tensors) const { return with_tensors(result_, tensors); }
+  Result as_result(const Tensors& tensors) const { return with_tensors(result_.value(), tensors); }
 
  private:
   Function& f_;
   std::tuple<Arguments&...> arguments_;
   std::vector<Tensor*> places_;
-  Result result_;
+  std::optional<Result> result_;  // A kernel's Value cannot be assigned to.
 };
 
 }  // namespace frit::detail

@@ -20,26 +20,27 @@ class Position {
   Position(std::initializer_list<Operand> index)
       : Position(std::span(index.begin(), index.size())) {}
   explicit Position(std::span<const Operand> index);
-  Position(const Value& index) : Position({Operand(index)}) {}
+  Position(const Tensor& index) : Position({Operand(index)}) {}
   template <std::integral T>
   Position(T index) : Position({Operand(index)}) {}
 
   /// As int64 values.
-  const std::vector<Value>& entries() const { return entries_; }
+  const std::vector<Tensor>& entries() const { return entries_; }
 
  private:
-  std::vector<Value> entries_;
+  std::vector<Tensor> entries_;
 };
 
-class Place;
+class ElementRef;
 
-/// An input, an output, or workgroup memory. Its elements are in row-major order, whatever the
-/// layout of the tensor. An index must be from 0 to below the extent: unless the kernel opts out,
-/// any other is an `IndexError` of the launch, and touches no memory.
+/// An input, an output, or shared or private memory. Its elements are in row-major order, whatever
+/// the layout of the tensor. An index must be from 0 to below the extent: unless the kernel opts
+/// out, any other is an `IndexError` of the launch, and touches no memory.
 class Array {
  public:
-  /// Not for users: arrays are a kernel's parameters, or come from `shared_array`.
-  explicit Array(std::shared_ptr<const struct Storage> storage) : storage_(std::move(storage)) {}
+  /// Not for users: arrays are a kernel's parameters, or come from `shared_array` and
+  /// `private_array`.
+  explicit Array(std::shared_ptr<const struct TracedArray> array) : traced_(std::move(array)) {}
 
   /// The type of the elements.
   DType dtype() const;
@@ -60,17 +61,17 @@ class Array {
   /// Loads `width` neighbours along the last axis, from the position on.
   Line line(const Position& position, std::int64_t width) const;
   /// The element to write: `out.at({i, j}) = value`. Inputs cannot be written.
-  Place at(const Position& position) const;
+  ElementRef at(const Position& position) const;
 
  private:
-  friend class Place;
-  std::shared_ptr<const Storage> storage_;
+  friend class ElementRef;
+  std::shared_ptr<const TracedArray> traced_;
 };
 
 /// From `Array::at`. A line goes to neighbours along the last axis.
-class [[nodiscard]] Place {
+class [[nodiscard]] ElementRef {
  public:
-  Place(const Place&) = delete;
+  ElementRef(const ElementRef&) = delete;
 
   /// A store.
   void operator=(const Operand& value) &&;  // NOLINT(misc-unconventional-assign-operator)
@@ -87,7 +88,7 @@ class [[nodiscard]] Place {
 
  private:
   friend class Array;
-  Place(Array array, Position position)
+  ElementRef(Array array, Position position)
       : array_(std::move(array)), position_(std::move(position)) {}
   void update(Tensor (*op)(const Operand&, const Operand&), const Operand& value);
 

@@ -1,9 +1,10 @@
 #pragma once
 
 // Branches and loops on a kernel's values. C++'s own `if` and `for` run while the kernel is
-// recorded, so they suit what is known by then, and unroll.
+// traced, so they suit what is known by then, and unroll.
 //
-// Each body is called once. A value that is made in it cannot be used after it; a `Variable` can.
+// Each body is called once. A value that is made in it cannot be used after it, and of what was
+// declared before it, it can assign only to a `Variable`.
 
 #include <cstdint>
 #include <functional>
@@ -48,6 +49,9 @@ std::uint64_t begin_loop();
 std::pair<std::uint64_t, Value> begin_counted_loop(const Operand& begin, const Operand& end,
                                                    const Operand& step);
 void end_block(std::uint64_t block);
+
+/// Equal for two handles on one value, and 0 for every value whose block has ended.
+std::uintptr_t identity_of(const Tensor& x);
 
 }  // namespace detail
 }  // namespace frit::kernel

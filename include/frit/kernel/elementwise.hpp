@@ -22,10 +22,10 @@ namespace kernel::detail {
 using frit::detail::FlatFunction;
 using frit::detail::Tensors;
 
-/// The records of one element function. `slopes` may be null.
-class ElementRecords {
+/// The traces of one element function. `slopes` may be null.
+class ElementTraces {
  public:
-  explicit ElementRecords(std::string name);
+  explicit ElementTraces(std::string name);
 
   /// The results' history keeps `owner`, for functions that do not keep alive what they call.
   Tensors call(const FlatFunction& f, const FlatFunction& slopes,
@@ -35,7 +35,7 @@ class ElementRecords {
                      const std::vector<Operand>& operands) const;
 
  private:
-  std::shared_ptr<class ElementVariants> variants_;
+  std::shared_ptr<class ElementTraceCache> cache_;
 };
 
 template <std::size_t>
@@ -53,7 +53,8 @@ constexpr std::size_t count_of() {
 template <typename Function, std::size_t... kAt>
 FlatFunction flattened(std::shared_ptr<Function> f, std::index_sequence<kAt...>) {
   return [f = std::move(f)](const Tensors& values) {
-    const auto result = (*f)(values[kAt]...);
+    const std::array<Value, sizeof...(kAt)> operands{values[kAt]...};
+    const auto result = (*f)(operands[kAt]...);
     if constexpr (std::is_base_of_v<Tensor, decltype(result)>) {
       return Tensors{result};
     } else {
@@ -77,7 +78,7 @@ class ElementFunction {
   ElementFunction(Function f, Slopes slopes, const ElementwiseOptions& options)
       : f_(std::make_shared<Function>(std::move(f))),
         slopes_(std::make_shared<Slopes>(std::move(slopes))),
-        records_(options.name) {}
+        traces_(options.name) {}
 
   /// Takes tensors, which broadcast and keep their dtypes, and numbers, which are run-time scalars.
   /// Gives a tensor, or an array of them if the function returns a pair, a tuple or an array.
@@ -92,8 +93,8 @@ class ElementFunction {
           slopes_, std::make_index_sequence<sizeof...(Operands) + kResults>());
     }
     const detail::Tensors results =
-        records_.call(kernel::detail::flattened(f_, std::index_sequence_for<Operands...>()), slopes,
-                      {Operand(operands)...});
+        traces_.call(kernel::detail::flattened(f_, std::index_sequence_for<Operands...>()), slopes,
+                     {Operand(operands)...});
     if constexpr (std::is_base_of_v<Tensor, Result>) {
       return results[0];
     } else {
@@ -104,20 +105,20 @@ class ElementFunction {
   /// As `Kernel::source`, for the function alone on such operands.
   template <typename... Operands>
   std::string source(std::string_view language, const Operands&... operands) const {
-    return records_.source(language,
-                           kernel::detail::flattened(f_, std::index_sequence_for<Operands...>()),
-                           {Operand(operands)...});
+    return traces_.source(language,
+                          kernel::detail::flattened(f_, std::index_sequence_for<Operands...>()),
+                          {Operand(operands)...});
   }
 
  private:
   std::shared_ptr<Function> f_;
   std::shared_ptr<Slopes> slopes_;
-  kernel::detail::ElementRecords records_;
+  kernel::detail::ElementTraces traces_;
 };
 
 /// Turns `f`, which takes and returns `kernel::Value`s and may branch and loop, into an operation
 /// that broadcasts and fuses like frit's own. Unless `f` loops, it has derivatives of every order.
-/// `f` is recorded for each set of dtypes, with what it captures as constants. So capture by
+/// `f` is traced for each set of dtypes, with what it captures as constants. So capture by
 /// value, and pass what changes as an operand.
 template <typename Function>
 ElementFunction<Function> elementwise(Function f, const ElementwiseOptions& options = {}) {

@@ -53,11 +53,11 @@ struct Body {
 
 template <typename T>
 constexpr Role role_of() {
-  static_assert(std::is_same_v<T, Array> || std::is_same_v<T, Value> || std::is_arithmetic_v<T>,
+  static_assert(std::is_same_v<T, Array> || std::is_base_of_v<T, Value> || std::is_arithmetic_v<T>,
                 "A kernel's parameter is an Array, a Value, or a plain number for a constant.");
-  return std::is_same_v<T, Array>   ? Role::kArray
-         : std::is_same_v<T, Value> ? Role::kValue
-                                    : Role::kConstant;
+  return std::is_same_v<T, Array>      ? Role::kArray
+         : std::is_base_of_v<T, Value> ? Role::kValue
+                                       : Role::kConstant;
 }
 
 /// Throws unless the dtype holds the number, without its being truncated to an integer.
@@ -68,7 +68,7 @@ T parameter_as(const Parameter& parameter) {
   if constexpr (std::is_arithmetic_v<T>) {
     return checked_constant(std::get<Scalar>(parameter), dtype_of<T>()).template as<T>();
   } else {
-    return std::get<T>(parameter);
+    return std::get<std::conditional_t<std::is_same_v<T, Array>, Array, Value>>(parameter);
   }
 }
 
@@ -84,8 +84,8 @@ Body body_of(std::function<void(Parameters...)> f) {
 
 }  // namespace detail
 
-/// A function for one thread of a grid. It is recorded once for each set of dtypes, ranks and
-/// constants that it meets; sizes and run-time scalars change nothing. Copies share their records.
+/// A function for one thread of a grid. It is traced once for each set of dtypes, ranks and
+/// constants that it meets; sizes and run-time scalars change nothing. Copies share their traces.
 class Kernel {
  public:
   /// `f` returns nothing. Its parameters are a launch's arguments, and then an `Array` for each

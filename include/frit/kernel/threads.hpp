@@ -1,7 +1,7 @@
 #pragma once
 
-// A thread's place in the grid, and what the threads of a workgroup do together. All but the first
-// two need a kernel that declares its workgroup.
+// A thread's position in the grid, its own memory, and what the threads of a workgroup do together.
+// All but the first three functions need a kernel that declares its workgroup.
 
 #include <cstdint>
 
@@ -13,12 +13,18 @@ namespace frit::kernel {
 /// The most threads that a workgroup may have, and the most memory, on every device.
 inline constexpr std::int64_t kMaxGroupSize = 256;
 inline constexpr std::int64_t kMaxGroupBytes = std::int64_t{32} << 10;
+/// The most memory that a thread's private arrays may have together.
+inline constexpr std::int64_t kMaxPrivateBytes = std::int64_t{4} << 10;
 
 /// This thread's int64 index along an axis of the grid. Neighbours along the last axis run side by
 /// side, so they should access neighbouring elements.
 Value global_index(std::int64_t axis = 0);
 /// The grid's extent, as the launch gave it.
 Value grid_size(std::int64_t axis = 0);
+
+/// Memory of this thread's own, which values can index. It starts as zeros, and lasts to the end of
+/// the branch or the loop's turn that declares it.
+Array private_array(const Shape& shape, DType dtype);
 
 /// This thread's index in its workgroup.
 Value local_index(std::int64_t axis = 0);

@@ -1,6 +1,6 @@
 #pragma once
 
-// A kernel is a C++ function that frit calls once, to record what one thread does. Its values are
+// A kernel is a C++ function that frit calls once, to trace what one thread does. Its values are
 // tiny tensors whose elements are only known when the kernel runs, so all of frit's operators and
 // math functions apply to them, and give the bits that they give on any tensor.
 
@@ -8,6 +8,7 @@
 #include <initializer_list>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "frit/creation.hpp"     // IWYU pragma: export
@@ -21,14 +22,52 @@ namespace frit::kernel {
 
 /// One element of a real dtype: a tensor without axes. Values of two dtypes do not mix; convert one
 /// with `astype`. Plain numbers, run-time scalars and extents take the dtype of what they meet.
-using Value = Tensor;
+///
+/// It cannot be changed, since C++ would do that once, for all threads, whatever branch or loop the
+/// change stands in. A `Variable` can. Operations give a plain `Tensor`, and assigning to one from
+/// outside the branch or the loop throws `ValueError`.
+class Value : public Tensor {
+ public:
+  Value() = default;
+  Value(Tensor value) : Tensor(std::move(value)) {}
+  Value(const Value&) = default;
+  Value(Value&&) = default;
+  ~Value() = default;
+
+  // The rest only serves to give the remedy. `volatile` makes the template the better match.
+  Value& operator=(const volatile Value&) = delete;
+  // clang-format off
+  template <typename T> Value& operator=(const T&) { return refuse<T>(); }  // NOLINT(misc-unconventional-assign-operator)
+  template <typename T> Value& operator+=(const T&) { return refuse<T>(); }
+  template <typename T> Value& operator-=(const T&) { return refuse<T>(); }
+  template <typename T> Value& operator*=(const T&) { return refuse<T>(); }
+  template <typename T> Value& operator/=(const T&) { return refuse<T>(); }
+  template <typename T> Value& operator%=(const T&) { return refuse<T>(); }
+  template <typename T> Value& operator&=(const T&) { return refuse<T>(); }
+  template <typename T> Value& operator|=(const T&) { return refuse<T>(); }
+  template <typename T> Value& operator^=(const T&) { return refuse<T>(); }
+  template <typename T> Value& operator<<=(const T&) { return refuse<T>(); }
+  template <typename T> Value& operator>>=(const T&) { return refuse<T>(); }
+  template <typename T = Index> Value& at(const T&) { return refuse<T>(); }
+  // clang-format on
+
+ private:
+  template <typename T>
+  Value& refuse() {
+    static_assert(
+        sizeof(T) == 0,
+        "A kernel's Value or Line cannot be changed. Declare it as a kernel::Variable. To "
+        "store in an Array, write array.at(i) = value.");
+    return *this;
+  }
+};
 
 /// The most elements that a `Line` may have.
 inline constexpr std::int64_t kMaxLineWidth = 32;
 
 /// A short vector of values. Element-wise operations apply lane by lane, `line[0]` is a lane, and
 /// `magnitude`, `normalize`, `sum` and `max` work as on any tensor with one axis.
-class Line : public Tensor {
+class Line : public Value {
  public:
   /// Joins values, numbers and other lines.
   Line(std::initializer_list<Operand> parts) : Line(std::vector<Operand>(parts)) {}
@@ -48,7 +87,7 @@ Value constant(Scalar number, DType dtype);
 
 /// A value or a line that branches and loops can change. Wherever a value is expected, it stands
 /// for what it holds at that point. A copy is a new variable.
-class Variable : public Tensor {
+class Variable : public Value {
  public:
   /// It keeps the dtype and the width that it starts with.
   Variable(const Tensor& initial);
@@ -73,9 +112,11 @@ class Variable : public Tensor {
   Variable& operator^=(const Operand& value) { return *this = *this ^ value; }
   Variable& operator<<=(const Operand& value) { return *this = *this << value; }
   Variable& operator>>=(const Operand& value) { return *this = *this >> value; }
+  /// A lane to assign to: `v.at(1) = y`.
+  using Tensor::at;
 
  private:
-  std::shared_ptr<struct Cell> cell_;
+  std::shared_ptr<struct TracedVariable> traced_;
 };
 
 }  // namespace frit::kernel

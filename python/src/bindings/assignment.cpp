@@ -171,8 +171,10 @@ void assign_item(nb::pointer_and_handle<Tensor> self, nb::handle index, nb::hand
     if (!is_place(self.h) && is_temporary(self.h)) {
       fail<ValueError>(
           "{}: this assigns to a temporary, so nothing would change. Index the tensor itself: x[i, "
-          "j] = v for x[i][j] = v, and p[i] = v for p.data[i] = v.",
-          kOp);
+          "j] = v for x[i][j] = v, and {}.",
+          kOp,
+          frit::internal::is_tracing_kernel() ? "variable[i] = v for variable.value[i] = v"
+                                              : "p[i] = v for p.data[i] = v");
     }
     check_is_no_loop_variable(kOp, self.h);
     if (Py_TYPE(self.h.ptr()) == buffer_class && frit::detail::is_tracked(changed))

@@ -12,7 +12,7 @@ namespace {
 
 using namespace nb::literals;
 using kernel::Array;
-using kernel::Place;
+using kernel::ElementRef;
 using kernel::Variable;
 
 template <typename... Objects>
@@ -31,12 +31,12 @@ kernel::Position to_position(nb::handle index) {
   return kernel::Position(*OperandList("Array", entries));
 }
 
-template <void (Place::*kWrite)(const Operand&) &&>
+template <void (ElementRef::*kWrite)(const Operand&) &&>
 void write(const Array& array, nb::handle index, nb::handle value) {
   (array.at(to_position(index)).*kWrite)(operands("Array", value)[0]);
 }
 
-template <Tensor (Array::*kAsk)(std::int64_t) const>
+template <kernel::Value (Array::*kAsk)(std::int64_t) const>
 nb::tuple for_each_axis(const Array& array) {
   nb::list values;
   for (std::int64_t axis = 0; axis < array.ndim(); ++axis) values.append(wrap((array.*kAsk)(axis)));
@@ -44,22 +44,23 @@ nb::tuple for_each_axis(const Array& array) {
 }
 
 void bind_array(nb::module_& module) {
-  nb::class_<Array>(
-      module, "Array", nb::is_final(),
-      "An input, an output or workgroup memory, as a kernel sees it. `x[i, j]` loads and\n"
-      "`x[i, j] = v` stores. An index must be from 0 to below the extent.")
+  nb::class_<Array>(module, "Array", nb::is_final(),
+                    "An input, an output, or shared or private memory. `x[i, j]` loads and\n"
+                    "`x[i, j] = v` stores. An index must be from 0 to below the extent.")
       .def_prop_ro("dtype", &Array::dtype)
       .def_prop_ro("ndim", &Array::ndim)
       .def_prop_ro("shape", for_each_axis<&Array::shape>, "The extents, as run-time values.")
       .def_prop_ro("strides", for_each_axis<&Array::stride>,
                    "How far apart neighbours are in `flat`.")
-      .def_prop_ro("size", &Array::size, "The number of elements, as a run-time value.")
+      .def_prop_ro(
+          "size", [](const Array& array) { return wrap(array.size()); },
+          "The number of elements, as a run-time value.")
       .def_prop_ro("flat", &Array::flat, "The same elements along one axis, in row-major order.")
       .def(
           "__getitem__",
-          [](const Array& array, nb::handle index) { return array[to_position(index)]; },
+          [](const Array& array, nb::handle index) { return wrap(array[to_position(index)]); },
           nb::arg().none())
-      .def("__setitem__", write<&Place::operator= >, nb::arg().none(), nb::arg().none())
+      .def("__setitem__", write<&ElementRef::operator= >, nb::arg().none(), nb::arg().none())
       .def("__iter__",
            [](const Array&) {
              fail<TypeError>("Array: its length is only known when the kernel runs. Use loop.");
@@ -70,11 +71,11 @@ void bind_array(nb::module_& module) {
             return array.line(to_position(index), to_integer("line", width));
           },
           "index"_a, "width"_a, "Loads `width` neighbours along the last axis, from the index on.")
-      .def("atomic_add", write<&Place::atomic_add>, "index"_a, "value"_a,
+      .def("atomic_add", write<&ElementRef::atomic_add>, "index"_a, "value"_a,
            "Adds to an element, safely from any thread.")
-      .def("atomic_min", write<&Place::atomic_min>, "index"_a, "value"_a,
+      .def("atomic_min", write<&ElementRef::atomic_min>, "index"_a, "value"_a,
            "The same with `minimum`.")
-      .def("atomic_max", write<&Place::atomic_max>, "index"_a, "value"_a,
+      .def("atomic_max", write<&ElementRef::atomic_max>, "index"_a, "value"_a,
            "The same with `maximum`.");
 }
 
@@ -143,13 +144,13 @@ void bind_values(nb::module_& module) {
   module.def(
       "dot",
       [](nb::handle a, nb::handle b) {
-        return kernel::dot(to_tensor("dot", a), to_tensor("dot", b));
+        return wrap(kernel::dot(to_tensor("dot", a), to_tensor("dot", b)));
       },
       "`sum(a * b)` of two lines of one width.");
   module.def(
       "constant",
       [](nb::handle number, nb::handle dtype) {
-        return kernel::constant(to_scalar("constant", number), to_dtype("constant", dtype));
+        return wrap(kernel::constant(to_scalar("constant", number), to_dtype("constant", dtype)));
       },
       "number"_a, "dtype"_a, "A number as a value of that dtype.");
 }
@@ -162,9 +163,11 @@ void bind_control(nb::module_& module) {
   module.def("begin_loop", kernel::detail::begin_loop);
   module.def("begin_counted_loop", [](nb::handle begin, nb::handle end, nb::handle step) {
     const OperandList bounds = operands("loop", begin, end, step);
-    return kernel::detail::begin_counted_loop(bounds[0], bounds[1], bounds[2]);
+    return std::pair<std::uint64_t, Tensor>(
+        kernel::detail::begin_counted_loop(bounds[0], bounds[1], bounds[2]));
   });
   module.def("end_block", kernel::detail::end_block);
+  module.def("identity_of", kernel::detail::identity_of);
   module.def(
       "break_if",
       [](nb::handle condition) { kernel::break_if(operands("break_if", condition)[0]); },
@@ -173,8 +176,11 @@ void bind_control(nb::module_& module) {
 
 void bind_threads(nb::module_& module) {
   const auto along_axis = [&](const char* name, auto function, const char* summary) {
+    using Result =
+        std::conditional_t<std::is_integral_v<decltype(function(0))>, std::int64_t, Tensor>;
     module.def(
-        name, [name, function](nb::handle axis) { return function(to_integer(name, axis)); },
+        name,
+        [name, function](nb::handle axis) -> Result { return function(to_integer(name, axis)); },
         "axis"_a = 0, summary);
   };
   along_axis("global_index", kernel::global_index,
@@ -186,7 +192,8 @@ void bind_threads(nb::module_& module) {
   along_axis("group_size", kernel::group_size, "A workgroup's extent, as the kernel declared it.");
   const auto over_group = [&](const char* name, auto function, const char* summary) {
     module.def(
-        name, [name, function](nb::handle x) { return function(to_tensor(name, x)); }, summary);
+        name, [name, function](nb::handle x) { return wrap(function(to_tensor(name, x))); },
+        summary);
   };
   over_group("group_sum", kernel::group_sum,
              "Gives every thread the sum of the workgroup's values.");
@@ -194,13 +201,15 @@ void bind_threads(nb::module_& module) {
              "Gives every thread the least of the workgroup's values.");
   over_group("group_max", kernel::group_max,
              "Gives every thread the greatest of the workgroup's values.");
-  module.def(
-      "shared_array",
-      [](nb::handle shape, nb::handle dtype) {
-        return kernel::shared_array(to_shape("shared_array", shape),
-                                    to_dtype("shared_array", dtype));
-      },
-      "shape"_a, "dtype"_a, "Memory that the threads of a workgroup share. It starts as zeros.");
+  const auto new_array = [&](const char* name, auto function, const char* summary) {
+    const auto make = [name, function](nb::handle shape, nb::handle dtype) {
+      return function(to_shape(name, shape), to_dtype(name, dtype));
+    };
+    module.def(name, make, "shape"_a, "dtype"_a, summary);
+  };
+  new_array("private_array", kernel::private_array, "A thread's own memory. It starts as zeros.");
+  new_array("shared_array", kernel::shared_array,
+            "Memory that the threads of a workgroup share. It starts as zeros.");
   module.def(
       "barrier", kernel::barrier,
       "Waits until all threads of the workgroup are here, and can see what each has stored.");

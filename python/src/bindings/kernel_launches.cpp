@@ -86,7 +86,7 @@ void construct_kernel(nb::pointer_and_handle<Kernel> self, const std::string& na
       for (const Parameter& each : parameters) {
         const auto* array = std::get_if<kernel::Array>(&each);
         given.append(array != nullptr ? nb::cast(*array, nb::rv_policy::copy)
-                                      : wrap(std::get<Tensor>(each)));
+                                      : wrap(std::get<kernel::Value>(each)));
       }
       call_python(function, given);
     });
@@ -119,7 +119,7 @@ void bind_kernel(nb::module_& module) {
 struct ElementFunction {
   std::string name;
   detail::FlatFunction f, slopes;
-  kernel::detail::ElementRecords records{name};
+  kernel::detail::ElementTraces traces{name};
 };
 
 void bind_element_function(nb::module_& module) {
@@ -139,11 +139,11 @@ void bind_element_function(nb::module_& module) {
              const OperandList operands(own.name, given);
              const std::shared_ptr<const void> owner = pinned(self.h);
              return without_gil(
-                 [&] { return own.records.call(own.f, own.slopes, *operands, owner); });
+                 [&] { return own.traces.call(own.f, own.slopes, *operands, owner); });
            })
       .def("source",
            [](const ElementFunction& self, const std::string& language, nb::handle given) {
-             return self.records.source(language, self.f, *OperandList(self.name, given));
+             return self.traces.source(language, self.f, *OperandList(self.name, given));
            });
 }
 

@@ -47,13 +47,13 @@ class TiledMatmul {
 
   void record() {
     move_to_tile();
-    const Value thread = lang::thread_index();
+    const Value thread = lang::local_index();
     const Value row = thread / kPatches * kPatch;
     const Value column = thread % kPatches * kPatch;
-    const Array left = Array::per_group(dtype_, kSlice * kPitch);
-    const Array right = Array::per_group(dtype_, kSlice * kPitch);
-    const Array sums = Array::per_thread(dtype_, kPatch * kPatch);
-    for_patch([&](Value, Value, Value cell) { sums.set(cell, 0); });
+    const Array left = lang::shared_array(kSlice * kPitch, dtype_);
+    const Array right = lang::shared_array(kSlice * kPitch, dtype_);
+    const Array sums = lang::private_array(kPatch * kPatch, dtype_);
+    for_patch([&](Value, Value, Value cell) { sums.at(cell) = 0; });
     lang::loop(0, depth_, kSlice, [&](Value start) {
       load_slices(start, left, right);
       lang::barrier();
@@ -61,7 +61,7 @@ class TiledMatmul {
         for_patch([&](Value i, Value j, Value cell) {
           const Value a = left[k * kPitch + row + i];
           const Value b = right[k * kPitch + column + j];
-          sums.set(cell, is_floating(dtype_) ? fma(a, b, sums[cell]) : sums[cell] + a * b);
+          sums.at(cell) = is_floating(dtype_) ? fma(a, b, sums[cell]) : sums[cell] + a * b;
         });
       });
       lang::barrier();
@@ -102,16 +102,16 @@ class TiledMatmul {
   // Past the depth, products are -0, which alone leaves every sum as it is.
   void load_slices(Value start, const Array& left, const Array& right) {
     lang::repeat(kTile * kSlice / kGroupSize, [&](Value turn) {
-      const Value place = turn * kGroupSize + lang::thread_index();
+      const Value place = turn * kGroupSize + lang::local_index();
       const Value row = place / kSlice;
       const Value left_k = place % kSlice;
       const Value a = operand(0, first_row_ + row, first_column_, start + left_k);
       const Value column = place % kTile;
       const Value right_k = place / kTile;
       const Value b = operand(1, first_row_, first_column_ + column, start + right_k);
-      left.set(left_k * kPitch + row,
-               select(start + left_k < depth_, a, -lang::constant(dtype_, 0)));
-      right.set(right_k * kPitch + column, select(start + right_k < depth_, b, 0));
+      left.at(left_k * kPitch + row) =
+          select(start + left_k < depth_, a, -lang::constant(dtype_, 0));
+      right.at(right_k * kPitch + column) = select(start + right_k < depth_, b, 0);
     });
   }
 

@@ -47,6 +47,7 @@ Divergence::Divergence(const Program& threads, const PerInstruction<std::optiona
     for (Id id = 0; id < threads.size(); ++id) {
       const Instruction& each = threads[id];
       const bool inherited =
+          each.op == Op::kThread || each.op == Op::kPrivateArray ||
           std::ranges::any_of(operands_of(each), [&](Id operand) { return varies[operand]; });
       if (each.op == Op::kWrite) {
         mark(id, is_partial(id, each.operands[0]));

@@ -14,6 +14,9 @@ Program simplify(const Program& program) {
   std::map<Content, Id> seen;
   std::vector<Id> open;
   return drop_unused(rewrite(program, [&](Builder& builder, Id, const Instruction& each) {
+    // A float16 that is only moved keeps its bits. The conversions might change a NaN's.
+    if (each.op == Op::kToFloat16 && builder.program()[each.operands[0]].op == Op::kFromFloat16)
+      return builder.program()[each.operands[0]].operands[0];
     const Stage stage = traits(each.op).stage;
     if (stage == Stage::kBoth || stage == Stage::kBody) {
       const auto [entry, is_new] =

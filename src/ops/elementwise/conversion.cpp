@@ -18,6 +18,14 @@ class Conversion final : public graph::Formula {
   }
 };
 
+class Bitcast final : public graph::Formula {
+ public:
+  std::string_view name() const override { return "bitcast"; }
+  math::Element trace(std::span<const math::Element> operands, DType result) const override {
+    return math::reinterpret(operands[0], result);
+  }
+};
+
 void check_convertible(std::string_view op, DType from, DType to) {
   if (!is_complex(from) || is_complex(to) || to == bool_) return;
   fail<TypeError>("{}: {} to {} would lose the imaginary part. Take real or abs first.", op, from,
@@ -25,6 +33,7 @@ void check_convertible(std::string_view op, DType from, DType to) {
 }
 
 const Conversion kConversion;
+const Bitcast kBitcast;
 
 Tensor convert(const Tensor& x, DType dtype) {
   graph::Node& node = tensor::node_of(x);
@@ -47,6 +56,17 @@ Tensor astype(const Tensor& x, DType dtype) {
   if (ops::is_number(x) && real_of(dtype) == float64)
     return asarray(ops::number_of(x), {dtype, x.device()});
   return convert(x, dtype);
+}
+
+Tensor bitcast(const Tensor& x, DType dtype) {
+  graph::Node& node = tensor::node_of(x);
+  if (node.dtype == dtype) return astype(x, dtype);
+  if (size_of(node.dtype) != size_of(dtype)) {
+    fail<TypeError>("bitcast: {} has {} bits and {} has {}. To convert the values, use astype.",
+                    node.dtype, 8 * size_of(node.dtype), dtype, 8 * size_of(dtype));
+  }
+  ops::check_holds("bitcast", node.device, dtype);
+  return tensor::wrap(graph::make_map(kBitcast, dtype, node.shape, {Ref(&node)}));
 }
 
 Tensor ops::as_cotangent_of(const Tensor& cotangent, DType dtype) {

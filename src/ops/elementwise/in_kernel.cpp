@@ -63,9 +63,3 @@ Tensor call_adjusted(const internal::ElementwiseOp& op, std::span<const Operand>
 }
 
 }  // namespace frit::ops
-
-frit::Tensor& frit::detail::update(Tensor& target, Tensor value) {
-  if (graph::is_kernel_value(tensor::node_of(value)))
-    graph::KernelTrace::for_value().check_update(target);
-  return target = std::move(value);
-}

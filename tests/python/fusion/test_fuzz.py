@@ -26,7 +26,9 @@ def test_no_way_of_running_a_program_changes_it(first):
 def test_the_programs_have_every_op_and_dtype():
     lines = [line for seed in range(1500) for line in generate(seed)]
     spelled_otherwise = {"__getitem__", "__setitem__", "empty_like"}
-    assert {each.op for each in EXAMPLES} - {line.op for line in lines} == spelled_otherwise
+    shows_nan_payloads = {"bitcast"}  # Those may differ between ways of running a program.
+    missing = {each.op for each in EXAMPLES} - {line.op for line in lines}
+    assert missing == spelled_otherwise | shows_nan_payloads
     assert all(any(repr(dtype) in line.call for line in lines) for dtype in DTYPES)
 
 

@@ -215,31 +215,31 @@ def test_a_change_within_a_constant_takes_effect():
     assert scale(x, outputs=x, scaler=scaler).item() == 15
 
 
-def test_nothing_is_recorded_again_while_its_captures_stand():
-    recordings, options = [], types.SimpleNamespace(factor=2.0, unused=0)
+def test_nothing_is_traced_again_while_its_captures_stand():
+    traces, options = [], types.SimpleNamespace(factor=2.0, unused=0)
 
     @frit.elementwise
     def scale(x):
-        recordings.append(x.dtype)
+        traces.append(x.dtype)
         return x * options.factor
 
     for turn in range(3):
         options.factor, options.unused = float("2"), turn
         assert scale(frit.ones(())).item() == 2
-    assert len(recordings) == 1
+    assert len(traces) == 1
 
 
 @pytest.mark.parametrize("read", ["table.shape[0]", "len(table)", "near['count']", "len(several)"])
 def test_an_array_is_not_compared_for_the_sake_of_its_shape_or_its_neighbour(read):
-    recordings, table = [], frit.ones((4, 1000))
+    traces, table = [], frit.ones((4, 1000))
     names = {"table": table, "near": {"count": 4, "data": table}, "several": [table] * 4}
     scale = frit.elementwise(
-        eval(f"lambda x: note(1) or x * {read}", names | {"note": recordings.append})
+        eval(f"lambda x: note(1) or x * {read}", names | {"note": traces.append})
     )
     for _ in range(3):
         table[0] += 1
         assert scale(frit.ones(())).item() == 4
-    assert len(recordings) == 1
+    assert len(traces) == 1
 
 
 def test_the_search_does_not_spread_through_another_library():

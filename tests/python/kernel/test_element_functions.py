@@ -103,7 +103,7 @@ def test_loops_with_many_operands_and_results(device):
     assert_same(found[1], v)
 
 
-def test_it_is_recorded_once_for_each_set_of_dtypes_and_numbers_compile_nothing():
+def test_it_is_traced_once_for_each_set_of_dtypes_and_numbers_compile_nothing():
     seen = []
 
     @frit.elementwise

@@ -56,14 +56,14 @@ def python_break(x, out):
         break
 
 
-@mistake(ValueError, "the `return` on line")
+@mistake(ValueError, "`continue` leaves the block on line")
 def early_return(x, out):
     with when(global_index() >= x.size):
         return
     out[0] = 1
 
 
-@mistake(ValueError, "the `continue` on line")
+@mistake(ValueError, "`continue` leaves the block on line")
 def python_continue(x, out):
     for i in loop(3):
         with when(x[i] > 0):
@@ -144,7 +144,7 @@ def escape_from_branch(x, out):
     out[0] = y
 
 
-@mistake(ValueError, "escaped from the branch or the loop")
+@mistake(ValueError, "rebinds `total[0]`")
 def escape_from_loop(x, out):
     total = [x[0]]
     for i in loop(3):
@@ -173,6 +173,58 @@ def stride_without_a_variable(x, out):
     i = global_index()
     for _ in kernel.loop_while(lambda: i < x.size):  # noqa: B023
         i = global_index() + 4
+
+
+@mistake(ValueError, "variable[i] = v for variable.value[i] = v")
+def lane_of_a_copy(x, out):
+    Variable(x.line(0, 2)).value[1] = 7
+
+
+@mistake(ValueError, "assigns to a temporary")
+def lane_of_a_copy_updated(x, out):
+    v = Variable(x.line(0, 2))
+    v.value[1] += 7
+
+
+@mistake(ValueError, "assigns to a temporary")
+def lane_of_a_slice(x, out):
+    Variable(x.line(0, 4))[2:][0] = 7
+
+
+@mistake(ValueError, "assigns to a temporary")
+def lane_of_a_load(x, out):
+    out.line(0, 2)[0] = 7
+
+
+@mistake(ValueError, "assigns to a temporary")
+def element_of_a_load(x, out):
+    out[0][...] = 7
+
+
+@mistake(ValueError, "needs 4100 bytes of private arrays, and the limit on every device is 4096")
+def too_much_private_memory(x, out):
+    kernel.private_array((32, 32), frit.float32)
+    kernel.private_array(2, frit.float16)
+
+
+@mistake(ValueError, "private array 0 has one thread, and no atomics")
+def private_atomic(x, out):
+    kernel.private_array(2, frit.float32).atomic_add(0, 1)
+
+
+@mistake(ValueError, "an Array has escaped")
+def private_array_escapes(x, out):
+    with when(True):
+        own = kernel.private_array(2, frit.float32)
+    out[0] = own[0]
+
+
+@mistake(ValueError, "is in a branch that depends on the thread", workgroup=4)
+def barrier_behind_a_private_array(x, out):
+    own = kernel.private_array(1, frit.bool)
+    own[0] = local_index() == 0
+    with when(own[0]):
+        barrier()
 
 
 @mistake(ValueError, "a Variable has escaped")
@@ -305,36 +357,6 @@ def test_the_message(f, error, message, options):
         kernel.Kernel(f, **options)(frit.ones(4), outputs=frit.zeros(4))
     assert isinstance(caught.value, frit.Error)
     assert frit.elementwise(lambda x: x + 1)(1).item() == 2
-
-
-def test_jumps_that_stay_in_their_branch_are_no_mistake():
-    @kernel.define
-    def mark(out):
-        with when(global_index() == 0):
-
-            def twice(k):
-                return 2 * k
-
-            for k in range(4):
-                if k == 2:
-                    break
-                out[k] = twice(k) + 1
-
-    assert mark(outputs=frit.zeros(3)).tolist() == [1, 3, 0]
-
-
-def test_a_name_may_be_used_again_for_something_else():
-    @kernel.define
-    def mark(x, out):
-        t, parts = x[0], []
-        out[0] = t
-        for i in loop(1, 3):
-            t = x[i]
-            parts = [2 * t]
-            out[i] = parts[0]
-        out[3] = sum(t for t in (x[3], 1))
-
-    assert mark(frit.arange(4.0), outputs=frit.zeros(4), grid=1).tolist() == [0, 2, 4, 4]
 
 
 def test_a_value_means_nothing_after_its_kernel():

@@ -33,7 +33,7 @@ def test_random_programs_when_compiled(ceiling):
 
 
 def test_these_tests_pass_when_compiled():
-    names = ("kernels", "kernel_values", "kernel_workgroups", "element_functions")
+    names = ("kernels", "kernel_values", "kernel_workgroups", "private_arrays", "element_functions")
     files = [str(Path(__file__).with_name(f"test_{name}.py")) for name in names]
     chosen = "not compiled and not random and not every_op"
     arguments = ["-p", "no:cacheprovider", "-k", chosen, *files]
@@ -137,11 +137,11 @@ def test_comparisons_of_indices_that_wrap_around():
 
 
 def test_scalars_and_sizes_change_nothing_and_constants_do():
-    recorded = []
+    traced = []
 
     @kernel.define
     def scale(x, factor, out, *, power=1):
-        recorded.append(power)
+        traced.append(power)
         i = kernel.global_index()
         out[i] = x[i] ** power * (1 / factor)
 
@@ -153,9 +153,9 @@ def test_scalars_and_sizes_change_nothing_and_constants_do():
     assert run(5, 7) == 3 * (1 / 7)
     before = frit.stats().compilations
     assert run(900, 11) == 3 * (1 / 11)
-    assert (recorded, frit.stats().compilations) == ([1], before)
+    assert (traced, frit.stats().compilations) == ([1], before)
     assert [run(5, 2, power=2), run(6, 4, power=2), run(5, 2, power=2.0)] == [4.5, 2.25, 4.5]
-    assert [repr(each) for each in recorded] == ["1", "2", "2.0"]
+    assert [repr(each) for each in traced] == ["1", "2", "2.0"]
     assert run(5, 0.5, frit.float16) == 6
 
 
@@ -243,7 +243,7 @@ print(frit.stats().launches)"""
     assert all(word in text for word, text in zip(words, texts, strict=True))
 
 
-def test_threads_record_and_launch_at_once():
+def test_threads_trace_and_launch_at_once():
     @kernel.define
     def add(x, out, *, amount):
         out[kernel.global_index()] = x[kernel.global_index()] + amount

@@ -138,6 +138,7 @@ _FOR_REAL_FLOATS = {
     "argmax": ["argmax(a, axis=1)"],
     "argmin": ["argmin(t)"],
     "argsort": ["argsort(a)"],
+    "bitcast": ["bitcast(a, int64 if a.dtype == float64 else int32) < 0"],
     "count_nonzero": ["count_nonzero(a > 0, axis=0)"],
     "empty_like": ["empty_like(none)"],
     "full_like": ["full_like(a, 2)"],

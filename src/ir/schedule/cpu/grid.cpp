@@ -6,7 +6,9 @@
 #include <map>
 
 #include "ir/core/grid.hpp"
+#include "ir/core/threads.hpp"
 #include "ir/passes/passes.hpp"
+#include "ir/passes/rewriter.hpp"
 #include "ir/schedule/cpu/spans.hpp"
 #include "ir/schedule/lane_emitter.hpp"
 #include "ir/schedule/loops.hpp"
@@ -20,6 +22,28 @@ using Change = Spans::Change;
 /// cache lines if the output is shaped like the grid.
 constexpr std::int64_t kLongSpan = 128;
 constexpr std::int64_t kAlignedLanes = 16;
+/// Without workgroups, so many threads with private arrays run at a time.
+constexpr int kPrivateSlots = 64;
+
+/// Makes each private array a shared one with a slot for each thread that runs at a time, numbered
+/// by `kThread`. The threads' elements are interleaved, so one index for all is a vector access.
+GridKernel share_private_arrays(GridKernel kernel) {
+  const Program threads = std::move(kernel.program);
+  const int slots =
+      kernel.workgroup.empty() ? kPrivateSlots : static_cast<int>(element_count(kernel.workgroup));
+  kernel.program = rewrite(threads, [&](Builder& builder, Id id, Instruction each) {
+    if (each.op == Op::kPrivateArray)
+      return emit_array(builder, Op::kSharedArray, each.type,
+                        static_cast<int>(each.immediate) * slots);
+    const Id memory = threads[id].operands[0];
+    if (memory != kNone && threads[memory].op == Op::kPrivateArray) {
+      const Id first = builder.multiply(each.operands[1], builder.position(slots));
+      each.operands[1] = builder.add(first, builder.emit(Op::kThread, int64, {}));
+    }
+    return builder.append(each);
+  });
+  return kernel;
+}
 
 /// Marks the barriers, and the control flow around them, which all threads follow together.
 PerInstruction<bool> find_cuts(const Program& program) {
@@ -70,7 +94,10 @@ class GridScheduler {
         divergence_(divergence_among_lanes(threads_, spans_)),
         cuts_(find_cuts(threads_)),
         buffers_(threads_, kNone),
-        carried_(threads_, kNone) {
+        carried_(threads_, kNone),
+        reuses_slots_(kernel.workgroup.empty() &&
+                      std::ranges::count(threads_.instructions, Op::kThread, &Instruction::op) >
+                          0) {
     // Elsewhere a few tests cost too little to be worth a second copy of the code.
     if (kernel.workgroup.empty() &&
         std::ranges::count(threads_.instructions, Op::kLoop, &Instruction::op) == 0)
@@ -156,14 +183,18 @@ class GridScheduler {
       const auto leaf = [&](const Instruction& each) {
         return (each.op == Op::kIndex ? index : group_)[each.immediate];
       };
-      const Spans::Start start = spans_.emit_start(builder_, leaf, builder_.subtract(end, first));
+      Id longest = builder_.subtract(end, first);
+      if (reuses_slots_)
+        longest = builder_.emit(Op::kMin, {longest, builder_.position(kPrivateSlots)});
+      const Spans::Start start = spans_.emit_start(builder_, leaf, longest);
       const Id stop = builder_.add(first, start.length);
       const auto run_piece = [&](Id from, Id to, const std::map<Id, bool>& known) {
         emit_for_lanes(builder_, from, to, [&](Id at) {
           LaneEmitter lanes(threads_, divergence_, builder_);
           bind_known(lanes, start, builder_.subtract(at, first));
           for (const auto& [id, holds] : known) lanes.bind(id, builder_.constant(bool_, holds));
-          run_lanes(lanes, region, builder_.add(at, to_thread));
+          run_lanes(lanes, region,
+                    reuses_slots_ ? builder_.subtract(at, first) : builder_.add(at, to_thread));
         });
         return to;
       };
@@ -213,6 +244,7 @@ class GridScheduler {
     const Id one = builder_.position(1);
     PerInstruction<bool> changed(threads_);
     for (Id id = region.begin; id < region.end; ++id) {
+      if (threads_[id].op == Op::kThread) lanes.bind_ramp(id, thread, one);
       changed[threads_[id].op == Op::kWrite ? threads_[id].operands[0] : id] = true;
       for (const Id operand : operands_of(threads_[id])) {
         if (operand >= region.begin || lanes.value(operand) != kNone) continue;
@@ -245,6 +277,8 @@ class GridScheduler {
   PerInstruction<Id> buffers_;
   /// The array with an element for each thread, for what a later region needs.
   PerInstruction<Id> carried_;
+  /// Whether each span's threads take over the private arrays of the span before.
+  bool reuses_slots_;
   /// Spans on which these all hold have a lane loop of their own, without the tests.
   std::map<Id, bool> usual_;
   std::vector<Id> group_;
@@ -255,7 +289,7 @@ class GridScheduler {
 CpuGridProgram schedule_grid_for_cpu(const GridKernel& kernel) {
   CpuGridProgram result;
   result.program.tables = kernel.program.tables;
-  GridScheduler(kernel, result).run();
+  GridScheduler(share_private_arrays(kernel), result).run();
   result.program = simplify(result.program);
   verify(result.program, Stage::kLanes);
   return result;

@@ -1,4 +1,4 @@
-#include "kernel/element_record.hpp"
+#include "kernel/element_trace.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -58,22 +58,22 @@ class Invocation final : public graph::Formula {
 
 }  // namespace
 
-ElementRecord::ElementRecord(const std::string& name, const FlatFunction& f,
-                             const std::vector<OperandType>& types, DType scalar_float,
-                             bool is_derivative)
+ElementTrace::ElementTrace(const std::string& name, const FlatFunction& f,
+                           const std::vector<OperandType>& types, DType scalar_float,
+                           bool is_derivative)
     : name_(name) {
-  const auto [program, has_variables] = record(f, types, scalar_float, is_derivative);
+  const auto [program, has_variables] = trace_function(f, types, scalar_float, is_derivative);
   has_loops_ = std::ranges::count(program.instructions, Op::kLoop, &ir::Instruction::op) > 0;
   uses_float64_ = uses_float64(program);
   append(key_, program);
-  if (!has_loops_ && has_variables && !is_derivative) record(f, types, scalar_float, true);
+  if (!has_loops_ && has_variables && !is_derivative) trace_function(f, types, scalar_float, true);
   if (has_loops_ && types.size() <= graph::kMaxInputs && results_.size() == 1)
     invocation_ = Invocation::of(name, program);
 }
 
-std::pair<ir::Program, bool> ElementRecord::record(const FlatFunction& f,
-                                                   const std::vector<OperandType>& types,
-                                                   DType scalar_float, bool selects) {
+std::pair<ir::Program, bool> ElementTrace::trace_function(const FlatFunction& f,
+                                                          const std::vector<OperandType>& types,
+                                                          DType scalar_float, bool selects) {
   Trace trace(name_, selects ? Trace::Mode::kSelecting : Trace::Mode::kBranching, scalar_float);
   Tensors operands;
   for (const auto& [dtype, is_number] : types) {
@@ -102,7 +102,7 @@ std::pair<ir::Program, bool> ElementRecord::record(const FlatFunction& f,
   return {std::move(program), std::ranges::count_if(terms_, is_leaf) > std::ssize(types)};
 }
 
-Tensors ElementRecord::make_nodes(const Tensors& operands, const Shape& shape) const {
+Tensors ElementTrace::make_nodes(const Tensors& operands, const Shape& shape) const {
   runtime::Device& device = node_of(operands[0]).device;
   if (uses_float64_) ops::check_holds(name_, device, float64);
   if (invocation_ != nullptr) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// An element function, recorded for one set of dtypes. Without loops it is a list of frit's own
+// An element function, traced for one set of dtypes. Without loops it is a list of frit's own
 // formulas, which become nodes like any others. With loops it is one formula that invokes its
 // program.
 
@@ -17,11 +17,11 @@ struct OperandType {
   bool is_number;
 };
 
-class ElementRecord {
+class ElementTrace {
  public:
-  /// A derivative is recorded without branches from the start, since it needs history through them.
-  ElementRecord(const std::string& name, const FlatFunction& f,
-                const std::vector<OperandType>& types, DType scalar_float, bool is_derivative);
+  /// A derivative is traced without branches from the start, since it needs history through them.
+  ElementTrace(const std::string& name, const FlatFunction& f,
+               const std::vector<OperandType>& types, DType scalar_float, bool is_derivative);
 
   bool has_loops() const { return has_loops_; }
   const std::vector<DType>& result_dtypes() const { return result_dtypes_; }
@@ -35,8 +35,9 @@ class ElementRecord {
 
  private:
   /// Gives the program, which returns each result in turn, and whether the function has variables.
-  std::pair<ir::Program, bool> record(const FlatFunction& f, const std::vector<OperandType>& types,
-                                      DType scalar_float, bool selects);
+  std::pair<ir::Program, bool> trace_function(const FlatFunction& f,
+                                              const std::vector<OperandType>& types,
+                                              DType scalar_float, bool selects);
 
   std::string name_;
   Key key_;
