@@ -18,10 +18,13 @@ Tensor spread(std::int64_t first, std::int64_t end, std::int64_t most) {
 
 }  // namespace
 
-Corpus::Corpus(const std::filesystem::path& path, std::int64_t context, std::int64_t batch_size)
+Corpus::Corpus(const std::filesystem::path& path, const std::string& encoding, std::int64_t context,
+               std::int64_t batch_size)
     : context_(context) {
   constexpr std::size_t kCodePoints = 0x110000;
-  const std::u32string text = read_text(path);
+  const TextFile file = read_text(path, encoding);
+  const std::u32string& text = file.text;
+  encoding_ = file.encoding;
   const std::int64_t length = std::ssize(text), needed = context + batch_size;
   if (length < needed) {
     throw std::runtime_error("'" + path.string() + "' has " + std::to_string(length) +

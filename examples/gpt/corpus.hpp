@@ -12,8 +12,11 @@ namespace gpt {
 class Corpus {
  public:
   /// The last tenth is held back, if that fills a window of `context` characters and the next.
-  Corpus(const std::filesystem::path& path, std::int64_t context, std::int64_t batch_size);
+  /// An empty `encoding` is detected.
+  Corpus(const std::filesystem::path& path, const std::string& encoding, std::int64_t context,
+         std::int64_t batch_size);
 
+  const std::string& encoding() const { return encoding_; }
   std::int64_t size() const { return tokens_.size(); }
   std::int64_t vocabulary() const { return std::ssize(alphabet_); }
   /// Tells this text from others.
@@ -31,6 +34,7 @@ class Corpus {
   std::string decode(std::int64_t token) const;
 
  private:
+  std::string encoding_;
   std::u32string alphabet_;
   Tensor tokens_;
   std::int64_t context_, training_size_ = 0;

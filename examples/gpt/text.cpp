@@ -1,10 +1,11 @@
 #include "text.hpp"
 
 #include <iconv.h>
+#include <unicode/ucsdet.h>
 
-#include <array>
 #include <bit>
 #include <cerrno>
+#include <cstdint>
 #include <cstring>
 #include <fstream>
 #include <memory>
@@ -14,15 +15,16 @@
 namespace gpt {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr const char* kNative =
     std::endian::native == std::endian::little ? "UTF-32LE" : "UTF-32BE";
 
 /// Nothing if the bytes are not in that encoding. A last character that is cut short is dropped.
 template <typename Text>
 std::optional<Text> convert(std::string_view bytes, const char* from, const char* to) {
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(iconv_open(to, from), iconv_close);
+  void* const opened = iconv_open(to, from);
+  if (reinterpret_cast<std::intptr_t>(opened) == -1)
+    throw std::invalid_argument(std::string("the encoding '") + from + "' is unknown.");
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
   Text text(bytes.size(), 0);
   char *in = const_cast<char*>(bytes.data()), *out = reinterpret_cast<char*>(text.data());
   std::size_t left = bytes.size(), room = text.size() * sizeof(text[0]);
@@ -33,17 +35,23 @@ std::optional<Text> convert(std::string_view bytes, const char* from, const char
   return text;
 }
 
-/// By a byte order mark, or else by where the zero bytes lie that plain letters have in UTF-16.
-const char* encoding_of(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe\0\0"sv)) return "UTF-32LE";
-  if (bytes.starts_with("\0\0\xfe\xff"sv)) return "UTF-32BE";
-  if (bytes.starts_with("\xff\xfe")) return "UTF-16LE";
-  if (bytes.starts_with("\xfe\xff")) return "UTF-16BE";
-  std::array<std::size_t, 2> zeros{};
-  for (std::size_t i = 0; i < bytes.size(); ++i) zeros[i % 2] += bytes[i] == 0 ? 1 : 0;
-  if (zeros[1] > 8 * zeros[0] && zeros[1] > bytes.size() / 32) return "UTF-16LE";
-  if (zeros[0] > 8 * zeros[1] && zeros[0] > bytes.size() / 32) return "UTF-16BE";
-  return "UTF-8";
+/// ICU's choice among the Unicode encodings and Windows-1252.
+std::string detect_encoding(std::string_view bytes) {
+  constexpr std::string_view kLatin = "ISO-8859-1";  // ICU's name for Windows-1252 and its subset.
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
+  const icu::LocalUEnumerationPointer all(
+      ucsdet_getAllDetectableCharsets(detector.getAlias(), &status));
+  while (const char* name = uenum_next(all.getAlias(), nullptr, &status)) {
+    const bool is_wanted = name == kLatin || std::string_view(name).starts_with("UTF");
+    ucsdet_setDetectableCharset(detector.getAlias(), name, static_cast<UBool>(is_wanted), &status);
+  }
+  ucsdet_setText(detector.getAlias(), bytes.data(), static_cast<std::int32_t>(bytes.size()),
+                 &status);
+  const char* name = ucsdet_getName(ucsdet_detect(detector.getAlias(), &status), &status);
+  if (status > U_ZERO_ERROR)
+    throw std::runtime_error("the encoding is unclear. Name it with --encoding.");
+  return name == kLatin ? "windows-1252" : name;
 }
 
 std::string read_bytes(const std::filesystem::path& path) {
@@ -77,14 +85,15 @@ std::string to_utf8(std::u32string_view text) {
   return convert<std::string>(bytes, kNative, "UTF-8").value_or("");
 }
 
-std::u32string read_text(const std::filesystem::path& path) {
+TextFile read_text(const std::filesystem::path& path, std::string encoding) {
   const std::string bytes = read_bytes(path);
-  std::optional<std::u32string> given = convert<std::u32string>(bytes, encoding_of(bytes), kNative);
-  for (const char* older : {"CP1252", "ISO-8859-1"}) {
-    if (!given) given = convert<std::u32string>(bytes, older, kNative);
+  if (encoding.empty()) encoding = detect_encoding(bytes);
+  const std::optional<std::u32string> given =
+      convert<std::u32string>(bytes, encoding.c_str(), kNative);
+  if (!given || given->find(U'\0') != std::u32string::npos) {
+    throw std::runtime_error("'" + path.string() + "' is not a text file in " + encoding +
+                             ". If it has another encoding, name that with --encoding.");
   }
-  if (!given || given->find(U'\0') != std::u32string::npos)
-    throw std::runtime_error("'" + path.string() + "' is not a text file: it has zero bytes.");
   std::u32string text;
   text.reserve(given->size());
   char32_t last = 0;
@@ -93,7 +102,7 @@ std::u32string read_text(const std::filesystem::path& path) {
     if (!is_mark && (each != '\n' || last != '\r')) text += each == '\r' ? U'\n' : each;
     last = each;
   }
-  return text;
+  return {std::move(text), std::move(encoding)};
 }
 
 }  // namespace gpt

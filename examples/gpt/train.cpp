@@ -37,6 +37,7 @@ cxxopts::ParseResult parse(int count, char** words) {
   options.positional_help("TEXT_FILE")
       .add_options()                                                                          //
       ("text", "The file to learn from", cxxopts::value<std::string>())                       //
+      ("encoding", "Its encoding, such as UTF-8, if the guess is wrong", with_default(""))    //
       ("out", "The folder for checkpoint.safetensors and loss.svg", with_default("gpt-run"))  //
       ("resume", "Go on from that checkpoint, with the recipe that it has")                   //
       ("save-every", "The steps from one checkpoint to the next", with_default("200"))        //
@@ -147,7 +148,8 @@ void run(int count, char** words) {
                                 ? in_range<std::int64_t>(given, "stop-at", 1, recipe.steps)
                                 : recipe.steps;
 
-  const gpt::Corpus corpus(text, recipe.config.context, recipe.batch_size);
+  const gpt::Corpus corpus(text, given["encoding"].as<std::string>(), recipe.config.context,
+                           recipe.batch_size);
   const gpt::Tokens prompt = corpus.encode(gpt::from_utf8(given["prompt"].as<std::string>()));
   recipe.config.vocabulary = corpus.vocabulary();
   gpt::Training training(corpus, recipe, group);
@@ -155,8 +157,9 @@ void run(int count, char** words) {
   const bool speaks = group.rank == 0;
   if (speaks) {
     fs::create_directories(folder);
-    std::cout << corpus.size() << " characters of " << corpus.vocabulary() << " kinds, on "
-              << group.size << " x " << frit::default_device().kind() << '\n';
+    std::cout << corpus.size() << " characters of " << corpus.vocabulary() << " kinds, read as "
+              << corpus.encoding() << ", on " << group.size << " x "
+              << frit::default_device().kind() << '\n';
   }
 
   Progress progress(training.steps(), recipe.steps);

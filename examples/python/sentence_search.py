@@ -1,12 +1,13 @@
 """Finds the lines of a text file that are nearest in meaning to a query."""
 
 import argparse
-import codecs
+import math
 import re
 import sys
 import time
 from pathlib import Path
 
+import charset_normalizer
 from tokenizers import Tokenizer
 
 import frit
@@ -16,31 +17,19 @@ from common import UserError, find_file, make_parser, report, run
 BATCH_SIZE = 32
 MOST_TOKENS = 256  # The rest of a longer line is not looked at.
 MOST_BYTES = 10**9
-
-
-def encoding_of(data: bytes) -> str:
-    """By a byte order mark, or else by the zero bytes that plain letters have in UTF-16."""
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = data[::2].count(0), data[1::2].count(0)
-    if max(even, odd) > max(8 * min(even, odd), len(data) // 32):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8-sig"
+ENCODINGS = ["utf_8", "cp1252", *(f"utf_{n}{end}" for n in (16, 32) for end in ("", "_le", "_be"))]
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
     """Those that are not blank, each after its number."""
     if path.stat().st_size > MOST_BYTES:
         raise UserError(f"'{path}' has more than 1 GB.")
-    data = path.read_bytes()
-    try:
-        text = data.decode(encoding_of(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise UserError(f"'{path}' is not a text file: it has zero bytes.")
+    # By default it would refuse untidy text, and believe a "charset=" that the text mentions.
+    match = charset_normalizer.from_path(
+        path, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in (text := str(match)):
+        raise UserError(f"'{path}' is not a text file in UTF-8, UTF-16, UTF-32 or Windows-1252.")
     lines = enumerate(re.split(r"\r\n|\r|\n", text), start=1)
     return [(number, line.strip()) for number, line in lines if line.strip()]
 

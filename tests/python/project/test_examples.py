@@ -214,6 +214,21 @@ def test_train_reads_a_text_however_it_was_saved(text, tmp_path):
         output("train", text, "--resume", "--out", tmp_path, "--stop-at", 1, "--sample", 0)
 
 
+def test_train_says_which_encoding_it_read_and_takes_another(text, tmp_path):
+    def start(folder, *arguments):
+        options = ["--out", tmp_path / folder, "--stop-at", 1, "--sample", 0]
+        return output("train", text, *SMALL, *options, *arguments).splitlines()[0]
+
+    text.write_bytes(TEXT.encode("cp1252"))
+    assert "read as windows-1252" in start("detected")
+    assert "not a text file in UTF-8" in complaint(
+        "train", text, "--out", tmp_path, "--encoding", "UTF-8"
+    )
+    assert "'none' is unknown" in complaint("train", text, "--out", tmp_path, "--encoding", "none")
+    text.write_bytes(TEXT.encode("mac-roman"))
+    assert "read as macintosh" in start("named", "--encoding", "macintosh", "--prompt", "é")
+
+
 def test_train_loses_nothing_to_a_mistake(text, tmp_path):
     output("train", text, *SMALL, "--out", tmp_path, "--stop-at", 1)
     assert "Add --resume" in complaint("train", text, "--out", tmp_path)
@@ -240,6 +255,23 @@ def test_minilm_gives_pytorchs_states(monkeypatch):
     is_real = np.arange(20) < np.array([[20], [7], [2]])
     theirs = BertModel.from_pretrained(folder).eval()(torch.tensor(tokens), torch.tensor(is_real))
     assert_near(load_bert(MINILM)(frit.asarray(tokens), frit.asarray(is_real)), theirs[0])
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+@pytest.mark.parametrize(
+    "line", ["Rain.", "A kitten sleeps in the café.", "Zoë paid 300 € for the “œuvre”."]
+)
+def test_sentence_search_reads_a_short_file_however_it_was_saved(
+    monkeypatch, tmp_path, encoding, line
+):
+    monkeypatch.syspath_prepend(SCRIPTS)
+    from sentence_search import read_lines
+
+    path = tmp_path / "lines.txt"
+    path.write_bytes(f"Rates rose.\r\n\r\n{line}\r\n".encode(encoding))
+    assert read_lines(path) == [(1, "Rates rose."), (3, line)]
 
 
 def test_sentence_search_finds_by_meaning(tmp_path):
