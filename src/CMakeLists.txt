@@ -67,8 +67,7 @@ endif()
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   target_compile_options(frit_objects PRIVATE -O2) # An enclosing project chose no build type.
 endif()
-set_property(SOURCE runtime/disk_cache.cpp tensor/evaluation.cpp
-             PROPERTY COMPILE_DEFINITIONS FRIT_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(frit_objects PRIVATE FRIT_VERSION="${PROJECT_VERSION}")
 # Neither flag changes a value; errno and floating-point traps would only keep loops scalar.
 set_property(SOURCE backends/interpreter/loops.cpp PROPERTY COMPILE_OPTIONS -fno-math-errno -fno-trapping-math)
 # Its loops' speed would otherwise vary by a quarter with where the linker happens to put them.
@@ -80,14 +79,13 @@ if(NOT FRIT_MINIMAL)
   target_sources(frit_objects PRIVATE ${archive_sources})
   target_include_directories(frit_objects SYSTEM PRIVATE ${FRIT_ZIP_INCLUDE})
   target_link_libraries(frit_objects PUBLIC ${FRIT_ZIP_LIBRARY} PRIVATE nlohmann_json::nlohmann_json)
-  set_property(SOURCE io/load_and_save.cpp PROPERTY COMPILE_DEFINITIONS FRIT_HAS_ARCHIVES=1)
+  set(FRIT_HAS_ARCHIVES ON)
 endif()
 
 if(FRIT_ONEDNN_INCLUDE AND FRIT_ONEDNN_LIBRARY AND NOT FRIT_MINIMAL)
   target_include_directories(frit_objects SYSTEM PRIVATE ${FRIT_ONEDNN_INCLUDE})
   target_link_libraries(frit_objects PUBLIC ${FRIT_ONEDNN_LIBRARY})
-  set_property(SOURCE backends/cpu/convolution.cpp backends/cpu/matmul.cpp
-               PROPERTY COMPILE_DEFINITIONS FRIT_HAS_ONEDNN=1)
+  set(FRIT_HAS_ONEDNN ON)
 elseif(NOT FRIT_MINIMAL)
   message(WARNING "oneDNN (libdnnl-dev) was not found, so thin matrix products and convolutions will be slower.")
 endif()
@@ -107,7 +105,6 @@ elseif(NOT FRIT_MINIMAL)
     message(WARNING "OpenBLAS (libopenblas-openmp-dev) was not found, so thin float64 matrix products will be slower.")
   endif()
 endif()
-set_property(SOURCE backends/cpu/cblas.cpp PROPERTY COMPILE_DEFINITIONS FRIT_CBLAS_LIBRARY="${cblas}")
 
 frit_unite_folders(frit_objects)
 
@@ -141,7 +138,15 @@ if(FRIT_LLVM_INCLUDE AND FRIT_LLVM_LIBRARY AND NOT FRIT_MINIMAL)
 elseif(NOT FRIT_MINIMAL)
   message(WARNING "LLVM 19 (llvm-19-dev) was not found, so kernels will only be interpreted.")
 endif()
-set_property(SOURCE backends/cpu/host.cpp PROPERTY COMPILE_DEFINITIONS FRIT_LLVM_MODULE="${llvm_module}")
+
+# As a header, this neither takes files out of their folder's unit nor changes the other units' flags.
+file(CONFIGURE OUTPUT generated/dependencies.hpp CONTENT [[
+#cmakedefine01 FRIT_HAS_ARCHIVES
+#cmakedefine01 FRIT_HAS_ONEDNN
+#define FRIT_CBLAS_LIBRARY "@cblas@"
+#define FRIT_LLVM_MODULE "@llvm_module@"
+]])
+target_include_directories(frit_objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 if(SKBUILD)
   install(TARGETS ${libraries} LIBRARY DESTINATION frit)

@@ -1,4 +1,5 @@
-"""Checks that each C++ file includes only what its layer may know.
+"""Checks that each C++ file includes only what its layer may know, and that only src/platform
+knows the operating system.
 
 Usage: python tools/check_layers.py [root of the checkout]
 """
@@ -11,6 +12,7 @@ from pathlib import Path
 # A folder of src/ may include itself and those before it, except for the ones listed beside it.
 LAYERS: dict[str, set[str]] = {
     "base": set(),
+    "platform": set(),
     "ir": set(),
     "lang": set(),
     "math": set(),
@@ -26,8 +28,10 @@ LAYERS: dict[str, set[str]] = {
 
 # Folders that may include only the public headers and their own.
 USERS = {"examples", "include"}
-# These may also include src/internal, which adds to those headers, and the way to raise errors.
+# These may also include src/internal, which adds to those headers, src/platform, and the way to
+# raise errors.
 CLIENTS = {"src/io", "src/nn", "src/distributed", "src/internal", "python", "tools"}
+PLATFORM = "src/platform"
 ERRORS = Path("src/base/error.hpp")
 
 # The public headers that the layers before `tensor` may include. The rest bring in Tensor.
@@ -35,12 +39,18 @@ BASE_HEADERS = {
     "checked_index.hpp",
     "dtype.hpp",
     "error.hpp",
-    "library.hpp",
     "scalar.hpp",
     "shape.hpp",
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+# The C headers that are a library's or the compiler's. Any other counts as the operating system's.
+PORTABLE_HEADER = re.compile(r"(fmt|llvm|llvm-c|nanobind|oneapi)/.*|(omp|zip|Python|\w*intrin)\.h")
+SYSTEM_CODE = re.compile(
+    r"\b(__(APPLE|MACH|linux|unix|GLIBC|ANDROID|CYGWIN|\w+BSD|MINGW\d+)__|_WIN(32|64)|getenv)\b"
+    r'|"/(proc|sys|dev)/|"[^" ]*\.(so|dylib|dll)\b'
+)
 
 
 def folder_of(file: Path) -> str:
@@ -65,7 +75,7 @@ def may_include(file: Path, header: Path) -> bool:
         return target == "include"
     is_api = target in ("include", "src/internal")
     if source in CLIENTS:
-        return is_api or header == ERRORS
+        return is_api or target == PLATFORM or header == ERRORS
     layer, other = source.removeprefix("src/"), target.removeprefix("src/")
     if is_api:
         other = "base" if header.name in BASE_HEADERS else "tensor"
@@ -73,8 +83,19 @@ def may_include(file: Path, header: Path) -> bool:
     return other in order[: order.index(layer) + 1] and other not in LAYERS[layer]
 
 
+def use_of_system(file: Path, line: str) -> str | None:
+    """The header, macro, call or path in the line that belongs in src/platform, if there is one."""
+    if file.parts[0] in ("examples", "tools") or folder_of(file) == PLATFORM:
+        return None
+    if match := INCLUDE.match(line):
+        is_system = match[1].endswith(".h") and not PORTABLE_HEADER.fullmatch(match[1])
+        return match[1] if is_system else None
+    match = SYSTEM_CODE.search(line.partition("//")[0])
+    return match[0].lstrip('"') if match else None
+
+
 def violations(root: Path) -> Iterator[str]:
-    """One message for each include that breaks the order, and for each file outside any layer."""
+    """One message for each line that breaks a rule, and for each file outside any layer."""
     for top in ("include", "src", "python", "examples", "tools"):
         for path in sorted((root / top).rglob("*.[ch]pp")):
             file = path.relative_to(root)
@@ -87,6 +108,8 @@ def violations(root: Path) -> Iterator[str]:
                 header = resolve(root, file, match[1]) if match else None
                 if header is not None and not may_include(file, header):
                     yield f"{file}:{number}: {folder} may not include {header}."
+                if used := use_of_system(file, line):
+                    yield f"{file}:{number}: only {PLATFORM} may use {used}."
 
 
 def main() -> int:

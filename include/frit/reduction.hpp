@@ -110,9 +110,6 @@ Tensor cumulative_prod(const Tensor& x, const CumulativeOptions& options = {});
 
 // The functions below work on rows, which by default lie along the last axis. Nothing overflows or
 // underflows on the way to their results. They take integers and bools as `float32`.
-//
-// People often write these by hand. They are templates only so that a call of such a function, with
-// the same name, chooses it and is not ambiguous.
 
 /// The options of the functions that map a row to a row.
 struct RowOptions {
@@ -126,26 +123,19 @@ struct RowReduceOptions {
 };
 
 /// `exp(x) / sum(exp(x))`. A row whose largest element is infinite gives NaN.
-template <typename = void>
-[[gnu::visibility("default")]] Tensor softmax(const Tensor& x, const RowOptions& options = {});
+Tensor softmax(const Tensor& x, const RowOptions& options = {});
 
 /// `log(softmax(x))`.
-template <typename = void>
-[[gnu::visibility("default")]] Tensor log_softmax(const Tensor& x, const RowOptions& options = {});
+Tensor log_softmax(const Tensor& x, const RowOptions& options = {});
 
 /// `log(sum(exp(x)))`; -infinity for an empty row.
-template <typename = void>
-[[gnu::visibility("default")]] Tensor logsumexp(const Tensor& x,
-                                                const RowReduceOptions& options = {});
+Tensor logsumexp(const Tensor& x, const RowReduceOptions& options = {});
 
 /// The Euclidean norm. Its slope where it is 0 is 0.
-template <typename = void>
-[[gnu::visibility("default")]] Tensor magnitude(const Tensor& x,
-                                                const RowReduceOptions& options = {});
+Tensor magnitude(const Tensor& x, const RowReduceOptions& options = {});
 
 /// `x / magnitude(x)`. A row of zeros stays so.
-template <typename = void>
-[[gnu::visibility("default")]] Tensor normalize(const Tensor& x, const RowOptions& options = {});
+Tensor normalize(const Tensor& x, const RowOptions& options = {});
 
 }  // namespace frit
 #pragma GCC visibility pop

@@ -50,8 +50,6 @@ std::int64_t count_examples(const Tensors& inputs, const AxisList& in_axes) {
 
 }  // namespace
 
-bool has_value(const Tensor& x) { return tensor::node_of(x).tracer == 0; }
-
 AxisList spread_axes(const char* option, const AxisList& given,
                      const std::vector<std::size_t>& sizes) {
   if (given.size() != 1 && given.size() != sizes.size()) {

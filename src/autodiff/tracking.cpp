@@ -7,8 +7,8 @@
 #include "frit/autodiff.hpp"
 #include "frit/creation.hpp"
 #include "frit/evaluation.hpp"
+#include "internal/index_checks.hpp"
 #include "internal/mutation.hpp"
-#include "internal/support.hpp"
 #include "tensor/tape.hpp"
 
 namespace frit {
@@ -53,14 +53,16 @@ Tensor internal::next_leaf(const Tensor& former, const Tensor& value, bool is_tr
 
 Tensor internal::in_place_of(const Tensor& former, Tensor value) {
   AutogradNode* node = Internals::history(former);
-  if (node == nullptr || detail::is_tracked(former) || detail::is_tracked(value) ||
+  if (node == nullptr || internal::is_tracked(former) || internal::is_tracked(value) ||
       node->live_reasons().levels == 0)
     return value;
   if (node->identity) return next_leaf(former, value, true);
   return Internals::make(Ref(&tensor::node_of(value)), node);
 }
 
-bool detail::is_tracked(const Tensor& x) { return tensor::reasons_of(x).levels != 0; }
+bool internal::has_value(const Tensor& x) { return tensor::node_of(x).tracer == 0; }
+
+bool internal::is_tracked(const Tensor& x) { return tensor::reasons_of(x).levels != 0; }
 
 bool internal::is_in_transform(const Tensor& x) {
   return (tensor::reasons_of(x).levels & ~tensor::kTrackLevel) != 0;
@@ -120,7 +122,7 @@ std::vector<Tensor> detail::add_lazily(Gradients& total, const Gradients& other)
   for (auto& [key, sum] : sums) {
     if (const auto own = total.by_leaf_.find(key); own != total.by_leaf_.end())
       sum = autodiff::accumulated(own->second.to_device(sum.device()), sum);
-    if (has_value(sum)) with_values.push_back(sum);
+    if (internal::has_value(sum)) with_values.push_back(sum);
   }
   internal::run_index_checks(with_values);
   for (auto& [key, sum] : sums) total.by_leaf_[key] = std::move(sum);

@@ -1,13 +1,13 @@
 // Collectives, from three ways of moving blocks and frit's own reductions.
 
-#include <cstdlib>
-
 #include "base/error.hpp"
 #include "distributed/job.hpp"
 #include "frit/distributed.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/rearranging.hpp"
 #include "frit/views.hpp"
+#include "internal/mutation.hpp"
+#include "platform/process.hpp"
 
 namespace frit::distributed {
 namespace {
@@ -25,7 +25,7 @@ class Mover {
  public:
   Mover(const char* op, const Tensor& x, std::string_view how, double timeout)
       : call_{op, fmt::format(" of {} {}{}", x.dtype(), x.shape(), how), timeout} {
-    if (!detail::has_value(x))
+    if (!internal::has_value(x))
       fail<ValueError>("{}: a collective cannot run under vmap or checkpoint. Call it outside.",
                        op);
   }
@@ -164,10 +164,8 @@ Group init(const InitOptions& options) {
         "distributed.init: mpirun started several processes, but MPI sees only this one. Use the "
         "mpirun that belongs to the library which info() names.");
   }
-  const char* local = std::getenv("OMPI_COMM_WORLD_LOCAL_RANK");
-  return {job->rank(), job->size(),
-          local == nullptr ? 0 : static_cast<int>(std::strtol(local, nullptr, 10)),
-          options.timeout};
+  const auto local = static_cast<int>(platform::environment_number("OMPI_COMM_WORLD_LOCAL_RANK"));
+  return {job->rank(), job->size(), local, options.timeout};
 }
 
 }  // namespace frit::distributed

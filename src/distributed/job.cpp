@@ -1,22 +1,17 @@
 #include "distributed/job.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 #include <set>
 
 #include "base/error.hpp"
+#include "internal/info.hpp"
+#include "platform/process.hpp"
 
 namespace frit::distributed {
 namespace {
 
-/// 0 if it is not set.
-long number_in(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value == nullptr ? 0 : std::strtol(value, nullptr, 10);
-}
+using platform::environment_number;
 
 void refuse_launcher_if(bool is_foreign, const char* variable) {
   if (!is_foreign) return;
@@ -30,17 +25,17 @@ void refuse_launcher_if(bool is_foreign, const char* variable) {
 /// How many processes `mpirun` has started, or 0. Under another launcher, each process would train
 /// alone without a word.
 long count_processes() {
-  const long count = number_in("OMPI_COMM_WORLD_SIZE");
+  const long count = environment_number("OMPI_COMM_WORLD_SIZE");
   // Those of torchrun and its like, which mpirun may have started in turn.
   for (const char* size : {"WORLD_SIZE", "LOCAL_WORLD_SIZE"})
-    refuse_launcher_if(number_in(size) > std::max(count, 1L), size);
+    refuse_launcher_if(environment_number(size) > std::max(count, 1L), size);
   if (count > 0) return count;  // It inherits the variables of a scheduler that it runs under.
   for (const char* size : {"PMI_SIZE", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_SIZE",
                            "SLURM_STEP_NUM_TASKS", "FLUX_JOB_SIZE", "HOROVOD_SIZE"})
-    refuse_launcher_if(number_in(size) > 1, size);
+    refuse_launcher_if(environment_number(size) > 1, size);
   // Some launchers give only a rank.
   for (const char* rank : {"PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID", "ALPS_APP_PE"})
-    refuse_launcher_if(number_in(rank) > 0, rank);
+    refuse_launcher_if(environment_number(rank) > 0, rank);
   return 0;
 }
 
@@ -53,12 +48,8 @@ std::uint64_t digest_of(std::string_view text) {
 
 /// The same for two processes that use one GPU, and never 0.
 std::uint64_t identity_of(Device gpu) {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  return digest_of(
-             fmt::format("{} {} {}", host.data(), visible != nullptr ? visible : "", gpu.index())) |
-         1;
+  const std::string_view visible = platform::environment("CUDA_VISIBLE_DEVICES");
+  return digest_of(fmt::format("{} {} {}", platform::host_name(), visible, gpu.index())) | 1;
 }
 
 std::int64_t bytes_of(const Tensor& x) {
@@ -82,7 +73,7 @@ Round plan_round(Pattern pattern, std::byte* source, std::byte* target, std::int
 }  // namespace
 
 Job* Job::current() {
-  // Never destroyed: it has its last word when the process ends.
+  // Never destroyed, since it tells the other ranks when this process ends.
   static Job* const job = []() -> Job* {
     if (count_processes() <= 1) return nullptr;
     try {
@@ -99,11 +90,12 @@ Job* Job::current() {
 
 Job::Job()
     : mpi_([] { current()->leave(); }),
-      process_(getpid()),
+      process_(platform::process_id()),
       notices_(static_cast<std::size_t>(mpi_.size)) {}
 
 void Job::check_usable(const Call& call) const {
-  if (process_ != getpid()) fail<DeviceError>("{}: a forked child is no rank of the job.", call.op);
+  if (process_ != platform::process_id())
+    fail<DeviceError>("{}: a forked child is no rank of the job.", call.op);
   if (!problem_.empty()) fail<DeviceError>("{}: {}", call.op, problem_);
 }
 

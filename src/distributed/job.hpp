@@ -11,7 +11,7 @@
 
 #include "distributed/mpi.hpp"
 #include "distributed/nccl.hpp"
-#include "internal/support.hpp"
+#include "internal/blocks.hpp"
 
 namespace frit::distributed {
 

@@ -1,8 +1,5 @@
 #include "distributed/mpi.hpp"
 
-#include <dlfcn.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -11,20 +8,16 @@
 
 #include "base/error.hpp"
 #include "internal/hooks.hpp"
+#include "platform/process.hpp"
+#include "platform/vendors.hpp"
 
 namespace frit::distributed {
 namespace {
 
-detail::Library open_library() {
-  return detail::Library({"libmpi.so.40", "libmpi.40.dylib"},
-                         {"/usr/lib64/openmpi/lib", "/opt/homebrew/lib"});
-}
-
 /// One of the objects whose addresses are MPI's constants. If the program names it too, the linker
 /// has moved it there, and the library's own copy is never set up.
-void* predefined(const detail::Library& library, const char* name) {
-  void* const in_program = dlsym(RTLD_DEFAULT, name);
-  return in_program != nullptr ? in_program : library.require(name);
+void* predefined(const platform::Library& library, const char* name) {
+  return library.interposable().require(name);
 }
 
 /// What the end of the process has to do.
@@ -33,13 +26,15 @@ struct Ending {
   int (*is_finalized)(int*) = nullptr;
   int (*finalize)() = nullptr;
   /// A forked child must leave MPI alone.
-  pid_t process = 0;
+  int process = 0;
 };
 constinit Ending ending;
 
 void finalize_at_exit() {
   int is_done = 0;
-  if (ending.process != getpid() || ending.is_finalized(&is_done) != 0 || is_done != 0) return;
+  if (ending.process != platform::process_id() || ending.is_finalized(&is_done) != 0 ||
+      is_done != 0)
+    return;
   ending.at_end();
   if (ending.process != 0) ending.finalize();
 }
@@ -59,20 +54,21 @@ int announce_end(void* /*communicator*/, int /*key*/, void* /*value*/, void* /*e
 
 template <typename... Arguments>
 void Mpi::call(const char* name, Arguments... arguments) const {
-  const int result = reinterpret_cast<int (*)(Arguments...)>(library_.require(name))(arguments...);
+  const int result = platform::Symbol<int(Arguments...)>(library_, name)(arguments...);
   if (result == 0) return;
   std::array<char, 1024> text{};
   int length = 0;
-  reinterpret_cast<int (*)(int, char*, int*)>(library_.require("MPI_Error_string"))(
-      result, text.data(), &length);
+  platform::Symbol<int(int, char*, int*)>(library_, "MPI_Error_string")(result, text.data(),
+                                                                        &length);
   fail<DeviceError>("{}: {}", name, text.data());
 }
 
 Mpi::Mpi(void (*at_end)())
-    : library_(open_library()), byte_type_(predefined(library_, "ompi_mpi_byte")) {
-  ending = {.at_end = at_end, .process = getpid()};
-  library_.bind(ending.is_finalized, "MPI_Finalized");
-  library_.bind(ending.finalize, "MPI_Finalize");
+    : library_(platform::open_mpi()), byte_type_(predefined(library_, "ompi_mpi_byte")) {
+  ending = {.at_end = at_end,
+            .is_finalized = platform::Symbol<int(int*)>(library_, "MPI_Finalized").function,
+            .finalize = platform::Symbol<int()>(library_, "MPI_Finalize").function,
+            .process = platform::process_id()};
   int is_started = 0;
   call("MPI_Initialized", &is_started);
   if (is_started == 0) {
@@ -95,7 +91,7 @@ Mpi::Mpi(void (*at_end)())
 
 std::string Mpi::describe() {
   try {
-    return "found (" + open_library().path() + ")";
+    return "found (" + platform::open_mpi().path() + ")";
   } catch (const DeviceError& error) {
     return fmt::format("missing ({}; distributed.init gives a group of one)", error.what());
   }

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "distributed/transfer.hpp"
-#include "frit/detail/library.hpp"
+#include "platform/library.hpp"
 
 namespace frit::distributed {
 
@@ -37,7 +37,7 @@ class Mpi {
   void call(const char* name, Arguments... arguments) const;
   bool wait(std::span<Handle> requests, double seconds, void (*while_waiting)()) const;
 
-  detail::Library library_;
+  platform::Library library_;
   Handle byte_type_, communicator_ = nullptr;
 };
 

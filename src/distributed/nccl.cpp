@@ -1,42 +1,28 @@
 #include "distributed/nccl.hpp"
 
-#include <optional>
-
 #include "base/error.hpp"
-#include "frit/detail/library.hpp"
 #include "frit/dlpack.hpp"
-#include "internal/support.hpp"
+#include "internal/blocks.hpp"
+#include "platform/vendors.hpp"
 
 namespace frit::distributed {
 namespace {
 
-struct Search {
-  std::optional<detail::Library> library{};
-  std::string problem{};
-};
-
-const Search& search() {
-  static const Search* const found = [] {
-    try {
-      const detail::Library library({"libnccl.so.2"});
-      library.require("ncclSend");  // Since 2.7.
-      return new Search{.library = library};
-    } catch (const DeviceError& error) {
-      return new Search{.problem = error.what()};
-    }
-  }();
-  return *found;
+const auto& search() {
+  return platform::open_once([] {
+    platform::Library library = platform::open_nccl();
+    library.require("ncclSend");  // Since 2.7.
+    return library;
+  });
 }
 
 template <typename... Arguments>
 void call(const char* name, Arguments... arguments) {
-  const std::optional<detail::Library>& library = search().library;
-  if (!library) fail<DeviceError>("{}: {}", name, search().problem);
-  const int result = reinterpret_cast<int (*)(Arguments...)>(library->require(name))(arguments...);
+  const platform::Library& library = search().require();
+  const int result = platform::Symbol<int(Arguments...)>(library, name)(arguments...);
   if (result == 0) return;
-  fail<DeviceError>(
-      "{}: {}. Each rank needs a GPU of its own; NCCL_DEBUG=WARN tells more.", name,
-      reinterpret_cast<const char* (*)(int)>(library->require("ncclGetErrorString"))(result));
+  fail<DeviceError>("{}: {}. Each rank needs a GPU of its own; NCCL_DEBUG=WARN tells more.", name,
+                    platform::Symbol<const char*(int)>(library, "ncclGetErrorString")(result));
 }
 
 }  // namespace
@@ -47,7 +33,7 @@ std::string Nccl::describe() {
   return "missing (" + problem + "; collectives go through host memory)";
 }
 
-bool Nccl::is_found() { return search().library.has_value(); }
+bool Nccl::is_found() { return search().api.has_value(); }
 
 Nccl::Id Nccl::new_id() {
   Id id;

@@ -304,7 +304,7 @@ void evaluate(std::span<graph::Node* const> roots, runtime::Device& host, void (
   if (try_to_evaluate(roots, between_steps)) return;
   host.allocator().release_idle_blocks();
   if (!try_to_evaluate(roots, between_steps))
-    throw MemoryError("eval: the system is out of memory.");
+    fail<MemoryError>("eval: the system is out of memory.");
 }
 
 std::string explain(std::span<graph::Node* const> roots) {

@@ -28,6 +28,12 @@ Tensor unchanged(const Tensor& x);
 /// Whether the source is no higher than the target in the order bool, integer, float, complex.
 bool kind_fits(DType source, DType target);
 
+/// False for a tensor that comes from an argument of a function under `vmap` or `checkpoint`.
+bool has_value(const Tensor& x);
+
+/// Whether a gradient could flow back through it.
+bool is_tracked(const Tensor& x);
+
 /// Whether `grad`, `vjp` or `jvp` is differentiating it.
 bool is_in_transform(const Tensor& x);
 

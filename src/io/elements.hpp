@@ -9,7 +9,7 @@
 
 #include "frit/memory.hpp"
 #include "io/errors.hpp"
-#include "io/file.hpp"
+#include "platform/file.hpp"
 
 namespace frit::io {
 
@@ -18,16 +18,16 @@ inline std::uint64_t bytes_for(const Shape& shape, DType dtype) {
   std::uint64_t bytes = std::ranges::count(shape, 0) > 0 ? 0 : size_of(dtype);
   for (const std::int64_t extent : shape) {
     if (__builtin_mul_overflow(bytes, extent, &bytes))
-      fail<ValueError>("the header claims shape {} of {}, which is too large.", to_string(shape),
-                       name_of(dtype));
+      fail<ValueError>("the header claims shape {} of {}, which is too large.", shape, dtype);
   }
   return bytes;
 }
 
 /// The tensor whose elements start at that offset. `mapped` is the whole file, or null to read
 /// them.
-inline Tensor tensor_at(const InputFile& file, const std::shared_ptr<const std::byte>& mapped,
-                        std::uint64_t offset, const Shape& shape, DType dtype) {
+inline Tensor tensor_at(const platform::InputFile& file,
+                        const std::shared_ptr<const std::byte>& mapped, std::uint64_t offset,
+                        const Shape& shape, DType dtype) {
   if (mapped != nullptr && offset % size_of(dtype) == 0)
     return share_from(
         {.data = mapped.get() + offset, .dtype = dtype, .shape = shape, .owner = mapped});

@@ -28,13 +28,13 @@ auto within(std::string_view what, std::string_view name, const auto& work) {
   try {
     return work();
   } catch (const ValueError& cause) {
-    throw ValueError(message(cause));
+    fail<ValueError>("{}", message(cause));
   } catch (const TypeError& cause) {
-    throw TypeError(message(cause));
+    fail<TypeError>("{}", message(cause));
   } catch (const OSError& cause) {
-    throw OSError(message(cause));
+    fail<OSError>("{}", message(cause));
   } catch (const MemoryError& cause) {
-    throw MemoryError(message(cause));
+    fail<MemoryError>("{}", message(cause));
   }
 }
 

@@ -30,7 +30,7 @@ char first_sign(std::string_view start) {
 
 }  // namespace
 
-Format format_of(const InputFile& file) {
+Format format_of(const platform::InputFile& file) {
   const std::string start = file.text(0, 256);
   if (start.starts_with(kNpyMagic)) return Format::kNpy;
   if (is_safetensors(start)) return Format::kSafetensors;

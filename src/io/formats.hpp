@@ -4,13 +4,13 @@
 
 #include <cstdint>
 
-#include "io/file.hpp"
+#include "platform/file.hpp"
 
 namespace frit::io {
 
 enum class Format : std::uint8_t { kNpy, kNpz, kSafetensors, kIndex };
 
 /// For any other file it throws `ValueError`, and says what that seems to be.
-Format format_of(const InputFile& file);
+Format format_of(const platform::InputFile& file);
 
 }  // namespace frit::io

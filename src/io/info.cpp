@@ -1,5 +1,5 @@
+#include "internal/info.hpp"
 #include "frit/evaluation.hpp"
-#include "internal/support.hpp"
 
 namespace frit {
 

@@ -1,5 +1,6 @@
 // Picks the format, and puts the operation and the path in front of every error.
 
+#include "dependencies.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/io.hpp"
 #include "io/archives/archives.hpp"
@@ -14,18 +15,14 @@ namespace {
 namespace fs = std::filesystem;
 using io::Format;
 
-#ifdef FRIT_HAS_ARCHIVES
-constexpr bool kHasArchives = true;
-#else
-constexpr bool kHasArchives = false;
-#endif
+constexpr bool kHasArchives = FRIT_HAS_ARCHIVES;
 
 [[noreturn]] void refuse_archive() {
   fail<ValueError>(
       "this build of frit has no npz and no safetensors, since it was made with FRIT_MINIMAL.");
 }
 
-io::Contents read_archive(const fs::path& path, const io::InputFile& file, Format format,
+io::Contents read_archive(const fs::path& path, const platform::InputFile& file, Format format,
                           io::Wanted wanted) {
   if constexpr (kHasArchives) {
     if (format == Format::kSafetensors) return io::read_safetensors(file, wanted);
@@ -41,8 +38,8 @@ io::Contents read_archive(const fs::path& path, const io::InputFile& file, Forma
 std::variant<Tensor, TensorDict> read(const fs::path& path, const LoadOptions& options,
                                       std::optional<bool> wants_dict) {
   const Device device = options.device ? *options.device : default_device();
-  return io::within("load:", path.native(), [&]() -> std::variant<Tensor, TensorDict> {
-    const io::InputFile file(path);
+  return io::within("load:", path.string(), [&]() -> std::variant<Tensor, TensorDict> {
+    const platform::InputFile file(path);
     const Format format = io::format_of(file);
     if (format == Format::kNpy) {
       if (wants_dict == true)
@@ -61,7 +58,7 @@ std::variant<Tensor, TensorDict> read(const fs::path& path, const LoadOptions& o
 }
 
 Format format_for(const fs::path& path) {
-  const std::string& name = path.native();
+  const std::string name = path.string();
   if (name.ends_with(".npy")) return Format::kNpy;
   if (name.ends_with(".npz")) return Format::kNpz;
   if (name.ends_with(".safetensors")) return Format::kSafetensors;
@@ -100,8 +97,8 @@ std::variant<Tensor, TensorDict> detail::load_either(const fs::path& path,
 }
 
 Metadata load_metadata(const fs::path& path) {
-  return io::within("load_metadata:", path.native(), [&] {
-    const io::InputFile file(path);
+  return io::within("load_metadata:", path.string(), [&] {
+    const platform::InputFile file(path);
     const Format format = io::format_of(file);
     return format == Format::kNpy
                ? Metadata()
@@ -110,13 +107,13 @@ Metadata load_metadata(const fs::path& path) {
 }
 
 void save(const fs::path& path, const Tensor& x) {
-  io::within("save:", path.native(), [&] {
+  io::within("save:", path.string(), [&] {
     if (format_for(path) != Format::kNpy)
       fail<ValueError>(
           R"(this format holds tensors by name. Pass a dict, or end the name in ".npy".)");
     const std::string preamble = io::npy_preamble(x.dtype(), x.shape());
     const io::Elements elements(x);
-    io::Replacement file(path);
+    platform::Replacement file(path);
     file.write(preamble);
     file.write(elements.bytes());
     file.commit();
@@ -124,7 +121,7 @@ void save(const fs::path& path, const Tensor& x) {
 }
 
 void save(const fs::path& path, const TensorDict& tensors, const SaveOptions& options) {
-  io::within("save:", path.native(), [&] {
+  io::within("save:", path.string(), [&] {
     const Format format = format_for(path);
     check_options(format, options);
     std::vector<const Tensor*> all;
@@ -133,7 +130,7 @@ void save(const fs::path& path, const TensorDict& tensors, const SaveOptions& op
     if constexpr (kHasArchives) {
       if (format == Format::kNpz) return io::write_npz(path, tensors, options.compress);
       if (format == Format::kIndex) return io::write_shards(path, tensors, options);
-      const io::Replacement file(path);
+      const platform::Replacement file(path);
       io::write_safetensors(file, tensors, options.metadata);
       return file.commit();
     }

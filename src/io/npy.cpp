@@ -54,7 +54,7 @@ void check_elements_fit(const NpyHeader& header, std::uint64_t available) {
   if (needed > available) {
     fail<ValueError>(
         "the file is truncated: shape {} of {} takes {} bytes, but only {} follow the header.",
-        to_string(header.shape), name_of(header.dtype), needed, available);
+        header.shape, header.dtype, needed, available);
   }
 }
 
@@ -77,7 +77,7 @@ Tensor reverse_axes(const Tensor& x) {
 }
 
 /// `mappable` is the file that the stream reads, if that is to be mapped.
-Tensor read_array(const Stream& stream, const InputFile* mappable) {
+Tensor read_array(const Stream& stream, const platform::InputFile* mappable) {
   std::uint64_t offset = 0;
   const NpyHeader header = take_header(stream, offset);
   check_elements_fit(header, stream.size - offset);
@@ -96,7 +96,7 @@ Tensor read_array(const Stream& stream, const InputFile* mappable) {
 
 Tensor read_npy(const Stream& stream) { return read_array(stream, nullptr); }
 
-Tensor read_npy(const InputFile& file, bool mmap) {
+Tensor read_npy(const platform::InputFile& file, bool mmap) {
   std::uint64_t offset = 0;
   const auto read = [&](std::span<std::byte> bytes) {
     file.read(std::exchange(offset, offset + bytes.size()), bytes);

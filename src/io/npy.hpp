@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "frit/tensor.hpp"
-#include "io/file.hpp"
+#include "platform/file.hpp"
 
 namespace frit::io {
 
@@ -28,7 +28,7 @@ struct Stream {
 /// Like NumPy, it ignores what follows the array. Throws `ValueError` for bad content, before it
 /// allocates the tensor.
 Tensor read_npy(const Stream& stream);
-Tensor read_npy(const InputFile& file, bool mmap);
+Tensor read_npy(const platform::InputFile& file, bool mmap);
 
 /// Everything that comes before the row-major elements in an npy file.
 std::string npy_preamble(DType dtype, const Shape& shape);

@@ -172,11 +172,10 @@ std::string format_npy_header(DType dtype, const Shape& shape) {
   for (const Spelling& spelling : kSpellings) {
     if (spelling.dtype != dtype) continue;
     return fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
-                       size_of(dtype) == 1 ? '|' : kNativeOrder, spelling.code, to_string(shape));
+                       size_of(dtype) == 1 ? '|' : kNativeOrder, spelling.code, shape);
   }
-  throw TypeError(
-      fmt::format("npy has no {}. Convert the tensor to float32 with astype, which loses nothing.",
-                  name_of(dtype)));
+  fail<TypeError>("npy has no {}. Convert the tensor to float32 with astype, which loses nothing.",
+                  dtype);
 }
 
 }  // namespace frit::io

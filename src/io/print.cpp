@@ -1,7 +1,5 @@
 // Lays out tensors as NumPy does with its default print options.
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <ostream>
@@ -9,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "frit/error.hpp"
+#include "base/error.hpp"
 #include "frit/memory.hpp"
 #include "frit/tensor.hpp"
 #include "io/float_text.hpp"
@@ -130,7 +128,7 @@ std::vector<std::string> words_for(const Tensor& x, const Selection& selection, 
     case complex64: return spell_complex<float>(memory, selection, spelling);
     case complex128: return spell_complex<double>(memory, selection, spelling);
   }
-  throw TypeError("print: the dtype is unknown.");
+  internal_error("the dtype is unknown");
 }
 
 /// What sets `repr` apart from `to_string`.
@@ -219,9 +217,9 @@ std::string repr(const Tensor& x) {
   constexpr Style kStyle{.prefix = "Tensor(", .comma = ",", .line_width = kLineWidth - 1};
   const std::string elements = lay_out(x, kStyle) + ",";
   const bool hides_shape = is_summarized(x) || (x.size() == 0 && x.ndim() > 1);
-  const std::string details = fmt::format(
-      "{}dtype={}{})", hides_shape ? fmt::format("shape={}, ", to_string(x.shape())) : "",
-      name_of(x.dtype()), x.device().kind() == "cpu" ? "" : ", device=" + to_string(x.device()));
+  const std::string details =
+      fmt::format("{}dtype={}{})", hides_shape ? fmt::format("shape={}, ", x.shape()) : "",
+                  x.dtype(), x.device().kind() == "cpu" ? "" : ", device=" + to_string(x.device()));
   const bool fits = column_at_end(elements) + 1 + details.size() <= kLineWidth;
   return elements + (fits ? " " : "\n" + std::string(kStyle.prefix.size(), ' ')) + details;
 }

@@ -8,7 +8,7 @@
 #include <algorithm>
 
 #include "io/errors.hpp"
-#include "io/file.hpp"
+#include "platform/file.hpp"
 
 namespace frit {
 namespace {
@@ -62,8 +62,8 @@ void Profile::save_trace(const std::filesystem::path& path) const {
                                  as_json(kernel.name), as_json(to_string(kernel.device)),
                                  as_json(summarise(kernel.ops)), kernel.bytes / kernel.calls));
   }
-  io::within("save_trace:", path.native(), [&] {
-    const io::Replacement file(path);
+  io::within("save_trace:", path.string(), [&] {
+    const platform::Replacement file(path);
     std::string text = R"({"displayTimeUnit":"ns","traceEvents":[)";
     for (const Event& event : events) {
       text +=

@@ -20,7 +20,7 @@ void TensorDict::set(std::string name, Tensor tensor) {
 const Tensor& TensorDict::at(std::string_view name) const {
   const auto found = places_.find(name);
   if (found == places_.end())
-    throw IndexError(fmt::format("TensorDict: there is no tensor named {}.", io::in_quotes(name)));
+    fail<IndexError>("TensorDict: there is no tensor named {}.", io::in_quotes(name));
   return entries_[found->second].second;
 }
 

@@ -6,7 +6,8 @@
 #include "frit/dtype_info.hpp"
 #include "frit/functions.hpp"
 #include "frit/reduction.hpp"
-#include "internal/support.hpp"
+#include "internal/index_checks.hpp"
+#include "internal/mutation.hpp"
 #include "nn/shared.hpp"
 
 namespace frit::nn {
@@ -47,7 +48,7 @@ Tensor sum_of_squares(const std::vector<Tensor>& gradients, const Tensor& scale 
 Tensor scale_for(const Tensor& total) {
   const double range = std::ceil(std::log2(finfo(total.dtype()).max));
   const double least = std::exp2(-range / 2);
-  if (total.device() == Device("cpu") && detail::has_value(total)) {
+  if (total.device() == Device("cpu") && internal::has_value(total)) {
     if (const auto sum = total.item<double>(); sum >= least && std::isfinite(sum)) return {};
   }
   return where(isinf(total), std::exp2(-range * 3 / 4),

@@ -1,17 +1,17 @@
 #include "frit/nn/layers.hpp"
 
 #include <cmath>
-#include <cstdlib>
 
 #include "frit/autodiff.hpp"
 #include "frit/functions.hpp"
 #include "frit/linalg.hpp"
 #include "frit/nn/init.hpp"
 #include "frit/views.hpp"
+#include "internal/index_checks.hpp"
 #include "internal/mutation.hpp"
 #include "internal/seeds.hpp"
-#include "internal/support.hpp"
 #include "nn/shared.hpp"
+#include "platform/process.hpp"
 
 namespace frit::nn {
 namespace {
@@ -34,12 +34,8 @@ Tensor first_embeddings(std::int64_t rows, std::int64_t width, const EmbeddingOp
 
 /// This process's rank, if mpirun started several. Asking `distributed` would join them.
 std::optional<std::uint64_t> rank_among_several() {
-  const auto number = [](const char* variable) -> std::uint64_t {
-    const char* text = std::getenv(variable);
-    return text == nullptr ? 0 : std::strtoull(text, nullptr, 10);
-  };
-  if (number("OMPI_COMM_WORLD_SIZE") < 2) return std::nullopt;
-  return number("OMPI_COMM_WORLD_RANK");
+  if (platform::environment_number("OMPI_COMM_WORLD_SIZE") < 2) return std::nullopt;
+  return platform::environment_number("OMPI_COMM_WORLD_RANK");
 }
 
 /// Ranks share a seed to agree on weights and data, and must still drop different units. Each moves

@@ -6,7 +6,7 @@
 #include "frit/functions.hpp"
 #include "frit/reduction.hpp"
 #include "frit/views.hpp"
-#include "internal/support.hpp"
+#include "internal/index_checks.hpp"
 #include "nn/shared.hpp"
 
 namespace frit::nn {

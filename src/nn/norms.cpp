@@ -8,8 +8,9 @@
 #include "frit/functions.hpp"
 #include "frit/nn/layers.hpp"
 #include "frit/views.hpp"
+#include "internal/index_checks.hpp"
+#include "internal/mutation.hpp"
 #include "internal/standardize.hpp"
-#include "internal/support.hpp"
 #include "nn/shared.hpp"
 
 namespace frit::nn {
@@ -75,7 +76,7 @@ void update_statistics(const Standardized& batch, std::int64_t count, const Buff
                        const Buffer& running_var, const BatchNormCallOptions& options) {
   constexpr std::string_view kOp = "batch_norm";
   const Tensor& center = batch.mean();
-  if (!detail::has_value(center)) {
+  if (!internal::has_value(center)) {
     fail<ValueError>(
         "{}: running statistics cannot be updated under vmap or checkpoint. Call eval() on the "
         "layer, turn track_running_stats off, or use GroupNorm.",

@@ -7,7 +7,8 @@
 #include <set>
 
 #include "frit/evaluation.hpp"
-#include "internal/support.hpp"
+#include "internal/index_checks.hpp"
+#include "internal/mutation.hpp"
 #include "nn/listing.hpp"
 
 namespace frit::optim {
@@ -126,7 +127,7 @@ std::vector<Tensor> Optimizer::lazy_step(const Gradients& gradients) {
         "and while they are not frozen.",
         name_);
   }
-  if (!std::ranges::all_of(results, detail::has_value))
+  if (!std::ranges::all_of(results, internal::has_value))
     fail<ValueError>("{}: a step cannot be taken under vmap or checkpoint.", name_);
   internal::run_index_checks(results);
   // The old values go before the new ones are computed, so that their memory is free for those.

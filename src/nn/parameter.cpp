@@ -1,15 +1,15 @@
 #include "frit/nn/parameter.hpp"
 
 #include "frit/autodiff.hpp"
+#include "internal/index_checks.hpp"
 #include "internal/mutation.hpp"
-#include "internal/support.hpp"
 #include "nn/shared.hpp"
 
 namespace frit {
 namespace {
 
 void check_has_value(const Tensor& value) {
-  if (detail::has_value(value)) return;
+  if (internal::has_value(value)) return;
   fail<ValueError>(
       "set: a parameter or a buffer cannot be given a value under vmap or checkpoint. Return the "
       "value from there, and set it outside.");

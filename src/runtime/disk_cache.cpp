@@ -1,18 +1,14 @@
 #include "runtime/disk_cache.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
-#include <cstdio>
 #include <filesystem>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "base/error.hpp"
+#include "platform/file.hpp"
 #include "runtime/counters.hpp"
 #include "runtime/settings.hpp"
 
@@ -24,7 +20,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kExtension = ".kernel";
 constexpr std::size_t kDigestSize = 16;
 constexpr int kStoresBetweenPrunings = 256;
-constexpr off_t kLargestEntry = off_t{64} << 20;
+constexpr std::uint64_t kLargestEntry = std::uint64_t{64} << 20;
 
 std::string digest(std::string_view bytes) {
   return fmt::format("{:016x}", std::hash<std::string_view>()(bytes));
@@ -35,18 +31,12 @@ std::string heading(std::string_view key) {
   return fmt::format("frit {} {}:{}", FRIT_VERSION, key.size(), key);
 }
 
-std::string read_own_file(const std::string& path) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-  if (file < 0) return "";
-  std::string bytes;
-  struct stat status{};
-  if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
-      (status.st_mode & (S_IWGRP | S_IWOTH)) == 0 && status.st_size <= kLargestEntry) {
-    bytes.resize(static_cast<std::size_t>(status.st_size));
-    if (read(file, bytes.data(), bytes.size()) != status.st_size) bytes.clear();
-  }
-  close(file);
-  return bytes;
+/// Empty if the file is missing or cannot be trusted.
+std::string read_entry(const std::string& path) try {
+  const platform::InputFile file(path, platform::Link::kItself);
+  return file.is_trusted() && file.size() <= kLargestEntry ? file.text(0, file.size()) : "";
+} catch (const OSError&) {
+  return "";
 }
 
 }  // namespace
@@ -60,7 +50,7 @@ std::string DiskCache::path_of(std::string_view key) const {
 
 std::optional<std::string> DiskCache::load(std::string_view key) const {
   if (directory_.empty()) return std::nullopt;
-  const std::string entry = read_own_file(path_of(key));
+  const std::string entry = read_entry(path_of(key));
   if (entry.size() < kDigestSize) return std::nullopt;
   const std::string_view checked = std::string_view(entry).substr(kDigestSize);
   const std::string expected = heading(key);
@@ -68,22 +58,20 @@ std::optional<std::string> DiskCache::load(std::string_view key) const {
   return std::string(checked.substr(expected.size()));
 }
 
-void DiskCache::store(std::string_view key, std::string_view content) const {
+void DiskCache::store(std::string_view key, std::string_view content) const try {
   if (directory_.empty()) return;
   std::error_code ignored;
   if (fs::create_directories(directory_, ignored)) {
     fs::permissions(directory_, fs::perms::owner_all, ignored);
   }
   const std::string checked = heading(key).append(content);
-  const std::string entry = digest(checked) + checked;
-  // With the entries' extension, one that a killed process leaves behind is pruned in its turn.
-  std::string temporary = fmt::format("{}/partial-XXXXXX{}", directory_, kExtension);
-  const int file = mkostemps(temporary.data(), static_cast<int>(kExtension.size()), O_CLOEXEC);
-  if (file < 0) return;
-  const bool whole = write(file, entry.data(), entry.size()) == std::ssize(entry);
-  if (close(file) != 0 || !whole || std::rename(temporary.c_str(), path_of(key).c_str()) != 0) {
-    unlink(temporary.c_str());
-  }
+  const std::string entry = digest(checked) + checked, path = path_of(key);
+  // It has the entries' extension, so if a killed process leaves it behind, it is pruned too.
+  const platform::TemporaryFile file(path, kExtension.substr(1), /*is_private=*/true);
+  // A second write past the limit on a file's size would end the process with a signal.
+  if (file.write_some(entry) == entry.size()) file.move_to(path);
+} catch (const OSError&) {
+  return;
 }
 
 void DiskCache::prune() const {

@@ -8,7 +8,7 @@
 
 namespace frit::runtime {
 
-/// Compiled code that outlives the process. It is only ever a saving: whatever goes wrong with the
+/// Compiled code that outlives the process. It never fails: whatever goes wrong with the
 /// folder or an entry counts as a miss. Entries hold frit's version, their whole key and a
 /// checksum. They appear atomically, and are ignored unless they belong to this user and nobody
 /// else can write them.

@@ -1,11 +1,13 @@
 #include "runtime/exit.hpp"
 
-#include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <atomic>
+#include <exception>
+#include <thread>
 #include <utility>
+
+#include "base/error.hpp"
+#include "platform/process.hpp"
+#include "runtime/fork.hpp"
 
 namespace frit::runtime {
 namespace {
@@ -23,43 +25,26 @@ struct Finisher {
 };
 constinit std::atomic<const Finisher*> finishers = nullptr;
 
-bool is_main_thread() {
-#if defined(__APPLE__)
-  return pthread_main_np() != 0;
-#else
-  return syscall(SYS_gettid) == getpid();
-#endif
-}
-
-bool is_detached_thread() {
-  int state = PTHREAD_CREATE_JOINABLE;
-#if defined(__linux__)
-  if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
-    pthread_attr_getdetachstate(&attributes, &state);
-    pthread_attr_destroy(&attributes);
-  }
-#endif
-  return state == PTHREAD_CREATE_DETACHED;
-}
-
-void* run_finishers(void* /*unused*/) {
-  for (const Finisher* each = finishers; each != nullptr; each = each->next) each->finish();
-  return nullptr;
+// They run on a fresh thread, since the main thread has by now destroyed the thread-local objects
+// that drivers keep on it.
+void run_finishers() try {
+  std::thread([] {
+    for (const Finisher* each = finishers; each != nullptr; each = each->next) each->finish();
+  }).join();
+} catch (const std::exception&) {
+  return;
 }
 
 struct ExitWatch {
   ~ExitWatch() {
-    if (!is_main_thread()) return;
+    if (!platform::is_main_thread()) return;
     exiting = true;
-    if (!wait_for_other_holds(kLongestWait) || finishers == nullptr) return;
-    // A driver's thread-local objects on this thread are younger than this one, and so are gone.
-    if (pthread_t thread{}; pthread_create(&thread, nullptr, run_finishers, nullptr) == 0)
-      pthread_join(thread, nullptr);
+    if (wait_for_other_holds(kLongestWait) && finishers != nullptr) run_finishers();
   }
 };
 
-// Libraries make static objects as they go, so `atexit` may be too late. Thread-local objects go
-// before them all.
+// Libraries make static objects as they go, so `atexit` may be too late. Thread-local objects are
+// destroyed before all static ones.
 bool watch_this_thread() {
   thread_local const ExitWatch watch;
   return true;
@@ -79,8 +64,21 @@ void stop_other_threads_at_exit() {
 void stop_detached_threads_at_exit() { stops_detached_threads = true; }
 
 bool is_stopped_by_exit() {
-  return exiting && !is_main_thread() &&
-         (stops_all_threads || (stops_detached_threads && is_detached_thread()));
+  return exiting && !platform::is_main_thread() &&
+         (stops_all_threads || (stops_detached_threads && platform::is_detached_thread()));
+}
+
+void wait_for_exit() {
+  for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+}
+
+void fail_at_exit(std::string_view op, std::string_view library) {
+  const AllowForks no_longer_in_a_step;
+  if (platform::is_detached_thread()) wait_for_exit();
+  fail<DeviceError>(
+      "{}: it needs {}, which cannot be called while the process ends. Evaluate it before `main` "
+      "returns.",
+      op, library);
 }
 
 void call_before_exit(std::function<void()> finish) {

@@ -7,14 +7,15 @@
 
 #include <chrono>
 #include <functional>
+#include <string_view>
 
 namespace frit::runtime {
 
-/// Whether the main thread has begun to end the process. No library may be called from then on:
-/// their static objects are destroyed before those of a user's that were made earlier.
+/// Whether the main thread has begun to end the process. No library may be called from then on,
+/// since its static objects may be gone by the time that a user's static destructor runs.
 bool is_exiting();
 
-/// For the main thread of a language that will not come back to its other threads.
+/// For the main thread of a language, such as Python, that abandons its other threads at exit.
 void stop_other_threads_at_exit();
 
 /// For a GPU, which cannot do without its driver. Other threads go on, since a static object may
@@ -23,6 +24,11 @@ void stop_detached_threads_at_exit();
 
 /// Whether the calling thread must wait for the process to end, and begin no further step.
 bool is_stopped_by_exit();
+[[noreturn]] void wait_for_exit();
+
+/// For a step that was planned for a library before the exit began. It throws `DeviceError`, except
+/// on a detached thread, where that would abort the process. Such a thread waits for the end.
+[[noreturn]] void fail_at_exit(std::string_view op, std::string_view library);
 
 /// `finish` is called at exit, once the other threads have ended their steps.
 void call_before_exit(std::function<void()> finish);

@@ -1,18 +1,16 @@
 #include "runtime/fork.hpp"
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <chrono>
 #include <thread>
 #include <utility>
 
+#include "platform/process.hpp"
 #include "runtime/exit.hpp"
 
 namespace frit::runtime {
 
-/// They have no one order, so they are taken all together or not at all.
+/// The mutexes have no common locking order, so they are locked all together or not at all.
 class AllMutexes {
  public:
   void add(Mutex& mutex) {
@@ -63,7 +61,7 @@ void begin_hold() {
   }
   if (!is_stopped_by_exit()) return;
   --holding_threads;
-  for (;;) pause();
+  wait_for_exit();
 }
 
 int own_share() { return own_holds > 0 ? 1 : 0; }
@@ -95,7 +93,7 @@ void in_child() {
   holding_threads = own_share();
 }
 
-[[maybe_unused]] const int kRegistered = pthread_atfork(before_fork, in_parent, in_child);
+[[maybe_unused]] const bool kRegistered = platform::on_fork(before_fork, in_parent, in_child);
 
 }  // namespace
 

@@ -9,7 +9,8 @@
 
 namespace frit::runtime {
 
-/// For what is also locked outside an evaluation. No user's code may run while it is held.
+/// A mutex that forks wait for. Use it for data that is also locked outside an evaluation. No
+/// user's code may run while it is held.
 class Mutex : public std::mutex {
  public:
   Mutex();

@@ -1,13 +1,13 @@
 #include "runtime/parallel.hpp"
 
 #include <omp.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
 #include <exception>
 
 #include "base/shape.hpp"
+#include "platform/process.hpp"
 #include "runtime/clock.hpp"
 #include "runtime/congestion.hpp"
 #include "runtime/float_mode.hpp"
@@ -22,8 +22,8 @@ thread_local Congestion congestion;
 
 // A child would wait for ever on libgomp's threads, which a fork does not copy, whichever library
 // started them. The soft pause lets go of them; the hard one hangs under LLVM's runtime.
-[[maybe_unused]] const int kForkHandler =
-    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+[[maybe_unused]] const bool kForkHandler =
+    platform::on_fork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 
 }  // namespace
 

@@ -1,26 +1,20 @@
 #include "runtime/settings.hpp"
 
-#include <algorithm>
 #include <charconv>
-#include <cstdlib>
 #include <initializer_list>
 #include <string_view>
 #include <utility>
 
 #include "base/error.hpp"
+#include "platform/process.hpp"
 
 namespace frit::runtime {
 namespace {
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 template <typename T>
 void read_choice(const char* name, std::initializer_list<std::pair<std::string_view, T>> choices,
                  T& setting) {
-  const std::string_view given = variable(name);
+  const std::string_view given = platform::environment(name);
   if (given.empty()) return;
   std::string known;
   for (const auto& [text, value] : choices) {
@@ -35,7 +29,7 @@ void read_choice(const char* name, std::initializer_list<std::pair<std::string_v
 }
 
 void read_bytes(const char* name, std::int64_t& setting) {
-  const std::string_view given = variable(name);
+  const std::string_view given = platform::environment(name);
   if (given.empty()) return;
   const auto [stop, error] = std::from_chars(given.data(), given.data() + given.size(), setting);
   if (error != std::errc() || stop != given.data() + given.size() || setting < 0) {
@@ -43,22 +37,11 @@ void read_bytes(const char* name, std::int64_t& setting) {
   }
 }
 
-std::vector<std::string> read_folders(const char* name) {
-  std::vector<std::string> folders;
-  for (std::string_view rest = variable(name); !rest.empty();) {
-    const std::string_view folder = rest.substr(0, rest.find(':'));
-    if (!folder.empty()) folders.emplace_back(folder);
-    rest.remove_prefix(std::min(folder.size() + 1, rest.size()));
-  }
-  return folders;
-}
-
 std::string cache_directory() {
-  if (const auto given = variable("FRIT_CACHE_DIR"); !given.empty()) return std::string(given);
-  if (const auto base = variable("XDG_CACHE_HOME"); !base.empty())
-    return fmt::format("{}/frit", base);
-  if (const auto home = variable("HOME"); !home.empty()) return fmt::format("{}/.cache/frit", home);
-  return "";
+  if (const auto given = platform::environment("FRIT_CACHE_DIR"); !given.empty())
+    return std::string(given);
+  const std::string base = platform::user_cache_folder();
+  return base.empty() ? "" : base + "/frit";
 }
 
 }  // namespace
@@ -76,8 +59,7 @@ Settings settings_from_environment() {
               read.widest_unit);
   read_bytes("FRIT_MEMORY_LIMIT", read.memory_limit);
   read_choice("FRIT_TF32", {{"0", false}, {"1", true}}, read.tf32);
-  if (const auto given = variable("FRIT_DEVICE"); !given.empty()) read.device = given;
-  read.driver_folders = read_folders("FRIT_DRIVER_PATH");
+  if (const auto given = platform::environment("FRIT_DEVICE"); !given.empty()) read.device = given;
   read.cache_directory = cache_directory();
   return read;
 }

@@ -3,14 +3,14 @@
 #include <cstdint>
 #include <limits>
 #include <string>
-#include <vector>
+
+#include "platform/machine.hpp"
 
 namespace frit::runtime {
 
 enum class Jit : std::uint8_t { kAuto, kOff, kAlways };
 
-/// In rising order.
-enum class VectorUnit : std::uint8_t { kBaseline, kAvx2, kAvx512 };
+using platform::VectorUnit;
 
 /// What the environment variables ask for. Only the choice of libraries changes a result.
 struct Settings {
@@ -22,8 +22,6 @@ struct Settings {
   bool tf32 = false;                                                     // FRIT_TF32
   /// The first default device's name.
   std::string device = "cpu";  // FRIT_DEVICE
-  /// Where to look first for the libraries of GPUs.
-  std::vector<std::string> driver_folders;  // FRIT_DRIVER_PATH
   /// Empty if there is nowhere to cache.
   std::string cache_directory;  // FRIT_CACHE_DIR
 };

@@ -6,7 +6,7 @@
 #include "fusion/evaluate.hpp"
 #include "graph/tracing.hpp"
 #include "internal/hooks.hpp"
-#include "internal/support.hpp"
+#include "internal/info.hpp"
 #include "runtime/counters.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/settings.hpp"

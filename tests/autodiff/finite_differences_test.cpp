@@ -92,7 +92,7 @@ TEST(FiniteDifferences, ViewsReductionsAndMatmuls) {
       [](const Tensor& x) { return sum(x[Slice{0, 0}]) + sum(x, {.axis = {0, 2}}); },
       [](const Tensor& x) { return mean(x, {.axis = 1, .keepdims = true}); },
       [](const Tensor& x) { return max(x, {.axis = -1}) + min(x); },
-      [](const Tensor& x) { return softmax(x, 1); },
+      [](const Tensor& x) { return softmax_by_hand(x, 1); },
       [](const Tensor& x) { return layer_norm(x, x[{0, 0}], x[{1, 1}]); },
       [&](const Tensor& x) { return matmul(x, m); },
       [&](const Tensor& x) { return matmul(m, x); },

@@ -20,7 +20,7 @@ class Training : public ::testing::TestWithParam<Reading> {
  protected:
   Tensor loss_of(const std::vector<Tensor>& p) const {
     const Tensor hidden = gelu(layer_norm(matmul(inputs_, p[0]), p[2], p[3]));
-    return -mean(targets_ * log(softmax(matmul(hidden, p[1]))));
+    return -mean(targets_ * log(softmax_by_hand(matmul(hidden, p[1]))));
   }
 
   /// The momentum is never evaluated by name. Returns the size of the graph before evaluation.

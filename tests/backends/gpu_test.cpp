@@ -29,8 +29,9 @@ TEST(Gpus, PositionsPast32BitsAreRightInEachForm) {
   for (const std::int64_t length : {100, 5000}) {
     for (const int axis : {0, 1}) {
       const Shape shape = axis == 0 ? Shape{length, 9} : Shape{9, length};
-      expect_same_on_gpus([&](const Tensor& x) { return softmax(with_far_positions(x), axis); },
-                          normal(shape, 1), seed++);
+      expect_same_on_gpus(
+          [&](const Tensor& x) { return softmax_by_hand(with_far_positions(x), axis); },
+          normal(shape, 1), seed++);
     }
   }
 }
@@ -57,7 +58,7 @@ TEST(Gpus, ANewSizeInTheSameClassBuildsNothing) {
     const auto run = [&](const Shape& shape) {
       const Tensor x = normal(shape, 3).to_device(device);
       eval(x);
-      return measure([&] { eval(softmax(x)); });
+      return measure([&] { eval(softmax_by_hand(x)); });
     };
     run({4, 40});
     const Stats again = run({77, 127});

@@ -1,6 +1,7 @@
 #include "backends/cpu/host.hpp"
 #include "backends/cpu/tiered_program.hpp"
 #include "ir/core/builder.hpp"
+#include "platform/machine.hpp"
 #include "support/support.hpp"
 
 namespace frit::testing {
@@ -73,7 +74,7 @@ TEST_F(Tiering, CodeFromTheDiskCacheIsNotBuiltAgain) {
 
 TEST(Streaming, OutputsLargerThanTheCacheAreWholeAtAnyAlignment) {
   const Configuration compiled({.jit = Jit::kAlways});
-  const std::int64_t rows = cpu::last_cache_bytes() / 8 / 1003 + 2;
+  const std::int64_t rows = platform::last_cache_bytes() / 8 / 1003 + 2;
   const Tensor values = reshape(arange(rows), {rows, 1}) * 1003 + arange(1003);
   eval(values);
   EXPECT_EQ(sum(reshape(values, {-1}) == arange(rows * 1003)).item<std::int64_t>(), rows * 1003);

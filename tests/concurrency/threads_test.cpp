@@ -77,7 +77,7 @@ TEST_P(Threads, ReleaseTheirOwnHistoryAndKeepWhatTheyShare) {
 TEST_P(Threads, MeetNewKernelsTogetherAndStartTeamsOfTheirOwn) {
   const Tensor x = normal({300, 300}, 1);
   const auto program = [&] {
-    return softmax(transpose(x, 0, 1) + erf(x))[{Slice{}, Slice{.step = 2}}] * 3;
+    return softmax_by_hand(transpose(x, 0, 1) + erf(x))[{Slice{}, Slice{.step = 2}}] * 3;
   };
   std::array<std::string, kThreads> found;
   on_many_threads([&](int number) { found.at(number) = bits_of(program()); });

@@ -7,6 +7,7 @@
 
 #include "backends/cuda/driver.hpp"
 #include "emulation/cuda/machine.hpp"
+#include "platform/library.hpp"
 #include "support/handwritten_kernel.hpp"
 
 namespace frit::testing {
@@ -58,7 +59,7 @@ inline void in_new_process(const std::function<void()>& body) {
 
 /// Puts a library that has none of the right functions where frit looks first for the file.
 inline void spoil_library(const TemporaryFolder& folder, const char* file) {
-  std::vector<std::string>& folders = runtime::settings().driver_folders;
+  std::vector<std::string>& folders = platform::driver_folders();
   std::filesystem::create_symlink(folders.at(0) + "/linked/libfrit_emulation.so",
                                   folder.path() / file);
   folders.insert(folders.begin(), folder.path());

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cuda/emulated.hpp"
+#include "platform/library.hpp"
 #include "support/runtime_suite.hpp"
 
 namespace frit::testing {
@@ -37,7 +38,7 @@ void expect_missing(std::initializer_list<std::string_view> causes) {
 TEST(Listing, SaysThatTheDriverIsMissing) {
   if (std::filesystem::exists("/dev/nvidiactl")) GTEST_SKIP() << "this machine has a real driver";
   in_new_process([] {
-    runtime::settings().driver_folders.clear();
+    platform::driver_folders().clear();
     expect_missing({"cuda is not available"});
   });
 }
@@ -65,7 +66,7 @@ TEST(Listing, PassesOverAToolkitThatIsTooNewForTheDriver) {
   in_new_process([] {
     const TemporaryFolder folder;
     spoil_library(folder, "libnvrtc.so.13");
-    std::filesystem::create_symlink(runtime::settings().driver_folders[1] + "/libnvrtc.so.13",
+    std::filesystem::create_symlink(platform::driver_folders()[1] + "/libnvrtc.so.13",
                                     folder.path() / "libnvrtc.so.12");
     machine().driver_version = 12040;
     EXPECT_THAT(info(), HasSubstr((folder.path() / "libnvrtc.so.12)").string()));

@@ -1,6 +1,7 @@
 // frit against the real CUDA toolkit, which needs no GPU.
 
 #include "cuda/emulated.hpp"
+#include "platform/library.hpp"
 
 #ifdef FRIT_REAL_NVRTC
 
@@ -56,7 +57,7 @@ struct Plain<Result(Parameters...)> {
 };
 
 template <typename Real, typename Declared>
-void expect_declared(const cuda::Entry<Declared>& entry, const char* symbol) {
+void expect_declared(const platform::Symbol<Declared>& entry, const char* symbol) {
   static_assert(std::is_same_v<typename Plain<Real>::Is, typename Plain<Declared>::Is>);
   EXPECT_STREQ(entry.name, symbol);
 }
@@ -162,7 +163,7 @@ static_assert(kIsCandidate<cudnnConvolutionFwdAlgoPerf_t> &&
               kIsCandidate<cudnnConvolutionBwdFilterAlgoPerf_t>);
 
 TEST(Declarations, MatchCudnnsHeader) {
-  const Cudnn api{detail::Library({"libcudnn.so.9"})};
+  const Cudnn api{platform::Library({"libcudnn.so.9"})};
   EXPECT_DECLARED(api.error_name, cudnnGetErrorString);
   EXPECT_DECLARED(api.create, cudnnCreate);
   EXPECT_DECLARED(api.set_stream, cudnnSetStream);
@@ -195,8 +196,8 @@ TEST(Declarations, MatchCudnnsHeader) {
 
 const cuda::Compiler& real_compiler() {
   static const cuda::Compiler compiler = [] {
-    const Override no_emulation(runtime::settings().driver_folders, {});
-    return cuda::Compiler(detail::Library({FRIT_REAL_NVRTC}));
+    const Override no_emulation(platform::driver_folders(), {});
+    return cuda::Compiler(platform::Library({FRIT_REAL_NVRTC}));
   }();
   return compiler;
 }

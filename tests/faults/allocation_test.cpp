@@ -47,7 +47,8 @@ Tensors added_in_place(const Tensor& x) {
 }
 
 constexpr std::array kPrograms{
-    Program{"rows", [](const Tensor& x) -> Tensors { return {softmax(x), sum(x, {.axis = 0})}; }},
+    Program{"rows",
+            [](const Tensor& x) -> Tensors { return {softmax_by_hand(x), sum(x, {.axis = 0})}; }},
     Program{"assignments", assignments},
     Program{"training_step", training_step},
     Program{"added_in_place", added_in_place, 512},

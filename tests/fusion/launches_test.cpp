@@ -22,10 +22,10 @@ INSTANTIATE_TEST_SUITE_P(Shapes, Launches,
                                            Shape{2, 3, 100}, Shape{100000}));
 
 TEST_P(Launches, SoftmaxIsOne) {
-  EXPECT_EQ(launches([&] { return softmax(x_); }), 1);
+  EXPECT_EQ(launches([&] { return softmax_by_hand(x_); }), 1);
 }
 TEST_P(Launches, SoftmaxOverTheFirstAxisIsOne) {
-  EXPECT_EQ(launches([&] { return softmax(x_, 0); }), 1);
+  EXPECT_EQ(launches([&] { return softmax_by_hand(x_, 0); }), 1);
 }
 TEST_P(Launches, LayerNormIsOne) {
   EXPECT_EQ(launches([&] { return layer_norm(x_, row_, row_); }), 1);
@@ -67,8 +67,10 @@ TEST_P(Launches, ReductionsOfTwoTensorsShareTheKernelThatUsesThem) {
 }
 
 TEST_P(Launches, GradientsFuseWithTheirForwardPass) {
-  EXPECT_EQ(
-      launches([&] { return grad([&](const Tensor& x) { return sum(softmax(x) * y_); })(x_); }), 1);
+  EXPECT_EQ(launches([&] {
+              return grad([&](const Tensor& x) { return sum(softmax_by_hand(x) * y_); })(x_);
+            }),
+            1);
   EXPECT_EQ(
       launches([&] { return grad([](const Tensor& x) { return sum(gelu_by_hand(x)); })(x_); }), 1);
 }
@@ -117,7 +119,7 @@ TEST(Fusion, TransposedMatmulOperandsAreNotCopied) {
 TEST(Fusion, WithoutItEachOperationIsALaunch) {
   const Tensor x = normal({4, 16}, 1);
   const Configuration unfused({.fuse = false});
-  EXPECT_EQ(launches([&] { return softmax(x); }), 5);
+  EXPECT_EQ(launches([&] { return softmax_by_hand(x); }), 5);
 }
 
 TEST(Fusion, LongProgramsAreSplitAndStayRight) {
@@ -138,7 +140,7 @@ TEST(Compilations, ANewScalarOrBatchSizeCausesNone) {
     const Tensor x = normal({batch, 32}, 3);
     return measure([&] {
       const auto loss = [&](const Tensor& w) {
-        return mean(square(softmax(layer_norm(matmul(x, w), row, row)) * rate));
+        return mean(square(softmax_by_hand(layer_norm(matmul(x, w), row, row)) * rate));
       };
       eval(weights - rate * grad(loss)(weights), sum(x * rate, {.axis = 0}));
     });
@@ -154,7 +156,7 @@ TEST(Compilations, ANewScalarOrBatchSizeCausesNone) {
 
 TEST(Explain, ListsTheStepsAndRunsNothing) {
   const Tensor x = normal({4, 16}, 1);
-  const Tensor y = softmax(x * 2.5);
+  const Tensor y = softmax_by_hand(x * 2.5);
   std::string text;
   const Stats stats = measure([&] { text = explain(y); });
   EXPECT_EQ(stats.launches + stats.compilations, 0);

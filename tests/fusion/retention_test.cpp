@@ -19,7 +19,7 @@ TEST(Retention, TemporariesNeverReachMemory) {
 
 TEST(Retention, ARowKernelAllocatesOnlyItsResult) {
   const Tensor x = normal({64, 512}, 1);
-  EXPECT_EQ(measure([&] { eval(softmax(x)); }).peak_bytes, 64 * 512 * 4);
+  EXPECT_EQ(measure([&] { eval(softmax_by_hand(x)); }).peak_bytes, 64 * 512 * 4);
 }
 
 TEST(Retention, ABackwardKernelRecomputesWhatTheForwardOneDidNotKeep) {

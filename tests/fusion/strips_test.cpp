@@ -15,7 +15,7 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v) {
   const Tensor scores = matmul(q, matrix_transpose(k)) * 0.25;
   const Tensor columns = arange(k.shape()[k.ndim() - 2]);
   const Tensor rows = expand_dims(arange(q.shape()[q.ndim() - 2]), -1);
-  return matmul(softmax(where(columns <= rows, scores, -1e9)), v + 1);
+  return matmul(softmax_by_hand(where(columns <= rows, scores, -1e9)), v + 1);
 }
 
 /// Unfused, no step has a strip. The matmuls' bits do not depend on their other rows.
@@ -73,7 +73,7 @@ TEST(Strips, AStepThatReadsOtherRowsWaitsForAllOfThem) {
       [](const Tensor& y) { return y + matrix_transpose(y); },
       [](const Tensor& y) { return y + flip(y, {0}); },
       [](const Tensor& y) { return y + y[0]; },
-      [](const Tensor& y) { return softmax(y, 0); },
+      [](const Tensor& y) { return softmax_by_hand(y, 0); },
       [](const Tensor& y) { return matmul(y, y); },
       [&](const Tensor& y) { return index_select(y, order) + 1; },
   };

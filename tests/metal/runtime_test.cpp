@@ -3,7 +3,7 @@
 #include "backends/metal/backend.hpp"
 #include "backends/metal/objc.hpp"
 #include "emulation/metal/controls.hpp"
-#include "frit/detail/library.hpp"
+#include "platform/vendors.hpp"
 #include "support/runtime_suite.hpp"
 
 namespace frit::testing {
@@ -15,9 +15,7 @@ using ::testing::Each;
 using ::testing::HasSubstr;
 
 Controls& controls() {
-  Controls* (*function)() = nullptr;
-  detail::Library({"Metal"}).bind(function, "frit_metal_controls");
-  return *function();
+  return *platform::Symbol<Controls*()>(platform::open_metal(), "frit_metal_controls")();
 }
 
 class TwoGpus : public ::testing::Environment {

@@ -65,6 +65,14 @@ TEST_F(DiskCache, AnEntryThatOthersCouldHaveWrittenIsAMiss) {
   EXPECT_EQ(cache_.load("key"), std::nullopt);
 }
 
+TEST_F(DiskCache, AnEntryThatIsALinkIsAMiss) {
+  cache_.store("key", "content");
+  const fs::path entry = only_entry(), elsewhere = folder_.path() / "elsewhere";
+  fs::rename(entry, elsewhere);
+  fs::create_symlink(elsewhere, entry);
+  EXPECT_EQ(cache_.load("key"), std::nullopt);
+}
+
 TEST_F(DiskCache, AFolderThatCannotBeMadeIsNoError) {
   std::ofstream(folder_.path() / "new") << "a file in the way";
   cache_.store("key", "content");

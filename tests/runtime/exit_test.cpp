@@ -61,14 +61,39 @@ TEST(Exit, LetsADetachedThreadGoOnWithoutTheLibraries) {
       for (;; ++turns) {
         Tensor x = matmul(ones({1, 300}, {float64}), ones({300, 2}, {float64}));
         for (int i = 0; i < turns; ++i) x = abs(x);  // Each turn has a new kernel.
-        const Tensor y = conv2d(ones({1, 4, 9, 9}), ones({4, 4, 3, 3}));
-        if (sum(x).item<int>() != 600 || max(y).item<int>() != 36) std::abort();
+        if (sum(x).item<int>() != 600) std::abort();
       }
     }).detach();
     while (turns < 2) std::this_thread::yield();
     std::exit(0);
   };
   EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "went on$");
+}
+
+TEST(Exit, AStepThatNeedsALibraryRaisesOrElseStopsItsDetachedThread) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto program = [] {
+    std::atexit([] {
+      const auto step = [] {
+        try {
+          runtime::fail_at_exit("op", "libx");
+        } catch (const DeviceError& error) {
+          std::fprintf(stderr, "%.17s;", error.what());
+        }
+      };
+      static std::atomic<bool> is_detached = false;
+      std::thread([step] {
+        while (!is_detached) std::this_thread::yield();
+        step();
+      }).detach();
+      is_detached = true;
+      linger();
+      std::fputs("joined: ", stderr);
+      std::thread(step).join();
+    });
+    std::exit(0);
+  };
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "^joined: op: it needs libx;$");
 }
 
 }  // namespace

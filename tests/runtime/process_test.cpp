@@ -91,6 +91,13 @@ std::vector<Tensor> work_for_libraries() {
   return {y, derivatives[x], derivatives[weight], matmul(whole({2, 280}), whole({280, 300}))};
 }
 
+/// A convolution that was given to oneDNN before the exit began may raise.
+bool is_right_or_refused(const Tensor& x, const std::vector<int>& expected) try {
+  return x.to_vector<int>() == expected;
+} catch (const DeviceError& error) {
+  return std::string_view(error.what()).starts_with("convolution: it needs oneDNN");
+}
+
 TEST(Exit, EvaluatesAfterTheLibrariesHaveDestroyedTheirStaticObjects) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto program = [] {
@@ -99,9 +106,8 @@ TEST(Exit, EvaluatesAfterTheLibrariesHaveDestroyedTheirStaticObjects) {
     std::atexit([] {
       const std::vector<Tensor> late = work_for_libraries();
       for (std::size_t i = 0; i < expected.size(); ++i) {
-        const bool is_right =
-            pending[i].to_vector<int>() == expected[i] && late[i].to_vector<int>() == expected[i];
-        std::fputs(is_right ? "+" : "-", stderr);
+        std::fputs(late[i].to_vector<int>() == expected[i] ? "+" : "-", stderr);
+        std::fputs(is_right_or_refused(pending[i], expected[i]) ? "+" : "-", stderr);
       }
       std::fprintf(stderr, " total %d", sum(arange(100) ^ 1).item<int>());
     });
@@ -111,7 +117,7 @@ TEST(Exit, EvaluatesAfterTheLibrariesHaveDestroyedTheirStaticObjects) {
     pending = work_for_libraries();
     std::exit(0);
   };
-  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "\\+{4} total 4950$");
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "\\+{8} total 4950$");
 }
 
 TEST(FloatMode, ChangesNoResultAndIsLeftAsItWas) {

@@ -6,7 +6,7 @@
 
 namespace frit::testing {
 
-inline Tensor softmax(const Tensor& x, int axis = -1) {
+inline Tensor softmax_by_hand(const Tensor& x, int axis = -1) {
   const Tensor e = exp(x - max(x, {.axis = axis, .keepdims = true}));
   return e / sum(e, {.axis = axis, .keepdims = true});
 }

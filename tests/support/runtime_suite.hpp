@@ -52,7 +52,7 @@ TEST_P(Runtime, ThreadsGetTheBitsOfTheCpuFromSlices) {
   const Configuration configuration(
       {.jit = has_compiler() ? runtime::Jit::kAlways : runtime::Jit::kOff});
   const auto program = [](const Tensor& x, int start) {
-    return softmax(sqrt(abs(narrow(x, 0, start, 3))));
+    return softmax_by_hand(sqrt(abs(narrow(x, 0, start, 3))));
   };
   const Tensor x = normal({7, 101}, 2);
   const Tensor there = x.to_device(GetParam());

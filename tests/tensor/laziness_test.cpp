@@ -18,7 +18,7 @@ Tensor long_chain(Tensor x) {
 
 TEST(Laziness, NothingRunsUntilAValueIsNeeded) {
   Tensor y;
-  const Stats building = measure([&] { y = softmax(ones({1000, 1000})); });
+  const Stats building = measure([&] { y = softmax_by_hand(ones({1000, 1000})); });
   EXPECT_EQ(building.launches, 0);
   EXPECT_EQ(building.peak_bytes, 0);
   EXPECT_EQ((y[{3, 4}].item<float>()), 1e-3F);

@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
-# Fuzzes each file reader with libFuzzer, under sanitizers and a cap on memory. src/io uses only the
-# public API, so it alone is built anew. What is found, and the growing corpus, stay in BUILD/fuzz.
+# Fuzzes each file reader with libFuzzer, under sanitizers and a cap on memory. Only the readers and
+# src/platform/file.cpp are built anew. What is found, and the growing corpus, stay in BUILD/fuzz.
 # Usage, from the project's root: tools/fuzz/file_readers.sh BUILD SECONDS_FOR_EACH
 set -euo pipefail
 build=$1 seconds=$2
 folder=$build/fuzz library=$build/release/src
 compile=(ccache clang++-19 -std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined
-  -fno-sanitize-recover=all -Iinclude -Isrc -DFRIT_HAS_ARCHIVES=1)
+  -fno-sanitize-recover=all -Iinclude -Isrc -I"$library/generated")
 
 mkdir -p "$folder/objects"
-for source in tools/fuzz/file_readers.cpp src/io/{file,formats,load_and_save,npy*}.cpp src/io/archives/*.cpp; do
+for source in tools/fuzz/file_readers.cpp src/platform/file.cpp src/io/{formats,load_and_save,npy*}.cpp src/io/archives/*.cpp; do
   echo "-c $source -o $folder/objects/$(basename "$source").o"
 done | xargs -L 1 -P "$(nproc)" "${compile[@]}"
 "${compile[@]}" "$folder"/objects/*.o -L"$library" -Wl,-rpath,"$library" -lfrit -lfmt -lzip -o "$folder/file_readers"

@@ -37,15 +37,9 @@ using FlatBackward = std::function<Tensors(const Tensors&, const Tensors&, const
 Tensors flat_custom_vjp(std::string_view name, const FlatFunction& forward,
                         const FlatBackward& backward, const Tensors& inputs);
 
-/// False for a tensor that comes from an argument of a function under `vmap` or `checkpoint`.
-bool has_value(const Tensor& x);
-
 /// An axis for each tensor in groups of these sizes, from one for all or one for each group.
 AxisList spread_axes(const char* option, const AxisList& given,
                      const std::vector<std::size_t>& sizes);
-
-/// Whether a gradient could flow back through it.
-bool is_tracked(const Tensor& x);
 
 void check_distinct(const std::vector<int>& argnums);
 [[noreturn]] void throw_bad_argnum(int argnum, std::size_t arguments);

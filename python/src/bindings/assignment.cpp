@@ -150,7 +150,7 @@ nb::object update(std::string_view op, binaryfunc plain, nb::handle self, nb::ha
   const Tensor &target = *tensor_in(self), &value = *tensor_in(result);
   check_is_no_loop_variable(op, self);
   check_fits(op, target, value);
-  if (is_place(self) && frit::detail::is_tracked(value)) refuse_to_lose_gradient(op, self);
+  if (is_place(self) && internal::is_tracked(value)) refuse_to_lose_gradient(op, self);
   replace(self, astype(value, target.dtype()));
   return nb::borrow(self);
 }
@@ -177,7 +177,7 @@ void assign_item(nb::pointer_and_handle<Tensor> self, nb::handle index, nb::hand
                                               : "p[i] = v for p.data[i] = v");
     }
     check_is_no_loop_variable(kOp, self.h);
-    if (Py_TYPE(self.h.ptr()) == buffer_class && frit::detail::is_tracked(changed))
+    if (Py_TYPE(self.h.ptr()) == buffer_class && internal::is_tracked(changed))
       refuse_to_lose_gradient(kOp, self.h);
     replace(self.h, std::move(changed));
   });

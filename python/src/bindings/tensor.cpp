@@ -200,7 +200,7 @@ nb::tuple shape_tuple(const Shape& shape) {
 
 Tensor snapshot(const Tensor& x) {
   Tensor own = copy(x);
-  if (detail::has_value(own)) without_gil([&] { eval(own); });
+  if (internal::has_value(own)) without_gil([&] { eval(own); });
   return own;
 }
 

@@ -9,6 +9,7 @@
 #include "frit/autodiff.hpp"
 #include "frit/creation.hpp"
 #include "frit/kernel/value.hpp"
+#include "internal/mutation.hpp"
 #include "interpreter/gil.hpp"
 
 namespace frit::python {
@@ -64,7 +65,7 @@ Scalar to_scalar(std::string_view op, nb::handle object, bool bound_for_float) {
   }
   if (is_tensor_like(object)) {
     const Tensor value = *TensorArgument(op, object, host());
-    if (detail::is_tracked(value)) {
+    if (internal::is_tracked(value)) {
       fail<TypeError>(
           "{}: expected a number, through which this tensor's gradient could not flow. Use "
           "stop_gradient, or where and broadcast_to.",

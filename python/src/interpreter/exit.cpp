@@ -1,6 +1,7 @@
 #include "interpreter/exit.hpp"
 
-#include <unistd.h>
+#include <chrono>
+#include <thread>
 
 #include "conversion/errors.hpp"
 
@@ -23,7 +24,7 @@ namespace {
 }  // namespace
 
 void wait_for_exit() {
-  for (;;) pause();
+  for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
 // After the interpreter has dropped its thread states, `PyGILState_Check` is true on every thread.

@@ -1,12 +1,11 @@
 #include "backends/cpu/cblas.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <limits>
 
-#include "backends/cpu/host.hpp"
 #include "base/error.hpp"
+#include "dependencies.hpp"
+#include "platform/vendors.hpp"
 
 namespace frit::cpu {
 namespace {
@@ -15,36 +14,24 @@ namespace {
 constexpr int kRowMajor = 101, kPlain = 111, kTransposed = 112;
 
 struct Cblas {
-  void (*gemm)(int, int, int, int, int, int, double, const double*, int, const double*, int, double,
-               double*, int) = nullptr;
-  void (*gemv)(int, int, int, int, double, const double*, int, const double*, int, double, double*,
-               int) = nullptr;
-  std::string_view file{};
-  /// Empty if it was found.
-  std::string problem{};
+  platform::Library library;
+  platform::Symbol<void(int, int, int, int, int, int, double, const double*, int, const double*,
+                        int, double, double*, int)>
+      gemm{library, "cblas_dgemm"};
+  platform::Symbol<void(int, int, int, int, double, const double*, int, const double*, int, double,
+                        double*, int)>
+      gemv{library, "cblas_dgemv"};
 };
 
-constexpr std::string_view kFile = FRIT_CBLAS_LIBRARY;
-constexpr std::string_view kBundledFile = "libfrit_cblas.so";
-
-Cblas open_cblas() {
-  if (kFile.empty()) return {.problem = "frit was built without it"};
-  // A wheel brings its own copy.
-  void* library = dlopen(beside_frit(kBundledFile).c_str(), RTLD_LAZY | RTLD_LOCAL);
-  const std::string_view file = library != nullptr ? kBundledFile : kFile;
-  if (library == nullptr) library = dlopen(FRIT_CBLAS_LIBRARY, RTLD_LAZY | RTLD_LOCAL);
-  if (library == nullptr) return {.problem = dlerror()};
-  Cblas api{reinterpret_cast<decltype(Cblas::gemm)>(dlsym(library, "cblas_dgemm")),
-            reinterpret_cast<decltype(Cblas::gemv)>(dlsym(library, "cblas_dgemv")), file};
-  if (api.gemm == nullptr || api.gemv == nullptr)
-    api.problem = fmt::format("{} has no C interface", file);
-  return api;
+const auto& find_cblas() {
+  return platform::open_once([] {
+    if (std::string_view(FRIT_CBLAS_LIBRARY).empty())
+      fail<DeviceError>("frit was built without it");
+    return Cblas{platform::open_cblas(FRIT_CBLAS_LIBRARY)};
+  });
 }
 
-const Cblas& cblas() {
-  static const auto* const api = new Cblas(open_cblas());
-  return *api;
-}
+const Cblas& cblas() { return find_cblas().require(); }
 
 /// `matrix * vector`, where the matrix is `rows` by `depth` once it is transposed as it says.
 void multiply_vector(const runtime::BlasMatrix& layout, std::int64_t rows, std::int64_t depth,
@@ -62,12 +49,12 @@ void multiply_vector(const runtime::BlasMatrix& layout, std::int64_t rows, std::
 bool cblas_multiplies(const runtime::Matmul& product) {
   const std::int64_t largest = std::max({product.rows, product.columns, product.depth,
                                          product.left().leading, product.right().leading});
-  return largest <= std::numeric_limits<int>::max() && cblas().problem.empty();
+  return largest <= std::numeric_limits<int>::max() && find_cblas().api;
 }
 
 std::string describe_cblas() {
-  if (cblas().problem.empty()) return fmt::format("found ({})", cblas().file);
-  return fmt::format("missing ({}; thin float64 products are slower)", cblas().problem);
+  if (find_cblas().api) return fmt::format("found ({})", cblas().library.path());
+  return fmt::format("missing ({}; thin float64 products are slower)", find_cblas().problem);
 }
 
 void multiply_with_cblas(const runtime::Matmul& product, const double* a, const double* b,

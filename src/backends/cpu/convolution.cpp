@@ -4,6 +4,7 @@
 #include "backends/cpu/convolution.hpp"
 
 #include "base/error.hpp"
+#include "dependencies.hpp"
 
 #if FRIT_HAS_ONEDNN
 
@@ -179,33 +180,6 @@ void convolve_by_products(const Convolution& convolution, const std::byte* a, co
            reinterpret_cast<const std::byte*>(ones.data()), terms.data(), result);
 }
 
-/// The slow way, for a convolution that is still pending when oneDNN is gone.
-void convolve_term_by_term(const Convolution& convolution, const std::byte* a, const std::byte* b,
-                           std::byte* result) {
-  const auto& [part, dtype, batch, groups, inputs, outputs, windows] = convolution;
-  const auto& [rows, columns] = windows;
-  const auto [left, right] = convolution.operands();
-  const std::int64_t pixels = rows.output * columns.output, taps = rows.kernel * columns.kernel;
-  std::vector<double> sums(count_of(convolution, part));
-  for (std::int64_t at = 0; at < batch * groups * outputs * pixels; ++at) {
-    const std::int64_t plane = at / pixels, filter = plane % (groups * outputs);
-    for (std::int64_t tap = 0; tap < inputs * taps; ++tap) {
-      const std::int64_t row =
-          rows.place_of(at % pixels / columns.output, tap % taps / columns.kernel);
-      const std::int64_t column = columns.place_of(at % columns.output, tap % columns.kernel);
-      if (row < 0 || row >= rows.input || column < 0 || column >= columns.input) continue;
-      const std::int64_t input_plane = plane / outputs * inputs + tap / taps;
-      const std::array positions{(input_plane * rows.input + row) * columns.input + column,
-                                 filter * inputs * taps + tap, at};
-      const auto in = [&](Part which) { return positions[static_cast<std::size_t>(which)]; };
-      sums[in(part)] += double{reinterpret_cast<const float*>(a)[in(left)]} *
-                        reinterpret_cast<const float*>(b)[in(right)];
-    }
-  }
-  std::ranges::transform(sums, reinterpret_cast<float*>(result),
-                         [](double sum) { return static_cast<float>(sum); });
-}
-
 bool is_worth_threads(const Convolution& convolution) {
   constexpr std::int64_t kFewestMultiplications = 1'000'000;
   const auto& [rows, columns] = convolution.windows;
@@ -229,7 +203,7 @@ void convolve_with_onednn(const Convolution& convolution, const std::byte* a, co
                           std::byte* result, runtime::CachingAllocator& allocator) {
   if (goes_by_products(convolution))
     return convolve_by_products(convolution, a, b, result, allocator);
-  if (runtime::is_exiting()) return convolve_term_by_term(convolution, a, b, result);
+  if (runtime::is_exiting()) runtime::fail_at_exit("convolution", "oneDNN");
   std::optional<runtime::SingleThreaded> alone;
   if (!is_worth_threads(convolution)) alone.emplace();
   onednn::guarded("convolution", [&] {

@@ -7,6 +7,7 @@
 #include "backends/cpu/strided_programs.hpp"
 #include "base/borrowed.hpp"
 #include "ir/schedule/cpu/schedule.hpp"
+#include "platform/machine.hpp"
 #include "runtime/clock.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/scratch.hpp"
@@ -86,8 +87,8 @@ class CpuExecutable final : public runtime::Executable {
     }
     if (job.length > block_length_) job.blocks = divide_up(job.length, block_length_);
     const double elements = static_cast<double>(job.rows) * static_cast<double>(job.length);
-    job.streaming =
-        elements * bytes_moved_ > kStreamingCaches * static_cast<double>(last_cache_bytes());
+    job.streaming = elements * bytes_moved_ >
+                    kStreamingCaches * static_cast<double>(platform::last_cache_bytes());
     const double time = elements * time_per_element_;
     job.program = &programs_.choose(arguments);
     job.entry = job.program->choose_tier(kInterpreterSlowdown * time);

@@ -1,8 +1,7 @@
 #pragma once
 
-// Facts about the machine that frit runs on.
+// The CPU back end's vector unit, memory and compiler.
 
-#include <cstdint>
 #include <string>
 
 #include "backends/llvm/compiler.hpp"
@@ -11,14 +10,8 @@
 
 namespace frit::cpu {
 
-/// The path of a file in the folder of the library that this code is in.
-std::string beside_frit(std::string_view file);
-
 /// The widest vector unit that the processor has and the settings allow.
 runtime::VectorUnit vector_unit();
-
-/// How much of the last level of cache this process can count on.
-std::int64_t last_cache_bytes();
 
 /// The heap for small blocks, and huge pages straight from the system for large ones.
 runtime::MemorySource& host_memory();

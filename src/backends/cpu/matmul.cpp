@@ -3,12 +3,12 @@
 #include "backends/cpu/blocked_matmul.hpp"
 #include "backends/cpu/cblas.hpp"
 #include "base/shape.hpp"
+#include "dependencies.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/parallel.hpp"
 
 #if FRIT_HAS_ONEDNN
 #include "backends/cpu/onednn.hpp"
-
 #endif
 
 namespace frit::cpu {

@@ -8,21 +8,11 @@
 #include <cstdint>
 
 #include "base/error.hpp"
-#include "frit/detail/library.hpp"
+#include "platform/library.hpp"
 
 namespace frit::cuda {
 
-/// A library's function, with its name for errors.
-template <typename Signature>
-struct Entry {
-  Entry(const detail::Library& library, const char* own_name) : name(own_name) {
-    library.bind(function, name);
-  }
-  auto operator()(auto... arguments) const { return function(arguments...); }
-
-  const char* name;
-  Signature* function = nullptr;
-};
+using platform::Symbol;
 
 /// In all the libraries.
 inline constexpr int kSuccess = 0;
@@ -52,64 +42,64 @@ struct Driver {
   static constexpr int kSharedBytesAttribute = 8, kMajorAttribute = 75, kMinorAttribute = 76;
   static constexpr unsigned kNonBlockingStream = 1, kUntimedEvent = 2;
 
-  detail::Library library;
-  Entry<int(int, const char**)> error_name{library, "cuGetErrorName"};
-  Entry<int(int, const char**)> error_text{library, "cuGetErrorString"};
-  Entry<int(unsigned)> init{library, "cuInit"};
-  Entry<int(int*)> version{library, "cuDriverGetVersion"};
+  platform::Library library;
+  Symbol<int(int, const char**)> error_name{library, "cuGetErrorName"};
+  Symbol<int(int, const char**)> error_text{library, "cuGetErrorString"};
+  Symbol<int(unsigned)> init{library, "cuInit"};
+  Symbol<int(int*)> version{library, "cuDriverGetVersion"};
 
-  Entry<int(int*)> count_devices{library, "cuDeviceGetCount"};
-  Entry<int(int*, int)> get_device{library, "cuDeviceGet"};
-  Entry<int(char*, int, int)> device_name{library, "cuDeviceGetName"};
-  Entry<int(int*, int, int)> device_attribute{library, "cuDeviceGetAttribute"};
-  Entry<int(std::size_t*, int)> total_memory{library, "cuDeviceTotalMem_v2"};
+  Symbol<int(int*)> count_devices{library, "cuDeviceGetCount"};
+  Symbol<int(int*, int)> get_device{library, "cuDeviceGet"};
+  Symbol<int(char*, int, int)> device_name{library, "cuDeviceGetName"};
+  Symbol<int(int*, int, int)> device_attribute{library, "cuDeviceGetAttribute"};
+  Symbol<int(std::size_t*, int)> total_memory{library, "cuDeviceTotalMem_v2"};
 
-  Entry<int(ContextHandle*, int)> retain_context{library, "cuDevicePrimaryCtxRetain"};
-  Entry<int(ContextHandle)> push_context{library, "cuCtxPushCurrent_v2"};
-  Entry<int(ContextHandle*)> pop_context{library, "cuCtxPopCurrent_v2"};
-  Entry<int(ContextHandle, unsigned)> enable_peer{library, "cuCtxEnablePeerAccess"};
-  Entry<int()> synchronize_context{library, "cuCtxSynchronize"};
+  Symbol<int(ContextHandle*, int)> retain_context{library, "cuDevicePrimaryCtxRetain"};
+  Symbol<int(ContextHandle)> push_context{library, "cuCtxPushCurrent_v2"};
+  Symbol<int(ContextHandle*)> pop_context{library, "cuCtxPopCurrent_v2"};
+  Symbol<int(ContextHandle, unsigned)> enable_peer{library, "cuCtxEnablePeerAccess"};
+  Symbol<int()> synchronize_context{library, "cuCtxSynchronize"};
 
-  Entry<int(StreamHandle*, unsigned)> create_stream{library, "cuStreamCreate"};
-  Entry<int(StreamHandle)> synchronize{library, "cuStreamSynchronize"};
-  Entry<int(StreamHandle, EventHandle, unsigned)> wait_for_event{library, "cuStreamWaitEvent"};
-  Entry<int(EventHandle*, unsigned)> create_event{library, "cuEventCreate"};
-  Entry<int(EventHandle, StreamHandle)> record_event{library, "cuEventRecord"};
-  Entry<int(EventHandle)> destroy_event{library, "cuEventDestroy_v2"};
+  Symbol<int(StreamHandle*, unsigned)> create_stream{library, "cuStreamCreate"};
+  Symbol<int(StreamHandle)> synchronize{library, "cuStreamSynchronize"};
+  Symbol<int(StreamHandle, EventHandle, unsigned)> wait_for_event{library, "cuStreamWaitEvent"};
+  Symbol<int(EventHandle*, unsigned)> create_event{library, "cuEventCreate"};
+  Symbol<int(EventHandle, StreamHandle)> record_event{library, "cuEventRecord"};
+  Symbol<int(EventHandle)> destroy_event{library, "cuEventDestroy_v2"};
 
-  Entry<int(Address*, std::size_t)> allocate{library, "cuMemAlloc_v2"};
-  Entry<int(Address)> free{library, "cuMemFree_v2"};
-  Entry<int(Address, const void*, std::size_t, StreamHandle)> upload{library,
-                                                                     "cuMemcpyHtoDAsync_v2"};
-  Entry<int(void*, Address, std::size_t, StreamHandle)> download{library, "cuMemcpyDtoHAsync_v2"};
-  Entry<int(Address, ContextHandle, Address, ContextHandle, std::size_t, StreamHandle)> copy_peer{
+  Symbol<int(Address*, std::size_t)> allocate{library, "cuMemAlloc_v2"};
+  Symbol<int(Address)> free{library, "cuMemFree_v2"};
+  Symbol<int(Address, const void*, std::size_t, StreamHandle)> upload{library,
+                                                                      "cuMemcpyHtoDAsync_v2"};
+  Symbol<int(void*, Address, std::size_t, StreamHandle)> download{library, "cuMemcpyDtoHAsync_v2"};
+  Symbol<int(Address, ContextHandle, Address, ContextHandle, std::size_t, StreamHandle)> copy_peer{
       library, "cuMemcpyPeerAsync"};
 
-  Entry<int(ModuleHandle*, const void*)> load_module{library, "cuModuleLoadData"};
-  Entry<int(ModuleHandle)> unload_module{library, "cuModuleUnload"};
-  Entry<int(FunctionHandle*, ModuleHandle, const char*)> get_function{library,
-                                                                      "cuModuleGetFunction"};
+  Symbol<int(ModuleHandle*, const void*)> load_module{library, "cuModuleLoadData"};
+  Symbol<int(ModuleHandle)> unload_module{library, "cuModuleUnload"};
+  Symbol<int(FunctionHandle*, ModuleHandle, const char*)> get_function{library,
+                                                                       "cuModuleGetFunction"};
   /// Takes the grid's three extents, a workgroup's three, and the bytes of extra workgroup memory.
-  Entry<int(FunctionHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-            StreamHandle, void**, void**)>
+  Symbol<int(FunctionHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+             StreamHandle, void**, void**)>
       launch{library, "cuLaunchKernel"};
 };
 
 struct Nvrtc {
-  detail::Library library;
-  Entry<const char*(int)> error_name{library, "nvrtcGetErrorString"};
-  Entry<int(int*, int*)> version{library, "nvrtcVersion"};
-  Entry<int(int*)> count_architectures{library, "nvrtcGetNumSupportedArchs"};
-  Entry<int(int*)> get_architectures{library, "nvrtcGetSupportedArchs"};
+  platform::Library library;
+  Symbol<const char*(int)> error_name{library, "nvrtcGetErrorString"};
+  Symbol<int(int*, int*)> version{library, "nvrtcVersion"};
+  Symbol<int(int*)> count_architectures{library, "nvrtcGetNumSupportedArchs"};
+  Symbol<int(int*)> get_architectures{library, "nvrtcGetSupportedArchs"};
 
-  Entry<int(ProgramHandle*, const char*, const char*, int, const char* const*, const char* const*)>
+  Symbol<int(ProgramHandle*, const char*, const char*, int, const char* const*, const char* const*)>
       create{library, "nvrtcCreateProgram"};
-  Entry<int(ProgramHandle*)> destroy{library, "nvrtcDestroyProgram"};
-  Entry<int(ProgramHandle, int, const char* const*)> compile{library, "nvrtcCompileProgram"};
+  Symbol<int(ProgramHandle*)> destroy{library, "nvrtcDestroyProgram"};
+  Symbol<int(ProgramHandle, int, const char* const*)> compile{library, "nvrtcCompileProgram"};
 
   struct Output {
-    Entry<int(ProgramHandle, std::size_t*)> size;
-    Entry<int(ProgramHandle, char*)> get;
+    Symbol<int(ProgramHandle, std::size_t*)> size;
+    Symbol<int(ProgramHandle, char*)> get;
   };
   Output log{{library, "nvrtcGetProgramLogSize"}, {library, "nvrtcGetProgramLog"}};
   Output cubin{{library, "nvrtcGetCUBINSize"}, {library, "nvrtcGetCUBIN"}};
@@ -131,14 +121,14 @@ struct Cublas {
                        long long, const void*, int, Int, long long, const void*, void*, int, Int,
                        long long, Int, int, int);
 
-  detail::Library library;
-  Entry<const char*(int)> error_name{library, "cublasGetStatusName"};
-  Entry<const char*(int)> error_text{library, "cublasGetStatusString"};
-  Entry<int(BlasHandle*)> create{library, "cublasCreate_v2"};
-  Entry<int(BlasHandle, StreamHandle)> set_stream{library, "cublasSetStream_v2"};
-  Entry<int(BlasHandle, int)> set_math_mode{library, "cublasSetMathMode"};
-  Entry<Multiply<int>> multiply{library, "cublasGemmStridedBatchedEx"};
-  Entry<Multiply<std::int64_t>> multiply_huge{library, "cublasGemmStridedBatchedEx_64"};
+  platform::Library library;
+  Symbol<const char*(int)> error_name{library, "cublasGetStatusName"};
+  Symbol<const char*(int)> error_text{library, "cublasGetStatusString"};
+  Symbol<int(BlasHandle*)> create{library, "cublasCreate_v2"};
+  Symbol<int(BlasHandle, StreamHandle)> set_stream{library, "cublasSetStream_v2"};
+  Symbol<int(BlasHandle, int)> set_math_mode{library, "cublasSetMathMode"};
+  Symbol<Multiply<int>> multiply{library, "cublasGemmStridedBatchedEx"};
+  Symbol<Multiply<std::int64_t>> multiply_huge{library, "cublasGemmStridedBatchedEx_64"};
 };
 
 struct Cudnn {
@@ -159,14 +149,14 @@ struct Cudnn {
     int reserved[3];
   };
 
-  detail::Library library;
-  Entry<const char*(int)> error_name{library, "cudnnGetErrorString"};
-  Entry<int(DnnHandle*)> create{library, "cudnnCreate"};
-  Entry<int(DnnHandle, StreamHandle)> set_stream{library, "cudnnSetStream"};
+  platform::Library library;
+  Symbol<const char*(int)> error_name{library, "cudnnGetErrorString"};
+  Symbol<int(DnnHandle*)> create{library, "cudnnCreate"};
+  Symbol<int(DnnHandle, StreamHandle)> set_stream{library, "cudnnSetStream"};
 
   struct Lifetime {
-    Entry<int(DescriptorHandle*)> create;
-    Entry<int(DescriptorHandle)> destroy;
+    Symbol<int(DescriptorHandle*)> create;
+    Symbol<int(DescriptorHandle)> destroy;
   };
   Lifetime tensor{{library, "cudnnCreateTensorDescriptor"},
                   {library, "cudnnDestroyTensorDescriptor"}};
@@ -176,23 +166,23 @@ struct Cudnn {
                        {library, "cudnnDestroyConvolutionDescriptor"}};
   /// A format, a type and four extents. A filter takes the type first.
   using SetExtents = int(DescriptorHandle, int, int, int, int, int, int);
-  Entry<SetExtents> set_tensor{library, "cudnnSetTensor4dDescriptor"};
-  Entry<SetExtents> set_filter{library, "cudnnSetFilter4dDescriptor"};
+  Symbol<SetExtents> set_tensor{library, "cudnnSetTensor4dDescriptor"};
+  Symbol<SetExtents> set_filter{library, "cudnnSetFilter4dDescriptor"};
   /// Two paddings, two strides, two dilations, the mode and the type to sum in.
-  Entry<int(DescriptorHandle, int, int, int, int, int, int, int, int)> set_convolution{
+  Symbol<int(DescriptorHandle, int, int, int, int, int, int, int, int)> set_convolution{
       library, "cudnnSetConvolution2dDescriptor"};
-  Entry<int(DescriptorHandle, int)> set_groups{library, "cudnnSetConvolutionGroupCount"};
-  Entry<int(DescriptorHandle, int)> set_math{library, "cudnnSetConvolutionMathType"};
+  Symbol<int(DescriptorHandle, int)> set_groups{library, "cudnnSetConvolutionGroupCount"};
+  Symbol<int(DescriptorHandle, int)> set_math{library, "cudnnSetConvolutionMathType"};
 
   /// Each takes the two operands, the convolution and the result, in that order.
   struct Direction {
     using Descriptor = DescriptorHandle;
-    Entry<int(DnnHandle, Descriptor, Descriptor, Descriptor, Descriptor, int, int*, Candidate*)>
+    Symbol<int(DnnHandle, Descriptor, Descriptor, Descriptor, Descriptor, int, int*, Candidate*)>
         rank;
-    Entry<int(DnnHandle, Descriptor, Descriptor, Descriptor, Descriptor, int, std::size_t*)>
+    Symbol<int(DnnHandle, Descriptor, Descriptor, Descriptor, Descriptor, int, std::size_t*)>
         workspace;
-    Entry<int(DnnHandle, const void*, Descriptor, const void*, Descriptor, const void*, Descriptor,
-              int, void*, std::size_t, const void*, Descriptor, void*)>
+    Symbol<int(DnnHandle, const void*, Descriptor, const void*, Descriptor, const void*, Descriptor,
+               int, void*, std::size_t, const void*, Descriptor, void*)>
         run;
     /// Algorithms from this one on may go through a Fourier or Winograd transform, which can give a
     /// small result the wrong sign and turn an infinity into NaN.

@@ -1,13 +1,12 @@
 #include "backends/cuda/compiler.hpp"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <memory>
 
+#include "platform/vendors.hpp"
 #include "runtime/disk_cache.hpp"
 
 namespace frit::cuda {
@@ -21,16 +20,6 @@ std::vector<std::string> options_for(Target target) {
           "--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false"};
 }
 
-/// NVRTC asks the system for its builtins by name alone, which fails if they lie in a folder that
-/// the system does not search, unless they are loaded already. If they are elsewhere, it says so.
-void load_builtins_beside(const Nvrtc& api, std::string_view version) {
-  Dl_info place{};
-  if (dladdr(reinterpret_cast<void*>(api.version.function), &place) == 0) return;
-  const std::filesystem::path builtins = std::filesystem::path(place.dli_fname).parent_path() /
-                                         fmt::format("libnvrtc-builtins.so.{}", version);
-  dlopen(builtins.c_str(), RTLD_LAZY | RTLD_LOCAL);
-}
-
 }  // namespace
 
 void Compiler::call(const auto& entry, auto... arguments) const {
@@ -38,11 +27,11 @@ void Compiler::call(const auto& entry, auto... arguments) const {
     fail<DeviceError>("{} failed: {}", entry.name, api_.error_name(result));
 }
 
-Compiler::Compiler(detail::Library library) : api_{std::move(library)} {
+Compiler::Compiler(platform::Library library) : api_{std::move(library)} {
   int major = 0, minor = 0, count = 0;
   call(api_.version, &major, &minor);
   version_ = fmt::format("{}.{}", major, minor);
-  load_builtins_beside(api_, version_);
+  platform::preload_nvrtc_builtins(reinterpret_cast<void*>(api_.version.function), version_);
   call(api_.count_architectures, &count);
   architectures_.resize(static_cast<std::size_t>(count));
   call(api_.get_architectures, architectures_.data());

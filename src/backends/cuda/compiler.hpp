@@ -18,7 +18,7 @@ struct Target {
 /// NVRTC. Several threads may use it at once. It throws `DeviceError` with the cause, as a clause.
 class Compiler {
  public:
-  explicit Compiler(detail::Library library);
+  explicit Compiler(platform::Library library);
 
   /// Such as "13.0".
   const std::string& version() const { return version_; }

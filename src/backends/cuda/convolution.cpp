@@ -8,6 +8,7 @@
 
 #include "base/dtype.hpp"
 #include "base/shape.hpp"
+#include "platform/vendors.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/settings.hpp"
 
@@ -23,32 +24,18 @@ constexpr std::int64_t kWorkspaceAllowance = std::int64_t{1} << 30;
 /// What cuDNN may demand of an address. A slice of a tensor can start anywhere.
 constexpr Address kAlignment = 16;
 
-struct CudnnSearch {
-  std::optional<Cudnn> api{};
-  std::string problem{};
-};
-
-const CudnnSearch& find_cudnn() {
-  static const CudnnSearch* const found = [] {
-    try {
-      return new CudnnSearch{.api = Cudnn{detail::Library({"libcudnn.so.9"}, toolkit_folders())}};
-    } catch (const DeviceError& error) {
-      return new CudnnSearch{.problem = error.what()};
-    }
-  }();
-  return *found;
+const auto& find_cudnn() {
+  return platform::open_once([] { return Cudnn{platform::open_cuda_library("cudnn", {9})}; });
 }
 
-const Cudnn& cudnn() {
-  internal_check(find_cudnn().api.has_value(), "cuDNN is missing");
-  return *find_cudnn().api;
-}
+const Cudnn& cudnn() { return find_cudnn().require(); }
 
 void check(const Current& current, const char* name, int status) {
   if (status == kSuccess) return;
   const std::string text =
       fmt::format("{}: {} failed: {}.", current.device().name, name, cudnn().error_name(status));
-  if (status == Cudnn::kOutOfHostMemory || status == Cudnn::kOutOfMemory) throw MemoryError(text);
+  if (status == Cudnn::kOutOfHostMemory || status == Cudnn::kOutOfMemory)
+    fail<MemoryError>("{}", text);
   fail<DeviceError>("{} With FRIT_LIBRARIES=0, frit does without cuDNN.", text);
 }
 

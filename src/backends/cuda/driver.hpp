@@ -4,7 +4,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "backends/cuda/api.hpp"
 
@@ -22,13 +21,10 @@ std::string describe_failure(const Driver& api, const char* call, int result);
 /// Calls the driver where no one device is concerned. Throws `DeviceError` with a clause.
 void query(const auto& entry, auto... arguments) {
   if (const int result = entry(arguments...); result != kSuccess)
-    throw DeviceError(describe_failure(driver(), entry.name, result));
+    fail<DeviceError>("{}", describe_failure(driver(), entry.name, result));
 }
 
-/// Where the toolkit may keep its libraries.
-std::vector<std::string> toolkit_folders();
-
 /// Opens a library of the toolkit, such as "nvrtc", in a version that the driver can run.
-detail::Library open_toolkit_library(std::string_view name);
+platform::Library open_toolkit_library(std::string_view name);
 
 }  // namespace frit::cuda

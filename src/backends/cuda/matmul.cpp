@@ -13,34 +13,19 @@ namespace {
 /// Some of cuBLAS's kernels put the batch on an axis of the grid that ends at 65,535.
 constexpr std::int64_t kMostMatricesPerCall = std::int64_t{1} << 15;
 
-struct CublasSearch {
-  std::optional<Cublas> api{};
-  std::string problem{};
-};
-
-const CublasSearch& find_cublas() {
-  static const CublasSearch* const found = [] {
-    try {
-      return new CublasSearch{.api = Cublas{open_toolkit_library("cublas")}};
-    } catch (const DeviceError& error) {
-      return new CublasSearch{.problem = error.what()};
-    }
-  }();
-  return *found;
+const auto& find_cublas() {
+  return platform::open_once([] { return Cublas{open_toolkit_library("cublas")}; });
 }
 
-const Cublas& cublas() {
-  internal_check(find_cublas().api.has_value(), "cuBLAS is missing");
-  return *find_cublas().api;
-}
+const Cublas& cublas() { return find_cublas().require(); }
 
 void call_cublas(const Current& current, const auto& entry, auto... arguments) {
   const int status = entry(arguments...);
   if (status == kSuccess) return;
   const std::string text = fmt::format("{}: {} failed: {} ({}).", current.device().name, entry.name,
                                        cublas().error_text(status), cublas().error_name(status));
-  if (status == Cublas::kOutOfMemory) throw MemoryError(text);
-  throw DeviceError(text);
+  if (status == Cublas::kOutOfMemory) fail<MemoryError>("{}", text);
+  fail<DeviceError>("{}", text);
 }
 
 std::optional<int> cublas_type(DType dtype) {

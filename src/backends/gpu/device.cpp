@@ -1,11 +1,10 @@
 #include "backends/gpu/device.hpp"
 
-#include <pthread.h>
-
 #include <atomic>
 
 #include "backends/gpu/executable.hpp"
 #include "backends/gpu/grid.hpp"
+#include "platform/process.hpp"
 #include "runtime/exit.hpp"
 
 namespace frit::gpu {
@@ -14,7 +13,8 @@ namespace {
 /// How many forks lie between the process that first called this and the present one.
 int count_forks() {
   static std::atomic<int> forks = 0;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  [[maybe_unused]] static const bool registered =
+      platform::on_fork(nullptr, nullptr, [] { ++forks; });
   return forks.load(std::memory_order_relaxed);
 }
 

@@ -13,6 +13,7 @@
 #include <type_traits>
 
 #include "backends/llvm/code.hpp"
+#include "platform/vendors.hpp"
 
 namespace frit::llvm_backend {
 namespace {
@@ -129,7 +130,7 @@ class OrcCompiler final : public Compiler {
     // libraries are not among the process's global symbols, which are all that ORC searches.
     LLVMOrcDefinitionGeneratorRef runtime_library = nullptr;
     LLVMConsumeError(LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(
-        &runtime_library, "libgcc_s.so.1", 0, nullptr, nullptr));
+        &runtime_library, platform::kCompilerRuntime, 0, nullptr, nullptr));
     if (runtime_library != nullptr)
       LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit_), runtime_library);
   }

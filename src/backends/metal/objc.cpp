@@ -1,44 +1,12 @@
 #include "backends/metal/objc.hpp"
 
-#include "base/error.hpp"
-#include "frit/detail/library.hpp"
+#include "platform/vendors.hpp"
 
 namespace frit::metal {
-namespace {
-
-#ifdef __APPLE__
-constexpr bool kIsMacOs = true;
-#else
-constexpr bool kIsMacOs = false;
-#endif
-
-detail::Library open_framework() {
-  try {
-    return detail::Library({"Metal"}, {"/System/Library/Frameworks/Metal.framework"});
-  } catch (const DeviceError& error) {
-    if (kIsMacOs) throw;
-    fail<DeviceError>("it needs macOS: {}", error.what());
-  }
-}
-
-// A search of the framework goes on into the libraries that it links to, libobjc among them.
-Runtime open_runtime() {
-  const detail::Library library = open_framework();
-  Runtime runtime{};
-  library.bind(runtime.send, "objc_msgSend");
-  library.bind(runtime.selector, "sel_registerName");
-  library.bind(runtime.find_class, "objc_getClass");
-  library.bind(runtime.push_pool, "objc_autoreleasePoolPush");
-  library.bind(runtime.pop_pool, "objc_autoreleasePoolPop");
-  library.bind(runtime.copy_all_devices, "MTLCopyAllDevices");
-  return runtime;
-}
-
-}  // namespace
 
 const Runtime& objc() {
-  static const Runtime runtime = open_runtime();
-  return runtime;
+  static const auto* const runtime = new Runtime{platform::open_metal()};
+  return *runtime;
 }
 
 bool responds_to(Id object, const char* selector) {

@@ -6,6 +6,8 @@
 #include <memory>
 #include <string>
 
+#include "platform/library.hpp"
+
 namespace frit::metal {
 
 using Id = struct OpaqueObject*;
@@ -16,13 +18,15 @@ using Word = std::uint64_t;
 using Flag = std::int8_t;
 
 struct Runtime {
+  /// A search of the framework goes on into the libraries that it links to, libobjc among them.
+  platform::Library library;
   /// Called through the type of the method in question, never as it stands.
-  void (*send)();
-  Selector (*selector)(const char* name);
-  Id (*find_class)(const char* name);
-  void* (*push_pool)();
-  void (*pop_pool)(void* pool);
-  Id (*copy_all_devices)();
+  platform::Symbol<void()> send{library, "objc_msgSend"};
+  platform::Symbol<Selector(const char* name)> selector{library, "sel_registerName"};
+  platform::Symbol<Id(const char* name)> find_class{library, "objc_getClass"};
+  platform::Symbol<void*()> push_pool{library, "objc_autoreleasePoolPush"};
+  platform::Symbol<void(void* pool)> pop_pool{library, "objc_autoreleasePoolPop"};
+  platform::Symbol<Id()> copy_all_devices{library, "MTLCopyAllDevices"};
 };
 
 /// Opens Metal, and with it the runtime, on first use. Throws `DeviceError` if that fails.
@@ -34,7 +38,8 @@ template <typename Result = void, typename... Arguments>
 Result send(Id receiver, const char* selector, Arguments... arguments) {
   static_assert(std::is_void_v<Result> || std::is_scalar_v<Result>);
   static_assert((!std::is_same_v<Arguments, int> && ...), "Metal takes 64-bit integers");
-  const auto method = reinterpret_cast<Result (*)(Id, Selector, Arguments...)>(objc().send);
+  const auto method =
+      reinterpret_cast<Result (*)(Id, Selector, Arguments...)>(objc().send.function);
   return method(receiver, objc().selector(selector), arguments...);
 }
 

@@ -1,11 +1,9 @@
 #include "backends/opencl/api.hpp"
 
-#include <dlfcn.h>
-
 #include <utility>
 
 #include "base/error.hpp"
-#include "frit/detail/library.hpp"
+#include "platform/vendors.hpp"
 
 namespace frit::opencl::cl {
 namespace {
@@ -49,50 +47,12 @@ constexpr std::pair<Status, std::string_view> kNames[] = {
     {-1001, "CL_PLATFORM_NOT_FOUND_KHR"},
 };
 
-Api open_loader() {
-  const detail::Library library({"libOpenCL.so.1", "OpenCL"},
-                                {"/System/Library/Frameworks/OpenCL.framework"});
-  // Debuggers and profilers, such as Oclgrind, preload functions to stand in for the loader's.
-  const auto bind = [&]<typename Pointer>(Pointer& function, const char* name) {
-    function = reinterpret_cast<Pointer>(dlsym(RTLD_DEFAULT, name));
-    if (function == nullptr) library.bind(function, name);
-  };
-  Api api{};
-  bind(api.get_platform_ids, "clGetPlatformIDs");
-  bind(api.get_platform_info, "clGetPlatformInfo");
-  bind(api.get_device_ids, "clGetDeviceIDs");
-  bind(api.get_device_info, "clGetDeviceInfo");
-  bind(api.create_context, "clCreateContext");
-  bind(api.release_context, "clReleaseContext");
-  bind(api.create_command_queue, "clCreateCommandQueue");
-  bind(api.release_command_queue, "clReleaseCommandQueue");
-  bind(api.flush, "clFlush");
-  bind(api.finish, "clFinish");
-  bind(api.wait_for_events, "clWaitForEvents");
-  bind(api.release_event, "clReleaseEvent");
-  bind(api.create_buffer, "clCreateBuffer");
-  bind(api.release_mem_object, "clReleaseMemObject");
-  bind(api.enqueue_migrate_mem_objects, "clEnqueueMigrateMemObjects");
-  bind(api.enqueue_write_buffer, "clEnqueueWriteBuffer");
-  bind(api.enqueue_read_buffer, "clEnqueueReadBuffer");
-  bind(api.create_program_with_source, "clCreateProgramWithSource");
-  bind(api.create_program_with_binary, "clCreateProgramWithBinary");
-  bind(api.build_program, "clBuildProgram");
-  bind(api.get_program_info, "clGetProgramInfo");
-  bind(api.get_program_build_info, "clGetProgramBuildInfo");
-  bind(api.release_program, "clReleaseProgram");
-  bind(api.create_kernel, "clCreateKernel");
-  bind(api.set_kernel_arg, "clSetKernelArg");
-  bind(api.enqueue_nd_range_kernel, "clEnqueueNDRangeKernel");
-  bind(api.release_kernel, "clReleaseKernel");
-  return api;
-}
-
 }  // namespace
 
 const Api& api() {
-  static const Api functions = open_loader();
-  return functions;
+  // Debuggers and profilers, such as Oclgrind, preload functions that replace the loader's.
+  static const auto* const functions = new Api{platform::open_opencl().interposable()};
+  return *functions;
 }
 
 std::string name_of(Status status) {

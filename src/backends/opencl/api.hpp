@@ -8,7 +8,11 @@
 #include <string>
 #include <string_view>
 
+#include "platform/library.hpp"
+
 namespace frit::opencl::cl {
+
+using platform::Symbol;
 
 using Platform = struct OpaquePlatform*;
 using Device = struct OpaqueDevice*;
@@ -70,44 +74,56 @@ inline constexpr Uint kBlocking = 1;
 
 /// Callbacks, which frit never gives, are `void*` here.
 struct Api {
-  Status (*get_platform_ids)(Uint room, Platform*, Uint* count);
-  Status (*get_platform_info)(Platform, Uint what, Size room, void*, Size* size);
-  Status (*get_device_ids)(Platform, Flags type, Uint room, Device*, Uint* count);
-  Status (*get_device_info)(Device, Uint what, Size room, void*, Size* size);
+  platform::Library library;
+  Symbol<Status(Uint room, Platform*, Uint* count)> get_platform_ids{library, "clGetPlatformIDs"};
+  Symbol<Status(Platform, Uint what, Size room, void*, Size* size)> get_platform_info{
+      library, "clGetPlatformInfo"};
+  Symbol<Status(Platform, Flags type, Uint room, Device*, Uint* count)> get_device_ids{
+      library, "clGetDeviceIDs"};
+  Symbol<Status(Device, Uint what, Size room, void*, Size* size)> get_device_info{
+      library, "clGetDeviceInfo"};
 
-  Context (*create_context)(const std::intptr_t* properties, Uint, const Device*, void*, void*,
-                            Status*);
-  Status (*release_context)(Context);
-  Queue (*create_command_queue)(Context, Device, Flags, Status*);
-  Status (*release_command_queue)(Queue);
-  Status (*flush)(Queue);
-  Status (*finish)(Queue);
-  Status (*wait_for_events)(Uint, const Event*);
-  Status (*release_event)(Event);
+  Symbol<Context(const std::intptr_t* properties, Uint, const Device*, void*, void*, Status*)>
+      create_context{library, "clCreateContext"};
+  Symbol<Status(Context)> release_context{library, "clReleaseContext"};
+  Symbol<Queue(Context, Device, Flags, Status*)> create_command_queue{library,
+                                                                      "clCreateCommandQueue"};
+  Symbol<Status(Queue)> release_command_queue{library, "clReleaseCommandQueue"};
+  Symbol<Status(Queue)> flush{library, "clFlush"};
+  Symbol<Status(Queue)> finish{library, "clFinish"};
+  Symbol<Status(Uint, const Event*)> wait_for_events{library, "clWaitForEvents"};
+  Symbol<Status(Event)> release_event{library, "clReleaseEvent"};
 
-  Memory (*create_buffer)(Context, Flags, Size, void* host, Status*);
-  Status (*release_mem_object)(Memory);
-  Status (*enqueue_migrate_mem_objects)(Queue, Uint, const Memory*, Flags, Uint, const Event*,
-                                        Event*);
-  Status (*enqueue_write_buffer)(Queue, Memory, Uint blocking, Size offset, Size, const void*, Uint,
-                                 const Event*, Event*);
-  Status (*enqueue_read_buffer)(Queue, Memory, Uint blocking, Size offset, Size, void*, Uint,
-                                const Event*, Event*);
+  Symbol<Memory(Context, Flags, Size, void* host, Status*)> create_buffer{library,
+                                                                          "clCreateBuffer"};
+  Symbol<Status(Memory)> release_mem_object{library, "clReleaseMemObject"};
+  Symbol<Status(Queue, Uint, const Memory*, Flags, Uint, const Event*, Event*)>
+      enqueue_migrate_mem_objects{library, "clEnqueueMigrateMemObjects"};
+  Symbol<Status(Queue, Memory, Uint blocking, Size offset, Size, const void*, Uint, const Event*,
+                Event*)>
+      enqueue_write_buffer{library, "clEnqueueWriteBuffer"};
+  Symbol<Status(Queue, Memory, Uint blocking, Size offset, Size, void*, Uint, const Event*, Event*)>
+      enqueue_read_buffer{library, "clEnqueueReadBuffer"};
 
-  Program (*create_program_with_source)(Context, Uint, const char**, const Size*, Status*);
-  Program (*create_program_with_binary)(Context, Uint, const Device*, const Size*,
-                                        const unsigned char**, Status* each, Status*);
-  Status (*build_program)(Program, Uint, const Device*, const char* options, void*, void*);
-  Status (*get_program_info)(Program, Uint what, Size room, void*, Size* size);
-  Status (*get_program_build_info)(Program, Device, Uint what, Size room, void*, Size* size);
-  Status (*release_program)(Program);
+  Symbol<Program(Context, Uint, const char**, const Size*, Status*)> create_program_with_source{
+      library, "clCreateProgramWithSource"};
+  Symbol<Program(Context, Uint, const Device*, const Size*, const unsigned char**, Status* each,
+                 Status*)>
+      create_program_with_binary{library, "clCreateProgramWithBinary"};
+  Symbol<Status(Program, Uint, const Device*, const char* options, void*, void*)> build_program{
+      library, "clBuildProgram"};
+  Symbol<Status(Program, Uint what, Size room, void*, Size* size)> get_program_info{
+      library, "clGetProgramInfo"};
+  Symbol<Status(Program, Device, Uint what, Size room, void*, Size* size)> get_program_build_info{
+      library, "clGetProgramBuildInfo"};
+  Symbol<Status(Program)> release_program{library, "clReleaseProgram"};
 
-  Kernel (*create_kernel)(Program, const char* name, Status*);
-  Status (*set_kernel_arg)(Kernel, Uint index, Size, const void*);
-  Status (*enqueue_nd_range_kernel)(Queue, Kernel, Uint rank, const Size* offset,
-                                    const Size* global, const Size* local, Uint, const Event*,
-                                    Event*);
-  Status (*release_kernel)(Kernel);
+  Symbol<Kernel(Program, const char* name, Status*)> create_kernel{library, "clCreateKernel"};
+  Symbol<Status(Kernel, Uint index, Size, const void*)> set_kernel_arg{library, "clSetKernelArg"};
+  Symbol<Status(Queue, Kernel, Uint rank, const Size* offset, const Size* global, const Size* local,
+                Uint, const Event*, Event*)>
+      enqueue_nd_range_kernel{library, "clEnqueueNDRangeKernel"};
+  Symbol<Status(Kernel)> release_kernel{library, "clReleaseKernel"};
 };
 
 /// Opens the loader on first use. Throws `DeviceError` if that fails.

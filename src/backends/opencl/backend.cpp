@@ -41,7 +41,7 @@ std::vector<cl::Platform> find_platforms() {
   cl::Uint count = 0;
   cl::Status status = cl::api().get_platform_ids(0, nullptr, &count);
   if (status == cl::kPlatformNotFound || (status == cl::kSuccess && count == 0)) {
-    throw DeviceError("the OpenCL loader found no driver");
+    fail<DeviceError>("the OpenCL loader found no driver");
   }
   std::vector<cl::Platform> platforms(count);
   if (status == cl::kSuccess) status = cl::api().get_platform_ids(count, platforms.data(), nullptr);

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "frit/io.hpp"
-#include "io/file.hpp"
+#include "platform/file.hpp"
 
 namespace frit::io {
 
@@ -19,18 +19,19 @@ struct Contents {
 
 enum class Wanted : std::uint8_t { kAll, kAllMapped, kMetadata };
 
-TensorDict read_npz(const InputFile& file);
+TensorDict read_npz(const platform::InputFile& file);
 void write_npz(const std::filesystem::path& path, const TensorDict& tensors, bool compress);
 
-Contents read_safetensors(const InputFile& file, Wanted wanted);
+Contents read_safetensors(const platform::InputFile& file, Wanted wanted);
 /// The caller commits the file.
-void write_safetensors(const Replacement& file, const TensorDict& tensors,
+void write_safetensors(const platform::Replacement& file, const TensorDict& tensors,
                        const Metadata& metadata);
 
 inline constexpr std::string_view kIndexEnding = ".safetensors.index.json";
 
 /// `file` is the index, which was opened as `path`.
-Contents read_shards(const std::filesystem::path& path, const InputFile& file, Wanted wanted);
+Contents read_shards(const std::filesystem::path& path, const platform::InputFile& file,
+                     Wanted wanted);
 void write_shards(const std::filesystem::path& path, const TensorDict& tensors,
                   const SaveOptions& options);
 

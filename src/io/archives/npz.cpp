@@ -1,12 +1,9 @@
 // A zip archive of npy files, each named after its tensor.
 
-#include <fcntl.h>
-#include <unistd.h>
 #include <zip.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <deque>
 #include <exception>
 #include <memory>
@@ -28,25 +25,32 @@ constexpr std::uint64_t kMostInflation = 1032;
 [[noreturn]] void fail_with(zip_error_t* error) {
   const std::string cause = zip_error_strerror(error);
   if (zip_error_system_type(error) == ZIP_ET_SYS && zip_error_code_system(error) != 0)
-    throw OSError(cause + ".");
-  if (zip_error_code_zip(error) == ZIP_ER_MEMORY) throw MemoryError(cause + ".");
+    fail<OSError>("{}.", cause);
+  if (zip_error_code_zip(error) == ZIP_ER_MEMORY) fail<MemoryError>("{}.", cause);
   fail<ValueError>("the zip archive is damaged or truncated ({}).", cause);
 }
 
-Archive checked(zip_t* opened, int code) {
-  if (opened != nullptr) return {opened, zip_discard};
-  zip_error_t error;
-  zip_error_init_with_code(&error, code);
-  const std::unique_ptr<zip_error_t, decltype(&zip_error_fini)> owner(&error, zip_error_fini);
+struct ZipError : zip_error_t {
+  ZipError() : zip_error_t{} { zip_error_init(this); }
+  ~ZipError() { zip_error_fini(this); }
+  ZipError(const ZipError&) = delete;
+  ZipError& operator=(const ZipError&) = delete;
+};
+
+/// Takes over the source. If that is null, `error` says why.
+Archive open_archive(zip_source_t* source, int flags, ZipError& error) {
+  zip_t* const archive = source == nullptr ? nullptr : zip_open_from_source(source, flags, &error);
+  if (archive != nullptr) return {archive, zip_discard};
+  zip_source_free(source);
   fail_with(&error);
 }
 
-Archive open_to_read(const InputFile& file) {
-  const int number = fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0);
-  int code = 0;
-  zip_t* opened = zip_fdopen(number, 0, &code);
-  if (opened == nullptr) close(number);
-  return checked(opened, code);
+Archive open_to_read(const platform::InputFile& file) {
+  ZipError error;
+  std::FILE* const stream = file.open_stream();
+  zip_source_t* const source = zip_source_filep_create(stream, 0, -1, &error);
+  if (source == nullptr) std::fclose(stream);
+  return open_archive(source, 0, error);
 }
 
 Tensor read_member(zip_t* archive, const zip_stat_t& status) {
@@ -110,22 +114,14 @@ std::vector<zip_stat_t> list_members(zip_t* archive, std::uint64_t file_size) {
 /// of its own, which a killed save would leave behind.
 class Destination {
  public:
-  explicit Destination(const WorkFile& file) : file_(file) { zip_error_init(&error_); }
-  ~Destination() { zip_error_fini(&error_); }
-  Destination(const Destination&) = delete;
-  Destination& operator=(const Destination&) = delete;
+  explicit Destination(const platform::TemporaryFile& file) : file_(file) {}
 
   /// The archive must not outlive this.
   Archive open() {
     const auto callback = [](void* self, void* data, zip_uint64_t size, zip_source_cmd_t command) {
       return static_cast<Destination*>(self)->answer(data, size, command);
     };
-    zip_source_t* const source = zip_source_function_create(callback, this, &error_);
-    zip_t* const archive =
-        source == nullptr ? nullptr : zip_open_from_source(source, ZIP_TRUNCATE, &error_);
-    if (archive != nullptr) return {archive, zip_discard};
-    zip_source_free(source);
-    fail_with(&error_);
+    return open_archive(zip_source_function_create(callback, this, &error_), ZIP_TRUNCATE, error_);
   }
 
   /// Writes the archive.
@@ -138,40 +134,31 @@ class Destination {
   }
 
  private:
-  zip_int64_t answer(void* data, zip_uint64_t size, zip_source_cmd_t command) {
+  // No exception may pass through libzip.
+  zip_int64_t answer(void* data, zip_uint64_t size, zip_source_cmd_t command) try {
     switch (command) {
       case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_WRITABLE;
       case ZIP_SOURCE_ERROR: return zip_error_to_data(&error_, data, size);
-      case ZIP_SOURCE_WRITE: return write({static_cast<const char*>(data), size});
-      case ZIP_SOURCE_TELL_WRITE: return noted(lseek(file_.descriptor(), 0, SEEK_CUR));
+      case ZIP_SOURCE_WRITE:
+        file_.write({static_cast<const char*>(data), size});
+        return static_cast<zip_int64_t>(size);
+      case ZIP_SOURCE_TELL_WRITE: return file_.seek(0, SEEK_CUR);
       case ZIP_SOURCE_SEEK_WRITE: {
         const auto* const seek = static_cast<const zip_source_args_seek_t*>(data);
-        return noted(lseek(file_.descriptor(), seek->offset, seek->whence)) < 0 ? -1 : 0;
+        file_.seek(seek->offset, seek->whence);
+        return 0;
       }
       default: return 0;  // There is nothing to read, and `Replacement` commits or rolls back.
     }
+  } catch (...) {
+    failure_ = std::current_exception();
+    zip_error_set(&error_, ZIP_ER_WRITE, 0);
+    return -1;
   }
 
-  // No exception may pass through libzip.
-  zip_int64_t write(std::string_view bytes) {
-    try {
-      file_.write(bytes);
-    } catch (...) {
-      failure_ = std::current_exception();
-      return noted(-1);
-    }
-    return std::ssize(bytes);
-  }
-
-  /// Passes on a system call's result, and keeps the cause of a failure.
-  zip_int64_t noted(zip_int64_t result) {
-    if (result < 0) zip_error_set(&error_, ZIP_ER_WRITE, errno);
-    return result;
-  }
-
-  const WorkFile& file_;
+  const platform::TemporaryFile& file_;
   std::exception_ptr failure_;
-  zip_error_t error_{};
+  ZipError error_;
 };
 
 void add_member(zip_t* archive, const std::string& name,
@@ -202,7 +189,7 @@ void add_member(zip_t* archive, const std::string& name,
 
 }  // namespace
 
-TensorDict read_npz(const InputFile& file) {
+TensorDict read_npz(const platform::InputFile& file) {
   const Archive archive = open_to_read(file);
   TensorDict tensors;
   for (const zip_stat_t& status : list_members(archive.get(), file.size())) {
@@ -216,13 +203,13 @@ TensorDict read_npz(const InputFile& file) {
 }
 
 void write_npz(const std::filesystem::path& path, const TensorDict& tensors, bool compress) {
-  Replacement file(path);
+  platform::Replacement file(path);
   if (tensors.empty()) {  // libzip would delete an empty archive, which is only its closing record.
     file.write(std::string("PK\5\6").append(18, '\0'));
     return file.commit();
   }
   std::deque<std::pair<std::string, Elements>> members;  // They are only read by zip_close.
-  Destination destination(file.draft());
+  Destination destination(file.temporary());
   Archive archive = destination.open();
   for (const TensorDict::Entry& entry : tensors) {
     within("tensor", entry.first, [&] {

@@ -73,8 +73,8 @@ Entry parse_entry(const std::string& name, const json& description) {
               ends = counts_in(description, "data_offsets");
   const std::uint64_t bytes = bytes_for(shape, spelling->dtype);
   if (ends.size() != 2 || std::cmp_not_equal(ends[1] - ends[0], bytes)) {
-    fail<ValueError>("shape {} of {} takes {} bytes, but its data_offsets are {}.",
-                     to_string(shape), name_of(spelling->dtype), bytes, to_string(ends));
+    fail<ValueError>("shape {} of {} takes {} bytes, but its data_offsets are {}.", shape,
+                     spelling->dtype, bytes, ends);
   }
   return {name, spelling->dtype, shape, static_cast<std::uint64_t>(ends[0]),
           static_cast<std::uint64_t>(ends[1])};
@@ -108,7 +108,7 @@ void check_layout(std::vector<Entry> entries, std::uint64_t available) {
                      next, available);
 }
 
-std::uint64_t header_length(const InputFile& file) {
+std::uint64_t header_length(const platform::InputFile& file) {
   std::uint64_t length = 0;
   file.read(0, std::as_writable_bytes(std::span(&length, 1)));
   if (length > kMaxJsonSize)
@@ -125,9 +125,9 @@ std::string describe(const std::string& name, const Tensor& x, std::uint64_t beg
     fail<ValueError>("safetensors keeps the name {} for itself.", kMetadataKey);
   const auto* const spelling = std::ranges::find(kSpellings, x.dtype(), &Spelling::dtype);
   if (spelling == kSpellings.end()) {
-    throw TypeError(fmt::format(
+    fail<TypeError>(
         "tensor {}: safetensors has no {}. Use npz, or save its real and imaginary parts.",
-        in_quotes(name), name_of(x.dtype())));
+        in_quotes(name), x.dtype());
   }
   return fmt::format(R"({}:{{"dtype":"{}","shape":{},"data_offsets":[{},{}]}})",
                      json_string(name, "the name"), spelling->code,
@@ -141,7 +141,7 @@ void append_member(std::string& members, const std::string& member) {
 
 }  // namespace
 
-Contents read_safetensors(const InputFile& file, Wanted wanted) {
+Contents read_safetensors(const platform::InputFile& file, Wanted wanted) {
   const std::uint64_t length = header_length(file), start = kLengthBytes + length;
   const Document header = parse_object(file.text(kLengthBytes, length));
   Contents contents;
@@ -168,7 +168,7 @@ Contents read_safetensors(const InputFile& file, Wanted wanted) {
 }
 
 // The widest elements come first, which aligns all. The header keeps the order that was given.
-void write_safetensors(const Replacement& file, const TensorDict& tensors,
+void write_safetensors(const platform::Replacement& file, const TensorDict& tensors,
                        const Metadata& metadata) {
   std::vector<const TensorDict::Entry*> by_width;
   for (const TensorDict::Entry& each : tensors) by_width.push_back(&each);

@@ -24,7 +24,7 @@ constexpr const char* kMapKey = "weight_map";
 /// Each tensor's name, and its shard's.
 using Index = std::vector<std::pair<std::string, std::string>>;
 
-Index read_index(const InputFile& file) {
+Index read_index(const platform::InputFile& file) {
   if (file.size() > kMaxJsonSize)
     fail<ValueError>("the index has {} bytes; the limit is {}.", file.size(), kMaxJsonSize);
   const Document document = parse_object(file.text(0, file.size()), kMapKey);
@@ -39,8 +39,8 @@ Index read_index(const InputFile& file) {
       fail<ValueError>("the index gives no file's name for tensor {}.", in_quotes(name));
     const fs::path place = shard.get<std::string>();
     if (place.is_absolute() || std::ranges::count(place, "..") > 0)
-      fail<ValueError>("the shard {} is outside the index's folder.", in_quotes(place.native()));
-    index.emplace_back(name, place.native());
+      fail<ValueError>("the shard {} is outside the index's folder.", in_quotes(place.string()));
+    index.emplace_back(name, place.string());
   }
   return index;
 }
@@ -54,7 +54,7 @@ fs::path locate(const fs::path& index, const std::string& shard) {
 }
 
 Contents read_shard(const fs::path& path, Wanted wanted) {
-  const InputFile file(path);
+  const platform::InputFile file(path);
   if (format_of(file) != Format::kSafetensors) fail<ValueError>("it is not a safetensors file.");
   return read_safetensors(file, wanted);
 }
@@ -97,7 +97,7 @@ struct Target {
     std::set<std::string> shards;
     if (std::error_code error; !exists(path, error) && !error) return shards;
     try {
-      for (const auto& [name, shard] : read_index(InputFile(path))) {
+      for (const auto& [name, shard] : read_index(platform::InputFile(path))) {
         if (is_named_after(stem, shard)) shards.insert(shard);
       }
     } catch (const ValueError&) {
@@ -126,10 +126,11 @@ class Journal {
  public:
   /// Its slot is its generation of names, so saves that run side by side share none.
   Journal(const Target& target, std::size_t shard_count) : target_(target) {
-    WorkFile::remove_abandoned(target.path, kKind, [&](const fs::path& left) { tidy(left); });
+    platform::TemporaryFile::remove_abandoned(target.path, kKind,
+                                              [&](const fs::path& left) { tidy(left); });
     const std::set<std::string> listed = target.listed_shards();
     const auto is_taken = [&](const std::string& name) {
-      return listed.contains(name) || !stamp_of(target.folder / name).empty();
+      return listed.contains(name) || !platform::stamp_of(target.folder / name).empty();
     };
     do {
       const int generation = 1 + files_.emplace_back(target.path, kKind, false).slot();
@@ -143,7 +144,7 @@ class Journal {
   /// `content` is the file that has the shard's name, or that will. It need not exist yet.
   void note(const std::string& shard, const fs::path& content) const {
     files_.back().write(
-        fmt::format("{} {}\n", shard.substr(target_.stem.size()), stamp_of(content)));
+        fmt::format("{} {}\n", shard.substr(target_.stem.size()), platform::stamp_of(content)));
   }
 
   /// A failure here does not make a good save a bad one, nor hide why a save failed.
@@ -160,44 +161,45 @@ class Journal {
 
   void tidy(const fs::path& journal) const {
     const std::set<std::string> listed = target_.listed_shards();
-    const InputFile file(journal);
+    const platform::InputFile file(journal);
     std::istringstream lines(file.text(0, file.size()));
     for (std::string ending, stamp;
          std::getline(lines, ending, ' ') && std::getline(lines, stamp);) {
       const std::string name = target_.stem + ending;
       if (!is_named_after(target_.stem, name) || listed.contains(name)) continue;
       const fs::path shard = target_.folder / name;
-      Replacement::remove_abandoned(shard);
+      platform::Replacement::remove_abandoned(shard);
       std::error_code ignored;
-      if (!stamp.empty() && stamp == stamp_of(shard)) fs::remove(shard, ignored);
+      if (!stamp.empty() && stamp == platform::stamp_of(shard)) fs::remove(shard, ignored);
     }
   }
 
   const Target& target_;
   /// The last is the journal. The others hold the slots before it, by which it is found.
-  std::deque<WorkFile> files_;
+  std::deque<platform::TemporaryFile> files_;
   std::vector<std::string> names_;
 };
 
 void write_shard(const fs::path& path, const TensorDict& tensors, const Metadata& metadata,
                  const Journal& journal) {
-  journal.note(path.filename(), {});  // So that its draft can be found.
-  const Replacement file(path);
+  journal.note(path.filename(), {});  // So that its temporary file can be found.
+  const platform::Replacement file(path);
   write_safetensors(file, tensors, metadata);
   file.flush();
-  journal.note(path.filename(), file.draft().path());
+  journal.note(path.filename(), file.temporary().path());
   file.commit();
 }
 
 // Saves take turns here, or one could replace an index whose shards it has not noted. The turn is
 // the first slot. A save that has stopped in its turn holds the others up for a second at most.
-void commit_index(const Replacement& index, const Target& target, const Journal& journal) {
+void commit_index(const platform::Replacement& index, const Target& target,
+                  const Journal& journal) {
   constexpr std::string_view kKind = "turn";
   constexpr int kMostWaits = 200;
   index.flush();
-  std::optional<WorkFile> turn;
+  std::optional<platform::TemporaryFile> turn;
   for (int waits = 0; waits < kMostWaits; ++waits) {
-    WorkFile::remove_abandoned(target.path, kKind);
+    platform::TemporaryFile::remove_abandoned(target.path, kKind);
     if (turn.emplace(target.path, kKind, false).slot() == 0) break;
     turn.reset();
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
@@ -208,7 +210,7 @@ void commit_index(const Replacement& index, const Target& target, const Journal&
 
 }  // namespace
 
-Contents read_shards(const fs::path& path, const InputFile& file, Wanted wanted) {
+Contents read_shards(const fs::path& path, const platform::InputFile& file, Wanted wanted) {
   Contents all;
   std::map<std::string, Contents> shards;
   for (const auto& entry : read_index(file)) {
@@ -240,7 +242,7 @@ void write_shards(const fs::path& path, const TensorDict& tensors, const SaveOpt
   if (tensors.empty()) fail<ValueError>("a sharded checkpoint needs at least one tensor.");
   // Through a link, it would land in another folder than its shards, or in a blob that others
   // share.
-  const Replacement index(path, Replacement::Link::kReplace);
+  const platform::Replacement index(path, platform::Link::kItself);
   const Target target(path);
   const std::vector<TensorDict> shards =
       divide(tensors, options.shard_bytes.value_or(kDefaultShardBytes));

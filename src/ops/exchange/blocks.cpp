@@ -1,8 +1,8 @@
 // Tensors' memory, for libraries that frit hands it to.
 
+#include "internal/blocks.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/rearranging.hpp"
-#include "internal/support.hpp"
 #include "tensor/history.hpp"
 
 namespace frit {

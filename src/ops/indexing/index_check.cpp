@@ -8,7 +8,7 @@
 #include "frit/elementwise.hpp"
 #include "frit/evaluation.hpp"
 #include "graph/walk.hpp"
-#include "internal/support.hpp"
+#include "internal/index_checks.hpp"
 #include "ops/indexing/movement.hpp"
 #include "ops/shared.hpp"
 #include "tensor/internals.hpp"

@@ -1,12 +1,11 @@
 // Where streams of random numbers come from.
 
-#include <pthread.h>
-
 #include <mutex>
 #include <random>
 
 #include "frit/random.hpp"
 #include "internal/seeds.hpp"
+#include "platform/process.hpp"
 #include "runtime/fork.hpp"
 
 namespace frit::random {
@@ -78,7 +77,7 @@ Generator default_generator() {
   static const Generator* kDefault = [] {
     const auto* const generator = new Generator;  // Threads may still draw at exit.
     Stream::shared = generator->stream_.get();
-    pthread_atfork(Stream::before_fork, nullptr, Stream::in_child);
+    platform::on_fork(Stream::before_fork, nullptr, Stream::in_child);
     return generator;
   }();
   return *kDefault;

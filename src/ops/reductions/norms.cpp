@@ -147,19 +147,15 @@ Tensor std(const Tensor& x, const VarianceOptions& options) {
   return rows.shaped(astype(result, dtype_of_size(x)), options.keepdims);
 }
 
-template <typename>
 Tensor magnitude(const Tensor& x, const RowReduceOptions& options) {
   const Reduction rows("magnitude", x.shape(), options.axis, true);
   const Tensor result = root_of_squares(ops::as_wide_inexact(x), rows, 1);
   return rows.shaped(astype(result, dtype_of_size(x)), options.keepdims);
 }
-template Tensor magnitude(const Tensor&, const RowReduceOptions&);
 
-template <typename>
 Tensor normalize(const Tensor& x, const RowOptions& options) {
   const Reduction rows("normalize", x.shape(), options.axis, true);
   return astype(direction(ops::as_wide_inexact(x), rows), ops::inexact_for(x.dtype()));
 }
-template Tensor normalize(const Tensor&, const RowOptions&);
 
 }  // namespace frit

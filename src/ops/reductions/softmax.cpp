@@ -32,7 +32,6 @@ Tensor largest(const Tensor& x, const Reduction& rows) {
 
 }  // namespace
 
-template <typename>
 Tensor softmax(const Tensor& x, const RowOptions& options) {
   const Reduction rows("softmax", x.shape(), options.axis, true);
   const Tensor wide = as_logits("softmax", x, rows);
@@ -45,18 +44,14 @@ Tensor softmax(const Tensor& x, const RowOptions& options) {
   return astype(tensor::recorded(terms / rows.sum(terms), {&wide}, rule, tensor::Reads::kResult),
                 ops::inexact_for(x.dtype()));
 }
-template Tensor softmax(const Tensor&, const RowOptions&);
 
-template <typename>
 Tensor log_softmax(const Tensor& x, const RowOptions& options) {
   const Reduction rows("log_softmax", x.shape(), options.axis, true);
   const Tensor wide = as_logits("log_softmax", x, rows);
   const Tensor shifted = wide - largest(wide, rows);
   return astype(shifted - log(rows.sum(exp(shifted))), ops::inexact_for(x.dtype()));
 }
-template Tensor log_softmax(const Tensor&, const RowOptions&);
 
-template <typename>
 Tensor logsumexp(const Tensor& x, const RowReduceOptions& options) {
   const Reduction rows("logsumexp", x.shape(), options.axis, true);
   const Tensor wide = as_wide_reals("logsumexp", x);
@@ -65,6 +60,5 @@ Tensor logsumexp(const Tensor& x, const RowReduceOptions& options) {
   const Tensor result = shift + log(rows.sum(exp(wide - shift)));
   return rows.shaped(astype(result, ops::inexact_for(x.dtype())), options.keepdims);
 }
-template Tensor logsumexp(const Tensor&, const RowReduceOptions&);
 
 }  // namespace frit

@@ -12,6 +12,7 @@
 #include "frit/evaluation.hpp"
 #include "frit/nn/clipping.hpp"
 #include "frit/optim.hpp"
+#include "internal/mutation.hpp"
 
 namespace frit::python {
 namespace {
@@ -114,7 +115,7 @@ void evaluate_ahead(const Gradients& gradients, const std::vector<nn::Parameter>
   std::vector<Tensor> pending;
   for (const nn::Parameter& each : parameters) {
     if (each->device() != host() || !gradients.contains(each)) continue;
-    if (Tensor gradient = gradients[each]; frit::detail::has_value(gradient))
+    if (Tensor gradient = gradients[each]; internal::has_value(gradient))
       pending.push_back(std::move(gradient));
   }
   without_gil([&] { eval(pending); });

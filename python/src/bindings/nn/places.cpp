@@ -201,7 +201,7 @@ void bind_places(nb::module_& module) {
   parameter_class = reinterpret_cast<PyTypeObject*>(parameter.ptr());
   buffer_class = reinterpret_cast<PyTypeObject*>(buffer.ptr());
   tensor_class->tp_flags &= ~Py_TPFLAGS_BASETYPE;
-  module.def("is_tracked", frit::detail::is_tracked);
+  module.def("is_tracked", internal::is_tracked);
   module.def("is_part_of_another", frit::internal::is_part_of_another);
 }
 

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -13,7 +14,10 @@
 #include <string>
 #include <string_view>
 
-namespace frit::io {
+namespace frit::platform {
+
+/// Whether a path that is a symbolic link means the file that it leads to, or the link itself.
+enum class Link : std::uint8_t { kFollow, kItself };
 
 /// Owns an open file descriptor.
 class Descriptor {
@@ -33,11 +37,12 @@ class Descriptor {
 /// A regular file, open for reading.
 class InputFile {
  public:
-  explicit InputFile(const std::filesystem::path& path);
+  explicit InputFile(const std::filesystem::path& path, Link link = Link::kFollow);
 
   /// The size in bytes when it was opened.
   std::uint64_t size() const { return size_; }
-  int descriptor() const { return descriptor_.number(); }
+  /// Whether it belongs to this user, and nobody else can write it.
+  bool is_trusted() const { return is_trusted_; }
 
   /// Fills `destination` from `offset` on.
   void read(std::uint64_t offset, std::span<std::byte> destination) const;
@@ -48,20 +53,24 @@ class InputFile {
   /// The whole file as memory, which outlives this.
   std::shared_ptr<const std::byte> map() const;
 
+  /// The file as a C stream, which the caller closes.
+  std::FILE* open_stream() const;
+
  private:
   Descriptor descriptor_;
   std::uint64_t size_ = 0;
+  bool is_trusted_ = false;
 };
 
-/// A hidden file that a save keeps beside its target, and deletes unless it is moved. It is locked
-/// while its process lives, so one that is not was left by a killed save. It is named after the
-/// target, its kind and the first free slot, so later saves find it without listing the folder.
-class WorkFile {
+/// A hidden file beside a target, which is deleted unless it is moved. It is locked while its
+/// process lives, so an unlocked one was left by a killed process. Its name comes from the target's
+/// and the first free slot, so it can be found without listing the folder. `kind` is its extension.
+class TemporaryFile {
  public:
-  WorkFile(const std::filesystem::path& target, std::string_view kind, bool is_private);
-  ~WorkFile();
-  WorkFile(const WorkFile&) = delete;
-  WorkFile& operator=(const WorkFile&) = delete;
+  TemporaryFile(const std::filesystem::path& target, std::string_view kind, bool is_private);
+  ~TemporaryFile();
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
 
   /// Deletes those that killed saves left, after `last_look` has seen each.
   static void remove_abandoned(
@@ -70,12 +79,19 @@ class WorkFile {
 
   const std::filesystem::path& path() const { return path_; }
   int slot() const { return slot_; }
-  int descriptor() const { return descriptor_->number(); }
 
+  /// Makes one attempt, and returns the number of bytes written.
+  std::size_t write_some(std::string_view bytes) const;
   void write(std::string_view bytes) const;
+  /// Moves the position of writes as `std::fseek` does, and returns it.
+  std::int64_t seek(std::int64_t offset, int whence) const;
+  /// Atomically replaces the target. It does not wait for the disk.
   void move_to(const std::filesystem::path& target) const;
 
  private:
+  friend class Replacement;
+  int descriptor() const { return descriptor_->number(); }
+
   std::filesystem::path path_;
   int slot_ = 0;
   std::optional<Descriptor> descriptor_;
@@ -89,23 +105,20 @@ std::string stamp_of(const std::filesystem::path& path);
 /// either the old one or the whole new one. Without `commit`, it is the old one.
 class Replacement {
  public:
-  enum class Link : std::uint8_t { kFollow, kReplace };
-
   explicit Replacement(const std::filesystem::path& path, Link link = Link::kFollow);
 
-  /// Deletes the drafts that killed saves left for this file. Each new `Replacement` does so too.
+  /// Deletes the temporary files that killed saves left for this one, as each `Replacement` does.
   static void remove_abandoned(const std::filesystem::path& target);
 
-  void write(std::string_view bytes) const { draft_.write(bytes); }
-  /// Where the content waits.
-  const WorkFile& draft() const { return draft_; }
-  /// Waits until the content is on the disk, which settles the draft's stamp. `commit` does so too.
+  void write(std::string_view bytes) const { temporary_.write(bytes); }
+  const TemporaryFile& temporary() const { return temporary_; }
+  /// Waits until the content is on the disk, which settles its stamp. `commit` does so too.
   void flush() const;
   void commit() const;
 
  private:
   std::filesystem::path target_;
-  WorkFile draft_;
+  TemporaryFile temporary_;
 };
 
-}  // namespace frit::io
+}  // namespace frit::platform

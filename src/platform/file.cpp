@@ -1,7 +1,6 @@
-#include "io/file.hpp"
+#include "platform/file.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -9,14 +8,12 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdio>
-#include <optional>
 #include <system_error>
 #include <tuple>
 
-#include "frit/error.hpp"
+#include "base/error.hpp"
 
-namespace frit::io {
+namespace frit::platform {
 namespace {
 
 namespace fs = std::filesystem;
@@ -25,18 +22,18 @@ using Status = struct stat;
 // Some systems refuse to move 2 GiB or more in one call.
 constexpr std::size_t kLargestTransfer = std::size_t{1} << 30;
 
-[[noreturn]] void throw_system_error(int code = errno) {
-  throw OSError(std::generic_category().message(code) + ".");
+[[noreturn]] void fail_with_errno(int code = errno) {
+  fail<OSError>("{}.", std::generic_category().message(code));
 }
 
 const char* system_name(const fs::path& path) {
-  if (path.native().find('\0') != std::string::npos) throw OSError("the path holds a null byte.");
+  if (path.native().find('\0') != std::string::npos) fail<OSError>("the path holds a null byte.");
   return path.c_str();
 }
 
 void require_regular(const Status& status) {
-  if (S_ISDIR(status.st_mode)) throw OSError("it is a folder, not a file.");
-  if (!S_ISREG(status.st_mode)) throw OSError("it is a pipe, a socket or a device, not a file.");
+  if (S_ISDIR(status.st_mode)) fail<OSError>("it is a folder, not a file.");
+  if (!S_ISREG(status.st_mode)) fail<OSError>("it is a pipe, a socket or a device, not a file.");
 }
 
 /// The status of the file about to be replaced, if there is one.
@@ -44,11 +41,11 @@ std::optional<Status> replaceable_file(const fs::path& path) {
   Status status{};
   if (stat(system_name(path), &status) != 0) {
     if (errno == ENOENT) return std::nullopt;
-    throw_system_error();
+    fail_with_errno();
   }
   require_regular(status);
   // Renaming needs only the folder's permission, and would overwrite a read-only file.
-  if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) throw_system_error();
+  if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) fail_with_errno();
   return status;
 }
 
@@ -61,13 +58,13 @@ fs::path follow_links(fs::path path) {
     if (not_a_link) return path;
     path = path.parent_path() / target;
   }
-  throw_system_error(ELOOP);
+  fail_with_errno(ELOOP);
 }
 
-constexpr std::string_view kDraftKind = "partial";
+constexpr std::string_view kPartialKind = "partial";
 
-/// By a hash, since the target's own name may leave no room for more.
-fs::path name_work_file(const fs::path& target, std::string_view kind, int slot) {
+/// It has a hash of the target's name, since that name may already be as long as names can be.
+fs::path temporary_path(const fs::path& target, std::string_view kind, int slot) {
   const std::size_t hash = std::hash<std::string>()(target.filename().native());
   return target.parent_path() / fmt::format(".frit-{:016x}-{}.{}", hash, slot, kind);
 }
@@ -79,11 +76,11 @@ bool is_at(const fs::path& path, const Descriptor& file) {
          named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
 }
 
-// Until it has the old file's permissions, the draft is private.
-WorkFile new_draft(const fs::path& target) {
+// Until it has the old file's permissions, the new one is private.
+TemporaryFile new_temporary(const fs::path& target) {
   const bool is_private = replaceable_file(target).has_value();
   Replacement::remove_abandoned(target);
-  return {target, kDraftKind, is_private};
+  return {target, kPartialKind, is_private};
 }
 
 /// As far as the user's rights and the file system allow.
@@ -103,18 +100,20 @@ void flush_folder(const fs::path& folder) {
 }  // namespace
 
 Descriptor::Descriptor(int number) : number_(number) {
-  if (number < 0) throw_system_error();
+  if (number < 0) fail_with_errno();
 }
 
 Descriptor::~Descriptor() { close(number_); }
 
 // Without O_NONBLOCK, opening a pipe would wait for a writer.
-InputFile::InputFile(const fs::path& path)
-    : descriptor_(open(system_name(path), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+InputFile::InputFile(const fs::path& path, Link link)
+    : descriptor_(open(system_name(path), O_RDONLY | O_CLOEXEC | O_NONBLOCK |
+                                              (link == Link::kFollow ? 0 : O_NOFOLLOW))) {
   Status status{};
-  if (fstat(descriptor_.number(), &status) != 0) throw_system_error();
+  if (fstat(descriptor_.number(), &status) != 0) fail_with_errno();
   require_regular(status);
   size_ = static_cast<std::uint64_t>(status.st_size);
+  is_trusted_ = status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
 void InputFile::read(std::uint64_t offset, std::span<std::byte> destination) const {
@@ -122,9 +121,9 @@ void InputFile::read(std::uint64_t offset, std::span<std::byte> destination) con
     const ssize_t count =
         pread(descriptor_.number(), destination.data(),
               std::min(destination.size(), kLargestTransfer), static_cast<off_t>(offset));
-    if (count == 0) throw OSError("the file shrank while it was being read.");
+    if (count == 0) fail<OSError>("the file shrank while it was being read.");
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) throw_system_error();
+    if (count < 0) fail_with_errno();
     destination = destination.subspan(static_cast<std::size_t>(count));
     offset += static_cast<std::uint64_t>(count);
   }
@@ -137,22 +136,28 @@ std::string InputFile::text(std::uint64_t offset, std::size_t count) const {
 }
 
 std::shared_ptr<const std::byte> InputFile::map() const {
-  // frit never writes it, but PyTorch may do so to a tensor that it is lent. The file does not
-  // change.
+  // Writable, since PyTorch may write to a tensor that it borrows. The file does not change.
   void* start = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
                      descriptor_.number(), 0);
-  if (start == MAP_FAILED) {
-    throw OSError(fmt::format("it cannot be mapped ({}). Leave mmap out.",
-                              std::generic_category().message(errno)));
-  }
+  if (start == MAP_FAILED)
+    fail<OSError>("it cannot be mapped ({}). Leave mmap out.",
+                  std::generic_category().message(errno));
   return {static_cast<std::byte*>(start), [size = size_](std::byte* own) { munmap(own, size); }};
 }
 
-// Until it is locked, another save may take the new file for an abandoned one. A file system
-// without locks lets nobody have one, so there it is safe as it is.
-WorkFile::WorkFile(const fs::path& target, std::string_view kind, bool is_private) {
+std::FILE* InputFile::open_stream() const {
+  const int number = fcntl(descriptor_.number(), F_DUPFD_CLOEXEC, 0);
+  if (number < 0) fail_with_errno();
+  if (std::FILE* stream = fdopen(number, "rb")) return stream;
+  const Descriptor to_be_closed(number);
+  fail_with_errno();
+}
+
+// Until it is locked, another save may take the new file for an abandoned one and delete it. That
+// cannot happen on a file system without locks, since deleting needs the lock too.
+TemporaryFile::TemporaryFile(const fs::path& target, std::string_view kind, bool is_private) {
   for (;; ++slot_) {
-    path_ = name_work_file(target, kind, slot_);
+    path_ = temporary_path(target, kind, slot_);
     const int number =
         open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, is_private ? 0600 : 0666);
     if (number < 0 && errno == EEXIST) continue;
@@ -162,15 +167,15 @@ WorkFile::WorkFile(const fs::path& target, std::string_view kind, bool is_privat
   }
 }
 
-WorkFile::~WorkFile() {
+TemporaryFile::~TemporaryFile() {
   if (descriptor_ && is_at(path_, *descriptor_)) unlink(path_.c_str());
 }
 
-void WorkFile::remove_abandoned(const fs::path& target, std::string_view kind,
-                                const std::function<void(const fs::path&)>& last_look) {
+void TemporaryFile::remove_abandoned(const fs::path& target, std::string_view kind,
+                                     const std::function<void(const fs::path&)>& last_look) {
   constexpr int kWidestGap = 16;  // Saves that ran side by side and ended well leave free slots.
   for (int slot = 0, end = kWidestGap; slot < end; ++slot) {
-    const fs::path path = name_work_file(target, kind, slot);
+    const fs::path path = temporary_path(target, kind, slot);
     Status status{};
     if (lstat(path.c_str(), &status) != 0) continue;
     end = slot + 1 + kWidestGap;
@@ -183,19 +188,27 @@ void WorkFile::remove_abandoned(const fs::path& target, std::string_view kind,
   }
 }
 
-void WorkFile::write(std::string_view bytes) const {
-  while (!bytes.empty()) {
-    const ssize_t count =
-        ::write(descriptor(), bytes.data(), std::min(bytes.size(), kLargestTransfer));
-    if (count < 0 && errno != EINTR) throw_system_error();
-    if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
-  }
+std::size_t TemporaryFile::write_some(std::string_view bytes) const {
+  const ssize_t count =
+      ::write(descriptor(), bytes.data(), std::min(bytes.size(), kLargestTransfer));
+  if (count < 0 && errno != EINTR) fail_with_errno();
+  return count < 0 ? 0 : static_cast<std::size_t>(count);
 }
 
-void WorkFile::move_to(const fs::path& target) const {
+void TemporaryFile::write(std::string_view bytes) const {
+  while (!bytes.empty()) bytes.remove_prefix(write_some(bytes));
+}
+
+std::int64_t TemporaryFile::seek(std::int64_t offset, int whence) const {
+  const off_t position = lseek(descriptor(), offset, whence);
+  if (position < 0) fail_with_errno();
+  return position;
+}
+
+void TemporaryFile::move_to(const fs::path& target) const {
   if (!is_at(path_, *descriptor_))
-    throw OSError("its draft was deleted while it was being written. Save it again.");
-  if (std::rename(path_.c_str(), target.c_str()) != 0) throw_system_error();
+    fail<OSError>("its temporary file was deleted while it was being written. Save it again.");
+  if (std::rename(path_.c_str(), target.c_str()) != 0) fail_with_errno();
 }
 
 std::string stamp_of(const fs::path& path) {
@@ -208,22 +221,22 @@ std::string stamp_of(const fs::path& path) {
 
 Replacement::Replacement(const fs::path& path, Link link)
     : target_(link == Link::kFollow ? follow_links(system_name(path)) : path),
-      draft_(new_draft(target_)) {}
+      temporary_(new_temporary(target_)) {}
 
 void Replacement::remove_abandoned(const fs::path& target) {
-  WorkFile::remove_abandoned(target, kDraftKind);
+  TemporaryFile::remove_abandoned(target, kPartialKind);
 }
 
 void Replacement::flush() const {
-  if (fsync(draft_.descriptor()) != 0) throw_system_error();
+  if (fsync(temporary_.descriptor()) != 0) fail_with_errno();
 }
 
 void Replacement::commit() const {
   if (const std::optional<Status> old = replaceable_file(target_))
-    copy_owner_and_permissions(*old, draft_.descriptor());
+    copy_owner_and_permissions(*old, temporary_.descriptor());
   flush();
-  draft_.move_to(target_);
+  temporary_.move_to(target_);
   flush_folder(target_.parent_path());
 }
 
-}  // namespace frit::io
+}  // namespace frit::platform

@@ -1,0 +1,67 @@
+#include "platform/library.hpp"
+
+#include <dlfcn.h>
+#include <fmt/ranges.h>
+
+#include "base/error.hpp"
+#include "platform/process.hpp"
+
+namespace frit::platform {
+
+std::vector<std::string>& driver_folders() {
+  static auto* const folders = new std::vector(environment_folders("FRIT_DRIVER_PATH"));
+  return *folders;
+}
+
+Library::Library(const std::vector<std::string>& files, const std::vector<std::string>& folders) {
+  std::vector<std::string> searched = driver_folders();
+  searched.emplace_back();
+  searched.insert(searched.end(), folders.begin(), folders.end());
+  std::string cause;
+  for (const std::string& folder : searched) {
+    for (const std::string& file : files) {
+      path_ = folder.empty() ? file : fmt::format("{}/{}", folder, file);
+      handle_ = dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL);
+      if (handle_ != nullptr) return;
+      // Report the first file that exists but does not load.
+      const std::string_view error = dlerror();
+      const bool is_absent = error.find(file) != std::string_view::npos &&
+                             error.find("o such file") != std::string_view::npos;
+      if (!is_absent && cause.empty()) cause = fmt::format("{} does not load: {}", path_, error);
+    }
+  }
+  if (!cause.empty()) fail<DeviceError>("{}", cause);
+  fail<DeviceError>("{} was not found", fmt::join(files, " or "));
+}
+
+Library Library::at(const std::string& path, const void* neighbour) {
+  Dl_info owner{};
+  if (neighbour != nullptr) dladdr(neighbour, &owner);
+  std::string whole = owner.dli_fname == nullptr ? "" : owner.dli_fname;
+  whole.erase(whole.rfind('/') + 1).append(path);
+  Library library;
+  library.path_ = path;
+  library.handle_ = dlopen(whole.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (library.handle_ == nullptr) fail<DeviceError>("{}", dlerror());
+  return library;
+}
+
+Library Library::beside_frit(const std::string& file) {
+  static constexpr char kWithinFrit = 0;
+  return at(file, &kWithinFrit);
+}
+
+Library Library::interposable() const {
+  Library library = *this;
+  library.is_interposable_ = true;
+  return library;
+}
+
+void* Library::require(const char* name) const {
+  void* symbol = is_interposable_ ? dlsym(RTLD_DEFAULT, name) : nullptr;
+  if (symbol == nullptr) symbol = dlsym(handle_, name);
+  if (symbol == nullptr) fail<DeviceError>("{} has no {}, so it may be too old", path_, name);
+  return symbol;
+}
+
+}  // namespace frit::platform
