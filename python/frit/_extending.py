@@ -257,7 +257,7 @@ class CustomOp:
         _kernel_core.CustomOp(self._parts, None)  # Checks them.
 
     def __call__(self, *inputs: object) -> Any:
-        """Evaluates the inputs and runs the forward. A number becomes a tensor without axes."""
+        """A `cpu` forward runs now, and any other when an output is needed."""
         # The core is not kept, since Python's collector cannot see the functions within it.
         kernel = None if self._kernel is None else self._kernel._with({})
         return _one_or_tuple(_kernel_core.CustomOp(self._parts, kernel).call(inputs))

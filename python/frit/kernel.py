@@ -217,7 +217,7 @@ class Kernel:
         grid: _Shape | None = None,
         **constants: Hashable,
     ) -> Any:
-        """Evaluates the arguments, runs the grid on their device, and returns the outputs.
+        """Returns the outputs of the grid, which runs on the arguments' device when one is needed.
 
         `outputs` is a tensor, or a list of them, with the shape, the dtype and the values that each
         output starts from; these tensors do not change. By default, `grid` has a thread for each

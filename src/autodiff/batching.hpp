@@ -1,40 +1,41 @@
 #pragma once
 
-// What each kind of node becomes for a whole batch of examples. No tensor here has history.
+// The batching rule of each kind of node. No tensor here has history.
 
 #include <cstdint>
 #include <span>
 #include <vector>
 
-#include "tensor/internals.hpp"
+#include "ops/primitive.hpp"
 
 namespace frit::autodiff {
 
-/// A value for each example: along the first axis if it is batched, and else the same for all.
-struct Examples {
-  Tensor tensor;
-  bool is_batched = false;
-};
+using ops::MaybeBatched;
 
-/// The examples along a first axis, even if they are all the same.
-Tensor stacked(const Examples& x, std::int64_t count);
+/// The value with a batch axis, even if it is the same for the whole batch.
+Tensor stacked(const MaybeBatched& x, std::int64_t count);
 
-/// Does the work of a pending node on other inputs, for `count` examples if any is batched.
-Examples redo(const graph::Node& node, std::span<const Examples> inputs, std::int64_t count);
+/// Does the work of a pending node on other inputs, for a batch of `count` if any is batched.
+MaybeBatched redo(const graph::Node& node, std::span<const MaybeBatched> inputs,
+                  std::int64_t count);
+/// The same for a primitive, from its operands to its outputs.
+std::vector<MaybeBatched> redo_primitive(const graph::Node& call,
+                                         std::span<const MaybeBatched> operands,
+                                         std::int64_t count);
 
-/// The sum of a node's values over the examples, which is the gradient of what they share. Where
-/// the node is a product or a scatter, one such adds them up, and no example's own is ever made.
-class SumOverExamples {
+/// The sum of a node's values over the batch, which is the gradient of an argument that the batch
+/// shares. A matmul, a convolution or a scatter sums as it goes, so no element's own is ever made.
+class SumOverBatch {
  public:
   /// It looks only into nodes that depend on the tracers with this serial.
-  SumOverExamples(graph::Node& node, std::uint64_t serial);
+  SumOverBatch(graph::Node& node, std::uint64_t serial);
 
   /// The nodes whose values `from` takes.
   const std::vector<graph::Node*>& needs() const { return needs_; }
-  Tensor from(std::span<const Examples> values, std::int64_t count) const;
+  Tensor from(std::span<const MaybeBatched> values, std::int64_t count) const;
 
  private:
-  /// The views that lead from its core up to the node.
+  /// The views that lead up to the node from `core_`, which is what is summed.
   std::vector<const graph::Node*> views_;
   graph::Node* core_;
   std::vector<graph::Node*> needs_;

@@ -22,8 +22,8 @@ class BackwardPass {
       : range_(range), intercept_(intercept) {}
 
   void add(const Contribution& term) {
-    if (!range_.includes(term.record) || (intercept_ && intercept_(term))) return;
-    Waiting& waiting = waiting_for(*term.record);
+    if (!range_.includes(term.node) || (intercept_ && intercept_(term))) return;
+    Waiting& waiting = waiting_for(*term.node);
     waiting.dtype = term.cotangent.dtype();
     waiting.total = accumulated(waiting.total, term.cotangent);
   }
@@ -68,11 +68,11 @@ class BackwardPass {
 
   void pass_through_call(const tensor::JointRule& rule, std::vector<Tensor> cotangents) {
     std::vector<Contribution> terms = rule.pull_back(range_, std::exchange(cotangents, {}));
-    for (Contribution& term : terms) add({term.record, std::exchange(term.cotangent, {})});
+    for (Contribution& term : terms) add({term.node, std::exchange(term.cotangent, {})});
     if (!rule.saves_memory()) return;
     std::vector<const Tensor*> totals;
     for (const Contribution& term : terms) {
-      const auto found = waiting_.find(term.record->serial);
+      const auto found = waiting_.find(term.node->serial);
       if (found != waiting_.end() && tensor::node_of(found->second.total).tracer == 0)
         totals.push_back(&found->second.total);
     }

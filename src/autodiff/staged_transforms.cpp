@@ -13,7 +13,7 @@
 namespace frit::detail {
 namespace {
 
-using autodiff::Examples;
+using autodiff::MaybeBatched;
 using autodiff::Substitution;
 
 Tensor move_axis(const Tensor& x, std::size_t from, std::size_t to) {
@@ -29,7 +29,7 @@ Tensor move_axis(const Tensor& x, std::size_t from, std::size_t to) {
   return permute_dims(x, order);
 }
 
-std::int64_t count_examples(const Tensors& inputs, const AxisList& in_axes) {
+std::int64_t batch_size_of(const Tensors& inputs, const AxisList& in_axes) {
   const auto extent = [&](std::size_t i) {
     return inputs[i].shape()[normalize_axis("vmap", *in_axes[i], inputs[i].shape())];
   };
@@ -63,18 +63,18 @@ AxisList spread_axes(const char* option, const AxisList& given,
 }
 
 Tensors flat_vmap(const MappedFunction& f, const Tensors& inputs, const AxisList& in_axes) {
-  const auto substitution = Ref<Substitution>::make("vmap", count_examples(inputs, in_axes));
+  const auto substitution = Ref<Substitution>::make("vmap", batch_size_of(inputs, in_axes));
   Tensors arguments = inputs;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!in_axes[i]) continue;
     const std::size_t axis = normalize_axis("vmap", *in_axes[i], inputs[i].shape());
-    arguments[i] = autodiff::stand_in(*substitution, {move_axis(inputs[i], axis, 0), true});
+    arguments[i] = autodiff::trace_argument(*substitution, {move_axis(inputs[i], axis, 0), true});
   }
   auto [results, out_axes] = [&] {
     const auto scope = substitution->open_scope();
     return f(arguments);
   }();
-  std::vector<Examples> outputs;
+  std::vector<MaybeBatched> outputs;
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (out_axes[i]) {
       outputs.push_back({results[i], true});
@@ -97,8 +97,8 @@ Tensors flat_checkpoint(const FlatFunction& f, const Tensors& inputs) {
   const auto substitution = Ref<Substitution>::make("checkpoint", std::nullopt);
   Tensors arguments;
   for (const Tensor& input : inputs)
-    arguments.push_back(autodiff::stand_in(*substitution, {input}));
-  std::vector<Examples> outputs;
+    arguments.push_back(autodiff::trace_argument(*substitution, {input}));
+  std::vector<MaybeBatched> outputs;
   for (const Tensor& output : f(arguments)) outputs.push_back({output});
   return autodiff::finish_call(substitution, outputs);
 }

@@ -17,9 +17,9 @@ using tensor::Contribution;
 using tensor::Internals;
 using tensor::node_of;
 
-/// The rule of a stand-in, whose one input is its argument. The call's own backward pass ends
-/// there, so only one that starts inside the function applies it.
-struct StandIn {
+/// The reverse rule of a tracer, whose one input is the real argument. The staged backward pass
+/// stops at tracers, so only a `backward` inside the function ever applies this.
+struct TracerRule {
   std::string_view op;
   std::uint64_t serial;
   bool is_batched;
@@ -32,90 +32,89 @@ struct StandIn {
   }
 };
 
-/// The record's rule, if it is a stand-in for the tracers with this serial.
-const StandIn* as_stand_in(const AutogradNode* record, std::uint64_t serial) {
-  const StandIn* rule = record != nullptr ? record->rule.target<StandIn>() : nullptr;
+/// The autograd node's rule, if it is that of a tracer with this serial.
+const TracerRule* as_tracer_rule(const AutogradNode* node, std::uint64_t serial) {
+  const TracerRule* rule = node != nullptr ? node->rule.target<TracerRule>() : nullptr;
   return rule != nullptr && rule->serial == serial ? rule : nullptr;
 }
 
-/// The records that the function made and its outputs come from, earliest first.
-std::vector<AutogradNode*> records_made(std::uint64_t serial,
-                                        const std::vector<Examples>& outputs) {
-  std::vector<AutogradNode*> records;
+/// The autograd nodes that the function made and its outputs come from, earliest first.
+std::vector<AutogradNode*> nodes_made(std::uint64_t serial,
+                                      const std::vector<MaybeBatched>& outputs) {
+  std::vector<AutogradNode*> nodes;
   std::unordered_set<const AutogradNode*> seen;
-  const auto add = [&](AutogradNode* record) {
-    if (record != nullptr && record->serial > serial && as_stand_in(record, serial) == nullptr &&
-        seen.insert(record).second)
-      records.push_back(record);
+  const auto add = [&](AutogradNode* node) {
+    if (node != nullptr && node->serial > serial && as_tracer_rule(node, serial) == nullptr &&
+        seen.insert(node).second)
+      nodes.push_back(node);
   };
-  for (const Examples& output : outputs) add(Internals::history(output.tensor));
-  for (std::size_t next = 0; next < records.size(); ++next) {  // NOLINT(modernize-loop-convert)
-    for (const tensor::Saved& input : records[next]->inputs) add(input.history());
+  for (const MaybeBatched& output : outputs) add(Internals::history(output.tensor));
+  for (std::size_t next = 0; next < nodes.size(); ++next) {  // NOLINT(modernize-loop-convert)
+    for (const tensor::Saved& input : nodes[next]->inputs) add(input.history());
   }
-  std::ranges::sort(records, {}, &AutogradNode::serial);
-  return records;
+  std::ranges::sort(nodes, {}, &AutogradNode::serial);
+  return nodes;
 }
 
-/// The records that the call's backward pass goes through. Under a count, those that are the same
-/// for all examples are left out, so that they are passed once, with the sum of the cotangents.
-std::vector<AutogradNode*> records_inside(const Substitution& substitution,
-                                          const std::vector<Examples>& outputs) {
-  std::vector<AutogradNode*> records = records_made(substitution.serial, outputs);
+/// The autograd nodes that the call's backward pass goes through. Under `vmap`, those that are not
+/// batched are left out, so that they are passed once, with the sum of the cotangents.
+std::vector<AutogradNode*> nodes_inside(const Substitution& substitution,
+                                        const std::vector<MaybeBatched>& outputs) {
+  std::vector<AutogradNode*> nodes = nodes_made(substitution.serial, outputs);
   std::unordered_set<const AutogradNode*> inside;
   const auto varies = [&](const tensor::Saved& input) {
     return input.node().tracer >= substitution.serial || inside.contains(input.history()) ||
-           as_stand_in(input.history(), substitution.serial) != nullptr;
+           as_tracer_rule(input.history(), substitution.serial) != nullptr;
   };
-  for (const AutogradNode* record : records) {
-    if (record->inputs.empty() && !record->joint) continue;
-    const bool may_vary = record->result_node().tracer >= substitution.serial ||
-                          std::ranges::any_of(record->inputs, varies);
-    if (record->joint || may_vary || !substitution.count) inside.insert(record);
+  for (const AutogradNode* node : nodes) {
+    if (node->inputs.empty() && !node->joint) continue;
+    const bool may_vary = node->result_node().tracer >= substitution.serial ||
+                          std::ranges::any_of(node->inputs, varies);
+    if (node->joint || may_vary || !substitution.count) inside.insert(node);
   }
-  std::erase_if(records, [&](const AutogradNode* record) { return !inside.contains(record); });
-  return records;
+  std::erase_if(nodes, [&](const AutogradNode* node) { return !inside.contains(node); });
+  return nodes;
 }
 
 class StagedCall final : public tensor::JointRule {
  public:
-  StagedCall(Ref<Substitution> substitution, const std::vector<Examples>& outputs)
+  StagedCall(Ref<Substitution> substitution, const std::vector<MaybeBatched>& outputs)
       : substitution_(std::move(substitution)) {
     const auto lock = tensor::lock_tape();
-    const std::vector<AutogradNode*> records = records_inside(*substitution_, outputs);
-    for (AutogradNode* record : records) pins_.add(*record);
-    const auto note = [&](AutogradNode* record) {
-      if (record == nullptr ||
-          std::ranges::binary_search(records, record->serial, {}, &AutogradNode::serial))
+    const std::vector<AutogradNode*> nodes = nodes_inside(*substitution_, outputs);
+    for (AutogradNode* node : nodes) pins_.add(*node);
+    const auto note = [&](AutogradNode* node) {
+      if (node == nullptr ||
+          std::ranges::binary_search(nodes, node->serial, {}, &AutogradNode::serial))
         return;
-      const StandIn* own = as_stand_in(record, substitution_->serial);
-      if (own != nullptr) pins_.add(*record);
-      exits_.try_emplace(record, own != nullptr ? Exit{record->inputs[0].history(), own->is_batched}
-                                                : Exit{record, false});
+      const TracerRule* own = as_tracer_rule(node, substitution_->serial);
+      if (own != nullptr) pins_.add(*node);
+      exits_.try_emplace(node, own != nullptr ? Exit{node->inputs[0].history(), own->is_batched}
+                                              : Exit{node, false});
     };
-    for (const Examples& output : outputs) {
+    for (const MaybeBatched& output : outputs) {
       outputs_.emplace_back(Ref(Internals::history(output.tensor)), output.is_batched);
       note(Internals::history(output.tensor));
     }
-    for (const AutogradNode* record : records) {
-      for (const tensor::Saved& input : record->inputs) note(input.history());
+    for (const AutogradNode* node : nodes) {
+      for (const tensor::Saved& input : node->inputs) note(input.history());
     }
   }
 
-  /// The records outside the call that its results come from.
+  /// The nodes outside the call that its results come from.
   std::vector<tensor::Saved> inputs() const {
     std::vector<tensor::Saved> saved;
     const Ref<graph::Node> nothing = graph::make_constant(tensor::host_device(), bool_, {}, 0);
     saved.reserve(exits_.size());
     const auto lock = tensor::lock_tape();
-    for (const auto& [record, exit] : exits_) {
+    for (const auto& [node, exit] : exits_) {
       AutogradNode& source = *exit.source;
       saved.emplace_back(source.on_tape.is_released ? *nothing : source.result_node(), &source);
     }
     return saved;
   }
 
-  /// With a handle on it, a result is stored unless that takes more memory than what it is made
-  /// from.
+  /// A handle makes evaluation store the result, unless its inputs take less memory.
   void hold(const Tensor& result) { held_.push_back(result); }
 
   std::vector<Contribution> pull_back(const tensor::TapeRange& range,
@@ -124,14 +123,14 @@ class StagedCall final : public tensor::JointRule {
     const auto scope = substitution->open_scope();
     std::vector<Contribution> seeds;
     for (std::size_t i = 0; i < cotangents.size(); ++i) {
-      const auto& [record, is_batched] = outputs_[i];
+      const auto& [node, is_batched] = outputs_[i];
       if (cotangents[i].defined())
-        seeds.push_back({record.get(), stand_in(*substitution, {cotangents[i], is_batched})});
+        seeds.push_back({node.get(), trace_argument(*substitution, {cotangents[i], is_batched})});
     }
     std::vector<Contribution> terms;
-    std::vector<Examples> outputs;
+    std::vector<MaybeBatched> outputs;
     propagate(range, std::move(seeds), [&](const Contribution& term) {
-      const auto exit = exits_.find(term.record);
+      const auto exit = exits_.find(term.node);
       if (exit == exits_.end()) return false;
       terms.push_back({exit->second.source, {}});
       outputs.push_back({term.cotangent, exit->second.is_batched});
@@ -145,7 +144,7 @@ class StagedCall final : public tensor::JointRule {
   bool saves_memory() const override { return !substitution_->count; }
 
  private:
-  /// Where a cotangent leaves the function for a record outside: an argument's, or one that it
+  /// Where a cotangent leaves the function for a node outside: an argument's, or one that it
   /// closes over.
   struct Exit {
     AutogradNode* source;
@@ -153,16 +152,16 @@ class StagedCall final : public tensor::JointRule {
   };
 
   Ref<Substitution> substitution_;
-  /// Their records keep all the others alive.
+  /// Their nodes keep all the others alive.
   std::vector<std::pair<Ref<AutogradNode>, bool>> outputs_;
   std::unordered_map<const AutogradNode*, Exit> exits_;
   std::vector<Tensor> held_;
-  /// The records inside live exactly as long as the call's own.
+  /// The nodes inside live exactly as long as the call's own.
   tensor::Pins pins_;
 };
 
 /// No node may read one without elements, so an empty batch has nothing replayed.
-std::vector<Tensor> results_for_no_example(const std::vector<Examples>& outputs) {
+std::vector<Tensor> results_for_empty_batch(const std::vector<MaybeBatched>& outputs) {
   std::vector<Tensor> results;
   for (const auto& [tensor, is_batched] : outputs)
     results.push_back(is_batched ? stacked({zeros_like(tensor)}, 0) : zeros_like(tensor));
@@ -170,11 +169,11 @@ std::vector<Tensor> results_for_no_example(const std::vector<Examples>& outputs)
 }
 
 std::vector<Tensor> batched_results(Substitution& substitution,
-                                    const std::vector<Examples>& outputs, bool is_recorded) {
+                                    const std::vector<MaybeBatched>& outputs, bool has_history) {
   const std::int64_t count = *substitution.count;
-  if (count == 0) return results_for_no_example(outputs);
+  if (count == 0) return results_for_empty_batch(outputs);
   std::vector<graph::Node*> roots;
-  std::vector<SumOverExamples> sums;
+  std::vector<SumOverBatch> sums;
   for (const auto& [tensor, is_batched] : outputs) {
     if (is_batched) {
       roots.push_back(&node_of(tensor));
@@ -183,11 +182,11 @@ std::vector<Tensor> batched_results(Substitution& substitution,
       roots.insert(roots.end(), needs.begin(), needs.end());
     }
   }
-  const std::vector<Examples> values = substitution.replay(roots, is_recorded);
-  std::span<const Examples> rest = values;
+  const std::vector<MaybeBatched> values = substitution.replay(roots, has_history);
+  std::span<const MaybeBatched> rest = values;
   auto sum = sums.begin();
   std::vector<Tensor> results;
-  for (const Examples& output : outputs) {
+  for (const MaybeBatched& output : outputs) {
     const std::size_t taken = output.is_batched ? 1 : sum->needs().size();
     results.push_back(output.is_batched ? stacked(rest[0], count)
                                         : (sum++)->from(rest.first(taken), count));
@@ -197,11 +196,11 @@ std::vector<Tensor> batched_results(Substitution& substitution,
 }
 
 std::vector<Tensor> plain_results(Substitution& substitution,
-                                  const std::vector<Examples>& outputs) {
+                                  const std::vector<MaybeBatched>& outputs) {
   std::vector<graph::Node*> roots;
-  for (const Examples& output : outputs) roots.push_back(&node_of(output.tensor));
+  for (const MaybeBatched& output : outputs) roots.push_back(&node_of(output.tensor));
   std::vector<Tensor> results;
-  for (const Examples& value : substitution.replay(roots, false)) {
+  for (const MaybeBatched& value : substitution.replay(roots, false)) {
     substitution.remember(*roots[results.size()], value);
     results.push_back(value.tensor);
   }
@@ -210,21 +209,21 @@ std::vector<Tensor> plain_results(Substitution& substitution,
 
 }  // namespace
 
-Tensor stand_in(Substitution& substitution, const Examples& argument) {
+Tensor trace_argument(Substitution& substitution, const MaybeBatched& argument) {
   Tensor tracer = substitution.tracer_for(argument);
   return tensor::recorded(std::move(tracer), {&argument.tensor},
-                          StandIn{substitution.op, substitution.serial, argument.is_batched});
+                          TracerRule{substitution.op, substitution.serial, argument.is_batched});
 }
 
 std::vector<Tensor> finish_call(const Ref<Substitution>& substitution,
-                                const std::vector<Examples>& outputs) {
+                                const std::vector<MaybeBatched>& outputs) {
   std::vector<tensor::Reasons> reasons;
-  for (const Examples& output : outputs) reasons.push_back(tensor::reasons_of(output.tensor));
-  const bool is_recorded = std::ranges::any_of(reasons, &tensor::Reasons::levels);
+  for (const MaybeBatched& output : outputs) reasons.push_back(tensor::reasons_of(output.tensor));
+  const bool has_history = std::ranges::any_of(reasons, &tensor::Reasons::levels);
   std::vector<Tensor> results = substitution->count
-                                    ? batched_results(*substitution, outputs, is_recorded)
+                                    ? batched_results(*substitution, outputs, has_history)
                                     : plain_results(*substitution, outputs);
-  if (!is_recorded) return results;
+  if (!has_history) return results;
   const auto call = Ref<StagedCall>::make(substitution, outputs);
   if (call->saves_memory()) {
     for (const Tensor& result : results) call->hold(result);

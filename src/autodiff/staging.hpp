@@ -10,11 +10,11 @@
 namespace frit::autodiff {
 
 /// What the function gets for an argument: a tracer, which is recorded if the argument is.
-Tensor stand_in(Substitution& substitution, const Examples& argument);
+Tensor trace_argument(Substitution& substitution, const MaybeBatched& argument);
 
 /// The real results for the function's outputs, with history. Under a count, those marked as
 /// batched have the examples along a first axis, and the others are sums over the examples.
 std::vector<Tensor> finish_call(const Ref<Substitution>& substitution,
-                                const std::vector<Examples>& outputs);
+                                const std::vector<MaybeBatched>& outputs);
 
 }  // namespace frit::autodiff

@@ -6,18 +6,11 @@
 #include "base/error.hpp"
 
 namespace frit::autodiff {
-namespace {
 
 using graph::Node;
 
-Node* input_of(const Node& node, std::size_t number) {
-  return number < graph::kMaxInputs ? node.inputs()[number].get() : nullptr;
-}
-
-}  // namespace
-
-Substitution::Substitution(std::string_view transform, std::optional<std::int64_t> examples)
-    : op(transform), count(examples), serial(tensor::next_serial()) {}
+Substitution::Substitution(std::string_view transform, std::optional<std::int64_t> batch_size)
+    : op(transform), count(batch_size), serial(tensor::next_serial()) {}
 
 Substitution::Substitution(Ref<Substitution> earlier)
     : op(earlier->op),
@@ -25,7 +18,7 @@ Substitution::Substitution(Ref<Substitution> earlier)
       serial(earlier->serial),
       earlier_(std::move(earlier)) {}
 
-Tensor Substitution::tracer_for(const Examples& actual) {
+Tensor Substitution::tracer_for(const MaybeBatched& actual) {
   const Node& node = tensor::node_of(actual.tensor);
   const Shape shape(node.shape.begin() + (actual.is_batched ? 1 : 0), node.shape.end());
   Tensor tracer = tensor::wrap(graph::make_tracer(node.device, node.dtype, shape, serial));
@@ -39,12 +32,12 @@ std::optional<ops::VmapScope> Substitution::open_scope() {
       std::in_place, *count, [this](const Tensor& batch) { return tracer_for({batch, true}); });
 }
 
-void Substitution::remember(Node& node, const Examples& value) {
+void Substitution::remember(Node& node, const MaybeBatched& value) {
   known_.try_emplace(&node,
                      Known{Ref(&node), {tensor::node_of(value.tensor), nullptr}, value.is_batched});
 }
 
-Examples Substitution::at_hand(Node& node) const {
+MaybeBatched Substitution::at_hand(Node& node) const {
   if (node.tracer < serial) return {tensor::Internals::make(Ref(&node), nullptr)};
   for (const Substitution* each = this; each != nullptr; each = each->earlier_.get()) {
     const auto found = each->known_.find(&node);
@@ -70,10 +63,11 @@ std::vector<Node*> Substitution::list_work(std::span<Node* const> roots, Slots& 
   for (Node* root : roots) {
     use(*root);
     while (!stack.empty()) {
-      if (Node* input = input_of(*stack.back().first, stack.back().second++)) {
-        use(*input);
+      auto& [node, next] = stack.back();
+      if (next < node->inputs().size()) {
+        use(*node->inputs()[next++]);
       } else {
-        work.push_back(stack.back().first);
+        work.push_back(node);
         stack.pop_back();
       }
     }
@@ -82,22 +76,29 @@ std::vector<Node*> Substitution::list_work(std::span<Node* const> roots, Slots& 
 }
 
 // Each value has a handle until its last use, as in a program, so the laziness limit acts alike.
-std::vector<Examples> Substitution::replay(std::span<Node* const> roots, bool remember_saved) {
+std::vector<MaybeBatched> Substitution::replay(std::span<Node* const> roots, bool remember_saved) {
   Slots slots;
   const auto take = [&](const Node& node) {
     Slot& slot = slots.at(&node);
     return --slot.uses == 0 ? std::move(slot.value) : slot.value;
   };
   for (Node* node : list_work(roots, slots)) {
-    std::array<Examples, graph::kMaxInputs> inputs;
-    std::size_t arity = 0;
-    for (; input_of(*node, arity) != nullptr; ++arity)
-      inputs[arity] = take(*input_of(*node, arity));
-    Examples& value = slots.at(node).value;
-    value = redo(*node, std::span(inputs).first(arity), count.value_or(1));
+    std::vector<MaybeBatched> inputs;
+    for (const Ref<Node>& input : node->operands()) inputs.push_back(take(*input));
+    if (node->kind() == graph::Kind::kPrimitive) {
+      // Its outputs find their values where its destinations' would be.
+      const std::vector<MaybeBatched> outputs = redo_primitive(*node, inputs, count.value_or(1));
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        Slot& destination = slots.at(node->destinations()[i].get());
+        if (--destination.uses > 0) destination.value = outputs[i];
+      }
+      continue;
+    }
+    MaybeBatched& value = slots.at(node).value;
+    value = redo(*node, inputs, count.value_or(1));
     if (remember_saved && node->saves > 0) remember(*node, value);
   }
-  std::vector<Examples> values;
+  std::vector<MaybeBatched> values;
   values.reserve(roots.size());
   for (const Node* root : roots) values.push_back(take(*root));
   return values;

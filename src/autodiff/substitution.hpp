@@ -17,27 +17,27 @@ namespace frit::autodiff {
 /// second. No tensor here has history.
 class Substitution final : public Counted {
  public:
-  /// Without a count there is one example, and nothing is batched.
-  Substitution(std::string_view transform, std::optional<std::int64_t> examples);
+  /// Without a batch size, nothing is batched.
+  Substitution(std::string_view transform, std::optional<std::int64_t> batch_size);
   /// Goes on from an earlier one, with tracers of the same serial.
   explicit Substitution(Ref<Substitution> earlier);
 
-  /// A tracer for one example of `actual`.
-  Tensor tracer_for(const Examples& actual);
+  /// A tracer for one element of `actual`.
+  Tensor tracer_for(const MaybeBatched& actual);
 
-  /// To be held while users' code runs on the tracers, so that each example has its own draws.
+  /// To be held while users' code runs on the tracers, so that each element has its own draws.
   std::optional<ops::VmapScope> open_scope();
 
   /// Makes later replays use this value for the node, instead of doing its work again.
-  void remember(graph::Node& node, const Examples& value);
+  void remember(graph::Node& node, const MaybeBatched& value);
 
   /// The values of the roots. With `remember_saved`, it remembers each node that history holds.
-  std::vector<Examples> replay(std::span<graph::Node* const> roots, bool remember_saved);
+  std::vector<MaybeBatched> replay(std::span<graph::Node* const> roots, bool remember_saved);
 
   /// For messages.
   const std::string_view op;
   const std::optional<std::int64_t> count;
-  /// That of its tracers. It is lower than that of any record made from them.
+  /// That of its tracers. It is lower than that of any autograd node made from them.
   const std::uint64_t serial;
 
  private:
@@ -48,13 +48,13 @@ class Substitution final : public Counted {
   };
   /// What a replay holds for a node until its last user has had it.
   struct Slot {
-    Examples value{};
+    MaybeBatched value{};
     std::int64_t uses = 0;
   };
   using Slots = std::unordered_map<const graph::Node*, Slot>;
 
   /// A node's value if no work is needed for it, and otherwise a tensor that holds nothing.
-  Examples at_hand(graph::Node& node) const;
+  MaybeBatched at_hand(graph::Node& node) const;
   /// Fills the slots of all that the roots need, and lists the work to redo, inputs first.
   std::vector<graph::Node*> list_work(std::span<graph::Node* const> roots, Slots& slots) const;
 

@@ -9,7 +9,7 @@ namespace {
 struct Nest {
   struct Operand {
     std::size_t argument;
-    /// In bytes, or for an operand without an item, in positions.
+    /// In bytes, or for an operand without a node, in positions.
     Strides strides;
     /// Whether it may also be read away from where the strides lead.
     bool is_indexed = false;
@@ -21,17 +21,17 @@ struct Nest {
   std::vector<Operand> operands;
 };
 
-const Launch::Address* address_in(const Launch& launch, std::size_t argument) {
-  const auto found = std::ranges::find(launch.addresses, argument, &Launch::Address::argument);
+const BoundLaunch::Address* address_in(const BoundLaunch& launch, std::size_t argument) {
+  const auto found = std::ranges::find(launch.addresses, argument, &BoundLaunch::Address::argument);
   return found == launch.addresses.end() ? nullptr : &*found;
 }
 
-/// The axes are the batch's, and then rows, columns and depth.
-Nest nest_of(const runtime::Matmul& product) {
-  const auto& [dtype, batch, rows, columns, depth, a, b] = product;
+/// The axes are the batch's, and then rows, columns and k.
+Nest nest_of(const runtime::Matmul& matmul) {
+  const auto& [dtype, batch, rows, columns, k, a, b] = matmul;
   const std::size_t rank = batch.size();
   const Shape result = replace_axes(batch, rank, 0, {rows, columns});
-  Nest nest{replace_axes(result, rank + 2, 0, {depth}),
+  Nest nest{replace_axes(result, rank + 2, 0, {k}),
             rank + 1,
             {{0, replace_axes(a, rank + 1, 0, {0})},
              {1, replace_axes(b, rank, 2, {0, b[rank + 1], b[rank]})},
@@ -43,9 +43,9 @@ Nest nest_of(const runtime::Matmul& product) {
   return nest;
 }
 
-Nest nest_of(const Items& items, const Launch& launch) {
-  if (launch.product) return nest_of(*launch.product);
-  const auto& [space, operations] = launch.kernel->recipe;
+Nest nest_of(const PlanGraph& nodes, const BoundLaunch& launch) {
+  if (launch.matmul) return nest_of(*launch.matmul);
+  const auto& [space, operations] = launch.kernel->key;
   const auto word = [&](std::size_t number) {
     return from_bits<std::int64_t>(launch.arguments[number]);
   };
@@ -54,16 +54,15 @@ Nest nest_of(const Items& items, const Launch& launch) {
     nest.extents.push_back(word(ir::Space::extent_argument(axis)));
   for (std::size_t number = 0; number < space.operands.size(); ++number) {
     Nest::Operand operand{space.base_argument(number), {}};
-    const Launch::Address* address = address_in(launch, operand.argument);
-    const std::size_t size =
-        address == nullptr ? 1 : size_of(real_of(items[address->item].node->dtype));
+    const BoundLaunch::Address* address = address_in(launch, operand.argument);
+    const std::size_t size = address == nullptr ? 1 : size_of(real_of(nodes[address->node].dtype));
     for (std::size_t axis = 0; axis < space.rank(); ++axis)
       operand.strides.push_back(word(space.stride_argument(number, axis)) *
                                 static_cast<std::int64_t>(size));
     nest.operands.push_back(std::move(operand));
   }
-  for (const auto& [instruction, formula] : operations) {
-    if (instruction.op == ir::Op::kGather) nest.operands[instruction.immediate].is_indexed = true;
+  for (const Operation& operation : operations) {
+    if (operation.op == ir::Op::kGather) nest.operands[operation.immediate].is_indexed = true;
   }
   return nest;
 }
@@ -106,16 +105,16 @@ std::optional<Cut> axes_that_count_rows(const Nest& nest, const Strips& strips) 
 
 }  // namespace
 
-std::optional<Cut> cut_into_rows(const Items& items, const Launch& launch, const Strips& strips,
-                                 const std::set<ItemId>& made) {
-  const Nest nest = nest_of(items, launch);
+std::optional<Cut> cut_into_rows(const PlanGraph& nodes, const BoundLaunch& launch,
+                                 const Strips& strips, const std::set<NodeId>& made) {
+  const Nest nest = nest_of(nodes, launch);
   std::optional<Cut> cut = axes_that_count_rows(nest, strips);
   if (!cut) return std::nullopt;
   const std::size_t last = cut->extents.size() - 1;
   for (const Nest::Operand& operand : nest.operands) {
-    const Launch::Address* address = address_in(launch, operand.argument);
-    if (address != nullptr && made.contains(address->item)) {
-      const graph::Node& node = *items[address->item].node;
+    const BoundLaunch::Address* address = address_in(launch, operand.argument);
+    if (address != nullptr && made.contains(address->node)) {
+      const PlanNode& node = nodes[address->node];
       if (node.size % strips.rows() != 0 ||
           !keeps_to_its_row(nest, *cut, operand, address->offset, node.bytes() / strips.rows()))
         return std::nullopt;

@@ -1,6 +1,6 @@
-// Anchors are taken inputs first. Each starts a group, which then absorbs those that it reads from
-// and those that walk the same data, whenever one kernel can be drafted for both and the groups can
-// still be put in order.
+// Fusion roots are taken inputs first. Each starts a group, which then absorbs those that it reads
+// from and those that walk the same data, whenever one kernel can be made for both and the groups
+// can still be put in order.
 
 #include "fusion/groups.hpp"
 
@@ -23,27 +23,26 @@ constexpr std::size_t kNoGroup = ~std::size_t{0};
 
 class Grouper {
  public:
-  Grouper(Items& items, const PlanOptions& options)
-      : items_(items), options_(options), facts_(static_cast<std::size_t>(items.size())) {}
+  Grouper(PlanGraph& nodes, bool fuse)
+      : nodes_(nodes), fuse_(fuse), facts_(static_cast<std::size_t>(nodes.size())) {}
 
   Grouping run() {
     Grouping result;
-    for (const ItemId id : items_.in_running_order()) {
-      if (items_[id].is_anchor && facts(id).owner == kNoGroup) place(id);
+    for (const NodeId id : nodes_.in_running_order()) {
+      if (nodes_[id].is_root && facts(id).owner == kNoGroup) place(id);
     }
     // Last first, since a view may need an earlier one copied, which is then no alias itself.
-    for (ItemId id = items_.size(); id-- > 0;) {
-      const Item& item = items_[id];
-      if (!item.store || item.is_anchor) continue;
-      const Access found =
-          follow_views(items_, item.node->shape, {id, contiguous_layout(item.node->shape)});
-      if (!items_[found.item].is_in_memory()) place(found.item);
+    for (NodeId id = nodes_.size(); id-- > 0;) {
+      const PlanNode& node = nodes_[id];
+      if (!node.store || node.is_root) continue;
+      const Access found = follow_views(nodes_, node.shape, {id, contiguous_layout(node.shape)});
+      if (!nodes_[found.node].is_in_memory()) place(found.node);
       result.aliases.push_back({id, found});
     }
     for (std::size_t number = 0; number < entries_.size(); ++number) {
       if (find(number) == number) result.groups.push_back(std::move(entries_[number].group));
     }
-    improve_order(items_, result.groups);
+    improve_order(nodes_, result.groups);
     return result;
   }
 
@@ -62,10 +61,10 @@ class Grouper {
     /// The latest group that walks over all of it.
     std::size_t last_cover = kNoGroup;
     /// For an update, what the first of its chain changed.
-    ItemId origin = kNoItem;
+    NodeId origin = kNoNode;
   };
 
-  Facts& facts(ItemId id) { return facts_[static_cast<std::size_t>(id)]; }
+  Facts& facts(NodeId id) { return facts_[static_cast<std::size_t>(id)]; }
 
   std::size_t find(std::size_t number) {
     while (entries_[number].merged_into != number) {
@@ -74,41 +73,41 @@ class Grouper {
     return number;
   }
 
-  /// Makes the item an anchor with a group, and before it whatever turns out to be in its way.
-  void place(ItemId first) {
-    std::vector<ItemId> waiting{first};
+  /// Makes the node a fusion root with a group, and before it whatever turns out to be in its way.
+  void place(NodeId first) {
+    std::vector<NodeId> waiting{first};
     while (!waiting.empty()) {
-      const ItemId id = waiting.back();
-      items_[id].is_anchor = true;
-      auto [group, obstacle] = draft_own_group(items_, id, options_);
-      if (obstacle == kNoItem) {
+      const NodeId id = waiting.back();
+      nodes_[id].is_root = true;
+      auto [group, obstacle] = first_group_of(nodes_, id);
+      if (obstacle == kNoNode) {
         waiting.pop_back();
         add_group(id, std::move(group));
       } else {
-        internal_check(!items_[obstacle].is_in_memory(), "a kernel cannot be drafted");
+        internal_check(!nodes_[obstacle].is_in_memory(), "a kernel cannot be made");
         waiting.push_back(obstacle);
       }
     }
   }
 
-  void add_group(ItemId id, Group group) {
-    const Item& item = items_[id];
-    if (group.base != kNoItem) facts(id).origin = origin_of(group.base);
+  void add_group(NodeId id, Group group) {
+    const PlanNode& node = nodes_[id];
+    if (group.base != kNoNode) facts(id).origin = origin_of(group.base);
     std::size_t number = entries_.size();
-    const bool can_merge = options_.fuse && !stands_alone(item.kind);
+    const bool can_merge = fuse_ && !stands_alone(node.kind);
     entries_.push_back({.group = std::move(group), .merged_into = number, .can_merge = can_merge});
-    facts(id).owner = number;
+    for (const NodeId root : entries_.back().group.roots) facts(root).owner = number;
     note_reads(number);
     if (!can_merge) return;
     for (const std::size_t other : candidates_for(number))
       number = try_to_merge(number, find(other));
-    for (const ItemId each : entries_[number].group.drafts[0].covered)
+    for (const NodeId each : entries_[number].group.kernels[0].covered)
       facts(each).last_cover = number;
   }
 
   void note_reads(std::size_t number) {
     for (const Access& read : entries_[number].group.reads) {
-      const std::size_t owner = facts(read.item).owner;
+      const std::size_t owner = facts(read.node).owner;
       if (owner == kNoGroup) continue;
       std::vector<std::size_t>& readers = entries_[find(owner)].readers;
       if (readers.empty() || readers.back() != number) readers.push_back(number);
@@ -123,10 +122,10 @@ class Grouper {
         candidates.push_back(find(other));
     };
     const Group& group = entries_[number].group;
-    for (const Access& read : group.reads) add(facts(read.item).owner);
+    for (const Access& read : group.reads) add(facts(read.node).owner);
     std::ranges::sort(candidates, std::greater());
     const auto producers = std::ssize(candidates);
-    for (const ItemId each : group.drafts[0].covered) add(facts(each).last_cover);
+    for (const NodeId each : group.kernels[0].covered) add(facts(each).last_cover);
     std::sort(candidates.begin() + producers, candidates.end(), std::greater());
     return candidates;
   }
@@ -138,35 +137,35 @@ class Grouper {
     });
   }
 
-  ItemId origin_of(ItemId id) { return facts(id).origin == kNoItem ? id : facts(id).origin; }
+  NodeId origin_of(NodeId id) { return facts(id).origin == kNoNode ? id : facts(id).origin; }
 
   /// Whether they read one tensor before and after an update. As one kernel they would need both at
   /// once, and the update could not be made in place.
   bool read_different_versions(const Group& a, const Group& b) {
     return std::ranges::any_of(a.reads, [&](const Access& first) {
       return std::ranges::any_of(b.reads, [&](const Access& second) {
-        return first.item != second.item && origin_of(first.item) == origin_of(second.item);
+        return first.node != second.node && origin_of(first.node) == origin_of(second.node);
       });
     });
   }
 
-  /// Returns the number of the group that `own`'s anchors are in afterwards.
+  /// Returns the number of the group that `own`'s roots are in afterwards.
   std::size_t try_to_merge(std::size_t own, std::size_t other) {
     if (own == other || !entries_[other].can_merge) return own;
     if (read_different_versions(entries_[own].group, entries_[other].group)) return own;
     const auto [earlier, later] = std::minmax(own, other);
     const std::size_t target = is_pinned(earlier, later) ? earlier : later;
-    Group merged{.anchors = entries_[earlier].group.anchors};
-    const std::vector<ItemId>& more = entries_[later].group.anchors;
-    merged.anchors.insert(merged.anchors.end(), more.begin(), more.end());
-    std::ranges::sort(merged.anchors);
-    std::optional<Draft> draft = draft_kernel(items_, merged.anchors).draft;
-    if (!draft || !is_small_enough(*draft)) return own;
-    merged.drafts.push_back(std::move(*draft));
+    Group merged{.roots = entries_[earlier].group.roots};
+    const std::vector<NodeId>& more = entries_[later].group.roots;
+    merged.roots.insert(merged.roots.end(), more.begin(), more.end());
+    std::ranges::sort(merged.roots);
+    std::optional<FusedKernel> kernel = fuse_kernel(nodes_, merged.roots).kernel;
+    if (!kernel || !is_small_enough(*kernel)) return own;
+    merged.kernels.push_back(std::move(*kernel));
     merged.collect_reads();
     for (const Access& read : merged.reads) {
-      if (!items_[read.item].is_anchor) continue;
-      const std::size_t owner = facts(read.item).owner;
+      if (!nodes_[read.node].is_root) continue;
+      const std::size_t owner = facts(read.node).owner;
       if (owner == kNoGroup || find(owner) >= target) return own;
     }
     Entry& absorbed = entries_[earlier + later - target];
@@ -179,21 +178,19 @@ class Grouper {
     return target;
   }
 
-  static bool is_small_enough(const Draft& draft) {
-    return draft.accesses.size() + draft.results.size() <= kMostOperands &&
-           draft.operations.size() <= kMostOperations && draft.cost <= kMostCost;
+  static bool is_small_enough(const FusedKernel& kernel) {
+    return kernel.accesses.size() + kernel.results.size() <= kMostOperands &&
+           kernel.operations.size() <= kMostOperations && kernel.cost <= kMostCost;
   }
 
-  Items& items_;
-  PlanOptions options_;
+  PlanGraph& nodes_;
+  bool fuse_;
   std::vector<Facts> facts_;
   std::vector<Entry> entries_;
 };
 
 }  // namespace
 
-Grouping group_anchors(Items& items, const PlanOptions& options) {
-  return Grouper(items, options).run();
-}
+Grouping group_roots(PlanGraph& nodes, bool fuse) { return Grouper(nodes, fuse).run(); }
 
 }  // namespace frit::fusion

@@ -1,6 +1,6 @@
 #pragma once
 
-// Decides which anchors share a kernel, and the order in which kernels run.
+// Decides which roots share a kernel, and the order in which kernels run.
 
 #include <cstdint>
 #include <vector>
@@ -11,36 +11,37 @@ namespace frit::fusion {
 
 /// What one step of a plan computes.
 struct Group {
-  std::vector<ItemId> anchors{};
+  /// A primitive comes first, and then its destinations.
+  std::vector<NodeId> roots{};
   /// Its kernels, so far without writing their `results`. An update's first copies its base.
-  std::vector<Draft> drafts{};
-  /// Instead of drafts, for a matmul that the library does.
-  std::optional<runtime::Matmul> product{};
-  /// What it reads from memory. Without drafts, these are its node's inputs, in order.
+  std::vector<FusedKernel> kernels{};
+  /// Instead of kernels, for a matmul that the library does.
+  std::optional<runtime::Matmul> matmul{};
+  /// What it reads from memory. Those of a library call, a primitive or a transfer come first.
   std::vector<Access> reads{};
-  /// For an update, the item whose memory could become the result's, which spares the first kernel.
-  ItemId base = kNoItem;
+  /// For an update, the node whose memory could become the result's, which spares the first kernel.
+  NodeId base = kNoNode;
 
-  /// Adds what the drafts read.
+  /// Adds what the kernels read.
   void collect_reads();
 };
 
 /// A group, which is of no use if an `obstacle` must be in memory first.
 struct GroupAttempt {
   Group group;
-  ItemId obstacle;
+  NodeId obstacle;
 };
 
-/// The group of one anchor.
-GroupAttempt draft_own_group(const Items& items, ItemId id, const PlanOptions& options);
+/// The group of one root.
+GroupAttempt first_group_of(const PlanGraph& nodes, NodeId id);
 
 struct Grouping {
   /// In an order in which they can run.
   std::vector<Group> groups;
-  std::vector<Plan::Alias> aliases;
+  std::vector<Alias> aliases;
 };
 
-/// Makes more anchors where an item turns out to be needed in memory.
-Grouping group_anchors(Items& items, const PlanOptions& options);
+/// Makes more roots where a node turns out to be needed in memory.
+Grouping group_roots(PlanGraph& nodes, bool fuse);
 
 }  // namespace frit::fusion

@@ -17,9 +17,10 @@ std::condition_variable& update_ended() {
 /// Whether every way to the memory but the caller's leads through the update, which lets go of it
 /// when it is computed. Handles, history and other pending nodes all count as references.
 bool is_only_reader(const graph::Node& update, const runtime::Buffer& memory) {
-  if (update.is_computed() || memory.is_foreign() || memory.bytes() != update.bytes()) return false;
+  if (update.is_computed()) return false;
   const graph::Node* base = update.inputs()[base_place(update.kind())].get();
-  while (base->references() == 1 && base->kind() == graph::Kind::kView)
+  while (base->references() == 1 &&
+         (base->kind() == graph::Kind::kView || base->kind() == graph::Kind::kOutput))
     base = base->inputs()[0].get();
   return base->references() == 1 && base->is_computed() &&
          base->storage().buffer.get() == &memory && memory.references() == 2;
@@ -28,8 +29,12 @@ bool is_only_reader(const graph::Node& update, const runtime::Buffer& memory) {
 }  // namespace
 
 InPlace::InPlace(graph::Node& update, const runtime::Buffer& memory) {
+  if (memory.is_foreign() || memory.bytes() != update.bytes()) return;
+  is_granted_ = memory.references() == 1;  // A result that only this plan has.
+  if (is_granted_) return;
   const std::lock_guard lock(graph::graph_mutex());
-  if (!is_only_reader(update, memory)) return;
+  is_granted_ = is_only_reader(update, memory);
+  if (!is_granted_) return;
   update_ = Ref(&update);
   update.is_changing_base = true;
   ++updates_in_place;

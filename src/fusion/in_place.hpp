@@ -17,9 +17,11 @@ class InPlace {
   InPlace(const InPlace&) = delete;
   InPlace& operator=(const InPlace&) = delete;
 
-  bool is_granted() const { return static_cast<bool>(update_); }
+  bool is_granted() const { return is_granted_; }
 
  private:
+  bool is_granted_ = false;
+  /// Null unless other threads could reach the memory through the update.
   Ref<graph::Node> update_;
 };
 

@@ -12,11 +12,11 @@ constexpr std::int64_t kLeastBytes = std::int64_t{64} << 10;
 
 class Orderer {
  public:
-  Orderer(const Items& items, std::vector<Group>& groups)
-      : items_(items), groups_(groups), is_to_come_(static_cast<std::size_t>(items.size())) {
+  Orderer(const PlanGraph& nodes, std::vector<Group>& groups)
+      : nodes_(nodes), groups_(groups), is_to_come_(static_cast<std::size_t>(nodes.size())) {
     for (Group& group : groups) {
-      for (const Access& read : group.reads) readers_.emplace(read.item, &group);
-      for (const ItemId id : group.anchors) is_to_come_[id] = true;
+      for (const Access& read : group.reads) readers_.emplace(read.node, &group);
+      for (const NodeId id : group.roots) is_to_come_[id] = true;
     }
   }
 
@@ -36,31 +36,31 @@ class Orderer {
 
  private:
   void run_if_ready(Group& group) {
-    const auto is_missing = [&](const Access& read) { return is_to_come_[read.item]; };
-    if (group.anchors.empty() || std::ranges::any_of(group.reads, is_missing)) return;
-    for (const ItemId id : group.anchors) is_to_come_[id] = false;
+    const auto is_missing = [&](const Access& read) { return is_to_come_[read.node]; };
+    if (group.roots.empty() || std::ranges::any_of(group.reads, is_missing)) return;
+    for (const NodeId id : group.roots) is_to_come_[id] = false;
     ordered_.push_back(std::exchange(group, {}));
   }
 
-  /// What boils a result down, as a weight's gradient does a cotangent, runs as soon as it can. It
-  /// finds that result in cache, and does not keep it waiting in memory.
+  /// Steps that shrink their input run first, so that they find it in cache and it can be freed
+  /// early. A weight's gradient is one.
   void follow(std::size_t number) {
-    for (const ItemId id : std::vector(ordered_[number].anchors)) {
-      const std::int64_t bytes = items_[id].node->bytes();
+    for (const NodeId id : std::vector(ordered_[number].roots)) {
+      const std::int64_t bytes = nodes_[id].bytes();
       if (bytes < kLeastBytes) continue;
       const auto [first, last] = readers_.equal_range(id);
       for (auto reader = first; reader != last; ++reader) {
         Group& group = *reader->second;
         std::int64_t written = 0;
-        for (const ItemId each : group.anchors) written += items_[each].node->bytes();
-        if (group.base == kNoItem && written <= bytes / 2) run_if_ready(group);
+        for (const NodeId each : group.roots) written += nodes_[each].bytes();
+        if (group.base == kNoNode && written <= bytes / 2) run_if_ready(group);
       }
     }
   }
 
-  const Items& items_;
+  const PlanGraph& nodes_;
   std::vector<Group>& groups_;
-  std::multimap<ItemId, Group*> readers_;
+  std::multimap<NodeId, Group*> readers_;
   std::vector<bool> is_to_come_;
   std::vector<Group> ordered_;
   std::size_t followed_ = 0;
@@ -68,8 +68,8 @@ class Orderer {
 
 }  // namespace
 
-void improve_order(const Items& items, std::vector<Group>& groups) {
-  if (groups.size() > 1) groups = Orderer(items, groups).run();
+void improve_order(const PlanGraph& nodes, std::vector<Group>& groups) {
+  if (groups.size() > 1) groups = Orderer(nodes, groups).run();
 }
 
 }  // namespace frit::fusion

@@ -9,6 +9,6 @@
 namespace frit::fusion {
 
 /// The groups are in an order in which they can run, and stay so.
-void improve_order(const Items& items, std::vector<Group>& groups);
+void improve_order(const PlanGraph& nodes, std::vector<Group>& groups);
 
 }  // namespace frit::fusion

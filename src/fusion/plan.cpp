@@ -2,87 +2,127 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "fusion/groups.hpp"
+#include "fusion/lowering.hpp"
 #include "fusion/strips.hpp"
+#include "runtime/parallel.hpp"
 
 namespace frit::fusion {
 namespace {
 
-using ItemSet = std::unordered_set<ItemId>;
+using graph::Kind;
+using NodeSet = std::unordered_set<NodeId>;
 
-/// An anchor reaches memory only if it was asked for or a later step reads it.
-Step make_step(const Items& items, Group& group, const ItemSet& read_later) {
-  const auto is_written = [&](ItemId id) { return items[id].store || read_later.contains(id); };
-  const Item& first = items[group.anchors[0]];
-  Step step{.kind = first.kind, .device = &first.node->device};
-  step.base = group.base;
+Call make_call(const PlanGraph& nodes, const Group& group) {
+  const PlanNode& node = nodes[group.roots[0]];
+  Call call{.node = group.roots[0], .commits = node.commits, .implementation = node.implementation};
+  for (const NodeId id : inputs_in_memory(node)) {
+    const PlanNode& input = nodes[id];
+    call.inputs.push_back(
+        {input.device, {input.dtype, input.shape}, group.reads[call.inputs.size()]});
+  }
+  return call;
+}
+
+/// A fusion root reaches memory only if it was asked for or a later step reads it.
+Step make_step(const PlanGraph& nodes, Group& group, const NodeSet& read_later) {
+  const auto is_written = [&](NodeId id) {
+    return nodes[id].store || nodes[id].kind == Kind::kDestination || read_later.contains(id);
+  };
+  const PlanNode& first = nodes[group.roots[0]];
+  Step step{.kind = first.kind, .device = first.device, .base = group.base};
   for (const Access& read : group.reads) {
-    if (std::ranges::count(step.reads, read.item) == 0) step.reads.push_back(read.item);
+    if (std::ranges::count(step.reads, read.node) == 0) step.reads.push_back(read.node);
   }
-  if (first.kind == graph::Kind::kTransfer || first.kind == graph::Kind::kCall) {
-    for (std::size_t i = 0; i < group.reads.size(); ++i) {
-      const Access& source = group.reads[i];
-      const graph::Node& node = *items[first.inputs[i]].node;
-      const auto size = static_cast<std::int64_t>(size_of(node.dtype));
-      step.sources.push_back(
-          {&node.device, source.item, source.layout.offset * size, node.bytes()});
+  if (first.kind == Kind::kTransfer || first.kind == Kind::kPrimitive)
+    step.call = make_call(nodes, group);
+  for (const NodeId id : group.roots) {
+    // A GPU must know the address even of a destination without elements.
+    const std::int64_t bytes = std::max<std::int64_t>(nodes[id].bytes(), 1);
+    if (is_written(id)) step.outputs.push_back({id, bytes, nodes[id].commits});
+  }
+  for (FusedKernel& kernel : group.kernels) {
+    for (const FusedKernel::Result& result : kernel.results) {
+      if (is_written(result.node)) kernel.write(result);
     }
+    step.launches.push_back(bind_launch(nodes, kernel));
   }
-  for (const ItemId id : group.anchors) {
-    if (is_written(id))
-      step.outputs.push_back({id, items[id].node->bytes(), !items[id].node->is_computed()});
-  }
-  for (Draft& draft : group.drafts) {
-    for (const Draft::Result& result : draft.results) {
-      if (is_written(result.item)) draft.write(result);
-    }
-    step.launches.push_back(bind_launch(items, draft));
-  }
-  if (group.product) {
-    const std::int64_t bytes = items[first.inputs[0]].node->bytes() +
-                               items[first.inputs[1]].node->bytes() + first.node->bytes();
+  if (group.matmul) {
     step.launches.push_back(
-        {.product = std::move(group.product),
+        {.matmul = std::move(group.matmul),
          .arguments = {0, 0, 0},
-         .addresses = {address_of(items, 0, group.reads[0]), address_of(items, 1, group.reads[1]),
-                       address_of(items, 2, {group.anchors[0]})},
-         .bytes = bytes});
+         .addresses = {address_of(nodes, 0, group.reads[0]), address_of(nodes, 1, group.reads[1]),
+                       address_of(nodes, 2, {group.roots[0]})},
+         .bytes = nodes[first.inputs[0]].bytes() + nodes[first.inputs[1]].bytes() + first.bytes()});
   }
   return step;
 }
 
-void find_last_reads(std::vector<Step>& steps, ItemSet read_later) {
-  for (Step& step : std::views::reverse(steps)) {
-    if (read_later.contains(step.base)) step.base = kNoItem;
-    std::ranges::copy_if(step.reads, std::back_inserter(step.last_reads),
-                         [&](ItemId read) { return read_later.insert(read).second; });
+/// Each alias is committed as soon as its memory is there, which frees what it was made from.
+void place_aliases(const std::vector<Alias>& aliases, std::vector<Step>& steps) {
+  if (aliases.empty()) return;
+  if (steps.empty()) steps.emplace_back();
+  std::unordered_map<NodeId, std::size_t> writers;
+  for (std::size_t number = 0; number < steps.size(); ++number) {
+    for (const Step::Output& output : steps[number].outputs) writers[output.node] = number;
   }
+  for (const Alias& alias : aliases) steps[writers[alias.access.node]].aliases.push_back(alias);
+}
+
+void find_releases(std::vector<Step>& steps, NodeSet read_later) {
+  for (Step& step : std::views::reverse(steps)) {
+    if (read_later.contains(step.base)) step.base = kNoNode;
+    for (const Step::Output& output : step.outputs) {
+      if (step.call && !read_later.contains(output.node)) step.releases.push_back(output.node);
+    }
+    std::ranges::copy_if(step.reads, std::back_inserter(step.releases),
+                         [&](NodeId read) { return read_later.insert(read).second; });
+  }
+}
+
+void add_bindings(const PlanGraph& nodes, const NodeSet& read, Plan& plan) {
+  const auto binding = [&](NodeId id) { return Plan::Binding{id, nodes[id].origin}; };
+  for (NodeId id = 0; id < nodes.size(); ++id) {
+    if (nodes[id].kind == Kind::kBuffer && read.contains(id)) plan.buffers.push_back(binding(id));
+  }
+  std::set<NodeId> constants;
+  for (const Step& step : plan.steps) {
+    for (const Step::Output& output : step.outputs) plan.nodes.push_back(binding(output.node));
+    for (const Alias& alias : step.aliases) plan.nodes.push_back(binding(alias.view));
+    if (step.kind == Kind::kPrimitive) plan.nodes.push_back(binding(step.call->node));
+    for (const BoundLaunch& launch : step.launches) {
+      for (const BoundLaunch::Value& value : launch.values) constants.insert(value.node);
+    }
+  }
+  for (const NodeId id : constants) plan.constants.push_back(binding(id));
 }
 
 }  // namespace
 
-Plan make_plan(const Request& request, const PlanOptions& options) {
-  Items items(request, options.fuse);
-  Grouping grouping = group_anchors(items, options);
-  Plan plan{.slots = items.size(), .aliases = std::move(grouping.aliases)};
-  ItemSet wanted;
-  for (const Plan::Alias& alias : plan.aliases) wanted.insert(alias.access.item);
-  ItemSet read_later = wanted;
-  for (Group& group : std::views::reverse(grouping.groups)) {
-    Step step = make_step(items, group, read_later);
+Plan make_plan(std::vector<PlanNode> copies) {
+  const bool fuse = runtime::settings().fuse;
+  Plan plan;
+  PlanGraph nodes(lower(std::move(copies), plan.own_nodes), fuse);
+  plan.slots = nodes.size();
+  auto [groups, aliases] = group_roots(nodes, fuse);
+  NodeSet wanted;
+  for (const Alias& alias : aliases) wanted.insert(alias.access.node);
+  NodeSet read_later = wanted;
+  for (Group& group : std::views::reverse(groups)) {
+    Step step = make_step(nodes, group, read_later);
     if (step.outputs.empty()) continue;
     read_later.insert(step.reads.begin(), step.reads.end());
     plan.steps.push_back(std::move(step));
   }
   std::ranges::reverse(plan.steps);
-  if (options.fuse) join_in_strips(items, plan.aliases, options.threads, plan.steps);
-  find_last_reads(plan.steps, std::move(wanted));
-  for (ItemId id = 0; id < items.size(); ++id) {
-    if (items[id].kind == graph::Kind::kBuffer && read_later.contains(id))
-      plan.inputs.push_back({id, items[id].place});
-  }
+  if (fuse) join_in_strips(nodes, aliases, runtime::thread_count(), plan.steps);
+  place_aliases(aliases, plan.steps);
+  find_releases(plan.steps, std::move(wanted));
+  add_bindings(nodes, read_later, plan);
   return plan;
 }
 

@@ -1,37 +1,36 @@
 #pragma once
 
 // A plan is all that evaluating one pending graph takes, worked out in advance. Running it only
-// fills in addresses and scalar values. It has a slot for each item's memory.
+// fills in addresses and scalar values. It has a slot for each node's memory.
 
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "fusion/draft.hpp"
+#include "fusion/fused_kernel.hpp"
 
 namespace frit::fusion {
 
-/// A kernel or a library call, with its arguments.
-struct Launch {
-  /// The argument is the address of an item's memory, that many bytes on.
+/// A kernel or a library's matmul, with its arguments.
+struct BoundLaunch {
+  /// The argument is the address of a node's memory, that many bytes on.
   struct Address {
     std::size_t argument;
-    ItemId item;
+    NodeId node;
     std::int64_t offset;
   };
   /// The argument is a part of the value of a constant.
   struct Value {
     std::size_t argument;
-    ItemId item;
+    NodeId node;
     std::size_t part;
   };
 
   /// Null for a library call.
-  std::shared_ptr<const Kernel> kernel{};
+  std::shared_ptr<const CachedKernel> kernel{};
   /// For a library call. Its arguments are the addresses of the two operands and the result.
-  std::optional<runtime::Matmul> product{};
+  std::optional<runtime::Matmul> matmul{};
   std::vector<Bits> arguments{};
   std::vector<Address> addresses{};
   std::vector<Value> values{};
@@ -40,10 +39,10 @@ struct Launch {
 };
 
 /// `arguments` are the addresses of the two operands and the result.
-inline void multiply(runtime::Device& device, const runtime::Matmul& product,
+inline void multiply(runtime::Device& device, const runtime::Matmul& matmul,
                      std::span<const Bits> arguments) {
   const auto address = [&](std::size_t i) { return from_bits<std::byte*>(arguments[i]); };
-  device.multiply(product, address(0), address(1), address(2));
+  device.multiply(matmul, address(0), address(1), address(2));
 }
 
 /// How a launch walks the rows of `Strips`.
@@ -72,7 +71,7 @@ struct Strips {
   int parts = 1;
   /// One for each launch.
   std::vector<Cut> cuts{};
-  std::vector<ItemId> scratch_items{};
+  std::vector<NodeId> scratch_nodes{};
   std::int64_t scratch_bytes = 0;
   /// The part of the launches' `bytes` that stays in scratch memory.
   std::int64_t spared_bytes = 0;
@@ -81,67 +80,77 @@ struct Strips {
   std::int64_t count() const { return runs * parts; }
 };
 
-struct Step {
-  struct Output {
-    ItemId item;
-    std::int64_t bytes;
-    /// False for a copy that only this plan uses.
-    bool commits;
-  };
-  /// Contiguous elements, for a transfer or a routine.
-  struct Source {
+/// A view that was asked for, and that shares another node's memory.
+struct Alias {
+  NodeId view;
+  Access access;
+};
+
+/// The call of a primitive, or a transfer.
+struct Call {
+  struct Input {
     runtime::Device* device;
-    ItemId item;
-    /// In bytes.
-    std::int64_t offset, bytes;
+    graph::TensorType type;
+    Access access;
   };
 
-  /// That of its first output.
+  NodeId node = kNoNode;
+  bool commits = false;
+  std::vector<Input> inputs{};
+  std::optional<runtime::Implementation> implementation{};
+};
+
+struct Step {
+  struct Output {
+    NodeId node;
+    std::int64_t bytes;
+    /// False for a result that only this plan uses.
+    bool commits;
+  };
+
+  /// That of its first root.
   graph::Kind kind = graph::Kind::kMap;
   /// Where its outputs are.
   runtime::Device* device = nullptr;
   std::vector<Output> outputs{};
-  std::vector<Launch> launches{};
-  std::vector<Source> sources{};
-  /// For an update, an item that only the first launch still reads, to copy it. If nothing else
+  std::vector<BoundLaunch> launches{};
+  /// It follows the launches, which write the initial values of a primitive's outputs.
+  std::optional<Call> call{};
+  /// For an update, a node that only the first launch still reads, to copy it. If nothing else
   /// can see its memory by then, the output takes that, and the launch is left out.
-  ItemId base = kNoItem;
+  NodeId base = kNoNode;
   /// Unless it is null, the launches run together.
   std::shared_ptr<const Strips> strips{};
-  /// The items that it reads, each once, and those of them that no later step needs.
-  std::vector<ItemId> reads{}, last_reads{};
+  /// The nodes that it reads, each once.
+  std::vector<NodeId> reads{};
+  /// Once it has run, these views get their memory, and no later step needs these slots.
+  std::vector<Alias> aliases{};
+  std::vector<NodeId> releases{};
 };
 
 struct Plan {
-  /// An item that is in memory from the start, and the place of its node in the walk.
-  struct Input {
-    ItemId item;
-    std::int32_t place;
-  };
-  /// A view that was asked for, and that is given the memory of another item after the last step.
-  struct Alias {
-    ItemId view;
-    Access access;
+  /// What a slot takes from the graph before the plan runs.
+  struct Binding {
+    NodeId slot;
+    Origin origin;
   };
 
-  ItemId slots = 0;
-  std::vector<Input> inputs{};
+  NodeId slots = 0;
+  /// The slots that take a buffer, those that take a constant's value, and those that take the
+  /// node itself, to commit it or to read what the plan key leaves out.
+  std::vector<Binding> buffers{}, constants{}, nodes{};
   std::vector<Step> steps{};
-  std::vector<Alias> aliases{};
+  /// The nodes of decompositions.
+  std::vector<Ref<graph::Node>> own_nodes{};
 };
 
-struct PlanOptions {
-  bool fuse = true;
-  bool libraries = true;
-  int threads = 1;
-};
+/// Plans for the current settings, from the nodes of `copy_graph`. Its kernels are not `prepared`.
+Plan make_plan(std::vector<PlanNode> copies);
 
-Plan make_plan(const Request& request, const PlanOptions& options);
-
-/// Merges the draft's axes, and splits it into the kernel's structure and this launch's arguments.
-Launch bind_launch(const Items& items, const Draft& draft);
+/// Merges the kernel's axes, and splits it into the kernel's structure and this launch's arguments.
+BoundLaunch bind_launch(const PlanGraph& nodes, const FusedKernel& kernel);
 
 /// An argument that points to where the access begins.
-Launch::Address address_of(const Items& items, std::size_t argument, const Access& access);
+BoundLaunch::Address address_of(const PlanGraph& nodes, std::size_t argument, const Access& access);
 
 }  // namespace frit::fusion

@@ -13,10 +13,10 @@ constexpr std::int64_t kPlenty = std::int64_t{1} << 61;
 bool is_never_redone(Kind kind) { return kind == Kind::kReduce || stands_alone(kind); }
 
 /// Whether a handle on it may have it stored. One on any other view counts for what that looks at.
-bool is_own_work(const Request& request, const Visit& visit) {
+bool is_own_work(const Visit& visit) {
   return is_pointwise(visit.kind) ||
          (visit.kind == Kind::kView &&
-          is_lone_element(*visit.node, *request.walk[visit.inputs[0]].node));
+          is_lone_element(visit.node->shape, visit.node->inputs()[0]->size));
 }
 
 /// Finds the pending nodes that something outside the walk refers to. Returns whether there are
@@ -29,16 +29,16 @@ bool find_outside_references(Request& request) {
     if (visit.kind == Kind::kBuffer) continue;
     const bool whole = is_never_redone(visit.kind);
     demand.wanted = demand.store ? visit.node->size : std::min(demand.wanted, visit.node->size);
-    for (const std::int32_t input : visit.operands()) {
-      const bool is_looked_up = visit.kind == Kind::kGather && input == visit.inputs[0];
+    for (const std::int32_t input : visit.inputs()) {
+      const bool is_looked_up = visit.kind == Kind::kGather && input == visit.input(0);
       std::int64_t& wanted = request.demand(input).wanted;
       wanted = std::min(wanted + (whole || is_looked_up ? kPlenty : demand.wanted), kPlenty);
     }
     if (demand.store) continue;
     demand.outlives = visit.node->references() > visit.uses;
     demand.has_handle |= visit.node->handles.load(std::memory_order_relaxed) > 0;
-    if (visit.kind == Kind::kView && !is_own_work(request, visit))
-      request.demand(visit.inputs[0]).has_handle |= demand.has_handle;
+    if (visit.kind == Kind::kView && !is_own_work(visit))
+      request.demand(visit.input(0)).has_handle |= demand.has_handle;
     found |= demand.outlives;
   }
   return found;
@@ -61,9 +61,9 @@ void store_held_results(Request& request) {
     Demand& demand = request.demand(index);
     if (is_pointwise(visit.kind) || visit.kind == Kind::kView) {
       demand.redone = node.elements_computed > 0;
-      for (const std::int32_t input : visit.operands()) inherit(demand, request.demand(input));
+      for (const std::int32_t input : visit.inputs()) inherit(demand, request.demand(input));
     }
-    const bool is_held_work = demand.has_handle && is_own_work(request, visit);
+    const bool is_held_work = demand.has_handle && is_own_work(visit);
     if (is_held_work) {
       // Reading a few elements at a time redoes nothing until they add up to the whole.
       if (node.elements_computed > 0)
@@ -88,7 +88,7 @@ void store_what_pending_nodes_need(Request& request) {
     Demand& demand = request.demand(index);
     demand.store |= demand.outlives && is_never_redone(visit.kind);
     if (demand.store || !demand.outlives) continue;
-    for (const std::int32_t input : visit.operands()) request.demand(input).outlives = true;
+    for (const std::int32_t input : visit.inputs()) request.demand(input).outlives = true;
   }
 }
 

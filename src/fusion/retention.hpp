@@ -39,9 +39,9 @@ struct Request {
 };
 
 /// Whether a view is one element of a large base. It is stored by itself, so the base can be freed.
-inline bool is_lone_element(const graph::Node& view, const graph::Node& base) {
+inline bool is_lone_element(const Shape& view, std::int64_t base_size) {
   constexpr std::int64_t kLeastLargeBase = 8192;
-  return view.shape.empty() && base.size >= kLeastLargeBase;
+  return view.empty() && base_size >= kLeastLargeBase;
 }
 
 /// Walks the graph under the roots, and asks to store them and these:

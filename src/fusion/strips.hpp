@@ -1,6 +1,6 @@
 #pragma once
 
-// Joins a matrix product and the steps after it, where they can go through their rows together.
+// Joins a matmul and the steps after it, where they can go through their rows together.
 
 #include <span>
 #include <vector>
@@ -9,12 +9,12 @@
 
 namespace frit::fusion {
 
-/// `steps` have their `reads`, and as yet no `last_reads`. `wanted` must reach memory in any case.
-void join_in_strips(const Items& items, const std::vector<Plan::Alias>& wanted, int threads,
+/// `steps` have their `reads`, and as yet no `releases`. `wanted` must reach memory in any case.
+void join_in_strips(const PlanGraph& nodes, const std::vector<Alias>& wanted, int threads,
                     std::vector<Step>& steps);
 
-/// `arguments` are those of the step's launches, end to end. An address in an item that stays in
-/// scratch memory is an offset from the item's start.
+/// `arguments` are those of the step's launches, end to end. An address in a node that stays in
+/// scratch memory is an offset from the node's start.
 void run_in_strips(const Step& step, std::span<const Bits> arguments);
 
 }  // namespace frit::fusion

@@ -20,4 +20,7 @@ class Formula {
   ~Formula() = default;
 };
 
+/// Converts its one operand to the result's dtype.
+const Formula& conversion();
+
 }  // namespace frit::graph

@@ -11,12 +11,11 @@ namespace frit::graph {
 namespace {
 
 Ref<Node> make_empty(runtime::Device& device, DType dtype, const Shape& shape) {
-  alignas(64) static const std::byte kNothing{};
-  return make_buffer(device, dtype, shape, {Ref<runtime::Buffer>::make(&kNothing, 0, nullptr)});
+  return make_buffer(device, dtype, shape, Storage::none());
 }
 
 Ref<Node> make_pending(Kind kind, runtime::Device& device, DType dtype, const Shape& shape,
-                       Inputs&& inputs = {}) {
+                       Nodes&& inputs = {}) {
   if (element_count(shape) == 0) return make_empty(device, dtype, shape);
   Ref<Node> node = Ref<Node>::make(kind, device, dtype, shape, std::move(inputs));
   if (is_kernel_value(*node)) KernelTrace::for_value().adopt(*node);
@@ -25,7 +24,7 @@ Ref<Node> make_pending(Kind kind, runtime::Device& device, DType dtype, const Sh
 
 Ref<Node> make_pending_view(Node& input, const Shape& shape, const Layout& layout) {
   Ref<Node> node = make_pending(Kind::kView, input.device, input.dtype, shape, {Ref(&input)});
-  node->layout = std::make_unique<Layout>(layout);
+  node->layout = std::make_shared<Layout>(layout);
   return node;
 }
 
@@ -43,6 +42,11 @@ Ref<Node> apart_from(const Node& base, Node& source) {
 
 }  // namespace
 
+Storage Storage::none() {
+  alignas(64) static const std::byte kNothing{};
+  return {Ref<runtime::Buffer>::make(&kNothing, 0, nullptr)};
+}
+
 Storage Storage::of(Ref<runtime::Buffer> buffer, const Shape& shape, const Layout& layout) {
   Storage storage{std::move(buffer), layout.offset};
   if (!is_contiguous(shape, layout)) storage.strides = std::make_unique<Strides>(layout.strides);
@@ -59,7 +63,7 @@ std::mutex& graph_mutex() {
 }
 
 Node::Node(Kind kind, runtime::Device& home, DType element_type, const Shape& extents,
-           Inputs&& inputs)
+           Nodes&& inputs)
     : device(home),
       dtype(element_type),
       shape(extents),
@@ -67,9 +71,7 @@ Node::Node(Kind kind, runtime::Device& home, DType element_type, const Shape& ex
       kind_(kind),
       inputs_(std::move(inputs)) {
   std::uint64_t highest = 0;
-  for (const Ref<Node>& input : inputs_) {
-    if (input) highest = std::max(highest, input->tracer);
-  }
+  for (const Ref<Node>& input : inputs_) highest = std::max(highest, input->tracer);
   tracer = highest;
 }
 
@@ -82,11 +84,11 @@ void* Node::operator new(std::size_t) { return Recycler<Node>::allocate(); }
 void Node::operator delete(void* memory) { Recycler<Node>::free(memory); }
 
 void Node::commit(Storage storage) {
-  Inputs released;  // Outlives the lock: releasing foreign memory runs its owner's code.
+  Nodes released;  // Outlives the lock: releasing foreign memory runs its owner's code.
   const std::lock_guard lock(graph_mutex());
   if (is_computed()) return;
   storage_ = std::move(storage);
-  released = std::move(inputs_);
+  released.swap(inputs_);
   kind_.store(Kind::kBuffer, std::memory_order_release);
 }
 
@@ -122,11 +124,15 @@ Ref<Node> make_tracer(runtime::Device& device, DType dtype, const Shape& shape,
   return node;
 }
 
-Ref<Node> make_map(const Formula& formula, DType dtype, const Shape& shape, Inputs&& inputs) {
+Ref<Node> make_map(const Formula& formula, DType dtype, const Shape& shape, Nodes&& inputs) {
   runtime::Device& device = inputs[0]->device;
   Ref<Node> node = make_pending(Kind::kMap, device, dtype, shape, std::move(inputs));
   node->formula = &formula;
   return node;
+}
+
+Ref<Node> make_conversion(Node& input, DType dtype) {
+  return make_map(conversion(), dtype, input.shape, {Ref(&input)});
 }
 
 Ref<Node> make_view(Node& input, const Shape& shape, const Layout& layout) {
@@ -153,9 +159,11 @@ Ref<Node> make_reduce(Node& input, ir::Op combine, AxisSet axes, const Shape& sh
   return node;
 }
 
-Ref<Node> make_matmul(Node& a, Node& b, const Shape& shape) {
+Ref<Node> make_matmul(Node& a, Node& b, const Shape& shape, DType precision) {
   if (a.shape.back() == 0) return make_constant(a.device, a.dtype, shape, 0);
-  return make_pending(Kind::kMatmul, a.device, a.dtype, shape, {Ref(&a), Ref(&b)});
+  Ref<Node> node = make_pending(Kind::kMatmul, a.device, a.dtype, shape, {Ref(&a), Ref(&b)});
+  node->precision = precision;
+  return node;
 }
 
 Ref<Node> make_gather(Node& source, Node& index, std::size_t axis) {
@@ -174,7 +182,7 @@ Ref<Node> make_overwrite(Node& base, Node& source, const Layout& layout) {
   if (source.size == base.size) return make_first_part(base.shape, source, layout);
   Ref<Node> node = make_pending(Kind::kOverwrite, base.device, base.dtype, base.shape,
                                 {apart_from(base, source), Ref(&base)});
-  node->layout = std::make_unique<Layout>(layout);
+  node->layout = std::make_shared<Layout>(layout);
   node->may_read_base = shares_buffer(base);
   return node;
 }
@@ -184,7 +192,7 @@ Ref<Node> make_first_part(const Shape& whole, Node& source, const Layout& layout
     return make_view(source, whole, contiguous_layout(whole));
   Ref<Node> node =
       make_pending(Kind::kOverwrite, source.device, source.dtype, whole, {Ref(&source)});
-  node->layout = std::make_unique<Layout>(layout);
+  node->layout = std::make_shared<Layout>(layout);
   return node;
 }
 
@@ -208,11 +216,17 @@ Ref<Node> make_scan(Node& input, std::size_t axis, const Formula& formula) {
   return node;
 }
 
-Ref<Node> make_call(Ref<const Routine> routine, DType dtype, const Shape& shape, Inputs inputs) {
-  runtime::Device& device = inputs[0]->device;
-  Ref<Node> node = make_pending(Kind::kCall, device, dtype, shape, std::move(inputs));
-  node->routine = std::move(routine);
-  return node;
+Nodes make_primitive(const Primitive& primitive, runtime::Device& device, Nodes operands,
+                     std::span<const TensorType> outputs) {
+  for (const auto& [dtype, shape] : outputs)
+    operands.push_back(Ref<Node>::make(Kind::kDestination, device, dtype, shape, Nodes()));
+  const Ref<Node> call = make_pending(Kind::kPrimitive, device, bool_, {}, std::move(operands));
+  call->primitive = Ref(&primitive);
+  call->outputs = static_cast<std::uint32_t>(outputs.size());
+  Nodes results;
+  for (const Ref<Node>& each : call->destinations())
+    results.push_back(make_pending(Kind::kOutput, device, each->dtype, each->shape, {each, call}));
+  return results;
 }
 
 Ref<Node> make_transfer(Node& input, runtime::Device& device) {

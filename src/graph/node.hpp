@@ -3,7 +3,6 @@
 // The graph of pending work. A node's value never changes. Its one change of state is from pending
 // to computed, when it takes a buffer and lets go of its inputs.
 
-#include <array>
 #include <atomic>
 #include <bit>
 #include <cstdint>
@@ -15,7 +14,7 @@
 #include "base/ref.hpp"
 #include "base/shape.hpp"
 #include "graph/formula.hpp"
-#include "graph/routine.hpp"
+#include "graph/primitive.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/device.hpp"
 
@@ -26,24 +25,31 @@ enum class Kind : std::uint8_t {
   kConstant,  ///< Every element is `value`.
   kIota,      ///< Every element is its own row-major position, as int64.
   kTracer,    ///< It has no value. A transform redoes the work on it with another node.
-  kMap,       ///< `formula` on each element of the inputs, which broadcast.
-  kView,      ///< The input's elements at the row-major positions that `layout` maps to.
-  kReduce,    ///< The input, combined by `combine` over `axes`.
-  kMatmul,    ///< Over the inputs' last two axes; the others broadcast.
-  kGather,    ///< The first input's elements that the second names along the one of `axes`.
+  /// An output of a primitive, before that has run. It is computed when the primitive is.
+  kDestination,
+  kMap,     ///< `formula` on each element of the inputs, which broadcast.
+  kView,    ///< The input's elements at the row-major positions that `layout` maps to.
+  kReduce,  ///< The input, combined by `combine` over `axes`.
+  kGather,  ///< The first input's elements that the second names along the one of `axes`.
+  kMatmul,  ///< Over the inputs' last two axes; the others broadcast.
   /// The second input, with the first at the positions that `layout` maps to. Without a second, the
   /// other elements are unspecified.
   kOverwrite,
   /// The third input, with the first at the places that the second names along the one of `axes`.
   /// A `formula` combines each with what is there. They go in order, unless `distinct`.
   kScatter,
-  kScan,      ///< Along the one of `axes`, `formula` on the result before and the input's element.
-  kCall,      ///< What `routine` makes of the inputs.
+  kScan,  ///< Along the one of `axes`, `formula` on the result before and the input's element.
+  /// A call of `primitive`. Its inputs are the operands, and then a destination for each of its
+  /// `outputs`. It has no value of its own.
+  kPrimitive,
+  /// The first input, a destination, once the second, its primitive, has run. So references only
+  /// point down the graph, and an output that nothing wants is freed when the call ends.
+  kOutput,
   kTransfer,  ///< The input, which is on another device. All other kinds are on their inputs'.
 };
 
-/// Whether the kind has a step of its own in a plan, which no kernel can take on.
-constexpr bool stands_alone(Kind kind) { return kind == Kind::kMatmul || kind >= Kind::kOverwrite; }
+/// Whether the kind is never a part of a fused kernel.
+constexpr bool stands_alone(Kind kind) { return kind >= Kind::kMatmul; }
 
 /// Whether each element is worked out by itself, wherever a kernel needs it.
 constexpr bool is_pointwise(Kind kind) { return kind == Kind::kMap || kind == Kind::kGather; }
@@ -59,6 +65,8 @@ struct Storage {
   /// Null for contiguous row-major elements.
   std::unique_ptr<const Strides> strides{};
 
+  /// For a node without a value or without elements.
+  static Storage none();
   static Storage of(Ref<runtime::Buffer> buffer, const Shape& shape, const Layout& layout);
   Layout layout(const Shape& shape) const;
 };
@@ -67,10 +75,31 @@ struct Storage {
 /// run.
 std::mutex& graph_mutex();
 
-class Node final : public Counted {
+/// All that the planner may know of a pending node, besides its kind, its type and its inputs. The
+/// plan key holds every field: `write_key` does not compile until it has a new one.
+struct Attributes {
+  const Formula* formula = nullptr;
+  std::shared_ptr<const Layout> layout{};
+  Ref<const Primitive> primitive{};
+  AxisSet axes = 0;
+  std::uint32_t outputs = 0;
+  ir::Op combine = ir::Op::kAdd;
+  /// For a float32 matmul that was asked for in half precision, that dtype. Its operands and its
+  /// result may be rounded to it.
+  DType precision = float32;
+  bool distinct = false;
+  /// For an update: its other inputs may read its base's buffer through nodes of their own.
+  bool may_read_base = false;
+
+  /// The one of `axes`.
+  std::size_t axis() const { return static_cast<std::size_t>(std::countr_zero(axes)); }
+};
+
+/// Its attributes are set before anyone else sees it.
+class Node final : public Counted, public Attributes {
  public:
   /// Use the `make_` functions below.
-  Node(Kind kind, runtime::Device& home, DType element_type, const Shape& extents, Inputs&& inputs);
+  Node(Kind kind, runtime::Device& home, DType element_type, const Shape& extents, Nodes&& inputs);
   Node(runtime::Device& home, DType element_type, const Shape& extents, Storage storage);
 
   static void* operator new(std::size_t size);
@@ -80,17 +109,17 @@ class Node final : public Counted {
   bool is_computed() const { return kind() == Kind::kBuffer; }
   std::int64_t bytes() const { return size * static_cast<std::int64_t>(size_of(dtype)); }
 
-  /// The one of `axes`.
-  std::size_t axis() const { return static_cast<std::size_t>(std::countr_zero(axes)); }
-
   /// Only for a computed node, as is the next.
   const Storage& storage() const { return storage_; }
   /// The address, on its device, of the element whose indices are all zero.
   std::byte* data() const {
     return storage_.buffer->data() + storage_.offset * static_cast<std::int64_t>(size_of(dtype));
   }
-  /// Null past the last one. Only while `graph_mutex` is held.
-  const Inputs& inputs() const { return inputs_; }
+  /// Only while `graph_mutex` is held.
+  const Nodes& inputs() const { return inputs_; }
+  /// For a primitive: its inputs without the destinations, and those.
+  std::span<const Ref<Node>> operands() const { return {inputs_.begin(), inputs_.end() - outputs}; }
+  std::span<const Ref<Node>> destinations() const { return {inputs_.end() - outputs, outputs}; }
   /// Makes the node computed, unless another thread just has.
   void commit(Storage storage);
 
@@ -104,25 +133,18 @@ class Node final : public Counted {
   const Shape shape;
   const std::int64_t size;
 
-  // What the kinds need. They are set before anyone else sees the node.
-  const Formula* formula = nullptr;
   /// Of a constant, or of a map that stands for a plain number (see
-  /// ops/elementwise/plain_numbers.hpp).
+  /// ops/elementwise/plain_numbers.hpp). Plans take it when they run, and so do not depend on it.
   Parts value{};
-  AxisSet axes = 0;
-  ir::Op combine = ir::Op::kAdd;
-  bool distinct = false;
-  /// For an update: its other inputs may read its base's buffer through nodes of their own.
-  bool may_read_base = false;
-  std::unique_ptr<const Layout> layout;
-  Ref<const Routine> routine;
   /// The highest serial of the tracers under it, or 0. With one, it is never evaluated.
   std::uint64_t tracer = 0;
   /// For a kernel's value: whether it takes the dtype of what it meets, as a plain number does.
   bool is_weak = false;
 
   // Bookkeeping, which has no bearing on the value.
-  /// How many of the references are tensors, and how many are records of history.
+  /// Whether it was asked for as a view, and `storage_for_view` has made it a copy.
+  bool is_copied_view = false;
+  /// How many of the references are tensors, and how many are saved by autograd nodes.
   std::atomic<std::int32_t> handles = 0;
   std::atomic<std::int32_t> saves = 0;
   /// How much has been built under this node since the laziness limit last looked at it.
@@ -131,8 +153,6 @@ class Node final : public Counted {
   std::int64_t largest_read = 0;
   /// The same, but where a computed slice counts as the whole buffer that it keeps alive.
   std::int64_t largest_kept = 0;
-  /// Whether it was asked for as a view, and `storage_for_view` has made it a copy.
-  bool is_copied_view = false;
   /// Its place among the nodes that the laziness limit watches, or -1.
   std::atomic<std::int32_t> watch_index = -1;
   /// How many of its elements kernels have computed without storing them. It is guarded by
@@ -144,7 +164,7 @@ class Node final : public Counted {
 
  private:
   std::atomic<Kind> kind_;
-  Inputs inputs_;
+  Nodes inputs_;
   Storage storage_;
 };
 
@@ -154,18 +174,19 @@ Storage storage_for_view(runtime::Device& device, DType dtype, const Shape& shap
                          const Ref<runtime::Buffer>& buffer, const Layout& layout);
 
 // The callers have checked shapes, dtypes and devices. A result without elements is computed from
-// the start, and no pending node has an input without elements.
+// the start, and only a primitive has inputs without elements.
 
 Ref<Node> make_buffer(runtime::Device& device, DType dtype, const Shape& shape, Storage storage);
 Ref<Node> make_constant(runtime::Device& device, DType dtype, const Shape& shape, Scalar value);
 Ref<Node> make_iota(runtime::Device& device, const Shape& shape);
 Ref<Node> make_tracer(runtime::Device& device, DType dtype, const Shape& shape,
                       std::uint64_t serial);
-Ref<Node> make_map(const Formula& formula, DType dtype, const Shape& shape, Inputs&& inputs);
+Ref<Node> make_map(const Formula& formula, DType dtype, const Shape& shape, Nodes&& inputs);
+Ref<Node> make_conversion(Node& input, DType dtype);
 Ref<Node> make_view(Node& input, const Shape& shape, const Layout& layout);
 /// `shape` is the input's with the axes dropped or set to 1. They hold at least one element.
 Ref<Node> make_reduce(Node& input, ir::Op combine, AxisSet axes, const Shape& shape);
-Ref<Node> make_matmul(Node& a, Node& b, const Shape& shape);
+Ref<Node> make_matmul(Node& a, Node& b, const Shape& shape, DType precision = float32);
 /// Both have one rank, and broadcast along the other axes. The index is int64 and in range.
 Ref<Node> make_gather(Node& source, Node& index, std::size_t axis);
 Ref<Node> make_overwrite(Node& base, Node& source, const Layout& layout);
@@ -176,7 +197,9 @@ Ref<Node> make_first_part(const Shape& whole, Node& source, const Layout& layout
 Ref<Node> make_scatter(Node& base, Node& index, Node& source, std::size_t axis,
                        const Formula* formula, bool distinct);
 Ref<Node> make_scan(Node& input, std::size_t axis, const Formula& formula);
-Ref<Node> make_call(Ref<const Routine> routine, DType dtype, const Shape& shape, Inputs inputs);
+/// Returns the outputs.
+Nodes make_primitive(const Primitive& primitive, runtime::Device& device, Nodes operands,
+                     std::span<const TensorType> outputs);
 Ref<Node> make_transfer(Node& input, runtime::Device& device);
 
 }  // namespace frit::graph

@@ -11,34 +11,30 @@ bool Walk::contains(const Node& node) const {
 
 std::int32_t Walk::add(Node& root) {
   // Field by field: copying a whole visit would wait for the small writes that have just made it.
-  const auto append = [](std::vector<Visit>& list, Node& node, Kind kind) -> Visit& {
-    Visit& added = list.emplace_back();
-    added.node = &node;
-    added.kind = kind;
-    return added;
+  const auto finish = [&](Node& node, std::int32_t uses) {
+    node.walk_index = size();
+    Visit& visit = visits_.emplace_back();
+    visit.node = &node;
+    visit.kind = node.kind();
+    visit.uses = uses;
   };
+  if (contains(root)) return root.walk_index;
   stack_.clear();
-  if (!contains(root)) append(stack_, root, root.kind());
-  while (!stack_.empty()) {
-    Visit& visit = stack_.back();
-    Node* input = visit.arity < kMaxInputs ? visit.node->inputs()[visit.arity].get() : nullptr;
-    if (input == nullptr) {
-      visit.node->walk_index = size();
-      Visit& done = append(visits_, *visit.node, visit.kind);
-      for (; done.arity < visit.arity; ++done.arity)
-        done.inputs[done.arity] = visit.inputs[done.arity];
+  for (std::pair<Node*, std::size_t> at{&root, 0};;) {
+    auto& [node, next] = at;
+    if (next == node->inputs().size()) {
+      finish(*node, stack_.empty() ? 0 : 1);
+      if (stack_.empty()) return root.walk_index;
+      at = stack_.back();
       stack_.pop_back();
-    } else if (contains(*input)) {
-      visit.inputs[visit.arity++] = input->walk_index;
-      ++visits_[static_cast<std::size_t>(input->walk_index)].uses;
-    } else if (!input->inputs()[0]) {
-      input->walk_index = visit.inputs[visit.arity++] = size();
-      append(visits_, *input, input->kind()).uses = 1;
+    } else if (Node& input = *node->inputs()[next++]; contains(input)) {
+      ++visits_[static_cast<std::size_t>(input.walk_index)].uses;
+    } else if (input.inputs().empty()) {
+      finish(input, 1);
     } else {
-      append(stack_, *input, input->kind());
+      stack_.push_back(std::exchange(at, {&input, 0}));
     }
   }
-  return root.walk_index;
 }
 
 std::int64_t bytes_kept_alive(const Node& node) {

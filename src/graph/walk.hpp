@@ -1,8 +1,7 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <span>
+#include <ranges>
 #include <vector>
 
 #include "graph/node.hpp"
@@ -13,13 +12,15 @@ namespace frit::graph {
 struct Visit {
   Node* node = nullptr;
   Kind kind = Kind::kBuffer;
-  std::uint8_t arity = 0;
-  /// Its inputs' places in the walk.
-  std::array<std::int32_t, kMaxInputs> inputs{};
   /// The edges that lead to it from within the walk.
   std::int32_t uses = 0;
 
-  std::span<const std::int32_t> operands() const { return {inputs.data(), arity}; }
+  /// Its inputs' places in the walk.
+  std::int32_t input(std::size_t number) const { return node->inputs()[number]->walk_index; }
+  auto inputs() const { return node->inputs() | std::views::transform(place_of); }
+
+ private:
+  static std::int32_t place_of(const Ref<Node>& each) { return each->walk_index; }
 };
 
 /// The pending nodes that some roots need and the computed nodes that those read, inputs first. The
@@ -42,7 +43,8 @@ class Walk {
   bool contains(const Node& node) const;
 
   std::vector<Visit> visits_;
-  std::vector<Visit> stack_;
+  /// Unfinished nodes, each with the number of its next input.
+  std::vector<std::pair<Node*, std::size_t>> stack_;
 };
 
 /// The bytes that dropping this computed node would free, or that it stands for in a shared buffer.

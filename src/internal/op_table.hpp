@@ -12,6 +12,8 @@
 #pragma GCC visibility push(default)
 namespace frit::internal {
 
+inline constexpr std::size_t kMaxArity = 3;
+
 /// An entry of the op table.
 class ElementwiseOp {
  public:

@@ -1,10 +1,12 @@
 #include "frit/kernel/custom_op.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "frit/evaluation.hpp"
 #include "frit/kernel/threads.hpp"
-#include "kernel/deferred.hpp"
+#include "internal/mutation.hpp"
+#include "kernel/operands.hpp"
 #include "kernel/trace.hpp"
 #include "runtime/cache.hpp"
 #include "runtime/fork.hpp"
@@ -86,6 +88,7 @@ runtime::SourceKernel describe(const CustomOpDefinition& op, const NativeSource&
 std::shared_ptr<runtime::Executable> find_executable(const runtime::SourceKernel& source,
                                                      runtime::Device& device) {
   static auto* const cache = new runtime::Cache<runtime::Executable>(kSourceCacheWords);
+  const runtime::HoldOffForks while_it_is_built;
   Key key{device.serial, to_bits(source.workgroup)};
   kernel::append(key, source.header);
   kernel::append(key, source.body);
@@ -96,50 +99,77 @@ std::shared_ptr<runtime::Executable> find_executable(const runtime::SourceKernel
   return cache->get(key, [&] { return device.prepare(source); });
 }
 
-void run_on_gpu(const CustomOpDefinition& op, const NativeSource& source, const Tensors& inputs,
-                const Tensors& outputs, std::int64_t threads) {
-  const runtime::HoldOffForks while_it_is_built_and_runs;
-  Tensors all = kernel::computed_contiguous(inputs);
-  all.insert(all.end(), outputs.begin(), outputs.end());
-  std::vector<Bits> arguments{to_bits(threads)};
-  Tensors spare;
-  for (const Tensor& each : all) kernel::append_array(arguments, each, spare);
-  try {
-    const auto executable =
-        find_executable(describe(op, source, all, inputs.size()), node_of(outputs[0]).device);
-    if (threads > 0) executable->launch(arguments);
-  } catch (const DeviceError& error) {
-    fail<DeviceError>("{}: {}", op.name, error.what());
-  }
+/// Gives `work()`, or its `DeviceError` with the op's name in front.
+auto naming(const CustomOpDefinition& op, const auto& work) try {
+  return work();
+} catch (const DeviceError& error) {
+  fail<DeviceError>("{}: {}", op.name, error.what());
 }
 
-Tensors run_natively(const CustomOpDefinition& op, const Tensors& all, std::size_t inputs,
-                     std::int64_t threads) {
-  const auto first_output = all.begin() + static_cast<std::ptrdiff_t>(inputs);
-  Tensors outputs(first_output, all.end());
-  for (Tensor& output : outputs) output = kernel::writable_copy(output);
-  const Tensors given(all.begin(), first_output);
-  eval(given);
-  const std::optional<NativeSource>& source = source_for(op, outputs[0].device().kind());
-  runtime::as_launch(
-      node_of(outputs[0]).device,
-      [&] { return kernel::work_of("custom op " + op.name, given, outputs); },
-      [&] {
-        source ? run_on_gpu(op, *source, given, outputs, threads) : run_on_host(op, given, outputs);
-      });
-  return outputs;
-}
+/// A forward that is native to a device. Its inputs are the op's, and then the initial outputs.
+class NativeCall final : public ops::Primitive {
+ public:
+  /// The executable is null for the host.
+  NativeCall(std::shared_ptr<const CustomOpDefinition> op, const kernel::Launch& launch,
+             std::shared_ptr<runtime::Executable> executable)
+      : Primitive({}, {.is_launch = false,
+                       .takes_device_memory = true,
+                       .takes_strides = executable == nullptr,
+                       .initialized = all_outputs(launch)}),
+        op_(std::move(op)),
+        executable_(std::move(executable)),
+        threads_(element_count(launch.grid.value())),
+        outputs_(kernel::types_of(launch.outputs)) {}
+
+  std::string name() const override { return "custom op " + op_->name; }
+  std::vector<ops::TensorType> output_types(const Tensors&) const override { return outputs_; }
+
+ private:
+  static std::vector<std::size_t> all_outputs(const kernel::Launch& launch) {
+    std::vector<std::size_t> numbers(launch.outputs.size());
+    std::iota(numbers.begin(), numbers.end(), 0);
+    return numbers;
+  }
+
+  void run(const Tensors& inputs, const Tensors& outputs) const override {
+    runtime::as_launch(
+        ops::device_of(outputs[0]), [&] { return kernel::work_of(name(), inputs, outputs); },
+        [&] { executable_ ? run_on_gpu(inputs, outputs) : run_on_host(*op_, inputs, outputs); });
+  }
+
+  void run_on_gpu(const Tensors& inputs, const Tensors& outputs) const {
+    const runtime::HoldOffForks while_it_runs;
+    std::vector<Bits> arguments{to_bits(threads_)};
+    Tensors spare;
+    for (const Tensor& each : inputs) kernel::append_array(arguments, each, spare);
+    for (const Tensor& each : outputs) kernel::append_array(arguments, each, spare);
+    if (threads_ > 0) naming(*op_, [&] { executable_->launch(arguments); });
+  }
+
+  std::shared_ptr<const CustomOpDefinition> op_;
+  std::shared_ptr<runtime::Executable> executable_;
+  std::int64_t threads_;
+  std::vector<ops::TensorType> outputs_;
+};
 
 Tensors forward(const std::shared_ptr<const CustomOpDefinition>& op, const Tensors& inputs,
                 const kernel::Operands& operands) {
   const kernel::Launch launch = kernel::completed(op->name, op->launch(inputs), inputs);
   const Device device = launch.outputs[0].device();
-  if (device.kind() == "cpu" ? op->cpu != nullptr : source_for(*op, device.kind()).has_value()) {
-    Tensors all = inputs;
-    all.insert(all.end(), launch.outputs.begin(), launch.outputs.end());
-    const auto run = [op, count = inputs.size(), threads = element_count(launch.grid.value())](
-                         const Tensors& known) { return run_natively(*op, known, count, threads); };
-    return kernel::run_when_known(op->name, run, all, launch.outputs.size());
+  Tensors all = inputs;
+  for (const Tensor& output : launch.outputs) all.push_back(tensor::detached(output));
+  if (const std::optional<NativeSource>& source = source_for(*op, device.kind())) {
+    const auto build = [&] {
+      return find_executable(describe(*op, *source, all, inputs.size()),
+                             ops::device_of(all.back()));
+    };
+    return Ref<NativeCall>::make(op, launch, naming(*op, build))->apply(all);
+  }
+  if (device.kind() == "cpu" && op->cpu != nullptr) {
+    const Tensors outputs = Ref<NativeCall>::make(op, launch, nullptr)->apply(all);
+    // frit cannot see what else a host function reads, so it must not run later than it has to.
+    if (std::ranges::all_of(outputs, internal::has_value)) eval(outputs);
+    return outputs;
   }
   if (!op->kernel) {
     fail<DeviceError>(

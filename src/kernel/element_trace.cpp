@@ -43,12 +43,12 @@ class Invocation final : public graph::Formula {
   std::string_view name() const override { return name_; }
 
   math::Element trace(std::span<const math::Element> operands, DType result) const override {
-    const auto operand = [&](std::size_t i) {
-      return operands[std::min(i, operands.size() - 1)].re.id();
-    };
-    return {result, lang::Value::of(lang::Tracing::builder().emit(
-                        Op::kInvoke, ir_dtype_of(result), {operand(0), operand(1), operand(2)},
-                        std::bit_cast<Bits>(&program_)))};
+    ir::Builder& builder = lang::Tracing::builder();
+    ir::Id list = operands.back().re.id();
+    for (std::size_t i = operands.size() - 1; i-- > 0;)
+      list = builder.emit(Op::kPair, {operands[i].re.id(), list});
+    return {result, lang::Value::of(builder.emit(Op::kInvoke, ir_dtype_of(result), {list},
+                                                 std::bit_cast<Bits>(&program_)))};
   }
 
  private:
@@ -67,8 +67,7 @@ ElementTrace::ElementTrace(const std::string& name, const FlatFunction& f,
   uses_float64_ = uses_float64(program);
   append(key_, program);
   if (!has_loops_ && has_variables && !is_derivative) trace_function(f, types, scalar_float, true);
-  if (has_loops_ && types.size() <= graph::kMaxInputs && results_.size() == 1)
-    invocation_ = Invocation::of(name, program);
+  if (has_loops_ && results_.size() == 1) invocation_ = Invocation::of(name, program);
 }
 
 std::pair<ir::Program, bool> ElementTrace::trace_function(const FlatFunction& f,
@@ -106,8 +105,8 @@ Tensors ElementTrace::make_nodes(const Tensors& operands, const Shape& shape) co
   runtime::Device& device = node_of(operands[0]).device;
   if (uses_float64_) ops::check_holds(name_, device, float64);
   if (invocation_ != nullptr) {
-    graph::Inputs inputs;
-    for (std::size_t i = 0; i < operands.size(); ++i) inputs[i] = Ref(&node_of(operands[i]));
+    graph::Nodes inputs;
+    for (const Tensor& each : operands) inputs.push_back(Ref(&node_of(each)));
     return {
         tensor::wrap(graph::make_map(*invocation_, result_dtypes_[0], shape, std::move(inputs)))};
   }
@@ -122,10 +121,10 @@ Tensors ElementTrace::make_nodes(const Tensors& operands, const Shape& shape) co
   for (TermId id = operands.size(); id < terms_.size(); ++id) {
     const Term& term = terms_[id];
     if (uses[id] == 0) continue;
-    graph::Inputs inputs;
+    graph::Nodes inputs;
     Shape own;
     for (std::size_t i = 0; i < term.operands.size(); ++i) {
-      inputs[i] = Ref(&node_of(made[term.operands[i]]));
+      inputs.push_back(Ref(&node_of(made[term.operands[i]])));
       own = try_to_broadcast(own, inputs[i]->shape).value();
       if (--uses[term.operands[i]] == 0) made[term.operands[i]] = {};
     }

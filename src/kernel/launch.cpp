@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "frit/kernel/threads.hpp"
-#include "kernel/deferred.hpp"
-#include "kernel/recorded.hpp"
+#include "kernel/traced_kernel.hpp"
 #include "ops/shared.hpp"
 #include "runtime/cache.hpp"
 #include "tensor/devices.hpp"
@@ -13,10 +12,10 @@ namespace frit::kernel {
 
 using detail::Role;
 
-/// A kernel's records, by signature.
-class Variants {
+/// A kernel's traces, by signature.
+class TraceCache {
  public:
-  Variants(std::string own_name, detail::Body body, KernelOptions options)
+  TraceCache(std::string own_name, detail::Body body, KernelOptions options)
       : name(std::move(own_name)), body_(std::move(body)), options_(std::move(options)) {
     const Shape& workgroup = options_.workgroup;
     const auto is_bad = [](std::int64_t extent) { return extent < 1 || extent > kMaxGroupSize; };
@@ -28,15 +27,15 @@ class Variants {
   }
 
   /// For a launch that is complete.
-  std::shared_ptr<Recorded> find(const Launch& launch, const std::vector<Operand>& arguments) {
+  std::shared_ptr<TracedKernel> find(const Launch& launch, const std::vector<Operand>& arguments) {
     const Signature signature = signature_of(launch, arguments);
     Key key{signature.grid_rank};
     for (const auto& [kind, dtype, rank, constant] : signature.parameters) {
       key.push_back(to_bits(kind) | to_bits(dtype) << 8 | rank << 16);
       if (kind == ParameterKind::kConstant) key.push_back(encode(constant, constant.held_as()));
     }
-    return records_.get(
-        key, [&] { return std::make_shared<Recorded>(name, body_, options_, signature); });
+    return by_signature_.get(
+        key, [&] { return std::make_shared<TracedKernel>(name, body_, options_, signature); });
   }
 
   const std::string name;
@@ -96,8 +95,48 @@ class Variants {
 
   detail::Body body_;
   KernelOptions options_;
-  runtime::Cache<Recorded> records_{kCacheWords};
+  runtime::Cache<TracedKernel> by_signature_{kCacheWords};
 };
+
+namespace {
+
+/// Its inputs are the arguments that are tensors, and then the initial values that are needed.
+class KernelCall final : public ops::Primitive {
+ public:
+  /// It keeps no tensor of `operands` or of the launch, since those may have history.
+  KernelCall(std::shared_ptr<TracedKernel> kernel, const Launch& launch, const Operands& operands)
+      : Primitive({}, traits_of(*kernel, launch, operands.list().size())),
+        kernel_(std::move(kernel)),
+        grid_(launch.grid.value()),
+        numbers_(operands.with(Tensors(operands.tensors().size()))),
+        outputs_(types_of(launch.outputs)) {}
+
+  std::string name() const override { return "kernel " + kernel_->name(); }
+  std::vector<ops::TensorType> output_types(const Tensors&) const override { return outputs_; }
+
+ private:
+  static graph::PrimitiveTraits traits_of(const TracedKernel& kernel, const Launch& launch,
+                                          std::size_t arguments) {
+    graph::PrimitiveTraits own{
+        .is_launch = false, .checks_values = kernel.checks_bounds(), .takes_device_memory = true};
+    for (std::size_t i = 0; i < launch.outputs.size(); ++i) {
+      if (!kernel.is_overwritten(arguments + i, launch.outputs[i].shape(), launch.grid.value()))
+        own.initialized.push_back(i);
+    }
+    return own;
+  }
+
+  void run(const Tensors& inputs, const Tensors& outputs) const override {
+    kernel_->launch(grid_, numbers_, inputs, outputs);
+  }
+
+  std::shared_ptr<TracedKernel> kernel_;
+  Shape grid_;
+  Operands numbers_;
+  std::vector<ops::TensorType> outputs_;
+};
+
+}  // namespace
 
 Scalar detail::checked_constant(Scalar number, DType dtype) {
   const Trace& trace = Trace::current("Kernel");
@@ -107,33 +146,34 @@ Scalar detail::checked_constant(Scalar number, DType dtype) {
 }
 
 Kernel::Kernel(std::string name, detail::Body body, KernelOptions options)
-    : variants_(std::make_shared<Variants>(std::move(name), std::move(body), std::move(options))) {}
+    : traces_(std::make_shared<TraceCache>(std::move(name), std::move(body), std::move(options))) {}
 
 std::vector<Tensor> Kernel::call(const Launch& launch,
                                  const std::vector<Operand>& arguments) const {
-  const std::string& name = variants_->name;
+  const std::string& name = traces_->name;
   const Operands operands(arguments);
   const Launch complete = completed(name, launch, operands.tensors());
-  const std::size_t outputs = complete.outputs.size();
-  // It may be kept for later, and then must not keep the history of these tensors.
-  const FlatFunction run = [recorded = variants_->find(complete, arguments), grid = complete.grid,
-                            numbers = operands.with(Tensors(operands.tensors().size())),
-                            outputs](const Tensors& all) {
-    return recorded->run(
-        {Tensors(all.end() - static_cast<std::ptrdiff_t>(outputs), all.end()), grid},
-        numbers.with(all).list());
+  runtime::Device& device = ops::device_of(complete.outputs[0]);
+  const std::shared_ptr<TracedKernel> kernel = traces_->find(complete, arguments);
+  kernel->executable_for(device);  // What the device refuses is an error of the call.
+  const auto forward = [&](const Tensors& all) {
+    const auto call = Ref<KernelCall>::make(kernel, complete, operands);
+    const std::size_t first_output = operands.tensors().size();
+    Tensors inputs(all.begin(), all.begin() + static_cast<std::ptrdiff_t>(first_output));
+    for (const std::size_t i : call->traits.initialized) inputs.push_back(all[first_output + i]);
+    return call->apply(inputs, &device);
   };
   Tensors all = operands.tensors();
   all.insert(all.end(), complete.outputs.begin(), complete.outputs.end());
   return frit::detail::flat_custom_vjp(
-      name, [&](const Tensors& inputs) { return run_when_known(name, run, inputs, outputs); },
-      no_backward(name, "Give it a backward in a custom op or with custom_vjp"), all);
+      name, forward, no_backward(name, "Give it a backward in a custom op or with custom_vjp"),
+      all);
 }
 
 std::string Kernel::source(std::string_view language, const Launch& launch,
                            const std::vector<Operand>& arguments) const {
-  const Launch complete = completed(variants_->name, launch, Operands(arguments).tensors());
-  return tensor::print_kernel(variants_->find(complete, arguments)->kernel(), language);
+  const Launch complete = completed(traces_->name, launch, Operands(arguments).tensors());
+  return tensor::print_kernel(traces_->find(complete, arguments)->kernel(), language);
 }
 
 }  // namespace frit::kernel

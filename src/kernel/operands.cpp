@@ -3,25 +3,15 @@
 #include <algorithm>
 
 #include "frit/creation.hpp"
-#include "frit/evaluation.hpp"
 #include "graph/tracing.hpp"
-#include "ops/indexing/movement.hpp"
+#include "internal/blocks.hpp"
 #include "ops/shared.hpp"
 #include "tensor/devices.hpp"
 #include "tensor/history.hpp"
 
 namespace frit::kernel {
-namespace {
 
 using tensor::node_of;
-
-Tensor uninitialized(runtime::Device& device, DType dtype, const Shape& shape) {
-  const std::int64_t bytes = element_count(shape) * static_cast<std::int64_t>(size_of(dtype));
-  return tensor::wrap(graph::make_buffer(device, dtype, shape,
-                                         {Ref<runtime::Buffer>::make(device.allocator(), bytes)}));
-}
-
-}  // namespace
 
 Operands::Operands(const std::vector<Operand>& given) {
   for (const Operand& each : given) {
@@ -89,27 +79,16 @@ Launch completed(std::string_view name, Launch launch, const Tensors& inputs) {
   return launch;
 }
 
-Tensors computed_contiguous(Tensors tensors) {
-  eval(tensors);
-  for (Tensor& each : tensors) {
-    if (node_of(each).storage().strides != nullptr) each = ops::fresh(tensor::detached(each));
-  }
-  eval(tensors);
-  return tensors;
-}
-
-Tensor writable_copy(const Tensor& initial, bool are_overwritten) {
-  if (are_overwritten && initial.size() > 0)
-    return uninitialized(node_of(initial).device, initial.dtype(), initial.shape());
-  Tensor copy = ops::fresh(tensor::detached(initial));
-  eval(copy);
-  return copy;
-}
-
 void append_array(std::vector<Bits>& arguments, const Tensor& x, Tensors& spare) {
-  if (x.size() == 0) spare.push_back(uninitialized(node_of(x).device, x.dtype(), {1}));
+  if (x.size() == 0) spare.push_back(internal::new_block({1}, x.dtype(), x.device()).tensor);
   arguments.push_back(to_bits(node_of(x.size() == 0 ? spare.back() : x).data()));
   for (const std::int64_t extent : x.shape()) arguments.push_back(to_bits(extent));
+}
+
+std::vector<ops::TensorType> types_of(const Tensors& outputs) {
+  std::vector<ops::TensorType> types;
+  for (const Tensor& each : outputs) types.push_back({each.dtype(), each.shape()});
+  return types;
 }
 
 runtime::Work work_of(std::string name, const Tensors& inputs, const Tensors& outputs) {
@@ -118,13 +97,6 @@ runtime::Work work_of(std::string name, const Tensors& inputs, const Tensors& ou
     for (const Tensor& each : *tensors) work.bytes += tensor::node_of(each).bytes();
   }
   return work;
-}
-
-void append(Key& key, std::string_view text) {
-  key.push_back(text.size());
-  const std::size_t first = key.size();
-  key.resize(first + text.size() / sizeof(Bits) + 1);
-  std::ranges::copy(text, reinterpret_cast<char*>(&key[first]));
 }
 
 void append(Key& key, const ir::Program& program) {

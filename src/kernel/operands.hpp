@@ -10,6 +10,7 @@
 #include "frit/detail/transforms.hpp"
 #include "frit/kernel/launch.hpp"
 #include "ir/core/program.hpp"
+#include "ops/primitive.hpp"
 #include "runtime/timeline.hpp"
 
 namespace frit::kernel {
@@ -47,21 +48,18 @@ runtime::Device& common_device(std::string_view name, const Tensors& tensors);
 /// The launch with its grid filled in, and its outputs on the inputs' device, if there are inputs.
 Launch completed(std::string_view name, Launch launch, const Tensors& inputs);
 
-/// Evaluates the tensors, and gives them in row-major order, by copies if need be.
-Tensors computed_contiguous(Tensors tensors);
-
-/// Memory of its own for an output, with the tensor's values unless they `are_overwritten`.
-Tensor writable_copy(const Tensor& initial, bool are_overwritten = false);
-
 /// A computed, contiguous tensor's address and extents as arguments. One without elements takes the
 /// address of a block that is added to `spare`, since a GPU must know each address.
 void append_array(std::vector<Bits>& arguments, const Tensor& x, Tensors& spare);
 
+/// The types of a launch's outputs.
+std::vector<ops::TensorType> types_of(const Tensors& outputs);
+
 /// What a profile says of a launch on these tensors.
 runtime::Work work_of(std::string name, const Tensors& inputs, const Tensors& outputs);
 
-/// Spells out a text or a program at the end of a key.
-void append(Key& key, std::string_view text);
+/// Spells out a program at the end of a key.
+using frit::append;
 void append(Key& key, const ir::Program& program);
 
 bool uses_float64(const ir::Program& program);

@@ -78,7 +78,7 @@ TermIds Terms::spread(Node& input, const Shape& shape) {
 }
 
 TermIds Terms::take_apart(const Node& node) {
-  const graph::Inputs& inputs = node.inputs();
+  const graph::Nodes& inputs = node.inputs();
   switch (node.kind()) {
     case graph::Kind::kMap: return map(node);
     case graph::Kind::kView: return pick(of(*inputs[0]), node.shape, *node.layout);
@@ -88,7 +88,7 @@ TermIds Terms::take_apart(const Node& node) {
   }
   const TermIds part = of(*inputs[0]);
   TermIds whole =
-      inputs[1] ? of(*inputs[1]) : TermIds(static_cast<std::size_t>(node.size), part[0]);
+      inputs.size() > 1 ? of(*inputs[1]) : TermIds(static_cast<std::size_t>(node.size), part[0]);
   std::size_t next = 0;
   for (const std::size_t position : positions(inputs[0]->shape, *node.layout))
     whole[position] = part[next++];
@@ -98,7 +98,6 @@ TermIds Terms::take_apart(const Node& node) {
 TermIds Terms::map(const Node& node) {
   std::vector<Term> elements(static_cast<std::size_t>(node.size), {node.dtype, node.formula});
   for (const Ref<Node>& input : node.inputs()) {
-    if (!input) break;
     const TermIds operands = spread(*input, node.shape);
     for (std::size_t i = 0; i < elements.size(); ++i) elements[i].operands.push_back(operands[i]);
   }

@@ -60,9 +60,7 @@ void Trace::check_usable(const Node& node) const {
 // A node belongs to the block in which it was made, not to that of its inputs. That is what catches
 // `y = -x` in a branch, which would otherwise hold on both sides.
 void Trace::adopt(Node& node) {
-  for (const Ref<Node>& input : node.inputs()) {
-    if (input) check_usable(*input);
-  }
+  for (const Ref<Node>& input : node.inputs()) check_usable(*input);
   if (!Terms::takes(node.kind())) {
     reject<ValueError>(
         "this operation does not work on a kernel's values. They take element-wise operations, "

@@ -19,16 +19,19 @@ class Cache {
  public:
   explicit Cache(std::size_t capacity) : capacity_(capacity) {}
 
+  /// The entry for the key, or null.
+  std::shared_ptr<T> find(const Key& key) {
+    const std::lock_guard lock(mutex_);
+    const auto found = entries_.find(key);
+    if (found == entries_.end()) return nullptr;
+    by_age_.splice(by_age_.end(), by_age_, found->second.age);
+    return found->second.value;
+  }
+
   /// The entry for the key, from `build()` if there is none. Building holds up no other thread.
   template <typename Build>
   std::shared_ptr<T> get(const Key& key, const Build& build) {
-    {
-      const std::lock_guard lock(mutex_);
-      if (const auto found = entries_.find(key); found != entries_.end()) {
-        by_age_.splice(by_age_.end(), by_age_, found->second.age);
-        return found->second.value;
-      }
-    }
+    if (std::shared_ptr<T> found = find(key)) return found;
     return insert(key, build());
   }
 

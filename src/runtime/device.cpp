@@ -35,20 +35,7 @@ bool Device::copy_from_peer(std::byte*, Device&, const std::byte*, std::int64_t)
 std::string_view Device::matmul_library(DType) const { return ""; }
 
 void Device::multiply(const Matmul&, const std::byte*, const std::byte*, std::byte*) {
-  internal_error("this device has no library for matrix products");
-}
-
-std::string_view Device::convolution_library(const Convolution&) const { return ""; }
-
-void Device::convolve(const Convolution&, const std::byte*, const std::byte*, std::byte*) {
-  internal_error("this device has no library for convolutions");
-}
-
-bool Device::sorts() const { return false; }
-
-void Device::argsort(DType, std::int64_t, std::int64_t, std::int64_t, const std::byte*,
-                     std::byte*) {
-  internal_error("this device has no sort of its own");
+  internal_error("this device has no library for matmuls");
 }
 
 void copy(Device& to, std::byte* target, Device& from, const std::byte* source,

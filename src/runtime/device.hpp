@@ -11,10 +11,9 @@
 #include "ir/core/kernel.hpp"
 #include "runtime/allocator.hpp"
 #include "runtime/matmul.hpp"
+#include "runtime/registry.hpp"
 
 namespace frit::runtime {
-
-struct Convolution;
 
 /// A kernel that a user wrote in a GPU's own language. Its arguments are the number of threads, and
 /// then for each tensor its address and its extents.
@@ -77,20 +76,8 @@ class Device {
 
   /// The name of the library that multiplies matrices of this dtype; empty if there is none.
   virtual std::string_view matmul_library(DType dtype) const;
-  virtual void multiply(const Matmul& product, const std::byte* a, const std::byte* b,
+  virtual void multiply(const Matmul& matmul, const std::byte* a, const std::byte* b,
                         std::byte* result);
-
-  /// The name of the library that does this convolution; empty if there is none.
-  virtual std::string_view convolution_library(const Convolution& convolution) const;
-  virtual void convolve(const Convolution& convolution, const std::byte* a, const std::byte* b,
-                        std::byte* result);
-
-  /// Whether it has an `argsort` of its own.
-  virtual bool sorts() const;
-  /// For each contiguous row of unsigned keys, the first `count` int64 positions in its stable
-  /// ascending order.
-  virtual void argsort(DType dtype, std::int64_t rows, std::int64_t length, std::int64_t count,
-                       const std::byte* keys, std::byte* positions);
 
   bool is_host() const { return kind == "cpu"; }
 
@@ -101,6 +88,7 @@ class Device {
   const bool has_float64;
   /// No two devices have the same.
   const std::uint8_t serial;
+  Registry implementations;
 };
 
 /// What a search for one kind of device found.

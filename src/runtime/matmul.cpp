@@ -24,8 +24,8 @@ std::optional<BlasMatrix> as_blas_matrix(std::int64_t rows, std::int64_t columns
   return std::nullopt;
 }
 
-BlasMatrix Matmul::left() const { return last_two_axes(rows, depth, a); }
-BlasMatrix Matmul::right() const { return last_two_axes(depth, columns, b); }
+BlasMatrix Matmul::left() const { return last_two_axes(rows, k, a); }
+BlasMatrix Matmul::right() const { return last_two_axes(k, columns, b); }
 
 std::int64_t Matmul::offset_of(std::int64_t position, const Strides& strides) const {
   std::int64_t offset = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Matrix products as vendors' libraries take them.
+// Matmuls as vendors' libraries take them.
 
 #include <cstdint>
 #include <optional>
@@ -20,12 +20,13 @@ struct BlasMatrix {
 std::optional<BlasMatrix> as_blas_matrix(std::int64_t rows, std::int64_t columns,
                                          std::int64_t row_stride, std::int64_t column_stride);
 
-/// A batch of matrix products with a contiguous result. BLAS can describe both operands.
+/// A batch of matmuls with a contiguous result. BLAS can describe both operands.
 struct Matmul {
   DType dtype = float32;
   Shape batch;
-  std::int64_t rows = 0, columns = 0, depth = 0;
-  /// Over the batch axes and then (rows, depth), and (depth, columns).
+  /// K is the extent of the summed axis.
+  std::int64_t rows = 0, columns = 0, k = 0;
+  /// Over the batch axes and then (rows, k), and (k, columns).
   Strides a, b;
 
   BlasMatrix left() const;

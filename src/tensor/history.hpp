@@ -100,7 +100,7 @@ struct TapeRange {
 
 /// One term of an autograd node's cotangent.
 struct Contribution {
-  AutogradNode* record = nullptr;
+  AutogradNode* node = nullptr;
   Tensor cotangent;
 };
 

@@ -32,6 +32,8 @@ inline graph::Node& node_of(const Tensor& x) { return Internals::node(x); }
 
 /// The tensor for a new node. It is evaluated at once if its pending graph exceeds the limit.
 Tensor wrap(Ref<graph::Node> node);
+/// The same for the outputs of a primitive.
+std::vector<Tensor> wrap_outputs(graph::Nodes outputs);
 
 /// Evaluates the tensor, and gives its value on the CPU, without history.
 Tensor computed_on_host(const Tensor& x);

@@ -77,7 +77,7 @@ void count_old_versions(const graph::Walk& walk, std::vector<bool> is_read, Pend
     const graph::Visit& visit = walk[index];
     if (!is_read[index]) continue;
     if (!is_update(visit.kind)) {
-      for (const std::int32_t input : visit.operands()) is_read[input] = true;
+      for (const std::int32_t input : visit.inputs()) is_read[input] = true;
     } else if (!visit.node->is_held()) {
       pending.add_buffer(visit.node->bytes());
     }
@@ -193,7 +193,6 @@ std::int64_t bytes_newly_kept(const graph::Node& slice) {
 std::int64_t measure_inputs(graph::Node& node) {
   std::int64_t unchecked = kBytesPerNode, read = 0, kept = 0;
   for (const Ref<graph::Node>& input : node.inputs()) {
-    if (!input) break;
     // A pending input's bytes count too, since it may be computed and dropped later.
     const std::int64_t bytes = input->bytes();
     unchecked += std::min(bytes, kBytesBetweenWalks);
@@ -246,19 +245,26 @@ Tensor wrap(Ref<graph::Node> node) {
   } else if (const Pending pending = count_pending({&root, 1});
              pending.nodes > kMostNodes || pending.pins_too_much()) {
     // The base of an update still has its handle here, so computing the update would copy it.
-    const graph::Inputs& inputs = root->inputs();
     if (is_update(root->kind())) {
-      std::vector<graph::Node*> parts;
-      for (const Ref<graph::Node>& input : inputs) {
-        if (input) parts.push_back(input.get());
-      }
-      evaluate_unasked(parts);
+      evaluate_unasked(as_roots(root->inputs()));
     } else {
       evaluate_unasked({&root, 1});
     }
   }
   if (is_worth_watching(*root, root->largest_kept) && !is_view_of_memory(*root)) watch(*root);
   return result;
+}
+
+std::vector<Tensor> wrap_outputs(graph::Nodes outputs) {
+  // The call is measured before any output is wrapped, which could evaluate it.
+  const auto pending = std::ranges::find_if_not(outputs, &graph::Node::is_computed);
+  if (pending != outputs.end() && (*pending)->tracer == 0) {
+    graph::Node& call = *(*pending)->inputs()[1];
+    call.unchecked.store(measure_inputs(call), std::memory_order_relaxed);
+  }
+  std::vector<Tensor> tensors;
+  for (Ref<graph::Node>& each : outputs) tensors.push_back(wrap(std::move(each)));
+  return tensors;
 }
 
 }  // namespace frit::tensor

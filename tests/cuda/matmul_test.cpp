@@ -94,6 +94,18 @@ TEST(Cublas, SumsHalvesInFloat32) {
   }
 }
 
+TEST(Cublas, ReadsAndWritesHalvesWithNoKernelAroundIt) {
+  const Tensor x = on_gpu(ones({8, 16}, {.dtype = float16})), w = on_gpu(x);
+  const auto loss = [](const Tensor& a, const Tensor& b) { return matmul(a, transposed(b)); };
+  const auto [y, pull_back] = vjp(loss, x, w);
+  const Stats forward = measure([&, &result = y] { eval(result); });
+  EXPECT_EQ(forward.launches, 1);
+  EXPECT_LE(forward.bytes_in_use, 8 * 8 * 2 + 64);
+  const auto [by_x, by_w] = pull_back(y);
+  EXPECT_EQ(measure([a = by_x, b = by_w] { eval(a, b); }).launches, 2);
+  expect_same(by_w, full({8, 16}, 128, {.dtype = float16}));
+}
+
 TEST(Cublas, RunsInOrderWithKernelsAndWithoutWaiting) {
   const Tensor a = whole_numbers({4, 4}, 1);
   const Tensor there = on_gpu(astype(a, float32));

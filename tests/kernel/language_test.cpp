@@ -106,7 +106,7 @@ TEST(Kernel, ParameterTypesSayWhatIsConstant) {
   expect_error<TypeError>([&] { scale({{x}}, x, x, 3); }, {"argument 1", "Declare it as an Array"});
   expect_error<TypeError>([&] { scale({{x}}, x, 2, x); }, {"argument 2", "compile-time constant"});
   expect_error<TypeError>([&] { scale({{x}}, x, 2, 1.5); }, {"scale", "1.5", "int32"});
-  expect_error<IndexError>([&] { scale({{zeros({3})}}, x, 2, 1); },
+  expect_error<IndexError>([&] { eval(scale({{zeros({3})}}, x, 2, 1)); },
                            {"scale: index 2", "axis 0 of argument 0", "size is 2"});
 }
 

@@ -35,7 +35,7 @@ class ElementRef;
 
 /// An input, an output, or shared or private memory. Its elements are in row-major order, whatever
 /// the layout of the tensor. An index must be from 0 to below the extent: unless the kernel opts
-/// out, any other is an `IndexError` of the launch, and touches no memory.
+/// out, any other touches no memory, and is an `IndexError` when the kernel runs.
 class Array {
  public:
   /// Not for users: arrays are a kernel's parameters, or come from `shared_array` and

@@ -66,7 +66,8 @@ class CustomOp {
  public:
   explicit CustomOp(CustomOpDefinition definition);
 
-  /// Evaluates the inputs and runs the forward. A number becomes a tensor without axes.
+  /// A `cpu` forward runs now, and any other when an output is needed. A number becomes a tensor
+  /// without axes.
   template <typename... Inputs>
   std::vector<Tensor> operator()(const Inputs&... inputs) const {
     return call({Operand(inputs)...});

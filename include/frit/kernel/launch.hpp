@@ -97,8 +97,8 @@ class Kernel {
   /// For bindings to other languages. Not for users.
   Kernel(std::string name, detail::Body body, KernelOptions options = {});
 
-  /// Evaluates the arguments, runs the grid on their device, and returns the outputs. They have no
-  /// derivative: `CustomOp` and `custom_vjp` add one.
+  /// Returns the outputs of the grid, which runs on the arguments' device when one is needed. They
+  /// have no derivative: `CustomOp` and `custom_vjp` add one.
   template <typename... Arguments>
   std::vector<Tensor> operator()(const Launch& launch, const Arguments&... arguments) const {
     return call(launch, {Operand(arguments)...});
@@ -113,7 +113,7 @@ class Kernel {
                      const std::vector<Operand>& arguments) const;
 
  private:
-  std::shared_ptr<class Variants> variants_;
+  std::shared_ptr<class TraceCache> traces_;
 };
 
 }  // namespace frit::kernel

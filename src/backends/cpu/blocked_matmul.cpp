@@ -61,8 +61,8 @@ class BlockedMatmul {
         pitch_(matmul.columns),
         rows_(rows),
         columns_(columns),
-        ks_{0, matmul.depth},
-        k_blocks_(static_cast<int>(divide_up(matmul.depth, kLongestK))) {
+        ks_{0, matmul.k},
+        k_blocks_(static_cast<int>(divide_up(matmul.k, kLongestK))) {
     const std::int64_t k_size = ks_.part(0, k_blocks_, kGrainOfK).size();
     const std::int64_t panels = std::max<std::int64_t>(kBlockBytes / kSize / k_size / width_, 1);
     column_blocks_ = static_cast<int>(divide_up(columns.size(), panels * width_));

@@ -9,13 +9,13 @@
 namespace frit::cpu {
 
 /// Whether CBLAS is there, and its `int` holds the extents and strides.
-bool cblas_multiplies(const runtime::Matmul& product);
+bool cblas_multiplies(const runtime::Matmul& matmul);
 
 /// "found (where)" or "missing (why)".
 std::string describe_cblas();
 
-/// One product of the batch.
-void multiply_with_cblas(const runtime::Matmul& product, const double* a, const double* b,
+/// One matmul of the batch.
+void multiply_with_cblas(const runtime::Matmul& matmul, const double* a, const double* b,
                          double* result);
 
 }  // namespace frit::cpu

@@ -150,7 +150,7 @@ std::int64_t count_of(const Convolution& convolution, Part part) {
 
 /// A window of one pixel makes a matrix product for each image, which needs no reordering. That
 /// pays if the images are large, and more so if each gives a gradient of the weight to add up.
-bool goes_by_products(const Convolution& convolution) {
+bool goes_by_matmuls(const Convolution& convolution) {
   const auto is_one_pixel = [](const runtime::Window& window) {
     return window.kernel == 1 && window.stride == 1 && window.padding == 0;
   };
@@ -161,8 +161,8 @@ bool goes_by_products(const Convolution& convolution) {
          windows[0].input * windows[1].input >= fewest_pixels;
 }
 
-void convolve_by_products(const Convolution& convolution, const std::byte* a, const std::byte* b,
-                          std::byte* result, runtime::CachingAllocator& allocator) {
+void convolve_by_matmuls(const Convolution& convolution, const std::byte* a, const std::byte* b,
+                         std::byte* result, runtime::CachingAllocator& allocator) {
   const auto& [part, dtype, batch, groups, inputs, outputs, windows] = convolution;
   const std::int64_t pixels = windows[0].input * windows[1].input;
   const Strides input{inputs * pixels, pixels, 1}, output{outputs * pixels, pixels, 1};
@@ -195,14 +195,14 @@ bool onednn_convolves(const Convolution& convolution) {
   Convolution one = convolution;
   one.batch = 1;
   const auto fits = [&](Part part) { return count_of(one, part) <= kMostElements; };
-  return convolution.dtype == float32 && convolution.is_ordinary() && !runtime::is_exiting() &&
+  return convolution.dtype == float32 && convolution.is_ordinary() &&
          std::ranges::all_of(Convolution::kParts, fits);
 }
 
 void convolve_with_onednn(const Convolution& convolution, const std::byte* a, const std::byte* b,
                           std::byte* result, runtime::CachingAllocator& allocator) {
-  if (goes_by_products(convolution))
-    return convolve_by_products(convolution, a, b, result, allocator);
+  if (goes_by_matmuls(convolution))
+    return convolve_by_matmuls(convolution, a, b, result, allocator);
   if (runtime::is_exiting()) runtime::fail_at_exit("convolution", "oneDNN");
   std::optional<runtime::SingleThreaded> alone;
   if (!is_worth_threads(convolution)) alone.emplace();

@@ -11,6 +11,7 @@
 #include "backends/cpu/short_rows.hpp"
 #include "backends/cpu/sort.hpp"
 #include "backends/cpu/transposing.hpp"
+#include "runtime/argsort.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/parallel.hpp"
@@ -31,13 +32,26 @@ std::string describe_compiler() {
 std::string describe_onednn() {
   const std::optional<std::string> version = onednn_version();
   if (!version)
-    return "missing (frit was built without it; thin products and convolutions are slower)";
+    return "missing (frit was built without it; matrix-vector products and convolutions are "
+           "slower)";
   return runtime::settings().libraries ? fmt::format("found ({})", *version) : kNotUsed;
 }
 
 class CpuDevice final : public runtime::Device {
  public:
-  CpuDevice() : Device("cpu", 0, true) {}
+  CpuDevice() : Device("cpu", 0, true) {
+    implementations.add<runtime::Convolution>(
+        {.library = "oneDNN",
+         .takes = onednn_convolves,
+         .run = [this](const runtime::Convolution& convolution, const runtime::Addresses& at) {
+           convolve_with_onednn(convolution, at.inputs[0], at.inputs[1], at.outputs[0], allocator_);
+         }});
+    implementations.add<runtime::Argsort>(
+        {.run = [this](const runtime::Argsort& sort, const runtime::Addresses& at) {
+          argsort(allocator_, sort.dtype, sort.rows, sort.length, sort.count, at.inputs[0],
+                  reinterpret_cast<std::int64_t*>(at.outputs[0]));
+        }});
+  }
 
   runtime::CachingAllocator& allocator() override { return allocator_; }
 
@@ -51,26 +65,9 @@ class CpuDevice final : public runtime::Device {
 
   std::string_view matmul_library(DType dtype) const override { return cpu::matmul_library(dtype); }
 
-  void multiply(const runtime::Matmul& product, const std::byte* a, const std::byte* b,
+  void multiply(const runtime::Matmul& matmul, const std::byte* a, const std::byte* b,
                 std::byte* result) override {
-    cpu::multiply(product, a, b, result);
-  }
-
-  std::string_view convolution_library(const runtime::Convolution& convolution) const override {
-    return onednn_convolves(convolution) ? "oneDNN" : "";
-  }
-
-  void convolve(const runtime::Convolution& convolution, const std::byte* a, const std::byte* b,
-                std::byte* result) override {
-    convolve_with_onednn(convolution, a, b, result, allocator_);
-  }
-
-  bool sorts() const override { return true; }
-
-  void argsort(DType dtype, std::int64_t rows, std::int64_t length, std::int64_t count,
-               const std::byte* keys, std::byte* positions) override {
-    cpu::argsort(allocator_, dtype, rows, length, count, keys,
-                 reinterpret_cast<std::int64_t*>(positions));
+    cpu::multiply(matmul, a, b, result);
   }
 
   void upload(std::byte* target, const std::byte* host, std::int64_t bytes) override {

@@ -42,8 +42,8 @@ void multiply_with_onednn(const Matmul& matmul, const float* a, const float* b, 
   const runtime::BlasMatrix left = matmul.left(), right = matmul.right();
   onednn::guarded("matmul", [&] {
     dnnl::error::wrap_c_api(dnnl_sgemm(left.transposed ? 'T' : 'N', right.transposed ? 'T' : 'N',
-                                       matmul.rows, matmul.columns, matmul.depth, 1, a,
-                                       left.leading, b, right.leading, 0, result, matmul.columns),
+                                       matmul.rows, matmul.columns, matmul.k, 1, a, left.leading, b,
+                                       right.leading, 0, result, matmul.columns),
                             "sgemm refused its arguments");
   });
 }
@@ -70,7 +70,7 @@ int threads_for(const Matmul& matmul, bool by_library) {
   // A library's threads take longer to get going than frit's.
   constexpr double kLeastTimeForLibrary = 30000;
   const double total_k =
-      static_cast<double>(element_count(matmul.batch)) * static_cast<double>(matmul.depth);
+      static_cast<double>(element_count(matmul.batch)) * static_cast<double>(matmul.k);
   const double time =
       total_k * (kTimePerMultiplication * static_cast<double>(matmul.rows * matmul.columns) +
                  kTimePerOperandElement * static_cast<double>(matmul.rows + matmul.columns));

@@ -8,7 +8,7 @@
 
 namespace frit::cpu {
 
-/// `runtime::Device::argsort`, with working memory from the allocator.
+/// `runtime::Argsort`, with working memory from the allocator.
 void argsort(runtime::CachingAllocator& allocator, DType dtype, std::int64_t rows,
              std::int64_t length, std::int64_t count, const std::byte* keys,
              std::int64_t* positions);

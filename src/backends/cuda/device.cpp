@@ -37,7 +37,22 @@ Device::Device(int own_index, const Properties& properties,
                   {.shared_bytes = properties.shared_bytes, .parameter_bytes = kParameterBytes}),
       architecture_(properties.architecture),
       compiler_(std::move(compiler)),
-      context_(*this, properties.ordinal) {}
+      context_(*this, properties.ordinal) {
+  using runtime::Convolution;
+  implementations.add<Convolution>(
+      {.library = "cuDNN",
+       .takes =
+           [this](const Convolution& convolution) {
+             return allocator().making_room([&] { return convolver_.takes(convolution); });
+           },
+       .run =
+           [this](const Convolution& convolution, const runtime::Addresses& at) {
+             allocator().making_room([&] {
+               convolver_.convolve(convolution, at.inputs[0], at.inputs[1], at.outputs[0],
+                                   allocator());
+             });
+           }});
+}
 
 std::unique_ptr<gpu::Function> Device::build(const gpu::Source& source) {
   check_not_inherited();
@@ -106,19 +121,9 @@ std::string_view Device::matmul_library(DType dtype) const {
   return cublas_multiplies(dtype, architecture_) ? "cuBLAS" : "";
 }
 
-void Device::multiply(const runtime::Matmul& product, const std::byte* a, const std::byte* b,
+void Device::multiply(const runtime::Matmul& matmul, const std::byte* a, const std::byte* b,
                       std::byte* result) {
-  allocator().making_room([&] { multiplier_.multiply(Current(context_), product, a, b, result); });
-}
-
-std::string_view Device::convolution_library(const runtime::Convolution& convolution) const {
-  const auto takes = [&] { return convolver_.takes(convolution); };
-  return context_.device.allocator().making_room(takes) ? "cuDNN" : "";
-}
-
-void Device::convolve(const runtime::Convolution& convolution, const std::byte* a,
-                      const std::byte* b, std::byte* result) {
-  allocator().making_room([&] { convolver_.convolve(convolution, a, b, result, allocator()); });
+  allocator().making_room([&] { multiplier_.multiply(Current(context_), matmul, a, b, result); });
 }
 
 std::byte* Device::acquire(std::int64_t bytes) {

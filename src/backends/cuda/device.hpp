@@ -38,10 +38,7 @@ class Device final : public gpu::Device {
   void while_current(const std::function<void()>& work) override;
 
   std::string_view matmul_library(DType dtype) const override;
-  void multiply(const runtime::Matmul& product, const std::byte* a, const std::byte* b,
-                std::byte* result) override;
-  std::string_view convolution_library(const runtime::Convolution& convolution) const override;
-  void convolve(const runtime::Convolution& convolution, const std::byte* a, const std::byte* b,
+  void multiply(const runtime::Matmul& matmul, const std::byte* a, const std::byte* b,
                 std::byte* result) override;
 
  private:
@@ -52,7 +49,7 @@ class Device final : public gpu::Device {
   std::shared_ptr<const Compiler> compiler_;
   Context context_;
   Multiplier multiplier_;
-  mutable Convolver convolver_{context_};
+  Convolver convolver_{context_};
 };
 
 }  // namespace frit::cuda

@@ -101,14 +101,14 @@ void multiply_along(const Current& current, BlasHandle handle, const runtime::Ma
   const auto factor = [&](int value) { return scaling_factor(matmul.dtype, value); };
   const auto run = [&](const auto& entry) {
     call_cublas(current, entry, handle, operation(right), operation(left), matmul.columns,
-                matmul.rows, matmul.depth, factor(1), first.b, type,
+                matmul.rows, matmul.k, factor(1), first.b, type,
                 std::max<std::int64_t>(right.leading, 1), axis.b, first.a, type,
                 std::max<std::int64_t>(left.leading, 1), axis.a, factor(0), first.result, type,
                 matmul.columns, axis.result, axis.extent, precision(matmul.dtype),
                 Cublas::kAnyAlgorithm);
   };
   const std::int64_t largest =
-      std::max({matmul.rows, matmul.columns, matmul.depth, left.leading, right.leading});
+      std::max({matmul.rows, matmul.columns, matmul.k, left.leading, right.leading});
   if (largest > std::numeric_limits<int>::max()) return run(cublas().multiply_huge);
   run(cublas().multiply);
 }

@@ -80,7 +80,8 @@ enum class Op : std::uint8_t {
   /// What `kOutput` wrote to the operand numbered by the immediate one step back along the reduced
   /// axis. It is unspecified at the first.
   kPrevious,
-  /// What a thread program returns for the arguments a, b and c, of any types. The immediate is
+  kPair,  ///< For `kInvoke`, the list of a and then b, which is one value or another such list.
+  /// What a thread program returns for the argument or the list a, of any types. The immediate is
   /// its address, and it lives as long as the process. It may loop, but touches no memory.
   kInvoke,
 

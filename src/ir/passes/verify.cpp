@@ -99,6 +99,7 @@ class Verifier {
     const DType type = current().type;
     switch (current().op) {
       case Op::kCast:
+      case Op::kPair:
       case Op::kInvoke: return;
       case Op::kFromFloat16:
         return require(operand(0).type == uint16 && type == float32, "it needs a uint16");

@@ -126,9 +126,13 @@ Id BodyEmitter::emit(Id id) {
     case Op::kSelectRarely: return emit_rare_select(instruction);
     case Op::kLookup:
       return builder_.lookup(kernel_.body.tables[operand], cursor_.values[instruction.operands[0]]);
+    case Op::kPair: return cursor_.values[instruction.operands[0]];
     case Op::kInvoke: {
       std::vector<Id> arguments;
-      for (const Id each : operands_of(instruction)) arguments.push_back(cursor_.values[each]);
+      Id rest = instruction.operands[0];
+      for (; kernel_.body[rest].op == Op::kPair; rest = kernel_.body[rest].operands[1])
+        arguments.push_back(value(kernel_.body[rest].operands[0]));
+      arguments.push_back(value(rest));
       return emit_call(builder_, *std::bit_cast<const Program*>(instruction.immediate), arguments);
     }
     case Op::kArgument:

@@ -62,7 +62,7 @@ Tensor apply(const SpatialCall& call, Convolution convolution, const Tensor& wei
              const std::optional<Tensor>& bias) {
   const Shape shape = convolution.shape_of(convolution.result);
   check_shape(call.op, shape);
-  DType dtype = ops::product_dtype(call.op, call.images, weight);
+  DType dtype = ops::bilinear_dtype(call.op, call.images, weight);
   if (bias) {
     if (bias->shape() != Shape{shape[1]}) {
       fail<ValueError>(
@@ -73,8 +73,7 @@ Tensor apply(const SpatialCall& call, Convolution convolution, const Tensor& wei
     dtype = promote(call.op, dtype, bias->dtype());
   }
   convolution.dtype = real_of(dtype);
-  if (is_half(dtype) && !ops::has_library(convolution, weight)) convolution.dtype = float32;
-  const DType inside = is_complex(dtype) ? dtype : convolution.dtype;
+  const DType inside = widened(dtype);
   const Tensor x = astype(call.images, inside);
   const Tensor filters = reshape(astype(weight, inside), convolution.shape_of(Part::kWeight));
   const auto multiply = [&](const Tensor& a, const Tensor& b) {

@@ -1,10 +1,9 @@
 #include "ops/convolution/convolve.hpp"
 
 #include "frit/creation.hpp"
+#include "frit/elementwise.hpp"
 #include "frit/views.hpp"
-#include "graph/product_routine.hpp"
-#include "runtime/settings.hpp"
-#include "tensor/history.hpp"
+#include "ops/primitive.hpp"
 
 namespace frit::ops {
 namespace {
@@ -20,8 +19,8 @@ std::array<std::int64_t Convolution::*, 3> leading_axes(Part part) {
           part == Part::kInput ? &Convolution::inputs : &Convolution::outputs};
 }
 
-/// Many examples make one larger convolution: they are folded into an axis that the result has,
-/// and an operand that they all share lacks.
+/// A batch of convolutions is one larger convolution. The batch is folded into the axis that the
+/// `shared` part lacks, or into the groups if no part is shared.
 class Folding {
  public:
   Folding(const Convolution& one, std::optional<Part> shared, std::int64_t count)
@@ -35,9 +34,9 @@ class Folding {
     all.*axis_ *= count;
   }
 
-  Tensor fold(Part part, const Tensor& examples) const {
+  Tensor fold(Part part, const Tensor& batch) const {
     const auto [before, after] = split(part);
-    return reshape(transpose(reshape(examples, {count_, before, after}), 0, 1), all.shape_of(part));
+    return reshape(transpose(reshape(batch, {count_, before, after}), 0, 1), all.shape_of(part));
   }
 
   Tensor unfold(Part part, const Tensor& folded) const {
@@ -65,84 +64,88 @@ class Folding {
   std::int64_t Convolution::* axis_;
 };
 
-class LibraryCall final : public graph::ProductRoutine {
+class Convolve final : public BilinearPrimitive {
  public:
-  LibraryCall(const Convolution& convolution, std::string_view library)
-      : convolution_(convolution), library_(library) {}
+  explicit Convolve(const Convolution& convolution)
+      : BilinearPrimitive(convolution.key()), convolution_(convolution) {}
 
-  std::string describe() const override {
+  std::string name() const override {
     constexpr std::array kNames{"transposed convolution", "gradient of a convolution's weight",
                                 "convolution"};
-    return fmt::format("{} by {}", kNames[static_cast<std::size_t>(convolution_.result)], library_);
+    return kNames[static_cast<std::size_t>(convolution_.result)];
   }
 
-  void run(runtime::Device& device, std::span<const std::byte* const> inputs,
-           std::byte* result) const override {
-    device.convolve(convolution_, inputs[0], inputs[1], result);
+  std::vector<TensorType> output_types(const Tensors& inputs) const override {
+    return {{inputs[0].dtype(), convolution_.shape_of(convolution_.result)}};
   }
 
-  Ref<graph::Node> batched(const graph::Inputs& inputs,
-                           std::array<bool, graph::kMaxInputs> is_batched,
-                           std::int64_t count) const override {
+  // The cotangent takes the result's part, and the operand in question becomes the result.
+  Tensor pull_back(const Backward& call, std::size_t input) const override {
+    Convolution adjoint = convolution_;
+    adjoint.result = convolution_.operands()[input];
+    const Tensor &other = call.inputs[1 - input], &cotangent = call.cotangents[0];
+    return adjoint.operands()[0] == convolution_.result ? convolve(adjoint, cotangent, other)
+                                                        : convolve(adjoint, other, cotangent);
+  }
+  tensor::Reads reads() const override { return tensor::Reads::kInputs; }
+
+  Tensors batch(std::span<const MaybeBatched> inputs, std::int64_t count,
+                runtime::Device&) const override {
     const std::array<Part, 2> parts = convolution_.operands();
     std::optional<Part> shared;
     for (std::size_t i = 0; i < 2; ++i) {
-      if (!is_batched[i]) shared = parts[i];
+      if (!inputs[i].is_batched) shared = parts[i];
     }
     const Folding folding(convolution_, shared, count);
     const auto operand = [&](std::size_t i) {
-      const Tensor given = tensor::Internals::make(inputs[i], nullptr);
-      return is_batched[i] ? folding.fold(parts[i], given) : given;
+      return inputs[i].is_batched ? folding.fold(parts[i], inputs[i].tensor) : inputs[i].tensor;
     };
-    const Tensor results = convolve(folding.all, operand(0), operand(1));
-    return Ref(&tensor::node_of(folding.unfold(convolution_.result, results)));
+    return {folding.unfold(convolution_.result, convolve(folding.all, operand(0), operand(1)))};
   }
 
-  // Folded into the axis that the result lacks, the examples are added up along with it.
-  Ref<graph::Node> summed(graph::Node& a, graph::Node& b, std::int64_t count) const override {
-    const Folding folding(convolution_, convolution_.result, count);
-    const auto operand = [&](std::size_t i, graph::Node& node) {
-      return folding.fold(convolution_.operands()[i], tensor::Internals::make(Ref(&node), nullptr));
-    };
-    return Ref(&tensor::node_of(convolve(folding.all, operand(0, a), operand(1, b))));
+  // Folded into the axis that the result lacks, the batch is summed along with that axis.
+  Tensor sum_over_batch(const Tensor& a, const Tensor& b) const override {
+    const Folding folding(convolution_, convolution_.result, a.shape()[0]);
+    const auto [first, second] = convolution_.operands();
+    return convolve(folding.all, folding.fold(first, a), folding.fold(second, b));
   }
 
  private:
-  Convolution convolution_;
-  std::string_view library_;
-};
+  static bool is_empty(const Tensors& inputs) {
+    return inputs[0].size() == 0 || inputs[1].size() == 0;
+  }
 
-Tensor compute(const Convolution& convolution, const Tensor& a, const Tensor& b) {
-  const Shape shape = convolution.shape_of(convolution.result);
-  if (a.size() == 0 || b.size() == 0 || element_count(shape) == 0)
-    return zeros(shape, {convolution.dtype, a.device()});
-  if (!has_library(convolution, a))
-    return convolve_by_matmul(convolution, tensor::detached(a), tensor::detached(b));
-  graph::Node& first = tensor::node_of(a);
-  return tensor::wrap(graph::make_call(
-      Ref<LibraryCall>::make(convolution, first.device.convolution_library(convolution)),
-      convolution.dtype, shape, {Ref(&first), Ref(&tensor::node_of(b))}));
-}
+  std::optional<runtime::Implementation> find_for(const Tensors& inputs, DType dtype) const {
+    if (is_empty(inputs)) return std::nullopt;
+    Convolution problem = convolution_;
+    problem.dtype = dtype;
+    return device_of(inputs[0]).implementations.find(problem);
+  }
+
+  /// Whether the operands are float32, and the device can work in the half type instead.
+  bool can_narrow(const Tensors& inputs) const {
+    return inputs[0].dtype() != convolution_.dtype && find_for(inputs, convolution_.dtype);
+  }
+
+  std::optional<runtime::Implementation> find_implementation(const Tensors& inputs) const override {
+    return can_narrow(inputs) ? std::nullopt : find_for(inputs, inputs[0].dtype());
+  }
+
+  Tensors decompose(const Tensors& inputs) const override {
+    const Tensor &a = inputs[0], &b = inputs[1];
+    if (is_empty(inputs)) return {zeros(output_types(inputs)[0].shape, {a.dtype(), a.device()})};
+    if (!can_narrow(inputs)) return {convolve_by_matmul(convolution_, a, b)};
+    const DType half = convolution_.dtype;
+    return {astype(convolve(convolution_, astype(a, half), astype(b, half)), a.dtype())};
+  }
+
+  Convolution convolution_;
+};
 
 }  // namespace
 
-bool has_library(const Convolution& convolution, const Tensor& operand) {
-  return runtime::settings().libraries &&
-         !tensor::node_of(operand).device.convolution_library(convolution).empty();
-}
-
 Tensor convolve(const Convolution& convolution, const Tensor& a, const Tensor& b) {
-  // The cotangent takes the result's part, and the operand in question becomes the result.
-  return tensor::recorded(
-      compute(convolution, a, b), {&a, &b},
-      [convolution](tensor::AutogradNode& record, std::size_t input, const Tensor& cotangent) {
-        Convolution adjoint = convolution;
-        adjoint.result = convolution.operands()[input];
-        const Tensor other = record.input(1 - input);
-        return adjoint.operands()[0] == convolution.result ? convolve(adjoint, cotangent, other)
-                                                           : convolve(adjoint, other, cotangent);
-      },
-      tensor::Reads::kInputs);
+  return Ref<Convolve>::make(convolution)->apply({a, b})[0];
 }
 
 }  // namespace frit::ops

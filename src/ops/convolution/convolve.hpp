@@ -9,11 +9,9 @@ namespace frit::ops {
 
 using runtime::Convolution;
 
-/// Whether a vendor's library is to compute it on this tensor's device.
-bool has_library(const Convolution& convolution, const Tensor& operand);
-
 /// The convolution's result from its operands, which have its shapes and its real dtype. It has
-/// derivatives of every order.
+/// derivatives of every order. For a half type the operands and the result may be float32, which a
+/// device may round to that type.
 Tensor convolve(const Convolution& convolution, const Tensor& a, const Tensor& b);
 
 /// The same by views and `matmul`, from operands that have elements and no history.

@@ -1,5 +1,5 @@
 // Convolutions for any device and dtype. The windows are copied out as the columns of a matrix, so
-// each element of a result is one sum of a matrix product.
+// each element of a result is one sum of a matmul.
 
 #include <algorithm>
 #include <numeric>
@@ -33,9 +33,9 @@ Tensor weight_of(const Convolution& convolution, const Tensor& input, const Tens
   const std::int64_t batch = convolution.batch, groups = convolution.groups;
   const Tensor columns = columns_of(input, groups, convolution.windows);
   const Tensor rows = reshape(output, {batch, groups, convolution.outputs, -1});
-  const std::int64_t depth = batch * rows.shape().back();
-  return matmul(reshape(permute_dims(rows, {1, 2, 0, 3}), {groups, -1, depth}),
-                reshape(permute_dims(columns, {1, 0, 3, 2}), {groups, depth, -1}));
+  const std::int64_t k = batch * rows.shape().back();
+  return matmul(reshape(permute_dims(rows, {1, 2, 0, 3}), {groups, -1, k}),
+                reshape(permute_dims(columns, {1, 0, 3, 2}), {groups, k, -1}));
 }
 
 /// With a stride, a position of the input is only ever under taps that are some period apart. They
@@ -84,7 +84,7 @@ Tensor input_of(const Convolution& convolution, const Tensor& weight, const Tens
   Shape shape = convolution.shape_of(Part::kInput);
   shape[2] += rows.padding + std::max<std::int64_t>(rows.overhang(), 0);
   shape[3] += columns.padding + std::max<std::int64_t>(columns.overhang(), 0);
-  Tensor padded = zeros(shape, {convolution.dtype, output.device()});
+  Tensor padded = zeros(shape, {output.dtype(), output.device()});
   for (const Phases& down : phases_of(rows)) {
     for (const Phases& across : phases_of(columns)) {
       const std::int64_t taps = down.in_weight.kernel * across.in_weight.kernel;

@@ -10,14 +10,6 @@
 namespace frit {
 namespace {
 
-class Conversion final : public graph::Formula {
- public:
-  std::string_view name() const override { return "astype"; }
-  math::Element trace(std::span<const math::Element> operands, DType result) const override {
-    return math::convert(operands[0], result);
-  }
-};
-
 class Bitcast final : public graph::Formula {
  public:
   std::string_view name() const override { return "bitcast"; }
@@ -32,13 +24,12 @@ void check_convertible(std::string_view op, DType from, DType to) {
                   to);
 }
 
-const Conversion kConversion;
 const Bitcast kBitcast;
 
 Tensor convert(const Tensor& x, DType dtype) {
   graph::Node& node = tensor::node_of(x);
   return tensor::recorded(
-      tensor::wrap(graph::make_map(kConversion, dtype, node.shape, {Ref(&node)})), {&x},
+      tensor::wrap(graph::make_conversion(node, dtype)), {&x},
       [](tensor::AutogradNode& self, std::size_t, const Tensor& cotangent) {
         return ops::as_cotangent_of(cotangent, self.inputs[0].dtype());
       },

@@ -182,8 +182,8 @@ Tensor Elementwise::call(std::span<const Operand> operands) const {
   }
   Shape broadcast;
   const Shape& shape = common_shape(name(), operands, broadcast);
-  graph::Inputs inputs;
-  std::array<Ref<tensor::AutogradNode>, graph::kMaxInputs> histories;
+  graph::Nodes inputs;
+  std::array<Ref<tensor::AutogradNode>, kMaxArity> histories;
   tensor::Reasons reasons;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     DType wanted = i < traits_.conditions ? bool_ : dtype;
@@ -191,14 +191,14 @@ Tensor Elementwise::call(std::span<const Operand> operands) const {
     // In arithmetic beside a half type, a number keeps float32's precision.
     if (is_half(wanted) && !traits_.rounds_numbers && is_weak(operands[i])) wanted = float32;
     if (given == nullptr) {
-      inputs[i] =
-          graph::make_constant(device, wanted, {}, checked(name(), operands[i].scalar(), wanted));
+      inputs.push_back(
+          graph::make_constant(device, wanted, {}, checked(name(), operands[i].scalar(), wanted)));
       continue;
     }
     const Tensor converted =
         tensor::node_of(*given).dtype == wanted ? Tensor() : astype(*given, wanted);
     const Tensor& input = converted.defined() ? converted : *given;
-    inputs[i] = Ref(&tensor::node_of(input));
+    inputs.push_back(Ref(&tensor::node_of(input)));
     histories[i] = Ref(tensor::Internals::history(input));
     reasons |= tensor::reasons_of(input);
   }

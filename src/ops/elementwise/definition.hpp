@@ -16,6 +16,7 @@
 namespace frit::ops {
 
 using internal::ElementwiseOp;
+using internal::kMaxArity;
 using lang::Value;
 using math::Complex;
 using Parameter = ElementwiseOp::Parameter;

@@ -47,7 +47,7 @@ Tensor side_of_floats(const Tensor& given, const Tensor& integers) {
 
 Tensor on_plain_numbers(const internal::ElementwiseOp& op, std::span<const Operand> operands) {
   const Device host = tensor::Internals::handle(tensor::host_device());
-  std::array<Tensor, graph::kMaxInputs> held;
+  std::array<Tensor, kMaxArity> held;
   std::vector<Operand> exact;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     held[i] = asarray(operands[i].scalar(), {dtype_of_operand(operands[i]), host});

@@ -50,7 +50,7 @@ Tensor call_adjusted(const internal::ElementwiseOp& op, std::span<const Operand>
             return each.tensor() != nullptr && is_weak(each) && each.tensor()->dtype() == int64;
           });
   if (!widens && std::ranges::none_of(operands, is_elsewhere)) return {};
-  std::array<Tensor, graph::kMaxInputs> held;
+  std::array<Tensor, kMaxArity> held;
   std::vector<Operand> adjusted;
   for (const Operand& each : operands) {
     Tensor& own = held.at(adjusted.size());

@@ -36,7 +36,7 @@ Tensor as_number(const Tensor& result, const internal::ElementwiseOp& op,
                  std::span<const Operand> operands, std::size_t conditions) {
   // Not every device has float64.
   const Device host = tensor::Internals::handle(tensor::host_device());
-  std::array<Tensor, graph::kMaxInputs> held;
+  std::array<Tensor, kMaxArity> held;
   std::vector<Operand> wide;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const Scalar number = number_of(operands[i]);

@@ -1,17 +1,18 @@
 // Kernels cannot throw, so a user's indices are checked on the host before any kernel uses them.
 // They are clamped all the same, since shared memory can change after its check.
 
-#include <atomic>
 #include <utility>
 #include <vector>
 
 #include "frit/elementwise.hpp"
 #include "frit/evaluation.hpp"
+#include "frit/reduction.hpp"
+#include "frit/views.hpp"
 #include "graph/walk.hpp"
 #include "internal/index_checks.hpp"
 #include "ops/indexing/movement.hpp"
+#include "ops/primitive.hpp"
 #include "ops/shared.hpp"
-#include "tensor/internals.hpp"
 
 namespace frit::ops {
 namespace {
@@ -35,6 +36,12 @@ struct Bounds {
   std::string op;
   std::int64_t extent;
   bool counts_from_end = true;
+
+  Key key() const {
+    Key words{to_bits(extent), to_bits(counts_from_end)};
+    append(words, op);
+    return words;
+  }
 
   /// The indices are contiguous, on the host.
   void check(const std::byte* indices, DType dtype, std::int64_t count) const {
@@ -72,58 +79,35 @@ struct Bounds {
   }
 };
 
-/// Gives the extent, once its inputs are known to be within it. The indices cannot be wrapped
-/// without that, so no kernel gets to them first.
-class Check final : public graph::Routine {
+/// Gives the extent, once the indices are known to be within it. They cannot be wrapped without
+/// the extent, so no kernel reads them first.
+class IndexCheck final : public Primitive {
  public:
-  /// Checks `low` against the lower bound and `high` against the upper. A GPU sends only the least
-  /// of the one and the greatest of the other.
-  static Ref<Node> of(Bounds bounds, Node& low, Node& high) {
-    const auto extreme = [](Node& indices, ir::Op combine) {
-      return make_reduce(indices, combine, first_axes(indices.shape.size()), {});
-    };
-    graph::Inputs inputs{Ref(&low)};
-    if (!low.device.is_host()) inputs = {extreme(low, ir::Op::kMin), extreme(high, ir::Op::kMax)};
-    const auto routine = Ref<Check>::make(std::move(bounds), low.dtype, inputs[0]->size);
-    return make_call(routine, int64, {}, std::move(inputs));
-  }
+  explicit IndexCheck(Bounds bounds)
+      : Primitive(bounds.key(), {.is_launch = false, .checks_values = true}),
+        bounds_(std::move(bounds)) {}
 
-  Check(Bounds bounds, DType dtype, std::int64_t count)
-      : bounds_(std::move(bounds)), dtype_(dtype), count_(count) {
-    ++alive;
-  }
-  ~Check() override { --alive; }
+  std::string name() const override { return fmt::format("check of {}'s indices", bounds_.op); }
+  std::vector<TensorType> output_types(const Tensors&) const override { return {{int64, {}}}; }
 
-  /// While there is none, no graph need be searched for one.
-  static inline std::atomic<std::int64_t> alive = 0;
-
-  std::string describe() const override { return fmt::format("check of {}'s indices", bounds_.op); }
-  bool is_launch() const override { return false; }
-
-  void run(runtime::Device& device, std::span<const std::byte* const> inputs,
-           std::byte* result) const override {
-    for (const std::byte* input : inputs) {
-      Bits value = 0;
-      auto* const copy = reinterpret_cast<std::byte*>(&value);
-      if (!device.is_host())
-        device.download(copy, input, static_cast<std::int64_t>(size_of(dtype_)));
-      bounds_.check(device.is_host() ? input : copy, dtype_, count_);
-    }
-    device.upload(result, reinterpret_cast<const std::byte*>(&bounds_.extent),
-                  sizeof(bounds_.extent));
-  }
-
-  Ref<Node> batched(const graph::Inputs& inputs, std::array<bool, graph::kMaxInputs>,
-                    std::int64_t count) const override {
-    if (count == 0) return graph::make_constant(inputs[0]->device, int64, {0}, 0);
-    const Ref<Node> extent = of(bounds_, *inputs[0], inputs[1] ? *inputs[1] : *inputs[0]);
-    return make_view(*extent, {count}, {{0}});
+  Tensors batch(std::span<const MaybeBatched> indices, std::int64_t count,
+                runtime::Device&) const override {
+    return {broadcast_to(apply({indices[0].tensor})[0], {count})};
   }
 
  private:
+  /// A GPU sends the host only its least and its greatest index.
+  Tensors decompose(const Tensors& indices) const override {
+    if (device_of(indices[0]).is_host() || indices[0].ndim() == 0) return {};
+    return Ref<IndexCheck>::make(bounds_)->apply({min(indices[0]), max(indices[0])});
+  }
+
+  void run(const Tensors& indices, const Tensors& extent) const override {
+    for (const Tensor& each : indices) bounds_.check(node_of(each));
+    *address_of<std::int64_t>(extent[0]) = bounds_.extent;
+  }
+
   Bounds bounds_;
-  DType dtype_;
-  std::int64_t count_;
 };
 
 /// The computed node on the host that has these values, if there is one.
@@ -143,14 +127,10 @@ Tensor within(Bounds bounds, const Tensor& indices) {
   if (node.size == 0) return astype(indices, int64);
   // Nothing is in range, and the result may be empty and so never be evaluated.
   if (extent == 0) bounds.check(node_of(tensor::computed_on_host(indices)));
-  Ref<Node> limit;
-  if (const Ref<Node> known = at_hand(node)) {
-    bounds.check(*known);
-    limit = graph::make_constant(node.device, int64, {}, extent);
-  } else {
-    limit = Check::of(std::move(bounds), node, node);
-  }
-  const Tensor checked = tensor::wrap(std::move(limit));
+  const Ref<Node> known = at_hand(node);
+  if (known) bounds.check(*known);
+  const Tensor checked = known ? tensor::wrap(graph::make_constant(node.device, int64, {}, extent))
+                               : Ref<IndexCheck>::make(std::move(bounds))->apply({indices})[0];
   return tensor::wrap(make_map(kWrapping, int64, node.shape, {Ref(&node), Ref(&node_of(checked))}));
 }
 
@@ -175,15 +155,16 @@ Tensor internal::rows_at(std::string_view op, const Tensor& table, const Tensor&
 }
 
 void internal::run_index_checks(const std::vector<Tensor>& tensors) {
-  if (ops::Check::alive == 0) return;
+  if (graph::Primitive::checks_alive == 0) return;
   std::vector<Tensor> checks;
   {
     graph::Walk walk;
     const std::lock_guard lock(graph::graph_mutex());
     for (const Tensor& each : tensors) walk.add(tensor::node_of(each));
     for (const graph::Visit& visit : walk) {
-      if (visit.kind == graph::Kind::kCall &&
-          dynamic_cast<const ops::Check*>(visit.node->routine.get()) != nullptr)
+      if (visit.kind != graph::Kind::kOutput) continue;
+      const graph::Node& call = *visit.node->inputs()[1];
+      if (!call.is_computed() && call.primitive->traits.checks_values)
         checks.push_back(tensor::Internals::make(Ref(visit.node), nullptr));
     }
   }

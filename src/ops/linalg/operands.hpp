@@ -1,6 +1,6 @@
 #pragma once
 
-// What matrix products and convolutions share.
+// What matmuls and convolutions share.
 
 #include <string_view>
 
@@ -11,7 +11,7 @@
 namespace frit::ops {
 
 /// The dtype in which the two are multiplied. Throws for bools, and for operands on two devices.
-inline DType product_dtype(std::string_view op, const Tensor& a, const Tensor& b) {
+inline DType bilinear_dtype(std::string_view op, const Tensor& a, const Tensor& b) {
   check_same_device(op, a, b);
   const DType dtype = promote(op, a.dtype(), b.dtype());
   check_numeric(op, dtype);
@@ -26,5 +26,9 @@ Tensor multiply_by_parts(const Tensor& a, const Tensor& b, const Multiply& multi
   return from_parts(multiply(a_re, b_re) - multiply(a_im, b_im),
                     multiply(a_re, b_im) + multiply(a_im, b_re));
 }
+
+/// `matmul` of real operands of one dtype, with two axes or more. For float32 ones, `precision`
+/// may be a half type that a device may round them and the result to.
+Tensor multiply_matrices(const Tensor& a, const Tensor& b, DType precision);
 
 }  // namespace frit::ops

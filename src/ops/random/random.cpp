@@ -13,6 +13,7 @@
 #include "frit/views.hpp"
 #include "graph/tracing.hpp"
 #include "math/random.hpp"
+#include "ops/primitive.hpp"
 #include "ops/random/vmap_scope.hpp"
 #include "ops/reductions/reduction.hpp"
 #include "ops/shared.hpp"
@@ -52,44 +53,39 @@ const Distribution kGumbel("gumbel", math::gumbel_from);
 const Distribution kIntegers("integers");
 
 /// Gives its input of int64 positions, once it has seen that none is `kNone`. Kernels cannot throw.
-class ChoiceCheck final : public graph::Routine {
+class ChoiceCheck final : public ops::Primitive {
  public:
   static constexpr std::int64_t kNone = -1;
 
-  static Ref<graph::Node> of(graph::Node& positions) {
-    return graph::make_call(Ref<ChoiceCheck>::make(positions.size), int64, positions.shape,
-                            {Ref(&positions)});
+  ChoiceCheck() : Primitive({}, {.is_launch = false, .checks_values = true}) {}
+
+  std::string name() const override { return "check of categorical's rows"; }
+
+  std::vector<ops::TensorType> output_types(const ops::Tensors& positions) const override {
+    return {{int64, positions[0].shape()}};
   }
 
-  explicit ChoiceCheck(std::int64_t count) : count_(count) {}
+  ops::Tensors batch(std::span<const ops::MaybeBatched> positions, std::int64_t,
+                     runtime::Device&) const override {
+    return apply({positions[0].tensor});
+  }
 
-  std::string describe() const override { return "check of categorical's rows"; }
-  bool is_launch() const override { return false; }
-
-  void run(runtime::Device& device, std::span<const std::byte* const> inputs,
-           std::byte* result) const override {
-    std::vector<std::int64_t> positions(static_cast<std::size_t>(count_));
-    const std::span bytes = std::as_writable_bytes(std::span(positions));
-    device.download(bytes.data(), inputs[0], std::ssize(bytes));
+ private:
+  void run(const ops::Tensors& inputs, const ops::Tensors& outputs) const override {
+    const std::span positions(ops::address_of<const std::int64_t>(inputs[0]),
+                              static_cast<std::size_t>(inputs[0].size()));
     if (const auto none = std::ranges::find(positions, kNone); none != positions.end()) {
       fail<ValueError>(
           "categorical: nothing can be drawn from row {} of {}, since its logits hold a NaN or are "
           "all -inf. Leave a finite logit in each row, and look for what made any NaN.",
-          none - positions.begin(), count_);
+          none - positions.begin(), positions.size());
     }
-    device.upload(result, bytes.data(), std::ssize(bytes));
+    std::ranges::copy(positions, ops::address_of<std::int64_t>(outputs[0]));
   }
-
-  Ref<graph::Node> batched(const graph::Inputs& inputs, std::array<bool, graph::kMaxInputs>,
-                           std::int64_t) const override {
-    return of(*inputs[0]);
-  }
-
- private:
-  std::int64_t count_;
 };
 
-// Under `vmap` the examples take their parts of the stream in turn, as the rows of one draw would.
+// Under `vmap`, the batch's elements take their parts of the stream in turn, as rows of one draw
+// do.
 Tensor draw(std::string_view op, const Distribution& distribution, const Shape& shape, DType dtype,
             const Options& options, std::optional<std::uint64_t> most = std::nullopt) {
   runtime::Device& device =
@@ -97,7 +93,7 @@ Tensor draw(std::string_view op, const Distribution& distribution, const Shape& 
   check_shape(op, shape);
   if (graph::KernelTrace::active() != nullptr) {
     fail<ValueError>(
-        "{}: a kernel or an element function is recorded once, so a draw inside it would be one "
+        "{}: a kernel or an element function is traced once, so a draw inside it would be one "
         "constant for all elements and calls, however the generator has changed since the first "
         "time. Draw outside, and pass it as an argument.",
         op);
@@ -105,13 +101,13 @@ Tensor draw(std::string_view op, const Distribution& distribution, const Shape& 
   ops::check_holds(op, device, dtype);
   Generator generator = options.generator ? *options.generator : default_generator();
   const auto size = static_cast<std::uint64_t>(element_count(shape));
-  const State state = generator.advance(size * ops::VmapScope::examples());
+  const State state = generator.advance(size * ops::VmapScope::batch_size());
   Tensor counter = astype(tensor::wrap(graph::make_iota(device, shape)), uint64) + state.counter;
-  if (const Tensor example = ops::VmapScope::position(device); example.defined())
-    counter = counter + example * size;
-  graph::Inputs inputs{Ref(&tensor::node_of(counter)),
-                       graph::make_constant(device, uint64, {}, state.seed)};
-  if (most) inputs[2] = graph::make_constant(device, uint64, {}, *most);
+  if (const Tensor element = ops::VmapScope::position(device); element.defined())
+    counter = counter + element * size;
+  graph::Nodes inputs{Ref(&tensor::node_of(counter)),
+                      graph::make_constant(device, uint64, {}, state.seed)};
+  if (most) inputs.push_back(graph::make_constant(device, uint64, {}, *most));
   return tensor::wrap(graph::make_map(distribution, dtype, shape, std::move(inputs)));
 }
 
@@ -200,8 +196,7 @@ Tensor categorical(const Tensor& logits, const CategoricalOptions& options) {
   if (is_integer(x.dtype())) return astype(squeeze(best, options.axis), dtype);
   const Tensor marked =
       where(top > -std::numeric_limits<double>::infinity(), best, ChoiceCheck::kNone);
-  return astype(squeeze(tensor::wrap(ChoiceCheck::of(tensor::node_of(marked))), options.axis),
-                dtype);
+  return astype(squeeze(Ref<ChoiceCheck>::make()->apply({marked})[0], options.axis), dtype);
 }
 
 }  // namespace frit::random

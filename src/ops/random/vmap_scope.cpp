@@ -18,7 +18,7 @@ VmapScope::VmapScope(std::int64_t count, Unbatch unbatch)
 
 VmapScope::~VmapScope() { innermost = outer_; }
 
-std::uint64_t VmapScope::examples() {
+std::uint64_t VmapScope::batch_size() {
   std::uint64_t all = 1;
   for (const VmapScope* scope = innermost; scope != nullptr; scope = scope->outer_)
     all *= static_cast<std::uint64_t>(scope->count_);

@@ -1,7 +1,7 @@
 #pragma once
 
-// `vmap` calls its function once, for one example. A draw there has to know which, to take that
-// example's own part of the stream.
+// `vmap` calls its function once, for one element of the batch. A random draw there has to know
+// which, to take that element's own part of the stream.
 
 #include <cstdint>
 #include <functional>
@@ -11,10 +11,10 @@
 
 namespace frit::ops {
 
-/// While one is alive, this thread builds the work of one of `count` examples. They nest.
+/// While one is alive, this thread builds the work of one element of a batch of `count`. They nest.
 class VmapScope {
  public:
-  /// Gives what stands for one example of a batch, which has them along its first axis.
+  /// Gives a tracer for one element of a batch, which lies along its first axis.
   using Unbatch = std::function<Tensor(const Tensor& batch)>;
 
   VmapScope(std::int64_t count, Unbatch unbatch);
@@ -22,10 +22,10 @@ class VmapScope {
   VmapScope(const VmapScope&) = delete;
   VmapScope& operator=(const VmapScope&) = delete;
 
-  /// How many examples all the open scopes have together. Outside any, it is 1.
-  static std::uint64_t examples();
-  /// Which of those this is, as a uint64 without axes. The innermost scope counts fastest. Outside
-  /// any, it is undefined.
+  /// The product of the counts of all the open scopes. Outside any, it is 1.
+  static std::uint64_t batch_size();
+  /// Which element of all those this is, as a uint64 without axes. The innermost scope counts
+  /// fastest. Outside any, it is undefined.
   static Tensor position(runtime::Device& device);
 
  private:

@@ -37,8 +37,8 @@ class BareFormula final : public graph::Formula {
 
   /// The result has the shape of `a`.
   Tensor operator()(const Tensor& a, const Tensor& b, const Tensor& c = {}) const {
-    graph::Inputs inputs{Ref(&node_of(a)), Ref(&node_of(b))};
-    if (c.defined()) inputs[2] = Ref(&node_of(c));
+    graph::Nodes inputs{Ref(&node_of(a)), Ref(&node_of(b))};
+    if (c.defined()) inputs.push_back(Ref(&node_of(c)));
     return tensor::wrap(graph::make_map(*this, a.dtype(), a.shape(), std::move(inputs)));
   }
 

@@ -7,7 +7,8 @@
 #include "frit/views.hpp"
 #include "ops/indexing/movement.hpp"
 #include "ops/indexing/positions.hpp"
-#include "tensor/internals.hpp"
+#include "ops/primitive.hpp"
+#include "runtime/argsort.hpp"
 
 namespace frit::ops {
 namespace {
@@ -32,40 +33,6 @@ class OrderKey final : public graph::Formula {
 };
 
 const OrderKey kOrderKey;
-
-/// The device's own sort.
-class Argsort final : public graph::Routine {
- public:
-  static Ref<graph::Node> of(const Ref<graph::Node>& keys, std::int64_t count) {
-    Shape shape = keys->shape;
-    shape.back() = count;
-    return graph::make_call(Ref<Argsort>::make(*keys, count), int64, shape, {keys});
-  }
-
-  Argsort(const graph::Node& keys, std::int64_t count)
-      : dtype_(keys.dtype),
-        rows_(keys.size / keys.shape.back()),
-        length_(keys.shape.back()),
-        count_(count) {}
-
-  std::string describe() const override { return "argsort"; }
-
-  void run(runtime::Device& device, std::span<const std::byte* const> inputs,
-           std::byte* result) const override {
-    device.argsort(dtype_, rows_, length_, count_, inputs[0], result);
-  }
-
-  Ref<graph::Node> batched(const graph::Inputs& inputs, std::array<bool, graph::kMaxInputs>,
-                           std::int64_t) const override {
-    return of(inputs[0], count_);
-  }
-
- private:
-  DType dtype_;
-  std::int64_t rows_;
-  std::int64_t length_;
-  std::int64_t count_;
-};
 
 /// Puts each element in order with the one whose position differs from its own by `mask`. The
 /// smaller always goes first, so a row acts as if it went on with elements that never move.
@@ -104,7 +71,40 @@ Tensor order_by_network(const Tensor& keys) {
   return order;
 }
 
+class Argsort final : public Primitive {
+ public:
+  explicit Argsort(std::int64_t count) : Primitive({to_bits(count)}), count_(count) {}
+
+  std::string name() const override { return "argsort"; }
+
+  std::vector<TensorType> output_types(const Tensors& keys) const override {
+    const Shape& shape = keys[0].shape();
+    return {{int64, replace_axes(shape, shape.size() - 1, 1, {count_})}};
+  }
+
+  Tensors batch(std::span<const MaybeBatched> keys, std::int64_t, runtime::Device&) const override {
+    return apply({keys[0].tensor});
+  }
+
+ private:
+  std::optional<runtime::Implementation> find_implementation(const Tensors& keys) const override {
+    return own_argsort(keys[0], count_);
+  }
+
+  Tensors decompose(const Tensors& keys) const override {
+    return {narrow(order_by_network(keys[0]), -1, 0, count_)};
+  }
+
+  std::int64_t count_;
+};
+
 }  // namespace
+
+std::optional<runtime::Implementation> own_argsort(const Tensor& keys, std::int64_t count) {
+  const std::int64_t length = keys.shape().back();
+  return device_of(keys).implementations.find(
+      runtime::Argsort{keys.dtype(), keys.size() / length, length, count});
+}
 
 Tensor order_keys(const Tensor& x, bool descending) {
   const Tensor keys = tensor::wrap(graph::make_map(kOrderKey, unsigned_of_size(size_of(x.dtype())),
@@ -115,9 +115,7 @@ Tensor order_keys(const Tensor& x, bool descending) {
 Tensor first_of_order(const Tensor& keys, std::int64_t count) {
   if (count == 0 || keys.size() == 0 || keys.shape().back() == 1)
     return zeros_like(narrow(keys, -1, 0, count), {.dtype = int64});
-  graph::Node& node = tensor::node_of(keys);
-  return node.device.sorts() ? tensor::wrap(Argsort::of(Ref(&node), count))
-                             : narrow(order_by_network(keys), -1, 0, count);
+  return Ref<Argsort>::make(count)->apply({keys})[0];
 }
 
 Tensor positions_along_rows(const Tensor& x) {

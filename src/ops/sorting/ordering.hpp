@@ -1,8 +1,9 @@
 #pragma once
 
-// What all sorting rests on: integers that stand for elements, and the order of rows of them.
+// The base of all sorting: integer keys for elements, and the order of rows of keys.
 
 #include "frit/tensor.hpp"
+#include "runtime/registry.hpp"
 
 namespace frit::ops {
 
@@ -12,6 +13,9 @@ Tensor order_keys(const Tensor& x, bool descending = false);
 /// The first `count` of the int64 positions that put such keys in ascending order along the last
 /// axis. Equal keys keep their order.
 Tensor first_of_order(const Tensor& keys, std::int64_t count);
+
+/// How their device does that by itself, if it can.
+std::optional<runtime::Implementation> own_argsort(const Tensor& keys, std::int64_t count);
 
 /// 0, 1, 2 and so on along the last axis of `x`, with extent 1 on its others.
 Tensor positions_along_rows(const Tensor& x);

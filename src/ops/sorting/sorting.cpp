@@ -10,6 +10,7 @@
 #include "frit/views.hpp"
 #include "ops/elementwise/definition.hpp"
 #include "ops/indexing/movement.hpp"
+#include "ops/primitive.hpp"
 #include "ops/shared.hpp"
 #include "ops/sorting/ordering.hpp"
 #include "tensor/history.hpp"
@@ -45,22 +46,40 @@ Tensor candidates(const Tensor& x, std::int64_t k, std::int64_t group, bool desc
 }
 
 /// The first `k` positions of each row's order.
-Tensor select_from_rows(const Tensor& x, std::int64_t k, bool descending) {
-  // A device's own sort rules out most keys quickly by itself.
-  const std::int64_t smallest_group = tensor::node_of(x).device.sorts() ? 32 : 4;
-  const std::int64_t length = x.shape().back();
-  if (k == 0 || x.size() == 0) return first_of_order(order_keys(x), k);
-  // This makes the groups about as many as the candidates, and so their two sorts the shortest.
-  const auto group = static_cast<std::int64_t>(std::bit_floor(
-      static_cast<std::uint64_t>(std::sqrt(static_cast<double>(length) / static_cast<double>(k)))));
-  if (group < smallest_group) return first_of_order(order_keys(x, descending), k);
-  const Tensor matrix = reshape(x, {-1, length});
-  const Tensor positions = candidates(matrix, k, group, descending);
-  const Tensor keys = order_keys(pick_from_rows(matrix, positions), descending);
-  Shape shape = x.shape();
-  shape.back() = k;
-  return reshape(pick_from_rows(positions, first_of_order(keys, k)), shape);
-}
+class TopK final : public Primitive {
+ public:
+  TopK(std::int64_t k, bool descending)
+      : Primitive({to_bits(k), to_bits(descending)}), k_(k), descending_(descending) {}
+
+  std::string name() const override { return "topk"; }
+
+  std::vector<TensorType> output_types(const Tensors& x) const override {
+    return {{int64, replace_axes(x[0].shape(), x[0].shape().size() - 1, 1, {k_})}};
+  }
+
+  Tensors batch(std::span<const MaybeBatched> x, std::int64_t, runtime::Device&) const override {
+    return apply({x[0].tensor});
+  }
+
+ private:
+  Tensors decompose(const Tensors& inputs) const override {
+    const Tensor all_keys = order_keys(inputs[0], descending_);
+    const std::int64_t length = all_keys.shape().back();
+    // This makes the groups about as many as the candidates, and so their two sorts the shortest.
+    const auto group = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(
+        std::sqrt(static_cast<double>(length) / static_cast<double>(k_)))));
+    // A device's own sort rules out most keys quickly by itself.
+    if (group < (own_argsort(all_keys, k_) ? 32 : 4)) return {first_of_order(all_keys, k_)};
+    const Tensor matrix = reshape(inputs[0], {-1, length});
+    const Tensor positions = candidates(matrix, k_, group, descending_);
+    const Tensor keys = order_keys(pick_from_rows(matrix, positions), descending_);
+    return {reshape(pick_from_rows(positions, first_of_order(keys, k_)),
+                    output_types(inputs)[0].shape)};
+  }
+
+  std::int64_t k_;
+  bool descending_;
+};
 
 const Elementwise kPrecedes = Binary{
     .name = "searchsorted",
@@ -111,7 +130,8 @@ TopkResult topk(const Tensor& x, std::int64_t k, const TopkOptions& options) {
                      x.shape()[axis], options.axis, x.shape());
   }
   const Tensor rows = swap_with_last(tensor::detached(x), axis);
-  const Tensor indices = swap_with_last(select_from_rows(rows, k, options.largest), axis);
+  const Tensor indices =
+      swap_with_last(Ref<TopK>::make(k, options.largest)->apply({rows})[0], axis);
   return {gather_along(x, indices, axis, Repeats::kNever), indices};
 }
 

@@ -85,7 +85,7 @@ def test_an_output_that_is_all_stored_is_not_filled_first():
 
     before = frit.stats().launches
     result = count(outputs=frit.zeros(100, dtype=frit.int64))
-    assert (frit.stats().launches - before, launches(result)) == (1, 0)
+    assert (frit.stats().launches - before, launches(result)) == (0, 1)
 
 
 @everywhere
@@ -172,9 +172,9 @@ def test_a_bad_index_names_the_kernel_and_the_argument(device, index):
         IndexError,
         match=rf"^copy: index {index} is out of range for axis 1 of table, whose size is 6\.$",
     ):
-        copy(table, on(device, np.where(good == 2, index, good)), 3, outputs=frit.zeros(6))
+        copy(table, on(device, np.where(good == 2, index, good)), 3, outputs=frit.zeros(6)).tolist()
     with pytest.raises(IndexError, match=rf"^copy: index {index} .* axis 0 of out"):
-        copy(table, on(device, good), index, outputs=frit.zeros(6))
+        copy(table, on(device, good), index, outputs=frit.zeros(6)).tolist()
     assert_same(copy(table, on(device, good), 3, outputs=frit.zeros(6)), table[1])
 
 
@@ -209,7 +209,7 @@ def test_a_search_that_runs_off_the_end_stops(device):
     x, places = on(device, np.float32([5, 6, 7])), frit.zeros(2, dtype=frit.int64)
     assert find(x, 7, outputs=places).tolist() == [2, 2]
     with pytest.raises(IndexError, match="index 3 is out of range"):
-        find(x, 99, outputs=places)
+        find(x, 99, outputs=places).tolist()
 
 
 def test_a_kernel_may_opt_out_of_the_checks():
@@ -219,7 +219,7 @@ def test_a_kernel_may_opt_out_of_the_checks():
     x = frit.reshape(frit.arange(6.0), (2, 3))
     assert kernel.define(check_bounds=False)(spill)(x, outputs=frit.zeros(1)).item() == 3
     with pytest.raises(IndexError, match="axis 1 of x"):
-        kernel.define(spill)(x, outputs=frit.zeros(1))
+        kernel.define(spill)(x, outputs=frit.zeros(1)).item()
 
 
 def test_source_needs_no_device():

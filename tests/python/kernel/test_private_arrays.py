@@ -63,4 +63,4 @@ def test_the_largest_fits_every_device_and_has_its_bounds_checked(device):
     zeros = frit.zeros(256, dtype=frit.int32, device=device)
     assert mark(768, outputs=zeros).tolist() == list(range(256))
     with pytest.raises(IndexError, match=r"index 1024 .* of private array 0, whose size is 1024"):
-        mark(769, outputs=zeros)
+        mark(769, outputs=zeros).tolist()

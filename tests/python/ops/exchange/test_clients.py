@@ -95,5 +95,5 @@ def check(package):
 def test_it_gives_tensors_with_the_values_that_it_gives_numpy(package):
     pytest.importorskip(package)
     # SciPy reads its setting when it is first imported.
-    code = f"import test_clients; print(test_clients.check({package!r}) > 0)"
+    code = f"from ops.exchange import test_clients; print(test_clients.check({package!r}) > 0)"
     assert run_python(code, SCIPY_ARRAY_API="1", FRIT_TEST_DEVICES="cpu") == "True\n"

@@ -1,4 +1,4 @@
-#include "kernel/recorded.hpp"
+#include "kernel/traced_kernel.hpp"
 
 #include <algorithm>
 
@@ -88,8 +88,8 @@ std::string parameter_name(const KernelOptions& options, std::size_t number) {
   return number < options.names.size() ? options.names[number] : fmt::format("argument {}", number);
 }
 
-Recorded::Recorded(const std::string& name, const detail::Body& body, const KernelOptions& options,
-                   const Signature& signature)
+TracedKernel::TracedKernel(const std::string& name, const detail::Body& body,
+                           const KernelOptions& options, const Signature& signature)
     : name_(name),
       signature_(signature),
       kernel_{{}, signature.grid_rank, options.workgroup, signature.grid_rank + 1} {
@@ -113,8 +113,9 @@ Recorded::Recorded(const std::string& name, const detail::Body& body, const Kern
                 [&](const Filling& each) { return grid.read_outputs.contains(each.first); });
 }
 
-runtime::Executable& Recorded::executable_for(runtime::Device& device) {
+runtime::Executable& TracedKernel::executable_for(runtime::Device& device) {
   static auto* const cache = new runtime::Cache<runtime::Executable>(kExecutableCacheWords);
+  const runtime::HoldOffForks while_it_is_built;
   const std::lock_guard lock(mutex_);
   std::shared_ptr<runtime::Executable>& executable = executables_[&device];
   if (executable != nullptr) return *executable;
@@ -129,56 +130,47 @@ runtime::Executable& Recorded::executable_for(runtime::Device& device) {
   return *executable;
 }
 
-bool Recorded::is_overwritten(std::size_t parameter, const Shape& shape, const Shape& grid) const {
+bool TracedKernel::is_overwritten(std::size_t parameter, const Shape& shape,
+                                  const Shape& grid) const {
   if (shape == grid) return fills_.contains({parameter, 0});
   return !shape.empty() && Shape(shape.begin(), shape.end() - 1) == grid &&
          fills_.contains({parameter, shape.back()});
 }
 
-void Recorded::check_faults(const Tensor& faults) const {
-  const std::vector<std::int64_t> words = faults.to_vector<std::int64_t>();
-  for (std::size_t site = 0; site < sites_.size(); ++site) {
-    if (words[2 * site] == 0) continue;
-    fail<IndexError>("{}: index {} is out of range for {}, whose size is {}.", name_,
-                     words[2 * site + 1], sites_[site], words[2 * site] - 1);
-  }
-}
-
-Tensors Recorded::run(const Launch& launch, const std::vector<Operand>& arguments) {
-  const runtime::HoldOffForks while_it_is_built_and_runs;
-  const Shape& grid = launch.grid.value();
-  runtime::Device& device = tensor::node_of(launch.outputs[0]).device;
+void TracedKernel::launch(const Shape& grid, const Operands& numbers, const Tensors& inputs,
+                          const Tensors& outputs) {
+  if (element_count(grid) == 0) return;
+  const runtime::HoldOffForks while_it_runs;
+  runtime::Device& device = ops::device_of(outputs[0]);
   runtime::Executable& executable = executable_for(device);
-  const Tensors inputs = computed_contiguous(Operands(arguments).tensors());
   std::vector<Bits> words(grid.begin(), grid.end());
   Tensors spare;
   auto input = inputs.begin();
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const ParameterType& type = signature_.parameters[i];
-    if (type.kind == ParameterKind::kScalar)
-      words.push_back(encode(arguments[i].scalar(), type.dtype));
-    if (arguments[i].tensor() != nullptr) append_array(words, *input++, spare);
+  auto type = signature_.parameters.begin();
+  for (const Operand& each : numbers.list()) {
+    if (type->kind == ParameterKind::kScalar) words.push_back(encode(each.scalar(), type->dtype));
+    if (each.tensor() != nullptr) append_array(words, *input++, spare);
+    ++type;
   }
-  Tensors outputs;
-  for (const Tensor& initial : launch.outputs) {
-    outputs.push_back(writable_copy(
-        initial, is_overwritten(arguments.size() + outputs.size(), initial.shape(), grid)));
-    append_array(words, outputs.back(), spare);
+  for (const Tensor& output : outputs) append_array(words, output, spare);
+  std::vector<std::int64_t> faults(2 * sites_.size());
+  const std::span fault_bytes = std::as_writable_bytes(std::span(faults));
+  std::optional<runtime::Buffer> on_device;
+  if (checks_bounds()) {
+    on_device.emplace(device.allocator(), std::ssize(fault_bytes));
+    device.upload(on_device->data(), fault_bytes.data(), on_device->bytes());
   }
-  if (element_count(grid) == 0) return outputs;
-  Tensor faults;
-  if (!sites_.empty()) {
-    const std::vector<std::byte> zeros(2 * sites_.size() * sizeof(std::int64_t));
-    faults = writable_copy(empty({2 * sites_.size()}, {int64, outputs[0].device()}), true);
-    device.upload(tensor::node_of(faults).data(), zeros.data(), std::ssize(zeros));
-  }
-  words.push_back(faults.defined() ? to_bits(tensor::node_of(faults).data()) : 0);
+  words.push_back(on_device ? to_bits(on_device->data()) : 0);
   runtime::as_launch(
       device,
       [&] { return work_of(fmt::format("kernel {} over {}", name_, grid), inputs, outputs); },
       [&] { executable.launch(words); });
-  if (faults.defined()) check_faults(faults);
-  return outputs;
+  if (on_device) device.download(fault_bytes.data(), on_device->data(), on_device->bytes());
+  for (std::size_t site = 0; site < sites_.size(); ++site) {
+    if (faults[2 * site] == 0) continue;
+    fail<IndexError>("{}: index {} is out of range for {}, whose size is {}.", name_,
+                     faults[2 * site + 1], sites_[site], faults[2 * site] - 1);
+  }
 }
 
 }  // namespace frit::kernel

@@ -1,4 +1,4 @@
-#include "fusion/recipe.hpp"
+#include "fusion/kernel_cache.hpp"
 
 #include "ir/passes/passes.hpp"
 #include "runtime/cache.hpp"
@@ -10,8 +10,8 @@ namespace {
 constexpr std::size_t kKernelCacheWords = std::size_t{1} << 19;  // Some thousands of kernels.
 constexpr std::size_t kCostCacheWords = std::size_t{1} << 16;
 
-Key key_of(const Recipe& recipe, const runtime::Device& device) {
-  const ir::Space& space = recipe.space;
+Key words_of(const KernelKey& kernel, const runtime::Device& device) {
+  const ir::Space& space = kernel.space;
   Key key{device.serial,
           space.kept_rank,
           space.reduced_rank,
@@ -22,11 +22,10 @@ Key key_of(const Recipe& recipe, const runtime::Device& device) {
   for (const std::vector<ir::Stride>& strides : space.operands) {
     for (const ir::Stride stride : strides) key.push_back(to_bits(stride));
   }
-  for (const auto& [instruction, formula] : recipe.operations) {
-    const auto [a, b, c, d] = instruction.operands;
-    key.insert(key.end(), {to_bits(instruction.op) << 8 | to_bits(instruction.type),
-                           to_bits(a) << 32 | to_bits(b), to_bits(c) << 32 | to_bits(d),
-                           instruction.immediate, reinterpret_cast<std::uintptr_t>(formula)});
+  for (const auto& [op, type, operands, immediate, formula] : kernel.operations) {
+    key.insert(key.end(), {operands.size() << 16 | to_bits(op) << 8 | to_bits(type), immediate,
+                           reinterpret_cast<std::uintptr_t>(formula)});
+    key.insert(key.end(), operands.begin(), operands.end());
   }
   return key;
 }
@@ -35,12 +34,13 @@ using lang::Value;
 using math::Element;
 
 /// An operation without a formula, as one instruction for each part of the element.
-Element trace_parts(const ir::Instruction& whole, const std::vector<Element>& operands) {
+Element trace_parts(const Operation& whole, const std::vector<Element>& operands) {
   const DType dtype = whole.type;
   const bool as_bits = is_half(dtype) && is_access(whole.op);
   const auto trace_part = [&](std::size_t part) {
-    ir::Instruction instruction = whole;
-    instruction.type = as_bits ? uint16 : ir_dtype_of(dtype);
+    ir::Instruction instruction{.op = whole.op,
+                                .type = as_bits ? uint16 : ir_dtype_of(dtype),
+                                .immediate = whole.immediate};
     if (is_access(whole.op) || whole.op == ir::Op::kArgument) instruction.immediate += part;
     for (std::size_t i = 0; i < operands.size(); ++i) {
       const auto& [own_dtype, re, im] = operands[i];
@@ -59,13 +59,11 @@ ir::Program trace(const std::vector<Operation>& operations) {
   ir::Program body;
   const lang::Tracing tracing(body);
   std::vector<Element> results;
-  for (const auto& [instruction, formula] : operations) {
+  for (const Operation& each : operations) {
     std::vector<Element> operands;
-    for (const ir::Id operand : instruction.operands) {
-      if (operand != ir::kNone) operands.push_back(results[static_cast<std::size_t>(operand)]);
-    }
-    results.push_back(formula != nullptr ? formula->trace(operands, instruction.type)
-                                         : trace_parts(instruction, operands));
+    for (const ir::Id id : each.operands) operands.push_back(results[static_cast<std::size_t>(id)]);
+    results.push_back(each.formula != nullptr ? each.formula->trace(operands, each.type)
+                                              : trace_parts(each, operands));
   }
   ir::verify(body, ir::Stage::kBody);
   return ir::simplify(body);
@@ -73,12 +71,12 @@ ir::Program trace(const std::vector<Operation>& operations) {
 
 }  // namespace
 
-std::shared_ptr<const Kernel> prepared(const Recipe& recipe, runtime::Device& device) {
-  static auto* const cache = new runtime::Cache<const Kernel>(kKernelCacheWords);
-  return cache->get(key_of(recipe, device), [&] {
+std::shared_ptr<const CachedKernel> prepared(const KernelKey& key, runtime::Device& device) {
+  static auto* const cache = new runtime::Cache<const CachedKernel>(kKernelCacheWords);
+  return cache->get(words_of(key, device), [&] {
     ++runtime::counters().compilations;
-    return std::make_shared<Kernel>(
-        Kernel{recipe, device.prepare({recipe.space, trace(recipe.operations)})});
+    return std::make_shared<CachedKernel>(
+        CachedKernel{key, device.prepare({key.space, trace(key.operations)})});
   });
 }
 
@@ -88,15 +86,13 @@ int cost_of(const graph::Formula& formula, const std::vector<DType>& operands, D
   for (const DType dtype : operands) key.push_back(to_bits(dtype));
   return *cache->get(key, [&] {
     std::vector<Operation> operations;
-    Operation apply{{.type = result}, &formula};
+    Operation apply{.type = result, .formula = &formula};
     for (const DType dtype : operands) {
-      apply.instruction.operands[operations.size()] = static_cast<ir::Id>(operations.size());
-      operations.push_back(
-          {{.op = ir::Op::kArgument, .type = dtype, .immediate = 2 * operations.size()}});
+      apply.operands.push_back(static_cast<ir::Id>(operations.size()));
+      operations.push_back({ir::Op::kArgument, dtype, {}, 2 * operations.size()});
     }
-    ir::Instruction output{.op = ir::Op::kOutput, .type = result};
-    output.operands[0] = static_cast<ir::Id>(operations.size());
-    operations.insert(operations.end(), {apply, {output}});
+    const auto applied = static_cast<ir::Id>(operations.size());
+    operations.insert(operations.end(), {apply, {ir::Op::kOutput, result, {applied}}});
     return std::make_shared<int>(ir::cost_of(trace(operations)) - traits(ir::Op::kOutput).cost);
   });
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// A whole kernel, recorded for one set of dtypes, ranks and constants.
+// A whole kernel, traced for one set of dtypes, ranks and constants.
 
 #include <map>
 #include <mutex>
@@ -36,21 +36,26 @@ struct Signature {
 /// Its arguments are the grid's extents; then for each parameter its address and extents, or its
 /// value, or for a constant nothing; and last the address of the words that `Grid::faults`
 /// describes.
-class Recorded {
+class TracedKernel {
  public:
-  Recorded(const std::string& name, const detail::Body& body, const KernelOptions& options,
-           const Signature& signature);
+  TracedKernel(const std::string& name, const detail::Body& body, const KernelOptions& options,
+               const Signature& signature);
 
   const ir::GridKernel& kernel() const { return kernel_; }
 
-  /// `arguments` and the launch's outputs fit the signature, and the launch is complete.
-  Tensors run(const Launch& launch, const std::vector<Operand>& arguments);
+  const std::string& name() const { return name_; }
+  bool checks_bounds() const { return !sites_.empty(); }
+  /// Whether a grid of that shape stores every element of an output, and reads none.
+  bool is_overwritten(std::size_t parameter, const Shape& shape, const Shape& grid) const;
+  /// Throws if the device cannot run it.
+  runtime::Executable& executable_for(runtime::Device& device);
+
+  /// The tensors fit the signature, and are computed and contiguous. `numbers` has the other
+  /// arguments.
+  void launch(const Shape& grid, const Operands& numbers, const Tensors& inputs,
+              const Tensors& outputs);
 
  private:
-  runtime::Executable& executable_for(runtime::Device& device);
-  bool is_overwritten(std::size_t parameter, const Shape& shape, const Shape& grid) const;
-  void check_faults(const Tensor& faults) const;
-
   std::string name_;
   Signature signature_;
   ir::GridKernel kernel_;

@@ -1,0 +1,49 @@
+#pragma once
+
+// Runs plans. Its working memory is reused, so it allocates nothing but the results.
+
+#include <vector>
+
+#include "fusion/plan.hpp"
+#include "graph/walk.hpp"
+
+namespace frit::fusion {
+
+inline graph::Node& node_at(Origin origin, const Plan& plan, const graph::Walk& walk) {
+  return origin >= 0 ? *walk[origin].node : *plan.own_nodes[~origin];
+}
+
+/// After an exception it is of no further use.
+class Executor {
+ public:
+  /// Takes what the plan needs from the graph, so that other threads may change that while it runs.
+  /// `graph_mutex` must be held.
+  void bind(const Plan& plan, const graph::Walk& walk);
+  /// `between_steps` may be null.
+  void run(const Plan& plan, void (*between_steps)());
+
+ private:
+  struct Slot {
+    Ref<runtime::Buffer> buffer;
+    /// The node's first element, as an address and as a position in the buffer.
+    std::byte* data = nullptr;
+    std::int64_t offset = 0;
+    Ref<graph::Node> node;
+    Parts value{};
+  };
+
+  Slot& slot(NodeId id) { return slots_[static_cast<std::size_t>(id)]; }
+  void run(const Step& step, bool is_last);
+  void run(const BoundLaunch& launch, runtime::Device& device);
+  void write_part(const BoundLaunch& launch, Slot& target);
+  void run_together(const Step& step);
+  void run_call(const Step& step);
+  void run_primitive(const Step& step);
+  void commit_alias(const Alias& alias);
+  void fill_in(const BoundLaunch& launch, Bits* arguments);
+
+  std::vector<Slot> slots_;
+  std::vector<Bits> arguments_;
+};
+
+}  // namespace frit::fusion

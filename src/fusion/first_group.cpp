@@ -1,0 +1,200 @@
+// The group that a fusion root starts with. A node that cannot be fused, such as a scatter, keeps
+// this first group.
+
+#include <algorithm>
+#include <utility>
+
+#include "fusion/groups.hpp"
+
+namespace frit::fusion {
+namespace {
+
+using graph::Kind;
+
+bool is_read_by(const FusedKernel& kernel, const auto& matches) {
+  return std::ranges::any_of(kernel.accesses, [&](const Access& access) {
+    return access.node != kNoNode && matches(access.node);
+  });
+}
+
+/// The shape of all of a batch's rows as one matrix.
+Shape stacked(const Shape& shape) {
+  return {element_count(select_axes(shape, first_axes(shape.size() - 1))), shape.back()};
+}
+
+class FirstGrouper {
+ public:
+  explicit FirstGrouper(const PlanGraph& nodes) : nodes_(nodes) {}
+
+  GroupAttempt run(NodeId id) {
+    const PlanNode& node = nodes_[id];
+    Group group{.roots = {id}};
+    switch (node.kind) {
+      case Kind::kMatmul: plan_matmul(id, group); break;
+      case Kind::kOverwrite:
+      case Kind::kScatter: plan_update(id, group); break;
+      case Kind::kScan: take(fuse_scan(nodes_, id), group); break;
+      case Kind::kPrimitive: plan_primitive(id, group); break;
+      case Kind::kTransfer: group.reads.push_back(locate(node.inputs[0], false)); break;
+      default: take(fuse_kernel(nodes_, group.roots), group);
+    }
+    group.collect_reads();
+    return {std::move(group), obstacle_};
+  }
+
+ private:
+  void take(Attempt attempt, Group& group) {
+    internal_check(attempt.kernel || attempt.obstacle != kNoNode, "a lone root does not fit");
+    if (attempt.kernel) return group.kernels.push_back(std::move(*attempt.kernel));
+    obstacle_ = attempt.obstacle;
+  }
+
+  void plan_update(NodeId id, Group& group) {
+    const PlanNode& node = nodes_[id];
+    const Shape& shape = node.shape;
+    const bool has_base = node.inputs.size() > base_place(node.kind);
+    if (has_base) take(fuse_copy(nodes_, node.inputs.back(), id, contiguous_layout(shape)), group);
+    take(node.kind == Kind::kScatter ? fuse_scatter(nodes_, id)
+                                     : fuse_copy(nodes_, node.inputs[0], id, *node.layout),
+         group);
+    if (!has_base || obstacle_ != kNoNode) return;
+    const Access base = follow_views(nodes_, shape, {node.inputs.back(), contiguous_layout(shape)});
+    if (!nodes_[base.node].is_in_memory() || base.layout != contiguous_layout(shape)) return;
+    const auto is_base = [&](NodeId read) { return read == base.node; };
+    const auto may_be_base = [&](NodeId read) {
+      return is_base(read) || (node.may_read_base && nodes_[read].kind == Kind::kBuffer);
+    };
+    if (is_read_by(group.kernels[1], may_be_base)) compute_changes_first(node);
+    if (!is_read_by(group.kernels[1], is_base)) group.base = base.node;
+  }
+
+  /// Copying a small change twice beats copying the whole base once.
+  void compute_changes_first(const PlanNode& update) {
+    for (const NodeId input : std::span(update.inputs).first(base_place(update.kind))) {
+      const PlanNode& change = nodes_[input];
+      if (!change.is_in_memory() && !change.inputs.empty() && change.size <= update.size / 2)
+        obstacle_ = input;
+    }
+  }
+
+  /// The destinations follow their primitive among the nodes.
+  void plan_primitive(NodeId id, Group& group) {
+    const PlanNode& call = nodes_[id];
+    const graph::PrimitiveTraits& traits = call.primitive->traits;
+    for (NodeId output = 1; std::cmp_less_equal(output, call.outputs); ++output)
+      group.roots.push_back(id + output);
+    for (const NodeId input : inputs_in_memory(call))
+      group.reads.push_back(locate(input, traits.takes_strides && !call.implementation));
+    std::size_t initial = group.reads.size();
+    for (const std::size_t output : traits.initialized) {
+      const NodeId source = call.inputs[initial++];
+      if (nodes_[source].size == 0) continue;
+      take(fuse_copy(nodes_, source, group.roots[1 + output],
+                     contiguous_layout(nodes_[source].shape)),
+           group);
+    }
+  }
+
+  /// Where the node's elements are. Unless `any_layout`, they are copied if they are not
+  /// contiguous.
+  Access locate(NodeId id, bool any_layout) {
+    const Shape& shape = nodes_[id].shape;
+    Access found = follow_views(nodes_, shape, {id, contiguous_layout(shape)});
+    if (!nodes_[found.node].is_in_memory()) {
+      obstacle_ = found.node;
+    } else if (!any_layout && found.node != id && !is_contiguous(shape, found.layout)) {
+      obstacle_ = id;
+    }
+    return found;
+  }
+
+  /// One tall matmul is faster than a batch that shares its second matrix. But if stacking the
+  /// first takes a copy, that pays only for matrices of few rows.
+  bool is_worth_stacking(const PlanNode& matmul) const {
+    constexpr std::int64_t kManyRows = 64;
+    const Shape& shape = nodes_[matmul.inputs[0]].shape;
+    if (shape.size() == 2 || nodes_[matmul.inputs[1]].shape.size() > 2) return false;
+    if (shape[shape.size() - 2] < std::min(matmul.shape.back(), kManyRows)) return true;
+    const Access found = follow_views(nodes_, shape, {matmul.inputs[0], contiguous_layout(shape)});
+    const Shape tall = stacked(shape);
+    return compose(tall, contiguous_layout(tall), shape, found.layout).has_value();
+  }
+
+  /// A matmul's operand, taken to have the shape `own`, over the batch axes of `shape` and its own
+  /// last two. It is copied first unless `suits(rows, columns, row stride, column stride)`.
+  template <typename Suits>
+  Access locate_operand(NodeId id, const Shape& own, Shape shape, const Suits& suits) {
+    const std::size_t row_axis = shape.size() - 2;
+    shape[row_axis] = own[own.size() - 2];
+    shape.back() = own.back();
+    Access found = follow_views(nodes_, shape, {id, broadcast_layout(own, shape)});
+    const Strides& strides = found.layout.strides;
+    if (!nodes_[found.node].is_in_memory()) {
+      obstacle_ = found.node;
+    } else if (found.node != id &&
+               !suits(shape[row_axis], shape.back(), strides[row_axis], strides.back())) {
+      obstacle_ = id;
+    }
+    return found;
+  }
+
+  void plan_matmul(NodeId id, Group& group) {
+    const PlanNode& node = nodes_[id];
+    const NodeId left = node.inputs[0], right = node.inputs[1];
+    const bool stacks = is_worth_stacking(node);
+    const Shape shape = stacks ? stacked(node.shape) : node.shape;
+    const Shape left_shape = stacks ? stacked(nodes_[left].shape) : nodes_[left].shape;
+    const std::size_t row_axis = shape.size() - 2;
+    const std::int64_t k = left_shape.back();
+    const DType dtype = node.dtype;
+    if (runtime::settings().libraries && !node.device->matmul_library(dtype).empty()) {
+      const auto suits = [](auto... matrix) {
+        return runtime::as_blas_matrix(matrix...).has_value();
+      };
+      const Access a = locate_operand(left, left_shape, shape, suits);
+      const Access b = locate_operand(right, nodes_[right].shape, shape, suits);
+      group.reads = {a, b};
+      const Shape batch = select_axes(shape, first_axes(row_axis));
+      group.matmul = {dtype,           batch, shape[row_axis], shape.back(), k, a.layout.strides,
+                      b.layout.strides};
+      return;
+    }
+    // The generated kernel's space is (batch..., row, column, K), and lanes follow the columns.
+    Access a = locate_operand(left, left_shape, shape, [](auto...) { return true; });
+    Access b = locate_operand(right, nodes_[right].shape, shape,
+                              [&](auto, auto, auto, std::int64_t stride) {
+                                return stride == 0 || stride == 1 || shape[row_axis] == 1;
+                              });
+    a.layout.strides.push_back(std::exchange(a.layout.strides.back(), 0));
+    b.layout.strides.push_back(std::exchange(b.layout.strides[row_axis], 0));
+    FusedKernel kernel{shape, axis_bit(shape.size())};
+    kernel.shape.push_back(k);
+    Layout result = contiguous_layout(shape);
+    result.strides.push_back(0);
+    const ir::Id sum = kernel.append(
+        {ir::Op::kContract,
+         dtype,
+         {kernel.read(a.node, dtype, a.layout), kernel.read(b.node, dtype, b.layout)}});
+    kernel.results.push_back({id, sum, result});
+    group.kernels.push_back(std::move(kernel));
+  }
+
+  const PlanGraph& nodes_;
+  NodeId obstacle_ = kNoNode;
+};
+
+}  // namespace
+
+void Group::collect_reads() {
+  for (const FusedKernel& kernel : kernels) {
+    std::ranges::copy_if(kernel.accesses, std::back_inserter(reads), [&](const Access& access) {
+      return access.node != kNoNode && access.node != roots[0];
+    });
+  }
+}
+
+GroupAttempt first_group_of(const PlanGraph& nodes, NodeId id) {
+  return FirstGrouper(nodes).run(id);
+}
+
+}  // namespace frit::fusion

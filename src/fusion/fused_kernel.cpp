@@ -1,0 +1,338 @@
+#include "fusion/fused_kernel.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace frit::fusion {
+namespace {
+
+using graph::Kind;
+using ir::Id;
+using ir::kNone;
+using ir::Op;
+
+/// Work that costs more is not repeated for each row that it is broadcast to.
+constexpr int kMostToRepeatPerRow = 8;
+
+struct Domain {
+  Shape shape;
+  AxisSet reduced = 0;
+
+  void add_axis(std::int64_t extent, bool is_reduced) {
+    if (is_reduced) reduced |= axis_bit(shape.size());
+    shape.push_back(extent);
+  }
+
+  /// Without axes of extent 1, and if asked, with neighbours of one sort as one axis.
+  Domain squeezed(bool merge = false) const {
+    Domain result;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] == 1) continue;
+      const bool is_reduced = has_axis(reduced, axis);
+      if (merge && !result.shape.empty() &&
+          has_axis(result.reduced, result.shape.size() - 1) == is_reduced) {
+        result.shape.back() *= shape[axis];
+      } else {
+        result.add_axis(shape[axis], is_reduced);
+      }
+    }
+    return result;
+  }
+
+  friend bool operator==(const Domain&, const Domain&) = default;
+};
+
+/// The same map over the shape's axes that have more than one element.
+Layout without_units(const Shape& shape, const Layout& layout) {
+  Layout squeezed{.offset = layout.offset};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1) squeezed.strides.push_back(layout.strides[axis]);
+  }
+  return squeezed;
+}
+
+/// The space that the roots' reductions share; with none, the shape with the most axes.
+std::optional<Domain> common_domain(const PlanGraph& nodes, const std::vector<NodeId>& roots) {
+  std::optional<Domain> best;
+  for (const NodeId id : roots) {
+    const PlanNode& node = nodes[id];
+    const bool reduces = node.kind == Kind::kReduce;
+    const Domain own = reduces ? Domain{nodes[node.inputs[0]].shape, node.axes}.squeezed()
+                               : Domain{node.shape}.squeezed();
+    const bool best_reduces = best && best->reduced != 0;
+    if (reduces && best_reduces && own.squeezed(true) != best->squeezed(true)) return std::nullopt;
+    if (!best || (reduces == best_reduces ? own.shape.size() > best->shape.size() : reduces))
+      best = own;
+  }
+  return best;
+}
+
+/// A layout here maps a point of the iteration space to a row-major position in some node. Pushing
+/// it down through views and broadcasts turns them all into the strides of the kernel's operands.
+class KernelFuser {
+ public:
+  KernelFuser(const PlanGraph& nodes, const Domain& domain, std::span<const NodeId> roots)
+      : nodes_(nodes),
+        roots_(roots),
+        kernel_{domain.shape, domain.reduced},
+        size_(element_count(domain.shape)),
+        whole_(contiguous_layout(domain.shape)),
+        nowhere_{Strides::filled(domain.shape.size(), 0)} {
+    Shape row_shape = domain.shape;
+    for (std::size_t axis = 0; axis < row_shape.size(); ++axis) {
+      if (has_axis(domain.reduced, axis)) row_shape[axis] = 1;
+    }
+    rows_ = element_count(row_shape);
+    per_row_ = contiguous_layout(row_shape);
+  }
+
+  /// A fusion root has a value for each point of the space or for each row, or it does not fit.
+  const Layout* own_layout(NodeId id) const {
+    const std::int64_t size = nodes_[id].size;
+    return size == size_ ? &whole_ : size == rows_ ? &per_row_ : nullptr;
+  }
+
+  bool add_result(NodeId source, NodeId target, const Layout* layout) {
+    const Layout* own = own_layout(source);
+    const Id operation = own == nullptr ? kNone : visit({source, *own});
+    if (operation != kNone)
+      kernel_.results.push_back({target, operation, layout != nullptr ? *layout : *own});
+    return operation != kNone;
+  }
+
+  /// The value at each point of a node that has the space's size, or that broadcasts to `whole`,
+  /// which has.
+  Id add_value(NodeId id, const Shape& whole) {
+    return visit({id, without_units(whole, broadcast_layout(nodes_[id].shape, whole))});
+  }
+
+  FusedKernel& kernel() { return kernel_; }
+
+  Attempt finish(bool succeeded) && {
+    return succeeded ? Attempt{std::move(kernel_)} : Attempt{.obstacle = obstacle_};
+  }
+
+ private:
+  Id blocked_by(NodeId id) {
+    obstacle_ = id;
+    return kNone;
+  }
+
+  // The recursion is as deep as a kernel is long, which is bounded.
+  Id visit(Access access) {
+    access = follow_views(nodes_, kernel_.shape, std::move(access));
+    const PlanNode& node = nodes_[access.node];
+    if (node.kind == Kind::kConstant && !node.is_root) access.layout = nowhere_;
+    for (const auto& [earlier, operation] : visited_) {
+      if (earlier.node == access.node && earlier.layout == access.layout) return operation;
+    }
+    const Id operation = visit_new(access.node, access.layout);
+    if (node.size == size_ && node.kind != Kind::kConstant) kernel_.covered.push_back(access.node);
+    visited_.emplace_back(std::move(access), operation);
+    return operation;
+  }
+
+  Id visit_new(NodeId id, const Layout& layout) {
+    const PlanNode& node = nodes_[id];
+    if (std::ranges::find(roots_, id) != roots_.end()) {
+      const Layout* own = own_layout(id);
+      return own != nullptr && layout == *own ? compute(id, layout) : kNone;
+    }
+    if (node.is_in_memory()) return kernel_.read(id, node.dtype, layout);
+    // Schedules compute once what does not change along the last axis, or within a row.
+    const bool repeats = !layout.strides.empty() && layout.strides.back() != 0 &&
+                         std::ranges::count(select_axes(layout.strides, ~kernel_.reduced), 0) > 0;
+    if (node.kind == Kind::kView || (repeats && node.inlined_cost > kMostToRepeatPerRow))
+      return blocked_by(id);
+    return compute(id, layout);
+  }
+
+  Id compute(NodeId id, const Layout& layout) {
+    const PlanNode& node = nodes_[id];
+    switch (node.kind) {
+      case Kind::kConstant:
+        for (std::size_t part = 0; part < parts_of(node.dtype); ++part)
+          kernel_.scalars.push_back({id, part});
+        return kernel_.append(
+            {Op::kArgument, node.dtype, {}, kernel_.scalars.size() - parts_of(node.dtype)});
+      case Kind::kIota: return kernel_.position(layout);
+      case Kind::kView: return visit_input(id, layout, node.inputs[0], *node.layout);
+      case Kind::kReduce: {
+        const Id input = visit({node.inputs[0], whole_});
+        return input == kNone
+                   ? kNone
+                   : kernel_.append({Op::kReduce, node.dtype, {input}, to_bits(node.combine)});
+      }
+      case Kind::kMap: return apply_formula(id, layout);
+      case Kind::kGather: return gather(id, layout);
+      default: internal_error("this kind of node is no part of a fused kernel");
+    }
+  }
+
+  /// Visits an input that node `id` reads through the map `inner`.
+  Id visit_input(NodeId id, const Layout& layout, NodeId input, const Layout& inner) {
+    std::optional<Layout> composed = compose(kernel_.shape, layout, nodes_[id].shape, inner);
+    return composed ? visit({input, std::move(*composed)}) : blocked_by(id);
+  }
+
+  Id visit_broadcast(NodeId id, const Layout& layout, NodeId input) {
+    const PlanNode& node = nodes_[id];
+    const PlanNode& from = nodes_[input];
+    if (from.size == node.size) return visit({input, layout});
+    if (from.size == 1) return visit({input, nowhere_});
+    return visit_input(id, layout, input, broadcast_layout(from.shape, node.shape));
+  }
+
+  Id gather(NodeId id, const Layout& layout) {
+    const PlanNode& node = nodes_[id];
+    const Id index = visit_broadcast(id, layout, node.inputs[1]);
+    if (index == kNone) return kNone;
+    const Shape& shape = nodes_[node.inputs[0]].shape;
+    Access table = follow_views(nodes_, shape, {node.inputs[0], contiguous_layout(shape)});
+    if (!nodes_[table.node].is_in_memory()) {
+      return nodes_[table.node].kind == Kind::kConstant ? visit({table.node, nowhere_})
+                                                        : blocked_by(table.node);
+    }
+    // Any of its elements may be needed at once, so it cannot be computed in this kernel.
+    if (std::ranges::find(roots_, table.node) != roots_.end()) return kNone;
+    const std::int64_t stride = std::exchange(table.layout.strides[node.axis()], 0);
+    const std::optional<Layout> start = compose(kernel_.shape, layout, node.shape, table.layout);
+    if (!start) return blocked_by(id);
+    kernel_.cost += node.cost;
+    const Id distance = kernel_.distance(index, stride, node.dtype);
+    return kernel_.append({Op::kGather,
+                           node.dtype,
+                           {distance},
+                           kernel_.add_accesses(table.node, node.dtype, *start)});
+  }
+
+  Id apply_formula(NodeId id, const Layout& layout) {
+    const PlanNode& node = nodes_[id];
+    Operation operation{.type = node.dtype, .formula = node.formula};
+    for (const NodeId input : node.inputs) {
+      operation.operands.push_back(visit_broadcast(id, layout, input));
+      if (operation.operands.back() == kNone) return kNone;
+    }
+    kernel_.cost += node.cost;
+    return kernel_.append(std::move(operation));
+  }
+
+  const PlanGraph& nodes_;
+  std::span<const NodeId> roots_;
+  FusedKernel kernel_;
+  std::int64_t size_;
+  std::int64_t rows_;
+  Layout whole_, nowhere_, per_row_;
+  std::vector<std::pair<Access, Id>> visited_;
+  NodeId obstacle_ = kNoNode;
+};
+
+}  // namespace
+
+Id FusedKernel::append(Operation operation) {
+  operations.push_back(std::move(operation));
+  return static_cast<Id>(operations.size() - 1);
+}
+
+std::size_t FusedKernel::add_accesses(NodeId node, DType type, const Layout& layout) {
+  const auto parts = static_cast<std::int64_t>(parts_of(type));
+  Access access{node, {layout.strides, layout.offset * parts}, parts};
+  for (std::int64_t& stride : access.layout.strides) stride *= parts;
+  for (std::int64_t part = 0; part < parts; ++part, ++access.layout.offset)
+    accesses.push_back(access);
+  return accesses.size() - parts_of(type);
+}
+
+Id FusedKernel::read(NodeId node, DType type, const Layout& layout) {
+  return append({Op::kInput, type, {}, add_accesses(node, type, layout)});
+}
+
+Id FusedKernel::position(const Layout& layout) {
+  accesses.push_back({kNoNode, layout});
+  return append({Op::kPosition, int64, {}, accesses.size() - 1});
+}
+
+Id FusedKernel::distance(Id index, std::int64_t stride, DType type) {
+  const auto parts = static_cast<std::int64_t>(parts_of(type));
+  return append({Op::kMultiply,
+                 int64,
+                 {index, position({Strides::filled(shape.size(), 0), stride * parts})}});
+}
+
+void FusedKernel::write(const Result& result) {
+  const DType type = operations[static_cast<std::size_t>(result.operation)].type;
+  append({Op::kOutput, type, {result.operation}, add_accesses(result.node, type, result.layout)});
+}
+
+Access follow_views(const PlanGraph& nodes, const Shape& shape, Access access) {
+  for (;;) {
+    const PlanNode& node = nodes[access.node];
+    if (node.kind != Kind::kView || node.is_root) return access;
+    std::optional<Layout> below = compose(shape, access.layout, node.shape, *node.layout);
+    if (!below) return access;
+    access = {node.inputs[0], std::move(*below)};
+  }
+}
+
+Attempt fuse_kernel(const PlanGraph& nodes, const std::vector<NodeId>& roots) {
+  const std::optional<Domain> domain = common_domain(nodes, roots);
+  if (!domain) return {};
+  KernelFuser fuser(nodes, *domain, roots);
+  const bool fits =
+      std::ranges::all_of(roots, [&](NodeId id) { return fuser.add_result(id, id, nullptr); });
+  return std::move(fuser).finish(fits);
+}
+
+Attempt fuse_copy(const PlanGraph& nodes, NodeId source, NodeId target, const Layout& layout) {
+  const Shape& shape = nodes[source].shape;
+  const Layout squeezed = without_units(shape, layout);
+  KernelFuser fuser(nodes, Domain{shape}.squeezed(), {});
+  const bool fits = fuser.add_result(source, target, &squeezed);
+  return std::move(fuser).finish(fits);
+}
+
+Attempt fuse_scan(const PlanGraph& nodes, NodeId id) {
+  const PlanNode& node = nodes[id];
+  KernelFuser fuser(nodes, Domain{node.shape, node.axes}.squeezed(), {});
+  const Id element = fuser.add_value(nodes[id].inputs[0], node.shape);
+  if (element == kNone) return std::move(fuser).finish(false);
+  FusedKernel& kernel = fuser.kernel();
+  Layout along{Strides::filled(node.shape.size(), 0)};
+  along.strides[node.axis()] = 1;
+  const Id is_first = kernel.append({Op::kEqual,
+                                     bool_,
+                                     {kernel.position(without_units(node.shape, along)),
+                                      kernel.append({Op::kConstant, int64, {}})}});
+  const std::size_t output = kernel.add_accesses(id, node.dtype, contiguous_layout(kernel.shape));
+  const Id joined =
+      kernel.append({.type = node.dtype,
+                     .operands = {kernel.append({Op::kPrevious, node.dtype, {}, output}), element},
+                     .formula = node.formula});
+  const Id result = kernel.append({Op::kSelect, node.dtype, {is_first, element, joined}});
+  kernel.append({Op::kOutput, node.dtype, {result}, output});
+  return std::move(fuser).finish(true);
+}
+
+Attempt fuse_scatter(const PlanGraph& nodes, NodeId id) {
+  const PlanNode& node = nodes[id];
+  const Shape& shape = nodes[node.inputs[0]].shape;
+  KernelFuser fuser(nodes, Domain{shape, node.distinct ? 0 : node.axes}.squeezed(), {});
+  Id value = fuser.add_value(node.inputs[0], shape);
+  const Id index = value == kNone ? kNone : fuser.add_value(node.inputs[1], shape);
+  if (index == kNone) return std::move(fuser).finish(false);
+  FusedKernel& kernel = fuser.kernel();
+  Layout start = contiguous_layout(node.shape);
+  const Id distance =
+      kernel.distance(index, std::exchange(start.strides[node.axis()], 0), node.dtype);
+  const std::size_t output = kernel.add_accesses(id, node.dtype, without_units(shape, start));
+  if (node.formula != nullptr) {
+    value = kernel.append(
+        {.type = node.dtype,
+         .operands = {kernel.append({Op::kGather, node.dtype, {distance}, output}), value},
+         .formula = node.formula});
+  }
+  kernel.append({Op::kScatter, node.dtype, {value, distance}, output});
+  return std::move(fuser).finish(true);
+}
+
+}  // namespace frit::fusion

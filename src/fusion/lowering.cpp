@@ -1,0 +1,198 @@
+#include "fusion/lowering.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+namespace frit::fusion {
+namespace {
+
+using graph::Kind;
+
+/// Its inputs are places in the walk. A strided buffer has its strides as a layout.
+PlanNode copy_of(const graph::Visit& visit, Origin origin) {
+  const graph::Node& node = *visit.node;
+  PlanNode copy;
+  if (visit.kind != Kind::kBuffer) {
+    static_cast<graph::Attributes&>(copy) = node;
+  } else if (const Strides* strides = node.storage().strides.get()) {
+    copy.layout = std::make_shared<Layout>(Layout{*strides});
+  }
+  if (visit.kind == Kind::kOverwrite)
+    copy.layout = std::make_shared<Layout>(Layout{node.layout->strides});
+  copy.kind = visit.kind;
+  copy.device = &node.device;
+  copy.dtype = node.dtype;
+  copy.shape = node.shape;
+  copy.size = node.size;
+  for (const std::int32_t input : visit.inputs()) copy.inputs.push_back(input);
+  copy.origin = origin;
+  copy.commits = origin >= 0 && visit.kind != Kind::kBuffer;
+  return copy;
+}
+
+void turn_into_view(PlanNode& node, NodeId base) {
+  static_cast<graph::Attributes&>(node) = {
+      .layout = std::make_shared<Layout>(contiguous_layout(node.shape))};
+  node.kind = Kind::kView;
+  node.inputs = {base};
+}
+
+class Lowering {
+ public:
+  explicit Lowering(std::vector<Ref<graph::Node>>& own_nodes) : own_nodes_(own_nodes) {}
+
+  /// Adds the copies of one walk, and returns their ids. `ids` has those that are there already.
+  std::vector<NodeId> add_all(std::vector<PlanNode> copies, std::vector<NodeId> ids) {
+    for (std::size_t place = 0; place < copies.size(); ++place) {
+      if (ids[place] != kNoNode) continue;
+      PlanNode& node = copies[place];
+      const std::vector<NodeId> destinations(node.inputs.end() - node.outputs, node.inputs.end());
+      node.inputs.resize(node.inputs.size() - node.outputs);
+      for (NodeId& input : node.inputs) input = ids[input];
+      if (node.kind != Kind::kPrimitive) {
+        ids[place] = add(std::move(node));
+        continue;
+      }
+      std::vector<NodeId> outputs;
+      for (const NodeId each : destinations) outputs.push_back(ids[each]);
+      add_primitive(std::move(node), outputs);
+      for (std::size_t i = 0; i < outputs.size(); ++i) ids[destinations[i]] = outputs[i];
+    }
+    return ids;
+  }
+
+  std::vector<PlanNode> nodes;
+
+ private:
+  NodeId push(PlanNode node) {
+    nodes.push_back(std::move(node));
+    return static_cast<NodeId>(nodes.size() - 1);
+  }
+
+  NodeId add(PlanNode node) {
+    if (node.kind == Kind::kOutput) {
+      turn_into_view(node, node.inputs[0]);
+    } else if (node.kind == Kind::kBuffer && node.layout) {
+      node.inputs = {push(node)};
+      node.kind = Kind::kView;
+    } else if (node.kind == Kind::kMatmul && is_half(node.precision)) {
+      try_half_precision(node);
+    } else if (node.formula == &graph::conversion() && is_half(node.dtype)) {
+      skip_round_trip(node);
+    }
+    return push(std::move(node));
+  }
+
+  /// `outputs` are the destinations, which it replaces with the nodes that have the results.
+  void add_primitive(PlanNode call, std::vector<NodeId>& outputs) {
+    const graph::Nodes tracers = tracers_for(call);
+    graph::Primitive::Choice choice = call.primitive->choose(tracers);
+    if (!choice.decomposition.empty()) {
+      outputs = splice(call, tracers, choice.decomposition, outputs);
+      return;
+    }
+    call.implementation = std::move(choice.implementation);
+    call.store = false;  // Only its outputs can be wanted.
+    const NodeId id = push(std::move(call));
+    for (NodeId& output : outputs) {
+      PlanNode destination = nodes[output];
+      destination.kind = Kind::kDestination;  // Another thread may be committing the call.
+      destination.inputs = {id};
+      output = push(std::move(destination));
+    }
+  }
+
+  void try_half_precision(PlanNode& matmul) {
+    const DType half = matmul.precision;
+    if (!runtime::may_use_libraries() || matmul.device->matmul_library(half).empty()) return;
+    const graph::Nodes tracers = tracers_for(matmul);
+    const Ref<graph::Node> result = make_matmul(*make_conversion(*tracers[0], half),
+                                                *make_conversion(*tracers[1], half), matmul.shape);
+    turn_into_view(matmul, splice(matmul, tracers, {make_conversion(*result, float32)}, {})[0]);
+    // What outlives it is its rounded result, which `skip_round_trip` stores at half the size.
+    matmul.store &= !matmul.outlives;
+  }
+
+  /// Where lowering has left a value widened and then rounded again, reads the original.
+  void skip_round_trip(PlanNode& rounding) {
+    std::vector<NodeId> views;
+    NodeId id = rounding.inputs[0];
+    for (; nodes[id].kind == Kind::kView; id = nodes[id].inputs[0]) views.push_back(id);
+    const PlanNode& widening = nodes[id];
+    if (widening.formula != &graph::conversion() || widening.dtype != float32 ||
+        nodes[widening.inputs[0]].dtype != rounding.dtype ||
+        (widening.origin >= 0 && rounding.origin >= 0))
+      return;
+    id = widening.inputs[0];
+    for (const NodeId each : std::views::reverse(views)) {
+      PlanNode view = nodes[each];
+      view.dtype = rounding.dtype;
+      view.inputs = {id};
+      view.commits = view.store = false;
+      id = push(std::move(view));
+    }
+    turn_into_view(rounding, id);
+    rounding.store |= rounding.outlives;
+  }
+
+  graph::Nodes tracers_for(const PlanNode& node) const {
+    graph::Nodes tracers;
+    for (const NodeId id : node.inputs)
+      tracers.push_back(graph::make_tracer(*nodes[id].device, nodes[id].dtype, nodes[id].shape, 1));
+    return tracers;
+  }
+
+  /// Adds the graph of `results`, with the node's inputs for the tracers, and returns their ids.
+  /// They must have the types of `models`.
+  std::vector<NodeId> splice(const PlanNode& node, const graph::Nodes& tracers,
+                             const graph::Nodes& results, const std::vector<NodeId>& models) {
+    std::vector<PlanNode> copies;
+    std::vector<NodeId> ids = node.inputs, places;
+    {
+      const std::lock_guard lock(graph::graph_mutex());
+      graph::Walk walk;
+      for (const Ref<graph::Node>& each : tracers) walk.add(*each);
+      for (const Ref<graph::Node>& each : results) places.push_back(walk.add(*each));
+      for (const graph::Visit& visit : walk) {
+        copies.push_back(copy_of(visit, ~static_cast<Origin>(own_nodes_.size())));
+        own_nodes_.emplace_back(visit.node);
+      }
+    }
+    ids.resize(copies.size(), kNoNode);
+    ids = add_all(std::move(copies), std::move(ids));
+    for (NodeId& each : places) each = ids[each];
+    const auto agree = [&](NodeId a, NodeId b) {
+      return nodes[a].dtype == nodes[b].dtype && nodes[a].shape == nodes[b].shape;
+    };
+    internal_check(models.empty() || std::ranges::equal(places, models, agree),
+                   "a primitive's decomposition does not give its output types");
+    return places;
+  }
+
+  std::vector<Ref<graph::Node>>& own_nodes_;
+};
+
+}  // namespace
+
+std::vector<PlanNode> copy_graph(const Request& request) {
+  std::vector<PlanNode> copies;
+  copies.reserve(request.demands.size());
+  for (std::int32_t place = 0; place < request.walk.size(); ++place) {
+    PlanNode& copy = copies.emplace_back(copy_of(request.walk[place], place));
+    copy.store = request.demand(place).store;
+    copy.outlives = request.demand(place).outlives;
+  }
+  return copies;
+}
+
+std::vector<PlanNode> lower(std::vector<PlanNode> copies,
+                            std::vector<Ref<graph::Node>>& own_nodes) {
+  Lowering lowering(own_nodes);
+  const std::size_t count = copies.size();
+  lowering.nodes.reserve(count);
+  lowering.add_all(std::move(copies), std::vector(count, kNoNode));
+  return std::move(lowering.nodes);
+}
+
+}  // namespace frit::fusion

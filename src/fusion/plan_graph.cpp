@@ -1,0 +1,163 @@
+#include "fusion/plan_graph.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "fusion/kernel_cache.hpp"
+#include "fusion/retention.hpp"
+
+namespace frit::fusion {
+namespace {
+
+using graph::Kind;
+
+/// What a kernel takes on by computing a node.
+struct Load {
+  int cost = 0;
+  int nodes = 0;
+  int reads = 0;
+
+  bool exceeds(const Load& limit) const {
+    return cost > limit.cost || nodes > limit.nodes || reads > limit.reads;
+  }
+};
+
+// Being a fusion root costs a node nothing unless its users end up in another kernel, so both
+// limits can be low.
+/// Past this, computing a node once and reading it back beats computing it for each user.
+constexpr Load kMostToRepeat{.cost = 24, .nodes = 12, .reads = 2};
+/// This keeps the kernel of any one root well within the limits on a kernel's size.
+constexpr Load kMostToInline{.cost = 300, .nodes = 32, .reads = 8};
+/// Only an element function with many operands can pass this. It then reads them from memory.
+constexpr int kMostReads = 3 * kMostToInline.reads;
+
+template <typename T>
+T& at(std::vector<T>& values, NodeId id) {
+  return values[static_cast<std::size_t>(id)];
+}
+
+/// Calls `f` for each input, once even if it appears twice.
+template <typename Function>
+void for_distinct_inputs(const PlanNode& node, const Function& f) {
+  for (auto input = node.inputs.begin(); input != node.inputs.end(); ++input) {
+    if (std::find(node.inputs.begin(), input, *input) == input) f(*input);
+  }
+}
+
+}  // namespace
+
+std::span<const NodeId> inputs_in_memory(const PlanNode& node) {
+  const std::size_t initial_values = node.primitive ? node.primitive->traits.initialized.size() : 0;
+  return std::span(node.inputs).first(node.inputs.size() - initial_values);
+}
+
+PlanGraph::PlanGraph(std::vector<PlanNode> nodes, bool fuse) : nodes_(std::move(nodes)) {
+  for (PlanNode& node : nodes_) {
+    if (node.kind == Kind::kGather) node.cost = traits(ir::Op::kGather).cost;
+    if (node.kind != Kind::kMap) continue;
+    std::vector<DType> dtypes;
+    for (const NodeId input : node.inputs) dtypes.push_back((*this)[input].dtype);
+    node.cost = cost_of(*node.formula, dtypes, node.dtype);
+  }
+  mark_what_must_reach_memory(fuse);
+  mark_what_is_too_much_to_inline();
+}
+
+std::vector<NodeId> PlanGraph::in_running_order() const {
+  std::vector<int> depths(nodes_.size());
+  for (NodeId id = 0; id < size(); ++id) {
+    for (const NodeId input : (*this)[id].inputs)
+      at(depths, id) = std::max(at(depths, id), at(depths, input) + 1);
+  }
+  std::vector<NodeId> order;
+  std::vector<char> is_done(nodes_.size());
+  std::vector<NodeId> stack;
+  for (NodeId id = size(); id-- > 0;) {
+    if ((*this)[id].store) stack.push_back(id);
+  }
+  std::ranges::stable_sort(stack, std::greater(), [&](NodeId id) { return at(depths, id); });
+  while (!stack.empty()) {
+    const NodeId id = stack.back();
+    NodeId next = kNoNode;
+    for (const NodeId input : (*this)[id].inputs) {
+      if (at(is_done, input) == 0 && (next == kNoNode || at(depths, input) > at(depths, next)))
+        next = input;
+    }
+    if (next != kNoNode) {
+      stack.push_back(next);
+      continue;
+    }
+    stack.pop_back();
+    if (std::exchange(at(is_done, id), 1) == 0) order.push_back(id);
+  }
+  return order;
+}
+
+NodeId PlanGraph::under_views(NodeId id) const {
+  while ((*this)[id].kind == Kind::kView) id = (*this)[id].inputs[0];
+  return id;
+}
+
+void PlanGraph::mark_what_must_reach_memory(bool fuse) {
+  const auto mark = [&](PlanNode& node) { node.is_root = node.kind != Kind::kBuffer; };
+  for (PlanNode& node : nodes_) {
+    const bool always = node.kind == Kind::kReduce || node.kind == Kind::kDestination ||
+                        stands_alone(node.kind) || (is_pointwise(node.kind) && !fuse);
+    if (always || (node.store && node.kind != Kind::kView)) mark(node);
+    if (node.kind == Kind::kGather) {
+      PlanNode& table = (*this)[under_views(node.inputs[0])];
+      if (table.kind != Kind::kConstant) mark(table);
+    }
+    if (node.kind != Kind::kMatmul) continue;
+    for (const NodeId input : node.inputs) mark((*this)[under_views(input)]);
+  }
+  // A view that must be in memory shares its base's. It is computed by itself instead if it is a
+  // part of something that is not needed whole, or one element of a large result.
+  const auto put_in_memory = [&](NodeId id) {
+    PlanNode& node = (*this)[id];
+    PlanNode& base = (*this)[under_views(id)];
+    const bool is_element = node.kind == Kind::kView && base.kind != Kind::kBuffer &&
+                            is_lone_element(node.shape, base.size);
+    const bool shares = base.is_in_memory() || node.size >= base.size;
+    mark(shares && !is_element ? base : node);
+  };
+  for (NodeId id = 0; id < size(); ++id) {
+    const PlanNode& node = (*this)[id];
+    if (node.store && node.kind == Kind::kView) put_in_memory(id);
+    if (node.kind != Kind::kTransfer && node.kind != Kind::kPrimitive) continue;
+    for (const NodeId input : inputs_in_memory(node)) put_in_memory(input);
+  }
+}
+
+void PlanGraph::mark_what_is_too_much_to_inline() {
+  std::vector<int> users(nodes_.size());
+  for (NodeId id = size(); id-- > 0;) {
+    const PlanNode& node = (*this)[id];
+    const int weight = node.kind == Kind::kView && at(users, id) > 1 ? 2 : 1;
+    for_distinct_inputs(node, [&](NodeId input) { at(users, input) += weight; });
+  }
+  constexpr Load kRead{.nodes = 1, .reads = 1};
+  std::vector<Load> loads(nodes_.size(), kRead);
+  for (NodeId id = 0; id < size(); ++id) {
+    PlanNode& node = (*this)[id];
+    if (node.is_in_memory()) continue;
+    Load load{.cost = node.cost,
+              .nodes = node.kind == Kind::kView ? 0 : 1,
+              .reads = node.kind == Kind::kIota ? 1 : 0};
+    for_distinct_inputs(node, [&](NodeId input) {
+      Load& below = at(loads, input);
+      if (below.reads > 1 && load.reads + below.reads > kMostReads) {
+        (*this)[input].is_root = true;
+        below = kRead;
+      }
+      load = {load.cost + below.cost, load.nodes + below.nodes, load.reads + below.reads};
+    });
+    node.inlined_cost = load.cost;
+    node.is_root =
+        is_pointwise(node.kind) && load.exceeds(at(users, id) > 1 ? kMostToRepeat : kMostToInline);
+    if (!node.is_root) at(loads, id) = load;
+  }
+}
+
+}  // namespace frit::fusion

@@ -1,0 +1,76 @@
+#pragma once
+
+// The planner's copy of a pending graph. It holds only what the plan key does, so a plan fits every
+// graph with that key, and it refers to no node, so planning needs no lock.
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "graph/node.hpp"
+
+namespace frit::fusion {
+
+using NodeId = std::int32_t;
+inline constexpr NodeId kNoNode = -1;
+
+/// Where a plan finds a node when it runs: at this place in the walk, or if it is negative, at
+/// `~origin` among the plan's own nodes.
+using Origin = std::int32_t;
+
+struct PlanNode : graph::Attributes {
+  graph::Kind kind = graph::Kind::kBuffer;
+  runtime::Device* device = nullptr;
+  DType dtype = float32;
+  Shape shape{};
+  std::int64_t size = 0;
+  /// A destination's one input is its primitive, whose own inputs are its operands.
+  std::vector<NodeId> inputs{};
+  Origin origin = 0;
+  /// Whether its origin is a pending node of the walk, which takes any memory that it is given.
+  bool commits = false;
+  /// Whether it must end up computed.
+  bool store = false;
+  /// Whether something will still refer to it afterwards.
+  bool outlives = false;
+  /// For a primitive, the device's own implementation, if that was chosen.
+  std::optional<runtime::Implementation> implementation{};
+
+  /// A fusion root is computed by exactly one kernel, and others read it from memory. Any other
+  /// node is computed again by each kernel that needs it.
+  bool is_root = false;
+  /// The cost of its formula, and of all that is computed along with it down to roots and buffers.
+  int cost = 0;
+  int inlined_cost = 0;
+
+  bool is_in_memory() const { return is_root || kind == graph::Kind::kBuffer; }
+  std::int64_t bytes() const { return size * static_cast<std::int64_t>(size_of(dtype)); }
+};
+
+class PlanGraph {
+ public:
+  /// Takes nodes that come after their inputs, and chooses the fusion roots. Without `fuse`, every
+  /// operation is one.
+  PlanGraph(std::vector<PlanNode> nodes, bool fuse);
+
+  NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
+  PlanNode& operator[](NodeId id) { return nodes_[static_cast<std::size_t>(id)]; }
+  const PlanNode& operator[](NodeId id) const { return nodes_[static_cast<std::size_t>(id)]; }
+
+  /// The nodes that are needed, inputs first. A node's deepest input comes first, so that shallow
+  /// results do not wait in memory while a long chain runs. Of the results to store, the shallowest
+  /// comes first, so that each layer's gradient frees its inputs during the backward pass.
+  std::vector<NodeId> in_running_order() const;
+
+ private:
+  NodeId under_views(NodeId id) const;
+  void mark_what_must_reach_memory(bool fuse);
+  void mark_what_is_too_much_to_inline();
+
+  std::vector<PlanNode> nodes_;
+};
+
+/// The inputs that a primitive or a transfer reads from memory.
+std::span<const NodeId> inputs_in_memory(const PlanNode& node);
+
+}  // namespace frit::fusion

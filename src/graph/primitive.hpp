@@ -1,0 +1,78 @@
+#pragma once
+
+// A primitive is an operation with a structure of its own, such as a convolution, a sort or a
+// user's kernel. It has any number of inputs and outputs. This is the planner's view of one; to
+// write one, derive from `ops::Primitive`.
+
+#include <atomic>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/key.hpp"
+#include "base/ref.hpp"
+#include "base/small_vector.hpp"
+#include "frit/dtype.hpp"
+#include "frit/shape.hpp"
+#include "runtime/registry.hpp"
+
+namespace frit::graph {
+
+class Node;
+using Nodes = SmallVector<Ref<Node>, 3>;
+
+struct TensorType {
+  DType dtype;
+  Shape shape;
+};
+
+struct PrimitiveTraits {
+  /// Whether `stats` and profiles count `execute` as a launch. A check on the host is none, and
+  /// code that launches work itself is counted there.
+  bool is_launch = true;
+  /// Whether `execute` throws for some values of its inputs.
+  bool checks_values = false;
+  /// Whether `execute` works on any device's memory. Otherwise a GPU's tensors go through the host.
+  bool takes_device_memory = false;
+  /// Whether `execute` takes inputs of any layout. Otherwise they are made contiguous.
+  bool takes_strides = false;
+  /// The outputs that start with given values. Those are the last inputs, in this order, and are
+  /// computed straight into the outputs' memory. `execute` does not get them.
+  std::vector<std::size_t> initialized{};
+};
+
+/// It never changes once it is made.
+class Primitive : public Counted {
+ public:
+  /// How one call is computed: by the device's implementation, by the nodes of a decomposition, or
+  /// with neither of those, by `execute`.
+  struct Choice {
+    std::optional<runtime::Implementation> implementation{};
+    Nodes decomposition{};
+  };
+
+  /// `parameters` must tell apart any two of one class, since a cached plan may keep either. Only
+  /// one that has no decomposition, and takes device memory, may leave some out.
+  explicit Primitive(Key parameters = {}, PrimitiveTraits own_traits = {});
+  ~Primitive() override { checks_alive -= traits.checks_values ? 1 : 0; }
+
+  /// For `explain` and profiles.
+  virtual std::string name() const = 0;
+  /// The inputs are tracers. The plan cache keeps the answer.
+  virtual Choice choose(const Nodes& inputs) const = 0;
+  /// All the nodes are computed. The outputs are contiguous, and nothing else has seen them.
+  virtual void execute(const Nodes& inputs, const Nodes& outputs) const = 0;
+
+  /// Primitives of one class and one key share their plans.
+  const Key& key() const { return key_; }
+
+  const PrimitiveTraits traits;
+  /// How many there are that check values. While it is 0, no graph need be searched for one.
+  static inline std::atomic<std::int64_t> checks_alive = 0;
+
+ private:
+  Key key_;
+};
+
+}  // namespace frit::graph

@@ -1,0 +1,67 @@
+#pragma once
+
+// A device's own implementations of primitives. Back ends know nothing of the graph, so each is
+// listed under the type of a plain struct that describes the work, such as `Convolution`.
+
+#include <any>
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/exit.hpp"
+#include "runtime/settings.hpp"
+
+namespace frit::runtime {
+
+/// Contiguous tensors in a device's memory.
+struct Addresses {
+  std::span<const std::byte* const> inputs;
+  std::span<std::byte* const> outputs;
+};
+
+/// One problem's implementation, ready to run any number of times.
+struct Implementation {
+  std::string_view library;
+  std::function<void(const Addresses&)> run;
+};
+
+/// Whether vendors' libraries may be called. At exit their static objects may be gone.
+inline bool may_use_libraries() { return settings().libraries && !is_exiting(); }
+
+class Registry {
+ public:
+  template <typename Problem>
+  struct Entry {
+    /// The vendor's library that it calls, if any.
+    std::string_view library{};
+    /// Null if it takes every problem.
+    std::function<bool(const Problem&)> takes{};
+    std::function<void(const Problem&, const Addresses&)> run;
+  };
+
+  /// Only for a device's constructor.
+  template <typename Problem>
+  void add(const Entry<Problem>& entry) {
+    entries_.emplace_back(entry);
+  }
+
+  /// The first that takes the problem.
+  template <typename Problem>
+  std::optional<Implementation> find(const Problem& problem) const {
+    for (const std::any& each : entries_) {
+      const auto* entry = std::any_cast<Entry<Problem>>(&each);
+      if (entry == nullptr || (!entry->library.empty() && !may_use_libraries())) continue;
+      if (!entry->takes || entry->takes(problem))
+        return Implementation{entry->library, std::bind_front(entry->run, problem)};
+    }
+    return std::nullopt;
+  }
+
+ private:
+  std::vector<std::any> entries_;
+};
+
+}  // namespace frit::runtime
