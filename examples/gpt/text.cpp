@@ -10,6 +10,7 @@
 #include <fstream>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stdexcept>
 
 namespace gpt {
@@ -35,23 +36,21 @@ std::optional<Text> convert(std::string_view bytes, const char* from, const char
   return text;
 }
 
-/// ICU's choice among the Unicode encodings and Windows-1252.
+/// The likeliest Unicode encoding by ICU, or else Windows-1252. ICU's guesses at code pages are
+/// passed over, since they outrank UTF-8 that has few accents.
 std::string detect_encoding(std::string_view bytes) {
-  constexpr std::string_view kLatin = "ISO-8859-1";  // ICU's name for Windows-1252 and its subset.
+  constexpr int kNoEvidence = 10;
   UErrorCode status = U_ZERO_ERROR;
   const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
-  const icu::LocalUEnumerationPointer all(
-      ucsdet_getAllDetectableCharsets(detector.getAlias(), &status));
-  while (const char* name = uenum_next(all.getAlias(), nullptr, &status)) {
-    const bool is_wanted = name == kLatin || std::string_view(name).starts_with("UTF");
-    ucsdet_setDetectableCharset(detector.getAlias(), name, static_cast<UBool>(is_wanted), &status);
-  }
   ucsdet_setText(detector.getAlias(), bytes.data(), static_cast<std::int32_t>(bytes.size()),
                  &status);
-  const char* name = ucsdet_getName(ucsdet_detect(detector.getAlias(), &status), &status);
-  if (status > U_ZERO_ERROR)
-    throw std::runtime_error("the encoding is unclear. Name it with --encoding.");
-  return name == kLatin ? "windows-1252" : name;
+  std::int32_t count = 0;
+  const UCharsetMatch** matches = ucsdet_detectAll(detector.getAlias(), &count, &status);
+  for (const UCharsetMatch* match : std::span(matches, static_cast<std::size_t>(count))) {
+    std::string name = ucsdet_getName(match, &status);
+    if (name.starts_with("UTF") && ucsdet_getConfidence(match, &status) > kNoEvidence) return name;
+  }
+  return "windows-1252";
 }
 
 std::string read_bytes(const std::filesystem::path& path) {

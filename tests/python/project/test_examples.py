@@ -214,6 +214,22 @@ def test_train_reads_a_text_however_it_was_saved(text, tmp_path):
         output("train", text, "--resume", "--out", tmp_path, "--stop-at", 1, "--sample", 0)
 
 
+@pytest.mark.parametrize(
+    ("prose", "encoding", "name"),
+    [
+        ("The weather in the north is as it was at the café. ", "utf-8", "UTF-8"),
+        ("The weather in the north is as it was at the café. ", "cp1252", "windows-1252"),
+        ("Погода для лыж лучше, чем была. ", "utf-16-le", "UTF-16LE"),
+    ],
+)
+def test_train_reads_prose_that_gives_few_clues(prose, encoding, name, tmp_path):
+    path = tmp_path / "prose.txt"
+    path.write_bytes(
+        (prose + "And that is all there is to say of the matter. " * 99).encode(encoding)
+    )
+    assert f"read as {name}" in output("train", path, *SMALL, "--out", tmp_path, "--stop-at", 1)
+
+
 def test_train_says_which_encoding_it_read_and_takes_another(text, tmp_path):
     def start(folder, *arguments):
         options = ["--out", tmp_path / folder, "--stop-at", 1, "--sample", 0]
