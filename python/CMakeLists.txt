@@ -29,13 +29,23 @@ foreach(module IN LISTS modules)
 endforeach()
 
 # The extension makes these modules itself, so they exist once the package is imported.
+# The stub generator takes a name such as `zeros_` for a private one.
 foreach(module IN ITEMS _nn distributed)
   nanobind_add_stub(frit_python_stub_${module} MODULE frit.${module} OUTPUT ${package}/${module}.pyi
-                    PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS frit_python
+                    PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS frit_python INCLUDE_PRIVATE
                     PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt)
 endforeach()
 
+# The classes of the layers and optimisers are written from their C++ definitions.
+set(classes ${package}/nn/_generated_layers.py ${package}/_generated_optimizers.py)
+add_custom_command(OUTPUT ${classes} DEPENDS frit_python codegen/generate_classes.py
+                   COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR} ${Python_EXECUTABLE}
+                           ${CMAKE_CURRENT_SOURCE_DIR}/codegen/generate_classes.py ${package})
+add_custom_target(frit_python_classes ALL DEPENDS ${classes})
+
 if(SKBUILD)
   install(TARGETS frit_python LIBRARY DESTINATION frit)
-  install(FILES ${package}/_core.pyi ${package}/_nn.pyi ${package}/distributed.pyi DESTINATION frit)
+  install(FILES ${package}/_core.pyi ${package}/_nn.pyi ${package}/distributed.pyi
+                ${package}/_generated_optimizers.py DESTINATION frit)
+  install(FILES ${package}/nn/_generated_layers.py DESTINATION frit/nn)
 endif()

@@ -2,9 +2,9 @@
 
 // Differentiation by `track` with `backward`, and the function transforms. All of them nest.
 //
-// A transform sees the tensors in those arguments and results that are trees: a `Tensor`, or a
-// `std::vector`, `std::array`, `std::pair` or `std::tuple` of trees. Other arguments reach the
-// function as they are.
+// A transform sees the tensors in those arguments and results that are trees: a `Tensor`, a
+// `TensorDict`, or a `std::vector`, `std::array`, `std::pair`, `std::tuple` or `std::map` from
+// strings of trees. Other arguments reach the function as they are.
 
 #include <cstddef>
 #include <cstdint>
@@ -113,14 +113,18 @@ std::pair<Tensor, std::vector<Tensor>> differentiate_at(Function& f,
 }  // namespace detail
 
 /// Turns `f` into a function that returns the pair of its value and its gradient with respect to
-/// argument `argnums`. If the first argument is a vector of tensors, so is the gradient.
+/// argument `argnums`. If the first argument is a vector of tensors, so is the gradient. If it is
+/// a `TensorDict` or a map, the gradient is one with the same names, and `argnums` must be 0.
 template <typename Function>
 auto value_and_grad(Function f, int argnums = 0) {
   return [held = detail::Held<Function>{std::move(f)}, argnums]<typename First>(
              const First& first, const auto&... rest) {
+    if (detail::NamedTree<First> && argnums != 0) detail::throw_dict_not_differentiated(argnums);
     auto result = detail::differentiate_at(held.function, {argnums}, first, rest...);
     if constexpr (std::is_same_v<First, std::vector<Tensor>>) {
       return result;
+    } else if constexpr (detail::NamedTree<First>) {
+      return std::pair(std::move(result.first), detail::with_tensors(first, result.second));
     } else {
       if (result.second.size() != 1) detail::throw_mixed_argnum(argnums);
       return std::pair<Tensor, Tensor>(std::move(result.first), std::move(result.second[0]));
@@ -166,10 +170,12 @@ auto vjp(Function f, Primals... primals) {
   auto result = call.as_result(flat.first);
   auto hollow =
       detail::with_tensors(std::tuple<Primals...>(primals...), detail::Tensors(inputs.size()));
-  return std::pair(std::move(result),
-                   [pull = std::move(flat.second), hollow](const decltype(result)& cotangent) {
-                     return detail::with_tensors(hollow, pull(detail::tensors_in(cotangent)));
-                   });
+  auto structure = call.as_result(detail::Tensors(flat.first.size()));
+  auto pullback = [pull = std::move(flat.second), hollow,
+                   structure](const decltype(result)& cotangent) {
+    return detail::with_tensors(hollow, pull(detail::tensors_like("vjp", cotangent, structure)));
+  };
+  return std::pair(std::move(result), std::move(pullback));
 }
 
 /// Returns `f(primals...)` and its derivative in the direction of the tangents, which have the
@@ -178,7 +184,8 @@ template <typename Function, typename... Primals>
 auto jvp(Function f, std::tuple<Primals...> primals, const std::tuple<Primals...>& tangents) {
   static_assert((detail::kIsTree<Primals> && ...), "Each primal must be a tensor or a tree.");
   auto call = std::apply([&](Primals&... each) { return detail::FlatCall(f, each...); }, primals);
-  const auto flat = detail::flat_jvp(std::ref(call), call.inputs(), detail::tensors_in(tangents));
+  const auto flat = detail::flat_jvp(std::ref(call), call.inputs(),
+                                     detail::tensors_like("jvp", tangents, primals));
   return std::pair(call.as_result(flat.first), call.as_result(flat.second));
 }
 

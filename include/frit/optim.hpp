@@ -16,6 +16,7 @@
 
 #include "frit/autodiff.hpp"
 #include "frit/detail/checked_index.hpp"
+#include "frit/nn/definition.hpp"
 #include "frit/nn/module.hpp"
 #include "frit/tensor_dict.hpp"
 
@@ -53,6 +54,16 @@ struct SGDOptions {
   Rate lr = 1e-3;
   double momentum = 0, dampening = 0, weight_decay = 0;
   bool nesterov = false, maximize = false;
+
+  /// Lists them for Python and for a saved state.
+  nn::Arguments arguments() {
+    return {.optional = {{"lr", &lr},
+                         {"momentum", &momentum},
+                         {"dampening", &dampening},
+                         {"weight_decay", &weight_decay},
+                         {"nesterov", &nesterov}},
+            .keyword_only = {{"maximize", &maximize}}};
+  }
 };
 
 /// The options of `Adam`. Its weight decay is added to the gradient.
@@ -61,6 +72,16 @@ struct AdamOptions {
   std::array<double, 2> betas{0.9, 0.999};
   double eps = 1e-8, weight_decay = 0;
   bool amsgrad = false, maximize = false;
+
+  /// Lists them for Python and for a saved state.
+  nn::Arguments arguments() {
+    return {.optional = {{"lr", &lr},
+                         {"betas", &betas},
+                         {"eps", &eps},
+                         {"weight_decay", &weight_decay},
+                         {"amsgrad", &amsgrad}},
+            .keyword_only = {{"maximize", &maximize}}};
+  }
 };
 
 /// The options of `AdamW`. Its weight decay shrinks the parameter itself.
@@ -69,6 +90,16 @@ struct AdamWOptions {
   std::array<double, 2> betas{0.9, 0.999};
   double eps = 1e-8, weight_decay = 0.01;
   bool amsgrad = false, maximize = false;
+
+  /// Lists them for Python and for a saved state.
+  nn::Arguments arguments() {
+    return {.optional = {{"lr", &lr},
+                         {"betas", &betas},
+                         {"eps", &eps},
+                         {"weight_decay", &weight_decay},
+                         {"amsgrad", &amsgrad}},
+            .keyword_only = {{"maximize", &maximize}}};
+  }
 };
 
 /// Parameters for an optimiser, with the names by which a saved state finds them again. One that

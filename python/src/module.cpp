@@ -59,8 +59,11 @@ NB_MODULE(_core, module) {
   bind_kernel_language(kernels);
   bind_kernel_launches(kernels);
   nb::module_ networks = new_module("frit._nn");
-  for (const auto bind : {bind_places, bind_batches, bind_optimizers, bind_states, bind_layers,
-                          bind_norms, bind_attention, bind_losses, bind_initialisers})
+  // What generate_classes.py reads.
+  for (const char* list : {"_functions", "_layers", "_optimizers"})
+    networks.attr(list) = nb::list();
+  for (const auto bind : {bind_parameters, bind_batches, bind_optimizers, bind_states, bind_layers,
+                          bind_attention, bind_losses, bind_initialisers})
     bind(networks);
   bind_distributed();
   give_signatures(module.attr("asarray"));

@@ -36,10 +36,9 @@ void bind_files(nb::module_& module);
 void bind_kernel_language(nb::module_& module);
 void bind_kernel_launches(nb::module_& module);
 // These fill the module `frit._nn`, on which `frit.nn` and `frit.optim` are written.
-void bind_places(nb::module_& module);
+void bind_parameters(nb::module_& module);
 void bind_states(nb::module_& module);
 void bind_layers(nb::module_& module);
-void bind_norms(nb::module_& module);
 void bind_attention(nb::module_& module);
 void bind_losses(nb::module_& module);
 void bind_initialisers(nb::module_& module);

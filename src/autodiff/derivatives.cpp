@@ -198,4 +198,16 @@ void detail::throw_mixed_argnum(int argnum) {
       argnum, argnum);
 }
 
+void detail::throw_dict_not_differentiated(int argnum) {
+  fail<TypeError>(
+      "grad: the first argument is a dict, so argnums must be 0, not {}. Pass argnums as a list, "
+      "{{{}}}, to get a vector of gradients.",
+      argnum, argnum);
+}
+
+void detail::throw_unmatched_name(std::string_view op, std::string_view name) {
+  fail<ValueError>("{}: a dict and its derivative need the same names, but only one has '{}'.", op,
+                   name);
+}
+
 }  // namespace frit

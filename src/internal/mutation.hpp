@@ -9,7 +9,7 @@
 
 #pragma GCC visibility push(default)
 namespace frit {
-class Place;
+class MutableTensor;
 }
 
 namespace frit::internal {
@@ -43,8 +43,9 @@ bool is_tracing_kernel();
 /// Whether it is a view, a selection or a second handle of a value that another handle has.
 bool is_part_of_another(const Tensor& x);
 
-/// Throws `ValueError` if the place is a parameter, and a transform is differentiating the value.
-void check_parameter_can_take(std::string_view op, const Place& place, const Tensor& value);
+/// Throws `ValueError` if the target is a parameter, and a transform is differentiating the value.
+void check_parameter_can_take(std::string_view op, const MutableTensor& target,
+                              const Tensor& value);
 
 /// Throws `BufferError` for a tensor that is being differentiated.
 void check_exportable(std::string_view op, const Tensor& x);

@@ -15,11 +15,11 @@ namespace {
 constexpr std::string_view kBatchesOp = "Batches";
 
 std::int64_t count_examples(const std::vector<Tensor>& tensors) {
-  if (tensors.empty()) fail<ValueError>("{}: it needs a tensor of examples.", kBatchesOp);
+  if (tensors.empty()) fail<ValueError>("Batches: it needs a tensor of examples.");
   for (const Tensor& each : tensors) {
     if (each.ndim() == 0 || each.shape()[0] != tensors[0].shape()[0]) {
       fail<ValueError>(
-          "{}: the examples lie along the first axis, so shape {} does not go with {}.", kBatchesOp,
+          "Batches: the examples lie along the first axis, so shape {} does not go with {}.",
           each.shape(), tensors[0].shape());
     }
   }
@@ -28,13 +28,13 @@ std::int64_t count_examples(const std::vector<Tensor>& tensors) {
 
 void check_shares(std::int64_t batch_size, const BatchOptions& options) {
   if (options.rank < 0 || options.rank >= options.ranks)
-    fail<ValueError>("{}: rank {} is not among {} ranks.", kBatchesOp, options.rank, options.ranks);
+    fail<ValueError>("Batches: rank {} is not among {} ranks.", options.rank, options.ranks);
   if (at_least(kBatchesOp, "batch_size", batch_size, 1) % options.ranks != 0) {
-    fail<ValueError>("{}: a batch of {} does not divide among {} ranks.", kBatchesOp, batch_size,
+    fail<ValueError>("Batches: a batch of {} does not divide among {} ranks.", batch_size,
                      options.ranks);
   }
   if (options.ranks > 1 && options.shuffle && !options.seed)
-    fail<ValueError>("{}: several ranks must shuffle alike. Give them one seed.", kBatchesOp);
+    fail<ValueError>("Batches: several ranks must shuffle alike. Give them one seed.");
 }
 
 // With the user's seed itself, examples that were drawn from that seed would come sorted.
@@ -55,8 +55,7 @@ Batches::Batches(std::vector<Tensor> tensors, std::int64_t batch_size, const Bat
   const bool has_rest = !options.drop_last && examples_ % batch_size > 0;
   size_ = examples_ / batch_size + (has_rest ? 1 : 0);
   if (size_ == 0)
-    fail<ValueError>("{}: {} examples are too few for a batch of {}.", kBatchesOp, examples_,
-                     batch_size);
+    fail<ValueError>("Batches: {} examples are too few for a batch of {}.", examples_, batch_size);
   eval(tensors_);
   if (options.shuffle) seed_ = seed_of_orders(options.seed);
 }
@@ -102,9 +101,8 @@ std::vector<Tensor> Batches::next() {
 std::vector<Tensor> Batches::Loop::next() {
   if (expected_ && *expected_ != batches_->looped_) {
     fail<ValueError>(
-        "{}: another loop has taken batches from this loop's epoch. Give the inner loop a Batches "
-        "of its own.",
-        kBatchesOp);
+        "Batches: another loop has taken batches from this loop's epoch. Give the inner loop a "
+        "Batches of its own.");
   }
   if (batches_->epoch_ != epoch_) return {};
   std::vector<Tensor> batch = batches_->next();
@@ -139,20 +137,20 @@ void Batches::load_state_dict(const TensorDict& state) {
       is_format_1 && size == examples_ / batch_size_ && examples_ % batch_size_ < options_.ranks;
   if (examples != examples_ || (size != size_ && !lacks_rest) || position >= size_) {
     fail<ValueError>(
-        "{}: the state is at batch {} of {} over {} examples, but there are {} batches over {}. "
-        "Use the same data and batch size.",
-        kBatchesOp, position, size, examples, size_, examples_);
+        "Batches: the state is at batch {} of {} over {} examples, but there are {} batches over "
+        "{}. Use the same data and batch size.",
+        position, size, examples, size_, examples_);
   }
   if (const std::int64_t saved = count_in(kBatchesOp, state, "batch_size"); saved != batch_size_)
-    fail<ValueError>("{}: the state's batch size is {}, not {}.", kBatchesOp, saved, batch_size_);
+    fail<ValueError>("Batches: the state's batch size is {}, not {}.", saved, batch_size_);
   if ((count_in(kBatchesOp, state, "shuffle") != 0) != options_.shuffle)
-    fail<ValueError>("{}: the state was saved with shuffle {}", kBatchesOp,
+    fail<ValueError>("Batches: the state was saved with shuffle {}",
                      options_.shuffle ? "off." : "on.");
   const std::int64_t taken =
       is_format_1 ? position * batch_size_ : count_in(kBatchesOp, state, "taken");
   if (taken > position * batch_size_ || taken <= (position - 1) * batch_size_)
-    fail<ValueError>("{}: the state is damaged: {} batches cannot have {} examples.", kBatchesOp,
-                     position, taken);
+    fail<ValueError>("Batches: the state is damaged: {} batches cannot have {} examples.", position,
+                     taken);
   seed_ = state.at("seed").item<std::uint64_t>();
   epoch_ = epoch;
   position_ = position;

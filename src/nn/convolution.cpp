@@ -1,34 +1,30 @@
+#include <array>
+
 #include "frit/nn/spatial.hpp"
 #include "nn/spatial.hpp"
 
-namespace frit {
+namespace frit::nn {
 namespace {
 
 std::optional<Tensor> if_defined(const Tensor& x) {
   return x.defined() ? std::optional(x) : std::nullopt;
 }
 
-void check_same_padding(std::string_view op, const nn::ConvLayerOptions& options,
-                        std::size_t axes) {
-  const Shape stride = nn::per_axis(op, "stride", options.stride, axes, 1);
-  if (!options.padding && stride != Shape::filled(axes, 1))
+/// The names of the layers, by their number of axes.
+constexpr std::array kConvNames{"", "Conv1d", "Conv2d"};
+constexpr std::array kConvTransposeNames{"", "ConvTranspose1d", "ConvTranspose2d"};
+
+/// The padding before and after each axis. "Same" padding depends on the weight's shape.
+std::pair<Shape, Shape> padding_of(std::string_view op, const ConvLayerOptions& options,
+                                   const Shape& weight, std::size_t axes) {
+  const Shape stride = per_axis(op, "stride", options.stride, axes, 1);
+  const Shape dilation = per_axis(op, "dilation", options.dilation, axes, 1);
+  Shape before = per_axis(op, "padding", options.padding.value_or(0), axes, 0), after = before;
+  if (options.padding) return {before, after};
+  if (stride != Shape::filled(axes, 1))
     fail<ValueError>("{}: \"same\" padding needs a stride of 1, not {}.", op, stride);
-}
-
-}  // namespace
-
-Tensor detail::padded_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias,
-                                  const nn::ConvLayerOptions& options) {
-  if (weight.ndim() != 3 && weight.ndim() != 4)
-    fail<ValueError>("Conv: the weight must have 3 or 4 axes, not shape {}.", weight.shape());
-  const std::size_t axes = weight.shape().size() - 2;
-  const std::string_view op = axes == 1 ? "Conv1d" : "Conv2d";
-  nn::check_spatial(op, x, axes);
-  check_same_padding(op, options, axes);
-  Shape before = nn::per_axis(op, "padding", options.padding.value_or(0), axes, 0), after = before;
-  const Shape dilation = nn::per_axis(op, "dilation", options.dilation, axes, 1);
-  for (std::size_t axis = 0; axis < axes && !options.padding; ++axis) {
-    const std::int64_t taps = weight.shape()[axis + 2];
+  for (std::size_t axis = 0; axis < axes; ++axis) {
+    const std::int64_t taps = weight[axis + 2];
     std::int64_t reach = 0;
     if (__builtin_mul_overflow(dilation[axis], taps - 1, &reach))
       fail<ValueError>("{}: {} positions that lie {} apart reach too far.", op, taps,
@@ -36,15 +32,8 @@ Tensor detail::padded_convolution(const Tensor& x, const Tensor& weight, const T
     before[axis] = reach / 2;
     after[axis] = reach - before[axis];
   }
-  const bool pads_itself = options.padding_mode == PadMode::kConstant && before == after;
-  return (axes == 1 ? conv1d : conv2d)(
-      pads_itself ? x : nn::pad_last(x, before, after, {.mode = options.padding_mode}), weight,
-      {if_defined(bias), options.stride, pads_itself ? before : Shape{0}, dilation,
-       options.groups});
+  return {before, after};
 }
-
-namespace nn {
-namespace {
 
 /// The weight's shape is (`whole`, `grouped` / groups, kernel...).
 void make_parameters(std::string_view op, Parameter& weight, Parameter& bias, std::int64_t whole,
@@ -59,43 +48,43 @@ void make_parameters(std::string_view op, Parameter& weight, Parameter& bias, st
   per_axis(op, "dilation", options.dilation, kernel.size(), 1);
   Shape shape{whole, grouped / groups};
   for (const std::int64_t extent : kernel) shape.push_back(extent);
-  const CreationOptions place = placement(op, options);
-  const std::int64_t fan_in = whole == 0 ? 0 : zeros(shape, place).size() / whole;
-  weight = linear_parameter(shape, fan_in, place);
-  if (options.bias) bias = linear_parameter({outputs}, fan_in, place);
+  const CreationOptions creation = placement(op, options);
+  const std::int64_t fan_in = whole == 0 ? 0 : zeros(shape, creation).size() / whole;
+  weight = linear_parameter(shape, fan_in, creation);
+  if (options.bias) bias = linear_parameter({outputs}, fan_in, creation);
 }
 
 }  // namespace
 
 template <std::size_t kAxes>
-Conv<kAxes>::Conv(std::int64_t in_channels, std::int64_t out_channels, const Spatial& kernel_size,
-                  const ConvLayerOptions& options)
-    : weight(add_parameter("weight", Parameter())),
-      bias(add_parameter("bias", Parameter())),
-      options_(options) {
-  constexpr std::string_view kOp = kAxes == 1 ? "Conv1d" : "Conv2d";
-  check_same_padding(kOp, options, kAxes);
-  per_axis(kOp, "padding", options.padding.value_or(0), kAxes, 0);
-  make_parameters(kOp, weight, bias, out_channels, in_channels, out_channels,
-                  per_axis(kOp, "kernel_size", kernel_size, kAxes, 1), options);
+void Conv<kAxes>::initialize() {
+  const std::string_view op = kConvNames[kAxes];
+  padding_of(op, options_, Shape::filled(kAxes + 2, 1), kAxes);  // Only for its checks.
+  make_parameters(op, weight, bias, out_channels_, in_channels_, out_channels_,
+                  per_axis(op, "kernel_size", kernel_size_, kAxes, 1), options_);
 }
 
 template <std::size_t kAxes>
 Tensor Conv<kAxes>::forward(const Tensor& x) {
-  return detail::padded_convolution(x, weight, bias, options_);
+  const std::string_view op = kConvNames[kAxes];
+  if (weight->shape().size() != kAxes + 2)
+    fail<ValueError>("{}: the weight must have {} axes, not shape {}.", op, kAxes + 2,
+                     weight->shape());
+  check_spatial(op, x, kAxes);
+  const auto [before, after] = padding_of(op, options_, weight->shape(), kAxes);
+  const bool pads_itself = options_.padding_mode == PadMode::kConstant && before == after;
+  return (kAxes == 1 ? conv1d : conv2d)(
+      pads_itself ? x : pad_last(x, before, after, {.mode = options_.padding_mode}), weight,
+      {if_defined(bias), options_.stride, pads_itself ? before : Shape{0}, options_.dilation,
+       options_.groups});
 }
 
 template <std::size_t kAxes>
-ConvTranspose<kAxes>::ConvTranspose(std::int64_t in_channels, std::int64_t out_channels,
-                                    const Spatial& kernel_size,
-                                    const ConvTransposeLayerOptions& options)
-    : weight(add_parameter("weight", Parameter())),
-      bias(add_parameter("bias", Parameter())),
-      options_(options) {
-  constexpr std::string_view kOp = kAxes == 1 ? "ConvTranspose1d" : "ConvTranspose2d";
-  per_axis(kOp, "padding", options.padding, kAxes, 0);
-  make_parameters(kOp, weight, bias, in_channels, out_channels, out_channels,
-                  per_axis(kOp, "kernel_size", kernel_size, kAxes, 1), options);
+void ConvTranspose<kAxes>::initialize() {
+  const std::string_view op = kConvTransposeNames[kAxes];
+  per_axis(op, "padding", options_.padding, kAxes, 0);
+  make_parameters(op, weight, bias, in_channels_, out_channels_, out_channels_,
+                  per_axis(op, "kernel_size", kernel_size_, kAxes, 1), options_);
 }
 
 template <std::size_t kAxes>
@@ -111,5 +100,4 @@ template class Conv<2>;
 template class ConvTranspose<1>;
 template class ConvTranspose<2>;
 
-}  // namespace nn
-}  // namespace frit
+}  // namespace frit::nn

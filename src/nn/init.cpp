@@ -155,7 +155,7 @@ Tensor trunc_normal(const Shape& shape, double mean, double deviation, double lo
   constexpr double kTailStart = 2, kNarrowWidth = 1e-3;  // In deviations.
   check_interval(kOp, low, high);
   if (!(deviation > 0))
-    fail<ValueError>("{}: the standard deviation must be positive, not {}.", kOp, deviation);
+    fail<ValueError>("trunc_normal: the standard deviation must be positive, not {}.", deviation);
   const DType dtype = dtype_of(kOp, options);
   const double unit = deviation * std::numbers::sqrt2;
   check_fits(kOp, "the mean is", mean, widened(dtype));

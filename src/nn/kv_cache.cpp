@@ -29,10 +29,10 @@ Tensor extended(std::string_view what, const Tensor& stored, std::int64_t length
   if (stored.defined() && (with_length(added.shape(), length_of(stored)) != stored.shape() ||
                            added.dtype() != stored.dtype() || added.device() != stored.device())) {
     fail<ValueError>(
-        "{}: it holds {} {} of shape {} on {}, which {} ones of shape {} on {} cannot follow. "
+        "KVCache: it holds {} {} of shape {} on {}, which {} ones of shape {} on {} cannot follow. "
         "Clear it first?",
-        kKvCache, stored.dtype(), what, with_length(stored.shape(), length), stored.device(),
-        added.dtype(), added.shape(), added.device());
+        stored.dtype(), what, with_length(stored.shape(), length), stored.device(), added.dtype(),
+        added.shape(), added.device());
   }
   const std::int64_t room = stored.defined() ? length_of(stored) : 0;
   const std::int64_t needed = length + length_of(added);
@@ -52,8 +52,7 @@ Tensor first(const Tensor& stored, std::int64_t length) {
 
 KVCache::KVCache(std::int64_t capacity) : capacity_(at_least(kKvCache, "capacity", capacity, 0)) {
   constexpr std::int64_t kMost = std::int64_t{1} << 40;
-  if (capacity > kMost)
-    fail<ValueError>("{}: a capacity of {} is past all memory.", kKvCache, capacity);
+  if (capacity > kMost) fail<ValueError>("KVCache: a capacity of {} is past all memory.", capacity);
 }
 
 Tensor KVCache::keys() const { return first(keys_, length_); }
@@ -66,8 +65,8 @@ std::pair<Tensor, Tensor> KVCache::padded() const {
 void KVCache::append(const Tensor& keys, const Tensor& values) {
   if (keys.ndim() < 2 || values.ndim() < 2 || length_of(keys) != length_of(values)) {
     fail<ValueError>(
-        "{}: keys and values must be (..., length, width) with one length, not {} and {}.",
-        kKvCache, keys.shape(), values.shape());
+        "KVCache: keys and values must be (..., length, width) with one length, not {} and {}.",
+        keys.shape(), values.shape());
   }
   Tensor all_keys = extended("keys", keys_, length_, capacity_, keys);
   values_ = extended("values", values_, length_, capacity_, values);

@@ -22,16 +22,6 @@ std::int64_t padding_row(std::string_view op, std::int64_t index, std::int64_t r
   return index < 0 ? index + rows : index;
 }
 
-Tensor first_embeddings(std::int64_t rows, std::int64_t width, const EmbeddingOptions& options) {
-  constexpr std::string_view kOp = "Embedding";
-  const auto [dtype, device] = placement(kOp, options);
-  Tensor table = init::normal(
-      {at_least(kOp, "num_embeddings", rows, 0), at_least(kOp, "embedding_dim", width, 0)}, 0, 1,
-      {dtype, device});
-  if (options.padding_idx) table.at(padding_row(kOp, *options.padding_idx, rows)) = 0;
-  return table;
-}
-
 /// This process's rank, if mpirun started several. Asking `distributed` would join them.
 std::optional<std::uint64_t> rank_among_several() {
   if (platform::environment_number("OMPI_COMM_WORLD_SIZE") < 2) return std::nullopt;
@@ -52,9 +42,10 @@ random::Generator generator_of_masks() {
 
 }  // namespace
 
-Parameter linear_parameter(const Shape& shape, std::int64_t fan_in, const CreationOptions& place) {
+Parameter linear_parameter(const Shape& shape, std::int64_t fan_in,
+                           const CreationOptions& creation) {
   const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
-  return Parameter(init::uniform(shape, -bound, bound, {place.dtype, place.device}));
+  return Parameter(init::uniform(shape, -bound, bound, {creation.dtype, creation.device}));
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
@@ -69,14 +60,12 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   return bias.defined() ? product + bias : product;
 }
 
-Linear::Linear(std::int64_t in_features, std::int64_t out_features, const LinearOptions& options)
-    : weight(add_parameter("weight", Parameter())), bias(add_parameter("bias", Parameter())) {
-  constexpr std::string_view kOp = "Linear";
-  at_least(kOp, "in_features", in_features, 0);
-  at_least(kOp, "out_features", out_features, 0);
-  const CreationOptions place = placement(kOp, options);
-  weight = linear_parameter({out_features, in_features}, in_features, place);
-  if (options.bias) bias = linear_parameter({out_features}, in_features, place);
+void Linear::initialize() {
+  at_least("Linear", "in_features", in_features_, 0);
+  at_least("Linear", "out_features", out_features_, 0);
+  const CreationOptions creation = placement("Linear", options_);
+  weight = linear_parameter({out_features_, in_features_}, in_features_, creation);
+  if (options_.bias) bias = linear_parameter({out_features_}, in_features_, creation);
 }
 
 Tensor Linear::forward(const Tensor& x) { return linear(x, weight, bias); }
@@ -85,7 +74,7 @@ Tensor embedding(const Tensor& indices, const Tensor& weight,
                  std::optional<std::int64_t> padding_idx) {
   constexpr std::string_view kOp = "embedding";
   if (weight.ndim() != 2)
-    fail<ValueError>("{}: the weight must have two axes, not shape {}.", kOp, weight.shape());
+    fail<ValueError>("embedding: the weight must have two axes, not shape {}.", weight.shape());
   const std::int64_t count = weight.shape()[0];
   Tensor rows = internal::rows_at(kOp, weight, indices);
   if (!padding_idx) return rows;
@@ -93,13 +82,18 @@ Tensor embedding(const Tensor& indices, const Tensor& weight,
                stop_gradient(rows), rows);
 }
 
-Embedding::Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim,
-                     const EmbeddingOptions& options)
-    : weight(add_parameter("weight", first_embeddings(num_embeddings, embedding_dim, options))),
-      padding_idx_(options.padding_idx) {}
+void Embedding::initialize() {
+  const auto [dtype, device] = placement("Embedding", options_);
+  at_least("Embedding", "num_embeddings", num_embeddings_, 0);
+  at_least("Embedding", "embedding_dim", embedding_dim_, 0);
+  Tensor table = init::normal({num_embeddings_, embedding_dim_}, 0, 1, {dtype, device});
+  if (options_.padding_idx)
+    table.at(padding_row("Embedding", *options_.padding_idx, num_embeddings_)) = 0;
+  weight = Parameter(table);
+}
 
 Tensor Embedding::forward(const Tensor& indices) {
-  return embedding(indices, weight, padding_idx_);
+  return embedding(indices, weight, options_.padding_idx);
 }
 
 Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
@@ -110,7 +104,7 @@ Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
   return astype(where(draws >= p, wide * (p == 1 ? 0 : 1 / (1 - p)), 0), x.dtype());
 }
 
-Dropout::Dropout(double p) : p_(fraction("Dropout", "p", p)) {}
+void Dropout::initialize() { fraction("Dropout", "p", p_); }
 
 Tensor Dropout::forward(const Tensor& x) { return dropout(x, p_, {.training = training()}); }
 
@@ -129,16 +123,5 @@ Tensor flatten(const Tensor& x, std::int64_t start_dim, std::int64_t end_dim) {
   }
   return reshape(x, shape);
 }
-
-Identity::Identity() : Lambda(std::identity()) {}
-Flatten::Flatten(std::int64_t start_dim, std::int64_t end_dim)
-    : Lambda([=](const Tensor& x) { return flatten(x, start_dim, end_dim); }) {}
-ReLU::ReLU() : Lambda(relu) {}
-LeakyReLU::LeakyReLU(double negative_slope)
-    : Lambda([=](const Tensor& x) { return leaky_relu(x, negative_slope); }) {}
-GELU::GELU() : Lambda(gelu) {}
-SiLU::SiLU() : Lambda(silu) {}
-Sigmoid::Sigmoid() : Lambda(sigmoid) {}
-Tanh::Tanh() : Lambda(tanh) {}
 
 }  // namespace frit::nn

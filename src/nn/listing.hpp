@@ -7,11 +7,15 @@
 #include <memory>
 #include <string>
 
-#include "frit/nn/parameter.hpp"
+#include "frit/nn/module.hpp"
 
 namespace frit::nn {
 
-/// It is the deleter of the handle's pointer. So it belongs to the handle and not to the place,
+/// Every parameter and buffer under each of its paths, in PyTorch's order. The pointers lead to the
+/// modules' own handles.
+Named<std::shared_ptr<MutableTensor>> tensors_of(const Module& module);
+
+/// It is the deleter of the handle's pointer. So it belongs to the handle and not to the parameter,
 /// which other modules and threads may list under other paths.
 struct Listing {
   /// The least of the paths: a tied parameter's first depends on the order of declaration.
@@ -21,11 +25,11 @@ struct Listing {
 
   std::shared_ptr<detail::Contents> owner;
   /// For each path, the module's own handle, to which another parameter may since be assigned.
-  std::map<std::string, std::weak_ptr<const Parameter>> paths{};
+  std::map<std::string, std::weak_ptr<const MutableTensor>> paths{};
 };
 
-/// Another handle on the place, whose listing is still to be given its paths.
-inline Parameter with_listing(const Parameter& parameter) {
+/// Another handle on the parameter, whose listing is still to be given its paths.
+inline Parameter with_listing(const MutableTensor& parameter) {
   detail::Contents* contents = parameter.contents().get();
   return Parameter(
       std::shared_ptr<detail::Contents>(contents, Listing{contents->shared_from_this()}));

@@ -72,8 +72,7 @@ constexpr std::string_view kCrossEntropy = "cross_entropy";
 struct Surprises {
   Surprises(const Tensor& logits, const Tensor& weight) : axis(logits.ndim() == 1 ? 0 : 1) {
     if (logits.ndim() == 0)
-      fail<ValueError>("{}: logits must be (classes) or (batch, classes, ...), not ().",
-                       kCrossEntropy);
+      fail<ValueError>("cross_entropy: logits must be (classes) or (batch, classes, ...), not ().");
     classes = logits.shape()[static_cast<std::size_t>(axis)];
     along_classes = Shape::filled(static_cast<std::size_t>(logits.ndim() - axis), 1);
     along_classes[0] = classes;
@@ -95,11 +94,12 @@ void check_labels(const Tensor& logits, const Tensor& labels, std::int64_t axis)
   }
   if (labels.shape() != wanted) {
     fail<ValueError>(
-        "{}: logits of shape {} need labels of shape {}, not {}. The classes lie along axis {}.",
-        kCrossEntropy, logits.shape(), wanted, labels.shape(), axis);
+        "cross_entropy: logits of shape {} need labels of shape {}, not {}. The classes lie along "
+        "axis {}.",
+        logits.shape(), wanted, labels.shape(), axis);
   }
   if (!is_integer(labels.dtype())) {
-    fail<TypeError>("{}: labels must be integers, not {}. Convert them with astype.", kCrossEntropy,
+    fail<TypeError>("cross_entropy: labels must be integers, not {}. Convert them with astype.",
                     labels.dtype());
   }
 }
@@ -122,9 +122,9 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
   if (is_floating(targets.dtype()) && targets.shape() == logits.shape()) {
     if (options.ignore_index >= 0) {
       fail<ValueError>(
-          "{}: ignore_index is for labels, but the targets are probabilities. Give class {} the "
-          "weight 0.",
-          kCrossEntropy, options.ignore_index);
+          "cross_entropy: ignore_index is for labels, but the targets are probabilities. Give "
+          "class {} the weight 0.",
+          options.ignore_index);
     }
     const Tensor terms = where_defined(weigh(values, targets), targets, kTargetSlack);
     return reduced(smoothed(terms), options.reduction, logits.dtype());

@@ -68,8 +68,14 @@ struct Features {
   Shape shape, spread;
 };
 
-Parameter filled_if(bool wanted, const Shape& shape, double value, const CreationOptions& place) {
-  return wanted ? Parameter(full(shape, value, place)) : Parameter();
+Parameter filled_if(bool wanted, const Shape& shape, double value,
+                    const CreationOptions& creation) {
+  return wanted ? Parameter(full(shape, value, creation)) : Parameter();
+}
+
+void check_groups(std::string_view op, std::int64_t groups, std::int64_t channels) {
+  if (channels % at_least(op, "num_groups", groups, 1) != 0)
+    fail<ValueError>("{}: {} channels do not divide into {} groups.", op, channels, groups);
 }
 
 void update_statistics(const Standardized& batch, std::int64_t count, const Buffer& running_mean,
@@ -78,13 +84,12 @@ void update_statistics(const Standardized& batch, std::int64_t count, const Buff
   const Tensor& center = batch.mean();
   if (!internal::has_value(center)) {
     fail<ValueError>(
-        "{}: running statistics cannot be updated under vmap or checkpoint. Call eval() on the "
-        "layer, turn track_running_stats off, or use GroupNorm.",
-        kOp);
+        "batch_norm: running statistics cannot be updated under vmap or checkpoint. Call eval() on "
+        "the layer, turn track_running_stats off, or use GroupNorm.");
   }
   const Buffer& batches = options.num_batches_tracked;
   if (!options.momentum && !batches.defined())
-    fail<ValueError>("{}: without a momentum, it needs num_batches_tracked.", kOp);
+    fail<ValueError>("batch_norm: without a momentum, it needs num_batches_tracked.");
   const no_grad untracked;
   // Nothing else may ever read them, and then each would stay pending on all earlier ones.
   batches.defined() ? eval(*running_mean, *running_var, *batches)
@@ -116,17 +121,16 @@ Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const NormOpti
                                                                   options.bias, x.dtype());
 }
 
-LayerNorm::LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options)
-    : weight(add_parameter("weight", Parameter())),
-      bias(add_parameter("bias", Parameter())),
-      shape_(normalized_shape),
-      eps_(not_negative("LayerNorm", "eps", options.eps)) {
-  const CreationOptions place = placement("LayerNorm", options);
-  weight = filled_if(options.elementwise_affine, shape_, 1, place);
-  bias = filled_if(options.elementwise_affine && options.bias, shape_, 0, place);
+void LayerNorm::initialize() {
+  not_negative("LayerNorm", "eps", options_.eps);
+  const CreationOptions creation = placement("LayerNorm", options_);
+  weight = filled_if(options_.elementwise_affine, shape_, 1, creation);
+  bias = filled_if(options_.elementwise_affine && options_.bias, shape_, 0, creation);
 }
 
-Tensor LayerNorm::forward(const Tensor& x) { return layer_norm(x, shape_, {weight, bias, eps_}); }
+Tensor LayerNorm::forward(const Tensor& x) {
+  return layer_norm(x, shape_, {weight, bias, options_.eps});
+}
 
 Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
                 std::optional<double> eps) {
@@ -138,24 +142,12 @@ Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& we
                                                                   x.dtype());
 }
 
-RMSNorm::RMSNorm(const Shape& normalized_shape, const RMSNormOptions& options)
-    : weight(add_parameter("weight", filled_if(options.elementwise_affine, normalized_shape, 1,
-                                               placement("RMSNorm", options)))),
-      shape_(normalized_shape),
-      eps_(options.eps) {
-  not_negative("RMSNorm", "eps", eps_.value_or(0));
+void RMSNorm::initialize() {
+  not_negative("RMSNorm", "eps", options_.eps.value_or(0));
+  weight = filled_if(options_.elementwise_affine, shape_, 1, placement("RMSNorm", options_));
 }
 
-Tensor RMSNorm::forward(const Tensor& x) { return rms_norm(x, shape_, weight, eps_); }
-
-namespace {
-
-void check_groups(std::string_view op, std::int64_t groups, std::int64_t channels) {
-  if (channels % at_least(op, "num_groups", groups, 1) != 0)
-    fail<ValueError>("{}: {} channels do not divide into {} groups.", op, channels, groups);
-}
-
-}  // namespace
+Tensor RMSNorm::forward(const Tensor& x) { return rms_norm(x, shape_, weight, options_.eps); }
 
 Tensor group_norm(const Tensor& x, std::int64_t num_groups, const NormOptions& options) {
   constexpr std::string_view kOp = "group_norm";
@@ -169,19 +161,17 @@ Tensor group_norm(const Tensor& x, std::int64_t num_groups, const NormOptions& o
                          x.dtype());
 }
 
-GroupNorm::GroupNorm(std::int64_t num_groups, std::int64_t num_channels,
-                     const GroupNormOptions& options)
-    : weight(add_parameter("weight", Parameter())),
-      bias(add_parameter("bias", Parameter())),
-      groups_(num_groups),
-      eps_(not_negative("GroupNorm", "eps", options.eps)) {
-  constexpr std::string_view kOp = "GroupNorm";
-  check_groups(kOp, num_groups, at_least(kOp, "num_channels", num_channels, 0));
-  weight = filled_if(options.affine, {num_channels}, 1, placement(kOp, options));
-  bias = filled_if(options.affine, {num_channels}, 0, placement(kOp, options));
+void GroupNorm::initialize() {
+  not_negative("GroupNorm", "eps", options_.eps);
+  check_groups("GroupNorm", num_groups_, at_least("GroupNorm", "num_channels", num_channels_, 0));
+  const CreationOptions creation = placement("GroupNorm", options_);
+  weight = filled_if(options_.affine, {num_channels_}, 1, creation);
+  bias = filled_if(options_.affine, {num_channels_}, 0, creation);
 }
 
-Tensor GroupNorm::forward(const Tensor& x) { return group_norm(x, groups_, {weight, bias, eps_}); }
+Tensor GroupNorm::forward(const Tensor& x) {
+  return group_norm(x, num_groups_, {weight, bias, options_.eps});
+}
 
 Tensor batch_norm(const Tensor& x, const Buffer& running_mean, const Buffer& running_var,
                   const BatchNormCallOptions& options) {
@@ -190,7 +180,7 @@ Tensor batch_norm(const Tensor& x, const Buffer& running_mean, const Buffer& run
   const Tensor wide = as_wide_floats(kOp, "the input", x);
   const bool has_statistics = running_mean.defined();
   if (running_var.defined() != has_statistics)
-    fail<ValueError>("{}: give both running_mean and running_var, or neither.", kOp);
+    fail<ValueError>("batch_norm: give both running_mean and running_var, or neither.");
   check_shape_of(kOp, "running_mean", running_mean, channels.shape);
   check_shape_of(kOp, "running_var", running_var, channels.shape);
   if (has_statistics && !options.training) {
@@ -202,9 +192,9 @@ Tensor batch_norm(const Tensor& x, const Buffer& running_mean, const Buffer& run
   const std::int64_t count = x.size() / std::max<std::int64_t>(x.shape()[1], 1);
   if (count == 1) {
     fail<ValueError>(
-        "{}: an input of shape {} has one value for each channel, and so no variance. Use a larger "
-        "batch, or call eval() on the model.",
-        kOp, x.shape());
+        "batch_norm: an input of shape {} has one value for each channel, and so no variance. Use "
+        "a larger batch, or call eval() on the model.",
+        x.shape());
   }
   Shape axes{0};
   for (std::int64_t axis = 2; axis < x.ndim(); ++axis) axes.push_back(axis);
@@ -215,30 +205,37 @@ Tensor batch_norm(const Tensor& x, const Buffer& running_mean, const Buffer& run
   return result;
 }
 
-BatchNorm::BatchNorm(std::int64_t num_features, const BatchNormOptions& options)
-    : weight(add_parameter("weight", Parameter())),
-      bias(add_parameter("bias", Parameter())),
-      running_mean(add_buffer("running_mean", Buffer())),
-      running_var(add_buffer("running_var", Buffer())),
-      num_batches_tracked(add_buffer("num_batches_tracked", Buffer())),
-      momentum_(options.momentum),
-      eps_(not_negative("BatchNorm", "eps", options.eps)) {
-  constexpr std::string_view kOp = "BatchNorm";
-  fraction(kOp, "momentum", momentum_.value_or(0));
-  const Shape shape{at_least(kOp, "num_features", num_features, 0)};
-  const CreationOptions place = placement(kOp, options);
-  weight = filled_if(options.affine, shape, 1, place);
-  bias = filled_if(options.affine, shape, 0, place);
-  if (!options.track_running_stats) return;
-  const CreationOptions wide{widened(*place.dtype), place.device};
+void BatchNorm::initialize() {
+  not_negative("BatchNorm", "eps", options_.eps);
+  fraction("BatchNorm", "momentum", options_.momentum.value_or(0));
+  const Shape shape{at_least("BatchNorm", "num_features", num_features_, 0)};
+  const CreationOptions creation = placement("BatchNorm", options_);
+  weight = filled_if(options_.affine, shape, 1, creation);
+  bias = filled_if(options_.affine, shape, 0, creation);
+  if (!options_.track_running_stats) return;
+  const CreationOptions wide{widened(*creation.dtype), creation.device};
   running_mean = Buffer(zeros(shape, wide));
   running_var = Buffer(ones(shape, wide));
-  num_batches_tracked = Buffer(zeros({}, {int64, place.device}));
+  num_batches_tracked = Buffer(zeros({}, {int64, creation.device}));
 }
 
 Tensor BatchNorm::forward(const Tensor& x) {
-  return batch_norm(x, running_mean, running_var,
-                    {weight, bias, training(), momentum_, eps_, num_batches_tracked});
+  const BatchNormCallOptions options{
+      weight, bias, training(), options_.momentum, options_.eps, num_batches_tracked};
+  if (training() && !options_.track_running_stats) return batch_norm(x, {}, {}, options);
+  return batch_norm(x, running_mean, running_var, options);
+}
+
+Tensor BatchNorm1d::forward(const Tensor& x) {
+  if (x.ndim() != 2 && x.ndim() != 3)
+    fail<ValueError>("BatchNorm1d: the input must have 2 or 3 axes, not shape {}.", x.shape());
+  return BatchNorm::forward(x);
+}
+
+Tensor BatchNorm2d::forward(const Tensor& x) {
+  if (x.ndim() != 4)
+    fail<ValueError>("BatchNorm2d: the input must have 4 axes, not shape {}.", x.shape());
+  return BatchNorm::forward(x);
 }
 
 }  // namespace frit::nn

@@ -27,13 +27,13 @@ Tensor wide_value(const Tensor& parameter, const TensorDict& state) {
 
 TensorDict state_beside(const Tensor& parameter, const TensorDict& state,
                         const std::vector<std::string>& always) {
-  const CreationOptions place{nn::widened(parameter.dtype()), parameter.device()};
+  const CreationOptions creation{nn::widened(parameter.dtype()), parameter.device()};
   TensorDict moved;
   for (const std::string& name : always) {
-    if (!state.contains(name)) moved.set(name, zeros(parameter.shape(), place));
+    if (!state.contains(name)) moved.set(name, zeros(parameter.shape(), creation));
   }
   for (const auto& [name, value] : state) {
-    if (name != kMaster || has_master(parameter)) moved.set(name, asarray(value, place));
+    if (name != kMaster || has_master(parameter)) moved.set(name, asarray(value, creation));
   }
   return moved;
 }
@@ -76,19 +76,22 @@ std::vector<nn::Parameter> Optimizer::parameters() const {
 }
 
 void Optimizer::check_not_replaced(const Entry& entry, const Gradients& gradients) const {
-  const nn::Listing* listing = nn::listing_of(entry.parameter);
-  if (listing == nullptr) return;
-  for (const auto& [path, member] : listing->paths) {
-    const auto now = member.lock();
-    if (now == nullptr || now->is(entry.parameter)) continue;
-    const auto holds_it = [&](const Entry& each) { return each.parameter.is(*now); };
-    if (!now->requires_grad() || !gradients.contains(*now)) continue;
-    if (std::ranges::any_of(entries_, holds_it)) continue;
+  const auto check = [&](std::string_view path, const nn::Parameter& now) {
+    if (now.is(entry.parameter) || !now.requires_grad() || !gradients.contains(now)) return;
+    const auto holds_it = [&](const Entry& each) { return each.parameter.is(now); };
+    if (std::ranges::any_of(entries_, holds_it)) return;
     fail<ValueError>(
         "{}: the model has replaced '{}' with a parameter that this optimiser lacks, and that "
         "would never learn. Give the old one a value with set, pass the new one to "
         "add_param_group, or make the optimiser again.",
         name_, path);
+  };
+  for (const auto& [path, successor] : entry.parameter.contents()->successors)
+    check(path, nn::Parameter(successor.lock()));
+  if (const nn::Listing* listing = nn::listing_of(entry.parameter)) {
+    for (const auto& [path, member] : listing->paths) {
+      if (const auto now = member.lock()) check(path, nn::Parameter(now->contents()));
+    }
   }
 }
 

@@ -24,12 +24,12 @@ void check_trainable(const Tensor& value) {
 
 }  // namespace
 
-const Tensor& Place::operator*() const {
+const Tensor& MutableTensor::operator*() const {
   static const Tensor nothing;
   return defined() ? *contents_ : nothing;
 }
 
-void Place::set(const Tensor& value) const {
+void MutableTensor::set(const Tensor& value) const {
   if (!defined()) fail<ValueError>("set: this is a handle on nothing. Assign a new one to it.");
   nn::check_shape_of("set", "the value", value, contents_->shape());
   check_has_value(value);
@@ -38,9 +38,9 @@ void Place::set(const Tensor& value) const {
   nn::put(*this, asarray(value, {contents_->dtype(), contents_->device()}));
 }
 
-void internal::check_parameter_can_take(std::string_view op, const Place& place,
+void internal::check_parameter_can_take(std::string_view op, const MutableTensor& target,
                                         const Tensor& value) {
-  if (!place.contents()->is_parameter || !is_in_transform(value)) return;
+  if (!target.contents()->is_parameter || !is_in_transform(value)) return;
   fail<ValueError>(
       "{}: a parameter keeps no history, so the transform would lose this value's gradient. Use "
       "backward, pass the value to a function such as nn.linear, or apply stop_gradient to it.",
@@ -49,15 +49,20 @@ void internal::check_parameter_can_take(std::string_view op, const Place& place,
 
 namespace nn {
 
-void put(const Place& place, const Tensor& value) {
-  detail::Contents& contents = *place.contents();
+void put(const MutableTensor& target, const Tensor& value) {
+  detail::Contents& contents = *target.contents();
+  if (contents.is_lent) {
+    fail<ValueError>(
+        "functional_call: the model changes one of the given tensors, and that change would be "
+        "lost. Leave it out of the dict, or call eval() on the model.");
+  }
   static_cast<Tensor&>(contents) =
       contents.is_parameter ? internal::next_leaf(contents, value, contents.requires_grad)
                             : stop_gradient(value);
 }
 
 Parameter::Parameter(const Tensor& value, bool requires_grad)
-    : Place(std::make_shared<detail::Contents>()) {
+    : MutableTensor(std::make_shared<detail::Contents>()) {
   contents()->is_parameter = true;
   check_has_value(value);
   internal::check_parameter_can_take("Parameter", *this, value);
@@ -72,7 +77,8 @@ void Parameter::set_requires_grad(bool requires_grad) const {
   put(*this, **this);
 }
 
-Buffer::Buffer(const Tensor& value, bool persistent) : Place(std::make_shared<detail::Contents>()) {
+Buffer::Buffer(const Tensor& value, bool persistent)
+    : MutableTensor(std::make_shared<detail::Contents>()) {
   contents()->persistent = persistent;
   check_has_value(value);
   put(*this, value);

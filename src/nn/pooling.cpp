@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "frit/dtype_info.hpp"
@@ -12,14 +13,21 @@ namespace {
 
 enum class Pool : bool { kMax, kAverage };
 
+/// The names of the layers, by their number of axes.
+constexpr std::array kMaxPoolNames{"", "MaxPool1d", "MaxPool2d"};
+constexpr std::array kAvgPoolNames{"", "AvgPool1d", "AvgPool2d"};
+
 /// Pooling along one axis is pooling of images that are one row high.
 class Pooling {
  public:
-  Pooling(std::string_view op, Pool kind, std::size_t axes, const Spatial& kernel_size,
-          const PoolLayerOptions& options)
-      : op_(op), kind_(kind), axes_(axes), options_(options) {
+  /// Checks the options.
+  Pooling(Pool kind, std::size_t axes, const Spatial& kernel_size, const PoolLayerOptions& options)
+      : op_((kind == Pool::kMax ? kMaxPoolNames : kAvgPoolNames)[axes]),
+        kind_(kind),
+        axes_(axes),
+        options_(options) {
     const auto both = [&](std::string_view what, const Spatial& given, std::int64_t least) {
-      const Shape list = per_axis(op, what, given, axes, least);
+      const Shape list = per_axis(op_, what, given, axes, least);
       return axes == 1 ? Shape{least, list[0]} : list;
     };
     kernel_ = both("kernel_size", kernel_size, 1);
@@ -76,7 +84,7 @@ class Pooling {
   std::string_view op_;
   Pool kind_;
   std::size_t axes_;
-  PoolLayerOptions options_;
+  const PoolLayerOptions& options_;
   Shape kernel_, stride_, padding_;
 };
 
@@ -99,14 +107,30 @@ Tensor average_to(const Tensor& x, std::int64_t axis, std::int64_t size) {
 
 }  // namespace
 
-MaxPool1d::MaxPool1d(const Spatial& kernel_size, const PoolLayerOptions& options)
-    : Lambda(Pooling("MaxPool1d", Pool::kMax, 1, kernel_size, options)) {}
-MaxPool2d::MaxPool2d(const Spatial& kernel_size, const PoolLayerOptions& options)
-    : Lambda(Pooling("MaxPool2d", Pool::kMax, 2, kernel_size, options)) {}
-AvgPool1d::AvgPool1d(const Spatial& kernel_size, const PoolLayerOptions& options)
-    : Lambda(Pooling("AvgPool1d", Pool::kAverage, 1, kernel_size, options)) {}
-AvgPool2d::AvgPool2d(const Spatial& kernel_size, const PoolLayerOptions& options)
-    : Lambda(Pooling("AvgPool2d", Pool::kAverage, 2, kernel_size, options)) {}
+template <std::size_t kAxes>
+void MaxPool<kAxes>::initialize() {
+  static_cast<void>(Pooling(Pool::kMax, kAxes, kernel_size_, options_));
+}
+
+template <std::size_t kAxes>
+Tensor MaxPool<kAxes>::forward(const Tensor& x) {
+  return Pooling(Pool::kMax, kAxes, kernel_size_, options_)(x);
+}
+
+template <std::size_t kAxes>
+void AvgPool<kAxes>::initialize() {
+  static_cast<void>(Pooling(Pool::kAverage, kAxes, kernel_size_, options_));
+}
+
+template <std::size_t kAxes>
+Tensor AvgPool<kAxes>::forward(const Tensor& x) {
+  return Pooling(Pool::kAverage, kAxes, kernel_size_, options_)(x);
+}
+
+template class MaxPool<1>;
+template class MaxPool<2>;
+template class AvgPool<1>;
+template class AvgPool<2>;
 
 Tensor adaptive_avg_pool2d(const Tensor& x, const Spatial& output_size) {
   constexpr std::string_view kOp = "adaptive_avg_pool2d";
@@ -115,13 +139,13 @@ Tensor adaptive_avg_pool2d(const Tensor& x, const Spatial& output_size) {
   const Tensor wide = as_wide_floats(kOp, "the input", x);
   const Shape image(x.shape().end() - 2, x.shape().end());
   if (image[0] == 0 || image[1] == 0)
-    fail<ValueError>("{}: images of shape {} have nothing to average.", kOp, image);
+    fail<ValueError>("adaptive_avg_pool2d: images of shape {} have nothing to average.", image);
   if (image[0] % size[0] != 0 || image[1] % size[1] != 0) {
     if (std::max(size[0], size[1]) > kMostUnevenWindows) {
       fail<ValueError>(
-          "{}: output_size {} is too large. Where it does not divide {}, the limit is {} along "
-          "each axis.",
-          kOp, size, image, kMostUnevenWindows);
+          "adaptive_avg_pool2d: output_size {} is too large. Where it does not divide {}, the "
+          "limit is {} along each axis.",
+          size, image, kMostUnevenWindows);
     }
     return astype(average_to(average_to(wide, -2, size[0]), -1, size[1]), x.dtype());
   }
@@ -131,8 +155,8 @@ Tensor adaptive_avg_pool2d(const Tensor& x, const Spatial& output_size) {
   return astype(mean(reshape(wide, windows), {.axis = {-3, -1}}), x.dtype());
 }
 
-AdaptiveAvgPool2d::AdaptiveAvgPool2d(const Spatial& output_size)
-    : Lambda([size = per_axis("AdaptiveAvgPool2d", "output_size", output_size, 2, 1)](
-                 const Tensor& x) { return adaptive_avg_pool2d(x, size); }) {}
+void AdaptiveAvgPool2d::initialize() {
+  per_axis("AdaptiveAvgPool2d", "output_size", output_size_, 2, 1);
+}
 
 }  // namespace frit::nn

@@ -7,22 +7,28 @@
 #include "nn/shared.hpp"
 
 namespace frit::nn {
+namespace {
 
 constexpr std::string_view kRotary = "RotaryEmbedding";
 
-RotaryEmbedding::RotaryEmbedding(std::int64_t dim, const RotaryOptions& options)
-    : dim_(at_least(kRotary, "dim", dim, 2)), options_(options) {
-  if (dim % 2 != 0) fail<ValueError>("{}: dim must be even, not {}.", kRotary, dim);
-  if (!(options.base > 0))
-    fail<ValueError>("{}: base must be positive, not {}.", kRotary, options.base);
+void check_rotary(std::int64_t dim, double base) {
+  if (at_least(kRotary, "dim", dim, 2) % 2 != 0)
+    fail<ValueError>("RotaryEmbedding: dim must be even, not {}.", dim);
+  if (!(base > 0)) fail<ValueError>("RotaryEmbedding: base must be positive, not {}.", base);
 }
+
+}  // namespace
+
+void RotaryEmbedding::initialize() { check_rotary(dim_, options_.base); }
 
 // A pair (a, b) becomes (a cos - b sin, b cos + a sin). With the angle negated for its first
 // member, that is one formula for both: x cos + partner sin.
 Tensor RotaryEmbedding::forward(const Tensor& x, std::int64_t offset) const {
+  check_rotary(dim_, options_.base);
   if (x.ndim() < 2 || x.shape().back() < dim_) {
     fail<ValueError>(
-        "{}: the input must be (..., length, width) with a width of at least {}, not {}.", kRotary,
+        "RotaryEmbedding: the input must be (..., length, width) with a width of at least {}, not "
+        "{}.",
         dim_, x.shape());
   }
   const Tensor wide = as_wide_floats(kRotary, "the input", narrow(x, -1, 0, dim_));

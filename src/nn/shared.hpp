@@ -11,8 +11,8 @@
 
 namespace frit::nn {
 
-/// Gives the place that value as it is, whatever its shape, dtype and device.
-void put(const Place& place, const Tensor& value);
+/// Gives the parameter or buffer that value as it is, whatever its shape, dtype and device.
+void put(const MutableTensor& target, const Tensor& value);
 
 /// The dtype in which work on this one is done.
 inline DType widened(DType dtype) { return result_type(dtype, float32); }
@@ -59,6 +59,7 @@ CreationOptions placement(std::string_view op, const auto& options) {
 }
 
 /// How weights and biases of linear maps start: within `1 / sqrt(fan_in)` of zero.
-Parameter linear_parameter(const Shape& shape, std::int64_t fan_in, const CreationOptions& place);
+Parameter linear_parameter(const Shape& shape, std::int64_t fan_in,
+                           const CreationOptions& creation);
 
 }  // namespace frit::nn

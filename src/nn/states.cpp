@@ -32,14 +32,14 @@ void Differences::refuse(std::string_view op) const {
     fail<ValueError>("{}: the state does not fit, so nothing was loaded.{}", op, lines);
 }
 
-void Changes::add(const Place& place, const Tensor& value) {
-  places_.push_back(place);
+void Changes::add(const MutableTensor& target, const Tensor& value) {
+  targets_.push_back(target);
   values_.push_back(stop_gradient(value));
 }
 
 void Changes::commit() const {
   eval(values_);
-  for (std::size_t i = 0; i < places_.size(); ++i) put(places_[i], values_[i]);
+  for (std::size_t i = 0; i < targets_.size(); ++i) put(targets_[i], values_[i]);
 }
 
 Tensor state_number(Scalar value) { return asarray(value, {value.held_as(), "cpu"}); }

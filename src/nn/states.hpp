@@ -24,14 +24,14 @@ struct Differences {
   std::vector<std::string> unfit;
 };
 
-/// New values for places, which take them all or, if one cannot be computed, none.
+/// New values for parameters and buffers, which take them all or, if one cannot be computed, none.
 class Changes {
  public:
-  void add(const Place& place, const Tensor& value);
+  void add(const MutableTensor& target, const Tensor& value);
   void commit() const;
 
  private:
-  std::vector<Place> places_;
+  std::vector<MutableTensor> targets_;
   std::vector<Tensor> values_;
 };
 

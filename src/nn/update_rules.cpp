@@ -25,20 +25,18 @@ constexpr const char* kPower = "exp_avg_sq";
 constexpr const char* kPeakPower = "max_exp_avg_sq";
 
 /// Calls `visit` with the name of each option and a reference to it, except for a schedule.
-template <typename Options>
-void for_each_option(Options& options, const auto& visit) {
-  if (auto* lr = std::get_if<double>(&options.lr)) visit("lr", *lr);
-  visit("weight_decay", options.weight_decay);
-  visit("maximize", options.maximize);
-  if constexpr (std::is_same_v<std::remove_const_t<Options>, SGDOptions>) {
-    visit("momentum", options.momentum);
-    visit("dampening", options.dampening);
-    visit("nesterov", options.nesterov);
-  } else {
-    visit("beta1", options.betas[0]);
-    visit("beta2", options.betas[1]);
-    visit("eps", options.eps);
-    visit("amsgrad", options.amsgrad);
+void for_each_option(const nn::Arguments& options, const auto& visit) {
+  for (const auto& [name, member, use] : options.all()) {
+    if (auto* const* flag = std::get_if<bool*>(&member)) {
+      visit(name, **flag);
+    } else if (auto* const* number = std::get_if<double*>(&member)) {
+      visit(name, **number);
+    } else if (auto* const* betas = std::get_if<std::array<double, 2>*>(&member)) {
+      visit("beta1", (*betas)->front());
+      visit("beta2", (*betas)->back());
+    } else if (double* rate = std::get_if<double>(std::get<Rate*>(member))) {
+      visit(name, *rate);
+    }
   }
 }
 
@@ -127,7 +125,8 @@ const Rate& OptimizerWith<Options>::checked_rate(std::size_t group) const {
 template <typename Options>
 TensorDict OptimizerWith<Options>::saved_options(std::size_t group) const {
   TensorDict saved;
-  for_each_option(options_[group],
+  Options options = options_[group];
+  for_each_option(options.arguments(),
                   [&](const char* name, auto value) { saved.set(name, nn::state_number(value)); });
   return saved;
 }
@@ -137,7 +136,7 @@ void OptimizerWith<Options>::load_options(const std::vector<TensorDict>& groups)
   std::deque<Options> loaded = options_;
   for (std::size_t group = 0; group < loaded.size(); ++group) {
     const TensorDict& saved = groups[group];
-    for_each_option(loaded[group], [&]<typename Value>(const char* name, Value& value) {
+    for_each_option(loaded[group].arguments(), [&]<typename Value>(const char* name, Value& value) {
       if (saved.contains(name)) value = saved.at(name).item<Value>();
     });
     check(loaded[group]);

@@ -7,7 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
@@ -15,6 +17,7 @@
 #include <vector>
 
 #include "frit/tensor.hpp"
+#include "frit/tensor_dict.hpp"
 
 #pragma GCC visibility push(default)
 namespace frit::detail {
@@ -44,10 +47,15 @@ AxisList spread_axes(const char* option, const AxisList& given,
 void check_distinct(const std::vector<int>& argnums);
 [[noreturn]] void throw_bad_argnum(int argnum, std::size_t arguments);
 [[noreturn]] void throw_mixed_argnum(int argnum);
+[[noreturn]] void throw_dict_not_differentiated(int argnum);
+[[noreturn]] void throw_unmatched_name(std::string_view op, std::string_view name);
 
-/// Whether the type is a tensor, or a vector, array, pair or tuple of such types.
+/// Whether the type is a tensor, a `TensorDict`, or a vector, array, pair, tuple or map by name of
+/// such types.
 template <typename T>
-inline constexpr bool kIsTree = std::is_base_of_v<Tensor, T>;
+inline constexpr bool kIsTree = std::is_base_of_v<Tensor, T> || std::is_same_v<T, TensorDict>;
+template <typename T, typename Compare>
+inline constexpr bool kIsTree<std::map<std::string, T, Compare>> = kIsTree<T>;
 template <typename T>
 inline constexpr bool kIsTree<std::vector<T>> = kIsTree<T>;
 template <typename T, std::size_t kSize>
@@ -59,11 +67,20 @@ template <typename... Parts>
 inline constexpr bool kIsTree<std::tuple<Parts...>> =
     std::conjunction_v<std::bool_constant<kIsTree<Parts>>...>;
 
+/// Whether it is a tree whose branches have names.
+template <typename T>
+concept NamedTree = kIsTree<T> && requires(const T& tree) { tree.contains(std::string()); };
+
 /// Adds pointers to the tensors in a tree, and returns whether it is one.
 template <typename T>
 bool find_tensors(T& tree, std::vector<Tensor*>& found) {
   if constexpr (std::is_base_of_v<Tensor, T>) {
     found.push_back(&tree);
+  } else if constexpr (std::is_same_v<T, TensorDict>) {
+    // Its iterators are constant only to protect the names.
+    for (const auto& entry : tree) found.push_back(const_cast<Tensor*>(&entry.second));
+  } else if constexpr (NamedTree<T>) {
+    for (auto& entry : tree) find_tensors(entry.second, found);
   } else if constexpr (kIsTree<T> && requires { tree.begin(); }) {
     for (auto& part : tree) find_tensors(part, found);
   } else if constexpr (kIsTree<T>) {
@@ -95,6 +112,37 @@ Tensors tensors_in(Tree tree) {
   return read(places_in(tree));
 }
 
+template <typename T>
+void find_tensors_like(std::string_view op, const T& tree, const T& model, Tensors& found) {
+  if constexpr (std::is_base_of_v<Tensor, T>) {
+    found.push_back(tree);
+  } else if constexpr (NamedTree<T>) {
+    for (const auto& [name, part] : tree) {
+      if (!model.contains(name)) throw_unmatched_name(op, name);
+    }
+    for (const auto& [name, part] : model) {
+      if (!tree.contains(name)) throw_unmatched_name(op, name);
+      find_tensors_like(op, tree.at(name), part, found);
+    }
+  } else if constexpr (requires { tree.begin(); }) {
+    // A wrong number of tensors is reported by the transform.
+    for (std::size_t i = 0; i < tree.size(); ++i)
+      find_tensors_like(op, tree[i], i < model.size() ? model[i] : tree[i], found);
+  } else {
+    [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
+      (find_tensors_like(op, std::get<kIndex>(tree), std::get<kIndex>(model), found), ...);
+    }(std::make_index_sequence<std::tuple_size_v<T>>());
+  }
+}
+
+/// The tensors of a tangent or a cotangent, with named ones in the order that `model` has them.
+template <typename Tree>
+Tensors tensors_like(std::string_view op, const Tree& tree, const Tree& model) {
+  Tensors found;
+  find_tensors_like(op, tree, model, found);
+  return found;
+}
+
 template <typename Tree>
 Tree with_tensors(Tree tree, const Tensors& tensors) {
   write(places_in(tree), tensors);
@@ -113,7 +161,7 @@ class FlatCall {
  public:
   using Result = std::decay_t<std::invoke_result_t<Function&, Arguments&...>>;
   static_assert(kIsTree<Result>,
-                "The function must return a Tensor, or vectors, arrays, pairs or tuples of them.");
+                "The function must return a Tensor, or vectors, tuples or dicts of them.");
 
   FlatCall(Function& f, Arguments&... arguments)
       : f_(f), arguments_(arguments...), places_(places_in(arguments...)) {}

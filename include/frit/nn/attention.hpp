@@ -72,10 +72,14 @@ struct RotaryOptions {
 };
 
 /// Marks positions by turning pairs of features. It has no parameters.
-class RotaryEmbedding : public Layer {
+class RotaryEmbedding : public Layer, public Definition {
  public:
   /// It turns the first `dim` features, an even number, and leaves any others.
-  explicit RotaryEmbedding(std::int64_t dim, const RotaryOptions& options = {});
+  explicit RotaryEmbedding(std::int64_t dim, const RotaryOptions& options = {})
+      : dim_(dim), options_(options) {
+    initialize();
+  }
+  explicit RotaryEmbedding(Blank /*blank*/) {}
 
   /// For an input of shape (..., length, width) whose first position is `offset`.
   Tensor forward(const Tensor& x, std::int64_t offset) const;
@@ -85,7 +89,13 @@ class RotaryEmbedding : public Layer {
   Tensor operator()(const Tensor& x, std::int64_t offset = 0) const { return forward(x, offset); }
 
  private:
-  std::int64_t dim_;
+  Arguments arguments() override {
+    return {.required = {{"dim", &dim_}},
+            .optional = {{"base", &options_.base}, {"interleaved", &options_.interleaved}}};
+  }
+  void initialize() override;
+
+  std::int64_t dim_ = 0;
   RotaryOptions options_;
 };
 
@@ -124,10 +134,14 @@ struct Attended {
 
 /// Projects its inputs, attends with several heads, and projects the result. The batch axis may be
 /// left out.
-class MultiheadAttention : public Module {
+class MultiheadAttention : public Module, public Definition {
  public:
   MultiheadAttention(std::int64_t embed_dim, std::int64_t num_heads,
-                     const MultiheadOptions& options = {});
+                     const MultiheadOptions& options = {})
+      : embed_dim_(embed_dim), num_heads_(num_heads), options_(options) {
+    initialize();
+  }
+  explicit MultiheadAttention(Blank /*blank*/) {}
 
   /// The queries attend to the keys and values.
   Attended forward(const Tensor& query, const Tensor& key, const Tensor& value,
@@ -135,34 +149,33 @@ class MultiheadAttention : public Module {
   /// The same as `forward`.
   Attended operator()(const Tensor& query, const Tensor& key, const Tensor& value,
                       const MultiheadCallOptions& options = {}) const {
+    check_not_replaced();
     return forward(query, key, value, options);
   }
 
   /// It has the first if all inputs have one width, and else the next three.
-  Parameter &in_proj_weight, &q_proj_weight, &k_proj_weight, &v_proj_weight;
-  Parameter& in_proj_bias;
-  Linear& out_proj;
+  Parameter& in_proj_weight = add_optional_parameter("in_proj_weight");
+  Parameter& q_proj_weight = add_optional_parameter("q_proj_weight");
+  Parameter& k_proj_weight = add_optional_parameter("k_proj_weight");
+  Parameter& v_proj_weight = add_optional_parameter("v_proj_weight");
+  Parameter& in_proj_bias = add_optional_parameter("in_proj_bias");
+  Linear& out_proj = add("out_proj", Linear(Blank()));
 
  private:
-  std::int64_t heads_;
+  Arguments arguments() override {
+    return {.required = {{"embed_dim", &embed_dim_, kShownOnly}, {"num_heads", &num_heads_}},
+            .optional = {{"dropout", &options_.dropout}, {"bias", &options_.bias, kInitOnly}},
+            .keyword_only = {{"kdim", &options_.kdim, kInitOnly},
+                             {"vdim", &options_.vdim, kInitOnly},
+                             {"batch_first", &options_.batch_first},
+                             {"device", &options_.device, kInitOnly},
+                             {"dtype", &options_.dtype, kInitOnly}}};
+  }
+  void initialize() override;
+
+  std::int64_t embed_dim_ = 0, num_heads_ = 0;
   MultiheadOptions options_;
 };
 
 }  // namespace frit::nn
-
-namespace frit::detail {
-
-/// What `MultiheadAttention` applies.
-struct Multihead {
-  Tensor in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias;
-  Tensor out_proj_weight, out_proj_bias;
-  std::int64_t heads = 1;
-  double dropout = 0;
-  bool batch_first = false;
-
-  nn::Attended operator()(const Tensor& query, const Tensor& key, const Tensor& value,
-                          const nn::MultiheadCallOptions& options) const;
-};
-
-}  // namespace frit::detail
 #pragma GCC visibility pop

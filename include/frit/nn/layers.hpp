@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include "frit/nn/definition.hpp"
 #include "frit/nn/module.hpp"
 #include "frit/random.hpp"
 
@@ -25,12 +26,29 @@ struct LinearOptions {
 };
 
 /// `linear` with a weight of shape (out_features, in_features).
-class Linear : public Layer {
+class Linear : public Layer, public Definition {
  public:
-  Linear(std::int64_t in_features, std::int64_t out_features, const LinearOptions& options = {});
+  Linear(std::int64_t in_features, std::int64_t out_features, const LinearOptions& options = {})
+      : in_features_(in_features), out_features_(out_features), options_(options) {
+    initialize();
+  }
+  explicit Linear(Blank /*blank*/) {}
   Tensor forward(const Tensor& x) override;
 
-  Parameter &weight, &bias;
+  Parameter &weight = add_parameter("weight"), &bias = add_optional_parameter("bias");
+
+ private:
+  Arguments arguments() override {
+    return {.required = {{"in_features", &in_features_, kShownOnly},
+                         {"out_features", &out_features_, kShownOnly}},
+            .optional = {{"bias", &options_.bias, kInitOnly},
+                         {"device", &options_.device, kInitOnly},
+                         {"dtype", &options_.dtype, kInitOnly}}};
+  }
+  void initialize() override;
+
+  std::int64_t in_features_ = 0, out_features_ = 0;
+  LinearOptions options_;
 };
 
 /// The rows of `weight` that the indices name. A negative index is an `IndexError`. The row at
@@ -47,16 +65,30 @@ struct EmbeddingOptions {
 };
 
 /// `embedding` with a weight of shape (num_embeddings, embedding_dim).
-class Embedding : public Layer {
+class Embedding : public Layer, public Definition {
  public:
   Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim,
-            const EmbeddingOptions& options = {});
+            const EmbeddingOptions& options = {})
+      : num_embeddings_(num_embeddings), embedding_dim_(embedding_dim), options_(options) {
+    initialize();
+  }
+  explicit Embedding(Blank /*blank*/) {}
   Tensor forward(const Tensor& indices) override;
 
-  Parameter& weight;
+  Parameter& weight = add_parameter("weight");
 
  private:
-  std::optional<std::int64_t> padding_idx_;
+  Arguments arguments() override {
+    return {.required = {{"num_embeddings", &num_embeddings_, kShownOnly},
+                         {"embedding_dim", &embedding_dim_, kShownOnly}},
+            .optional = {{"padding_idx", &options_.padding_idx}},
+            .keyword_only = {{"device", &options_.device, kInitOnly},
+                             {"dtype", &options_.dtype, kInitOnly}}};
+  }
+  void initialize() override;
+
+  std::int64_t num_embeddings_ = 0, embedding_dim_ = 0;
+  EmbeddingOptions options_;
 };
 
 /// The options of `dropout`.
@@ -71,12 +103,15 @@ struct DropoutOptions {
 Tensor dropout(const Tensor& x, double p = 0.5, const DropoutOptions& options = {});
 
 /// `dropout` while the module is training.
-class Dropout : public Layer {
+class Dropout : public Layer, public Definition {
  public:
-  explicit Dropout(double p = 0.5);
+  explicit Dropout(double p = 0.5) : p_(p) { initialize(); }
   Tensor forward(const Tensor& x) override;
 
  private:
+  Arguments arguments() override { return {.optional = {{"p", &p_}}}; }
+  void initialize() override;
+
   double p_;
 };
 
@@ -94,36 +129,23 @@ class Lambda : public Layer {
 };
 
 /// Gives its input.
-struct Identity : Lambda {
-  Identity();
+struct Identity : Layer {
+  Tensor forward(const Tensor& x) override { return x; }
 };
+
 /// `flatten` as a layer. By default it keeps the batch axis.
-struct Flatten : Lambda {
-  explicit Flatten(std::int64_t start_dim = 1, std::int64_t end_dim = -1);
-};
-/// `relu` as a layer.
-struct ReLU : Lambda {
-  ReLU();
-};
-/// `leaky_relu` as a layer.
-struct LeakyReLU : Lambda {
-  explicit LeakyReLU(double negative_slope = 0.01);
-};
-/// `gelu` as a layer.
-struct GELU : Lambda {
-  GELU();
-};
-/// `silu` as a layer.
-struct SiLU : Lambda {
-  SiLU();
-};
-/// `sigmoid` as a layer.
-struct Sigmoid : Lambda {
-  Sigmoid();
-};
-/// `tanh` as a layer.
-struct Tanh : Lambda {
-  Tanh();
+class Flatten : public Layer, public Definition {
+ public:
+  explicit Flatten(std::int64_t start_dim = 1, std::int64_t end_dim = -1)
+      : start_dim_(start_dim), end_dim_(end_dim) {}
+  Tensor forward(const Tensor& x) override { return flatten(x, start_dim_, end_dim_); }
+
+ private:
+  Arguments arguments() override {
+    return {.optional = {{"start_dim", &start_dim_}, {"end_dim", &end_dim_}}};
+  }
+
+  std::int64_t start_dim_, end_dim_;
 };
 
 }  // namespace frit::nn

@@ -3,19 +3,40 @@
 // Models as trees of named parts.
 
 #include <concepts>
-#include <cstddef>
+#include <functional>
+#include <iosfwd>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "frit/creation.hpp"
-#include "frit/detail/checked_index.hpp"
 #include "frit/nn/parameter.hpp"
 #include "frit/tensor_dict.hpp"
 
 #pragma GCC visibility push(default)
+namespace frit::nn {
+class Module;
+}
+
+namespace frit::detail {
+
+/// A parameter, a buffer or a child of a module.
+struct Member {
+  std::string name;
+  std::variant<nn::Parameter, nn::Buffer, std::unique_ptr<nn::Module>> part;
+  /// Whether a layer's options may leave the parameter or the buffer out.
+  bool is_optional = false;
+  /// Which modules may replace the child. It is null for one that the model holds by reference.
+  bool (*accepts)(const nn::Module*) = nullptr;
+  /// The children that were replaced, without their tensors, since references to them may remain.
+  std::vector<std::unique_ptr<nn::Module>> replaced{};
+};
+
+}  // namespace frit::detail
+
 namespace frit::nn {
 
 /// Parts with their paths, such as "blocks.0.attention.out_proj.weight".
@@ -31,6 +52,26 @@ struct LoadStateOptions {
 /// The names that a module and a state do not share.
 struct IncompatibleKeys {
   std::vector<std::string> missing_keys, unexpected_keys;
+};
+
+/// What a model holds in place of a reference, for a child that `Module::replace` may replace with
+/// any `Base`. It always leads to the current one.
+template <typename Base>
+class Child {
+ public:
+  Base& operator*() const { return static_cast<Base&>(**module_); }
+  Base* operator->() const { return &**this; }
+  /// Calls the child.
+  template <typename... Inputs>
+  auto operator()(Inputs&&... inputs) const {
+    return (**this)(std::forward<Inputs>(inputs)...);
+  }
+
+ private:
+  friend class Module;
+  explicit Child(const std::unique_ptr<Module>& module) : module_(&module) {}
+
+  const std::unique_ptr<Module>* module_;
 };
 
 /// Owns parameters, buffers and other modules. A model derives from it and keeps references to what
@@ -55,6 +96,31 @@ class Module {
   Named<Parameter> named_parameters() const;
   /// The same for the buffers, persistent or not.
   Named<Buffer> named_buffers() const;
+  /// The values of `named_parameters` without their history, for transforms and `functional_call`.
+  TensorDict parameter_dict() const;
+
+  /// The modules directly in it.
+  std::vector<Module*> children() const;
+  /// `children`, each after its name.
+  Named<Module*> named_children() const;
+  /// Itself and all the modules in it, each before its children.
+  std::vector<Module*> modules();
+  /// `modules`, each after its path. Its own is empty.
+  Named<Module*> named_modules();
+  /// The module at a path such as "blocks.0.attention". Throws `IndexError` if there is none.
+  Module& submodule(std::string_view path) const;
+  /// Whether there is one.
+  bool has_submodule(std::string_view path) const;
+  /// Calls `function` on each module in it, after those in that one, and last on itself.
+  void apply(const std::function<void(Module&)>& function);
+
+  /// Puts `part` in place of the module at that path, which must lie in a container or come from
+  /// `add_replaceable`. One from `add` is refused, since the model's reference could not follow.
+  /// The old module gives up its tensors. References to it stay valid, but to call it throws.
+  template <std::derived_from<Module> Part>
+  Part& replace(std::string_view path, Part part) {
+    return static_cast<Part&>(replace_module(path, std::make_unique<Part>(std::move(part))));
+  }
 
   /// The values of the parameters and persistent buffers, under PyTorch's names, ready for `save`.
   /// Throws if two have the same path, as a name with a dot can bring about.
@@ -83,40 +149,60 @@ class Module {
   /// Freezes or thaws all parameters.
   void set_requires_grad(bool requires_grad);
 
+  /// What the outline calls it: by default, its class's name without namespaces.
+  virtual std::string class_name() const;
+  /// What the outline shows before the modules in it: by default, a layer's settings.
+  virtual std::string extra_repr() const;
+
+  /// Its own parts in the order of adding. This is for frit's bindings, and not for users.
+  const std::vector<std::shared_ptr<detail::Member>>& members() const { return members_; }
+
  protected:
   /// Takes a module in under a name that is still free.
   template <std::derived_from<Module> Part>
   Part& add(std::string name, Part part) {
-    auto owned = std::make_unique<Part>(std::move(part));
-    Part& added = *owned;
-    add_member(std::move(name), std::unique_ptr<Module>(std::move(owned)));
-    return added;
+    return static_cast<Part&>(
+        *add_module(std::move(name), std::make_unique<Part>(std::move(part))));
+  }
+
+  /// The same for a module that `replace` may replace with any `Base`:
+  /// `nn::Child<nn::Layer> head = add_replaceable<nn::Layer>("head", nn::Linear(64, 10));`
+  template <std::derived_from<Module> Base, std::derived_from<Base> Part>
+  Child<Base> add_replaceable(std::string name, Part part) {
+    return Child<Base>(add_module(
+        std::move(name), std::make_unique<Part>(std::move(part)),
+        [](const Module* other) { return dynamic_cast<const Base*>(other) != nullptr; }));
   }
 
   /// The same for a parameter. A handle on nothing is left out of all lists.
-  Parameter& add_parameter(std::string name, Parameter parameter);
+  Parameter& add_parameter(std::string name, Parameter parameter = {});
   Parameter& add_parameter(std::string name, const Tensor& value);
+  /// A handle on nothing, for a parameter that a layer's options may leave out.
+  Parameter& add_optional_parameter(std::string name);
 
   /// The same for a buffer.
-  Buffer& add_buffer(std::string name, Buffer buffer);
+  Buffer& add_buffer(std::string name, Buffer buffer = {});
   Buffer& add_buffer(std::string name, const Tensor& value);
+  Buffer& add_optional_buffer(std::string name);
+
+  /// Throws if `replace` has taken it out of its model.
+  void check_not_replaced() const;
 
  private:
-  using Part = std::variant<Parameter, Buffer, std::unique_ptr<Module>>;
-  struct Member {
-    std::string name;
-    Part part;
-  };
-
-  Member& add_member(std::string name, Part part);
-  /// Every name of every parameter and buffer.
-  void list(const std::string& prefix, Named<std::shared_ptr<const Member>>& found) const;
-  Named<Place> stored() const;
+  detail::Member& add_member(detail::Member member);
+  std::unique_ptr<Module>& add_module(std::string name, std::unique_ptr<Module> module,
+                                      bool (*accepts)(const Module*) = nullptr);
+  Module& replace_module(std::string_view path, std::unique_ptr<Module> module);
 
   /// Shared only so that a listed parameter can tell whether its member still exists.
-  std::vector<std::shared_ptr<Member>> members_;
-  bool training_ = true;
+  std::vector<std::shared_ptr<detail::Member>> members_;
+  bool training_ = true, is_replaced_ = false;
 };
+
+/// The model's outline, which is the text of Python's `repr`.
+std::string to_string(const Module& module);
+/// Writes `to_string(module)`.
+std::ostream& operator<<(std::ostream& stream, const Module& module);
 
 /// A module that maps one tensor to one.
 class Layer : public Module {
@@ -124,59 +210,10 @@ class Layer : public Module {
   /// What the layer computes.
   virtual Tensor forward(const Tensor& x) = 0;
   /// The same as `forward`.
-  Tensor operator()(const Tensor& x) { return forward(x); }
-};
-
-/// Modules of one class, under the names "0", "1" and so on.
-template <std::derived_from<Module> Item>
-class ModuleList : public Module {
- public:
-  /// Takes one in at the end.
-  template <std::derived_from<Item> Given>
-  Given& push_back(Given item) {
-    Given& added = add(std::to_string(size()), std::move(item));
-    items_.push_back(&added);
-    return added;
+  Tensor operator()(const Tensor& x) {
+    check_not_replaced();
+    return forward(x);
   }
-
-  /// The number of modules.
-  std::size_t size() const { return items_.size(); }
-  /// Throws `IndexError` past the end.
-  Item& operator[](std::size_t i) const {
-    return *items_[detail::checked_index("ModuleList", i, items_.size())];
-  }
-
- private:
-  std::vector<Item*> items_;
-};
-
-/// Layers that are applied in turn, under the names "0", "1" and so on.
-class Sequential : public Layer {
- public:
-  template <std::derived_from<Layer>... Layers>
-  explicit Sequential(Layers... layers) {
-    (push_back(std::move(layers)), ...);
-  }
-
-  /// Takes one in at the end.
-  template <std::derived_from<Layer> Given>
-  Given& push_back(Given layer) {
-    Given& added = add(std::to_string(size()), std::move(layer));
-    layers_.push_back(&added);
-    return added;
-  }
-
-  /// The number of layers.
-  std::size_t size() const { return layers_.size(); }
-  /// Throws `IndexError` past the end.
-  Layer& operator[](std::size_t i) const {
-    return *layers_[detail::checked_index("Sequential", i, layers_.size())];
-  }
-
-  Tensor forward(const Tensor& x) override;
-
- private:
-  std::vector<Layer*> layers_;
 };
 
 }  // namespace frit::nn

@@ -5,7 +5,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
+#include "frit/nn/definition.hpp"
 #include "frit/nn/module.hpp"
 
 #pragma GCC visibility push(default)
@@ -32,18 +34,32 @@ struct LayerNormOptions {
 };
 
 /// `layer_norm` as a layer.
-class LayerNorm : public Layer {
+class LayerNorm : public Layer, public Definition {
  public:
-  explicit LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options = {});
+  explicit LayerNorm(Shape normalized_shape, const LayerNormOptions& options = {})
+      : shape_(std::move(normalized_shape)), options_(options) {
+    initialize();
+  }
   explicit LayerNorm(std::integral auto width, const LayerNormOptions& options = {})
       : LayerNorm(Shape{width}, options) {}
+  explicit LayerNorm(Blank /*blank*/) {}
   Tensor forward(const Tensor& x) override;
 
-  Parameter &weight, &bias;
+  Parameter &weight = add_optional_parameter("weight"), &bias = add_optional_parameter("bias");
 
  private:
+  Arguments arguments() override {
+    return {.required = {{"normalized_shape", &shape_}},
+            .optional = {{"eps", &options_.eps},
+                         {"elementwise_affine", &options_.elementwise_affine, kInitOnly},
+                         {"bias", &options_.bias, kInitOnly},
+                         {"device", &options_.device, kInitOnly},
+                         {"dtype", &options_.dtype, kInitOnly}}};
+  }
+  void initialize() override;
+
   Shape shape_;
-  double eps_;
+  LayerNormOptions options_;
 };
 
 /// Divides by the root of `eps` plus the mean square over the last axes. Left out, `eps` is that of
@@ -61,18 +77,31 @@ struct RMSNormOptions {
 };
 
 /// `rms_norm` as a layer.
-class RMSNorm : public Layer {
+class RMSNorm : public Layer, public Definition {
  public:
-  explicit RMSNorm(const Shape& normalized_shape, const RMSNormOptions& options = {});
+  explicit RMSNorm(Shape normalized_shape, const RMSNormOptions& options = {})
+      : shape_(std::move(normalized_shape)), options_(options) {
+    initialize();
+  }
   explicit RMSNorm(std::integral auto width, const RMSNormOptions& options = {})
       : RMSNorm(Shape{width}, options) {}
+  explicit RMSNorm(Blank /*blank*/) {}
   Tensor forward(const Tensor& x) override;
 
-  Parameter& weight;
+  Parameter& weight = add_optional_parameter("weight");
 
  private:
+  Arguments arguments() override {
+    return {.required = {{"normalized_shape", &shape_}},
+            .optional = {{"eps", &options_.eps},
+                         {"elementwise_affine", &options_.elementwise_affine, kInitOnly},
+                         {"device", &options_.device, kInitOnly},
+                         {"dtype", &options_.dtype, kInitOnly}}};
+  }
+  void initialize() override;
+
   Shape shape_;
-  std::optional<double> eps_;
+  RMSNormOptions options_;
 };
 
 /// For an input of shape (batch, channels, ...), standardises each example's groups of channels.
@@ -89,17 +118,31 @@ struct GroupNormOptions {
 };
 
 /// `group_norm` as a layer.
-class GroupNorm : public Layer {
+class GroupNorm : public Layer, public Definition {
  public:
   GroupNorm(std::int64_t num_groups, std::int64_t num_channels,
-            const GroupNormOptions& options = {});
+            const GroupNormOptions& options = {})
+      : num_groups_(num_groups), num_channels_(num_channels), options_(options) {
+    initialize();
+  }
+  explicit GroupNorm(Blank /*blank*/) {}
   Tensor forward(const Tensor& x) override;
 
-  Parameter &weight, &bias;
+  Parameter &weight = add_optional_parameter("weight"), &bias = add_optional_parameter("bias");
 
  private:
-  std::int64_t groups_;
-  double eps_;
+  Arguments arguments() override {
+    return {
+        .required = {{"num_groups", &num_groups_}, {"num_channels", &num_channels_, kShownOnly}},
+        .optional = {{"eps", &options_.eps},
+                     {"affine", &options_.affine, kInitOnly},
+                     {"device", &options_.device, kInitOnly},
+                     {"dtype", &options_.dtype, kInitOnly}}};
+  }
+  void initialize() override;
+
+  std::int64_t num_groups_ = 0, num_channels_ = 0;
+  GroupNormOptions options_;
 };
 
 /// The options of `batch_norm`.
@@ -130,22 +173,47 @@ struct BatchNormOptions {
 };
 
 /// `batch_norm` as a layer, for any number of spatial axes.
-class BatchNorm : public Layer {
+class BatchNorm : public Layer, public Definition {
  public:
-  explicit BatchNorm(std::int64_t num_features, const BatchNormOptions& options = {});
+  explicit BatchNorm(std::int64_t num_features, const BatchNormOptions& options = {})
+      : num_features_(num_features), options_(options) {
+    initialize();
+  }
+  explicit BatchNorm(Blank /*blank*/) {}
   Tensor forward(const Tensor& x) override;
 
-  Parameter &weight, &bias;
-  Buffer &running_mean, &running_var, &num_batches_tracked;
+  Parameter &weight = add_optional_parameter("weight"), &bias = add_optional_parameter("bias");
+  Buffer& running_mean = add_optional_buffer("running_mean");
+  Buffer& running_var = add_optional_buffer("running_var");
+  Buffer& num_batches_tracked = add_optional_buffer("num_batches_tracked");
 
  private:
-  std::optional<double> momentum_;
-  double eps_;
+  Arguments arguments() override {
+    return {.required = {{"num_features", &num_features_, kShownOnly}},
+            .optional = {{"eps", &options_.eps},
+                         {"momentum", &options_.momentum},
+                         {"affine", &options_.affine, kInitOnly},
+                         {"track_running_stats", &options_.track_running_stats},
+                         {"device", &options_.device, kInitOnly},
+                         {"dtype", &options_.dtype, kInitOnly}}};
+  }
+  void initialize() override;
+
+  std::int64_t num_features_ = 0;
+  BatchNormOptions options_;
 };
 
-/// PyTorch's names for it.
-using BatchNorm1d = BatchNorm;
-using BatchNorm2d = BatchNorm;
+/// For inputs of shape (batch, channels) or (batch, channels, length).
+struct BatchNorm1d : BatchNorm {
+  using BatchNorm::BatchNorm;
+  Tensor forward(const Tensor& x) override;
+};
+
+/// For inputs of shape (batch, channels, height, width).
+struct BatchNorm2d : BatchNorm {
+  using BatchNorm::BatchNorm;
+  Tensor forward(const Tensor& x) override;
+};
 
 }  // namespace frit::nn
 #pragma GCC visibility pop

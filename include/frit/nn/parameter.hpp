@@ -1,9 +1,11 @@
 #pragma once
 
-// Tensors never change, so a model keeps its own in places that can be given new ones.
+// Tensors never change, so a model keeps its own behind handles that can be given new ones.
 
 #include <memory>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "frit/elementwise.hpp"
 #include "frit/tensor.hpp"
@@ -12,17 +14,21 @@
 namespace frit {
 namespace detail {
 
-/// What the handles on one place share.
+/// What the copies of a `MutableTensor` share.
 struct Contents : Tensor, std::enable_shared_from_this<Contents> {
   bool is_parameter = false, requires_grad = false, persistent = true;
+  /// Whether it holds a tensor of `functional_call`'s.
+  bool is_lent = false;
+  /// If `Module::replace` took it out of a model, the parameters that came in, with their paths.
+  std::vector<std::pair<std::string, std::weak_ptr<Contents>>> successors{};
 };
 
 }  // namespace detail
 
-/// The base of `nn::Parameter` and `nn::Buffer`: a handle on a place that holds a tensor. Its
-/// copies see the same place, and it can stand for that tensor in any operation. While one thread
-/// gives a place a new tensor, no other may use it.
-class Place {
+/// The base of `nn::Parameter` and `nn::Buffer`: a shared handle on a tensor that can be replaced.
+/// Its copies see each new tensor too, and it can stand for the tensor in any operation. While one
+/// thread gives it a new tensor, no other may use it.
+class MutableTensor {
  public:
   /// False for a handle on nothing, such as the bias of a layer that has none.
   bool defined() const { return contents_ != nullptr; }
@@ -33,8 +39,8 @@ class Place {
   operator const Tensor&() const { return **this; }
   operator Operand() const { return **this; }
 
-  /// Whether both are handles on one place.
-  bool is(const Place& other) const { return contents_ == other.contents_; }
+  /// Whether one is a copy of the other.
+  bool is(const MutableTensor& other) const { return contents_ == other.contents_; }
 
   /// Puts in the value without its history, converted to the dtype and device of the old one, whose
   /// shape it must have. A parameter refuses a value that a transform is differentiating.
@@ -42,10 +48,11 @@ class Place {
 
   // These two are for frit's own parts and its bindings. They are not for users.
   const std::shared_ptr<detail::Contents>& contents() const { return contents_; }
-  explicit Place(std::shared_ptr<detail::Contents> contents) : contents_(std::move(contents)) {}
+  explicit MutableTensor(std::shared_ptr<detail::Contents> contents)
+      : contents_(std::move(contents)) {}
 
  protected:
-  Place() = default;
+  MutableTensor() = default;
 
  private:
   std::shared_ptr<detail::Contents> contents_;
@@ -54,12 +61,12 @@ class Place {
 namespace nn {
 
 /// A tensor that is trained. It is a leaf for `backward`, and the same one whatever its value.
-class Parameter : public Place {
+class Parameter : public MutableTensor {
  public:
-  using Place::Place;
+  using MutableTensor::MutableTensor;
   /// A handle on nothing.
   Parameter() = default;
-  /// A new place. Unless it is frozen from the start, the value must be floating-point.
+  /// Unless it is frozen from the start, the value must be floating-point.
   explicit Parameter(const Tensor& value, bool requires_grad = true);
 
   /// False if it is frozen: it then gets no gradient, and optimisers leave it alone.
@@ -69,12 +76,12 @@ class Parameter : public Place {
 };
 
 /// A tensor that belongs to a model and is not trained, such as a running mean.
-class Buffer : public Place {
+class Buffer : public MutableTensor {
  public:
-  using Place::Place;
+  using MutableTensor::MutableTensor;
   /// A handle on nothing.
   Buffer() = default;
-  /// A new place. Only a persistent one is part of its module's `state_dict`.
+  /// Only a persistent one is part of its module's `state_dict`.
   explicit Buffer(const Tensor& value, bool persistent = true);
 
   /// Whether it is part of its module's `state_dict`.

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <utility>
 
 #include "frit/convolution.hpp"
 #include "frit/nn/layers.hpp"
@@ -38,15 +40,44 @@ struct ConvTransposeLayerOptions {
 
 /// A convolution along so many axes. Use it as `Conv1d` or `Conv2d`.
 template <std::size_t kAxes>
-class Conv : public Layer {
+class Conv : public Layer, public Definition {
  public:
-  Conv(std::int64_t in_channels, std::int64_t out_channels, const Spatial& kernel_size,
-       const ConvLayerOptions& options = {});
+  Conv(std::int64_t in_channels, std::int64_t out_channels, Spatial kernel_size,
+       ConvLayerOptions options = {})
+      : in_channels_(in_channels),
+        out_channels_(out_channels),
+        kernel_size_(std::move(kernel_size)),
+        options_(std::move(options)) {
+    initialize();
+  }
+  explicit Conv(Blank /*blank*/) {}
   Tensor forward(const Tensor& x) override;
+  std::string class_name() const override { return "Conv" + std::to_string(kAxes) + "d"; }
 
-  Parameter &weight, &bias;
+  Parameter &weight = add_parameter("weight"), &bias = add_optional_parameter("bias");
 
  private:
+  Arguments arguments() override {
+    const Choice mode(&options_.padding_mode, {{"zeros", PadMode::kConstant},
+                                               {"reflect", PadMode::kReflect},
+                                               {"replicate", PadMode::kEdge},
+                                               {"circular", PadMode::kWrap}});
+    return {.required = {{"in_channels", &in_channels_, kShownOnly},
+                         {"out_channels", &out_channels_, kShownOnly},
+                         {"kernel_size", &kernel_size_, kShownOnly}},
+            .optional = {{"stride", &options_.stride},
+                         {"padding", &options_.padding},
+                         {"dilation", &options_.dilation},
+                         {"groups", &options_.groups},
+                         {"bias", &options_.bias, kInitOnly},
+                         {"padding_mode", mode},
+                         {"device", &options_.device, kInitOnly},
+                         {"dtype", &options_.dtype, kInitOnly}}};
+  }
+  void initialize() override;
+
+  std::int64_t in_channels_ = 0, out_channels_ = 0;
+  Spatial kernel_size_;
   ConvLayerOptions options_;
 };
 extern template class Conv<1>;
@@ -56,15 +87,40 @@ using Conv2d = Conv<2>;
 
 /// Its transpose. Use it as `ConvTranspose1d` or `ConvTranspose2d`.
 template <std::size_t kAxes>
-class ConvTranspose : public Layer {
+class ConvTranspose : public Layer, public Definition {
  public:
-  ConvTranspose(std::int64_t in_channels, std::int64_t out_channels, const Spatial& kernel_size,
-                const ConvTransposeLayerOptions& options = {});
+  ConvTranspose(std::int64_t in_channels, std::int64_t out_channels, Spatial kernel_size,
+                ConvTransposeLayerOptions options = {})
+      : in_channels_(in_channels),
+        out_channels_(out_channels),
+        kernel_size_(std::move(kernel_size)),
+        options_(std::move(options)) {
+    initialize();
+  }
+  explicit ConvTranspose(Blank /*blank*/) {}
   Tensor forward(const Tensor& x) override;
+  std::string class_name() const override { return "ConvTranspose" + std::to_string(kAxes) + "d"; }
 
-  Parameter &weight, &bias;
+  Parameter &weight = add_parameter("weight"), &bias = add_optional_parameter("bias");
 
  private:
+  Arguments arguments() override {
+    return {.required = {{"in_channels", &in_channels_, kShownOnly},
+                         {"out_channels", &out_channels_, kShownOnly},
+                         {"kernel_size", &kernel_size_, kShownOnly}},
+            .optional = {{"stride", &options_.stride},
+                         {"padding", &options_.padding},
+                         {"output_padding", &options_.output_padding},
+                         {"groups", &options_.groups},
+                         {"bias", &options_.bias, kInitOnly},
+                         {"dilation", &options_.dilation}},
+            .keyword_only = {{"device", &options_.device, kInitOnly},
+                             {"dtype", &options_.dtype, kInitOnly}}};
+  }
+  void initialize() override;
+
+  std::int64_t in_channels_ = 0, out_channels_ = 0;
+  Spatial kernel_size_;
   ConvTransposeLayerOptions options_;
 };
 extern template class ConvTranspose<1>;
@@ -83,38 +139,83 @@ struct PoolLayerOptions {
   bool count_include_pad = true;
 };
 
-/// `max_pool2d` along the last axis.
-struct MaxPool1d : Lambda {
-  explicit MaxPool1d(const Spatial& kernel_size, const PoolLayerOptions& options = {});
+/// The largest element of each window along so many last axes. Use it as `MaxPool1d` or
+/// `MaxPool2d`.
+template <std::size_t kAxes>
+class MaxPool : public Layer, public Definition {
+ public:
+  explicit MaxPool(Spatial kernel_size, PoolLayerOptions options = {})
+      : kernel_size_(std::move(kernel_size)), options_(std::move(options)) {
+    initialize();
+  }
+  explicit MaxPool(Blank /*blank*/) {}
+  Tensor forward(const Tensor& x) override;
+  std::string class_name() const override { return "MaxPool" + std::to_string(kAxes) + "d"; }
+
+ private:
+  Arguments arguments() override {
+    return {.required = {{"kernel_size", &kernel_size_}},
+            .optional = {{"stride", &options_.stride}, {"padding", &options_.padding}},
+            .keyword_only = {{"ceil_mode", &options_.ceil_mode}}};
+  }
+  void initialize() override;
+
+  Spatial kernel_size_;
+  PoolLayerOptions options_;
 };
-/// `max_pool2d` as a layer.
-struct MaxPool2d : Lambda {
-  explicit MaxPool2d(const Spatial& kernel_size, const PoolLayerOptions& options = {});
+extern template class MaxPool<1>;
+extern template class MaxPool<2>;
+using MaxPool1d = MaxPool<1>;
+using MaxPool2d = MaxPool<2>;
+
+/// The mean of each window along so many last axes. Use it as `AvgPool1d` or `AvgPool2d`.
+template <std::size_t kAxes>
+class AvgPool : public Layer, public Definition {
+ public:
+  explicit AvgPool(Spatial kernel_size, PoolLayerOptions options = {})
+      : kernel_size_(std::move(kernel_size)), options_(std::move(options)) {
+    initialize();
+  }
+  explicit AvgPool(Blank /*blank*/) {}
+  Tensor forward(const Tensor& x) override;
+  std::string class_name() const override { return "AvgPool" + std::to_string(kAxes) + "d"; }
+
+ private:
+  Arguments arguments() override {
+    return {.required = {{"kernel_size", &kernel_size_}},
+            .optional = {{"stride", &options_.stride},
+                         {"padding", &options_.padding},
+                         {"ceil_mode", &options_.ceil_mode},
+                         {"count_include_pad", &options_.count_include_pad}}};
+  }
+  void initialize() override;
+
+  Spatial kernel_size_;
+  PoolLayerOptions options_;
 };
-/// `avg_pool2d` along the last axis.
-struct AvgPool1d : Lambda {
-  explicit AvgPool1d(const Spatial& kernel_size, const PoolLayerOptions& options = {});
-};
-/// `avg_pool2d` as a layer.
-struct AvgPool2d : Lambda {
-  explicit AvgPool2d(const Spatial& kernel_size, const PoolLayerOptions& options = {});
-};
+extern template class AvgPool<1>;
+extern template class AvgPool<2>;
+using AvgPool1d = AvgPool<1>;
+using AvgPool2d = AvgPool<2>;
 
 /// Averages over windows that are chosen to give the last two axes that size.
 Tensor adaptive_avg_pool2d(const Tensor& x, const Spatial& output_size);
 
 /// `adaptive_avg_pool2d` as a layer.
-struct AdaptiveAvgPool2d : Lambda {
-  explicit AdaptiveAvgPool2d(const Spatial& output_size);
+class AdaptiveAvgPool2d : public Layer, public Definition {
+ public:
+  explicit AdaptiveAvgPool2d(Spatial output_size) : output_size_(std::move(output_size)) {
+    initialize();
+  }
+  explicit AdaptiveAvgPool2d(Blank /*blank*/) {}
+  Tensor forward(const Tensor& x) override { return adaptive_avg_pool2d(x, output_size_); }
+
+ private:
+  Arguments arguments() override { return {.required = {{"output_size", &output_size_}}}; }
+  void initialize() override;
+
+  Spatial output_size_;
 };
 
 }  // namespace frit::nn
-
-namespace frit::detail {
-
-/// What `Conv` applies, along as many axes as the weight has after its first two.
-Tensor padded_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias,
-                          const nn::ConvLayerOptions& options);
-
-}  // namespace frit::detail
 #pragma GCC visibility pop

@@ -1,59 +1,23 @@
 """Neural networks, with PyTorch's names and meanings: layers, and the functions that they apply."""
 
+import sys as _sys
+
 from frit._nn import Batches as Batches
 from frit._nn import Buffer as Buffer
 from frit._nn import KVCache as KVCache
 from frit._nn import Parameter as Parameter
-from frit._nn import adaptive_avg_pool2d as adaptive_avg_pool2d
-from frit._nn import batch_norm as batch_norm
-from frit._nn import binary_cross_entropy as binary_cross_entropy
-from frit._nn import binary_cross_entropy_with_logits as binary_cross_entropy_with_logits
-from frit._nn import clip_grad_norm as clip_grad_norm
-from frit._nn import clip_grad_value as clip_grad_value
-from frit._nn import cross_entropy as cross_entropy
-from frit._nn import dropout as dropout
-from frit._nn import embedding as embedding
-from frit._nn import flatten as flatten
-from frit._nn import group_norm as group_norm
-from frit._nn import layer_norm as layer_norm
-from frit._nn import linear as linear
-from frit._nn import mse_loss as mse_loss
-from frit._nn import rms_norm as rms_norm
-from frit._nn import scaled_dot_product_attention as scaled_dot_product_attention
+from frit._nn import load_checkpoint as load_checkpoint
+from frit._nn import save_checkpoint as save_checkpoint
 from frit.nn import init as init
-from frit.nn._attention import MultiheadAttention as MultiheadAttention
-from frit.nn._attention import RotaryEmbedding as RotaryEmbedding
-from frit.nn._checkpoints import load_checkpoint as load_checkpoint
-from frit.nn._checkpoints import save_checkpoint as save_checkpoint
+from frit.nn._containers import Identity as Identity
+from frit.nn._containers import Lambda as Lambda
 from frit.nn._containers import ModuleDict as ModuleDict
 from frit.nn._containers import ModuleList as ModuleList
 from frit.nn._containers import Sequential as Sequential
-from frit.nn._layers import GELU as GELU
-from frit.nn._layers import Dropout as Dropout
-from frit.nn._layers import Embedding as Embedding
-from frit.nn._layers import Flatten as Flatten
-from frit.nn._layers import Identity as Identity
-from frit.nn._layers import Lambda as Lambda
-from frit.nn._layers import LeakyReLU as LeakyReLU
-from frit.nn._layers import Linear as Linear
-from frit.nn._layers import ReLU as ReLU
-from frit.nn._layers import Sigmoid as Sigmoid
-from frit.nn._layers import SiLU as SiLU
-from frit.nn._layers import Tanh as Tanh
+from frit.nn._generated_layers import *  # noqa: F403
 from frit.nn._module import IncompatibleKeys as IncompatibleKeys
 from frit.nn._module import Module as Module
-from frit.nn._norms import BatchNorm as BatchNorm
-from frit.nn._norms import BatchNorm1d as BatchNorm1d
-from frit.nn._norms import BatchNorm2d as BatchNorm2d
-from frit.nn._norms import GroupNorm as GroupNorm
-from frit.nn._norms import LayerNorm as LayerNorm
-from frit.nn._norms import RMSNorm as RMSNorm
-from frit.nn._spatial import AdaptiveAvgPool2d as AdaptiveAvgPool2d
-from frit.nn._spatial import AvgPool1d as AvgPool1d
-from frit.nn._spatial import AvgPool2d as AvgPool2d
-from frit.nn._spatial import Conv1d as Conv1d
-from frit.nn._spatial import Conv2d as Conv2d
-from frit.nn._spatial import ConvTranspose1d as ConvTranspose1d
-from frit.nn._spatial import ConvTranspose2d as ConvTranspose2d
-from frit.nn._spatial import MaxPool1d as MaxPool1d
-from frit.nn._spatial import MaxPool2d as MaxPool2d
+
+# Older pickles look for the layers in these modules.
+for _name in ("_attention", "_layers", "_norms", "_spatial"):
+    _sys.modules[f"{__name__}.{_name}"] = _sys.modules[__name__]

@@ -1,11 +1,36 @@
-"""Modules that hold others under numbers or keys."""
+"""Modules that hold others under numbers or keys, or hold a function."""
 
-from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
 
 from frit import errors
-from frit.nn._layers import handle_on
+from frit._core import Tensor
 from frit.nn._module import Module
+
+
+def _handle_on(x: Any) -> Any:
+    """Another object for a tensor, which `+=` can change alone. Gradients flow through it."""
+    return Tensor.__copy__(x) if isinstance(x, Tensor) else x
+
+
+class Lambda(Module):
+    """Any function as a layer."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function = function
+
+    def forward(self, x: Any) -> Any:
+        return _handle_on(self.function(x))
+
+
+class Identity(Module):
+    """Gives its input, and a tensor as another object."""
+
+    def __init__(self, *ignored: object, **also_ignored: object) -> None:
+        """It takes any arguments, so that it can stand in for another layer."""
+
+    def forward(self, x: Any) -> Any:
+        return _handle_on(x)
 
 
 def _checked(owner: Module, item: object) -> Any:
@@ -124,4 +149,4 @@ class Sequential(ModuleList):
         given = x
         for module in self:
             x = module(x)
-        return handle_on(x) if x is given else x
+        return _handle_on(x) if x is given else x

@@ -9,7 +9,7 @@ from numbers import Number
 from types import MappingProxyType, MemberDescriptorType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple, TypeVar
 
-from frit import _core, _listings, _nn, errors, optim
+from frit import _core, _listings, _nn, _optimizer, errors
 from frit._core import Device, DType, Tensor, asarray
 from frit._nn import Buffer, Parameter
 from frit._wrapping import Transformed
@@ -100,10 +100,10 @@ def _distinct(named: Iterable[tuple[str, Any]], kind: type[_Part]) -> list[tuple
     return list(first.values())
 
 
-def _role_of(place: Parameter | Buffer) -> str:
-    if isinstance(place, Parameter):
+def _role_of(tensor: Parameter | Buffer) -> str:
+    if isinstance(tensor, Parameter):
         return "parameter"
-    return "buffer" if place.persistent else "scratch buffer"
+    return "buffer" if tensor.persistent else "scratch buffer"
 
 
 def _as_value(name: str, value: Any, old: Parameter | Buffer | None) -> Tensor:
@@ -131,11 +131,6 @@ def _as_value(name: str, value: Any, old: Parameter | Buffer | None) -> Tensor:
     )
 
 
-def vacancies(*parameters: str, buffers: Iterable[str] = ()) -> Mapping[str, str]:
-    """For a layer's `_vacancies`: the parts that its options may leave out."""
-    return dict.fromkeys(parameters, "parameter") | dict.fromkeys(buffers, "buffer")
-
-
 class Module:
     """The base of layers and models. A subclass defines `forward`.
 
@@ -147,7 +142,7 @@ class Module:
 
     training: bool = True
     # The attributes that are None where a parameter or a buffer could be.
-    _vacancies: Mapping[str, str] = vacancies()
+    _vacancies: Mapping[str, str] = {}
 
     def _undefined(self, *arguments: object, **keywords: object) -> Any:
         """What the module computes. Call the module itself."""
@@ -161,9 +156,9 @@ class Module:
     def __setattr__(self, name: str, value: object) -> None:
         old = self.__dict__.get(name)
         if value is None:
-            if isinstance(old, _PLACES):
+            if isinstance(old, _TENSORS):
                 self._vacate(name, _role_of(old))
-        elif isinstance(old, _PLACES) or (old is None and name in self._vacancies):
+        elif isinstance(old, _TENSORS) or (old is None and name in self._vacancies):
             # Anything but another part would take a parameter or a buffer out of the model.
             if not _has_parts(value):
                 role = self._vacancies[name] if old is None else _role_of(old)
@@ -198,7 +193,7 @@ class Module:
         if old is not value and type(old) not in _PLAIN and (replaced := _parameters_in(name, old)):
             new = _parameters_in(name, value)
             kept = {id(each) for _, each in new}
-            optim._note_replacement([each for _, each in replaced if id(each) not in kept], new)
+            _optimizer.note_replacement([each for _, each in replaced if id(each) not in kept], new)
         return None
 
     def _vacate(self, name: str, role: str) -> None:
@@ -252,14 +247,14 @@ class Module:
                 _check_set(name, part, found)
         return found
 
-    def _places(self) -> list[tuple[str, Parameter | Buffer]]:
+    def _named_tensors(self) -> list[tuple[str, Parameter | Buffer]]:
         """The extension reads a module through this."""
-        return _unambiguous([entry for entry in self._walk() if isinstance(entry[1], _PLACES)])
+        return _unambiguous([entry for entry in self._walk() if isinstance(entry[1], _TENSORS)])
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:
         """`parameters`, each after its path."""
         found: dict[int, tuple[Parameter, list[str]]] = {}
-        for name, part in self._places():
+        for name, part in self._named_tensors():
             if isinstance(part, Parameter):
                 found.setdefault(id(part), (part, []))[1].append(name)
         for parameter, paths in found.values():
@@ -272,7 +267,7 @@ class Module:
 
     def named_buffers(self) -> list[tuple[str, Buffer]]:
         """`buffers`, each after its path."""
-        return _distinct(self._places(), Buffer)
+        return _distinct(self._named_tensors(), Buffer)
 
     def buffers(self) -> list[Buffer]:
         """Its own and then those of the modules in it."""
@@ -311,9 +306,9 @@ class Module:
     def state_dict(self) -> dict[str, Tensor]:
         """The values of the parameters and persistent buffers, ready for `frit.save`."""
         return State(
-            (name, place.data)
-            for name, place in self._places()
-            if isinstance(place, Parameter) or place.persistent
+            (name, tensor.data)
+            for name, tensor in self._named_tensors()
+            if isinstance(tensor, Parameter) or tensor.persistent
         )
 
     def load_state_dict(
@@ -394,8 +389,8 @@ class Module:
         return self._outline(())
 
 
-_PLACES = (Parameter, Buffer)
-_KINDS = (Module, *_PLACES)
+_TENSORS = (Parameter, Buffer)
+_KINDS = (Module, *_TENSORS)
 _SETS = (set, frozenset)
 _KINDS_AND_SETS = (*_KINDS, *_SETS)
 _SEQUENCES = (list, tuple, deque, UserList)

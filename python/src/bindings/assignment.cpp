@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "bindings/nn/places.hpp"
+#include "bindings/nn/parameters.hpp"
 #include "bindings/tensor.hpp"
 #include "conversion/arguments.hpp"
 #include "conversion/errors.hpp"
@@ -87,16 +87,7 @@ class PartIterator {
   LoopVariable part_;
 };
 
-bool is_place(nb::handle object) { return Py_TYPE(object.ptr()) != tensor_class; }
-
-/// Whether only the expression that is being evaluated refers to it.
-bool is_temporary(nb::handle object) {
-#if PY_VERSION_HEX >= 0x030E0000  // From here on, a local's value may be lent without a count.
-  return PyUnstable_Object_IsUniqueReferencedTemporary(object.ptr()) != 0;
-#else
-  return Py_REFCNT(object.ptr()) == 1;
-#endif
-}
+bool is_mutable_tensor(nb::handle object) { return Py_TYPE(object.ptr()) != tensor_class; }
 
 void check_is_no_loop_variable(std::string_view op, nb::handle self) {
   const auto found = loop_variables().find(self.ptr());
@@ -131,7 +122,7 @@ void check_fits(std::string_view op, const Tensor& target, const Tensor& result)
 }
 
 void replace(nb::handle self, Tensor value) {
-  if (is_place(self)) return set_place(self, value);
+  if (is_mutable_tensor(self)) return set_mutable_tensor(self, value);
   Tensor& target = *nb::inst_ptr<Tensor>(self);
   value = frit::internal::in_place_of(target, std::move(value));
   retire(std::exchange(target, std::move(value)));
@@ -150,7 +141,7 @@ nb::object update(std::string_view op, binaryfunc plain, nb::handle self, nb::ha
   const Tensor &target = *tensor_in(self), &value = *tensor_in(result);
   check_is_no_loop_variable(op, self);
   check_fits(op, target, value);
-  if (is_place(self) && internal::is_tracked(value)) refuse_to_lose_gradient(op, self);
+  if (is_mutable_tensor(self) && internal::is_tracked(value)) refuse_to_lose_gradient(op, self);
   replace(self, astype(value, target.dtype()));
   return nb::borrow(self);
 }
@@ -168,7 +159,7 @@ PyObject* raise_in_place(PyObject* base, PyObject* exponent) {
 void assign_item(nb::pointer_and_handle<Tensor> self, nb::handle index, nb::handle value) {
   change_item(*self.p, index, value, [&](Tensor changed) {
     constexpr std::string_view kOp = "index";
-    if (!is_place(self.h) && is_temporary(self.h)) {
+    if (!is_mutable_tensor(self.h) && is_temporary(self.h)) {
       fail<ValueError>(
           "{}: this assigns to a temporary, so nothing would change. Index the tensor itself: x[i, "
           "j] = v for x[i][j] = v, and {}.",
@@ -184,6 +175,14 @@ void assign_item(nb::pointer_and_handle<Tensor> self, nb::handle index, nb::hand
 }
 
 }  // namespace
+
+bool is_temporary(nb::handle object) {
+#if PY_VERSION_HEX >= 0x030E0000  // From here on, a local's value may be lent without a count.
+  return PyUnstable_Object_IsUniqueReferencedTemporary(object.ptr()) != 0;
+#else
+  return Py_REFCNT(object.ptr()) == 1;
+#endif
+}
 
 std::vector<PyType_Slot> in_place_slots() {
   const ternaryfunc in_place_power = [](PyObject* self, PyObject* other, PyObject* /*modulus*/) {

@@ -9,6 +9,9 @@
 
 namespace frit::python {
 
+/// Whether only the expression that is being evaluated refers to it.
+bool is_temporary(nb::handle object);
+
 /// The class's slots for the in-place operators.
 std::vector<PyType_Slot> in_place_slots();
 

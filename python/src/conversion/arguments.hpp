@@ -117,9 +117,10 @@ bool is_sequence(nb::handle object);
 std::string to_text(nb::handle text);
 
 /// The value that a `str` names.
-template <typename Value>
+template <typename Value,
+          typename Choices = std::initializer_list<std::pair<std::string_view, Value>>>
 Value choose(std::string_view op, std::string_view what, nb::handle object,
-             std::initializer_list<std::pair<std::string_view, Value>> choices) {
+             const Choices& choices) {
   const std::string given = PyUnicode_Check(object.ptr()) ? to_text(object) : "";
   std::string names;
   for (const auto& [name, value] : choices) {

@@ -2,15 +2,13 @@
 
 #include <new>
 
-#include "bindings/nn/bindings.hpp"
+#include "bindings/nn/classes.hpp"
 
 namespace frit::python {
 namespace {
 
 using namespace nb::literals;
 using nn::KVCache;
-
-constexpr std::string_view kMultihead = "MultiheadAttention";
 
 Returned<"Tensor | None"> wrap_if_defined(const Tensor& x) {
   return {x.defined() ? nb::object(wrap(x)) : nb::none()};
@@ -36,9 +34,10 @@ void bind_cache(nb::module_& module) {
       .def(
           "append",
           [](KVCache& self, TensorLike keys, TensorLike values) {
-            const TensorsAmong all("KVCache", {keys, values});
+            const std::array<nb::handle, 2> both{keys, values};
             const KeepGil keep_gil;
-            self.append(all.required(keys), all.required(values));
+            self.append(to_tensor_among("KVCache", keys, both),
+                        to_tensor_among("KVCache", values, both));
           },
           "keys"_a, "values"_a, "Adds positions. All but the length must be as for earlier ones.")
       .def("clear", &KVCache::clear, "Forgets all positions.")
@@ -46,88 +45,91 @@ void bind_cache(nb::module_& module) {
       .def("__deepcopy__", [](const KVCache& self, nb::handle /*memo*/) { return self; });
 }
 
-auto attend(TensorLike query, TensorLike key, TensorLike value, TensorLike mask,
-            RealNumber dropout_p, bool is_causal, RealNumber scale, bool enable_gqa,
-            KVCache* cache) {
-  constexpr std::string_view kOp = "scaled_dot_product_attention";
-  const TensorsAmong all(kOp, {query, key, value, mask});
-  std::optional<KeepGil> keep_gil;
-  if (cache != nullptr) keep_gil.emplace();
-  return wrap(
-      nn::scaled_dot_product_attention(all.required(query), all.required(key), all.required(value),
-                                       {all.optional(mask), to_double(kOp, dropout_p), is_causal,
-                                        to_optional_double(kOp, scale), enable_gqa, cache}));
+/// A call that is given one writes to it.
+struct CacheArgument {
+  [[maybe_unused]] friend KVCache* hint_of(CacheArgument* /*type*/) { return nullptr; }
+  friend void from_python(Call& call, KVCache* given, CacheArgument& value) {
+    value.cache = given;
+    call.writes = call.writes || given != nullptr;
+  }
+
+  KVCache* cache;
+};
+
+struct RotaryArgument {
+  [[maybe_unused]] friend Hinted<"nn.RotaryEmbedding"> hint_of(RotaryArgument* /*type*/) {
+    return {};
+  }
+  friend void from_python(Call& call, nb::handle given, RotaryArgument& value) {
+    if (!given.is_none() && !nb::hasattr(given, "interleaved"))
+      fail<TypeError>("RotaryEmbedding: expected one, but got an object of type {}.",
+                      class_of(given));
+    from_python(call, given, value.layer);
+  }
+
+  Loaded<nn::RotaryEmbedding> layer;
+};
+
+Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
+              double dropout_p, bool is_causal, std::optional<double> scale, bool enable_gqa,
+              CacheArgument cache) {
+  return nn::scaled_dot_product_attention(
+      query, key, value, {mask, dropout_p, is_causal, scale, enable_gqa, cache.cache});
 }
 
-/// From the attributes of Python's layer.
-nn::RotaryEmbedding to_rotary(nb::handle layer) {
-  constexpr std::string_view kOp = "RotaryEmbedding";
-  if (!nb::hasattr(layer, "interleaved"))
-    fail<TypeError>("{}: expected one, but got an object of type {}.", kOp, class_of(layer));
-  return nn::RotaryEmbedding(to_integer(kOp, layer.attr("dim")),
-                             {to_double(kOp, layer.attr("base")),
-                              static_cast<bool>(nb::bool_(layer.attr("interleaved")))});
-}
-
-Returned<"tuple[Tensor, Any]"> multihead(nb::handle layer, TensorLike query, TensorLike key,
-                                         TensorLike value, TensorLike key_padding_mask,
-                                         bool need_weights, TensorLike attn_mask, bool average,
-                                         bool is_causal, KVCache* cache, nb::handle rotary) {
-  const nb::object out_proj = layer.attr("out_proj"), out_weight = out_proj.attr("weight");
-  const TensorsAmong all(kMultihead, {out_weight, query, key, value});
-  const auto member = [&](const char* name) { return all.optional(layer.attr(name)); };
-  const frit::detail::Multihead apply{
-      member("in_proj_weight"),
-      member("q_proj_weight"),
-      member("k_proj_weight"),
-      member("v_proj_weight"),
-      member("in_proj_bias"),
-      all.required(out_weight),
-      all.optional(out_proj.attr("bias")),
-      to_integer(kMultihead, layer.attr("num_heads")),
-      nb::bool_(layer.attr("training")) ? to_double(kMultihead, layer.attr("dropout")) : 0,
-      static_cast<bool>(nb::bool_(layer.attr("batch_first")))};
-  const auto turning = rotary.is_none() ? std::nullopt : std::optional(to_rotary(rotary));
-  std::optional<KeepGil> keep_gil;
-  if (cache != nullptr) keep_gil.emplace();
-  const auto [output, weights] =
-      apply(all.required(query), all.required(key), all.required(value),
-            {all.optional(key_padding_mask), need_weights, all.optional(attn_mask), average,
-             is_causal, cache, turning ? &*turning : nullptr});
+Returned<"tuple[Tensor, Any]"> multihead(const Loaded<nn::MultiheadAttention>& layer,
+                                         const Tensor& query, const Tensor& key,
+                                         const Tensor& value, const Tensor& key_padding_mask,
+                                         bool need_weights, const Tensor& attn_mask, bool average,
+                                         bool is_causal, CacheArgument cache,
+                                         const RotaryArgument& rotary) {
+  const auto [output, weights] = layer->forward(query, key, value,
+                                                {key_padding_mask, need_weights, attn_mask, average,
+                                                 is_causal, cache.cache, rotary.layer.get()});
   return {nb::make_tuple(wrap(output), wrap_if_defined(weights).object)};
 }
 
-auto new_multihead(Integer width, Integer heads, RealNumber dropout, bool bias, Integer kdim,
-                   Integer vdim, DTypeLike dtype, DeviceLike device) {
-  const CreationOptions place = to_options(kMultihead, dtype, device);
-  return members_of(nn::MultiheadAttention(
-      to_integer(kMultihead, width), to_integer(kMultihead, heads),
-      {to_double(kMultihead, dropout), bias, to_optional_integer(kMultihead, kdim),
-       to_optional_integer(kMultihead, vdim), false, place.dtype, place.device}));
+void bind_attention_layers(nb::module_& module) {
+  bind_layer<nn::RotaryEmbedding>(
+      module,
+      {"RotaryEmbedding",
+       "Marks positions by turning pairs of the first `dim` features.\n\n"
+       "Pair i turns by base^(-2 i / dim) radians for each position. An `interleaved` pair is two\n"
+       "neighbours, as in GPT-J, and another has one feature from each half, as in Llama."},
+      [](const Loaded<nn::RotaryEmbedding>& layer, const Tensor& x, std::int64_t offset) {
+        return layer->forward(x, offset);
+      },
+      "x"_a, "offset"_a = 0,
+      "For an input of shape (..., length, width) whose first position is `offset`.");
+  const nn::MultiheadCallOptions defaults;
+  bind_layer<nn::MultiheadAttention>(
+      module,
+      {"MultiheadAttention",
+       "Projects its inputs, attends with several heads, and projects the result."},
+      multihead, "query"_a, "key"_a, "value"_a, "key_padding_mask"_a = nb::none(),
+      "need_weights"_a = defaults.need_weights, "attn_mask"_a = nb::none(),
+      "average_attn_weights"_a = defaults.average_attn_weights, "is_causal"_a = defaults.is_causal,
+      nb::kw_only(), "cache"_a = nb::none(), "rotary"_a = nb::none(),
+      "The output, and the weights or None. A bool mask is true where attention is forbidden.\n\n"
+      "`is_causal` and `cache` are as for `scaled_dot_product_attention`, and masks cover the\n"
+      "cache's keys too. `rotary` is applied to each head's queries and keys.");
 }
 
 }  // namespace
 
 void bind_attention(nb::module_& module) {
   bind_cache(module);
-  module.def(
-      "scaled_dot_product_attention", attend, "query"_a, "key"_a, "value"_a,
-      "attn_mask"_a = nb::none(), "dropout_p"_a = 0.0, "is_causal"_a = false, nb::kw_only(),
-      "scale"_a = nb::none(), "enable_gqa"_a = false, "cache"_a = nb::none(),
+  bind_attention_layers(module);
+  const nn::AttentionOptions defaults;
+  bind_function(
+      module, "scaled_dot_product_attention", attend, "query"_a, "key"_a, "value"_a,
+      "attn_mask"_a = nb::none(), "dropout_p"_a = defaults.dropout_p,
+      "is_causal"_a = defaults.is_causal, nb::kw_only(), "scale"_a = nb::none(),
+      "enable_gqa"_a = defaults.enable_gqa, "cache"_a = nb::none(),
       "softmax(query @ key.mT * scale) @ value, for shapes (..., heads, length, width). A bool\n"
       "mask is true where attention is allowed, and a float one is added to the scores. A query\n"
       "that may see no key gives zeros. With a cache, the keys and values are added to it, and\n"
       "the queries, which come after the positions that it had, attend to all that it holds.");
-  module.def("check_rotary", [](nb::handle layer) { to_rotary(layer); });
-  module.def("rotate", [](nb::handle layer, TensorLike x, Integer offset) {
-    constexpr std::string_view kOp = "RotaryEmbedding";
-    return wrap(to_rotary(layer)(*TensorArgument(kOp, x), to_integer(kOp, offset)));
-  });
-  module.def("multihead", multihead, "layer"_a, "query"_a, "key"_a, "value"_a,
-             "key_padding_mask"_a.none(), "need_weights"_a, "attn_mask"_a.none(), "average"_a,
-             "is_causal"_a, "cache"_a.none(), "rotary"_a.none());
-  module.def("new_multihead", new_multihead, "width"_a, "heads"_a, "dropout"_a, "bias"_a,
-             "kdim"_a.none(), "vdim"_a.none(), "dtype"_a.none(), "device"_a.none());
 }
 
 }  // namespace frit::python

@@ -1,161 +1,145 @@
-// The functions that the plain and spatial layers apply, and what those layers start with.
+// The layers of `frit.nn`, and the functions that they apply. Attention has a file of its own.
 
-#include "frit/nn/layers.hpp"
-
-#include "bindings/nn/bindings.hpp"
-#include "bindings/random.hpp"
-#include "frit/nn/spatial.hpp"
+#include "bindings/nn/classes.hpp"
+#include "frit/nn.hpp"
 
 namespace frit::python {
 namespace {
 
 using namespace nb::literals;
+using MaybeInteger = std::optional<std::int64_t>;
 
-void bind_plain(nb::module_& module) {
-  module.def(
-      "linear",
-      [](TensorLike x, TensorLike weight, TensorLike bias) {
-        const TensorsAmong all("linear", {x, weight, bias});
-        return wrap(nn::linear(all.required(x), all.required(weight), all.optional(bias)));
-      },
-      "x"_a, "weight"_a, "bias"_a = nb::none(), "`x @ weight.T + bias`.");
-  module.def(
-      "new_linear",
-      [](Integer inputs, Integer outputs, bool bias, DTypeLike dtype, DeviceLike device) {
-        constexpr std::string_view kOp = "Linear";
-        const CreationOptions place = to_options(kOp, dtype, device);
-        return members_of(nn::Linear(to_integer(kOp, inputs), to_integer(kOp, outputs),
-                                     {bias, place.dtype, place.device}));
-      },
-      "inputs"_a, "outputs"_a, "bias"_a, "dtype"_a.none(), "device"_a.none());
-  module.def(
-      "embedding",
-      [](TensorLike indices, TensorLike weight, Integer padding_idx) {
-        constexpr std::string_view kOp = "embedding";
-        const Tensor table = TensorsAmong(kOp, {indices, weight}).required(weight);
-        return wrap(nn::embedding(to_indices(kOp, indices, table.device()), table,
-                                  to_optional_integer(kOp, padding_idx)));
+void bind_layer_classes(nb::module_& module) {
+  bind_layer<nn::Linear>(
+      module, {"Linear", "`linear` with a weight of shape (out_features, in_features)."});
+  bind_layer<nn::Embedding>(
+      module, {"Embedding", "`embedding` with a weight of shape (num_embeddings, embedding_dim)."},
+      [](const Loaded<nn::Embedding>& layer, const Indices& x) { return layer->forward(x); },
+      "indices"_a);
+  bind_layer<nn::Dropout>(module,
+                          {"Dropout", "`dropout` while the module is training.", "InPlace"});
+  bind_layer<nn::Flatten>(module,
+                          {"Flatten", "`flatten` as a layer. By default it keeps the batch axis."});
+
+  bind_layer<nn::ReLU>(module, {"ReLU", "`frit.relu` as a layer.", "InPlace"});
+  bind_layer<nn::LeakyReLU>(module, {"LeakyReLU", "`frit.leaky_relu` as a layer.", "InPlace"});
+  bind_layer<nn::GELU>(module, {"GELU", "`frit.gelu` or `frit.gelu_tanh` as a layer."});
+  bind_layer<nn::SiLU>(module, {"SiLU", "`frit.silu` as a layer.", "InPlace"});
+  bind_layer<nn::Sigmoid>(module, {"Sigmoid", "`frit.sigmoid` as a layer."});
+  bind_layer<nn::Tanh>(module, {"Tanh", "`frit.tanh` as a layer."});
+
+  bind_layer<nn::LayerNorm>(module, {"LayerNorm", "`layer_norm` as a layer."});
+  bind_layer<nn::RMSNorm>(module, {"RMSNorm", "`rms_norm` as a layer."});
+  bind_layer<nn::GroupNorm>(module, {"GroupNorm", "`group_norm` as a layer."});
+  bind_layer<nn::BatchNorm>(
+      module,
+      {"BatchNorm", "`batch_norm` as a layer, for any number of spatial axes.", "Tracking"});
+  bind_layer<nn::BatchNorm1d>(
+      module, {"BatchNorm1d", "For inputs of shape (batch, channels) or (batch, channels, length).",
+               "BatchNorm"});
+  bind_layer<nn::BatchNorm2d>(
+      module,
+      {"BatchNorm2d", "For inputs of shape (batch, channels, height, width).", "BatchNorm"});
+
+  bind_layer<nn::Conv1d>(module,
+                         {"Conv1d", "`frit.conv1d` as a layer, with more kinds of padding."});
+  bind_layer<nn::Conv2d>(module,
+                         {"Conv2d", "`frit.conv2d` as a layer, with more kinds of padding."});
+  bind_layer<nn::ConvTranspose1d>(module,
+                                  {"ConvTranspose1d", "`frit.conv_transpose1d` as a layer."});
+  bind_layer<nn::ConvTranspose2d>(module,
+                                  {"ConvTranspose2d", "`frit.conv_transpose2d` as a layer."});
+  bind_layer<nn::MaxPool1d>(
+      module, {"MaxPool1d", "The largest element of each window along the last axis."});
+  bind_layer<nn::MaxPool2d>(
+      module, {"MaxPool2d", "The largest element of each window along the last two axes."});
+  bind_layer<nn::AvgPool1d>(module, {"AvgPool1d", "The mean of each window along the last axis."});
+  bind_layer<nn::AvgPool2d>(module,
+                            {"AvgPool2d", "The mean of each window along the last two axes."});
+  bind_layer<nn::AdaptiveAvgPool2d>(module,
+                                    {"AdaptiveAvgPool2d", "`adaptive_avg_pool2d` as a layer."});
+}
+
+void bind_plain_functions(nb::module_& module) {
+  bind_function(module, "linear", nn::linear, "x"_a, "weight"_a, "bias"_a = nb::none(),
+                "`x @ weight.T + bias`.");
+  bind_function(
+      module, "embedding",
+      [](const Indices& x, const Tensor& weight, MaybeInteger padding) {
+        return nn::embedding(x, weight, padding);
       },
       "indices"_a, "weight"_a, "padding_idx"_a = nb::none(),
       "The rows of `weight` that the indices name. A negative index is an `IndexError`. The row\n"
       "at `padding_idx` gets no gradient.");
-  module.def(
-      "new_embedding",
-      [](Integer rows, Integer width, Integer padding_idx, DTypeLike dtype, DeviceLike device) {
-        constexpr std::string_view kOp = "Embedding";
-        const CreationOptions place = to_options(kOp, dtype, device);
-        return members_of(
-            nn::Embedding(to_integer(kOp, rows), to_integer(kOp, width),
-                          {to_optional_integer(kOp, padding_idx), place.dtype, place.device}));
-      },
-      "rows"_a, "width"_a, "padding_idx"_a.none(), "dtype"_a.none(), "device"_a.none());
-  module.def(
-      "dropout",
-      [](TensorLike x, RealNumber p, bool training, OptionalGenerator generator) {
-        constexpr std::string_view kOp = "dropout";
-        return wrap(nn::dropout(*TensorArgument(kOp, x), to_double(kOp, p),
-                                {training, to_generator(kOp, generator)}));
+  bind_function(
+      module, "dropout",
+      [](const Tensor& x, double p, bool training, const std::optional<random::Generator>& source) {
+        return nn::dropout(x, p, {training, source});
       },
       "x"_a, "p"_a = 0.5, "training"_a = true, nb::kw_only(), "generator"_a = nb::none(),
       "Zeroes each element with probability `p`, and scales the others by 1 / (1 - p).");
+  bind_function(module, "flatten", nn::flatten, "x"_a, "start_dim"_a = 0, "end_dim"_a = -1,
+                "Joins the axes from `start_dim` to `end_dim` into one.");
+  bind_function(module, "adaptive_avg_pool2d", nn::adaptive_avg_pool2d, "x"_a, "output_size"_a,
+                "Averages over windows that are chosen to give the last two axes that size.");
+}
+
+/// Whether its statistics must be buffers depends on another argument, so it converts by hand.
+auto batch_norm(TensorLike x, Hinted<"Tensor"> running_mean, Hinted<"Tensor"> running_var,
+                TensorLike weight, TensorLike bias, bool training, RealNumber momentum,
+                RealNumber eps, Hinted<"Buffer"> batches) {
+  const std::array<nb::handle, 5> operands{x, running_mean, running_var, weight, bias};
+  Call call{"batch_norm", operands};
+  const auto statistic = [&](nb::handle given) {
+    if (training || given.is_none()) return call.updated.emplace_back(to_buffer(call.op, given));
+    return nn::Buffer(converted<Tensor>(call, {given}));
+  };
+  const auto input = converted<Tensor>(call, x);
+  const nn::Buffer means = statistic(running_mean), variances = statistic(running_var);
+  const nn::BatchNormCallOptions options{
+      converted<Tensor>(call, weight),       converted<Tensor>(call, bias), training,
+      to_optional_double(call.op, momentum), to_double(call.op, eps),       statistic(batches)};
+  const KeepGil keep_gil;
+  for (const nn::Buffer& buffer : call.updated) retire(*buffer);
+  return wrap(nn::batch_norm(input, means, variances, options));
+}
+
+void bind_norm_functions(nb::module_& module) {
+  const nn::NormOptions norm;
+  const nn::BatchNormCallOptions batch;
+  bind_function(
+      module, "layer_norm",
+      [](const Tensor& x, const Shape& shape, const Tensor& weight, const Tensor& bias,
+         double eps) { return nn::layer_norm(x, shape, {weight, bias, eps}); },
+      "x"_a, "normalized_shape"_a, "weight"_a = nb::none(), "bias"_a = nb::none(),
+      "eps"_a = norm.eps,
+      "Gives mean 0 and variance 1 over the last axes, which have `normalized_shape`.");
+  bind_function(module, "rms_norm", nn::rms_norm, "x"_a, "normalized_shape"_a,
+                "weight"_a = nb::none(), "eps"_a = nb::none(),
+                "Divides by the root of `eps` plus the mean square over the last axes. By default\n"
+                "`eps` is that of the dtype that it computes in.");
+  bind_function(
+      module, "group_norm",
+      [](const Tensor& x, std::int64_t groups, const Tensor& weight, const Tensor& bias,
+         double eps) { return nn::group_norm(x, groups, {weight, bias, eps}); },
+      "x"_a, "num_groups"_a, "weight"_a = nb::none(), "bias"_a = nb::none(), "eps"_a = norm.eps,
+      "Standardises each example's groups of channels, which lie along axis 1.");
   module.def(
-      "flatten",
-      [](TensorLike x, Integer start_dim, Integer end_dim) {
-        constexpr std::string_view kOp = "flatten";
-        return wrap(nn::flatten(*TensorArgument(kOp, x), to_integer(kOp, start_dim),
-                                to_integer(kOp, end_dim)));
-      },
-      "x"_a, "start_dim"_a = 0, "end_dim"_a = -1,
-      "Joins the axes from `start_dim` to `end_dim` into one.");
-}
-
-/// From the attributes of one of Python's layers.
-nn::ConvLayerOptions conv_options(std::string_view op, nb::handle layer) {
-  const nb::object padding = layer.attr("padding");
-  return {.stride = to_shape(op, layer.attr("stride")),
-          .padding = PyUnicode_Check(padding.ptr())
-                         ? choose<std::optional<Spatial>>(op, "padding by name", padding,
-                                                          {{"same", std::nullopt}, {"valid", 0}})
-                         : Spatial(to_shape(op, padding)),
-          .dilation = to_shape(op, layer.attr("dilation")),
-          .groups = to_integer(op, layer.attr("groups")),
-          .padding_mode = choose<PadMode>(op, "padding_mode", layer.attr("padding_mode"),
-                                          {{"zeros", PadMode::kConstant},
-                                           {"reflect", PadMode::kReflect},
-                                           {"replicate", PadMode::kEdge},
-                                           {"circular", PadMode::kWrap}})};
-}
-
-nn::ConvTransposeLayerOptions transpose_options(std::string_view op, nb::handle layer) {
-  return {.stride = to_shape(op, layer.attr("stride")),
-          .padding = to_shape(op, layer.attr("padding")),
-          .output_padding = to_shape(op, layer.attr("output_padding")),
-          .groups = to_integer(op, layer.attr("groups")),
-          .dilation = to_shape(op, layer.attr("dilation"))};
-}
-
-template <template <std::size_t> typename Layer>
-void bind_new_convolution(nb::module_& module, const char* name, auto options_of) {
-  module.def(
-      name,
-      [options_of](nb::handle layer, int axes, bool bias, DTypeLike dtype, DeviceLike device) {
-        const std::string_view op = class_of(layer);
-        auto options = options_of(op, layer);
-        options.bias = bias;
-        options.dtype = to_optional_dtype(op, dtype);
-        options.device = to_optional_device(op, device);
-        const std::int64_t inputs = to_integer(op, layer.attr("in_channels"));
-        const std::int64_t outputs = to_integer(op, layer.attr("out_channels"));
-        const Shape kernel = to_shape(op, layer.attr("kernel_size"));
-        return axes == 1 ? members_of(Layer<1>(inputs, outputs, kernel, options))
-                         : members_of(Layer<2>(inputs, outputs, kernel, options));
-      },
-      "layer"_a, "axes"_a, "bias"_a, "dtype"_a.none(), "device"_a.none());
-}
-
-void bind_convolutions(nb::module_& module) {
-  bind_new_convolution<nn::Conv>(module, "new_conv", conv_options);
-  bind_new_convolution<nn::ConvTranspose>(module, "new_conv_transpose", transpose_options);
-  module.def("convolve", [](nb::handle layer, TensorLike x) {
-    const std::string_view op = class_of(layer);
-    const nb::object weight = layer.attr("weight"), bias = layer.attr("bias");
-    const TensorsAmong all(op, {x, weight, bias});
-    return wrap(frit::detail::padded_convolution(all.required(x), all.required(weight),
-                                                 all.optional(bias), conv_options(op, layer)));
-  });
-}
-
-template <typename Layer>
-void bind_pooling(nb::module_& module, const char* op) {
-  module.def(
-      op,
-      [op](TensorLike x, Integers kernel_size, Integers stride, Integers padding, bool ceil_mode,
-           bool count_include_pad) {
-        const nn::PoolLayerOptions options{stride.object.is_none() ? Shape() : to_shape(op, stride),
-                                           to_shape(op, padding), ceil_mode, count_include_pad};
-        return wrap(Layer(to_shape(op, kernel_size), options)(*TensorArgument(op, x)));
-      },
-      "x"_a, "kernel_size"_a, "stride"_a.none(), "padding"_a, "ceil_mode"_a,
-      "count_include_pad"_a = true);
+      "batch_norm", batch_norm, "x"_a, "running_mean"_a.none(), "running_var"_a.none(),
+      "weight"_a = nb::none(), "bias"_a = nb::none(), "training"_a = batch.training,
+      "momentum"_a.none() = *batch.momentum, "eps"_a = batch.eps, nb::kw_only(),
+      "num_batches_tracked"_a = nb::none(),
+      "Standardises each channel, along axis 1. In training it uses the batch's statistics,\n"
+      "and moves the running ones, which must be buffers, towards them.");
+  export_function(module, "batch_norm");
 }
 
 }  // namespace
 
 void bind_layers(nb::module_& module) {
-  bind_plain(module);
-  bind_convolutions(module);
-  bind_pooling<nn::MaxPool1d>(module, "max_pool1d");
-  bind_pooling<nn::MaxPool2d>(module, "max_pool2d");
-  bind_pooling<nn::AvgPool1d>(module, "avg_pool1d");
-  bind_pooling<nn::AvgPool2d>(module, "avg_pool2d");
-  module.def(
-      "adaptive_avg_pool2d",
-      [](TensorLike x, Integers output_size) {
-        constexpr std::string_view kOp = "adaptive_avg_pool2d";
-        return wrap(nn::adaptive_avg_pool2d(*TensorArgument(kOp, x), to_shape(kOp, output_size)));
-      },
-      "x"_a, "output_size"_a,
-      "Averages over windows that are chosen to give the last two axes that size.");
+  bind_layer_classes(module);
+  bind_plain_functions(module);
+  bind_norm_functions(module);
 }
 
 }  // namespace frit::python

@@ -1,4 +1,4 @@
-// Optimisers, for frit/optim.py, which keeps each group's options in a dict. Also clipping and
+// Optimisers, for frit/_optimizer.py, which keeps each group's options in a dict. Also clipping and
 // schedules.
 
 #include <nanobind/stl/function.h>
@@ -8,7 +8,7 @@
 #include <new>
 
 #include "bindings/files.hpp"
-#include "bindings/nn/bindings.hpp"
+#include "bindings/nn/classes.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/nn/clipping.hpp"
 #include "frit/optim.hpp"
@@ -26,44 +26,24 @@ using Group = nb::typed<nb::dict, nb::str, nb::any>;
 /// A schedule is called here, so that no optimiser holds an object of Python's.
 template <typename Options>
 Options to_group_options(std::string_view op, const Group& group, std::int64_t steps) {
-  const auto number = [&](const char* key) { return to_double(op, nb::object(group[key])); };
-  const auto flag = [&](const char* key) { return static_cast<bool>(nb::bool_(group[key])); };
-  Options options{.weight_decay = number("weight_decay"), .maximize = flag("maximize")};
-  if (const nb::object lr = group["lr"]; PyCallable_Check(lr.ptr()) != 0) {
-    options.lr = [now = to_double(op, lr(steps))](std::int64_t /*step*/) { return now; };
-  } else {
-    options.lr = number("lr");
-  }
-  if constexpr (std::is_same_v<Options, optim::SGDOptions>) {
-    options.momentum = number("momentum");
-    options.dampening = number("dampening");
-    options.nesterov = flag("nesterov");
-  } else {
-    const nb::object betas = group["betas"];
-    if (!is_sequence(betas) || nb::len(betas) != 2)
-      fail<TypeError>("{}: betas must be two numbers, not {}.", op, nb::repr(betas).c_str());
-    options.betas = {to_double(op, nb::object(betas[0])), to_double(op, nb::object(betas[1]))};
-    options.eps = number("eps");
-    options.amsgrad = flag("amsgrad");
+  Options options;
+  Call call{op};
+  for (const nn::Argument& option : options.arguments().all()) {
+    const nb::object given = group[option.name];
+    if (std::holds_alternative<optim::Rate*>(option.member) && PyCallable_Check(given.ptr()) != 0) {
+      options.lr = [now = to_double(op, given(steps))](std::int64_t /*step*/) { return now; };
+    } else {
+      assign(call, given, option);
+    }
   }
   return options;
 }
 
 /// The way back, for the options that a state has brought. A schedule is left out.
-template <typename Options>
-Group to_group(const Options& options) {
+Group to_group(const nn::Arguments& options) {
   Group group;
-  if (const double* lr = std::get_if<double>(&options.lr)) group["lr"] = *lr;
-  group["weight_decay"] = options.weight_decay;
-  group["maximize"] = options.maximize;
-  if constexpr (std::is_same_v<Options, optim::SGDOptions>) {
-    group["momentum"] = options.momentum;
-    group["dampening"] = options.dampening;
-    group["nesterov"] = options.nesterov;
-  } else {
-    group["betas"] = nb::make_tuple(options.betas[0], options.betas[1]);
-    group["eps"] = options.eps;
-    group["amsgrad"] = options.amsgrad;
+  for (const nn::Argument& option : options.all()) {
+    if (const nb::object value = value_of(option); !value.is_none()) group[option.name] = value;
   }
   return group;
 }
@@ -76,8 +56,10 @@ optim::Parameters parameters_in(std::string_view op, const Group& group, const N
 }
 
 template <typename Options>
-void bind_optimizer(nb::module_& module, const char* op) {
+void bind_optimizer(nb::module_& module, const PythonClass& python_class) {
   using Self = optim::OptimizerWith<Options>;
+  const char* op = python_class.name;
+  module.attr("_optimizers").attr("append")(describe(python_class, Options().arguments()));
   nb::class_<Self, Optimizer>(module, op, nb::is_final())
       .def("__init__",
            [op](Self* self, const Group& group, const Names& names) {
@@ -94,8 +76,9 @@ void bind_optimizer(nb::module_& module, const char* op) {
              const auto options = to_group_options<Options>(op, group, self.steps());
              self.options(number) = options;
            })
-      .def("options",
-           [](Self& self, std::size_t number) { return to_group(self.options(number)); });
+      .def("options", [](Self& self, std::size_t number) {
+        return to_group(self.options(number).arguments());
+      });
 }
 
 /// It changes the parameters with the GIL, and then evaluates them without it.
@@ -145,6 +128,8 @@ void bind_clipping(nb::module_& module) {
       },
       "gradients"_a, "parameters"_a, "clip_value"_a,
       "Brings each element of the parameters' gradients within `clip_value` of zero.");
+  export_function(module, "clip_grad_norm");
+  export_function(module, "clip_grad_value");
 }
 
 void bind_schedules(nb::module_& module) {
@@ -179,9 +164,16 @@ void bind_optimizers(nb::module_& module) {
         const KeepGil keep_gil;
         self.load_state_dict(to_tensor_dict("load_state_dict", state));
       });
-  bind_optimizer<optim::SGDOptions>(module, "SGD");
-  bind_optimizer<optim::AdamOptions>(module, "Adam");
-  bind_optimizer<optim::AdamWOptions>(module, "AdamW");
+  bind_optimizer<optim::SGDOptions>(
+      module, {"SGD", "Stochastic gradient descent, with or without momentum.", "Optimizer"});
+  bind_optimizer<optim::AdamOptions>(
+      module,
+      {"Adam", "Kingma and Ba's Adam. Its weight decay is added to the gradient.", "Optimizer"});
+  bind_optimizer<optim::AdamWOptions>(
+      module,
+      {"AdamW",
+       "Adam with Loshchilov and Hutter's weight decay, which shrinks the parameter itself.",
+       "Adam"});
   bind_clipping(module);
   bind_schedules(module);
 }

@@ -1,4 +1,4 @@
-// What changes or stores a whole module. The GIL is kept while places are read or written.
+// What changes or stores a whole module. The GIL is kept while its tensors are read or written.
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
@@ -34,25 +34,46 @@ void convert(nb::handle module, DTypeLike dtype, DeviceLike device) {
   mirror.to(options);
 }
 
-void save_all(PathLike path, nb::handle model, const optim::Optimizer& optimizer,
-              const nn::Batches* batches, OptionalGenerator generator,
-              Hinted<"Mapping[str, str]"> metadata) {
-  constexpr std::string_view kOp = "save_checkpoint";
-  const KeepGil keep_gil;
-  nn::save_checkpoint(to_path(kOp, path), Mirror(kOp, model), optimizer,
-                      {batches, to_generator(kOp, generator), to_metadata(kOp, metadata)});
+using ModuleObject = Hinted<"nn.Module">;
+using OptimizerObject = Hinted<"optim.Optimizer">;
+using BatchesObject = Hinted<"Batches">;
+
+/// The C++ optimiser behind one of Python's, and the batches or null.
+std::pair<nb::object, nn::Batches*> to_run(std::string_view op, nb::handle optimizer,
+                                           nb::handle batches) {
+  nn::Batches* position = nullptr;
+  if (!nb::hasattr(optimizer, "_configured") ||
+      !(batches.is_none() || nb::try_cast(batches, position))) {
+    fail<TypeError>(
+        "{}: expected an optimiser and nn.Batches or None, but got objects of the types {} and {}.",
+        op, class_of(optimizer), class_of(batches));
+  }
+  return {optimizer.attr("_configured")(), position};
 }
 
-Metadata load_all(PathLike path, nb::handle model, optim::Optimizer& optimizer,
-                  nn::Batches* batches, OptionalGenerator generator) {
+void save_all(PathLike path, ModuleObject model, OptimizerObject optimizer, BatchesObject batches,
+              OptionalGenerator generator, Hinted<"Mapping[str, str]"> metadata) {
+  constexpr std::string_view kOp = "save_checkpoint";
+  const auto [core, position] = to_run(kOp, optimizer, batches);
+  const KeepGil keep_gil;
+  nn::save_checkpoint(to_path(kOp, path), Mirror(kOp, model), nb::cast<optim::Optimizer&>(core),
+                      {position, to_generator(kOp, generator), to_metadata(kOp, metadata)});
+}
+
+Metadata load_all(PathLike path, ModuleObject model, OptimizerObject optimizer,
+                  BatchesObject batches, OptionalGenerator generator) {
   constexpr std::string_view kOp = "load_checkpoint";
+  const auto [core, position] = to_run(kOp, optimizer, batches);
+  auto& own = nb::cast<optim::Optimizer&>(core);
   const std::filesystem::path file = to_path(kOp, path);
-  const nn::LoadCheckpointOptions options{batches, to_generator(kOp, generator)};
+  const nn::LoadCheckpointOptions options{position, to_generator(kOp, generator)};
   Mirror mirror(kOp, model);
   const KeepGil keep_gil;
   mirror.retire_values();
-  for (const nn::Parameter& each : optimizer.parameters()) retire(*each);
-  return nn::load_checkpoint(file, mirror, optimizer, options);
+  for (const nn::Parameter& each : own.parameters()) retire(*each);
+  Metadata metadata = nn::load_checkpoint(file, mirror, own, options);
+  optimizer.object.attr("_take_options")();
+  return metadata;
 }
 
 /// For a layer with `inplace`. Unlike `x[...] = value`, it adds no work to the graph.
@@ -66,10 +87,17 @@ void bind_states(nb::module_& module) {
   module.def("load_state", load_state, "module"_a, "state"_a.none(), "strict"_a);
   module.def("overwrite", overwrite, "x"_a, "value"_a);
   module.def("convert", convert, "module"_a, "dtype"_a.none(), "device"_a.none());
-  module.def("save_checkpoint", save_all, "path"_a, "model"_a, "optimizer"_a, "batches"_a.none(),
-             "generator"_a.none(), "metadata"_a.none());
-  module.def("load_checkpoint", load_all, "path"_a, "model"_a, "optimizer"_a, "batches"_a.none(),
-             "generator"_a.none());
+  module.def(
+      "save_checkpoint", save_all, "path"_a, "model"_a, "optimizer"_a, nb::kw_only(),
+      "batches"_a = nb::none(), "generator"_a = nb::none(), "metadata"_a = nb::none(),
+      "Writes their state, and that of the given or default generator, as `frit.save` does.\n"
+      "The optimiser's goes by the parameters' paths in the model, and has the values of\n"
+      "those that the model lacks.");
+  module.def(
+      "load_checkpoint", load_all, "path"_a, "model"_a, "optimizer"_a, nb::kw_only(),
+      "batches"_a = nb::none(), "generator"_a = nb::none(),
+      "Restores all that `save_checkpoint` wrote, or after an error none of it. Returns the\n"
+      "metadata.");
 }
 
 }  // namespace frit::python

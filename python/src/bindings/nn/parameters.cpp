@@ -1,14 +1,13 @@
-// `Parameter` and `Buffer` are subclasses of `Tensor` whose objects point into a place, so every
-// operation sees the tensor that the place holds now.
+// `Parameter` and `Buffer` are subclasses of `Tensor` whose objects point into a handle's
+// contents, so every operation sees the current tensor.
 
-#include "bindings/nn/places.hpp"
+#include "bindings/nn/parameters.hpp"
 
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 
 #include "bindings/nn/bindings.hpp"
 #include "frit/autodiff.hpp"
-#include "internal/mutation.hpp"
 
 namespace frit::python {
 namespace {
@@ -31,7 +30,7 @@ Handle handle_in(nb::handle object) {
 }
 
 void set_value(nb::handle self, TensorLike value) {
-  set_place(self, to_source("set", value, *tensor_in(self)));
+  set_mutable_tensor(self, to_source("set", value, *tensor_in(self)));
 }
 
 /// In PyTorch this converts the parameter, where `set` converts the value.
@@ -52,16 +51,16 @@ constexpr const char* kNoGrad =
     "requires_grad to False.";
 
 template <typename Handle>
-auto bind_place(nb::module_& module, const char* name, bool Contents::* flag, const char* summary) {
-  nb::class_<Object<Handle>, Tensor> place(module, name, nb::is_final(), nb::dynamic_attr(),
-                                           nb::is_weak_referenceable(), summary);
+auto bind_mutable_tensor(nb::module_& module, const char* name, bool Contents::* flag,
+                         const char* summary) {
+  nb::class_<Object<Handle>, Tensor> type(module, name, nb::is_final(), nb::dynamic_attr(),
+                                          nb::is_weak_referenceable(), summary);
   const auto arguments = [flag](nb::handle self) {
     const Contents& contents = *nb::inst_ptr<Contents>(self);
     return nb::make_tuple(wrap(stop_gradient(contents)), contents.*flag);
   };
   const auto attributes = [](nb::handle self) -> nb::object { return self.attr("__dict__"); };
-  place
-      .def("set", set_value,
+  type.def("set", set_value,
            "Puts in the value without its history, converted to this dtype and device.")
       .def_prop_rw(
           "data", [](const Tensor& self) { return wrap(stop_gradient(self)); }, set_data,
@@ -99,18 +98,18 @@ auto bind_place(nb::module_& module, const char* name, bool Contents::* flag, co
             return twin;
           },
           nb::sig("def __deepcopy__(self, memo: object, /) -> Any"));
-  return place;
+  return type;
 }
 
 bool is_of(nb::handle object, const PyTypeObject* type) { return Py_TYPE(object.ptr()) == type; }
 
 }  // namespace
 
-void set_place(nb::handle object, const Tensor& value) {
+void set_mutable_tensor(nb::handle object, const Tensor& value) {
   const KeepGil keep_gil;
-  const auto place = handle_in<Place>(object);
-  retire(*place);
-  place.set(value);
+  const auto tensor = handle_in<MutableTensor>(object);
+  retire(*tensor);
+  tensor.set(value);
 }
 
 std::vector<nn::Parameter> to_parameters(std::string_view op, nb::handle object) {
@@ -137,24 +136,24 @@ nn::Buffer to_buffer(std::string_view op, nb::handle object) {
   return handle_in<nn::Buffer>(object);
 }
 
-Returned<"dict[str, Any]"> members_of(const nn::Module& layer) {
-  const nb::dict members;
-  for (const auto& [name, each] : layer.named_parameters())
-    members[name.c_str()] = object_for(each);
-  for (const auto& [name, each] : layer.named_buffers()) members[name.c_str()] = object_for(each);
-  return {members};
+MutableTensor to_mutable_tensor(nb::handle object) { return handle_in<MutableTensor>(object); }
+
+nb::object to_object(const MutableTensor& tensor) {
+  const auto& contents = tensor.contents();
+  if (contents->is_parameter) return nb::cast(object_for(nn::Parameter(contents)));
+  return nb::cast(object_for(nn::Buffer(contents)));
 }
 
 Mirror::Mirror(std::string_view op, nb::handle module) {
-  if (!nb::hasattr(module, "_places"))
+  if (!nb::hasattr(module, "_named_tensors"))
     fail<TypeError>("{}: expected an nn.Module, but got an object of type {}.", op,
                     class_of(module));
-  for (const nb::handle entry : module.attr("_places")()) {
-    const nb::object name = entry[0], place = entry[1];
-    if (is_of(place, parameter_class)) {
-      add_parameter(to_text(name), handle_in<nn::Parameter>(place));
+  for (const nb::handle entry : module.attr("_named_tensors")()) {
+    const nb::object name = entry[0], tensor = entry[1];
+    if (is_of(tensor, parameter_class)) {
+      add_parameter(to_text(name), handle_in<nn::Parameter>(tensor));
     } else {
-      add_buffer(to_text(name), to_buffer(op, place));
+      add_buffer(to_text(name), to_buffer(op, tensor));
     }
   }
 }
@@ -164,8 +163,8 @@ void Mirror::retire_values() const {
   for (const auto& [name, each] : named_buffers()) retire(*each);
 }
 
-void bind_places(nb::module_& module) {
-  auto parameter = bind_place<nn::Parameter>(
+void bind_parameters(nb::module_& module) {
+  auto parameter = bind_mutable_tensor<nn::Parameter>(
       module, "Parameter", &Contents::requires_grad,
       "A tensor that is trained. It is a leaf for `backward`, the same one whatever its value.");
   parameter
@@ -181,7 +180,7 @@ void bind_places(nb::module_& module) {
             handle_in<nn::Parameter>(self).set_requires_grad(wanted);
           },
           "False if it is frozen: it then gets no gradient, and optimisers leave it alone.");
-  auto buffer = bind_place<nn::Buffer>(
+  auto buffer = bind_mutable_tensor<nn::Buffer>(
       module, "Buffer", &Contents::persistent,
       "A tensor that belongs to a model and is not trained, such as a running mean.");
   buffer
@@ -202,7 +201,6 @@ void bind_places(nb::module_& module) {
   buffer_class = reinterpret_cast<PyTypeObject*>(buffer.ptr());
   tensor_class->tp_flags &= ~Py_TPFLAGS_BASETYPE;
   module.def("is_tracked", internal::is_tracked);
-  module.def("is_part_of_another", frit::internal::is_part_of_another);
 }
 
 }  // namespace frit::python

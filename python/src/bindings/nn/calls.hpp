@@ -1,0 +1,117 @@
+#pragma once
+
+// Binds a C++ function by the types of its parameters. For each type, `hint_of` gives what the
+// signature shows, and `from_python` converts the argument.
+
+#include <array>
+#include <optional>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "bindings/nn/bindings.hpp"
+#include "frit/nn/definition.hpp"
+#include "frit/optim.hpp"
+#include "frit/random.hpp"
+
+namespace frit::python {
+
+/// What the conversions of one call share.
+struct Call {
+  /// The arguments, and the layer's first parameter. Arrays and lists go to their device.
+  std::vector<nb::handle> operands() const;
+
+  std::string_view op;
+  std::span<const nb::handle> given{};
+  nb::object first_parameter{};
+  /// Whether the call changes what other threads can see. It then keeps the GIL.
+  bool writes = false;
+  /// The buffers that it may give new values.
+  std::vector<nn::Buffer> updated{};
+};
+
+/// A tensor argument that is made of integers even if it is an empty list.
+struct Indices : Tensor {};
+
+bool hint_of(bool*);
+Integer hint_of(std::int64_t*);
+RealNumber hint_of(double*);
+Hinted<"tuple[float, float]"> hint_of(std::array<double, 2>*);
+Integers hint_of(Shape*);
+Integers hint_of(Spatial*);
+Hinted<"_Integers | Literal['same', 'valid']"> hint_of(std::optional<Spatial>*);
+DTypeLike hint_of(DType*);
+DeviceLike hint_of(Device*);
+Hinted<"float | Callable[[int], float]"> hint_of(optim::Rate*);
+Hinted<"Generator"> hint_of(random::Generator*);
+TensorLike hint_of(Tensor*);
+template <typename Value>
+auto hint_of(std::optional<Value>*) -> decltype(hint_of(static_cast<Value*>(nullptr)));
+
+void from_python(Call& call, nb::handle given, bool& value);
+inline void from_python(Call& /*call*/, bool given, bool& value) { value = given; }
+void from_python(Call& call, nb::handle given, std::int64_t& value);
+void from_python(Call& call, nb::handle given, double& value);
+void from_python(Call& call, nb::handle given, std::optional<std::int64_t>& value);
+void from_python(Call& call, nb::handle given, std::optional<double>& value);
+void from_python(Call& call, nb::handle given, Shape& value);
+void from_python(Call& call, nb::handle given, Spatial& value);
+void from_python(Call& call, nb::handle given, std::optional<random::Generator>& value);
+/// `None` gives an undefined one.
+void from_python(Call& call, nb::handle given, Tensor& value);
+void from_python(Call& call, nb::handle given, Indices& value);
+
+/// Sets the member that the argument points to.
+void assign(Call& call, nb::handle given, const nn::Argument& argument);
+/// That member's value. A schedule gives `None`.
+nb::object value_of(const nn::Argument& argument);
+
+inline auto to_python(Tensor x) { return wrap(std::move(x)); }
+template <Literal kHint>
+Returned<kHint> to_python(Returned<kHint> result) {
+  return result;
+}
+
+template <typename Value>
+using Given = decltype(hint_of(static_cast<std::decay_t<Value>*>(nullptr)));
+
+template <typename Value>
+Value converted(Call& call, const Given<Value>& given) {
+  Value value{};
+  from_python(call, given, value);
+  return value;
+}
+
+nb::handle object_in(const auto& given) {
+  if constexpr (requires { given.object; }) return given.object;
+  return Py_None;
+}
+
+/// Binds `function` as `name`. Its errors start with `op`, and `extras` are nanobind's.
+template <typename Result, typename... Values>
+void bind_call(nb::module_& module, const char* name, const char* op, Result (*function)(Values...),
+               const auto&... extras) {
+  const auto convert_and_call = [op, function](Given<Values>... given) {
+    const std::array<nb::handle, sizeof...(Values)> objects{object_in(given)...};
+    Call call{op, objects};
+    std::tuple<std::decay_t<Values>...> values{converted<std::decay_t<Values>>(call, given)...};
+    std::optional<KeepGil> keep_gil;
+    if (call.writes) keep_gil.emplace();
+    for (const nn::Buffer& buffer : call.updated) retire(*buffer);
+    return to_python(std::apply(function, values));
+  };
+  module.def(name, convert_and_call, extras...);
+}
+
+/// Makes `frit.nn` export the function of that name.
+inline void export_function(nb::module_& module, const char* name) {
+  module.attr("_functions").attr("append")(name);
+}
+
+/// Binds a function or a lambda as one of `frit.nn`.
+void bind_function(nb::module_& module, const char* name, auto function, const auto&... extras) {
+  bind_call(module, name, name, +function, extras...);
+  export_function(module, name);
+}
+
+}  // namespace frit::python
