@@ -26,7 +26,7 @@ const BoundLaunch::Address* address_in(const BoundLaunch& launch, std::size_t ar
   return found == launch.addresses.end() ? nullptr : &*found;
 }
 
-/// The axes are the batch's, and then rows, columns and k.
+/// The axes are the batch's, and then rows, columns and K.
 Nest nest_of(const runtime::Matmul& matmul) {
   const auto& [dtype, batch, rows, columns, k, a, b] = matmul;
   const std::size_t rank = batch.size();
@@ -84,7 +84,7 @@ bool keeps_to_its_row(const Nest& nest, const Cut& cut, const Nest::Operand& ope
   return !operand.is_indexed && lowest >= 0 && highest < row_bytes;
 }
 
-/// Its axes alone.
+/// A cut that has its axes, but no operands yet.
 std::optional<Cut> axes_that_count_rows(const Nest& nest, const Strips& strips) {
   Cut cut;
   std::int64_t left = strips.rows();

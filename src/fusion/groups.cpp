@@ -60,8 +60,8 @@ class Grouper {
     std::size_t owner = kNoGroup;
     /// The latest group that walks over all of it.
     std::size_t last_cover = kNoGroup;
-    /// For an update, what the first of its chain changed.
-    NodeId origin = kNoNode;
+    /// For an update, the base of the first update in its chain.
+    NodeId first_base = kNoNode;
   };
 
   Facts& facts(NodeId id) { return facts_[static_cast<std::size_t>(id)]; }
@@ -73,7 +73,7 @@ class Grouper {
     return number;
   }
 
-  /// Makes the node a fusion root with a group, and before it whatever turns out to be in its way.
+  /// Makes the node a fusion root with a group. Inputs that must be in memory get theirs first.
   void place(NodeId first) {
     std::vector<NodeId> waiting{first};
     while (!waiting.empty()) {
@@ -92,7 +92,7 @@ class Grouper {
 
   void add_group(NodeId id, Group group) {
     const PlanNode& node = nodes_[id];
-    if (group.base != kNoNode) facts(id).origin = origin_of(group.base);
+    if (group.base != kNoNode) facts(id).first_base = first_base_of(group.base);
     std::size_t number = entries_.size();
     const bool can_merge = fuse_ && !stands_alone(node.kind);
     entries_.push_back({.group = std::move(group), .merged_into = number, .can_merge = can_merge});
@@ -137,14 +137,16 @@ class Grouper {
     });
   }
 
-  NodeId origin_of(NodeId id) { return facts(id).origin == kNoNode ? id : facts(id).origin; }
+  NodeId first_base_of(NodeId id) {
+    return facts(id).first_base == kNoNode ? id : facts(id).first_base;
+  }
 
   /// Whether they read one tensor before and after an update. As one kernel they would need both at
   /// once, and the update could not be made in place.
   bool read_different_versions(const Group& a, const Group& b) {
     return std::ranges::any_of(a.reads, [&](const Access& first) {
       return std::ranges::any_of(b.reads, [&](const Access& second) {
-        return first.node != second.node && origin_of(first.node) == origin_of(second.node);
+        return first.node != second.node && first_base_of(first.node) == first_base_of(second.node);
       });
     });
   }

@@ -62,7 +62,7 @@ struct Cut {
   std::vector<Operand> operands{};
 };
 
-/// Launches that a thread takes through together, a strip of rows at a time. So each finds the
+/// Launches that run together, a strip of rows at a time on each thread. So each finds the
 /// results before it in cache, and those that nothing else needs never reach memory. A row is a row
 /// of a matrix, or a whole small matrix of a batch.
 struct Strips {

@@ -32,11 +32,6 @@ constexpr Load kMostToInline{.cost = 300, .nodes = 32, .reads = 8};
 /// Only an element function with many operands can pass this. It then reads them from memory.
 constexpr int kMostReads = 3 * kMostToInline.reads;
 
-template <typename T>
-T& at(std::vector<T>& values, NodeId id) {
-  return values[static_cast<std::size_t>(id)];
-}
-
 /// Calls `f` for each input, once even if it appears twice.
 template <typename Function>
 void for_distinct_inputs(const PlanNode& node, const Function& f) {
@@ -57,7 +52,7 @@ PlanGraph::PlanGraph(std::vector<PlanNode> nodes, bool fuse) : nodes_(std::move(
     if (node.kind == Kind::kGather) node.cost = traits(ir::Op::kGather).cost;
     if (node.kind != Kind::kMap) continue;
     std::vector<DType> dtypes;
-    for (const NodeId input : node.inputs) dtypes.push_back((*this)[input].dtype);
+    for (const NodeId input : node.inputs) dtypes.push_back(nodes_[input].dtype);
     node.cost = cost_of(*node.formula, dtypes, node.dtype);
   }
   mark_what_must_reach_memory(fuse);
@@ -67,35 +62,34 @@ PlanGraph::PlanGraph(std::vector<PlanNode> nodes, bool fuse) : nodes_(std::move(
 std::vector<NodeId> PlanGraph::in_running_order() const {
   std::vector<int> depths(nodes_.size());
   for (NodeId id = 0; id < size(); ++id) {
-    for (const NodeId input : (*this)[id].inputs)
-      at(depths, id) = std::max(at(depths, id), at(depths, input) + 1);
+    for (const NodeId input : nodes_[id].inputs)
+      depths[id] = std::max(depths[id], depths[input] + 1);
   }
   std::vector<NodeId> order;
   std::vector<char> is_done(nodes_.size());
   std::vector<NodeId> stack;
   for (NodeId id = size(); id-- > 0;) {
-    if ((*this)[id].store) stack.push_back(id);
+    if (nodes_[id].store) stack.push_back(id);
   }
-  std::ranges::stable_sort(stack, std::greater(), [&](NodeId id) { return at(depths, id); });
+  std::ranges::stable_sort(stack, std::greater(), [&](NodeId id) { return depths[id]; });
   while (!stack.empty()) {
     const NodeId id = stack.back();
     NodeId next = kNoNode;
-    for (const NodeId input : (*this)[id].inputs) {
-      if (at(is_done, input) == 0 && (next == kNoNode || at(depths, input) > at(depths, next)))
-        next = input;
+    for (const NodeId input : nodes_[id].inputs) {
+      if (is_done[input] == 0 && (next == kNoNode || depths[input] > depths[next])) next = input;
     }
     if (next != kNoNode) {
       stack.push_back(next);
       continue;
     }
     stack.pop_back();
-    if (std::exchange(at(is_done, id), 1) == 0) order.push_back(id);
+    if (std::exchange(is_done[id], 1) == 0) order.push_back(id);
   }
   return order;
 }
 
 NodeId PlanGraph::under_views(NodeId id) const {
-  while ((*this)[id].kind == Kind::kView) id = (*this)[id].inputs[0];
+  while (nodes_[id].kind == Kind::kView) id = nodes_[id].inputs[0];
   return id;
 }
 
@@ -106,24 +100,24 @@ void PlanGraph::mark_what_must_reach_memory(bool fuse) {
                         stands_alone(node.kind) || (is_pointwise(node.kind) && !fuse);
     if (always || (node.store && node.kind != Kind::kView)) mark(node);
     if (node.kind == Kind::kGather) {
-      PlanNode& table = (*this)[under_views(node.inputs[0])];
+      PlanNode& table = nodes_[under_views(node.inputs[0])];
       if (table.kind != Kind::kConstant) mark(table);
     }
     if (node.kind != Kind::kMatmul) continue;
-    for (const NodeId input : node.inputs) mark((*this)[under_views(input)]);
+    for (const NodeId input : node.inputs) mark(nodes_[under_views(input)]);
   }
   // A view that must be in memory shares its base's. It is computed by itself instead if it is a
   // part of something that is not needed whole, or one element of a large result.
   const auto put_in_memory = [&](NodeId id) {
-    PlanNode& node = (*this)[id];
-    PlanNode& base = (*this)[under_views(id)];
+    PlanNode& node = nodes_[id];
+    PlanNode& base = nodes_[under_views(id)];
     const bool is_element = node.kind == Kind::kView && base.kind != Kind::kBuffer &&
                             is_lone_element(node.shape, base.size);
     const bool shares = base.is_in_memory() || node.size >= base.size;
     mark(shares && !is_element ? base : node);
   };
   for (NodeId id = 0; id < size(); ++id) {
-    const PlanNode& node = (*this)[id];
+    const PlanNode& node = nodes_[id];
     if (node.store && node.kind == Kind::kView) put_in_memory(id);
     if (node.kind != Kind::kTransfer && node.kind != Kind::kPrimitive) continue;
     for (const NodeId input : inputs_in_memory(node)) put_in_memory(input);
@@ -133,30 +127,30 @@ void PlanGraph::mark_what_must_reach_memory(bool fuse) {
 void PlanGraph::mark_what_is_too_much_to_inline() {
   std::vector<int> users(nodes_.size());
   for (NodeId id = size(); id-- > 0;) {
-    const PlanNode& node = (*this)[id];
-    const int weight = node.kind == Kind::kView && at(users, id) > 1 ? 2 : 1;
-    for_distinct_inputs(node, [&](NodeId input) { at(users, input) += weight; });
+    const PlanNode& node = nodes_[id];
+    const int weight = node.kind == Kind::kView && users[id] > 1 ? 2 : 1;
+    for_distinct_inputs(node, [&](NodeId input) { users[input] += weight; });
   }
   constexpr Load kRead{.nodes = 1, .reads = 1};
   std::vector<Load> loads(nodes_.size(), kRead);
   for (NodeId id = 0; id < size(); ++id) {
-    PlanNode& node = (*this)[id];
+    PlanNode& node = nodes_[id];
     if (node.is_in_memory()) continue;
     Load load{.cost = node.cost,
               .nodes = node.kind == Kind::kView ? 0 : 1,
               .reads = node.kind == Kind::kIota ? 1 : 0};
     for_distinct_inputs(node, [&](NodeId input) {
-      Load& below = at(loads, input);
+      Load& below = loads[input];
       if (below.reads > 1 && load.reads + below.reads > kMostReads) {
-        (*this)[input].is_root = true;
+        nodes_[input].is_root = true;
         below = kRead;
       }
       load = {load.cost + below.cost, load.nodes + below.nodes, load.reads + below.reads};
     });
     node.inlined_cost = load.cost;
     node.is_root =
-        is_pointwise(node.kind) && load.exceeds(at(users, id) > 1 ? kMostToRepeat : kMostToInline);
-    if (!node.is_root) at(loads, id) = load;
+        is_pointwise(node.kind) && load.exceeds(users[id] > 1 ? kMostToRepeat : kMostToInline);
+    if (!node.is_root) loads[id] = load;
   }
 }
 

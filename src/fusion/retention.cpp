@@ -12,7 +12,8 @@ constexpr std::int64_t kPlenty = std::int64_t{1} << 61;
 
 bool is_never_redone(Kind kind) { return kind == Kind::kReduce || stands_alone(kind); }
 
-/// Whether a handle on it may have it stored. One on any other view counts for what that looks at.
+/// Whether a handle on it can cause it to be stored. A handle on any other view counts for its
+/// base.
 bool is_own_work(const Visit& visit) {
   return is_pointwise(visit.kind) ||
          (visit.kind == Kind::kView &&
@@ -44,7 +45,7 @@ bool find_outside_references(Request& request) {
   return found;
 }
 
-/// Adds what an input brings. Bytes that two inputs are seen to share count once.
+/// Adds an input's pinned bytes. Those that two inputs are seen to share count once.
 void inherit(Demand& demand, const Demand& input) {
   demand.redone |= input.redone;
   if (input.pinned_bytes == 0) return;
@@ -73,7 +74,7 @@ void store_held_results(Request& request) {
     if (visit.kind == Kind::kBuffer || demand.store || is_held_work ||
         is_never_redone(visit.kind)) {
       demand.redone = false;
-      // An old buffer tips a tie, so that a loop's state is stored at every step alike.
+      // An old buffer counts one byte more, so that a loop's state is stored at every step.
       const std::int64_t bytes =
           visit.kind == Kind::kBuffer ? bytes_kept_alive(node) + 1 : node.bytes();
       demand.pinned_bytes = node.is_held() || demand.has_handle ? 0 : bytes;

@@ -11,8 +11,8 @@
 namespace frit::fusion {
 namespace {
 
-/// What a strip may pass between its steps and still find in the second level of cache. Steps that
-/// pass less than this in all gain nothing.
+/// How much of a strip's intermediate results fits the L2 cache. Steps with less than this in all
+/// gain nothing from strips.
 constexpr std::int64_t kStripBytes = std::int64_t{512} << 10;
 constexpr std::size_t kMostMembers = 8, kMostSkipped = 16;
 
@@ -42,7 +42,7 @@ class Chain {
     }
   }
 
-  /// Nothing unless it pays, and gives all threads even work.
+  /// Nothing unless strips pay, and give all threads equal work.
   std::optional<Strips> strips() const {
     std::int64_t passed = 0, packed = 0;
     for (const std::size_t member : members) {
@@ -70,7 +70,7 @@ class Chain {
  private:
   static constexpr std::int64_t kFewestRows = 24, kMostParts = 1 << 20;
 
-  /// Whether a matmul of several runs' rows would pack more for each run than the run passes it.
+  /// Whether cutting a tall matmul into runs would pack more of its right operand than it saves.
   bool would_pack_too_often(const Step& step) const {
     const std::optional<runtime::Matmul>& matmul = step.launches[0].matmul;
     if (!matmul || element_count(matmul->batch) >= strips_.runs) return false;

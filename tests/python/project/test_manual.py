@@ -46,8 +46,8 @@ def test_its_cpp_runs_or_quotes_the_sources(page, tmp_path):
     library = Path(frit.__file__).parents[2] / "src"
     for block in blocks(page, "cpp"):
         if "int main" not in block:
-            paths = [*ROOT.glob("src/ops/**/*.cpp"), *ROOT.glob("examples/kernels/*.hpp")]
-            sources = "".join(path.read_text() for path in paths)
+            patterns = "src/ops/**/*.cpp", "tests/ops/*.cpp", "examples/kernels/*.hpp"
+            sources = "".join(path.read_text() for each in patterns for path in ROOT.glob(each))
             assert all(paragraph in sources for paragraph in block.split("\n\n"))
             continue
         (source := tmp_path / "page.cpp").write_text(block)
