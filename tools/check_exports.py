@@ -11,7 +11,15 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 HEADERS = [*(ROOT / "include").rglob("*.hpp"), *(ROOT / "src/internal").glob("*.hpp")]
 # The headers name these only to hold pointers to them.
-OPAQUE = {"graph", "runtime", "tensor", "Storage", "Cell", "TraceCache", "ElementVariants"}
+OPAQUE = {
+    "graph",
+    "runtime",
+    "tensor",
+    "TracedArray",
+    "TracedVariable",
+    "TraceCache",
+    "ElementVariants",
+}
 NAME = re.compile(r"frit((?:::~?\w+)+)")
 
 

@@ -32,7 +32,7 @@ struct TracedVariable {
   Tensor known{};
 
   /// Sets both. A variable may outlive a block that assigns to it, so neither is marked.
-  void hold(const Tensor& value);
+  [[gnu::visibility("hidden")]] void hold(const Tensor& value);
 };
 
 /// What an `Array` is to its trace.

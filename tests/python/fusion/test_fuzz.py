@@ -11,7 +11,7 @@ from fuzz.judge import Judge
 from fuzz.program import Line, source
 from fuzz.shrink import shrink
 from support import DTYPES, FULL, run_program
-from support.op_examples import EXAMPLES
+from support.op_examples import EXAMPLES, NOT_FUZZED
 
 
 @pytest.mark.parametrize("first", range(0, 4000 if FULL else 2000, 1000))
@@ -26,9 +26,8 @@ def test_no_way_of_running_a_program_changes_it(first):
 def test_the_programs_have_every_op_and_dtype():
     lines = [line for seed in range(1500) for line in generate(seed)]
     spelled_otherwise = {"__getitem__", "__setitem__", "empty_like"}
-    shows_nan_payloads = {"bitcast"}  # Those may differ between ways of running a program.
     missing = {each.op for each in EXAMPLES} - {line.op for line in lines}
-    assert missing == spelled_otherwise | shows_nan_payloads
+    assert missing == spelled_otherwise | NOT_FUZZED
     assert all(any(repr(dtype) in line.call for line in lines) for dtype in DTYPES)
 
 

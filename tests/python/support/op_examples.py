@@ -158,6 +158,11 @@ _SHAPED_BY_VALUES = {
     "unique_values": ["unique_values(a)"],
 }
 
+# The fuzzer's programs have all the other operations.
+NOT_FUZZED = {
+    "bitcast",  # It shows a NaN's payload, which may differ between ways of running a program.
+}
+
 # The public functions that compute no tensor from another, and the transforms themselves.
 NOT_OPERATIONS = {
     *("arange", "empty", "eye", "from_dlpack", "full", "linspace", "ones", "zeros"),
