@@ -18,7 +18,7 @@ OPAQUE = {
     "TracedArray",
     "TracedVariable",
     "TraceCache",
-    "ElementVariants",
+    "ElementTraceCache",
 }
 NAME = re.compile(r"frit((?:::~?\w+)+)")
 
