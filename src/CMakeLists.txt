@@ -60,7 +60,7 @@ target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/i
 target_link_libraries(frit PRIVATE frit_objects)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   # Calls within the library go straight to their targets, and can be inlined.
-  target_compile_options(frit_objects PRIVATE -fno-semantic-interposition)
+  target_compile_options(frit_objects PRIVATE -fno-semantic-interposition -fno-plt)
   target_link_options(frit PRIVATE LINKER:-Bsymbolic-functions
                                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endif()

@@ -15,7 +15,7 @@ class Counted {
   virtual ~Counted() = default;
 
   void retain() const { references_.fetch_add(1, std::memory_order_relaxed); }
-  void release() const {
+  [[gnu::always_inline]] void release() const {
     // The only owner need not pay for an atomic write: nobody else can take a new reference.
     if (references_.load(std::memory_order_acquire) == 1 ||
         references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {

@@ -39,7 +39,7 @@ class Evaluator {
         make_request(roots, request_);
       } while (wait_for_updates(request_.walk, lock) || (update_key() && !find_plan(lock)));
       executor_.bind(*plan_, request_.walk);
-      note_work_done(request_);
+      if (request_.has_survivors) note_work_done(request_);
     }
     executor_.run(*plan_, between_steps);
   }

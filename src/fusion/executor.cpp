@@ -15,7 +15,7 @@ namespace frit::fusion {
 using graph::Kind;
 
 void Executor::bind(const Plan& plan, const graph::Walk& walk) {
-  slots_.resize(static_cast<std::size_t>(plan.slots));
+  if (plan.slots > std::ssize(slots_)) slots_.resize(static_cast<std::size_t>(plan.slots));
   for (const auto& [id, origin] : plan.buffers) {
     const graph::Node& node = node_at(origin, plan, walk);
     Slot& input = slot(id);
@@ -34,14 +34,13 @@ void Executor::run(const Plan& plan, void (*between_steps)()) {
       const runtime::AllowForks pause;
       if (between_steps != nullptr) between_steps();
     }
-    run(step, &step == &plan.steps.back() && step.aliases.empty());
+    run(step);
     for (const Alias& alias : step.aliases) commit_alias(alias);
     for (const NodeId id : step.releases) slot(id).buffer = {};
   }
-  slots_.clear();
 }
 
-void Executor::run(const Step& step, bool is_last) {
+[[gnu::always_inline]] inline void Executor::run(const Step& step) {
   std::span<const BoundLaunch> launches = step.launches;
   std::optional<InPlace> in_place;
   if (step.base != kNoNode)
@@ -53,6 +52,7 @@ void Executor::run(const Step& step, bool is_last) {
     target.buffer = takes_base ? slot(step.base).buffer
                                : Ref<runtime::Buffer>::make(step.device->allocator(), output.bytes);
     target.data = target.buffer->data();
+    target.offset = 0;
   }
   if (step.strips) {
     run_together(step);
@@ -67,7 +67,8 @@ void Executor::run(const Step& step, bool is_last) {
   for (const Step::Output& output : step.outputs) {
     Slot& target = slot(output.node);
     const Ref<graph::Node> node = std::move(target.node);
-    if (output.commits) node->commit({is_last ? std::move(target.buffer) : target.buffer});
+    Ref<runtime::Buffer> buffer = output.is_final ? std::move(target.buffer) : target.buffer;
+    if (output.commits) node->commit({std::move(buffer)});
   }
   // It comes after its destinations, so that a computed primitive has only computed ones.
   if (step.kind == Kind::kPrimitive) {
@@ -96,6 +97,7 @@ void Executor::write_part(const BoundLaunch& launch, Slot& target) {
 
 void Executor::run_together(const Step& step) {
   arguments_.clear();
+  for (const NodeId id : step.strips->scratch_nodes) slot(id).data = nullptr;
   for (const BoundLaunch& launch : step.launches)
     fill_in(launch, &*arguments_.insert(arguments_.end(), launch.arguments.begin(),
                                         launch.arguments.end()));
@@ -156,7 +158,7 @@ void Executor::commit_alias(const Alias& alias) {
       graph::storage_for_view(node->device, node->dtype, node->shape, base.buffer, layout));
 }
 
-void Executor::fill_in(const BoundLaunch& launch, Bits* arguments) {
+inline void Executor::fill_in(const BoundLaunch& launch, Bits* arguments) {
   for (const auto& [argument, node, offset] : launch.addresses)
     arguments[argument] = to_bits(slot(node).data) + to_bits(offset);
   for (const auto& [argument, node, part] : launch.values)

@@ -33,7 +33,7 @@ class Executor {
   };
 
   Slot& slot(NodeId id) { return slots_[static_cast<std::size_t>(id)]; }
-  void run(const Step& step, bool is_last);
+  void run(const Step& step);
   void run(const BoundLaunch& launch, runtime::Device& device);
   void write_part(const BoundLaunch& launch, Slot& target);
   void run_together(const Step& step);

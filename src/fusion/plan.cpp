@@ -73,14 +73,17 @@ void place_aliases(const std::vector<Alias>& aliases, std::vector<Step>& steps) 
   for (const Alias& alias : aliases) steps[writers[alias.access.node]].aliases.push_back(alias);
 }
 
-void find_releases(std::vector<Step>& steps, NodeSet read_later) {
+/// Each slot lets go of its buffer after the last use, so a plan leaves all of them empty.
+void find_releases(std::vector<Step>& steps, const NodeSet& aliased) {
+  NodeSet used_later;
   for (Step& step : std::views::reverse(steps)) {
-    if (read_later.contains(step.base)) step.base = kNoNode;
-    for (const Step::Output& output : step.outputs) {
-      if (step.call && !read_later.contains(output.node)) step.releases.push_back(output.node);
-    }
-    std::ranges::copy_if(step.reads, std::back_inserter(step.releases),
-                         [&](NodeId read) { return read_later.insert(read).second; });
+    if (used_later.contains(step.base) || aliased.contains(step.base)) step.base = kNoNode;
+    const auto use = [&](NodeId id) {
+      if (used_later.insert(id).second) step.releases.push_back(id);
+    };
+    for (const Alias& alias : step.aliases) use(alias.access.node);
+    for (const NodeId read : step.reads) use(read);
+    for (Step::Output& output : step.outputs) output.is_final = !used_later.contains(output.node);
   }
 }
 
@@ -121,7 +124,7 @@ Plan make_plan(std::vector<PlanNode> copies) {
   std::ranges::reverse(plan.steps);
   if (fuse) join_in_strips(nodes, aliases, runtime::thread_count(), plan.steps);
   place_aliases(aliases, plan.steps);
-  find_releases(plan.steps, std::move(wanted));
+  find_releases(plan.steps, wanted);
   add_bindings(nodes, read_later, plan);
   return plan;
 }

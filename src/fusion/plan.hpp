@@ -106,6 +106,8 @@ struct Step {
     std::int64_t bytes;
     /// False for a result that only this plan uses.
     bool commits;
+    /// Whether nothing later in the plan needs it.
+    bool is_final = false;
   };
 
   /// That of its first root.
@@ -123,7 +125,7 @@ struct Step {
   std::shared_ptr<const Strips> strips{};
   /// The nodes that it reads, each once.
   std::vector<NodeId> reads{};
-  /// Once it has run, these views get their memory, and no later step needs these slots.
+  /// Once it has run, these views get their memory, and these slots let go of theirs.
   std::vector<Alias> aliases{};
   std::vector<NodeId> releases{};
 };

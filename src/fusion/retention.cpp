@@ -104,7 +104,8 @@ void make_request(std::span<graph::Node* const> roots, Request& request) {
     while (std::ssize(request.demands) < request.walk.size()) request.demands.emplace_back();
     request.demand(index).store = true;
   }
-  if (!find_outside_references(request)) return;
+  request.has_survivors = find_outside_references(request);
+  if (!request.has_survivors) return;
   store_held_results(request);
   store_what_pending_nodes_need(request);
 }

@@ -31,6 +31,8 @@ struct Demand {
 struct Request {
   graph::Walk walk;
   std::vector<Demand> demands;
+  /// Whether any pending node but the roots outlives the evaluation.
+  bool has_survivors = false;
 
   Demand& demand(std::int32_t index) { return demands[static_cast<std::size_t>(index)]; }
   const Demand& demand(std::int32_t index) const {

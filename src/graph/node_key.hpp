@@ -8,8 +8,9 @@
 
 namespace frit::graph {
 
-/// Each field has a bit or a word of the key, whatever the kind of node.
-inline void write_key(KeyWriter& key, Kind kind, const Attributes& attributes) {
+/// The structured binding stops compiling when `Attributes` gets a field that it lacks.
+[[gnu::always_inline]] inline void write_key(KeyWriter& key, Kind kind,
+                                             const Attributes& attributes) {
   const auto& [formula, layout, primitive, axes, outputs, combine, precision, distinct,
                may_read_base] = attributes;
   key.add(reinterpret_cast<std::uintptr_t>(formula));
@@ -30,7 +31,8 @@ inline void write_key(KeyWriter& key, Kind kind, const Attributes& attributes) {
 
 /// Writes all that a plan may depend on about a node of the current walk: everything but its
 /// address and its value. `flags` are up to 4 bits of the caller's.
-inline void write_key(KeyWriter& key, const Node& node, std::uint64_t flags) {
+[[gnu::always_inline]] inline void write_key(KeyWriter& key, const Node& node,
+                                             std::uint64_t flags) {
   const Kind kind = node.kind();
   const Strides* strides = kind == Kind::kBuffer ? node.storage().strides.get() : nullptr;
   key.add(flags | to_bits(kind) << 4 | to_bits(node.dtype) << 9 |

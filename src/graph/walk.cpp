@@ -11,7 +11,7 @@ bool Walk::contains(const Node& node) const {
 
 std::int32_t Walk::add(Node& root) {
   // Field by field: copying a whole visit would wait for the small writes that have just made it.
-  const auto finish = [&](Node& node, std::int32_t uses) {
+  const auto finish = [&](Node& node, std::int32_t uses) __attribute__((always_inline)) {
     node.walk_index = size();
     Visit& visit = visits_.emplace_back();
     visit.node = &node;

@@ -190,7 +190,7 @@ std::int64_t bytes_newly_kept(const graph::Node& slice) {
 
 /// Sets `largest_read` and `largest_kept`, and returns what is unchecked. Nobody else has the node
 /// yet, so its inputs can be read without the lock.
-std::int64_t measure_inputs(graph::Node& node) {
+[[gnu::always_inline]] inline std::int64_t measure_inputs(graph::Node& node) {
   std::int64_t unchecked = kBytesPerNode, read = 0, kept = 0;
   for (const Ref<graph::Node>& input : node.inputs()) {
     // A pending input's bytes count too, since it may be computed and dropped later.
