@@ -87,7 +87,7 @@ if(FRIT_ONEDNN_INCLUDE AND FRIT_ONEDNN_LIBRARY AND NOT FRIT_MINIMAL)
   target_link_libraries(frit_objects PUBLIC ${FRIT_ONEDNN_LIBRARY})
   set(FRIT_HAS_ONEDNN ON)
 elseif(NOT FRIT_MINIMAL)
-  message(WARNING "oneDNN (libdnnl-dev) was not found, so thin matrix products and convolutions will be slower.")
+  message(WARNING "oneDNN (libdnnl-dev) was not found, so matrix-vector products and convolutions will be slower.")
 endif()
 
 # CBLAS is opened at run time, from here. Other builds of OpenBLAS would start threads of their own.
@@ -102,7 +102,7 @@ elseif(NOT FRIT_MINIMAL)
   if(FRIT_CBLAS_LIBRARY)
     set(cblas ${FRIT_CBLAS_LIBRARY})
   else()
-    message(WARNING "OpenBLAS (libopenblas-openmp-dev) was not found, so thin float64 matrix products will be slower.")
+    message(WARNING "OpenBLAS (libopenblas-openmp-dev) was not found, so float64 matrix-vector products will be slower.")
   endif()
 endif()
 

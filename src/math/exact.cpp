@@ -1,9 +1,10 @@
-#include "math/exact.hpp"
+// Functions of floats that need no rounding.
 
 #include <cmath>
 
 #include "math/element.hpp"
 #include "math/float_format.hpp"
+#include "math/functions.hpp"
 
 namespace frit::math {
 

@@ -2,13 +2,10 @@
 
 // The parts of the exponential family that other families build on.
 
-#include "lang/value.hpp"
 #include "math/double_word.hpp"
 #include "math/float_format.hpp"
 
 namespace frit::math {
-
-using lang::Value;
 
 /// A number as `n * ln(2) + r`, with `|r| <= ln(2) / 2`.
 struct ReducedByLn2 {

@@ -10,11 +10,19 @@ namespace frit::math {
 
 using lang::Value;
 
+Value copy_sign(Value magnitude, Value sign);
+/// The nearest whole number, with halves away from zero.
+Value round_away(Value x);
+/// The next value of the dtype, which may be a half type, after `x` in the direction of `toward`.
+Value next_after(Value x, Value toward, DType dtype);
+
 /// Slower for subnormals.
 Value rsqrt(Value x);
 /// Exact for exact cubes.
 Value cbrt(Value x);
 Value hypot(Value a, Value b);
+/// `a / hypot(a, b)`, also where the hypotenuse overflows or is subnormal. It is 0 at the origin.
+Value direction_cosine(Value a, Value b);
 
 Value exp(Value x);
 Value exp2(Value x);

@@ -1,5 +1,3 @@
-#include "math/hypotenuse.hpp"
-
 #include "math/float_format.hpp"
 #include "math/functions.hpp"
 

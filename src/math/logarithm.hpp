@@ -2,12 +2,9 @@
 
 // The parts of the logarithm family that other families build on.
 
-#include "lang/value.hpp"
 #include "math/double_word.hpp"
 
 namespace frit::math {
-
-using lang::Value;
 
 /// A positive number as `2^e * m`.
 struct Decomposed {

@@ -37,8 +37,8 @@ Value fine_fraction(Value high, Value low, DType dtype) {
   return fraction(high, low | 2, 62, dtype);
 }
 
-/// Philox4x32-10, from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2,
-/// 3". The key is two uint32.
+/// Philox4x32-10, with a key of two uint32. See Salmon, Moraes, Dror and Shaw, "Parallel random
+/// numbers: as easy as 1, 2, 3".
 Block philox(Block counter, std::array<Value, 2> key) {
   for (int round = 0; round < kRounds; ++round) {
     if (round > 0) key = {key[0] + kKeySteps[0], key[1] + kKeySteps[1]};

@@ -4,7 +4,6 @@
 #include <bit>
 #include <new>
 
-#include "base/error.hpp"
 #include "base/shape.hpp"
 #include "runtime/settings.hpp"
 
@@ -41,8 +40,8 @@ std::int64_t size_of_cut(std::int64_t bytes) {
 
 }  // namespace
 
-CachingAllocator::CachingAllocator(MemorySource& source, std::string place)
-    : source_(source), place_(std::move(place)), idle_(kClasses) {}
+CachingAllocator::CachingAllocator(MemorySource& source, std::string device_name)
+    : source_(source), device_name_(std::move(device_name)), idle_(kClasses) {}
 
 CachingAllocator::~CachingAllocator() { shrink_idle_to(0); }
 
@@ -51,7 +50,7 @@ std::byte* CachingAllocator::allocate(std::int64_t bytes) {
   const std::lock_guard lock(mutex_);
   if (bytes > limit - usage_.in_use) {
     fail<MemoryError>("cannot allocate {} bytes on {}: {} are in use and FRIT_MEMORY_LIMIT is {}.",
-                      bytes, place_, usage_.in_use, limit);
+                      bytes, device_name_, usage_.in_use, limit);
   }
   const std::int64_t room = limit - usage_.in_use - bytes;
   std::byte* block = is_cut(bytes) ? cut(bytes) : take_from_class(bytes, room);
@@ -95,7 +94,7 @@ std::byte* CachingAllocator::acquire(std::int64_t bytes, std::int64_t block_size
   shrink_idle_to(0);
   if (std::byte* block = source_.acquire(block_size)) return block;
   fail<MemoryError>("cannot allocate {} bytes on {}: it has no more memory, with {} in use.", bytes,
-                    place_, usage_.in_use);
+                    device_name_, usage_.in_use);
 }
 
 void CachingAllocator::free(std::byte* block, std::int64_t bytes) noexcept {

@@ -21,8 +21,7 @@ class MemorySource {
   virtual std::byte* acquire(std::int64_t bytes) = 0;
   virtual void release(std::byte* block, std::int64_t bytes) = 0;
 
-  /// Whether its blocks take room only where they are written, so that it pays to cut large ones
-  /// up.
+  /// Whether its blocks take room only where they are written. It then pays to cut up large ones.
   virtual bool is_paged() const { return false; }
   /// If so, gives up the room that this part of a block takes.
   virtual void discard(Arena::Span /*part*/) {}
@@ -38,8 +37,7 @@ class CachingAllocator {
   static constexpr std::int64_t kIdleAllowance = std::int64_t{64} << 20;
   static constexpr std::size_t kIdlePeriods = 38;
 
-  /// `place` is the device's name, for errors.
-  explicit CachingAllocator(MemorySource& source, std::string place = "cpu");
+  explicit CachingAllocator(MemorySource& source, std::string device_name = "cpu");
   ~CachingAllocator();
   CachingAllocator(const CachingAllocator&) = delete;
   CachingAllocator& operator=(const CachingAllocator&) = delete;
@@ -89,7 +87,7 @@ class CachingAllocator {
   void shrink_idle_to(std::int64_t bytes);
 
   MemorySource& source_;
-  std::string place_;
+  std::string device_name_;
   mutable Mutex mutex_;
   std::vector<std::vector<IdleBlock>> idle_;  // By size class, oldest first.
   std::int64_t idle_in_classes_ = 0;

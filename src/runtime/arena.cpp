@@ -1,7 +1,6 @@
 #include "runtime/arena.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <iterator>
 
 namespace frit::runtime {

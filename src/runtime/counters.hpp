@@ -13,6 +13,9 @@ struct Counters {
   std::atomic<std::int64_t> native_compilations = 0;
 };
 
-Counters& counters();
+inline Counters& counters() {
+  static Counters instance;
+  return instance;
+}
 
 }  // namespace frit::runtime

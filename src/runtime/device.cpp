@@ -30,10 +30,6 @@ std::shared_ptr<Executable> Device::prepare(const SourceKernel&) {
   internal_error("this device has no language of its own");
 }
 
-bool Device::copy_from_peer(std::byte*, Device&, const std::byte*, std::int64_t) { return false; }
-
-std::string_view Device::matmul_library(DType) const { return ""; }
-
 void Device::multiply(const Matmul&, const std::byte*, const std::byte*, std::byte*) {
   internal_error("this device has no library for matmuls");
 }

@@ -20,7 +20,7 @@ namespace frit::runtime {
 struct SourceKernel {
   struct Parameter {
     std::string name;
-    /// A primitive one.
+    /// An IR dtype.
     DType dtype;
     std::size_t rank;
     bool is_output;
@@ -61,8 +61,10 @@ class Device {
   virtual void upload(std::byte* target, const std::byte* host, std::int64_t bytes) = 0;
   virtual void download(std::byte* host, const std::byte* source, std::int64_t bytes) = 0;
   /// Copies from another device without the host's memory, or returns false if it cannot.
-  virtual bool copy_from_peer(std::byte* target, Device& peer, const std::byte* source,
-                              std::int64_t bytes);
+  virtual bool copy_from_peer(std::byte* /*target*/, Device& /*peer*/, const std::byte* /*source*/,
+                              std::int64_t /*bytes*/) {
+    return false;
+  }
   /// Waits for all work given so far. It starts no device that has had none.
   virtual void synchronize() = 0;
 
@@ -75,7 +77,7 @@ class Device {
   virtual void while_current(const std::function<void()>& work) { work(); }
 
   /// The name of the library that multiplies matrices of this dtype; empty if there is none.
-  virtual std::string_view matmul_library(DType dtype) const;
+  virtual std::string_view matmul_library(DType /*dtype*/) const { return ""; }
   virtual void multiply(const Matmul& matmul, const std::byte* a, const std::byte* b,
                         std::byte* result);
 

@@ -1,6 +1,5 @@
 #include "runtime/timeline.hpp"
 
-#include <algorithm>
 #include <mutex>
 #include <new>
 

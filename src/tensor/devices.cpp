@@ -8,13 +8,8 @@
 #include <ostream>
 
 #include "backends/cpu/device.hpp"
-#include "backends/cuda/backend.hpp"
-#include "backends/cuda/dialect.hpp"
+#include "backends/gpu/backends.hpp"
 #include "backends/gpu/grid.hpp"
-#include "backends/metal/backend.hpp"
-#include "backends/metal/dialect.hpp"
-#include "backends/opencl/backend.hpp"
-#include "backends/opencl/dialect.hpp"
 #include "graph/tracing.hpp"
 #include "ir/passes/passes.hpp"
 #include "runtime/fork.hpp"

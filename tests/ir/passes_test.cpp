@@ -51,6 +51,20 @@ TEST_F(Passes, ARowKernelKeepsACostlyValueUnlessRowsAreLong) {
   EXPECT_EQ(scheduled_count(Op::kSqrt, true), 2);
 }
 
+TEST_F(Passes, ARowKernelKeepsTheCostlyArgumentsThatTwoCallsShare) {
+  ir::Program third;
+  ir::Builder function(third);
+  function.emit(Op::kReturn, {function.emit(Op::kArgument, float32, {}, 2)});
+  const Id shared = builder_.emit(Op::kPair, {input(), builder_.emit(Op::kSqrt, {input()})});
+  const auto call = [&](Id first) {
+    const Id arguments = builder_.emit(Op::kPair, {first, shared});
+    return builder_.emit(Op::kInvoke, float32, {arguments}, to_bits(&third));
+  };
+  const Id total = builder_.emit(Op::kReduce, {call(input())}, to_bits(Op::kAdd));
+  builder_.emit(Op::kOutput, {call(total)}, 1);
+  EXPECT_EQ(scheduled_count(Op::kSqrt, false), 1);
+}
+
 TEST_F(Passes, ARareSideIsNotCounted) {
   const Id x = input();
   const Id rare = builder_.emit(Op::kSqrt, {x});

@@ -1,6 +1,6 @@
 // Metal's runtime, on the emulation in tests/emulation/metal.
 
-#include "backends/metal/backend.hpp"
+#include "backends/gpu/backends.hpp"
 #include "backends/metal/objc.hpp"
 #include "emulation/metal/controls.hpp"
 #include "platform/vendors.hpp"

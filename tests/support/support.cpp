@@ -19,7 +19,7 @@ bool full_run() {
   return value != nullptr && std::string_view(value) == "1";
 }
 
-bool has_compiler() { return cpu::compiler_module().compiler != nullptr; }
+bool has_compiler() { return cpu::compiler_module().api.has_value(); }
 
 std::vector<Device> sample_of_gpus(std::size_t seed) {
   std::vector<Device> gpus = devices();

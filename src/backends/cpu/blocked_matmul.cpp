@@ -1,11 +1,10 @@
-// A block of the right operand is packed into panels that stay in L2, and multiplied by all rows of
-// the left operand, which is read in place. Meanwhile the next block is prefetched.
-
-#include "backends/cpu/blocked_matmul.hpp"
+// After Goto and van de Geijn, a block of the right operand is packed into panels that stay in L2.
+// It is multiplied by all rows of the left, read in place, while the next block is prefetched.
 
 #include <algorithm>
 
 #include "backends/cpu/host.hpp"
+#include "backends/cpu/matmul.hpp"
 #include "backends/cpu/microkernels.hpp"
 #include "backends/cpu/transpose.hpp"
 #include "base/borrowed.hpp"

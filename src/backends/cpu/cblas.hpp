@@ -1,6 +1,6 @@
 #pragma once
 
-// float64 matrix products through CBLAS, which is opened on first need so that frit starts quickly.
+// float64 matrix-vector products through CBLAS. It is opened on first need, for a quick start.
 
 #include <string>
 

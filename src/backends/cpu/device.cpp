@@ -4,14 +4,11 @@
 #include <array>
 
 #include "backends/cpu/cblas.hpp"
-#include "backends/cpu/convolution.hpp"
-#include "backends/cpu/grid.hpp"
+#include "backends/cpu/executable.hpp"
 #include "backends/cpu/host.hpp"
 #include "backends/cpu/matmul.hpp"
-#include "backends/cpu/short_rows.hpp"
+#include "backends/cpu/onednn.hpp"
 #include "backends/cpu/sort.hpp"
-#include "backends/cpu/transposing.hpp"
-#include "runtime/argsort.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/parallel.hpp"
@@ -24,9 +21,9 @@ constexpr const char* kNotUsed = "not used (FRIT_LIBRARIES=0)";
 std::string describe_compiler() {
   if (runtime::settings().jit == runtime::Jit::kOff) return "not used (FRIT_JIT=off)";
   if (runtime::is_exiting()) return "not used (the process is ending)";
-  const CompilerModule& module = compiler_module();
-  if (module.compiler == nullptr) return fmt::format("missing ({})", module.problem);
-  return fmt::format("found ({})", module.compiler->describe());
+  const auto& [compiler, problem] = compiler_module();
+  if (!compiler) return fmt::format("missing ({})", problem);
+  return fmt::format("found ({})", (*compiler)->describe());
 }
 
 std::string describe_onednn() {
@@ -48,8 +45,7 @@ class CpuDevice final : public runtime::Device {
          }});
     implementations.add<runtime::Argsort>(
         {.run = [this](const runtime::Argsort& sort, const runtime::Addresses& at) {
-          argsort(allocator_, sort.dtype, sort.rows, sort.length, sort.count, at.inputs[0],
-                  reinterpret_cast<std::int64_t*>(at.outputs[0]));
+          argsort(allocator_, sort, at.inputs[0], reinterpret_cast<std::int64_t*>(at.outputs[0]));
         }});
   }
 
@@ -63,7 +59,9 @@ class CpuDevice final : public runtime::Device {
     return make_grid_executable(kernel);
   }
 
-  std::string_view matmul_library(DType dtype) const override { return cpu::matmul_library(dtype); }
+  std::string_view matmul_library(DType dtype) const override {
+    return dtype == float32 || dtype == float64 ? "frit" : "";
+  }
 
   void multiply(const runtime::Matmul& matmul, const std::byte* a, const std::byte* b,
                 std::byte* result) override {

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
+#include <mutex>
 
-#include "backends/cpu/host.hpp"
-#include "backends/cpu/strided_programs.hpp"
+#include "backends/cpu/tiered_program.hpp"
 #include "base/borrowed.hpp"
 #include "ir/schedule/cpu/schedule.hpp"
 #include "platform/machine.hpp"
@@ -39,6 +40,48 @@ std::vector<std::size_t> lane_strides(const ir::Kernel& kernel) {
   }
   return arguments;
 }
+
+/// A program, and copies specialised on small strides, which compile to shuffles and not gathers.
+class StridedPrograms {
+ public:
+  /// `strides` are the numbers of the arguments that may become constants.
+  StridedPrograms(ir::Program program, std::vector<std::size_t> strides)
+      : general_(std::move(program)), strides_(std::move(strides)) {}
+
+  TieredProgram& choose(std::span<const Bits> arguments) {
+    return strides_.empty() ? general_ : find(arguments);
+  }
+
+ private:
+  TieredProgram& find(std::span<const Bits> arguments) {
+    constexpr std::size_t kMostCopies = 16;
+    std::string key;
+    for (const std::size_t number : strides_) {
+      const auto stride = from_bits<std::int64_t>(arguments[number]);
+      key += static_cast<char>(stride >= -1 && stride < kShortRow ? stride : 0);
+    }
+    if (key.find_first_not_of('\0') == std::string::npos) return general_;
+    const std::lock_guard lock(mutex_);
+    if (const auto found = copies_.find(key); found != copies_.end()) return found->second;
+    if (copies_.size() == kMostCopies) return general_;
+    ir::Program copy = general_.program();
+    for (ir::Instruction& each : copy.instructions) {
+      const auto found = std::ranges::find(strides_, each.immediate);
+      if (each.op != ir::Op::kArgument || found == strides_.end() ||
+          key[found - strides_.begin()] == 0)
+        continue;
+      each.op = ir::Op::kConstant;
+      each.immediate = arguments[*found];
+    }
+    return copies_.try_emplace(key, std::move(copy)).first->second;
+  }
+
+  TieredProgram general_;
+  std::vector<std::size_t> strides_;
+  std::mutex mutex_;
+  /// Keyed by one character per stride: its value, or 0 if it stays an argument.
+  std::map<std::string, TieredProgram> copies_;
+};
 
 /// What the threads of one launch have in common.
 struct Job {
@@ -81,10 +124,8 @@ class CpuExecutable final : public runtime::Executable {
 
   void launch(std::span<const Bits> arguments) override {
     Job job{.arguments = arguments};
-    for (std::size_t axis = 0; axis < space_.rank(); ++axis) {
-      const auto extent = static_cast<std::int64_t>(arguments[ir::Space::extent_argument(axis)]);
-      (axis < space_.kept_rank ? job.rows : job.length) *= extent;
-    }
+    for (std::size_t axis = 0; axis < space_.rank(); ++axis)
+      (axis < space_.kept_rank ? job.rows : job.length) *= ir::Space::extent(arguments, axis);
     if (job.length > block_length_) job.blocks = divide_up(job.length, block_length_);
     const double elements = static_cast<double>(job.rows) * static_cast<double>(job.length);
     job.streaming = elements * bytes_moved_ >

@@ -1,7 +1,6 @@
-#include "backends/cpu/grid.hpp"
-
 #include <algorithm>
 
+#include "backends/cpu/executable.hpp"
 #include "backends/cpu/tiered_program.hpp"
 #include "base/borrowed.hpp"
 #include "runtime/clock.hpp"
@@ -38,8 +37,7 @@ class GridExecutable final : public runtime::Executable {
   GridExecutable(const ir::GridKernel& kernel, ir::CpuGridProgram scheduled)
       : grid_{.program = {}, .rank = kernel.rank, .workgroup = kernel.workgroup},
         array_bytes_(std::move(scheduled.array_bytes)),
-        has_loops_(
-            std::ranges::count(kernel.program.instructions, Op::kLoop, &ir::Instruction::op) > 0),
+        has_loops_(kernel.program.contains(Op::kLoop)),
         time_per_task_(time_per_thread(kernel.program) *
                        static_cast<double>(element_count(kernel.workgroup))),
         program_(std::move(scheduled.program)) {}

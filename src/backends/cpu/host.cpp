@@ -4,7 +4,6 @@
 #include <cstdlib>
 
 #include "dependencies.hpp"
-#include "platform/library.hpp"
 #include "platform/machine.hpp"
 
 namespace frit::cpu {
@@ -43,18 +42,6 @@ class HostMemory final : public runtime::MemorySource {
   std::size_t large_blocks_ = 0;
 };
 
-CompilerModule open_compiler_module() {
-  if (std::string_view(FRIT_LLVM_MODULE).empty())
-    return {.problem = "frit was built without LLVM 19"};
-  try {
-    const platform::Symbol<decltype(llvm_backend::frit_llvm_compiler)> open(
-        platform::Library::beside_frit(FRIT_LLVM_MODULE), "frit_llvm_compiler");
-    return {open(runtime::load_or_compile), ""};
-  } catch (const DeviceError& error) {
-    return {.problem = error.what()};
-  }
-}
-
 }  // namespace
 
 runtime::VectorUnit vector_unit() {
@@ -67,9 +54,14 @@ runtime::MemorySource& host_memory() {
   return *memory;
 }
 
-const CompilerModule& compiler_module() {
-  static const auto* const module = new CompilerModule(open_compiler_module());
-  return *module;
+const platform::Opened<llvm_backend::Compiler*>& compiler_module() {
+  return platform::open_once([] {
+    if (std::string_view(FRIT_LLVM_MODULE).empty())
+      fail<DeviceError>("frit was built without LLVM 19");
+    const platform::Symbol<decltype(llvm_backend::frit_llvm_compiler)> open(
+        platform::Library::beside_frit(FRIT_LLVM_MODULE), "frit_llvm_compiler");
+    return open(runtime::load_or_compile);
+  });
 }
 
 }  // namespace frit::cpu

@@ -2,9 +2,8 @@
 
 // The CPU back end's vector unit, memory and compiler.
 
-#include <string>
-
 #include "backends/llvm/compiler.hpp"
+#include "platform/library.hpp"
 #include "runtime/allocator.hpp"
 #include "runtime/settings.hpp"
 
@@ -16,13 +15,7 @@ runtime::VectorUnit vector_unit();
 /// The heap for small blocks, and huge pages straight from the system for large ones.
 runtime::MemorySource& host_memory();
 
-struct CompilerModule {
-  /// Null if the module could not be opened, and then `problem` says why.
-  llvm_backend::Compiler* compiler = nullptr;
-  std::string problem;
-};
-
 /// Opens the LLVM back end on the first call.
-const CompilerModule& compiler_module();
+const platform::Opened<llvm_backend::Compiler*>& compiler_module();
 
 }  // namespace frit::cpu

@@ -2,20 +2,17 @@
 
 // Matmuls of float32 and float64. Matrix-vector products and the like go to oneDNN and CBLAS.
 
-#include <optional>
-#include <string>
-
-#include "runtime/device.hpp"
+#include "runtime/matmul.hpp"
 
 namespace frit::cpu {
 
-/// oneDNN's version, or nothing if frit was built without it.
-std::optional<std::string> onednn_version();
-
-/// Empty unless `multiply` takes this dtype.
-std::string_view matmul_library(DType dtype);
-
 void multiply(const runtime::Matmul& matmul, const std::byte* a, const std::byte* b,
               std::byte* result);
+
+/// One matmul of the batch, in float or double, by frit's own code on that many threads. Its bits
+/// depend on neither the threads, the layouts, nor the other rows and columns.
+template <typename T>
+void multiply_in_blocks(const runtime::Matmul& matmul, const T* a, const T* b, T* result,
+                        int threads);
 
 }  // namespace frit::cpu

@@ -1,5 +1,3 @@
-#include "backends/cpu/short_rows.hpp"
-
 #include <algorithm>
 #include <mutex>
 
@@ -11,6 +9,8 @@
 namespace frit::cpu {
 namespace {
 
+using ir::Space;
+
 class ShortRows final : public runtime::Executable {
  public:
   ShortRows(ir::Kernel kernel, std::shared_ptr<runtime::Executable> usual)
@@ -18,7 +18,8 @@ class ShortRows final : public runtime::Executable {
 
   void launch(std::span<const Bits> arguments) override {
     const std::size_t last = kernel_.space.lane_axis;
-    const std::int64_t rows = word(arguments, last - 1), length = word(arguments, last);
+    const std::int64_t rows = Space::extent(arguments, last - 1);
+    const std::int64_t length = Space::extent(arguments, last);
     if (length < kLongEnough && rows >= 16 * kRowsAsOne && can_join_rows(arguments))
       return launch_with_rows_joined(arguments);
     if (length >= kShortRow || rows < kRowsAsOne) return usual_->launch(arguments);
@@ -38,27 +39,23 @@ class ShortRows final : public runtime::Executable {
   static constexpr std::int64_t kRowsAsOne = 64;
   static constexpr std::int64_t kLongEnough = 64;
 
-  static std::int64_t word(std::span<const Bits> arguments, std::size_t number) {
-    return from_bits<std::int64_t>(arguments[number]);
-  }
-
   /// Whether each operand's rows follow each other evenly, or it is one contiguous, broadcast row.
   bool can_join_rows(std::span<const Bits> arguments) const {
-    const ir::Space& space = kernel_.space;
+    const Space& space = kernel_.space;
     return space.rank() == 2 &&
            std::ranges::all_of(kernel_.body.instructions, [&](const auto& each) {
              if (!is_access(each.op) && each.op != ir::Op::kPosition) return true;
-             const std::int64_t down = word(arguments, space.stride_argument(each.immediate, 0));
-             const std::int64_t along = word(arguments, space.stride_argument(each.immediate, 1));
-             return down == along * word(arguments, 1) ||
+             const std::int64_t down = space.stride(arguments, each.immediate, 0);
+             const std::int64_t along = space.stride(arguments, each.immediate, 1);
+             return down == along * Space::extent(arguments, 1) ||
                     (each.op == ir::Op::kInput && down == 0 && along == 1);
            });
   }
 
   /// Joins many rows into one long one. Broadcast rows are repeated in scratch memory to match.
   void launch_with_rows_joined(std::span<const Bits> arguments) const {
-    const ir::Space& space = kernel_.space;
-    const std::int64_t rows = word(arguments, 0), length = word(arguments, 1);
+    const Space& space = kernel_.space;
+    const std::int64_t rows = Space::extent(arguments, 0), length = Space::extent(arguments, 1);
     const std::int64_t whole = rows / kRowsAsOne * kRowsAsOne,
                        room = kRowsAsOne * length * sizeof(Bits);
     std::vector<Bits> joined(arguments.begin(), arguments.end()), rest = joined;

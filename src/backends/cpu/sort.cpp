@@ -255,17 +255,16 @@ void order_rows(runtime::CachingAllocator& allocator, std::size_t rows, std::siz
 
 }  // namespace
 
-void argsort(runtime::CachingAllocator& allocator, DType dtype, std::int64_t rows,
-             std::int64_t length, std::int64_t count, const std::byte* keys,
-             std::int64_t* positions) {
+void argsort(runtime::CachingAllocator& allocator, const runtime::Argsort& sort,
+             const std::byte* keys, std::int64_t* positions) {
   const auto order_as = [&]<typename Key>(Key) {
-    const auto order = length <= std::numeric_limits<std::uint32_t>::max()
+    const auto order = sort.length <= std::numeric_limits<std::uint32_t>::max()
                            ? order_rows<std::uint32_t, Key>
                            : order_rows<std::uint64_t, Key>;
-    order(allocator, static_cast<std::size_t>(rows), static_cast<std::size_t>(length),
-          static_cast<std::size_t>(count), reinterpret_cast<const Key*>(keys), positions);
+    order(allocator, sort.rows, sort.length, sort.count, reinterpret_cast<const Key*>(keys),
+          positions);
   };
-  switch (dtype) {
+  switch (sort.dtype) {
     case uint8: return order_as(std::uint8_t{});
     case uint16: return order_as(std::uint16_t{});
     case uint32: return order_as(std::uint32_t{});

@@ -39,13 +39,13 @@ TieredProgram::Entry TieredProgram::consider(double nanoseconds) {
   const double worth = static_cast<double>(interpreted_) / kPatience + nanoseconds;
   if (jit == Jit::kOff || (jit == Jit::kAuto && worth < compile_time) || runtime::is_exiting())
     return nullptr;
-  const CompilerModule& module = compiler_module();
-  if (module.compiler == nullptr) {
-    warn_once(module.problem);
+  const auto& [compiler, problem] = compiler_module();
+  if (!compiler) {
+    warn_once(problem);
     return nullptr;
   }
   const std::lock_guard lock(compiling_);
-  if (native_ == nullptr) native_ = module.compiler->compile(program_, unit_);
+  if (native_ == nullptr) native_ = (*compiler)->compile(program_, unit_);
   entry_.store(native_->entry(), std::memory_order_release);
   return native_->entry();
 }

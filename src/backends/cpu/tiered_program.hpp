@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 
-#include "backends/interpreter/interpreter.hpp"
+#include "backends/interpreter/bytecode.hpp"
 #include "backends/llvm/compiler.hpp"
 
 namespace frit::cpu {

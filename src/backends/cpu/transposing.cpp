@@ -2,10 +2,7 @@
 // such a launch goes tile by tile: the operand's tile is transposed into scratch memory with vector
 // shuffles, and the same body then runs on it as on any contiguous operand.
 
-#include "backends/cpu/transposing.hpp"
-
 #include <algorithm>
-
 #include <map>
 #include <mutex>
 #include <utility>
@@ -56,15 +53,13 @@ class TransposingExecutable final : public runtime::Executable {
     double elements = 1;
     std::int64_t tiles = 1;
     for (std::size_t axis = 0; axis < space().rank(); ++axis) {
-      elements *= static_cast<double>(extent(arguments, axis));
-      tiles *= divide_up(extent(arguments, axis), side(tiling, axis));
+      elements *= static_cast<double>(Space::extent(arguments, axis));
+      tiles *= divide_up(Space::extent(arguments, axis), side(tiling, axis));
     }
     if (tiles == 1) return run_tile(arguments, tiling, 0, inner);
     const int threads = runtime::threads_for(elements * kTimePerElement);
-    runtime::parallel_for(threads, [&](int part) {
-      const std::int64_t end = runtime::share_begin(tiles, 1, part + 1, threads);
-      for (std::int64_t tile = runtime::share_begin(tiles, 1, part, threads); tile < end; ++tile)
-        run_tile(arguments, tiling, tile, inner);
+    runtime::share_out(tiles, 1, threads, false, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t tile = begin; tile < end; ++tile) run_tile(arguments, tiling, tile, inner);
     });
   }
 
@@ -77,19 +72,12 @@ class TransposingExecutable final : public runtime::Executable {
   };
 
   const Space& space() const { return kernel_.space; }
-  static std::int64_t extent(std::span<const Bits> arguments, std::size_t axis) {
-    return from_bits<std::int64_t>(arguments[Space::extent_argument(axis)]);
-  }
-  std::int64_t stride(std::span<const Bits> arguments, std::size_t operand,
-                      std::size_t axis) const {
-    return from_bits<std::int64_t>(arguments[space().stride_argument(operand, axis)]);
-  }
   std::int64_t side(const Tiling& tiling, std::size_t axis) const {
     return axis == space().lane_axis ? tiling.columns : axis == tiling.axis ? tiling.rows : 1;
   }
 
   Tiling choose(std::span<const Bits> arguments) const {
-    const std::int64_t length = extent(arguments, space().lane_axis);
+    const std::int64_t length = Space::extent(arguments, space().lane_axis);
     const bool has_rows = space().reduced_rank > 0;
     if (length < kLeastExtent || (has_rows && length > kLongestRow)) return {};
     for (std::size_t axis = space().lane_axis; axis-- > 0;) {
@@ -99,9 +87,10 @@ class TransposingExecutable final : public runtime::Executable {
         tiling.rows =
             std::min(divide_up(kRows * kColumns, length * kLeastExtent) * kLeastExtent, kRows);
       }
-      std::ranges::copy_if(candidates_, std::back_inserter(tiling.operands),
-                           [&](std::size_t each) { return stride(arguments, each, axis) == 1; });
-      if (!tiling.operands.empty() && extent(arguments, axis) >= kLeastExtent) return tiling;
+      std::ranges::copy_if(candidates_, std::back_inserter(tiling.operands), [&](std::size_t each) {
+        return space().stride(arguments, each, axis) == 1;
+      });
+      if (!tiling.operands.empty() && Space::extent(arguments, axis) >= kLeastExtent) return tiling;
     }
     return {};
   }
@@ -125,12 +114,13 @@ class TransposingExecutable final : public runtime::Executable {
     own.assign(arguments.begin(), arguments.end());
     for (std::size_t axis = space().rank(); axis-- > 0;) {
       const std::int64_t step = side(tiling, axis);
-      const std::int64_t count = divide_up(extent(arguments, axis), step);
+      const std::int64_t count = divide_up(Space::extent(arguments, axis), step);
       const std::int64_t first = std::exchange(tile, tile / count) % count * step;
-      own[Space::extent_argument(axis)] = to_bits(std::min(step, extent(arguments, axis) - first));
+      own[Space::extent_argument(axis)] =
+          to_bits(std::min(step, Space::extent(arguments, axis) - first));
       for (std::size_t operand = 0; operand < sizes_.size(); ++operand)
         own[space().base_argument(operand)] +=
-            to_bits(first * stride(arguments, operand, axis) * sizes_[operand]);
+            to_bits(first * space().stride(arguments, operand, axis) * sizes_[operand]);
     }
     const std::int64_t pitch = (divide_up(tiling.columns, kPadding) | 1) * kPadding;
     const std::int64_t tile_bytes = tiling.rows * pitch * sizeof(Bits);
@@ -138,8 +128,8 @@ class TransposingExecutable final : public runtime::Executable {
     for (const std::size_t operand : tiling.operands) {
       Bits& base = own[space().base_argument(operand)];
       transpose(sizes_[operand], from_bits<const void*>(base),
-                stride(own, operand, space().lane_axis), extent(own, tiling.axis),
-                extent(own, space().lane_axis), scratch, pitch);
+                space().stride(own, operand, space().lane_axis), Space::extent(own, tiling.axis),
+                Space::extent(own, space().lane_axis), scratch, pitch);
       base = to_bits(std::exchange(scratch, scratch + tile_bytes));
       own[space().stride_argument(operand, tiling.axis)] = pitch;
       own[space().stride_argument(operand, space().lane_axis)] = 1;

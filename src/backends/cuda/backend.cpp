@@ -1,10 +1,9 @@
-#include "backends/cuda/backend.hpp"
-
 #include <array>
 #include <memory>
 #include <vector>
 
 #include "backends/cuda/device.hpp"
+#include "backends/gpu/backends.hpp"
 
 namespace frit::cuda {
 namespace {

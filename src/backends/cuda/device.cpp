@@ -1,15 +1,19 @@
 #include "backends/cuda/device.hpp"
 
+#include <algorithm>
+#include <array>
 #include <bit>
+#include <limits>
 #include <optional>
 
-#include "backends/cuda/dialect.hpp"
-#include "backends/cuda/function.hpp"
+#include "backends/gpu/backends.hpp"
 
 namespace frit::cuda {
 namespace {
 
 constexpr std::intptr_t kNoStream = -1, kLegacyStream = 1;
+/// The room for a kernel's parameters on every device and driver.
+constexpr std::int64_t kParameterBytes = 4096;
 
 /// Makes all later work of one stream wait for what another has been given so far. A stream that is
 /// left out is frit's own in that context.
@@ -28,6 +32,51 @@ void order(Context& earlier, Context& later, std::optional<std::intptr_t> first 
   const Current waiting(later);
   waiting.call(driver().wait_for_event, stream_in(waiting, second), event, 0);
 }
+
+// The driver reads as many bytes as a parameter has from the start of its value.
+static_assert(std::endian::native == std::endian::little);
+
+/// A loaded cubin, or PTX.
+class LoadedFunction final : public gpu::Function {
+ public:
+  LoadedFunction(Context& context, const std::string& image, int group_size)
+      : context_(context),
+        group_size_(static_cast<unsigned>(group_size)),
+        module_(nullptr, {&context}) {
+    const Current current(context);
+    ModuleHandle loaded = nullptr;
+    current.call(driver().load_module, &loaded, image.c_str());
+    module_.reset(loaded);
+    current.call(driver().get_function, &handle_, loaded, gpu::kEntryName);
+  }
+
+  void launch(std::span<const Bits> values, std::int64_t groups) override {
+    internal_check(groups <= std::numeric_limits<std::int32_t>::max(), "too many workgroups");
+    std::array<void*, kParameterBytes> pointers;  // A parameter takes a byte at least.
+    internal_check(values.size() <= pointers.size(), "too many parameters");
+    std::ranges::transform(values, pointers.begin(),
+                           [](const Bits& value) { return const_cast<Bits*>(&value); });
+    const Current current(context_);
+    // The driver may have to find room for the threads' local memory.
+    context_.device.allocator().making_room([&] {
+      current.call(driver().launch, handle_, static_cast<unsigned>(groups), 1, 1, group_size_, 1, 1,
+                   0, current.stream(), pointers.data(), nullptr);
+    });
+  }
+
+ private:
+  struct Unload {
+    void operator()(ModuleHandle loaded) const noexcept {
+      context->clean_up([&] { driver().unload_module(loaded); });
+    }
+    Context* context;
+  };
+
+  Context& context_;
+  unsigned group_size_;
+  std::unique_ptr<OpaqueModule, Unload> module_;
+  FunctionHandle handle_ = nullptr;
+};
 
 }  // namespace
 
@@ -62,7 +111,8 @@ std::unique_ptr<gpu::Function> Device::build(const gpu::Source& source) {
   } catch (const DeviceError& error) {
     fail<DeviceError>("{}: {}.", name, error.what());
   }
-  return allocator().making_room([&] { return load_function(context_, image, source.group_size); });
+  return allocator().making_room(
+      [&] { return std::make_unique<LoadedFunction>(context_, image, source.group_size); });
 }
 
 void Device::upload(std::byte* target, const std::byte* host, std::int64_t bytes) {

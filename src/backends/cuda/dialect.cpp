@@ -1,4 +1,4 @@
-#include "backends/cuda/dialect.hpp"
+#include "backends/gpu/backends.hpp"
 
 namespace frit::cuda {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <atomic>
 
-#include "backends/gpu/executable.hpp"
-#include "backends/gpu/grid.hpp"
 #include "platform/process.hpp"
 #include "runtime/exit.hpp"
 
@@ -28,18 +26,6 @@ Device::Device(std::string_view own_kind, int own_index, const Dialect& own_dial
       allocator_(*this, name),
       forks_at_start_(count_forks()) {
   runtime::stop_detached_threads_at_exit();
-}
-
-std::shared_ptr<runtime::Executable> Device::prepare(const ir::Kernel& kernel) {
-  return make_executable(kernel, *this);
-}
-
-std::shared_ptr<runtime::Executable> Device::prepare(const ir::GridKernel& kernel) {
-  return make_executable(kernel, *this);
-}
-
-std::shared_ptr<runtime::Executable> Device::prepare(const runtime::SourceKernel& kernel) {
-  return make_executable(kernel, *this);
 }
 
 bool Device::is_inherited() const { return count_forks() != forks_at_start_; }

@@ -93,13 +93,10 @@ Value exact_root(Value x) {
 }
 
 ir::Id rewritten(const ir::Instruction& instruction) {
-  const auto operand = [&](std::size_t i) { return Value::of(instruction.operands[i]); };
-  if (instruction.type == float32 && instruction.op == ir::Op::kDivide) {
-    return exact_quotient(operand(0), operand(1)).id();
-  }
-  if (instruction.type == float32 && instruction.op == ir::Op::kSqrt) {
-    return exact_root(operand(0)).id();
-  }
+  const auto& [op, type, varying, operands, immediate] = instruction;
+  if (type == float32 && op == ir::Op::kDivide)
+    return exact_quotient(Value::of(operands[0]), Value::of(operands[1])).id();
+  if (type == float32 && op == ir::Op::kSqrt) return exact_root(Value::of(operands[0])).id();
   return lang::Tracing::builder().append(instruction);
 }
 

@@ -1,7 +1,6 @@
-#include "backends/gpu/executable.hpp"
+// Runs a kernel on a GPU. It is scheduled and built when a launch first needs that.
 
 #include <algorithm>
-
 #include <map>
 #include <mutex>
 #include <optional>
@@ -17,8 +16,6 @@ namespace frit::gpu {
 namespace {
 
 using ir::GpuArgument;
-
-constexpr std::int64_t kWord = sizeof(Bits);
 
 struct SizedDispatch {
   Dispatch dispatch;
@@ -42,7 +39,7 @@ class GpuExecutable final : public runtime::Executable {
         kernel_(lower_for(device, kernel)),
         target_{!device.dialect.exchange.empty(), device.abilities.shared_bytes},
         mapper_(kernel_, target_),
-        in_tiles_(is_product_of_matrices(kernel_)) {}
+        in_tiles_(is_matrix_matmul(kernel_)) {}
 
   // The device runs work in order, so `block_results` can be freed once its users are queued.
   void launch(std::span<const Bits> given) override {
@@ -50,15 +47,14 @@ class GpuExecutable final : public runtime::Executable {
     std::vector<Bits>& arguments = *words;
     arguments.assign(given.begin(), given.end());
     const ir::GpuMapping mapping = mapper_.choose(arguments);
-    if (in_tiles_)
-      arguments[number(GpuArgument::kTasks)] = to_bits(count_tiles(kernel_.space, given));
-    const std::int64_t tasks = count(arguments, GpuArgument::kTasks);
+    Bits& tasks = arguments[number(GpuArgument::kTasks)];
+    if (in_tiles_) tasks = to_bits(count_tiles(kernel_.space, given));
     const std::vector<SizedDispatch>& steps = steps_for(mapping);
     for (const SizedDispatch& step : steps) check_grid(device_, groups_for(step, arguments));
 
     std::optional<runtime::Buffer> block_results;
     if (mapping.form == ir::GpuMapping::Form::kStepped) {
-      block_results.emplace(device_.allocator(), tasks * mapper_.reductions() * kWord);
+      block_results.emplace(device_.allocator(), tasks * mapper_.reductions() * sizeof(Bits));
       arguments[number(GpuArgument::kBlockResults)] = to_bits(block_results->data());
     }
     for (const SizedDispatch& step : steps)
@@ -69,12 +65,9 @@ class GpuExecutable final : public runtime::Executable {
   std::size_t number(GpuArgument argument) const {
     return argument_number(kernel_.space, argument);
   }
-  std::int64_t count(const std::vector<Bits>& arguments, GpuArgument argument) const {
-    return from_bits<std::int64_t>(arguments[number(argument)]);
-  }
 
   std::int64_t groups_for(const SizedDispatch& step, const std::vector<Bits>& arguments) const {
-    return divide_up(count(arguments, step.count), step.per_group);
+    return divide_up(from_bits<std::int64_t>(arguments[number(step.count)]), step.per_group);
   }
 
   const std::vector<SizedDispatch>& steps_for(const ir::GpuMapping& mapping) {
@@ -107,8 +100,8 @@ class GpuExecutable final : public runtime::Executable {
 
 }  // namespace
 
-std::shared_ptr<runtime::Executable> make_executable(const ir::Kernel& kernel, Device& device) {
-  return std::make_shared<GpuExecutable>(kernel, device);
+std::shared_ptr<runtime::Executable> Device::prepare(const ir::Kernel& kernel) {
+  return std::make_shared<GpuExecutable>(kernel, *this);
 }
 
 }  // namespace frit::gpu

@@ -101,13 +101,12 @@ class SourceExecutable final : public runtime::Executable {
 
 }  // namespace
 
-std::shared_ptr<runtime::Executable> make_executable(const ir::GridKernel& kernel, Device& device) {
-  return std::make_shared<GridExecutable>(kernel, device);
+std::shared_ptr<runtime::Executable> Device::prepare(const ir::GridKernel& kernel) {
+  return std::make_shared<GridExecutable>(kernel, *this);
 }
 
-std::shared_ptr<runtime::Executable> make_executable(const runtime::SourceKernel& kernel,
-                                                     Device& device) {
-  return std::make_shared<SourceExecutable>(complete(kernel, device.dialect), device);
+std::shared_ptr<runtime::Executable> Device::prepare(const runtime::SourceKernel& kernel) {
+  return std::make_shared<SourceExecutable>(complete(kernel, dialect), *this);
 }
 
 Source print_source(const ir::GridKernel& kernel, const Dialect& dialect) {

@@ -22,7 +22,7 @@ constexpr int kTile = 64;
 constexpr int kPatch = 4;
 constexpr int kPatches = kTile / kPatch;
 static_assert(kPatches * kPatches == kGroupSize);
-/// How far along the depth the shared slices reach.
+/// How far along K the shared slices reach.
 constexpr int kSlice = 16;
 /// Padding spreads a column of a slice over the banks of workgroup memory.
 constexpr int kPitch = kTile + kPatch;
@@ -37,15 +37,15 @@ class TiledMatmul {
  public:
   explicit TiledMatmul(const ir::Kernel& kernel)
       : body_(kernel.body),
-        product_(find(body_, Op::kContract)),
-        dtype_(body_[product_].type),
+        contraction_(find(body_, Op::kContract)),
+        dtype_(body_[contraction_].type),
         row_axis_(kernel.space.kept_rank - 2),
         emitter_(kernel, lang::Tracing::builder()),
         rows_(extent(row_axis_)),
         columns_(extent(row_axis_ + 1)),
-        depth_(extent(row_axis_ + 2)) {}
+        k_size_(extent(row_axis_ + 2)) {}
 
-  void record() {
+  void trace() {
     move_to_tile();
     const Value thread = lang::local_index();
     const Value row = thread / kPatches * kPatch;
@@ -54,7 +54,7 @@ class TiledMatmul {
     const Array right = lang::shared_array(kSlice * kPitch, dtype_);
     const Array sums = lang::private_array(kPatch * kPatch, dtype_);
     for_patch([&](Value, Value, Value cell) { sums.at(cell) = 0; });
-    lang::loop(0, depth_, kSlice, [&](Value start) {
+    lang::loop(0, k_size_, kSlice, [&](Value start) {
       load_slices(start, left, right);
       lang::barrier();
       lang::repeat(kSlice, [&](Value k) {
@@ -81,8 +81,7 @@ class TiledMatmul {
   }
 
   void move_to_tile() {
-    std::vector<Id> extents;
-    for (std::size_t axis = 0; axis < row_axis_; ++axis) extents.push_back(emitter_.extent(axis));
+    std::vector<Id> extents = emitter_.extents(0, row_axis_);
     for (const Value side : {rows_, columns_}) extents.push_back(((side - 1) / kTile + 1).id());
     const std::vector<Id> index =
         ir::emit_unravel(lang::Tracing::builder(), lang::group_index().id(), extents);
@@ -95,11 +94,11 @@ class TiledMatmul {
   Value operand(std::size_t side, Value row, Value column, Value k) {
     const ir::BodyEmitter::Scope scope(emitter_);
     emitter_.move_to(row_axis_, {min(row, rows_ - 1).id(), min(column, columns_ - 1).id(),
-                                 min(k, depth_ - 1).id()});
-    return Value::of(emitter_.value(body_[product_].operands[side]));
+                                 min(k, k_size_ - 1).id()});
+    return Value::of(emitter_.value(body_[contraction_].operands[side]));
   }
 
-  // Past the depth, products are -0, which alone leaves every sum as it is.
+  // Past the end of K, products are -0, which alone leaves every sum as it is.
   void load_slices(Value start, const Array& left, const Array& right) {
     lang::repeat(kTile * kSlice / kGroupSize, [&](Value turn) {
       const Value place = turn * kGroupSize + lang::local_index();
@@ -110,8 +109,8 @@ class TiledMatmul {
       const Value right_k = place / kTile;
       const Value b = operand(1, first_row_, first_column_ + column, start + right_k);
       left.at(left_k * kPitch + row) =
-          select(start + left_k < depth_, a, -lang::constant(dtype_, 0));
-      right.at(right_k * kPitch + column) = select(start + right_k < depth_, b, 0);
+          select(start + left_k < k_size_, a, -lang::constant(dtype_, 0));
+      right.at(right_k * kPitch + column) = select(start + right_k < k_size_, b, 0);
     });
   }
 
@@ -119,28 +118,28 @@ class TiledMatmul {
     lang::when((row < rows_) & (column < columns_), [&] {
       const ir::BodyEmitter::Scope scope(emitter_);
       emitter_.move_to(row_axis_, {row.id(), column.id()});
-      emitter_.supply(product_, [sum] { return sum.id(); });
+      emitter_.supply(contraction_, [sum] { return sum.id(); });
       emitter_.store(find(body_, Op::kOutput), ir::kNone);
     });
   }
 
   const ir::Program& body_;
-  Id product_;
+  Id contraction_;
   DType dtype_;
   std::size_t row_axis_;
   ir::BodyEmitter emitter_;
-  Value rows_, columns_, depth_;
+  Value rows_, columns_, k_size_;
   Value first_row_ = 0, first_column_ = 0;
 };
 
 }  // namespace
 
-bool is_product_of_matrices(const ir::Kernel& kernel) {
-  const Id product = find(kernel.body, Op::kContract);
+bool is_matrix_matmul(const ir::Kernel& kernel) {
+  const Id contraction = find(kernel.body, Op::kContract);
   const std::size_t kept = kernel.space.kept_rank;
-  if (product == kernel.body.size() || kept < 2 || kernel.space.reduced_rank != 1) return false;
+  if (contraction == kernel.body.size() || kept < 2 || kernel.space.reduced_rank != 1) return false;
   const ir::PerInstruction<ir::Dependence> dependences = find_dependences(kernel);
-  const std::array<Id, 4>& operands = kernel.body[product].operands;
+  const std::array<Id, 4>& operands = kernel.body[contraction].operands;
   return !has_axis(dependences[operands[0]].axes, kept - 1) &&
          !has_axis(dependences[operands[1]].axes, kept - 2);
 }
@@ -148,7 +147,7 @@ bool is_product_of_matrices(const ir::Kernel& kernel) {
 std::int64_t count_tiles(const ir::Space& space, std::span<const Bits> arguments) {
   std::int64_t tiles = 1;
   for (std::size_t axis = 0; axis < space.kept_rank; ++axis) {
-    const auto extent = from_bits<std::int64_t>(arguments[ir::Space::extent_argument(axis)]);
+    const std::int64_t extent = ir::Space::extent(arguments, axis);
     tiles *= axis + 2 < space.kept_rank ? extent : divide_up(extent, kTile);
   }
   return tiles;
@@ -157,7 +156,7 @@ std::int64_t count_tiles(const ir::Space& space, std::span<const Bits> arguments
 ir::GpuStep schedule_in_tiles(const ir::Kernel& kernel, DType position_type) {
   ir::Program program{.instructions = {}, .tables = kernel.body.tables};
   const lang::Tracing tracing(program, position_type);
-  TiledMatmul(kernel).record();
+  TiledMatmul(kernel).trace();
   ir::verify(program, ir::Stage::kThreads);
   return {.program = ir::drop_unused(program)};
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-// A matrix product for devices and dtypes that no library serves. A workgroup computes a square of
+// A matmul for devices and dtypes that no library serves. A workgroup computes a square of
 // the result from slices of the operands that it shares. Each output is still one ascending chain
-// of FMAs, so the bits are those of every other generated product.
+// of FMAs, so the bits are those of every other generated matmul.
 
 #include <span>
 
@@ -11,7 +11,7 @@
 namespace frit::gpu {
 
 /// Whether the kernel multiplies a matrix by a matrix, over its last two kept axes.
-bool is_product_of_matrices(const ir::Kernel& kernel);
+bool is_matrix_matmul(const ir::Kernel& kernel);
 
 /// The tasks in a launch of such a kernel.
 std::int64_t count_tiles(const ir::Space& space, std::span<const Bits> arguments);

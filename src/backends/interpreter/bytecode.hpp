@@ -40,4 +40,6 @@ struct Bytecode {
 
 Bytecode to_bytecode(const ir::Program& program, runtime::VectorUnit unit);
 
+void run(const Bytecode& code, const Bits* arguments);
+
 }  // namespace frit::interpreter

@@ -1,9 +1,10 @@
-#include "backends/interpreter/interpreter.hpp"
+// Runs each instruction over a tile of lanes. It starts at once, and is the reference for the bits.
 
 #include <algorithm>
 #include <atomic>
 #include <cstring>
 
+#include "backends/interpreter/bytecode.hpp"
 #include "base/borrowed.hpp"
 #include "runtime/scratch.hpp"
 

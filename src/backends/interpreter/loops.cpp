@@ -1,7 +1,5 @@
 #include "backends/interpreter/loops.hpp"
 
-#include <utility>
-
 #include "backends/interpreter/arithmetic.hpp"
 
 #if defined(__x86_64__)

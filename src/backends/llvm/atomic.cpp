@@ -13,22 +13,16 @@ LLVMAtomicRMWBinOp operation_for(Op combine, DType dtype) {
   return combine == Op::kMin ? LLVMAtomicRMWBinOpUMin : LLVMAtomicRMWBinOpUMax;
 }
 
-/// A copy in memory, where a lane can be picked by a number that is only known at run time.
-Value spill(const Code& code, Value vector) {
-  Value memory = code.allocate(LLVMTypeOf(vector));
-  LLVMBuildStore(code, vector, memory);
-  return memory;
-}
-
 }  // namespace
 
 void emit_atomic(const Code& code, const ir::Instruction& atomic, DType dtype, Value addresses,
                  Value chosen, Value values) {
   const auto combine = static_cast<Op>(atomic.immediate);
-  Value all_addresses = spill(code, addresses);
-  Value all_chosen = spill(code, code.to_memory(chosen, bool_));
-  Value all_values = spill(code, values);
-  Value counter = spill(code, code.position(0));
+  // In memory, a lane can be picked by a number that is only known at run time.
+  Value all_addresses = code.new_cell(addresses);
+  Value all_chosen = code.new_cell(code.to_memory(chosen, bool_));
+  Value all_values = code.new_cell(values);
+  Value counter = code.new_cell(code.position(0));
   LLVMBasicBlockRef header = code.new_block();
   LLVMBasicBlockRef after = code.new_block();
   code.jump(header);

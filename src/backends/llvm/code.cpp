@@ -184,6 +184,12 @@ Value Code::allocate(Type type) const {
   return memory;
 }
 
+Value Code::new_cell(Value initial) const {
+  Value cell = allocate(LLVMTypeOf(initial));
+  LLVMBuildStore(builder_, initial, cell);
+  return cell;
+}
+
 LLVMBasicBlockRef Code::new_block() const {
   return LLVMAppendBasicBlockInContext(context_, function_, "");
 }

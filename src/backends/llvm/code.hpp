@@ -66,6 +66,7 @@ class Code {
   void mark_streaming(Value store) const;
   /// Stack memory, which later passes turn into registers where they can.
   Value allocate(Type type) const;
+  Value new_cell(Value initial) const;
 
   LLVMBasicBlockRef new_block() const;
   /// Ends the current block with a jump, and goes on in `next`, or else in the jump's target.
@@ -80,6 +81,29 @@ class Code {
   LLVMBuilderRef builder_;
   Value function_;
   runtime::VectorUnit unit_;
+};
+
+/// An access whose stride is -1 or small. Whole vectors and shuffles do it several times as fast as
+/// a gather or a scatter. Nothing past the last lane's element is touched.
+struct Spaced {
+  bool can_load() const { return stride == -1 || (stride > 1 && stride < kFarApart); }
+  /// Only AVX-512 has quick masked stores.
+  bool can_store() const {
+    return can_load() && (stride <= 2 || code.unit() == runtime::VectorUnit::kAvx512);
+  }
+
+  /// These take lane 0's address, and values as they are in memory.
+  Value load(Value address) const;
+  Value store(Value value, Value address) const;
+
+  static constexpr std::int64_t kFarApart = 8;
+
+  const Code& code;
+  DType dtype;
+  std::int64_t stride;
+  unsigned lanes;
+  /// How many of the first lanes take part, or null for all.
+  Value active;
 };
 
 /// An arithmetic instruction on operands that are all scalars or all vectors. The last has the type

@@ -87,11 +87,8 @@ Value load_entries(const Code& code, const ir::Table& table, Value index) {
   Value wrapped =
       LLVMBuildAnd(code, index, code.constant(int32, table.entries.size() - 1, lanes), "");
   Value address = code.element(table.type, code.global_array(table), wrapped);
-  Type type = code.memory_type(table.type, lanes);
-  if (lanes == 0) return code.load(type, address, size);
-  return code.call(
-      "llvm.masked.gather", {type, LLVMTypeOf(address)},
-      {address, code.constant(int32, size), code.constant(bool_, 1, lanes), LLVMConstNull(type)});
+  if (lanes == 0) return code.load(code.memory_type(table.type), address, size);
+  return code.load_masked(table.type, address, code.constant(bool_, 1, lanes));
 }
 
 }  // namespace

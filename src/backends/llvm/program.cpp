@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "backends/llvm/code.hpp"
-#include "backends/llvm/spaced.hpp"
 
 namespace frit::llvm_backend {
 namespace {
@@ -71,8 +70,7 @@ class Emitter {
 
   void emit_lane_loops(Id loop) {
     Value end = values_[program_[loop].operands[1]];
-    Value counter = code_.allocate(code_.type(int64));
-    LLVMBuildStore(code_, values_[program_[loop].operands[0]], counter);
+    Value counter = code_.new_cell(values_[program_[loop].operands[0]]);
     for (const bool masked : {false, true}) {
       lanes_ = masked ? code_.register_lanes() : lanes_for(loop);
       Value last = LLVMBuildSub(code_, end, code_.position(masked ? 1 : lanes_), "");
@@ -139,13 +137,13 @@ class Emitter {
       case Op::kStoreLanes:
       case Op::kStreamLanes: return store_lanes(instruction, code_.to_memory(wide(d), dtype));
       case Op::kPrefetch: return prefetch(instruction);
-      case Op::kVariable: return new_cell(code_.splat(values_[a], lanes));
+      case Op::kVariable: return code_.new_cell(code_.splat(values_[a], lanes));
       case Op::kRead: return LLVMBuildLoad2(code_, code_.type(dtype, lanes), values_[a], "");
       case Op::kWrite: return LLVMBuildStore(code_, code_.splat(values_[b], lanes), values_[a]);
       case Op::kLane: return lane_numbers(int64);
       case Op::kAny: return any(a);
       case Op::kAccumulator:
-        return new_cell(code_.splat(code_.to_memory(values_[a], dtype), kCells));
+        return code_.new_cell(code_.splat(code_.to_memory(values_[a], dtype), kCells));
       case Op::kAccumulate: return LLVMBuildStore(code_, accumulate(instruction), values_[a]);
       case Op::kFold: return code_.from_memory(fold(a), dtype);
       default: break;
@@ -160,12 +158,6 @@ class Emitter {
   Value argument(const Instruction& instruction, Type type) const {
     Value number = code_.constant(int64, instruction.immediate);
     return code_.load(type, code_.element(int64, code_.arguments(), number), sizeof(Bits));
-  }
-
-  Value new_cell(Value initial) const {
-    Value cell = code_.allocate(LLVMTypeOf(initial));
-    LLVMBuildStore(code_, initial, cell);
-    return cell;
   }
 
   /// The active lanes on which a condition holds.

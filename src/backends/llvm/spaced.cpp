@@ -1,6 +1,6 @@
-#include "backends/llvm/spaced.hpp"
-
 #include <algorithm>
+
+#include "backends/llvm/code.hpp"
 
 namespace frit::llvm_backend {
 namespace {

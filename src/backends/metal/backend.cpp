@@ -1,7 +1,6 @@
-#include "backends/metal/backend.hpp"
-
 #include <algorithm>
 
+#include "backends/gpu/backends.hpp"
 #include "backends/metal/device.hpp"
 
 namespace frit::metal {

@@ -4,8 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "backends/gpu/backends.hpp"
 #include "backends/metal/compiler.hpp"
-#include "backends/metal/dialect.hpp"
 #include "backends/metal/staging.hpp"
 
 namespace frit::metal {

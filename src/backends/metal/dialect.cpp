@@ -1,4 +1,4 @@
-#include "backends/metal/dialect.hpp"
+#include "backends/gpu/backends.hpp"
 
 namespace frit::metal {
 namespace {

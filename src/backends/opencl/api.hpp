@@ -147,6 +147,19 @@ std::string name_of(Status status);
 /// Unless the call succeeded, throws a `MemoryError` or a `DeviceError` that begins with `who`.
 void check(Status status, std::string_view who, std::string_view call);
 
+/// Calls a function that returns its status, and checks that.
+void call(std::string_view who, const auto& entry, auto... arguments) {
+  check(entry(arguments...), who, entry.name);
+}
+
+/// The same for one that returns a new object, and gives its status in a last argument.
+auto create(std::string_view who, const auto& entry, auto... arguments) {
+  Status status = kSuccess;
+  Owned<decltype(entry(arguments..., &status))> created(entry(arguments..., &status));
+  check(status, who, entry.name);
+  return created;
+}
+
 /// The answer of a function that is asked first for a text's size and then for the text, or nothing
 /// if it has none. `subject` is its arguments up to the size.
 template <typename Ask, typename... Subject>

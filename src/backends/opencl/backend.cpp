@@ -1,9 +1,8 @@
-#include "backends/opencl/backend.hpp"
-
 #include <algorithm>
 #include <array>
 #include <csignal>
 
+#include "backends/gpu/backends.hpp"
 #include "backends/opencl/device.hpp"
 
 namespace frit::opencl {

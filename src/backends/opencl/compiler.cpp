@@ -23,12 +23,9 @@ cl::Status build(const Program& program, const Properties& properties) {
 
 Program from_source(const Compiler& compiler, const std::string& source) {
   const char* text = source.c_str();
-  cl::Status status = cl::kSuccess;
-  Program program(
-      cl::api().create_program_with_source(compiler.context, 1, &text, nullptr, &status));
-  cl::check(status, compiler.name, "clCreateProgramWithSource");
-  status = build(program, compiler.properties);
-  if (status != cl::kSuccess) {
+  Program program = cl::create(compiler.name, cl::api().create_program_with_source,
+                               compiler.context, 1, &text, nullptr);
+  if (const cl::Status status = build(program, compiler.properties); status != cl::kSuccess) {
     fail<DeviceError>("{}: clBuildProgram failed with {}:\n{}", compiler.name, cl::name_of(status),
                       cl::ask_for_text(cl::api().get_program_build_info, program.get(),
                                        compiler.properties.device, cl::kProgramBuildLog));
@@ -92,11 +89,8 @@ Program load_or_build(const Compiler& compiler, const std::string& source) {
 
 cl::Owned<cl::Kernel> Compiler::compile(const std::string& source) const {
   const Program program = load_or_build(*this, source);
-  cl::Status status = cl::kSuccess;
   // A kernel keeps its program alive.
-  cl::Owned<cl::Kernel> kernel(cl::api().create_kernel(program.get(), gpu::kEntryName, &status));
-  cl::check(status, name, "clCreateKernel");
-  return kernel;
+  return cl::create(name, cl::api().create_kernel, program.get(), gpu::kEntryName);
 }
 
 std::string Compiler::cache_key(const std::string& source) const {

@@ -4,8 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "backends/gpu/backends.hpp"
 #include "backends/opencl/compiler.hpp"
-#include "backends/opencl/dialect.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/fork.hpp"
 
@@ -37,8 +37,7 @@ class Device::Function final : public gpu::Function {
   void set_arguments(std::span<const Bits> values) {
     cl::Uint count = 0;
     const auto pass = [&](const void* value, cl::Size size) {
-      cl::check(cl::api().set_kernel_arg(kernel_.get(), count++, size, value), device_.name,
-                "clSetKernelArg");
+      cl::call(device_.name, cl::api().set_kernel_arg, kernel_.get(), count++, size, value);
     };
     for (std::size_t i = 0; i < parameters_.size(); ++i) {
       if (parameters_[i].is_buffer) {
@@ -79,9 +78,8 @@ Queue& Device::queue() {
   return *queue_;
 }
 
-// A driver crashes if it is still at work when its static objects are destroyed, and since its
-// compiler makes new ones as it goes, `atexit` is too late. Thread-local objects go before them
-// all.
+// A driver crashes if it is still at work when its static objects are destroyed. Its compiler makes
+// new ones as it goes, so `atexit` is too late. Thread-local objects are destroyed first.
 void Device::drain_when_thread_ends() {
   struct Drainer {
     ~Drainer() {

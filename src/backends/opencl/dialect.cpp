@@ -1,4 +1,4 @@
-#include "backends/opencl/dialect.hpp"
+#include "backends/gpu/backends.hpp"
 
 namespace frit::opencl {
 namespace {

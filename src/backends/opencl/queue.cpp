@@ -19,12 +19,9 @@ bool means_no_room(cl::Status status) {
 Queue::Queue(const Properties& properties, std::string name) : name_(std::move(name)) {
   const std::intptr_t choices[] = {cl::kContextPlatform,
                                    reinterpret_cast<std::intptr_t>(properties.platform), 0};
-  cl::Status status = cl::kSuccess;
-  context_.reset(
-      cl::api().create_context(choices, 1, &properties.device, nullptr, nullptr, &status));
-  cl::check(status, name_, "clCreateContext");
-  queue_.reset(cl::api().create_command_queue(context(), properties.device, 0, &status));
-  cl::check(status, name_, "clCreateCommandQueue");
+  context_ =
+      cl::create(name_, cl::api().create_context, choices, 1, &properties.device, nullptr, nullptr);
+  queue_ = cl::create(name_, cl::api().create_command_queue, context(), properties.device, 0);
 }
 
 cl::Owned<cl::Memory> Queue::allocate(std::int64_t bytes) {
@@ -43,15 +40,13 @@ cl::Owned<cl::Memory> Queue::allocate(std::int64_t bytes) {
 
 void Queue::write(cl::Memory memory, std::size_t offset, const std::byte* host,
                   std::int64_t bytes) {
-  cl::check(cl::api().enqueue_write_buffer(queue_.get(), memory, cl::kBlocking, offset,
-                                           static_cast<cl::Size>(bytes), host, 0, nullptr, nullptr),
-            name_, "clEnqueueWriteBuffer");
+  cl::call(name_, cl::api().enqueue_write_buffer, queue_.get(), memory, cl::kBlocking, offset,
+           static_cast<cl::Size>(bytes), host, 0, nullptr, nullptr);
 }
 
 void Queue::read(cl::Memory memory, std::size_t offset, std::byte* host, std::int64_t bytes) {
-  cl::check(cl::api().enqueue_read_buffer(queue_.get(), memory, cl::kBlocking, offset,
-                                          static_cast<cl::Size>(bytes), host, 0, nullptr, nullptr),
-            name_, "clEnqueueReadBuffer");
+  cl::call(name_, cl::api().enqueue_read_buffer, queue_.get(), memory, cl::kBlocking, offset,
+           static_cast<cl::Size>(bytes), host, 0, nullptr, nullptr);
 }
 
 void Queue::launch(cl::Kernel kernel, std::int64_t groups, cl::Size group_size) {
@@ -59,19 +54,15 @@ void Queue::launch(cl::Kernel kernel, std::int64_t groups, cl::Size group_size) 
   const std::lock_guard lock(launch_mutex_);
   const bool is_milestone = ++launches_ % kMilestoneDistance == 0;
   cl::Event event = nullptr;
-  cl::check(
-      cl::api().enqueue_nd_range_kernel(queue_.get(), kernel, 1, nullptr, &threads, &group_size, 0,
-                                        nullptr, is_milestone ? &event : nullptr),
-      name_, "clEnqueueNDRangeKernel");
+  cl::call(name_, cl::api().enqueue_nd_range_kernel, queue_.get(), kernel, 1, nullptr, &threads,
+           &group_size, 0, nullptr, is_milestone ? &event : nullptr);
   cl::Owned<cl::Event> earlier;
   if (is_milestone) earlier = std::exchange(last_milestone_, cl::Owned<cl::Event>(event));
-  cl::check(cl::api().flush(queue_.get()), name_, "clFlush");
-  if (cl::Event awaited = earlier.get()) {
-    cl::check(cl::api().wait_for_events(1, &awaited), name_, "clWaitForEvents");
-  }
+  cl::call(name_, cl::api().flush, queue_.get());
+  if (cl::Event awaited = earlier.get()) cl::call(name_, cl::api().wait_for_events, 1, &awaited);
 }
 
-void Queue::finish() { cl::check(cl::api().finish(queue_.get()), name_, "clFinish"); }
+void Queue::finish() { cl::call(name_, cl::api().finish, queue_.get()); }
 
 void Queue::drain() noexcept { cl::api().finish(queue_.get()); }
 

@@ -9,14 +9,6 @@ bool Kernel::runs_in_order() const {
          std::ranges::any_of(body.instructions, needs_order, &Instruction::op);
 }
 
-bool Kernel::scatters() const {
-  return std::ranges::count(body.instructions, Op::kScatter, &Instruction::op) > 0;
-}
-
-bool Kernel::has_loops() const {
-  return std::ranges::count(body.instructions, Op::kInvoke, &Instruction::op) > 0;
-}
-
 PerInstruction<Dependence> find_dependences(const Kernel& kernel) {
   const bool in_order = kernel.runs_in_order();
   PerInstruction<Dependence> dependences(kernel.body);

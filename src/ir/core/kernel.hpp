@@ -54,6 +54,15 @@ struct Space {
     return base_argument(operands.size()) + scalar;
   }
   std::size_t argument_count() const { return scalar_argument(scalars); }
+
+  // What a launch's arguments say.
+  static std::int64_t extent(std::span<const Bits> arguments, std::size_t axis) {
+    return from_bits<std::int64_t>(arguments[extent_argument(axis)]);
+  }
+  std::int64_t stride(std::span<const Bits> arguments, std::size_t operand,
+                      std::size_t axis) const {
+    return from_bits<std::int64_t>(arguments[stride_argument(operand, axis)]);
+  }
 };
 
 struct Kernel {
@@ -63,8 +72,8 @@ struct Kernel {
   /// Whether a row's points must run sequentially, as in a scan or a scatter.
   bool runs_in_order() const;
   /// Whether it invokes a program, so that its time depends on its data.
-  bool has_loops() const;
-  bool scatters() const;
+  bool has_loops() const { return body.contains(Op::kInvoke); }
+  bool scatters() const { return body.contains(Op::kScatter); }
 };
 
 /// What a schedule needs to know about one instruction of a body.

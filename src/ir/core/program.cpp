@@ -1,7 +1,5 @@
 #include "ir/core/program.hpp"
 
-#include <algorithm>
-
 namespace frit::ir {
 namespace {
 

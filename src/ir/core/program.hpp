@@ -5,6 +5,7 @@
 // turns that into a program with loops, loads and stores, which back ends translate one to one:
 // over lanes for a CPU, or for one thread of a GPU.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -169,6 +170,7 @@ struct Program {
 
   Id size() const { return static_cast<Id>(instructions.size()); }
   const Instruction& operator[](Id id) const { return instructions[static_cast<std::size_t>(id)]; }
+  bool contains(Op op) const { return std::ranges::count(instructions, op, &Instruction::op) > 0; }
 };
 
 /// A value for each instruction of a program.

@@ -197,6 +197,11 @@ void BodyEmitter::store(Id output, Id streaming) {
   }
 }
 
+void BodyEmitter::store_all(const std::vector<Id>& outputs, Id streaming) {
+  hoist(outputs, 0);
+  for (const Id output : outputs) store(output, streaming);
+}
+
 // A scan carries its last result in a variable: reloading it would double each iteration's latency.
 void BodyEmitter::for_each_in_order(const std::function<void()>& emit_point) {
   const Program& body = kernel_.body;

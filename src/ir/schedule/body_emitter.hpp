@@ -20,6 +20,9 @@ class BodyEmitter {
 
   const Dependence& dependence(Id id) const { return dependences_[id]; }
   Id extent(std::size_t axis) const { return extents_[axis]; }
+  std::vector<Id> extents(std::size_t first_axis, std::size_t end) const {
+    return {extents_.data() + first_axis, extents_.data() + end};
+  }
 
   /// Sets the index along `first_axis` and the axes after it.
   void move_to(std::size_t first_axis, const std::vector<Id>& index);
@@ -45,6 +48,8 @@ class BodyEmitter {
 
   /// Emits a `kOutput` or a `kScatter`. `streaming` is the flag for `kStreamLanes`, or `kNone`.
   void store(Id output, Id streaming);
+  /// Computes all the values first, so that the stores do not hold up the loads.
+  void store_all(const std::vector<Id>& outputs, Id streaming = kNone);
   /// For a kernel that runs in order: a scalar loop over the row. `emit_point` stores the outputs.
   void for_each_in_order(const std::function<void()>& emit_point);
   /// Prefetches what a `kInput` will read so many steps further along `axis`.

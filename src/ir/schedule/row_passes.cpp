@@ -17,7 +17,8 @@ void find_worth_keeping(const Kernel& kernel, const PerInstruction<Dependence>& 
   PerInstruction<int> cost(body);
   for (Id id = 0; id < body.size(); ++id) {
     costs_nothing[id] = !has_axis(dependences[id].axes, kernel.space.lane_axis);
-    if (costs_nothing[id]) continue;
+    // A pair has no value to keep, though its members may.
+    if (costs_nothing[id] || body[id].op == Op::kPair) continue;
     const bool gathers =
         body[id].op == Op::kInput &&
         kernel.space.operands[body[id].immediate][kernel.space.lane_axis] == Stride::kAny;

@@ -2,7 +2,7 @@
 
 #include "frit/creation.hpp"
 #include "math/double_word.hpp"
-#include "math/exact.hpp"
+#include "math/functions.hpp"
 #include "ops/elementwise/definition.hpp"
 #include "ops/indexing/movement.hpp"
 

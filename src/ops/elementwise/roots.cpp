@@ -1,7 +1,6 @@
 #include "ops/elementwise/roots.hpp"
 
 #include "math/functions.hpp"
-#include "math/hypotenuse.hpp"
 #include "ops/elementwise/definition.hpp"
 
 namespace frit {

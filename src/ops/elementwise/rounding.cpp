@@ -1,6 +1,6 @@
 // Whole numbers, signs and neighbours of floats.
 
-#include "math/exact.hpp"
+#include "math/functions.hpp"
 #include "ops/elementwise/definition.hpp"
 
 namespace frit {

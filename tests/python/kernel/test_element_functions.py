@@ -84,6 +84,30 @@ def test_it_fuses_with_its_neighbours_even_if_it_loops(device):
 
 
 @everywhere
+@pytest.mark.parametrize(("shape", "axis"), [((3, 100), 1), ((2, 70_000), 1), ((100, 70), 0)])
+def test_loops_share_operands_between_the_passes_over_a_row(device, shape, axis):
+    @frit.elementwise
+    def horner(start, addend, steps, factor):
+        total = kernel.Variable(start)
+        for _ in kernel.loop(steps):
+            total.value = total * factor + addend
+        return total.value
+
+    def plain_horner(start, addend, steps, factor):
+        for step in range(3):
+            start = np.where(step < steps, start * factor + addend, start)
+        return start
+
+    def program(library, f, x):
+        least = library.min(x, axis=axis, keepdims=True)
+        shared = x // 7, least % 3 + 1, least // 5 + 2
+        return f(library.max(f(x, *shared), axis=axis, keepdims=True), *shared)
+
+    x = np.random.default_rng(0).integers(0, 1000, shape) + np.indices(shape)[1 - axis] * 4
+    assert_same(program(frit, horner, frit.asarray(x, device=device)), program(np, plain_horner, x))
+
+
+@everywhere
 def test_loops_with_many_operands_and_results(device):
     @frit.elementwise
     def advance(x, v, stiffness, steps, dt):

@@ -40,8 +40,9 @@ class AcrossRows : CpuNest {
   /// The per-row values that a pass computes once and reloads at each element.
   std::vector<Id> per_row_values(const Pass& pass) const {
     const PerInstruction<bool> needed = emitter_.needed(pass.roots);
+    // A pair has no value to keep, though its members may.
     const auto per_row = [&](Id id) {
-      return (emitter_.dependence(id).axes & reduced_axes()) == 0;
+      return body_[id].op != Op::kPair && (emitter_.dependence(id).axes & reduced_axes()) == 0;
     };
     std::vector<Id> values;
     for (Id id = 0; id < body_.size(); ++id) {
@@ -141,7 +142,7 @@ class AcrossRows : CpuNest {
                 builder_.emit(Op::kSelect, {is_first, identity(id), load_lanes(sums[id], at)});
             store_lanes(sums[id], at, emitter_.add_element(id, sum));
           }
-          store_all(pass.outputs, streaming_);
+          emitter_.store_all(pass.outputs, streaming_);
         });
       });
     });
@@ -175,7 +176,7 @@ class AcrossRows : CpuNest {
     if (lanes_ > 1)
       fold_across_rows(pass, tile, block_results_, results_at_, results_pitch_, blocks_);
     if (pass.row_outputs.empty()) return;
-    for_lanes(tile, zero_, pass.row_outputs, [&] { store_all(pass.row_outputs, kNone); });
+    for_lanes(tile, zero_, pass.row_outputs, [&] { emitter_.store_all(pass.row_outputs); });
   }
 
   Id results_pitch_ = kNone, tile_pitch_ = kNone, is_large_ = kNone;

@@ -2,7 +2,6 @@
 // The program is split into regions at its barriers, and each region runs for all threads before
 // the next starts. Values that live across regions are spilled to arrays.
 
-#include <algorithm>
 #include <map>
 
 #include "ir/core/grid.hpp"
@@ -95,12 +94,9 @@ class GridScheduler {
         cuts_(find_cuts(threads_)),
         buffers_(threads_, kNone),
         carried_(threads_, kNone),
-        reuses_slots_(kernel.workgroup.empty() &&
-                      std::ranges::count(threads_.instructions, Op::kThread, &Instruction::op) >
-                          0) {
+        reuses_slots_(kernel.workgroup.empty() && threads_.contains(Op::kThread)) {
     // Elsewhere a few tests cost too little to be worth a second copy of the code.
-    if (kernel.workgroup.empty() &&
-        std::ranges::count(threads_.instructions, Op::kLoop, &Instruction::op) == 0)
+    if (kernel.workgroup.empty() && !threads_.contains(Op::kLoop))
       usual_ = find_usual_conditions(threads_, spans_);
   }
 

@@ -2,8 +2,6 @@
 
 // What the CPU's loop nests share: the task's arguments, scratch memory, steps and lane loops.
 
-#include <algorithm>
-
 #include "ir/schedule/body_emitter.hpp"
 #include "ir/schedule/cpu/schedule.hpp"
 #include "ir/schedule/loops.hpp"
@@ -55,14 +53,9 @@ class CpuNest {
     zero_ = builder_.position(0);
     one_ = builder_.position(1);
     rows_ = length_ = one_;
-    for (std::size_t axis = 0; axis < space_.rank(); ++axis) {
-      const bool kept = axis < space_.kept_rank;
-      (kept ? kept_extents_ : reduced_extents_).push_back(emitter_.extent(axis));
-      Id& product = kept ? rows_ : length_;
-      product = builder_.multiply(product, emitter_.extent(axis));
-    }
-    const bool one_chain =
-        std::ranges::count(body_.instructions, Op::kContract, &Instruction::op) > 0;
+    for (const Id extent : kept_extents_) rows_ = builder_.multiply(rows_, extent);
+    for (const Id extent : reduced_extents_) length_ = builder_.multiply(length_, extent);
+    const bool one_chain = body_.contains(Op::kContract);
     if (one_chain) result_.block_length = std::int64_t{1} << 62;
     lanes_ = one_chain ? 1 : kReduceLanes;
     block_length_ = builder_.position(result_.block_length);
@@ -137,12 +130,6 @@ class CpuNest {
     emitter_.supply(id, [this, buffer] { return load_lanes(buffer, scratch_at_); });
   }
 
-  /// Computes all the values first, so that the stores do not hold up the loads.
-  void store_all(const std::vector<Id>& outputs, Id streaming) {
-    emitter_.hoist(outputs, 0);
-    for (const Id output : outputs) emitter_.store(output, streaming);
-  }
-
   void for_row_segments(std::int64_t longest, const std::function<void(const Segment&)>& body) {
     emit_for_segments(builder_, kept_extents_, task(Task::kRowBegin), task(Task::kRowEnd), longest,
                       [&](const Segment& segment) {
@@ -179,7 +166,8 @@ class CpuNest {
   std::int64_t lanes_ = kReduceLanes;
 
   // Values in the scheduled program.
-  std::vector<Id> kept_extents_, reduced_extents_;
+  std::vector<Id> kept_extents_ = emitter_.extents(0, space_.kept_rank);
+  std::vector<Id> reduced_extents_ = emitter_.extents(space_.kept_rank, space_.rank());
   Id zero_ = kNone, one_ = kNone, rows_ = kNone, length_ = kNone;
   Id block_length_ = kNone, blocks_ = kNone;
   Id step_ = kNone, all_steps_ = kNone, streaming_ = kNone;

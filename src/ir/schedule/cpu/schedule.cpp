@@ -28,7 +28,7 @@ class CpuScheduler : CpuNest {
     for_row_segments(0, [&](const Segment& segment) {
       for_lanes(segment, zero_, pass.roots, [&] {
         prefetch(pass);
-        store_all(pass.outputs, streaming_);
+        emitter_.store_all(pass.outputs, streaming_);
       });
     });
   }
@@ -36,7 +36,7 @@ class CpuScheduler : CpuNest {
   /// Only rows are independent. Unless they lie side by side, scalar code is the fastest.
   void walk_in_order() {
     const Pass& pass = passes_[0];
-    const auto emit_point = [&] { store_all(pass.outputs, kNone); };
+    const auto emit_point = [&] { emitter_.store_all(pass.outputs); };
     result_.steps = 0;
     for_row_segments(along_rows() ? 1 : kRowTile, [&](const Segment& tile) {
       if (along_rows()) {
@@ -109,7 +109,7 @@ class CpuScheduler : CpuNest {
           for (const Id id : pass.worth_keeping) {
             if (row_scratch_[id] != kNone) keep(id, row_scratch_[id]);
           }
-          store_all(pass.outputs, streaming_);
+          emitter_.store_all(pass.outputs, streaming_);
         });
       });
       for (const Id id : pass.reductions) {
@@ -129,7 +129,7 @@ class CpuScheduler : CpuNest {
         builder_.emit(Op::kStore, {buffer, target, combine(id, a, b)});
       }
     });
-    store_all(pass.row_outputs, kNone);
+    emitter_.store_all(pass.row_outputs);
   }
 
   /// For each value, the scratch array that keeps it for later passes over its row, if any.

@@ -28,8 +28,7 @@ class ElementScheduler {
     emit_if(builder_, builder_.emit(Op::kLess, {task, argument(GpuArgument::kTasks, type)}), [&] {
       move_to(task);
       if (width_ > 1) return compute_chunk();
-      emitter_.hoist(outputs_, 0);
-      for (const Id output : outputs_) emitter_.store(output, kNone);
+      emitter_.store_all(outputs_);
     });
   }
 
@@ -40,9 +39,7 @@ class ElementScheduler {
   Id end() const { return emitter_.extent(space_.lane_axis); }
 
   void move_to(Id task) {
-    std::vector<Id> extents;
-    for (std::size_t axis = 0; axis < space_.lane_axis; ++axis)
-      extents.push_back(emitter_.extent(axis));
+    std::vector<Id> extents = emitter_.extents(0, space_.lane_axis);
     const Id padded = builder_.add(end(), builder_.position(width_ - 1));
     extents.push_back(emit_split(builder_, padded, width_)[0]);
     std::vector<Id> index = emit_unravel(builder_, task, extents);

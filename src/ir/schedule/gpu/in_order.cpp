@@ -36,15 +36,11 @@ GpuStep schedule_in_order(const Kernel& kernel, const GpuMapping& mapping) {
                         argument_number(kernel.space, which));
   };
   const std::vector<Id> outputs = split_into_passes(kernel)[0].outputs;
-  const auto store_all = [&] {
-    emitter.hoist(outputs, 0);
-    for (const Id output : outputs) emitter.store(output, kNone);
-  };
+  const auto store_all = [&] { emitter.store_all(outputs); };
   const Id task = emit_thread_in_grid(builder);
   emit_if(builder, builder.emit(Op::kLess, {task, argument(GpuArgument::kTasks)}), [&] {
-    std::vector<Id> extents{argument(GpuArgument::kBlocks)};
-    for (std::size_t axis = 0; axis < kernel.space.kept_rank; ++axis)
-      extents.push_back(emitter.extent(axis));
+    std::vector<Id> extents = emitter.extents(0, kernel.space.kept_rank);
+    extents.insert(extents.begin(), argument(GpuArgument::kBlocks));
     const std::vector<Id> index = emit_unravel(builder, task, extents);
     emitter.move_to(0, {index.begin() + 1, index.end()});
     emitter.hoist(outputs, ~kernel.space.kept_axes());

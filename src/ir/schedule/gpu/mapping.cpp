@@ -36,10 +36,6 @@ constexpr std::array<GpuMapping, 5> kHeldAlongRows{{{Form::kHeld, 8, 4},
 constexpr std::array<GpuMapping, 1> kHeldAcrossRows{{{Form::kHeld, 1, 8}}};
 static_assert(kHeldAlongRows.back().team * kHeldAlongRows.back().chunk == kReduceBlock);
 
-std::int64_t word(std::span<const Bits> arguments, std::size_t number) {
-  return from_bits<std::int64_t>(arguments[number]);
-}
-
 std::size_t registers_for(DType type) { return size_of(type) == 8 ? 2 : 1; }
 
 }  // namespace
@@ -53,16 +49,16 @@ GpuMapper::GpuMapper(const Kernel& kernel, const GpuTarget& target)
     : space_(kernel.space),
       target_(target),
       instructions_(kernel.body.size()),
-      in_order_(kernel.runs_in_order()) {
+      contracts_(kernel.body.contains(Op::kContract)),
+      in_order_(kernel.runs_in_order()),
+      scatters_(kernel.scatters()) {
   const PerInstruction<Dependence> dependences = find_dependences(kernel);
   for (Id id = 0; id < kernel.body.size(); ++id) {
     const auto& [op, type, varying, operands, operand] = kernel.body[id];
     if (is_reduction(op)) {
       ++reductions_;
-      contracts_ |= op == Op::kContract;
       if (std::ranges::count(reduced_types_, type) == 0) reduced_types_.push_back(type);
     }
-    scatters_ |= op == Op::kScatter;
     if (op != Op::kInput && op != Op::kOutput) continue;
     if (space_.operands[operand][space_.lane_axis] == Stride::kOne) {
       consecutive_.push_back({operand, size_of(type), op == Op::kOutput});
@@ -130,7 +126,7 @@ bool GpuMapper::is_aligned(std::span<const Bits> arguments, bool outputs) const 
     if (arguments[space_.base_argument(operand)] % (size * static_cast<std::size_t>(width_)) != 0)
       return false;
     for (std::size_t axis = 0; axis < space_.lane_axis; ++axis) {
-      if (word(arguments, space_.stride_argument(operand, axis)) % width_ != 0) return false;
+      if (space_.stride(arguments, operand, axis) % width_ != 0) return false;
     }
   }
   return true;
@@ -140,8 +136,8 @@ bool GpuMapper::positions_fit_32_bits(std::span<const Bits> arguments) const {
   for (std::size_t operand = 0; operand < space_.operands.size(); ++operand) {
     std::int64_t reach = 0;
     for (std::size_t axis = 0; axis < space_.rank(); ++axis) {
-      reach += std::abs(word(arguments, space_.stride_argument(operand, axis))) *
-               (word(arguments, Space::extent_argument(axis)) - 1);
+      reach +=
+          std::abs(space_.stride(arguments, operand, axis)) * (Space::extent(arguments, axis) - 1);
     }
     if (reach > kMostFor32Bits) return false;
   }
@@ -152,13 +148,13 @@ GpuMapping GpuMapper::choose(std::vector<Bits>& arguments) const {
   std::int64_t rows = 1;
   std::int64_t length = 1;
   for (std::size_t axis = 0; axis < space_.rank(); ++axis)
-    (axis < space_.kept_rank ? rows : length) *= word(arguments, Space::extent_argument(axis));
+    (axis < space_.kept_rank ? rows : length) *= Space::extent(arguments, axis);
   GpuMapping mapping = space_.reduced_rank == 0 ? GpuMapping{.chunk = width_} : map_rows(length);
   const std::int64_t blocks = count_blocks(mapping, rows, length);
   std::int64_t tasks = rows * blocks;
   const bool is_wide = mapping.form == Form::kElements && width_ > 1;
   if (is_wide) {
-    const std::int64_t last = word(arguments, Space::extent_argument(space_.lane_axis));
+    const std::int64_t last = Space::extent(arguments, space_.lane_axis);
     tasks = rows / last * divide_up(last, width_);
   }
   const std::int64_t most_results =

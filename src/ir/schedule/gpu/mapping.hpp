@@ -98,9 +98,9 @@ class GpuMapper {
   std::size_t registers_ = 0;
   std::int64_t reductions_ = 0;
   std::vector<DType> reduced_types_;
-  bool contracts_ = false;
+  bool contracts_;
   bool in_order_;
-  bool scatters_ = false;
+  bool scatters_;
   bool has_several_passes_ = false;
   int width_ = 1;
 };

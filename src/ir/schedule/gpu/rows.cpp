@@ -31,8 +31,6 @@ class RowScheduler {
         is_held_(kernel.body),
         results_(kernel.body, kNone) {
     program.tables = body_.tables;
-    for (std::size_t axis = 0; axis < space_.rank(); ++axis)
-      (axis < space_.kept_rank ? kept_extents_ : reduced_extents_).push_back(emitter_.extent(axis));
   }
 
   void run_all(const std::vector<Pass>& passes) {
@@ -104,8 +102,7 @@ class RowScheduler {
   void store_if(Id condition, const std::vector<Id>& outputs) {
     emit_if(builder_, condition, [&] {
       const BodyEmitter::Scope scope(emitter_);
-      emitter_.hoist(outputs, 0);
-      for (const Id output : outputs) emitter_.store(output, kNone);
+      emitter_.store_all(outputs);
     });
   }
 
@@ -250,7 +247,8 @@ class RowScheduler {
   PerInstruction<bool> is_held_;
 
   // Values in the scheduled program.
-  std::vector<Id> kept_extents_, reduced_extents_;
+  std::vector<Id> kept_extents_ = emitter_.extents(0, space_.kept_rank);
+  std::vector<Id> reduced_extents_ = emitter_.extents(space_.kept_rank, space_.rank());
   Id has_task_ = kNone, begin_ = kNone, end_ = kNone, slot_ = kNone;
   PerInstruction<Id> results_;
   /// A buffer, and the position there of this row's first block.

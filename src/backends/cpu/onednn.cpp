@@ -1,7 +1,7 @@
-// oneDNN's fast kernels want channels in blocks, so operands are reordered into the formats that it
-// chooses, and the result out of one.
+// oneDNN's fast convolutions want channels in blocks, so operands are reordered into the formats
+// that it chooses, and the result out of one.
 
-#include "backends/cpu/convolution.hpp"
+#include "backends/cpu/onednn.hpp"
 
 #include "base/error.hpp"
 #include "dependencies.hpp"
@@ -10,13 +10,13 @@
 
 #include <algorithm>
 #include <limits>
-#include <optional>
+#include <oneapi/dnnl/dnnl.hpp>
 #include <vector>
 
 #include "backends/cpu/matmul.hpp"
-#include "backends/cpu/onednn.hpp"
 #include "base/shape.hpp"
 #include "runtime/buffer.hpp"
+#include "runtime/cache.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/parallel.hpp"
 
@@ -25,10 +25,30 @@ namespace {
 
 using runtime::Convolution;
 using Part = Convolution::Part;
-using onednn::attributes;
-using onednn::engine;
-using onednn::Format;
 using Tag = dnnl::memory::format_tag;
+using Format = dnnl::memory::desc;
+
+const dnnl::engine& engine() {
+  static const auto* const cpu = new dnnl::engine(dnnl::engine::kind::cpu, 0);
+  return *cpu;
+}
+
+/// With scratch memory from the caller, several threads may run one primitive at once.
+dnnl::primitive_attr attributes() {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  return attributes;
+}
+
+/// Does the work, and throws oneDNN's errors as frit's, or as the heap's.
+void guarded(std::string_view op, const auto& work) {
+  try {
+    work();
+  } catch (const dnnl::error& error) {
+    if (error.status == dnnl_out_of_memory) throw std::bad_alloc();
+    fail<DeviceError>("{}: oneDNN failed: {}.", op, error.what());
+  }
+}
 
 /// frit's own format, or one that is left for oneDNN to choose.
 Format format_of(const Convolution& convolution, Part part, bool is_open) {
@@ -38,7 +58,7 @@ Format format_of(const Convolution& convolution, Part part, bool is_open) {
     extents.insert(extents.begin(), convolution.groups);
   }
   const Tag contiguous = extents.size() == 4 ? Tag::abcd : Tag::abcde;
-  return {extents, onednn::kFloat32, is_open ? Tag::any : contiguous};
+  return {extents, dnnl::memory::data_type::f32, is_open ? Tag::any : contiguous};
 }
 
 /// `hint` is the forward convolution, for a gradient.
@@ -121,7 +141,7 @@ class Prepared {
     std::array<dnnl::memory, 3> contiguous;
     for (std::size_t i = 0; i < 3; ++i) {
       const Argument& each = arguments_[i];
-      contiguous[i] = onednn::memory_at(each.contiguous, addresses[i]);
+      contiguous[i] = dnnl::memory(each.contiguous, engine(), const_cast<std::byte*>(addresses[i]));
       memories[each.number] = each.reorder ? allocate(each.chosen) : contiguous[i];
       if (each.reorder && i < 2) each.reorder.execute(stream, contiguous[i], memories[each.number]);
     }
@@ -144,12 +164,21 @@ class Prepared {
   std::array<Argument, 3> arguments_;
 };
 
+/// Primitives take about a millisecond to make, and are made for the threads that they will have.
+std::shared_ptr<const Prepared> prepare(const Convolution& convolution) {
+  constexpr std::size_t kCapacity = 10'000;  // In words of keys: several hundred problems.
+  static auto* const cache = new runtime::Cache<Prepared>(kCapacity);
+  Key key = convolution.key();
+  key.push_back(runtime::thread_count());
+  return cache->get(key, [&] { return std::make_shared<Prepared>(convolution); });
+}
+
 std::int64_t count_of(const Convolution& convolution, Part part) {
   return element_count(convolution.shape_of(part));
 }
 
-/// A window of one pixel makes a matrix product for each image, which needs no reordering. That
-/// pays if the images are large, and more so if each gives a gradient of the weight to add up.
+/// A window of one pixel makes a matmul for each image, which needs no reordering. That pays if the
+/// images are large, and more so if each gives a gradient of the weight to add up.
 bool goes_by_matmuls(const Convolution& convolution) {
   const auto is_one_pixel = [](const runtime::Window& window) {
     return window.kernel == 1 && window.stride == 1 && window.padding == 0;
@@ -189,6 +218,22 @@ bool is_worth_threads(const Convolution& convolution) {
 
 }  // namespace
 
+std::optional<std::string> onednn_version() {
+  const dnnl_version_t* version = dnnl_version();
+  return fmt::format("{}.{}.{}", version->major, version->minor, version->patch);
+}
+
+void multiply_with_onednn(const runtime::Matmul& matmul, const float* a, const float* b,
+                          float* result) {
+  const runtime::BlasMatrix left = matmul.left(), right = matmul.right();
+  guarded("matmul", [&] {
+    dnnl::error::wrap_c_api(dnnl_sgemm(left.transposed ? 'T' : 'N', right.transposed ? 'T' : 'N',
+                                       matmul.rows, matmul.columns, matmul.k, 1, a, left.leading, b,
+                                       right.leading, 0, result, matmul.columns),
+                            "sgemm refused its arguments");
+  });
+}
+
 bool onednn_convolves(const Convolution& convolution) {
   // Its kernels find their way about one image with 32-bit offsets.
   constexpr std::int64_t kMostElements = std::numeric_limits<std::int32_t>::max() / sizeof(float);
@@ -206,9 +251,7 @@ void convolve_with_onednn(const Convolution& convolution, const std::byte* a, co
   if (runtime::is_exiting()) runtime::fail_at_exit("convolution", "oneDNN");
   std::optional<runtime::SingleThreaded> alone;
   if (!is_worth_threads(convolution)) alone.emplace();
-  onednn::guarded("convolution", [&] {
-    onednn::prepare<Prepared>(convolution.key(), convolution)->run({a, b, result}, allocator);
-  });
+  guarded("convolution", [&] { prepare(convolution)->run({a, b, result}, allocator); });
 }
 
 }  // namespace frit::cpu
@@ -216,6 +259,12 @@ void convolve_with_onednn(const Convolution& convolution, const std::byte* a, co
 #else
 
 namespace frit::cpu {
+
+std::optional<std::string> onednn_version() { return std::nullopt; }
+
+void multiply_with_onednn(const runtime::Matmul&, const float*, const float*, float*) {
+  internal_error("frit was built without oneDNN");
+}
 
 bool onednn_convolves(const runtime::Convolution&) { return false; }
 
