@@ -2,7 +2,7 @@
 
 // Random numbers. Each element is a pure function of a seed and a counter, so draws are as lazy as
 // other tensors, fuse with their users, and are the same on every device. They are not fit for
-// cryptography. Under `vmap`, each example has draws of its own.
+// cryptography. Under `vmap`, each element of the batch has draws of its own.
 
 #include <cstdint>
 #include <memory>

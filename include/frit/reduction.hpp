@@ -66,8 +66,8 @@ struct VarianceOptions {
 /// The variance, which is real for complex numbers too; `float32` for integers.
 Tensor var(const Tensor& x, const VarianceOptions& options = {});
 
-/// The standard deviation. Its slope where it is 0 is 0. Call it as `frit::std`, since the bare
-/// name is also the standard library's.
+/// The standard deviation. Where it is 0, so is its derivative. Call it as `frit::std`, since the
+/// bare name is also the standard library's.
 Tensor std(const Tensor& x, const VarianceOptions& options = {});
 
 /// The largest element. NaN wins, -0 is below +0, and an empty axis is an error.
@@ -131,7 +131,7 @@ Tensor log_softmax(const Tensor& x, const RowOptions& options = {});
 /// `log(sum(exp(x)))`; -infinity for an empty row.
 Tensor logsumexp(const Tensor& x, const RowReduceOptions& options = {});
 
-/// The Euclidean norm. Its slope where it is 0 is 0.
+/// The Euclidean norm. Where it is 0, so is its derivative.
 Tensor magnitude(const Tensor& x, const RowReduceOptions& options = {});
 
 /// `x / magnitude(x)`. A row of zeros stays so.

@@ -26,9 +26,7 @@ Layout over_batch(const Layout& layout, std::int64_t size, std::int64_t count) {
 Tensor aligned(const MaybeBatched& x, std::size_t rank) {
   if (!x.is_batched) return x.tensor;
   const Shape& own = x.tensor.shape();
-  Shape shape = prepended(own[0], Shape::filled(rank + 1 - own.size(), 1));
-  for (std::size_t axis = 1; axis < own.size(); ++axis) shape.push_back(own[axis]);
-  return reshape(x.tensor, shape);
+  return reshape(x.tensor, replace_axes(own, 1, 0, Shape::filled(rank + 1 - own.size(), 1)));
 }
 
 /// With a batch axis, whose extent is 1 if it is not batched.
@@ -96,14 +94,9 @@ Tensor batched_matmul(const MaybeBatched& a, const MaybeBatched& b, const Shape&
 
 /// Lays the batch's elements end to end along one of their own axes.
 Tensor joined_along(const Tensor& batch, std::size_t axis) {
-  Shape order;
-  Shape shape;
-  for (std::size_t own = 0; own + 1 < batch.shape().size(); ++own) {
-    if (own == axis) order.push_back(0);
-    order.push_back(static_cast<std::int64_t>(own + 1));
-    shape.push_back(batch.shape()[own + 1] * (own == axis ? batch.shape()[0] : 1));
-  }
-  return reshape(permute_dims(batch, order), shape);
+  const Tensor moved = moveaxis(batch, 0, axis);
+  const Shape& shape = moved.shape();
+  return reshape(moved, replace_axes(shape, axis, 2, {shape[axis] * shape[axis + 1]}));
 }
 
 bool adds_to_zeros(const Node& node) {

@@ -46,10 +46,8 @@ class TransformScope {
 /// The same value as a leaf of a transform, through which enclosing ones still see `x`.
 Tensor leaf_of(const Tensor& x, tensor::Reasons reasons) {
   Tensor leaf = tensor::detached(x);
-  std::vector<tensor::Saved> inputs;
-  inputs.push_back(tensor::save(x));
   tensor::attach_node(
-      leaf, reasons |= tensor::reasons_of(x), std::move(inputs),
+      leaf, reasons |= tensor::reasons_of(x), tensor::save_all({&x, 1}),
       [](AutogradNode&, std::size_t, const Tensor& cotangent) { return cotangent; });
   return leaf;
 }

@@ -1,9 +1,6 @@
 // The transforms that stage a call: `vmap`, which does its work for a batch, and `checkpoint`,
 // which does it again in the backward pass.
 
-#include <algorithm>
-#include <numeric>
-
 #include "autodiff/staging.hpp"
 #include "base/error.hpp"
 #include "frit/autodiff.hpp"
@@ -17,16 +14,7 @@ using autodiff::MaybeBatched;
 using autodiff::Substitution;
 
 Tensor move_axis(const Tensor& x, std::size_t from, std::size_t to) {
-  if (from == to) return x;
-  Shape order = x.shape();
-  std::iota(order.begin(), order.end(), 0);
-  std::int64_t* const axes = order.begin();
-  if (from < to) {
-    std::rotate(axes + from, axes + from + 1, axes + to + 1);
-  } else {
-    std::rotate(axes + to, axes + from, axes + from + 1);
-  }
-  return permute_dims(x, order);
+  return from == to ? x : moveaxis(x, from, to);
 }
 
 std::int64_t batch_size_of(const Tensors& inputs, const AxisList& in_axes) {

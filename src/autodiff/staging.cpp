@@ -144,8 +144,7 @@ class StagedCall final : public tensor::JointRule {
   bool saves_memory() const override { return !substitution_->count; }
 
  private:
-  /// Where a cotangent leaves the function for a node outside: an argument's, or one that it
-  /// closes over.
+  /// Where a cotangent leaves the function, for an argument or a tensor that it closes over.
   struct Exit {
     AutogradNode* source;
     bool is_batched;

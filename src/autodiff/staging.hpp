@@ -12,8 +12,8 @@ namespace frit::autodiff {
 /// What the function gets for an argument: a tracer, which is recorded if the argument is.
 Tensor trace_argument(Substitution& substitution, const MaybeBatched& argument);
 
-/// The real results for the function's outputs, with history. Under a count, those marked as
-/// batched have the examples along a first axis, and the others are sums over the examples.
+/// The real results for the function's outputs, with history. Under `vmap`, those marked as
+/// batched have the batch along a first axis, and the others are sums over the batch.
 std::vector<Tensor> finish_call(const Ref<Substitution>& substitution,
                                 const std::vector<MaybeBatched>& outputs);
 

@@ -1,5 +1,4 @@
-// A node that depends on a tracer is never computed, so its edges can be read without the
-// lock.
+// A node that depends on a tracer is never computed, so its edges can be read without the lock.
 
 #include "autodiff/substitution.hpp"
 

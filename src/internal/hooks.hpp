@@ -17,8 +17,7 @@ struct EvaluationHooks {
 /// To be set before any evaluation.
 EvaluationHooks& evaluation_hooks();
 
-/// For the main thread, whichever loaded frit. Once it ends the process, all others stop between
-/// two steps.
+/// Call it on the main thread. When that ends the process, all others stop between two steps.
 void stop_other_threads_at_exit();
 
 }  // namespace frit::internal

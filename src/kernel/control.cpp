@@ -36,8 +36,7 @@ std::vector<std::shared_ptr<TracedVariable>> live_variables(Trace& trace) {
   return variables;
 }
 
-/// Before paths part or join, what was written to a variable as a plain tensor becomes an
-/// assignment.
+/// Before paths split or join, turns writes through a plain `Tensor&` into variables' assignments.
 void settle_variables(Trace& trace) {
   for (const std::shared_ptr<TracedVariable>& variable : live_variables(trace)) {
     const Tensor& content = *variable->content;

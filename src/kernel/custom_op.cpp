@@ -1,7 +1,6 @@
 #include "frit/kernel/custom_op.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "frit/evaluation.hpp"
 #include "frit/kernel/threads.hpp"
@@ -106,51 +105,39 @@ auto naming(const CustomOpDefinition& op, const auto& work) try {
   fail<DeviceError>("{}: {}", op.name, error.what());
 }
 
-/// A forward that is native to a device. Its inputs are the op's, and then the initial outputs.
-class NativeCall final : public ops::Primitive {
- public:
-  /// The executable is null for the host.
-  NativeCall(std::shared_ptr<const CustomOpDefinition> op, const kernel::Launch& launch,
-             std::shared_ptr<runtime::Executable> executable)
-      : Primitive({}, {.is_launch = false,
-                       .takes_device_memory = true,
-                       .takes_strides = executable == nullptr,
-                       .initialized = all_outputs(launch)}),
-        op_(std::move(op)),
-        executable_(std::move(executable)),
-        threads_(element_count(launch.grid.value())),
-        outputs_(kernel::types_of(launch.outputs)) {}
+void run_on_gpu(const CustomOpDefinition& op, runtime::Executable& executable, std::int64_t threads,
+                const Tensors& inputs, const Tensors& outputs) {
+  const runtime::HoldOffForks while_it_runs;
+  std::vector<Bits> arguments{to_bits(threads)};
+  Tensors spare;
+  for (const Tensor& each : inputs) kernel::append_array(arguments, each, spare);
+  for (const Tensor& each : outputs) kernel::append_array(arguments, each, spare);
+  if (threads > 0) naming(op, [&] { executable.launch(arguments); });
+}
 
-  std::string name() const override { return "custom op " + op_->name; }
-  std::vector<ops::TensorType> output_types(const Tensors&) const override { return outputs_; }
-
- private:
-  static std::vector<std::size_t> all_outputs(const kernel::Launch& launch) {
-    std::vector<std::size_t> numbers(launch.outputs.size());
-    std::iota(numbers.begin(), numbers.end(), 0);
-    return numbers;
-  }
-
-  void run(const Tensors& inputs, const Tensors& outputs) const override {
+/// A forward that is native to a device, on the op's inputs and then its initial outputs. The
+/// executable is null for the host, whose function may throw for some values.
+Tensors call_native(const std::shared_ptr<const CustomOpDefinition>& op,
+                    const kernel::Launch& launch, const Tensors& all,
+                    const std::shared_ptr<runtime::Executable>& executable) {
+  graph::PrimitiveTraits traits{.is_launch = false,
+                                .checks_values = executable == nullptr,
+                                .takes_device_memory = true,
+                                .takes_strides = executable == nullptr};
+  for (std::size_t i = 0; i < launch.outputs.size(); ++i) traits.initialized.push_back(i);
+  const std::string name = "custom op " + op->name;
+  const std::int64_t threads = element_count(launch.grid.value());
+  const auto code = [op, executable, name, threads](const Tensors& inputs, const Tensors& outputs) {
+    const auto run = [&] {
+      executable ? run_on_gpu(*op, *executable, threads, inputs, outputs)
+                 : run_on_host(*op, inputs, outputs);
+    };
     runtime::as_launch(
-        ops::device_of(outputs[0]), [&] { return kernel::work_of(name(), inputs, outputs); },
-        [&] { executable_ ? run_on_gpu(inputs, outputs) : run_on_host(*op_, inputs, outputs); });
-  }
-
-  void run_on_gpu(const Tensors& inputs, const Tensors& outputs) const {
-    const runtime::HoldOffForks while_it_runs;
-    std::vector<Bits> arguments{to_bits(threads_)};
-    Tensors spare;
-    for (const Tensor& each : inputs) kernel::append_array(arguments, each, spare);
-    for (const Tensor& each : outputs) kernel::append_array(arguments, each, spare);
-    if (threads_ > 0) naming(*op_, [&] { executable_->launch(arguments); });
-  }
-
-  std::shared_ptr<const CustomOpDefinition> op_;
-  std::shared_ptr<runtime::Executable> executable_;
-  std::int64_t threads_;
-  std::vector<ops::TensorType> outputs_;
-};
+        ops::device_of(outputs[0]), [&] { return kernel::work_of(name, inputs, outputs); }, run);
+  };
+  return Ref<ops::OpaqueCall>::make(name, kernel::types_of(launch.outputs), traits, code)
+      ->apply(all);
+}
 
 Tensors forward(const std::shared_ptr<const CustomOpDefinition>& op, const Tensors& inputs,
                 const kernel::Operands& operands) {
@@ -163,10 +150,10 @@ Tensors forward(const std::shared_ptr<const CustomOpDefinition>& op, const Tenso
       return find_executable(describe(*op, *source, all, inputs.size()),
                              ops::device_of(all.back()));
     };
-    return Ref<NativeCall>::make(op, launch, naming(*op, build))->apply(all);
+    return call_native(op, launch, all, naming(*op, build));
   }
   if (device.kind() == "cpu" && op->cpu != nullptr) {
-    const Tensors outputs = Ref<NativeCall>::make(op, launch, nullptr)->apply(all);
+    const Tensors outputs = call_native(op, launch, all, nullptr);
     // frit cannot see what else a host function reads, so it must not run later than it has to.
     if (std::ranges::all_of(outputs, internal::has_value)) eval(outputs);
     return outputs;

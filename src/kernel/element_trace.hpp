@@ -1,10 +1,8 @@
 #pragma once
 
 // An element function, traced for one set of dtypes. Without loops it is a list of frit's own
-// formulas, which become nodes like any others. With loops it is one formula that invokes its
-// program.
+// formulas, which become ordinary nodes. With loops it is one formula that invokes its program.
 
-#include <optional>
 #include <string>
 
 #include "kernel/operands.hpp"

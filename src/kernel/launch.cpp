@@ -98,46 +98,6 @@ class TraceCache {
   runtime::Cache<TracedKernel> by_signature_{kCacheWords};
 };
 
-namespace {
-
-/// Its inputs are the arguments that are tensors, and then the initial values that are needed.
-class KernelCall final : public ops::Primitive {
- public:
-  /// It keeps no tensor of `operands` or of the launch, since those may have history.
-  KernelCall(std::shared_ptr<TracedKernel> kernel, const Launch& launch, const Operands& operands)
-      : Primitive({}, traits_of(*kernel, launch, operands.list().size())),
-        kernel_(std::move(kernel)),
-        grid_(launch.grid.value()),
-        numbers_(operands.with(Tensors(operands.tensors().size()))),
-        outputs_(types_of(launch.outputs)) {}
-
-  std::string name() const override { return "kernel " + kernel_->name(); }
-  std::vector<ops::TensorType> output_types(const Tensors&) const override { return outputs_; }
-
- private:
-  static graph::PrimitiveTraits traits_of(const TracedKernel& kernel, const Launch& launch,
-                                          std::size_t arguments) {
-    graph::PrimitiveTraits own{
-        .is_launch = false, .checks_values = kernel.checks_bounds(), .takes_device_memory = true};
-    for (std::size_t i = 0; i < launch.outputs.size(); ++i) {
-      if (!kernel.is_overwritten(arguments + i, launch.outputs[i].shape(), launch.grid.value()))
-        own.initialized.push_back(i);
-    }
-    return own;
-  }
-
-  void run(const Tensors& inputs, const Tensors& outputs) const override {
-    kernel_->launch(grid_, numbers_, inputs, outputs);
-  }
-
-  std::shared_ptr<TracedKernel> kernel_;
-  Shape grid_;
-  Operands numbers_;
-  std::vector<ops::TensorType> outputs_;
-};
-
-}  // namespace
-
 Scalar detail::checked_constant(Scalar number, DType dtype) {
   const Trace& trace = Trace::current("Kernel");
   if (promote(dtype, number) != dtype)
@@ -156,12 +116,24 @@ std::vector<Tensor> Kernel::call(const Launch& launch,
   runtime::Device& device = ops::device_of(complete.outputs[0]);
   const std::shared_ptr<TracedKernel> kernel = traces_->find(complete, arguments);
   kernel->executable_for(device);  // What the device refuses is an error of the call.
+  const Shape& grid = complete.grid.value();
+  // The call's inputs are the arguments that are tensors, and the initial values that are needed.
   const auto forward = [&](const Tensors& all) {
-    const auto call = Ref<KernelCall>::make(kernel, complete, operands);
+    graph::PrimitiveTraits traits{
+        .is_launch = false, .checks_values = kernel->checks_bounds(), .takes_device_memory = true};
     const std::size_t first_output = operands.tensors().size();
     Tensors inputs(all.begin(), all.begin() + static_cast<std::ptrdiff_t>(first_output));
-    for (const std::size_t i : call->traits.initialized) inputs.push_back(all[first_output + i]);
-    return call->apply(inputs, &device);
+    for (std::size_t i = 0; i < complete.outputs.size(); ++i) {
+      if (kernel->is_overwritten(arguments.size() + i, complete.outputs[i].shape(), grid)) continue;
+      traits.initialized.push_back(i);
+      inputs.push_back(all[first_output + i]);
+    }
+    // The code keeps only the operands' numbers, since their tensors may have history.
+    auto code =
+        std::bind_front(&TracedKernel::launch, kernel, grid, operands.with(Tensors(first_output)));
+    const auto launched = Ref<ops::OpaqueCall>::make("kernel " + name, types_of(complete.outputs),
+                                                     std::move(traits), std::move(code));
+    return launched->apply(inputs, &device);
   };
   Tensors all = operands.tensors();
   all.insert(all.end(), complete.outputs.begin(), complete.outputs.end());

@@ -133,9 +133,9 @@ TermIds Terms::reduce(const Node& node) {
 
 TermIds Terms::multiply_matrices(const Node& node) {
   const std::size_t last = node.shape.size() - 1;
-  const std::int64_t depth = node.inputs()[0]->shape.back();
-  const Shape left_shape = with_extent(node.shape, last, depth);
-  const Shape right_shape = with_extent(node.shape, last - 1, depth);
+  const std::int64_t length = node.inputs()[0]->shape.back();
+  const Shape left_shape = with_extent(node.shape, last, length);
+  const Shape right_shape = with_extent(node.shape, last - 1, length);
   const TermIds left = spread(*node.inputs()[0], left_shape);
   const TermIds right = spread(*node.inputs()[1], right_shape);
   // The elements of an operand that meet at step k of each result's sum.
@@ -146,12 +146,12 @@ TermIds Terms::multiply_matrices(const Node& node) {
   };
   const DType wide = widened(node.dtype);
   TermIds sums(static_cast<std::size_t>(node.size), append({.dtype = wide, .constant = 0}));
-  for (std::int64_t k = 0; k < depth; ++k) {
+  for (std::int64_t k = 0; k < length; ++k) {
     const TermIds a = at_step(left, left_shape, last, k);
     const TermIds b = at_step(right, right_shape, last - 1, k);
     for (std::size_t i = 0; i < sums.size(); ++i)
-      sums[i] =
-          append({k + 1 < depth ? wide : node.dtype, &formula_named("fma"), {a[i], b[i], sums[i]}});
+      sums[i] = append(
+          {k + 1 < length ? wide : node.dtype, &formula_named("fma"), {a[i], b[i], sums[i]}});
   }
   return sums;
 }

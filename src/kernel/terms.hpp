@@ -1,7 +1,7 @@
 #pragma once
 
 // Takes the small tensors of a kernel apart into single elements. Views only pick elements, and a
-// reduction or a product is unrolled in the order that it has on any tensor, so all that remains is
+// reduction or a matmul is unrolled in the order that it has on any tensor, so all that remains is
 // formulas on elements.
 
 #include <cstddef>
@@ -33,8 +33,7 @@ class Terms {
   /// Takes a node whose traced inputs have been added.
   void add(graph::Node& node);
 
-  /// A node's elements, in row-major order. One that is no kernel's value is evaluated, and gives
-  /// new constants.
+  /// A node's elements in row-major order. An ordinary tensor is evaluated, and gives constants.
   TermIds of(graph::Node& node);
 
   const std::vector<Term>& list() const { return list_; }

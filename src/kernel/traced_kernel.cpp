@@ -1,10 +1,9 @@
 #include "kernel/traced_kernel.hpp"
 
-#include <algorithm>
+#include <mutex>
 
 #include "ir/core/threads.hpp"
 #include "ir/passes/divergence.hpp"
-#include "kernel/trace.hpp"
 #include "ops/shared.hpp"
 #include "runtime/cache.hpp"
 #include "runtime/timeline.hpp"

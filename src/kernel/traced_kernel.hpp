@@ -3,7 +3,6 @@
 // A whole kernel, traced for one set of dtypes, ranks and constants.
 
 #include <map>
-#include <mutex>
 
 #include "kernel/operands.hpp"
 #include "kernel/trace.hpp"
@@ -34,24 +33,20 @@ struct Signature {
 };
 
 /// Its arguments are the grid's extents; then for each parameter its address and extents, or its
-/// value, or for a constant nothing; and last the address of the words that `Grid::faults`
-/// describes.
+/// value, or for a constant nothing; and last the address of `Grid::faults`.
 class TracedKernel {
  public:
   TracedKernel(const std::string& name, const detail::Body& body, const KernelOptions& options,
                const Signature& signature);
 
   const ir::GridKernel& kernel() const { return kernel_; }
-
-  const std::string& name() const { return name_; }
   bool checks_bounds() const { return !sites_.empty(); }
   /// Whether a grid of that shape stores every element of an output, and reads none.
   bool is_overwritten(std::size_t parameter, const Shape& shape, const Shape& grid) const;
   /// Throws if the device cannot run it.
   runtime::Executable& executable_for(runtime::Device& device);
 
-  /// The tensors fit the signature, and are computed and contiguous. `numbers` has the other
-  /// arguments.
+  /// The tensors fit the signature, and are computed and contiguous. `numbers` has the rest.
   void launch(const Shape& grid, const Operands& numbers, const Tensors& inputs,
               const Tensors& outputs);
 

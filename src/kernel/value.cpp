@@ -1,7 +1,5 @@
 #include "frit/kernel/value.hpp"
 
-#include <algorithm>
-
 #include "frit/joining.hpp"
 #include "frit/views.hpp"
 #include "kernel/operands.hpp"

@@ -13,44 +13,26 @@ namespace {
 using detail::Tensors;
 using tensor::Saved;
 
-tensor::Reasons reasons_of_all(const Tensors& tensors) {
-  tensor::Reasons reasons;
-  for (const Tensor& each : tensors) reasons |= tensor::reasons_of(each);
-  return reasons;
-}
-
-std::vector<Saved> save_all(const Tensors& tensors) {
-  std::vector<Saved> saved;
-  saved.reserve(tensors.size());
-  for (const Tensor& each : tensors) saved.push_back(tensor::save(each));
-  return saved;
-}
-
-Tensors tensors_of(const std::vector<Saved>& saved) {
-  Tensors tensors;
-  for (const Saved& each : saved) tensors.push_back(each.tensor());
-  return tensors;
-}
-
 class CustomRule final : public tensor::JointRule {
  public:
   CustomRule(std::string name, detail::FlatBackward backward, const Tensors& inputs,
              const Tensors& outputs)
       : name_(std::move(name)),
         backward_(std::move(backward)),
-        inputs_(save_all(inputs)),
-        outputs_(save_all(outputs)) {}
+        inputs_(tensor::save_all(inputs)),
+        outputs_(tensor::save_all(outputs)) {}
 
   /// The outputs, with new autograd nodes. Storing those in the rule would make a reference cycle.
   Tensors recorded_outputs() const {
     const Tensors inputs = tensors_of(inputs_);
-    const tensor::Reasons reasons = reasons_of_all(inputs);
+    const tensor::Reasons reasons = tensor::reasons_of(inputs);
     Tensors outputs = tensors_of(outputs_);
     std::vector<tensor::Reasons> each;
     for (const Tensor& output : outputs)
       each.push_back(is_inexact(output.dtype()) ? reasons : tensor::Reasons{});
     if (std::ranges::any_of(each, &tensor::Reasons::levels))
-      tensor::attach_joint_nodes(outputs, each, save_all(inputs), Ref<const JointRule>(this));
+      tensor::attach_joint_nodes(outputs, each, tensor::save_all(inputs),
+                                 Ref<const JointRule>(this));
     return outputs;
   }
 
@@ -99,7 +81,7 @@ Tensors detail::flat_custom_vjp(std::string_view name, const FlatFunction& forwa
   Tensors constants;
   for (const Tensor& input : inputs) constants.push_back(tensor::detached(input));
   Tensors outputs = forward(constants);
-  if (reasons_of_all(inputs).levels == 0) return outputs;
+  if (tensor::reasons_of(inputs).levels == 0) return outputs;
   for (Tensor& output : outputs) {
     if (tensor::reasons_of(output).levels != 0) {
       fail<ValueError>(

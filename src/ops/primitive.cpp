@@ -24,51 +24,33 @@ graph::Nodes nodes_of(const Tensors& tensors) {
 }
 
 /// Evaluates a primitive once for each element of a batch.
-class Mapped final : public Primitive {
- public:
-  Mapped(const Primitive& inner, std::vector<bool> is_batched, std::vector<TensorType> outputs)
-      : Primitive({}, {.is_launch = false,
-                       .checks_values = inner.traits.checks_values,
-                       .takes_device_memory = true}),
-        inner_(&inner),
-        is_batched_(std::move(is_batched)),
-        outputs_(std::move(outputs)) {}
-
-  std::string name() const override { return inner_->name(); }
-  std::vector<TensorType> output_types(const Tensors&) const override { return outputs_; }
-
- private:
-  void run(const Tensors& inputs, const Tensors& outputs) const override {
-    runtime::Device& device = device_of(outputs[0]);
-    for (std::int64_t element = 0; element < outputs[0].shape()[0]; ++element) {
-      Tensors own = inputs;
-      for (std::size_t i = 0; i < own.size(); ++i) {
-        if (is_batched_[i]) own[i] = inputs[i][element];
-      }
-      const Tensors results = inner_->apply(own, &device);
-      eval(results);
-      for (std::size_t i = 0; i < outputs.size(); ++i) {
-        const std::int64_t bytes = tensor::node_of(results[i]).bytes();
-        if (bytes == 0) continue;
-        runtime::copy(device, address_of(outputs[i]) + element * bytes, device,
-                      internal::block_of(results[i]).address, bytes);
-      }
+void run_for_each(const Ref<const Primitive>& primitive, const std::vector<bool>& is_batched,
+                  const Tensors& inputs, const Tensors& outputs) {
+  runtime::Device& device = device_of(outputs[0]);
+  for (std::int64_t element = 0; element < outputs[0].shape()[0]; ++element) {
+    Tensors own = inputs;
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      if (is_batched[i]) own[i] = inputs[i][element];
+    }
+    const Tensors results = primitive->apply(own, &device);
+    eval(results);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const std::int64_t bytes = tensor::node_of(results[i]).bytes();
+      if (bytes == 0) continue;
+      runtime::copy(device, address_of(outputs[i]) + element * bytes, device,
+                    internal::block_of(results[i]).address, bytes);
     }
   }
-
-  Ref<const Primitive> inner_;
-  std::vector<bool> is_batched_;
-  std::vector<TensorType> outputs_;
-};
+}
 
 }  // namespace
 
 Tensors Primitive::apply(const Tensors& inputs, runtime::Device* device) const {
+  internal_check(!inputs.empty() || traits.takes_device_memory, "this primitive needs an input");
   Tensors outputs = tensor::wrap_outputs(
       graph::make_primitive(*this, device != nullptr ? *device : device_of(inputs[0]),
                             nodes_of(inputs), output_types(inputs)));
-  tensor::Reasons reasons;
-  for (const Tensor& input : inputs) reasons |= tensor::reasons_of(input);
+  const tensor::Reasons reasons = tensor::reasons_of(inputs);
   if (reasons.levels == 0 || (outputs.size() == 1 && !is_inexact(outputs[0].dtype())))
     return outputs;
   const Ref<const Primitive> self(this);
@@ -83,14 +65,10 @@ Tensors Primitive::apply(const Tensors& inputs, runtime::Device* device) const {
     return detail::flat_custom_vjp(
         name(), [&](const Tensors&) { return outputs; }, backward, inputs);
   }
-  std::vector<tensor::Saved> saved;
-  for (const Tensor& input : inputs) saved.push_back(tensor::save(input));
   const auto rule = [self](tensor::AutogradNode& node, std::size_t input, const Tensor& cotangent) {
-    Backward call{{}, {node.result()}, {cotangent}};
-    for (const tensor::Saved& each : node.inputs) call.inputs.push_back(each.tensor());
-    return self->pull_back(call, input);
+    return self->pull_back({tensors_of(node.inputs), {node.result()}, {cotangent}}, input);
   };
-  tensor::attach_node(outputs[0], reasons, std::move(saved), rule, reads());
+  tensor::attach_node(outputs[0], reasons, tensor::save_all(inputs), rule, reads());
   return outputs;
 }
 
@@ -109,7 +87,10 @@ Tensors Primitive::batch(std::span<const MaybeBatched> inputs, std::int64_t coun
   }
   std::vector<TensorType> outputs = output_types(one);
   for (TensorType& each : outputs) each.shape = replace_axes(each.shape, 0, 0, {count});
-  return Ref<Mapped>::make(*this, std::move(is_batched), std::move(outputs))->apply(all, &device);
+  const graph::PrimitiveTraits own{
+      .is_launch = false, .checks_values = traits.checks_values, .takes_device_memory = true};
+  const auto code = std::bind_front(run_for_each, Ref(this), is_batched);
+  return Ref<OpaqueCall>::make(name(), outputs, own, code)->apply(all, &device);
 }
 
 void Primitive::run(const Tensors&, const Tensors&) const {

@@ -3,6 +3,7 @@
 // How a primitive is defined: its output types, its implementation, its reverse rule and its
 // batching rule stand in one class. See docs/adding-a-primitive.md.
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -33,7 +34,7 @@ class Primitive : public graph::Primitive {
   using graph::Primitive::Primitive;
 
   /// The pending outputs, with history if an input has some. The inputs are on one device, which
-  /// need be given only if there may be none.
+  /// need be given only if there may be none. Such a primitive must take device memory.
   Tensors apply(const Tensors& inputs, runtime::Device* device = nullptr) const;
 
   /// The inputs have been checked.
@@ -75,6 +76,30 @@ class BilinearPrimitive : public Primitive {
 
   /// The sum of the results for a batch that lies along a first axis of both inputs.
   virtual Tensor sum_over_batch(const Tensor& a, const Tensor& b) const = 0;
+};
+
+/// A call of code that the planner cannot look into, such as a user's kernel. It must take device
+/// memory. Then its plan depends only on its types and traits, and so it needs no key.
+class OpaqueCall final : public Primitive {
+ public:
+  using Code = std::function<void(const Tensors& inputs, const Tensors& outputs)>;
+
+  OpaqueCall(std::string name, std::vector<TensorType> outputs, graph::PrimitiveTraits own_traits,
+             Code code)
+      : Primitive({}, std::move(own_traits)),
+        name_(std::move(name)),
+        outputs_(std::move(outputs)),
+        code_(std::move(code)) {}
+
+  std::string name() const override { return name_; }
+  std::vector<TensorType> output_types(const Tensors&) const override { return outputs_; }
+
+ private:
+  void run(const Tensors& inputs, const Tensors& outputs) const override { code_(inputs, outputs); }
+
+  std::string name_;
+  std::vector<TensorType> outputs_;
+  Code code_;
 };
 
 /// The device that a tensor is on, and a computed tensor's first element there.

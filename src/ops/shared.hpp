@@ -3,6 +3,7 @@
 // Small pieces that operations of several families share.
 
 #include <functional>
+#include <span>
 #include <string_view>
 
 #include "base/dtype.hpp"
@@ -12,6 +13,45 @@
 #include "tensor/internals.hpp"
 
 namespace frit::ops {
+
+using Elements = std::span<const math::Element>;
+
+/// A formula for frit's own use. Unlike an `Elementwise`, it has no checks, promotion or
+/// derivative.
+class BareFormula final : public graph::Formula {
+ public:
+  using Function = math::Element (*)(Elements operands, DType result);
+
+  constexpr BareFormula(std::string_view name, Function function)
+      : name_(name), function_(function) {}
+
+  std::string_view name() const override { return name_; }
+  math::Element trace(Elements operands, DType result) const override {
+    return function_(operands, result);
+  }
+
+ private:
+  std::string_view name_;
+  Function function_;
+};
+
+/// The formula on each element of the tensors, which broadcast to the shape. It has no history.
+Tensor apply_formula(const graph::Formula& formula, DType dtype, const Shape& shape,
+                     const auto&... tensors) {
+  graph::Nodes inputs;
+  (inputs.push_back(Ref(&tensor::node_of(tensors))), ...);
+  return tensor::wrap(graph::make_map(formula, dtype, shape, std::move(inputs)));
+}
+
+/// Each element's row-major position in the shape, on the device of `like`.
+inline Tensor positions_in(const Tensor& like, const Shape& shape) {
+  return tensor::wrap(graph::make_iota(tensor::node_of(like).device, shape));
+}
+
+/// Counts from 0 up to `extent` along one axis, with the rank and the device of `like`.
+inline Tensor positions_along(const Tensor& like, std::size_t axis, std::int64_t extent) {
+  return positions_in(like, with_extent(Shape::filled(like.shape().size(), 1), axis, extent));
+}
 
 /// Returns the number, or throws if the dtype cannot hold it.
 inline Scalar checked(std::string_view op, Scalar value, DType dtype) {
@@ -62,6 +102,9 @@ inline void check_same_device(std::string_view op, const Tensor& a, const Tensor
 /// The shape that both broadcast to. Throws if there is none.
 Shape common_shape(std::string_view op, const Shape& a, const Shape& b);
 Shape common_shape(std::string_view op, std::span<const Tensor> tensors);
+
+/// The dtype that they promote to. Throws unless they are on one device.
+DType common_dtype(std::string_view op, std::span<const Tensor> tensors);
 
 /// A cotangent as the dtype of the tensor that it belongs to: a real one takes the real part.
 Tensor as_cotangent_of(const Tensor& cotangent, DType dtype);

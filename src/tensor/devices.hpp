@@ -15,6 +15,9 @@ runtime::Device& default_device();
 /// The devices of the back ends that have been opened, which are all that can hold a tensor.
 std::vector<runtime::Device*> devices_in_use();
 
+/// Ages their cached blocks, and frees those that have long been idle.
+void count_evaluation();
+
 /// What `kernel::Kernel::source` gives. It opens no back end.
 std::string print_kernel(const ir::GridKernel& kernel, std::string_view language);
 

@@ -11,7 +11,6 @@
 #include "runtime/exit.hpp"
 #include "runtime/settings.hpp"
 #include "tensor/devices.hpp"
-#include "tensor/idle_memory.hpp"
 #include "tensor/internals.hpp"
 
 namespace frit {

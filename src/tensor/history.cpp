@@ -1,7 +1,5 @@
 #include "tensor/history.hpp"
 
-#include <atomic>
-
 #include "base/error.hpp"
 #include "tensor/tape.hpp"
 
@@ -44,6 +42,25 @@ Saved::~Saved() {
 void Saved::replace_node(Ref<graph::Node> other) {
   other->saves.fetch_add(1, std::memory_order_relaxed);
   std::exchange(node_, std::move(other))->saves.fetch_sub(1, std::memory_order_relaxed);
+}
+
+std::vector<Saved> save_all(std::span<const Tensor> tensors) {
+  std::vector<Saved> saved;
+  saved.reserve(tensors.size());
+  for (const Tensor& each : tensors) saved.push_back(save(each));
+  return saved;
+}
+
+std::vector<Tensor> tensors_of(const std::vector<Saved>& saved) {
+  std::vector<Tensor> tensors;
+  for (const Saved& each : saved) tensors.push_back(each.tensor());
+  return tensors;
+}
+
+Reasons reasons_of(std::span<const Tensor> tensors) {
+  Reasons reasons;
+  for (const Tensor& each : tensors) reasons |= reasons_of(each);
+  return reasons;
 }
 
 bool TapeRange::includes(const AutogradNode* node) const {

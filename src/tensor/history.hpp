@@ -8,6 +8,7 @@
 #include <functional>
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -194,6 +195,7 @@ inline Reasons reasons_of(const Tensor& x) {
   const Reasons live = history->live_reasons();
   return {live.levels & ~muted_levels(), live.transform};
 }
+Reasons reasons_of(std::span<const Tensor> tensors);
 
 /// The floating-point values that a rule reads. Its autograd node keeps only the shapes of the
 /// others, so that their memory is freed long before the backward pass.
@@ -218,6 +220,8 @@ void attach_joint_nodes(std::vector<Tensor>& results, const std::vector<Reasons>
 Tensor make_leaf(const Tensor& value, Ref<Identity> identity, bool is_tracked);
 
 inline Saved save(const Tensor& x) { return {node_of(x), Internals::history(x)}; }
+std::vector<Saved> save_all(std::span<const Tensor> tensors);
+std::vector<Tensor> tensors_of(const std::vector<Saved>& saved);
 
 /// Returns `result`, with an autograd node if it is inexact and any input is being differentiated.
 template <typename Rule>
@@ -231,6 +235,16 @@ Tensor recorded(Tensor result, std::initializer_list<const Tensor*> inputs, Rule
   for (const Tensor* input : inputs) saved.push_back(save(*input));
   attach_node(result, reasons, std::move(saved), std::forward<Rule>(rule), reads);
   return result;
+}
+
+/// The same for a linear function of `x`. Its rule is `transpose(cotangent, x.shape())`.
+template <typename Transpose>
+Tensor recorded_linear(Tensor&& result, const Tensor& x, Transpose transpose) {
+  auto rule = [own = std::move(transpose)](AutogradNode& self, std::size_t,
+                                           const Tensor& cotangent) {
+    return own(cotangent, self.inputs[0].shape());
+  };
+  return recorded(std::move(result), {&x}, std::move(rule), Reads::kNone);
 }
 
 /// The same value without history.

@@ -2,6 +2,7 @@
 
 // The inside of a `Tensor`, for the layers that build on it.
 
+#include "frit/memory.hpp"
 #include "frit/tensor.hpp"
 #include "graph/node.hpp"
 
@@ -34,8 +35,17 @@ inline graph::Node& node_of(const Tensor& x) { return Internals::node(x); }
 Tensor wrap(Ref<graph::Node> node);
 /// The same for the outputs of a primitive.
 std::vector<Tensor> wrap_outputs(graph::Nodes outputs);
+/// To be called when the last handle on a node goes, if the node has a `watch_index`.
+void stop_watching(graph::Node& node);
+/// Evaluates nodes that nobody asked for. One that fails a check of its values stays pending, so
+/// that the error reaches whoever does ask.
+void evaluate_to_free_memory(std::span<const Ref<graph::Node>> nodes);
 
 /// Evaluates the tensor, and gives its value on the CPU, without history.
 Tensor computed_on_host(const Tensor& x);
+/// `share_from` for addresses of any device.
+Tensor share_on(std::string_view op, runtime::Device& device, const Memory& memory);
+/// A computed node's strides. Axes of extent 1 get contiguous ones, as other libraries expect.
+Strides strides_for_others(const graph::Node& node);
 
 }  // namespace frit::tensor

@@ -5,8 +5,6 @@
 // Small results of large buffers, such as a list of losses, are also counted all together. What
 // depends on a tracer is not counted at all, since it cannot be evaluated.
 
-#include "tensor/laziness.hpp"
-
 #include <algorithm>
 #include <unordered_map>
 #include <vector>
@@ -198,7 +196,9 @@ std::int64_t bytes_newly_kept(const graph::Node& slice) {
     unchecked += std::min(bytes, kBytesBetweenWalks);
     if (const graph::Kind kind = input->kind(); kind != graph::Kind::kBuffer) {
       unchecked += input->unchecked.load(std::memory_order_relaxed);
-      read = std::max({read, input->largest_read, is_update(kind) ? bytes : 0});
+      // A primitive's output is computed as soon as any other is needed, so it counts as a buffer.
+      const bool is_as_buffer = is_update(kind) || kind == graph::Kind::kDestination;
+      read = std::max({read, input->largest_read, is_as_buffer ? bytes : 0});
       kept = std::max(kept, input->largest_kept);
       continue;
     }

@@ -1,5 +1,3 @@
-#include "tensor/memory.hpp"
-
 #include <cstdlib>
 
 #include "frit/evaluation.hpp"

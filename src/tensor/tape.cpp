@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "runtime/fork.hpp"
-#include "tensor/laziness.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit::tensor {
 namespace {

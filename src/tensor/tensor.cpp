@@ -1,7 +1,6 @@
 #include "base/error.hpp"
 #include "tensor/history.hpp"
 #include "tensor/internals.hpp"
-#include "tensor/laziness.hpp"
 
 namespace frit {
 

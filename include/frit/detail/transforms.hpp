@@ -24,9 +24,9 @@ namespace frit::detail {
 
 using Tensors = std::vector<Tensor>;
 using FlatFunction = std::function<Tensors(const Tensors&)>;
-/// For each tensor, the axis that counts the examples, if it has one.
+/// For each tensor, its batch axis, if it has one.
 using AxisList = std::vector<std::optional<std::int64_t>>;
-/// Gives its results, and where to put the examples in each.
+/// Gives its results, and where each is to have its batch axis.
 using MappedFunction = std::function<std::pair<Tensors, AxisList>(const Tensors&)>;
 
 std::pair<Tensors, FlatFunction> flat_vjp(const FlatFunction& f, const Tensors& primals);

@@ -41,8 +41,7 @@ class Folding {
 
   Tensor unfold(Part part, const Tensor& folded) const {
     const auto [before, after] = split(part);
-    Shape shape{count_};
-    for (const std::int64_t extent : one_.shape_of(part)) shape.push_back(extent);
+    const Shape shape = replace_axes(one_.shape_of(part), 0, 0, {count_});
     return reshape(transpose(reshape(folded, {before, count_, after}), 0, 1), shape);
   }
 

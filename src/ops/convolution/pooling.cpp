@@ -13,7 +13,6 @@
 #include "internal/mutation.hpp"
 #include "ops/convolution/windows.hpp"
 #include "ops/indexing/movement.hpp"
-#include "ops/indexing/positions.hpp"
 #include "ops/shared.hpp"
 #include "tensor/history.hpp"
 
@@ -74,8 +73,8 @@ Tensor first_maxima(const Tensor& x, std::size_t axis, const Window& window) {
 Tensor max_along(const Tensor& x, std::size_t axis, const Window& window, std::int64_t first_real) {
   return tensor::recorded(
       combine(taps_of(x, axis, window), ir::Op::kMax), {&x},
-      [=](tensor::AutogradNode& record, std::size_t, const Tensor& cotangent) {
-        const Tensor input = record.input(0);
+      [=](tensor::AutogradNode& self, std::size_t, const Tensor& cotangent) {
+        const Tensor input = self.input(0);
         // Padding ties with a window that is all minus infinity.
         const Tensor places = maximum(first_maxima(input, axis, window), first_real);
         if (window.stride < window.kernel)

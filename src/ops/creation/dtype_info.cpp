@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/shared.hpp"
+#include "base/dtype.hpp"
 
 namespace frit {
 

@@ -39,23 +39,15 @@ const Elementwise kImag = Unary{
                              const Tensor&) { return full_like(z, Scalar::from_parts(0, -1)); },
 };
 
-class Joining final : public graph::Formula {
- public:
-  std::string_view name() const override { return "complex"; }
-  math::Element trace(std::span<const math::Element> operands, DType result) const override {
-    return {result, operands[0].re, operands[1].re};
-  }
-};
-
-const Joining kJoining;
+const BareFormula kJoining("complex", [](Elements parts, DType result) {
+  return math::Element{result, parts[0].re, parts[1].re};
+});
 
 }  // namespace
 
 Tensor from_parts(const Tensor& re, const Tensor& im) {
-  Tensor joined =
-      tensor::wrap(graph::make_map(kJoining, complex_of(re.dtype()), re.shape(),
-                                   {Ref(&tensor::node_of(re)), Ref(&tensor::node_of(im))}));
-  return tensor::recorded(std::move(joined), {&re, &im},
+  return tensor::recorded(apply_formula(kJoining, complex_of(re.dtype()), re.shape(), re, im),
+                          {&re, &im},
                           [](tensor::AutogradNode&, std::size_t input, const Tensor& cotangent) {
                             return input == 0 ? real(cotangent) : imag(cotangent);
                           });

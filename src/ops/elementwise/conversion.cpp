@@ -10,13 +10,9 @@
 namespace frit {
 namespace {
 
-class Bitcast final : public graph::Formula {
- public:
-  std::string_view name() const override { return "bitcast"; }
-  math::Element trace(std::span<const math::Element> operands, DType result) const override {
-    return math::reinterpret(operands[0], result);
-  }
-};
+const ops::BareFormula kBitcast("bitcast", [](ops::Elements x, DType result) {
+  return math::reinterpret(x[0], result);
+});
 
 void check_convertible(std::string_view op, DType from, DType to) {
   if (!is_complex(from) || is_complex(to) || to == bool_) return;
@@ -24,16 +20,12 @@ void check_convertible(std::string_view op, DType from, DType to) {
                   to);
 }
 
-const Bitcast kBitcast;
-
 Tensor convert(const Tensor& x, DType dtype) {
-  graph::Node& node = tensor::node_of(x);
-  return tensor::recorded(
-      tensor::wrap(graph::make_conversion(node, dtype)), {&x},
-      [](tensor::AutogradNode& self, std::size_t, const Tensor& cotangent) {
-        return ops::as_cotangent_of(cotangent, self.inputs[0].dtype());
-      },
-      tensor::Reads::kNone);
+  const auto back = [from = x.dtype()](const Tensor& cotangent, const Shape&) {
+    return ops::as_cotangent_of(cotangent, from);
+  };
+  return tensor::recorded_linear(tensor::wrap(graph::make_conversion(tensor::node_of(x), dtype)), x,
+                                 back);
 }
 
 }  // namespace
@@ -50,14 +42,14 @@ Tensor astype(const Tensor& x, DType dtype) {
 }
 
 Tensor bitcast(const Tensor& x, DType dtype) {
-  graph::Node& node = tensor::node_of(x);
+  const graph::Node& node = tensor::node_of(x);
   if (node.dtype == dtype) return astype(x, dtype);
   if (size_of(node.dtype) != size_of(dtype)) {
     fail<TypeError>("bitcast: {} has {} bits and {} has {}. To convert the values, use astype.",
                     node.dtype, 8 * size_of(node.dtype), dtype, 8 * size_of(dtype));
   }
   ops::check_holds("bitcast", node.device, dtype);
-  return tensor::wrap(graph::make_map(kBitcast, dtype, node.shape, {Ref(&node)}));
+  return ops::apply_formula(kBitcast, dtype, node.shape, x);
 }
 
 Tensor ops::as_cotangent_of(const Tensor& cotangent, DType dtype) {

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "ops/elementwise/exact_comparison.hpp"
 #include "ops/elementwise/in_kernel.hpp"
 #include "ops/elementwise/plain_numbers.hpp"
 #include "ops/shared.hpp"
 #include "tensor/devices.hpp"
-#include "tensor/history.hpp"
 
 namespace frit {
 namespace {

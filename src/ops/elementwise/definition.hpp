@@ -157,12 +157,19 @@ class Elementwise final : public ElementwiseOp, public graph::Formula {
   Traits traits_;
 };
 
+/// Compares exactly where the common dtype would round the operands: an integer and a float, or
+/// only plain numbers. Otherwise it returns an undefined tensor.
+Tensor compare_exactly(const ElementwiseOp& op, std::span<const Operand> operands);
+
 /// `change * derivative`, but zero where `change` is zero even if the derivative is infinite or
 /// NaN. So the side of a `where` that was not taken adds nothing to a gradient.
 Tensor chain(const Operand& change, const Operand& derivative);
 
 /// `change / divisor` by the same rule.
 Tensor chain_over(const Operand& change, const Operand& divisor);
+
+/// `a / (a^2 + b^2)`, without the squares, which could overflow or underflow. 0 at the origin.
+Tensor over_squared_length(const Tensor& a, const Tensor& b);
 
 // Common derivatives.
 Tensor unit_derivative(const Tensor& x, const Tensor& y);

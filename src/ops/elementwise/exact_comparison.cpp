@@ -1,14 +1,13 @@
 // No dtype holds every integer and every float. So `x op n` becomes `d op 0`, where `d` is a float
 // with the sign of the exact `x - n`.
 
-#include "ops/elementwise/exact_comparison.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <vector>
 
 #include "frit/creation.hpp"
+#include "ops/elementwise/definition.hpp"
 #include "ops/elementwise/plain_numbers.hpp"
 #include "tensor/devices.hpp"
 #include "tensor/history.hpp"
@@ -45,20 +44,17 @@ Tensor side_of_floats(const Tensor& given, const Tensor& integers) {
   return where(floats == rounded, at_tie, floats - rounded);
 }
 
-Tensor on_plain_numbers(const internal::ElementwiseOp& op, std::span<const Operand> operands) {
+Tensor on_plain_numbers(const ElementwiseOp& op, std::span<const Operand> operands) {
   const Device host = tensor::Internals::handle(tensor::host_device());
-  std::array<Tensor, kMaxArity> held;
-  std::vector<Operand> exact;
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    held[i] = asarray(operands[i].scalar(), {dtype_of_operand(operands[i]), host});
-    exact.emplace_back(held[i]);
-  }
-  return asarray(op.call(exact).item<bool>());
+  std::vector<Tensor> exact;
+  for (const Operand& each : operands)
+    exact.push_back(asarray(each.scalar(), {dtype_of_operand(each), host}));
+  return asarray(op.call(std::vector<Operand>(exact.begin(), exact.end())).item<bool>());
 }
 
 }  // namespace
 
-Tensor compare_exactly(const internal::ElementwiseOp& op, std::span<const Operand> operands) {
+Tensor compare_exactly(const ElementwiseOp& op, std::span<const Operand> operands) {
   if (std::ranges::none_of(operands, &Operand::tensor)) return on_plain_numbers(op, operands);
   if (operands.size() != 2) return {};
   const std::size_t place = is_floating(dtype_of_operand(operands[0])) ? 0 : 1;

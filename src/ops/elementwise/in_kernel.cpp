@@ -42,15 +42,13 @@ Tensor call_adjusted(const internal::ElementwiseOp& op, std::span<const Operand>
   const auto is_elsewhere = [](const Operand& each) {
     return each.tensor() != nullptr && !tensor::node_of(*each.tensor()).device.is_host();
   };
+  const auto is_weak_int64 = [](const Operand& each) {
+    return each.tensor() != nullptr && is_weak(each) && each.tensor()->dtype() == int64;
+  };
   const bool widens =
-      is_integer(dtype) && size_of(dtype) < 8 &&
-      std::ranges::any_of(
-          operands,
-          [](const Operand& each) {
-            return each.tensor() != nullptr && is_weak(each) && each.tensor()->dtype() == int64;
-          });
+      is_integer(dtype) && size_of(dtype) < 8 && std::ranges::any_of(operands, is_weak_int64);
   if (!widens && std::ranges::none_of(operands, is_elsewhere)) return {};
-  std::array<Tensor, kMaxArity> held;
+  std::array<Tensor, internal::kMaxArity> held;
   std::vector<Operand> adjusted;
   for (const Operand& each : operands) {
     Tensor& own = held.at(adjusted.size());

@@ -7,17 +7,17 @@
 #include <span>
 
 #include "internal/op_table.hpp"
-#include "tensor/internals.hpp"
+#include "ops/shared.hpp"
 
 namespace frit::ops {
 
 /// The formula of such a tensor's node, whose `value` holds the number in double precision.
-extern const graph::Formula* const kNumberFormula;
+extern const BareFormula kNumberFormula;
 
 /// Whether it is a plain number or such a tensor. One that is being differentiated is not.
 inline bool is_number(const Operand& operand) {
   const Tensor* x = operand.tensor();
-  return x == nullptr || (tensor::node_of(*x).formula == kNumberFormula &&
+  return x == nullptr || (tensor::node_of(*x).formula == &kNumberFormula &&
                           tensor::Internals::history(*x) == nullptr);
 }
 

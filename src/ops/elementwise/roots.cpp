@@ -1,5 +1,3 @@
-#include "ops/elementwise/roots.hpp"
-
 #include "math/functions.hpp"
 #include "ops/elementwise/definition.hpp"
 

@@ -1,6 +1,5 @@
 #include "math/functions.hpp"
 #include "ops/elementwise/definition.hpp"
-#include "ops/elementwise/roots.hpp"
 
 namespace frit {
 namespace ops {

@@ -11,9 +11,8 @@
 #include "ops/indexing/movement.hpp"
 #include "ops/shared.hpp"
 #include "runtime/fork.hpp"
-#include "tensor/devices.hpp"
 #include "tensor/history.hpp"
-#include "tensor/memory.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit {
 namespace {

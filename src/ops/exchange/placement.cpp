@@ -30,12 +30,10 @@ Tensor Tensor::to_device(Device target) const {
   if (target == device()) return internal::unchanged(*this);
   runtime::Device& inside = tensor::Internals::inside(target);
   ops::check_holds("to_device", inside, dtype());
-  return tensor::recorded(
-      tensor::wrap(graph::make_transfer(*node_, inside)), {this},
-      [source = device()](tensor::AutogradNode&, std::size_t, const Tensor& cotangent) {
-        return cotangent.to_device(source);
-      },
-      tensor::Reads::kNone);
+  const auto back = [source = device()](const Tensor& cotangent, const Shape&) {
+    return cotangent.to_device(source);
+  };
+  return tensor::recorded_linear(tensor::wrap(graph::make_transfer(*node_, inside)), *this, back);
 }
 
 // Conversions give the same bits on both devices, so copy the narrower dtype where possible.

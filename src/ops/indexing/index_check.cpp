@@ -20,17 +20,11 @@ namespace {
 using graph::Node;
 using tensor::node_of;
 
-class Wrapping final : public graph::Formula {
- public:
-  std::string_view name() const override { return "wrap_index"; }
-  math::Element trace(std::span<const math::Element> operands, DType) const override {
-    const lang::Value index = cast(operands[0].re, int64);
-    const lang::Value extent = operands[1].re;
-    return {int64, min(max(select(index < 0, index + extent, index), 0), extent - 1)};
-  }
-};
-
-const Wrapping kWrapping;
+const BareFormula kWrapping("wrap_index", [](Elements operands, DType) {
+  const lang::Value index = cast(operands[0].re, int64);
+  const lang::Value extent = operands[1].re;
+  return math::Element{int64, min(max(select(index < 0, index + extent, index), 0), extent - 1)};
+});
 
 struct Bounds {
   std::string op;
@@ -131,7 +125,7 @@ Tensor within(Bounds bounds, const Tensor& indices) {
   if (known) bounds.check(*known);
   const Tensor checked = known ? tensor::wrap(graph::make_constant(node.device, int64, {}, extent))
                                : Ref<IndexCheck>::make(std::move(bounds))->apply({indices})[0];
-  return tensor::wrap(make_map(kWrapping, int64, node.shape, {Ref(&node), Ref(&node_of(checked))}));
+  return apply_formula(kWrapping, int64, node.shape, indices, checked);
 }
 
 }  // namespace

@@ -26,15 +26,6 @@ Tensor source_for(std::string_view op, const Tensor& x, const Tensor& source,
   return astype(source, scatter == ops::scatter_add_along ? widened(x.dtype()) : x.dtype());
 }
 
-/// The layout of the part of `x` that starts at its origin and has that shape.
-Layout corner(const Tensor& x, const Shape& shape) {
-  Layout layout = contiguous_layout(x.shape());
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) layout.strides[axis] = 0;
-  }
-  return layout;
-}
-
 void check_within(std::string_view op, const Shape& part, const Tensor& index,
                   std::string_view name, const Tensor& whole) {
   bool fits = index.ndim() == whole.ndim();
@@ -63,11 +54,11 @@ Tensor scatter_with(ops::Scatter scatter, std::string_view op, const Tensor& x, 
   const std::size_t axis = normalize_axis(op, options.axis, base.shape());
   const Shape shape = reached_by(op, places, base, axis);
   check_within(op, places.shape(), places, "a source", values);
-  const Layout layout = corner(base, shape);
-  const Tensor changed =
-      scatter(ops::extract(base, shape, layout), indices_into(op, base, places, axis),
-              ops::extract(values, places.shape(), corner(values, places.shape())), axis,
-              ops::Repeats::kMay);
+  const Layout layout = ops::layout_of_part(shape, base.shape());
+  const Tensor changed = scatter(
+      ops::extract(base, shape, layout), indices_into(op, base, places, axis),
+      ops::extract(values, places.shape(), ops::layout_of_part(places.shape(), values.shape())),
+      axis, ops::Repeats::kMay);
   return reshape(ops::overwrite(base, changed, layout), x.shape());
 }
 
@@ -91,9 +82,10 @@ Tensor gather(const Tensor& x, const Tensor& index, const IndexOptions& options)
   const Tensor places = with_an_axis(index);
   const std::size_t axis = normalize_axis(kOp, options.axis, table.shape());
   const Shape shape = reached_by(kOp, places, table, axis);
-  return reshape(ops::gather_along(ops::extract(table, shape, corner(table, shape)),
-                                   indices_into(kOp, table, places, axis), axis),
-                 index.shape());
+  return reshape(
+      ops::gather_along(ops::extract(table, shape, ops::layout_of_part(shape, table.shape())),
+                        indices_into(kOp, table, places, axis), axis),
+      index.shape());
 }
 
 Tensor index_select(const Tensor& x, const Tensor& index, const IndexOptions& options) {
@@ -168,9 +160,8 @@ Tensor slice_scatter(const Tensor& x, const Tensor& source, const SliceScatterOp
     fail<IndexError>("{}: {} positions from {} do not fit axis {} of shape {}.", kOp,
                      source.shape()[axis], options.start, axis, x.shape());
   }
-  Layout layout = corner(x, source.shape());
-  layout.offset = first * contiguous_layout(x.shape()).strides[axis];
-  return ops::overwrite(x, source_for(kOp, x, source), layout);
+  return ops::overwrite(x, source_for(kOp, x, source),
+                        ops::layout_of_part(source.shape(), x.shape(), axis, first));
 }
 
 }  // namespace frit

@@ -4,7 +4,6 @@
 
 #include "frit/creation.hpp"
 #include "frit/views.hpp"
-#include "ops/indexing/positions.hpp"
 #include "ops/shared.hpp"
 #include "tensor/history.hpp"
 
@@ -14,15 +13,7 @@ namespace {
 using tensor::AutogradNode;
 using tensor::node_of;
 
-class CopyFormula final : public graph::Formula {
- public:
-  std::string_view name() const override { return "copy"; }
-  math::Element trace(std::span<const math::Element> operands, DType) const override {
-    return operands[0];
-  }
-};
-
-const CopyFormula kCopy;
+const BareFormula kCopy("copy", [](Elements x, DType) { return x[0]; });
 
 Tensor zeros_beside(const Tensor& x, const Shape& shape) {
   return zeros(shape, {.dtype = x.dtype(), .device = x.device()});
@@ -48,14 +39,21 @@ Tensor as_line(const Tensor& indices, std::size_t rank, std::size_t axis) {
 
 }  // namespace
 
+Layout layout_of_part(const Shape& part, const Shape& whole, std::size_t axis, std::int64_t start) {
+  Layout layout = contiguous_layout(whole);
+  layout.offset = start * layout.strides[axis];
+  for (std::size_t each = 0; each < part.size(); ++each) {
+    if (part[each] == 1) layout.strides[each] = 0;
+  }
+  return layout;
+}
+
 Tensor extract(const Tensor& x, const Shape& shape, const Layout& layout) {
-  return tensor::recorded(
-      tensor::wrap(graph::make_view(node_of(x), shape, layout)), {&x},
-      [layout](AutogradNode& self, std::size_t, const Tensor& cotangent) {
-        const Shape& whole = self.inputs[0].shape();
-        return overwrite(zeros_beside(cotangent, whole), cotangent, layout);
-      },
-      tensor::Reads::kNone);
+  const auto put_back = [layout](const Tensor& cotangent, const Shape& whole) {
+    return overwrite(zeros_beside(cotangent, whole), cotangent, layout);
+  };
+  return tensor::recorded_linear(tensor::wrap(graph::make_view(node_of(x), shape, layout)), x,
+                                 put_back);
 }
 
 Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout) {
@@ -70,11 +68,8 @@ Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout) {
 }
 
 Tensor fresh(const Tensor& x) {
-  graph::Node& node = node_of(x);
-  return tensor::recorded(
-      tensor::wrap(graph::make_map(kCopy, node.dtype, node.shape, {Ref(&node)})), {&x},
-      [](AutogradNode&, std::size_t, const Tensor& cotangent) { return cotangent; },
-      tensor::Reads::kNone);
+  return tensor::recorded_linear(apply_formula(kCopy, x.dtype(), x.shape(), x), x,
+                                 [](const Tensor& cotangent, const Shape&) { return cotangent; });
 }
 
 Tensor gather_along(const Tensor& x, const Tensor& index, std::size_t axis, Repeats repeats) {

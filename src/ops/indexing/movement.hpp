@@ -12,6 +12,11 @@
 
 namespace frit::ops {
 
+/// Where a part lies in the whole, if it begins at `start` along the axis and at 0 along the
+/// others.
+Layout layout_of_part(const Shape& part, const Shape& whole, std::size_t axis = 0,
+                      std::int64_t start = 0);
+
 /// A view of the elements at the row-major positions that the layout maps to, none of them twice.
 Tensor extract(const Tensor& x, const Shape& shape, const Layout& layout);
 

@@ -8,7 +8,6 @@
 #include "frit/creation.hpp"
 #include "frit/views.hpp"
 #include "ops/indexing/movement.hpp"
-#include "ops/indexing/positions.hpp"
 #include "ops/shared.hpp"
 
 namespace frit {

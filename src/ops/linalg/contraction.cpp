@@ -109,20 +109,20 @@ Factor multiply_pair(const Factor& a, const Factor& b, const Labels& needed) {
   const Labels shared =
       a.values.size() >= b.values.size() ? common(a.labels, b.labels) : common(b.labels, a.labels);
   const Labels batch = common(shared, needed);
-  const Labels depth = without(shared, needed);
+  const Labels summed = without(shared, needed);
   const Labels rows = without(a.labels, shared);
   const Labels columns = without(b.labels, shared);
-  if (depth.empty() || (rows.empty() && columns.empty())) {
+  if (summed.empty() || (rows.empty() && columns.empty())) {
     const Labels all = joined(a.labels, b.labels);
     const DType wide = widened(a.values.dtype());
-    return Factor{a.as(wide).arranged(all) * b.as(wide).arranged(all), all}.summed_over(depth);
+    return Factor{a.as(wide).arranged(all) * b.as(wide).arranged(all), all}.summed_over(summed);
   }
   if (!rows.empty() && !columns.empty() &&
       position_of(needed, columns.back()) < position_of(needed, rows.back()))
     return multiply_pair(b, a, needed);  // Then the result lies in memory as the output does.
   Shape shape = a.extents_of(joined(batch, rows));
   for (const std::int64_t extent : b.extents_of(columns)) shape.push_back(extent);
-  return {reshape(matmul(a.as_matrices(batch, rows, depth), b.as_matrices(batch, depth, columns)),
+  return {reshape(matmul(a.as_matrices(batch, rows, summed), b.as_matrices(batch, summed, columns)),
                   shape),
           joined(joined(batch, rows), columns)};
 }
@@ -153,23 +153,14 @@ std::pair<std::size_t, std::size_t> cheapest_pair(const std::vector<Factor>& fac
   return {std::get<2>(best.value()), std::get<3>(best.value())};
 }
 
-DType common_dtype(std::string_view op, const std::vector<Tensor>& operands) {
-  DType dtype = bool_;
-  for (const Tensor& operand : operands) {
-    ops::check_same_device(op, operands[0], operand);
-    dtype = promote(op, dtype, operand.dtype());
-  }
-  ops::check_numeric(op, dtype);
-  return dtype;
-}
-
 Tensor contract(std::string_view op, const std::vector<Tensor>& operands,
                 const std::vector<Labels>& inputs, const Labels& output) {
-  const DType dtype = common_dtype(op, operands);
+  const DType dtype = ops::common_dtype(op, operands);
+  ops::check_numeric(op, dtype);
   std::vector<Factor> factors;
   for (std::size_t i = 0; i < operands.size(); ++i)
     factors.push_back(Factor::of(astype(operands[i], dtype), inputs[i]));
-  // Half types are rounded once. A lone matrix product sees to that itself, and faster.
+  // Half types are rounded once. A lone matmul does that by itself, and faster.
   for (std::size_t i = 0; i < factors.size(); ++i) {
     const Labels own = without(factors[i].labels, needed_besides(factors, i, i, output));
     if (!own.empty() || factors.size() > 2)

@@ -6,7 +6,6 @@
 
 #include "frit/elementwise.hpp"
 #include "ops/shared.hpp"
-#include "tensor/internals.hpp"
 
 namespace frit::ops {
 

@@ -1,6 +1,4 @@
-// Several tensors brought to one shape.
-
-#include <utility>
+// Several tensors brought to one shape or dtype.
 
 #include "frit/views.hpp"
 #include "ops/shared.hpp"
@@ -32,6 +30,15 @@ Shape ops::common_shape(std::string_view op, std::span<const Tensor> tensors) {
   Shape common;
   for (const Tensor& each : tensors) common = common_shape(op, common, each.shape());
   return common;
+}
+
+DType ops::common_dtype(std::string_view op, std::span<const Tensor> tensors) {
+  DType dtype = bool_;  // The identity of promotion.
+  for (const Tensor& each : tensors) {
+    check_same_device(op, tensors[0], each);
+    dtype = promote(op, dtype, each.dtype());
+  }
+  return dtype;
 }
 
 std::vector<Tensor> broadcast_arrays(const std::vector<Tensor>& tensors) {

@@ -31,34 +31,15 @@ Shape joined_shape(std::string_view op, const std::vector<Tensor>& parts, std::s
   return shape;
 }
 
-Layout place_of(const Shape& part, const Shape& whole, std::size_t axis, std::int64_t start) {
-  Layout layout = contiguous_layout(whole);
-  layout.offset = start * layout.strides[axis];
-  if (part[axis] == 1) layout.strides[axis] = 0;
-  return layout;
-}
-
-/// Throws unless they are on one device.
-DType common_dtype(std::string_view op, const std::vector<Tensor>& parts) {
-  DType dtype = parts[0].dtype();
-  for (const Tensor& part : parts) {
-    ops::check_same_device(op, parts[0], part);
-    dtype = promote(op, dtype, part.dtype());
-  }
-  return dtype;
-}
-
 Tensor join(std::string_view op, std::vector<Tensor> parts, std::int64_t given_axis) {
   const std::size_t axis = normalize_axis(op, given_axis, parts[0].shape());
   const Shape shape = joined_shape(op, parts, axis);
-  const DType dtype = common_dtype(op, parts);
+  const DType dtype = ops::common_dtype(op, parts);
   Tensor result;
-  tensor::Reasons reasons;
   std::vector<std::int64_t> starts{0};
   for (Tensor& part : parts) {
     part = astype(part, dtype);
-    reasons |= tensor::reasons_of(part);
-    const Layout layout = place_of(part.shape(), shape, axis, starts.back());
+    const Layout layout = ops::layout_of_part(part.shape(), shape, axis, starts.back());
     starts.push_back(starts.back() + part.shape()[axis]);
     if (part.size() == 0) continue;
     result = tensor::wrap(result.defined()
@@ -66,17 +47,15 @@ Tensor join(std::string_view op, std::vector<Tensor> parts, std::int64_t given_a
                               : graph::make_first_part(shape, node_of(part), layout));
   }
   if (!result.defined()) result = zeros(shape, {.dtype = dtype, .device = parts[0].device()});
+  const tensor::Reasons reasons = tensor::reasons_of(parts);
   if (reasons.levels == 0 || !is_inexact(dtype)) return result;
-  std::vector<tensor::Saved> saved;
-  saved.reserve(parts.size());
-  for (const Tensor& part : parts) saved.push_back(tensor::save(part));
-  tensor::attach_node(result, reasons, std::move(saved),
-                      [axis, starts = std::move(starts)](
-                          tensor::AutogradNode& self, std::size_t input, const Tensor& cotangent) {
-                        const Shape& own = self.inputs[input].shape();
-                        return ops::extract(cotangent, own,
-                                            place_of(own, cotangent.shape(), axis, starts[input]));
-                      });
+  const auto rule = [axis, starts](tensor::AutogradNode& self, std::size_t input,
+                                   const Tensor& cotangent) {
+    const Shape& own = self.inputs[input].shape();
+    return ops::extract(cotangent, own,
+                        ops::layout_of_part(own, cotangent.shape(), axis, starts[input]));
+  };
+  tensor::attach_node(result, reasons, tensor::save_all(parts), rule);
   return result;
 }
 
@@ -98,7 +77,7 @@ Tensor stack(const std::vector<Tensor>& tensors, const StackOptions& options) {
       replace_axes(shape, normalize_axis("stack", options.axis, shape, 1), 0, {1});
   check_shape("stack", widened);
   // Convert before reshaping, which would cost a weakly typed number its double precision.
-  const DType dtype = common_dtype("stack", tensors);
+  const DType dtype = ops::common_dtype("stack", tensors);
   std::vector<Tensor> parts;
   parts.reserve(tensors.size());
   for (const Tensor& each : tensors) {

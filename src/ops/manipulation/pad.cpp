@@ -5,7 +5,6 @@
 #include "frit/rearranging.hpp"
 #include "internal/mutation.hpp"
 #include "ops/indexing/movement.hpp"
-#include "ops/indexing/positions.hpp"
 #include "ops/shared.hpp"
 
 namespace frit {

@@ -7,7 +7,6 @@
 #include "frit/joining.hpp"
 #include "internal/mutation.hpp"
 #include "ops/indexing/movement.hpp"
-#include "ops/indexing/positions.hpp"
 #include "ops/shared.hpp"
 #include "tensor/history.hpp"
 

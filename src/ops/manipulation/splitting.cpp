@@ -53,9 +53,7 @@ std::vector<Tensor> cut(const Tensor& x, std::size_t axis, const Shape& cuts) {
                            std::max<std::int64_t>(cuts[i + 1] - cuts[i], 0)));
   }
   if (!rejoins) return parts;
-  std::vector<tensor::Saved> inputs;
-  inputs.push_back(tensor::save(x));
-  tensor::attach_joint_nodes(parts, std::vector(parts.size(), reasons), std::move(inputs),
+  tensor::attach_joint_nodes(parts, std::vector(parts.size(), reasons), tensor::save_all({&x, 1}),
                              Ref<Rejoining>::make(x, axis, cuts));
   return parts;
 }

@@ -12,10 +12,9 @@
 namespace frit {
 namespace {
 
-using tensor::AutogradNode;
-
-Tensor view(const Tensor& x, const Shape& shape, const Layout& layout) {
-  return tensor::wrap(graph::make_view(tensor::node_of(x), shape, layout));
+Tensor view(const Tensor& x, const Shape& shape, const Layout& layout, auto transpose) {
+  return tensor::recorded_linear(tensor::wrap(graph::make_view(tensor::node_of(x), shape, layout)),
+                                 x, std::move(transpose));
 }
 
 /// Replaces a -1 by what makes the sizes equal.
@@ -43,12 +42,7 @@ Shape complete_shape(const Tensor& x, const Shape& given) {
 Tensor reshape(const Tensor& x, const Shape& shape) {
   if (shape == x.shape()) return internal::unchanged(x);
   const Shape complete = complete_shape(x, shape);
-  return tensor::recorded(
-      view(x, complete, contiguous_layout(complete)), {&x},
-      [](AutogradNode& self, std::size_t, const Tensor& cotangent) {
-        return reshape(cotangent, self.inputs[0].shape());
-      },
-      tensor::Reads::kNone);
+  return view(x, complete, contiguous_layout(complete), reshape);
 }
 
 Tensor permute_dims(const Tensor& x, const Shape& axes) {
@@ -66,12 +60,9 @@ Tensor permute_dims(const Tensor& x, const Shape& axes) {
     shape.push_back(from[axis]);
     layout.strides.push_back(strides[axis]);
   }
-  return tensor::recorded(
-      view(x, shape, layout), {&x},
-      [inverse](AutogradNode&, std::size_t, const Tensor& cotangent) {
-        return permute_dims(cotangent, inverse);
-      },
-      tensor::Reads::kNone);
+  return view(x, shape, layout, [inverse](const Tensor& cotangent, const Shape&) {
+    return permute_dims(cotangent, inverse);
+  });
 }
 
 Tensor moveaxis(const Tensor& x, const Axes& source, const Axes& destination) {
@@ -114,12 +105,7 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape) {
         "1 can grow.",
         x.shape(), shape);
   }
-  return tensor::recorded(
-      view(x, shape, broadcast_layout(x.shape(), shape)), {&x},
-      [](AutogradNode& self, std::size_t, const Tensor& cotangent) {
-        return ops::sum_to_shape(cotangent, self.inputs[0].shape());
-      },
-      tensor::Reads::kNone);
+  return view(x, shape, broadcast_layout(x.shape(), shape), ops::sum_to_shape);
 }
 
 Tensor expand_dims(const Tensor& x, const AxisOptions& options) {
@@ -156,12 +142,9 @@ Tensor flip(const Tensor& x, const AxisOptions& options) {
     layout.offset += (shape[axis] - 1) * layout.strides[axis];
     layout.strides[axis] = -layout.strides[axis];
   }
-  return tensor::recorded(
-      view(x, shape, layout), {&x},
-      [options](AutogradNode&, std::size_t, const Tensor& cotangent) {
-        return flip(cotangent, options);
-      },
-      tensor::Reads::kNone);
+  return view(x, shape, layout, [options](const Tensor& cotangent, const Shape&) {
+    return flip(cotangent, options);
+  });
 }
 
 }  // namespace frit

@@ -23,34 +23,22 @@
 namespace frit::random {
 namespace {
 
-using math::Element;
+// A distribution's operands are the counter, the seed and, for integers, the largest of them.
+using Distribution = ops::BareFormula;
 
-/// Its operands are the counter, the seed and, for integers, the largest of them.
-class Distribution final : public graph::Formula {
- public:
-  using Transform = lang::Value (*)(const math::Block& bits, DType dtype);
+template <lang::Value (*kTransform)(const math::Block& bits, DType dtype)>
+math::Element sample(ops::Elements operands, DType result) {
+  const math::Block bits = math::random_block(operands[0].re, operands[1].re);
+  return math::make_element(result, kTransform(bits, result));
+}
 
-  /// Without a transform, it is the one of integers.
-  explicit Distribution(std::string_view name, Transform transform = nullptr)
-      : name_(name), transform_(transform) {}
-
-  std::string_view name() const override { return name_; }
-  Element trace(std::span<const Element> operands, DType result) const override {
-    const math::Block bits = math::random_block(operands[0].re, operands[1].re);
-    return math::make_element(result, transform_ != nullptr
-                                          ? transform_(bits, result)
-                                          : math::integer_from(bits, operands[2].re));
-  }
-
- private:
-  std::string_view name_;
-  Transform transform_;
-};
-
-const Distribution kUniform("uniform", math::uniform_from);
-const Distribution kNormal("normal", math::normal_from);
-const Distribution kGumbel("gumbel", math::gumbel_from);
-const Distribution kIntegers("integers");
+const Distribution kUniform("uniform", sample<math::uniform_from>);
+const Distribution kNormal("normal", sample<math::normal_from>);
+const Distribution kGumbel("gumbel", sample<math::gumbel_from>);
+const Distribution kIntegers("integers", [](ops::Elements operands, DType result) {
+  const math::Block bits = math::random_block(operands[0].re, operands[1].re);
+  return math::make_element(result, math::integer_from(bits, operands[2].re));
+});
 
 /// Gives its input of int64 positions, once it has seen that none is `kNone`. Kernels cannot throw.
 class ChoiceCheck final : public ops::Primitive {
@@ -84,8 +72,7 @@ class ChoiceCheck final : public ops::Primitive {
   }
 };
 
-// Under `vmap`, the batch's elements take their parts of the stream in turn, as rows of one draw
-// do.
+// Under `vmap`, the batch's elements take their parts of the stream in turn, like rows of one draw.
 Tensor draw(std::string_view op, const Distribution& distribution, const Shape& shape, DType dtype,
             const Options& options, std::optional<std::uint64_t> most = std::nullopt) {
   runtime::Device& device =

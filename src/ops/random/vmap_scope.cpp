@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "frit/creation.hpp"
 #include "frit/elementwise.hpp"
 #include "tensor/internals.hpp"
 

@@ -5,7 +5,6 @@
 #include "frit/views.hpp"
 #include "math/float_format.hpp"
 #include "ops/elementwise/definition.hpp"
-#include "ops/indexing/positions.hpp"
 #include "ops/shared.hpp"
 #include "tensor/history.hpp"
 
@@ -113,21 +112,19 @@ Tensor Reduction::apply(const Tensor& x, Op combine, Scalar if_empty) const {
 
 Tensor Reduction::sum(const Tensor& x) const {
   if (is_half(x.dtype())) return astype(sum(astype(x, float32)), x.dtype());
-  const auto rule = [shape = kept](tensor::AutogradNode& self, std::size_t,
-                                   const Tensor& cotangent) {
-    return broadcast_to(reshape(cotangent, shape), self.inputs[0].shape());
-  };
-  return tensor::recorded(apply(x, Op::kAdd, 0), {&x}, rule, tensor::Reads::kNone);
+  return tensor::recorded_linear(apply(x, Op::kAdd, 0), x,
+                                 [shape = kept](const Tensor& cotangent, const Shape& whole) {
+                                   return broadcast_to(reshape(cotangent, shape), whole);
+                                 });
 }
 
 Tensor Reduction::mean(const Tensor& x) const {
   const Tensor terms = tensor::detached(x);
-  const auto rule = [shape = kept, count = length](tensor::AutogradNode& self, std::size_t,
-                                                   const Tensor& cotangent) {
-    return broadcast_to(reshape(cotangent / count, shape), self.inputs[0].shape());
+  const auto spread = [shape = kept, count = length](const Tensor& cotangent, const Shape& whole) {
+    return broadcast_to(reshape(cotangent / count, shape), whole);
   };
-  return tensor::recorded(kMeanFromTotals(sum(terms), sum(kShrunkTerm(terms)), length), {&x}, rule,
-                          tensor::Reads::kNone);
+  return tensor::recorded_linear(kMeanFromTotals(sum(terms), sum(kShrunkTerm(terms)), length), x,
+                                 spread);
 }
 
 Tensor Reduction::shaped(const Tensor& x, bool keepdims) const {

@@ -5,7 +5,7 @@
 #include "frit/creation.hpp"
 #include "frit/views.hpp"
 #include "ops/indexing/movement.hpp"
-#include "tensor/history.hpp"
+#include "ops/shared.hpp"
 
 namespace frit::ops {
 namespace {
@@ -35,8 +35,7 @@ Tensor scan(const Tensor& x, std::size_t axis, const graph::Formula& combine) {
 
   const Tensor block = reshape(arange(blocks, {.device = x.device()}), {1, blocks, 1, 1});
   const Tensor earlier = gather_along(totals, maximum(block - 1, 0), 1);
-  const Tensor joined = tensor::wrap(graph::make_map(combine, x.dtype(), own.shape(),
-                                                     {Ref(&node_of(earlier)), Ref(&node_of(own))}));
+  const Tensor joined = apply_formula(combine, x.dtype(), own.shape(), earlier, own);
   return narrow(reshape(where(block == 0, own, joined), padded), static_cast<std::int64_t>(axis), 0,
                 length);
 }

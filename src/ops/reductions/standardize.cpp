@@ -13,6 +13,7 @@
 #include "math/float_format.hpp"
 #include "ops/elementwise/definition.hpp"
 #include "ops/reductions/reduction.hpp"
+#include "ops/shared.hpp"
 
 namespace frit::internal {
 namespace {
@@ -24,11 +25,11 @@ using tensor::node_of;
 
 /// A formula without a derivative, for operands of one dtype. It checks nothing, since on a few
 /// rows most of a norm's time goes to making its nodes.
-class BareFormula final : public graph::Formula {
+class RealFormula final : public graph::Formula {
  public:
   using Function = Value (*)(Value, Value, Value);
 
-  BareFormula(std::string_view name, Function function) : name_(name), function_(function) {}
+  RealFormula(std::string_view name, Function function) : name_(name), function_(function) {}
 
   std::string_view name() const override { return name_; }
   math::Element trace(std::span<const math::Element> operands, DType result) const override {
@@ -36,10 +37,8 @@ class BareFormula final : public graph::Formula {
   }
 
   /// The result has the shape of `a`.
-  Tensor operator()(const Tensor& a, const Tensor& b, const Tensor& c = {}) const {
-    graph::Nodes inputs{Ref(&node_of(a)), Ref(&node_of(b))};
-    if (c.defined()) inputs.push_back(Ref(&node_of(c)));
-    return tensor::wrap(graph::make_map(*this, a.dtype(), a.shape(), std::move(inputs)));
+  Tensor operator()(const Tensor& a, const auto&... others) const {
+    return ops::apply_formula(*this, a.dtype(), a.shape(), a, others...);
   }
 
  private:
@@ -47,39 +46,39 @@ class BareFormula final : public graph::Formula {
   Function function_;
 };
 
-const BareFormula kAdd("add", [](Value a, Value b, Value) { return a + b; });
-const BareFormula kSubtract("subtract", [](Value a, Value b, Value) { return a - b; });
-const BareFormula kMultiply("multiply", [](Value a, Value b, Value) { return a * b; });
-const BareFormula kDivide("divide", [](Value a, Value b, Value) { return a / b; });
-const BareFormula kFma("fma", lang::fma);
+const RealFormula kAdd("add", [](Value a, Value b, Value) { return a + b; });
+const RealFormula kSubtract("subtract", [](Value a, Value b, Value) { return a - b; });
+const RealFormula kMultiply("multiply", [](Value a, Value b, Value) { return a * b; });
+const RealFormula kDivide("divide", [](Value a, Value b, Value) { return a / b; });
+const RealFormula kFma("fma", lang::fma);
 
-const BareFormula kRoughMean("rough_mean",
+const RealFormula kRoughMean("rough_mean",
                              [](Value total, Value length, Value) { return total * (1 / length); });
 
 // The scale is a power of two, so one instruction both subtracts and scales.
-const BareFormula kScaledDeviation("scaled_deviation", [](Value x, Value mean, Value scale) {
+const RealFormula kScaledDeviation("scaled_deviation", [](Value x, Value mean, Value scale) {
   return fma(x, scale, -(mean * scale));
 });
 
 // Scaling may have rounded a subnormal correction, so that is dropped.
-const BareFormula kCorrection("correction", [](Value total, Value length, Value scale) {
+const RealFormula kCorrection("correction", [](Value total, Value length, Value scale) {
   const Value mean = total / length;
   return select(abs(mean) < math::kFormat[mean.dtype()].smallest_normal(), 0, mean * (1 / scale));
 });
 
 // The row's last pass waits for this, so it multiplies by a reciprocal that all rows share.
-const BareFormula kCenteredPower("centered_power", [](Value squares, Value total, Value length) {
+const RealFormula kCenteredPower("centered_power", [](Value squares, Value total, Value length) {
   const Value share = 1 / length, mean = total * share;
   return fma(-mean, mean, squares * share);
 });
 
 // A variance that overflows despite the scaling gives NaN, and not a row of zeros.
-const BareFormula kInverseRoot("inverse_root", [](Value power, Value scale, Value eps) {
+const RealFormula kInverseRoot("inverse_root", [](Value power, Value scale, Value eps) {
   return select(power < math::kInfinity, scale, math::kNan) / sqrt(max(eps, power));
 });
 
 // Compensates for the rounding of the corrected mean. It is 0 for a row of equal elements.
-const BareFormula kOffset("offset", [](Value rough_mean, Value correction, Value factor) {
+const RealFormula kOffset("offset", [](Value rough_mean, Value correction, Value factor) {
   return -math::exact_ordered_sum(rough_mean, correction).low * factor;
 });
 

@@ -6,8 +6,8 @@
 #include "frit/elementwise.hpp"
 #include "frit/views.hpp"
 #include "ops/indexing/movement.hpp"
-#include "ops/indexing/positions.hpp"
 #include "ops/primitive.hpp"
+#include "ops/shared.hpp"
 #include "runtime/argsort.hpp"
 
 namespace frit::ops {
@@ -15,24 +15,16 @@ namespace {
 
 using lang::Value;
 
-class OrderKey final : public graph::Formula {
- public:
-  std::string_view name() const override { return "order_key"; }
-
-  math::Element trace(std::span<const math::Element> operands, DType result) const override {
-    const DType dtype = operands[0].dtype;
-    const Value x = operands[0].re;
-    const std::uint64_t middle = std::uint64_t{1} << (bit_width(result) - 1);
-    if (is_signed_integer(dtype)) return {result, bitcast(x, result) ^ middle};
-    if (!is_floating(dtype)) return {result, cast(x, result)};
-    // The magnitude goes up or down from the middle of the range, where the two zeros meet.
-    const Value bits = is_half(dtype) ? math::to_half_bits(x, dtype) : bitcast(x, result);
-    return {result,
-            select(x != x, highest_of(result), select(bits > middle, -bits, bits | middle))};
-  }
-};
-
-const OrderKey kOrderKey;
+const BareFormula kOrderKey("order_key", [](Elements operands, DType result) -> math::Element {
+  const DType dtype = operands[0].dtype;
+  const Value x = operands[0].re;
+  const std::uint64_t middle = std::uint64_t{1} << (bit_width(result) - 1);
+  if (is_signed_integer(dtype)) return {result, bitcast(x, result) ^ middle};
+  if (!is_floating(dtype)) return {result, cast(x, result)};
+  // The magnitude goes up or down from the middle of the range, where the two zeros meet.
+  const Value bits = is_half(dtype) ? math::to_half_bits(x, dtype) : bitcast(x, result);
+  return {result, select(x != x, highest_of(result), select(bits > middle, -bits, bits | middle))};
+});
 
 /// Puts each element in order with the one whose position differs from its own by `mask`. The
 /// smaller always goes first, so a row acts as if it went on with elements that never move.
@@ -107,8 +99,7 @@ std::optional<runtime::Implementation> own_argsort(const Tensor& keys, std::int6
 }
 
 Tensor order_keys(const Tensor& x, bool descending) {
-  const Tensor keys = tensor::wrap(graph::make_map(kOrderKey, unsigned_of_size(size_of(x.dtype())),
-                                                   x.shape(), {Ref(&tensor::node_of(x))}));
+  const Tensor keys = apply_formula(kOrderKey, unsigned_of_size(size_of(x.dtype())), x.shape(), x);
   return descending ? ~keys : keys;
 }
 

@@ -74,6 +74,22 @@ def test_a_long_loop_of_launches_runs_in_flat_memory():
     assert frit.stats().peak_bytes - before < 5 * 400_000
 
 
+def test_small_results_of_outputs_that_were_computed_in_passing_do_not_pile_up():
+    @kernel.define
+    def mark(number, large, small):
+        large[0] = small[0] = number
+
+    frit.reset_peak_bytes()
+    before = frit.stats().bytes_in_use
+    firsts = []
+    for step in range(100):
+        large, small = mark(float(step), outputs=[frit.zeros(2**20), frit.zeros(1)], grid=1)
+        firsts.append(frit.sum(large[:2]))
+        assert small.item() == step
+    assert frit.stats().peak_bytes - before < 256 * 2**20
+    assert [each.item() for each in firsts] == list(range(100))
+
+
 @everywhere
 def test_any_number_of_dtypes_pass_through_vmap_and_checkpoint(device):
     dtypes = ["int8", "int16", "int32", "int64", "float32"]
@@ -122,3 +138,12 @@ def test_a_forward_on_the_host_runs_at_the_call_since_it_may_read_anything():
     result = scale(frit.ones(2))
     state["factor"] = 3
     assert result.tolist() == [2, 2]
+
+
+def test_a_forward_on_the_host_that_fails_under_vmap_spoils_no_parameter():
+    failing = frit.CustomOp("failing", frit.zeros_like, cpu=lambda x: 1 / 0)
+    weight = frit.nn.Parameter(computed([[1.0], [2.0]]))
+    result = frit.vmap(failing)(frit.ones((2, 1)))
+    with pytest.raises(ZeroDivisionError):
+        weight[...] = result
+    assert weight.tolist() == [[1], [2]]
