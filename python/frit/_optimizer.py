@@ -76,11 +76,7 @@ class Optimizer:
         super().__setattr__(name, value)
 
     def _in_order(self, params: Any) -> list[Any]:
-        if isinstance(params, set | frozenset):
-            raise errors.TypeError(
-                f"{type(self).__name__}: a set has another order in each run, and so would the "
-                "saved state. Give the parameters in a list."
-            )
+        refuse_set(self, params, "parameters")
         is_several = isinstance(params, Iterable) and not isinstance(params, Tensor)
         return list(params) if is_several else [params]
 
@@ -224,6 +220,15 @@ class Optimizer:
         ]
         vars(self).update(extras.get("attributes", {}))
         Optimizer.load_state_dict(self, tensors)
+
+
+def refuse_set(owner: object, given: object, kind: str) -> None:
+    """For `given` parameters or modules, whose order decides their numbers in a saved state."""
+    if isinstance(given, set | frozenset):
+        raise errors.TypeError(
+            f"{type(owner).__name__}: a set has another order in each run, and so would the saved "
+            f"state. Give the {kind} in a list."
+        )
 
 
 @lru_cache

@@ -95,7 +95,7 @@ void Group::average_gradients(Gradients& gradients, const std::vector<nn::Parame
                    timeout_);
   const auto buckets = in_buckets(used_anywhere(*this, gradients, leaves), options.bucket_bytes);
   std::vector<Tensor> contents;
-  try {
+  job->reporting_failure({kOp, "", timeout_}, [&] {
     for (const std::vector<Tensor>& bucket : buckets) {
       std::vector<Tensor> parts;
       parts.reserve(bucket.size());
@@ -103,10 +103,7 @@ void Group::average_gradients(Gradients& gradients, const std::vector<nn::Parame
       contents.push_back(concat(parts, {.axis = std::nullopt}));
     }
     eval(contents);  // Together, since they share the backward pass.
-  } catch (const Error&) {
-    job->report_failure({kOp, "", timeout_});
-    throw;
-  }
+  });
   for (Tensor& content : contents) content = all_reduce(content, Op::kMean);
   for (std::size_t i = 0; i < buckets.size(); ++i) {
     std::int64_t start = 0;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "frit/evaluation.hpp"
 #include "internal/info.hpp"
 #include "platform/process.hpp"
 
@@ -150,14 +151,19 @@ bool Job::all_called(std::string_view op) const {
   });
 }
 
-void Job::report_failure(const Call& call) noexcept {
+void Job::reporting_failure(const Call& call, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    report_failure(call, error);
+    throw;
+  }
+}
+
+void Job::report_failure(const Call& call, const Error& error) noexcept {
   const std::scoped_lock lock(mutex_);
   try {
-    try {
-      throw;
-    } catch (const Error& error) {
-      announce({call.op, fmt::format(": {}", error.what()), call.timeout}, Status::kFailed);
-    }
+    announce({call.op, fmt::format(": {}", error.what()), call.timeout}, Status::kFailed);
   } catch (const std::exception&) {
     return;  // An interrupt, or a job that is broken: the others find out when this rank ends.
   }
@@ -180,12 +186,7 @@ void Job::move_on_host(const Call& call, const Round& round) {
 }
 
 void Job::start_nccl(const Call& call, Device device) {
-  try {
-    if (rank() == 0) nccl_id_ = Nccl::new_id();
-  } catch (const Error&) {
-    report_failure(call);
-    throw;
-  }
+  if (rank() == 0) reporting_failure(call, [&] { nccl_id_ = Nccl::new_id(); });
   agree(call);
   auto* const id = reinterpret_cast<std::byte*>(&nccl_id_);
   Round round;
@@ -202,24 +203,21 @@ Tensor Job::exchange(const Call& call, const Tensor& x, Pattern pattern, const S
                      int root) {
   const std::scoped_lock lock(mutex_);
   // All that can fail on one rank alone comes before an agreement.
-  const auto blocks_on = [&](Device device) {
-    try {
-      const bool sends = pattern != Pattern::kScatter || rank() == root;
-      return std::pair(
-          sends ? internal::block_of(x.to_device(device)) : internal::Block{{}, nullptr},
-          internal::new_block(shape, x.dtype(), device));
-    } catch (const Error&) {
-      report_failure(call);
-      throw;
-    }
+  internal::Block source{}, target{};
+  const auto make_blocks = [&](Device device) {
+    reporting_failure(call, [&] {
+      if (pattern != Pattern::kScatter || rank() == root)
+        source = internal::block_of(x.to_device(device));
+      target = internal::new_block(shape, x.dtype(), device);
+    });
   };
   const bool offers_nccl = can_use_nccl(x.device());
-  auto [source, target] = blocks_on(offers_nccl ? x.device() : "cpu");
+  make_blocks(offers_nccl ? x.device() : "cpu");
   announce(call, Status::kReady, offers_nccl ? identity_of(x.device()) : 0);
   check_notices(call);
   const bool uses_nccl = have_own_gpus();
   if (!uses_nccl && std::ranges::any_of(notices_, &Notice::gpu)) {
-    if (offers_nccl) std::tie(source, target) = blocks_on("cpu");
+    if (offers_nccl) make_blocks("cpu");
     agree(call);
   }
   if (x.size() == 0) return target.tensor.to_device(x.device());
@@ -254,9 +252,9 @@ void Job::leave() noexcept {
 
 }  // namespace frit::distributed
 
-std::string frit::internal::describe_communication() {
+std::string frit::info() {
   const std::vector<Device> all = devices();
   const bool has_cuda = std::ranges::count(all, "cuda", &Device::kind) > 0;
-  return fmt::format("MPI: {}\n{}", distributed::Mpi::describe(),
+  return fmt::format("{}MPI: {}\n{}", internal::describe_engine(), distributed::Mpi::describe(),
                      has_cuda ? "NCCL: " + distributed::Nccl::describe() + "\n" : "");
 }

@@ -4,6 +4,7 @@
 // about to do, so a disagreement is an error on all of them and never a hang.
 
 #include <array>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -49,8 +50,8 @@ class Job {
   Tensor exchange(const Call& call, const Tensor& x, Pattern pattern, const Shape& shape,
                   int root = 0);
 
-  /// Tells the others that this rank cannot make the call, for the error that is being handled.
-  void report_failure(const Call& call) noexcept;
+  /// Does work for the call. If that throws, the others learn that this rank cannot make the call.
+  void reporting_failure(const Call& call, const std::function<void()>& work);
 
  private:
   enum class Status : std::uint8_t { kReady, kFailed, kEnded };
@@ -66,6 +67,7 @@ class Job {
   };
 
   Job();
+  void report_failure(const Call& call, const Error& error) noexcept;
   void check_usable(const Call& call) const;
   /// Fills `notices_`.
   void announce(const Call& call, Status status, std::uint64_t gpu = 0);

@@ -1,12 +1,10 @@
 #pragma once
 
-// The two parts of `frit::info`.
-
 #include <string>
 
 namespace frit::internal {
 
+/// `frit::info` without the libraries of `distributed`.
 std::string describe_engine();
-std::string describe_communication();
 
 }  // namespace frit::internal

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/errors.hpp"
+#include "base/error.hpp"
 #include "io/npy.hpp"
 
 namespace frit::io {

@@ -30,7 +30,7 @@ struct Stream {
 Tensor read_npy(const Stream& stream);
 Tensor read_npy(const platform::InputFile& file, bool mmap);
 
-/// Everything that comes before the row-major elements in an npy file.
+/// Everything that comes before the row-major elements. Throws `TypeError` for `bfloat16`.
 std::string npy_preamble(DType dtype, const Shape& shape);
 
 }  // namespace frit::io

@@ -78,9 +78,9 @@ std::vector<Tensor> Batches::next() {
   const std::int64_t least = dealt / options_.ranks, larger_shares = dealt % options_.ranks;
   std::vector<std::int64_t> rows(static_cast<std::size_t>(least + (rank < larger_shares ? 1 : 0)));
   const Memory order = options_.shuffle ? compact_memory_of(order_) : Memory();
-  std::int64_t place = taken_ + rank * least + std::min(rank, larger_shares);
+  std::int64_t cursor = taken_ + rank * least + std::min(rank, larger_shares);
   for (std::int64_t& row : rows) {
-    row = place++ % examples_;
+    row = cursor++ % examples_;
     if (options_.shuffle) row = static_cast<const std::int64_t*>(order.data)[row];
   }
   // By indices and not by a view, whose start would call for a new plan at each step.

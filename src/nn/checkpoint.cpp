@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "nn/shared.hpp"
+#include "base/error.hpp"
 #include "nn/states.hpp"
 
 namespace frit::nn {

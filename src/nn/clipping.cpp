@@ -6,7 +6,6 @@
 #include "frit/dtype_info.hpp"
 #include "frit/functions.hpp"
 #include "frit/reduction.hpp"
-#include "internal/index_checks.hpp"
 #include "internal/mutation.hpp"
 #include "nn/shared.hpp"
 

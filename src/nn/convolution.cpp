@@ -1,5 +1,3 @@
-#include <array>
-
 #include "frit/nn/spatial.hpp"
 #include "nn/spatial.hpp"
 
@@ -9,10 +7,6 @@ namespace {
 std::optional<Tensor> if_defined(const Tensor& x) {
   return x.defined() ? std::optional(x) : std::nullopt;
 }
-
-/// The names of the layers, by their number of axes.
-constexpr std::array kConvNames{"", "Conv1d", "Conv2d"};
-constexpr std::array kConvTransposeNames{"", "ConvTranspose1d", "ConvTranspose2d"};
 
 /// The padding before and after each axis. "Same" padding depends on the weight's shape.
 std::pair<Shape, Shape> padding_of(std::string_view op, const ConvLayerOptions& options,
@@ -58,7 +52,7 @@ void make_parameters(std::string_view op, Parameter& weight, Parameter& bias, st
 
 template <std::size_t kAxes>
 void Conv<kAxes>::initialize() {
-  const std::string_view op = kConvNames[kAxes];
+  const std::string op = Conv::class_name();
   padding_of(op, options_, Shape::filled(kAxes + 2, 1), kAxes);  // Only for its checks.
   make_parameters(op, weight, bias, out_channels_, in_channels_, out_channels_,
                   per_axis(op, "kernel_size", kernel_size_, kAxes, 1), options_);
@@ -66,7 +60,7 @@ void Conv<kAxes>::initialize() {
 
 template <std::size_t kAxes>
 Tensor Conv<kAxes>::forward(const Tensor& x) {
-  const std::string_view op = kConvNames[kAxes];
+  const std::string op = Conv::class_name();
   if (weight->shape().size() != kAxes + 2)
     fail<ValueError>("{}: the weight must have {} axes, not shape {}.", op, kAxes + 2,
                      weight->shape());
@@ -81,7 +75,7 @@ Tensor Conv<kAxes>::forward(const Tensor& x) {
 
 template <std::size_t kAxes>
 void ConvTranspose<kAxes>::initialize() {
-  const std::string_view op = kConvTransposeNames[kAxes];
+  const std::string op = ConvTranspose::class_name();
   per_axis(op, "padding", options_.padding, kAxes, 0);
   make_parameters(op, weight, bias, in_channels_, out_channels_, out_channels_,
                   per_axis(op, "kernel_size", kernel_size_, kAxes, 1), options_);

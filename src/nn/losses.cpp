@@ -69,8 +69,8 @@ struct Pairs {
 constexpr std::string_view kCrossEntropy = "cross_entropy";
 
 /// Logits as the negative logarithms of their probabilities.
-struct Surprises {
-  Surprises(const Tensor& logits, const Tensor& weight) : axis(logits.ndim() == 1 ? 0 : 1) {
+struct NegativeLogs {
+  NegativeLogs(const Tensor& logits, const Tensor& weight) : axis(logits.ndim() == 1 ? 0 : 1) {
     if (logits.ndim() == 0)
       fail<ValueError>("cross_entropy: logits must be (classes) or (batch, classes, ...), not ().");
     classes = logits.shape()[static_cast<std::size_t>(axis)];
@@ -109,9 +109,9 @@ void check_labels(const Tensor& logits, const Tensor& labels, std::int64_t axis)
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
                      const CrossEntropyOptions& options) {
   const double smoothing = fraction(kCrossEntropy, "label_smoothing", options.label_smoothing);
-  const Surprises surprises(logits, options.weight);
-  const Tensor& values = surprises.values;
-  const std::int64_t axis = surprises.axis;
+  const NegativeLogs logs(logits, options.weight);
+  const Tensor& values = logs.values;
+  const std::int64_t axis = logs.axis;
   const auto smoothed = [&](const Tensor& terms) {
     Tensor losses = sum(terms, {.axis = axis});
     if (smoothing == 0) return losses;
@@ -132,10 +132,10 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
   check_labels(logits, targets, axis);
   const Tensor counts = astype(targets, int64) != options.ignore_index;
   const Tensor given = where(counts, targets, 0);
-  const Tensor labels = internal::checked_labels(kCrossEntropy, given, surprises.classes);
+  const Tensor labels = internal::checked_labels(kCrossEntropy, given, logs.classes);
   // Picking by comparison lets the gradient be one pass over the logits, with no scatter.
   const Tensor classes =
-      reshape(arange(surprises.classes, {int32, logits.device()}), surprises.along_classes);
+      reshape(arange(logs.classes, {int32, logits.device()}), logs.along_classes);
   const Tensor is_label = classes == expand_dims(astype(labels, int32), axis);
   const Tensor shares =
       options.weight.defined()
@@ -151,7 +151,7 @@ Tensor binary_cross_entropy(const Tensor& probabilities, const Tensor& targets,
   const Pairs pairs("binary_cross_entropy", probabilities, targets);
   const auto log_of_yes = [=](const Tensor& p) { return maximum(log(p), kLeastLogarithm); };
   const auto log_of_no = [=](const Tensor& p) { return maximum(log1p(-p), kLeastLogarithm); };
-  // The formula's own slope would overflow near 0, and be zero where a logarithm is cut off.
+  // The formula's own derivative would overflow near 0, and be zero where a logarithm is cut off.
   const Tensor losses = custom_vjp(
       [=](const Tensor& p, const Tensor& t) { return (t - 1) * log_of_no(p) - t * log_of_yes(p); },
       [=](const std::vector<Tensor>& inputs, const Tensor& /*result*/, const Tensor& cotangent) {

@@ -53,7 +53,7 @@ Member* find_module(const Module& parent, std::string_view path) {
 
 Member& module_at(const Module& parent, std::string_view path) {
   if (Member* found = find_module(parent, path)) return *found;
-  fail<IndexError>("{}: it has no module at '{}'.", parent.class_name(), path);
+  detail::throw_no_module(parent, path);
 }
 
 /// Lets the optimisers that hold the old module's parameters notice that others took over.
@@ -161,10 +161,6 @@ Named<Module*> Module::named_modules() {
 
 std::vector<Module*> Module::modules() { return without_names(named_modules()); }
 
-bool Module::has_submodule(std::string_view path) const {
-  return find_module(*this, path) != nullptr;
-}
-
 Module& Module::submodule(std::string_view path) const {
   return *std::get<OwnedModule>(module_at(*this, path).part);
 }
@@ -204,9 +200,7 @@ void Module::check_not_replaced() const {
 
 void Module::train(bool mode) {
   training_ = mode;
-  for (const auto& member : members_) {
-    if (const auto* child = std::get_if<OwnedModule>(&member->part)) (*child)->train(mode);
-  }
+  for (Module* child : children()) child->train(mode);
 }
 
 void Module::to(const CreationOptions& options) {
@@ -229,3 +223,7 @@ void Module::set_requires_grad(bool requires_grad) {
 }
 
 }  // namespace frit::nn
+
+void frit::detail::throw_no_module(const nn::Module& parent, std::string_view path) {
+  fail<IndexError>("{}: it has no module at '{}'.", parent.class_name(), path);
+}

@@ -53,7 +53,6 @@ Parameters::Parameters(nn::Named<nn::Parameter> parameters) : named(std::move(pa
 }
 
 void Optimizer::add_parameters(const Parameters& parameters, std::size_t group) {
-  checked_rate(group);
   if (parameters.named.empty() && group == 0)
     fail<ValueError>("{}: it was given no parameters.", name_);
   std::set<const Tensor*> seen;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <limits>
 
 #include "frit/dtype_info.hpp"
@@ -13,19 +12,13 @@ namespace {
 
 enum class Pool : bool { kMax, kAverage };
 
-/// The names of the layers, by their number of axes.
-constexpr std::array kMaxPoolNames{"", "MaxPool1d", "MaxPool2d"};
-constexpr std::array kAvgPoolNames{"", "AvgPool1d", "AvgPool2d"};
-
 /// Pooling along one axis is pooling of images that are one row high.
 class Pooling {
  public:
   /// Checks the options.
-  Pooling(Pool kind, std::size_t axes, const Spatial& kernel_size, const PoolLayerOptions& options)
-      : op_((kind == Pool::kMax ? kMaxPoolNames : kAvgPoolNames)[axes]),
-        kind_(kind),
-        axes_(axes),
-        options_(options) {
+  Pooling(std::string op, std::size_t axes, const Spatial& kernel_size,
+          const PoolLayerOptions& options)
+      : op_(std::move(op)), axes_(axes), options_(options) {
     const auto both = [&](std::string_view what, const Spatial& given, std::int64_t least) {
       const Shape list = per_axis(op_, what, given, axes, least);
       return axes == 1 ? Shape{least, list[0]} : list;
@@ -35,10 +28,10 @@ class Pooling {
     padding_ = both("padding", options.padding, 0);
   }
 
-  Tensor operator()(const Tensor& x) const {
+  Tensor operator()(Pool kind, const Tensor& x) const {
     check_spatial(op_, x, axes_);
     const Tensor images = axes_ == 1 ? expand_dims(x, -2) : x;
-    const Tensor pooled = kind_ == Pool::kMax ? largest(images) : average(images);
+    const Tensor pooled = kind == Pool::kMax ? largest(images) : average(images);
     return axes_ == 1 ? squeeze(pooled, -2) : pooled;
   }
 
@@ -81,8 +74,7 @@ class Pooling {
                   images.dtype());
   }
 
-  std::string_view op_;
-  Pool kind_;
+  std::string op_;
   std::size_t axes_;
   const PoolLayerOptions& options_;
   Shape kernel_, stride_, padding_;
@@ -109,22 +101,22 @@ Tensor average_to(const Tensor& x, std::int64_t axis, std::int64_t size) {
 
 template <std::size_t kAxes>
 void MaxPool<kAxes>::initialize() {
-  static_cast<void>(Pooling(Pool::kMax, kAxes, kernel_size_, options_));
+  static_cast<void>(Pooling(MaxPool::class_name(), kAxes, kernel_size_, options_));
 }
 
 template <std::size_t kAxes>
 Tensor MaxPool<kAxes>::forward(const Tensor& x) {
-  return Pooling(Pool::kMax, kAxes, kernel_size_, options_)(x);
+  return Pooling(MaxPool::class_name(), kAxes, kernel_size_, options_)(Pool::kMax, x);
 }
 
 template <std::size_t kAxes>
 void AvgPool<kAxes>::initialize() {
-  static_cast<void>(Pooling(Pool::kAverage, kAxes, kernel_size_, options_));
+  static_cast<void>(Pooling(AvgPool::class_name(), kAxes, kernel_size_, options_));
 }
 
 template <std::size_t kAxes>
 Tensor AvgPool<kAxes>::forward(const Tensor& x) {
-  return Pooling(Pool::kAverage, kAxes, kernel_size_, options_)(x);
+  return Pooling(AvgPool::class_name(), kAxes, kernel_size_, options_)(Pool::kAverage, x);
 }
 
 template class MaxPool<1>;

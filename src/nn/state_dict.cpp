@@ -121,14 +121,12 @@ IncompatibleKeys Module::load_state_dict(const TensorDict& state, const LoadStat
   }
   TensorDict wanted, offered = state;
   for (const auto& [name, target] : targets) {
-    if (state.contains(name)) {
+    const bool is_given = state.contains(name);
+    if (is_given || (!given.contains(&*target) && !is_optional(name, state)))
       wanted.set(name, target);
-      // As in PyTorch, whose early versions had no tensors without axes.
-      if (target->ndim() == 0 && state.at(name).shape() == Shape{1})
-        offered.set(name, reshape(state.at(name), {}));
-    } else if (!given.contains(&*target) && !is_optional(name, state)) {
-      wanted.set(name, target);
-    }
+    // As in PyTorch, whose early versions had no tensors without axes.
+    if (is_given && target->ndim() == 0 && state.at(name).shape() == Shape{1})
+      offered.set(name, reshape(state.at(name), {}));
   }
   Differences differences(wanted, offered);
   IncompatibleKeys keys;

@@ -107,13 +107,9 @@ OptimizerWith<Options>::OptimizerWith(const Parameters& parameters, const Option
 
 template <typename Options>
 void OptimizerWith<Options>::add_param_group(const Parameters& parameters, const Options& options) {
+  check(options);
+  add_parameters(parameters, options_.size());
   options_.push_back(options);
-  try {
-    add_parameters(parameters, options_.size() - 1);
-  } catch (...) {
-    options_.pop_back();
-    throw;
-  }
 }
 
 template <typename Options>

@@ -3,13 +3,21 @@
 #include <dlfcn.h>
 #include <fmt/ranges.h>
 
-#include "base/error.hpp"
+#include <sstream>
+
 #include "platform/process.hpp"
 
 namespace frit::platform {
 
 std::vector<std::string>& driver_folders() {
-  static auto* const folders = new std::vector(environment_folders("FRIT_DRIVER_PATH"));
+  static auto* const folders = [] {
+    auto* const listed = new std::vector<std::string>();
+    std::istringstream text{std::string(environment("FRIT_DRIVER_PATH"))};
+    for (std::string folder; std::getline(text, folder, ':');) {
+      if (!folder.empty()) listed->push_back(folder);
+    }
+    return listed;
+  }();
   return *folders;
 }
 

@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdlib>
 
@@ -17,16 +16,6 @@ std::string_view environment(const char* name) {
 
 long environment_number(const char* name) {
   return std::strtol(std::string(environment(name)).c_str(), nullptr, 10);
-}
-
-std::vector<std::string> environment_folders(const char* name) {
-  std::vector<std::string> folders;
-  for (std::string_view rest = environment(name); !rest.empty();) {
-    const std::string_view folder = rest.substr(0, rest.find(':'));
-    if (!folder.empty()) folders.emplace_back(folder);
-    rest.remove_prefix(std::min(folder.size() + 1, rest.size()));
-  }
-  return folders;
 }
 
 std::string user_cache_folder() {

@@ -4,14 +4,12 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace frit::platform {
 
-/// A variable of the environment, as text, a number or a search path. Empty or 0 if it is not set.
+/// A variable of the environment, as text or as a number. Empty or 0 if it is not set.
 std::string_view environment(const char* name);
 long environment_number(const char* name);
-std::vector<std::string> environment_folders(const char* name);
 
 /// Where the user's programs keep their caches. Empty if there is no such folder.
 std::string user_cache_folder();

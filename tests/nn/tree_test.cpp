@@ -1,5 +1,6 @@
 // Walking a model, replacing its children, its outline, and transforms over its named tensors.
 
+#include <array>
 #include <map>
 #include <sstream>
 
@@ -109,6 +110,47 @@ TEST(ModuleDict, FindsItsModulesByName) {
   EXPECT_EQ(heads["a"](asarray(-1.0F)).item<float>(), -1);
   expect_error<IndexError>([&] { heads["c"]; }, {"ModuleDict", "'c'"});
   expect_error<ValueError>([&] { heads.insert("a", nn::Tanh()); }, {"'a' already"});
+}
+
+TEST(ModuleDict, APathIntoOneOfItsModulesIsNoKey) {
+  nn::ModuleDict<nn::Sequential> heads;
+  heads.insert("a", nn::Sequential(nn::ReLU()));
+  EXPECT_FALSE(heads.contains("a.0"));
+  expect_error<IndexError>([&] { heads["a.0"]; }, {"ModuleDict", "'a.0'"});
+}
+
+TEST(Containers, ALoopSeesTheCurrentModules) {
+  nn::ModuleList<nn::Layer> list;
+  nn::ModuleDict<nn::Layer> dict;
+  nn::Sequential sequence(nn::ReLU{});
+  list.push_back(nn::ReLU());
+  dict.insert("0", nn::ReLU());
+  for (nn::Module* each : std::array<nn::Module*, 3>{&list, &dict, &sequence})
+    each->replace("0", nn::LeakyReLU(2));
+  Tensor x = asarray(-1.0F);
+  for (const auto& layer : list) x = layer(x);
+  for (const auto& [name, layer] : dict) x = layer(x);
+  for (const auto& layer : sequence) x = layer(x);
+  EXPECT_EQ(x.item<float>(), -8);
+}
+
+TEST(Containers, AReplacedRotaryEmbeddingCannotBeCalled) {
+  nn::Sequential model;
+  const nn::RotaryEmbedding& old = model.push_back(nn::RotaryEmbedding(2));
+  model.replace("0", nn::RotaryEmbedding(2, {.base = 10}));
+  expect_error<ValueError>([&] { old(ones({3, 2})); }, {"RotaryEmbedding", "replaced"});
+}
+
+TEST(NamedTensors, AModelNeedsOnlyAForward) {
+  struct Affine : nn::Module {
+    nn::Parameter& gain = add_parameter("gain", ones({}));
+    Tensor forward(const Tensor& x, double shift) const { return x * gain + shift; }
+  };
+  nn::ModuleList<Affine> list;
+  Affine& model = list.push_back(Affine());
+  const Tensor x = asarray(2.0F);
+  EXPECT_EQ(nn::functional_call(model, {{"gain", asarray(3.0F)}}, x, 1).item<float>(), 7);
+  EXPECT_EQ((*list.begin())(x, 1).item<float>(), 3);
 }
 
 // tests/python/nn/test_layer_classes.py expects the same text of `repr`.

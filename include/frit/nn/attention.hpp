@@ -86,7 +86,10 @@ class RotaryEmbedding : public Layer, public Definition {
   /// From position 0.
   Tensor forward(const Tensor& x) override { return forward(x, 0); }
   /// The same as `forward`.
-  Tensor operator()(const Tensor& x, std::int64_t offset = 0) const { return forward(x, offset); }
+  Tensor operator()(const Tensor& x, std::int64_t offset = 0) const {
+    check_not_replaced();
+    return forward(x, offset);
+  }
 
  private:
   Arguments arguments() override {

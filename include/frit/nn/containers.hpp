@@ -2,6 +2,7 @@
 
 // Modules that hold others under numbers or names. `Module::replace` can replace any of those.
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <string>
@@ -32,27 +33,47 @@ class ModuleList : public Module {
   Item& operator[](std::size_t i) const {
     return *items_[detail::checked_index("ModuleList", i, items_.size())];
   }
+  /// A `for` loop gives each as a `Child`.
+  auto begin() const { return items_.begin(); }
+  auto end() const { return items_.end(); }
 
  private:
   std::vector<Child<Item>> items_;
 };
 
-/// Modules of one class, by name. `named_children` lists them in the order of adding.
+/// Modules of one class, by name.
 template <std::derived_from<Module> Item>
 class ModuleDict : public Module {
  public:
   /// Takes one in under a name that is still free.
   template <std::derived_from<Item> Given>
-  Given& insert(std::string name, Given item) {
-    return static_cast<Given&>(*add_replaceable<Item>(std::move(name), std::move(item)));
+  Given& insert(const std::string& name, Given item) {
+    items_.emplace_back(name, add_replaceable<Item>(name, std::move(item)));
+    return static_cast<Given&>(*items_.back().second);
   }
 
   /// The number of modules.
-  std::size_t size() const { return members().size(); }
+  std::size_t size() const { return items_.size(); }
   /// Whether it has a module of that name.
-  bool contains(std::string_view name) const { return has_submodule(name); }
+  bool contains(std::string_view name) const { return find(name) != end(); }
   /// Throws `IndexError` if it has none of that name.
-  Item& operator[](std::string_view name) const { return dynamic_cast<Item&>(submodule(name)); }
+  Item& operator[](std::string_view name) const {
+    const auto found = find(name);
+    if (found == end()) detail::throw_no_module(*this, name);
+    return *found->second;
+  }
+  /// A `for` loop gives each name with its `Child`, in the order of adding.
+  auto begin() const { return items_.begin(); }
+  auto end() const { return items_.end(); }
+
+ private:
+  using Entry = std::pair<std::string, Child<Item>>;
+
+  typename std::vector<Entry>::const_iterator find(std::string_view name) const {
+    return std::ranges::find(items_, name, &Entry::first);
+  }
+
+  std::vector<Entry> items_;
 };
 
 /// Layers that are applied in turn, under the names "0", "1" and so on.
@@ -76,6 +97,9 @@ class Sequential : public Layer {
   Layer& operator[](std::size_t i) const {
     return *layers_[detail::checked_index("Sequential", i, layers_.size())];
   }
+  /// A `for` loop gives each as a `Child`.
+  auto begin() const { return layers_.begin(); }
+  auto end() const { return layers_.end(); }
 
   Tensor forward(const Tensor& x) override {
     Tensor value = x;

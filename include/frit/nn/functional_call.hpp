@@ -27,13 +27,13 @@ class LentTensors {
 
 namespace frit::nn {
 
-/// `model(arguments...)`, with `tensors` in place of the parameters and buffers at those paths.
+/// Calls the model, with `tensors` in place of the parameters and buffers at those paths.
 /// Gradients flow to the tensors. The call may not give one of those parameters or buffers a new
 /// value, and no other thread may use the model meanwhile.
 template <std::derived_from<Module> Model, typename... Inputs>
 auto functional_call(Model& model, const TensorDict& tensors, Inputs&&... arguments) {
   const detail::LentTensors lent(model, tensors);
-  return model(std::forward<Inputs>(arguments)...);
+  return detail::call_module(model, std::forward<Inputs>(arguments)...);
 }
 
 }  // namespace frit::nn

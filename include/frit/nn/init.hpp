@@ -19,9 +19,13 @@ Tensor uniform(const Shape& shape, double low = 0, double high = 1,
 Tensor normal(const Shape& shape, double mean = 0, double deviation = 1,
               const random::Options& options = {});
 
+/// Where `trunc_normal` is cut off by default, on either side of 0.
+inline constexpr double kTruncation = 2;
+
 /// Normally distributed, given that they lie from `low` to `high`, however far out that is.
-Tensor trunc_normal(const Shape& shape, double mean = 0, double deviation = 1, double low = -2,
-                    double high = 2, const random::Options& options = {});
+Tensor trunc_normal(const Shape& shape, double mean = 0, double deviation = 1,
+                    double low = -kTruncation, double high = kTruncation,
+                    const random::Options& options = {});
 
 /// The gain that keeps the variance through "relu", "leaky_relu", "tanh", "sigmoid", "selu",
 /// "linear" or a convolution such as "conv2d".

@@ -99,13 +99,16 @@ struct DropoutOptions {
   std::optional<random::Generator> generator{};
 };
 
+/// The default `p` of `dropout` and `Dropout`.
+inline constexpr double kDropoutRate = 0.5;
+
 /// Zeroes each element with probability `p`, and scales the others by `1 / (1 - p)`.
-Tensor dropout(const Tensor& x, double p = 0.5, const DropoutOptions& options = {});
+Tensor dropout(const Tensor& x, double p = kDropoutRate, const DropoutOptions& options = {});
 
 /// `dropout` while the module is training.
 class Dropout : public Layer, public Definition {
  public:
-  explicit Dropout(double p = 0.5) : p_(p) { initialize(); }
+  explicit Dropout(double p = kDropoutRate) : p_(p) { initialize(); }
   Tensor forward(const Tensor& x) override;
 
  private:

@@ -35,6 +35,18 @@ struct Member {
   std::vector<std::unique_ptr<nn::Module>> replaced{};
 };
 
+[[noreturn]] void throw_no_module(const nn::Module& parent, std::string_view path);
+
+/// Calls the module, or its `forward` if it has no call operator.
+template <typename Part, typename... Inputs>
+auto call_module(Part& module, Inputs&&... inputs) {
+  if constexpr (std::invocable<Part&, Inputs...>) {
+    return module(std::forward<Inputs>(inputs)...);
+  } else {
+    return module.forward(std::forward<Inputs>(inputs)...);
+  }
+}
+
 }  // namespace frit::detail
 
 namespace frit::nn {
@@ -64,7 +76,7 @@ class Child {
   /// Calls the child.
   template <typename... Inputs>
   auto operator()(Inputs&&... inputs) const {
-    return (**this)(std::forward<Inputs>(inputs)...);
+    return detail::call_module(**this, std::forward<Inputs>(inputs)...);
   }
 
  private:
@@ -109,8 +121,6 @@ class Module {
   Named<Module*> named_modules();
   /// The module at a path such as "blocks.0.attention". Throws `IndexError` if there is none.
   Module& submodule(std::string_view path) const;
-  /// Whether there is one.
-  bool has_submodule(std::string_view path) const;
   /// Calls `function` on each module in it, after those in that one, and last on itself.
   void apply(const std::function<void(Module&)>& function);
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from frit import errors
 from frit._core import Tensor
+from frit._optimizer import refuse_set
 from frit.nn._module import Module
 
 
@@ -49,6 +50,12 @@ class _Container(Module):
             _checked(self, value)
         super().__setattr__(name, value)
 
+    def _items(self) -> dict[str, Any]:
+        return {key: item for key, item in vars(self).items() if isinstance(item, Module)}
+
+    def __len__(self) -> int:
+        return len(self._items())
+
 
 class ModuleDict(_Container):
     """Modules by name, which are attributes too."""
@@ -56,9 +63,6 @@ class ModuleDict(_Container):
     def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] = ()) -> None:
         for key, module in dict(modules).items():
             self[key] = module
-
-    def _items(self) -> dict[str, Any]:
-        return {key: item for key, item in vars(self).items() if isinstance(item, Module)}
 
     def __getitem__(self, key: str) -> Any:
         return self._items()[key]
@@ -73,9 +77,6 @@ class ModuleDict(_Container):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._items())
-
-    def __len__(self) -> int:
-        return len(self._items())
 
     def keys(self) -> KeysView[str]:
         """The names."""
@@ -96,9 +97,6 @@ class ModuleList(_Container):
     def __init__(self, modules: Iterable[Module] = ()) -> None:
         self.extend(modules)
 
-    def _names(self) -> list[str]:
-        return [name for name, item in vars(self).items() if isinstance(item, Module)]
-
     def append(self, module: Module) -> None:
         """Adds one at the end."""
         number = len(self)
@@ -108,27 +106,19 @@ class ModuleList(_Container):
 
     def extend(self, modules: Iterable[Module]) -> None:
         """Adds several at the end."""
-        if isinstance(modules, set | frozenset):
-            raise errors.TypeError(
-                f"{type(self).__name__}: a set has another order in each run, and so would the "
-                "saved weights. Give the modules in a list."
-            )
+        refuse_set(self, modules, "modules")
         for module in list(modules):
             self.append(module)
 
     def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, slice):
-            return ModuleList(list(self)[index])
-        return vars(self)[self._names()[index]]
+        chosen = list(self._items().values())[index]
+        return ModuleList(chosen) if isinstance(index, slice) else chosen
 
     def __setitem__(self, index: int, module: Module) -> None:
-        setattr(self, self._names()[index], _checked(self, module))
+        setattr(self, list(self._items())[index], _checked(self, module))
 
     def __iter__(self) -> Iterator[Any]:
         return iter([item for item in vars(self).values() if isinstance(item, Module)])
-
-    def __len__(self) -> int:
-        return len(self._names())
 
 
 class Sequential(ModuleList):
@@ -142,7 +132,7 @@ class Sequential(ModuleList):
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return Sequential({name: vars(self)[name] for name in self._names()[index]})
+            return Sequential(dict(list(self._items().items())[index]))
         return super().__getitem__(index)
 
     def forward(self, x: Any) -> Any:

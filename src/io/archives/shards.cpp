@@ -37,10 +37,10 @@ Index read_index(const platform::InputFile& file) {
     const nlohmann::json& shard = map->at(name);
     if (!shard.is_string())
       fail<ValueError>("the index gives no file's name for tensor {}.", in_quotes(name));
-    const fs::path place = shard.get<std::string>();
-    if (place.is_absolute() || std::ranges::count(place, "..") > 0)
-      fail<ValueError>("the shard {} is outside the index's folder.", in_quotes(place.string()));
-    index.emplace_back(name, place.string());
+    const fs::path relative = shard.get<std::string>();
+    if (relative.is_absolute() || std::ranges::count(relative, "..") > 0)
+      fail<ValueError>("the shard {} is outside the index's folder.", in_quotes(relative.string()));
+    index.emplace_back(name, relative.string());
   }
   return index;
 }
@@ -215,8 +215,8 @@ Contents read_shards(const fs::path& path, const platform::InputFile& file, Want
   std::map<std::string, Contents> shards;
   for (const auto& entry : read_index(file)) {
     const auto& [name, shard] = entry;
-    const auto [place, is_new] = shards.try_emplace(shard);
-    Contents& own = place->second;
+    const auto [found, is_new] = shards.try_emplace(shard);
+    Contents& own = found->second;
     if (is_new) {
       own = within("shard", shard, [&] { return read_shard(locate(path, entry.second), wanted); });
       all.metadata.merge(own.metadata);

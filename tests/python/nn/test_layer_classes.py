@@ -28,6 +28,14 @@ def test_a_signature_has_pytorchs_names_order_and_defaults(name):
     assert getattr(ours, name).__doc__
 
 
+@pytest.mark.parametrize("name", [name for name in dir(nn.init) if name[0] != "_"])
+def test_an_initialiser_has_pytorchs_defaults(name):
+    own, their = (inspect.signature(getattr(each.init, name)).parameters for each in (nn, torch.nn))
+    assert [(key, each.default) for key, each in own.items()] == [
+        (key, each.default) for key, each in their.items() if key in own
+    ]
+
+
 # tests/nn/tree_test.cpp expects the same text in C++.
 def test_the_outline_shows_the_settings():
     conv = nn.Conv2d(1, 2, (3, 5), padding="same")

@@ -48,13 +48,15 @@ Returned<"Iterator[tuple[Tensor, ...]]"> rest_of_epoch(nb::pointer_and_handle<Ba
 }  // namespace
 
 void bind_batches(nb::module_& module) {
+  const nn::BatchOptions defaults;
   nb::class_<Batches>(
       module, "Batches", nb::is_final(),
       "Goes through examples in batches, epoch after epoch. The examples lie along the first axis\n"
       "of each tensor, and a batch has a part of each. A `for` loop takes the rest of the current\n"
       "epoch. With several `ranks`, which need one seed, each gets a share of every batch.")
-      .def("__init__", construct, "tensors"_a, "batch_size"_a, nb::kw_only(), "shuffle"_a = true,
-           "drop_last"_a = false, "seed"_a = nb::none(), "rank"_a = 0, "ranks"_a = 1)
+      .def("__init__", construct, "tensors"_a, "batch_size"_a, nb::kw_only(),
+           "shuffle"_a = defaults.shuffle, "drop_last"_a = defaults.drop_last,
+           "seed"_a = nb::none(), "rank"_a = defaults.rank, "ranks"_a = defaults.ranks)
       .def("next", next_batch, "The next batch. After an epoch's last comes the first of the next.")
       .def("__iter__", rest_of_epoch)
       .def("__len__", &Batches::size)

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/nn/module.hpp"
 #include "interpreter/gil.hpp"

@@ -10,16 +10,19 @@
 #include <vector>
 
 #include "bindings/nn/bindings.hpp"
-#include "frit/nn/definition.hpp"
+#include "bindings/random.hpp"
 #include "frit/optim.hpp"
-#include "frit/random.hpp"
 
 namespace frit::python {
 
 /// What the conversions of one call share.
 struct Call {
   /// The arguments, and the layer's first parameter. Arrays and lists go to their device.
-  std::vector<nb::handle> operands() const;
+  std::vector<nb::handle> operands() const {
+    std::vector<nb::handle> all(given.begin(), given.end());
+    if (first_parameter.is_valid()) all.push_back(first_parameter);
+    return all;
+  }
 
   std::string_view op;
   std::span<const nb::handle> given{};
@@ -48,23 +51,38 @@ TensorLike hint_of(Tensor*);
 template <typename Value>
 auto hint_of(std::optional<Value>*) -> decltype(hint_of(static_cast<Value*>(nullptr)));
 
-void from_python(Call& call, nb::handle given, bool& value);
-inline void from_python(Call& /*call*/, bool given, bool& value) { value = given; }
-void from_python(Call& call, nb::handle given, std::int64_t& value);
-void from_python(Call& call, nb::handle given, double& value);
-void from_python(Call& call, nb::handle given, std::optional<std::int64_t>& value);
-void from_python(Call& call, nb::handle given, std::optional<double>& value);
-void from_python(Call& call, nb::handle given, Shape& value);
-void from_python(Call& call, nb::handle given, Spatial& value);
-void from_python(Call& call, nb::handle given, std::optional<random::Generator>& value);
-/// `None` gives an undefined one.
-void from_python(Call& call, nb::handle given, Tensor& value);
-void from_python(Call& call, nb::handle given, Indices& value);
+/// A type without an overload of its own is converted by the one of these that returns it.
+inline constexpr auto kConverters =
+    std::make_tuple(to_integer, to_optional_integer, to_double, to_optional_double, to_shape,
+                    to_generator, to_optional_dtype, to_optional_device);
 
-/// Sets the member that the argument points to.
-void assign(Call& call, nb::handle given, const nn::Argument& argument);
-/// That member's value. A schedule gives `None`.
-nb::object value_of(const nn::Argument& argument);
+template <typename Value>
+void from_python(Call& call, nb::handle given, Value& value) {
+  value = std::get<Value (*)(std::string_view, nb::handle)>(kConverters)(call.op, given);
+}
+
+inline void from_python(Call& /*call*/, bool given, bool& value) { value = given; }
+
+inline void from_python(Call& call, nb::handle given, Spatial& value) {
+  value = given.is_none() ? Shape() : to_shape(call.op, given);
+}
+
+/// `None` gives an undefined one.
+inline void from_python(Call& call, nb::handle given, Tensor& value) {
+  if (const Tensor* tensor = tensor_in(given)) {
+    value = *tensor;
+  } else if (!given.is_none()) {
+    value = to_tensor_among(call.op, given, call.operands());
+  }
+}
+
+inline void from_python(Call& call, nb::handle given, Indices& value) {
+  if (const Tensor* tensor = tensor_in(given)) {
+    value = {*tensor};
+  } else {
+    value = {to_indices(call.op, given, device_among(call.operands()).value_or(default_device()))};
+  }
+}
 
 inline auto to_python(Tensor x) { return wrap(std::move(x)); }
 template <Literal kHint>

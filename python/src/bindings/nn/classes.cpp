@@ -5,6 +5,63 @@ namespace {
 
 using frit::detail::Member;
 
+/// `from_python`, and the kinds of argument that only constructors have.
+struct Assigner {
+  void operator()(auto* value) const { from_python(call, given, *value); }
+  void operator()(bool* value) const { *value = static_cast<bool>(nb::bool_(given)); }
+  void operator()(optim::Rate* value) const { *value = to_double(call.op, given); }
+
+  void operator()(std::array<double, 2>* value) const {
+    if (!is_sequence(given) || nb::len(given) != 2)
+      fail<TypeError>("{}: {} must be two numbers, not {}.", call.op, name,
+                      nb::repr(given).c_str());
+    *value = {to_double(call.op, nb::object(given[0])), to_double(call.op, nb::object(given[1]))};
+  }
+
+  void operator()(std::optional<Spatial>* value) const {
+    *value = PyUnicode_Check(given.ptr())
+                 ? choose<std::optional<Spatial>>(call.op, "padding by name", given,
+                                                  {{"same", std::nullopt}, {"valid", 0}})
+                 : Spatial(to_shape(call.op, given));
+  }
+
+  void operator()(const nn::Choice& choice) const {
+    *choice.value = choose<std::uint8_t>(call.op, name, given, choice.names);
+  }
+
+  Call& call;
+  nb::handle given;
+  const char* name;
+};
+
+struct ValueReader {
+  nb::object operator()(auto* value) const { return nb::cast(*value); }
+  nb::object operator()(std::array<double, 2>* value) const {
+    return nb::make_tuple(value->front(), value->back());
+  }
+  nb::object operator()(Spatial* value) const { return of_shape(value->list()); }
+  nb::object operator()(Shape* value) const { return of_shape(*value); }
+  nb::object operator()(const nn::Choice& choice) const {
+    return nb::str(std::string(choice.name()).c_str());
+  }
+
+  nb::object operator()(optim::Rate* value) const {
+    double* constant = std::get_if<double>(value);
+    return constant != nullptr ? (*this)(constant) : nb::none();
+  }
+
+  template <typename Value>
+  nb::object operator()(std::optional<Value>* value) const {
+    if (*value) return (*this)(&**value);
+    return std::is_same_v<Value, Spatial> ? nb::object(nb::str("same")) : nb::none();
+  }
+
+  static nb::object of_shape(const Shape& shape) {
+    if (shape.size() > 1) return shape_tuple(shape);
+    return shape.empty() ? nb::none() : nb::cast(shape.back());
+  }
+};
+
 /// Attributes are found fastest by such names.
 nb::str interned(const char* name) { return nb::steal<nb::str>(PyUnicode_InternFromString(name)); }
 
@@ -81,6 +138,14 @@ nb::list describe_each(const std::vector<nn::Argument>& arguments) {
 }
 
 }  // namespace
+
+void assign(Call& call, nb::handle given, const nn::Argument& argument) {
+  std::visit(Assigner{call, given, argument.name}, argument.member);
+}
+
+nb::object value_of(const nn::Argument& argument) {
+  return std::visit(ValueReader(), argument.member);
+}
 
 Proxy::Proxy(nn::Module& layer) : layer_(&layer) {
   for (const nn::Argument& each : arguments_of(layer).all()) {

@@ -5,7 +5,6 @@
 // those attributes. python/codegen writes the classes from what is described here.
 
 #include <memory>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -20,6 +19,11 @@ struct PythonClass {
   /// Another of these classes, or one in frit/nn/_bases.py.
   const char* base = "Layer";
 };
+
+/// Sets the member that the argument points to.
+void assign(Call& call, nb::handle given, const nn::Argument& argument);
+/// That member's value. A schedule gives `None`.
+nb::object value_of(const nn::Argument& argument);
 
 /// A C++ layer that stands for one of Python's during a call.
 class Proxy {

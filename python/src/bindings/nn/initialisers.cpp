@@ -92,7 +92,7 @@ void bind_initialisers(nb::module_& module) {
   bind_draw<double, double, double, double>(
       module, "trunc_normal_", init::trunc_normal,
       "Normally distributed, given that they lie from `a` to `b`.", "mean"_a = 0.0, "std"_a = 1.0,
-      "a"_a = -2.0, "b"_a = 2.0);
+      "a"_a = -init::kTruncation, "b"_a = init::kTruncation);
   bind_draw<double>(
       module, "xavier_uniform_", init::xavier_uniform,
       "Glorot and Bengio's: the variance is gain^2 over the mean of the fan in and the fan out.",

@@ -7,7 +7,6 @@ namespace frit::python {
 namespace {
 
 using namespace nb::literals;
-using MaybeInteger = std::optional<std::int64_t>;
 
 void bind_layer_classes(nb::module_& module) {
   bind_layer<nn::Linear>(
@@ -65,7 +64,7 @@ void bind_plain_functions(nb::module_& module) {
                 "`x @ weight.T + bias`.");
   bind_function(
       module, "embedding",
-      [](const Indices& x, const Tensor& weight, MaybeInteger padding) {
+      [](const Indices& x, const Tensor& weight, std::optional<std::int64_t> padding) {
         return nn::embedding(x, weight, padding);
       },
       "indices"_a, "weight"_a, "padding_idx"_a = nb::none(),
@@ -76,7 +75,8 @@ void bind_plain_functions(nb::module_& module) {
       [](const Tensor& x, double p, bool training, const std::optional<random::Generator>& source) {
         return nn::dropout(x, p, {training, source});
       },
-      "x"_a, "p"_a = 0.5, "training"_a = true, nb::kw_only(), "generator"_a = nb::none(),
+      "x"_a, "p"_a = nn::kDropoutRate, "training"_a = nn::DropoutOptions().training, nb::kw_only(),
+      "generator"_a = nb::none(),
       "Zeroes each element with probability `p`, and scales the others by 1 / (1 - p).");
   bind_function(module, "flatten", nn::flatten, "x"_a, "start_dim"_a = 0, "end_dim"_a = -1,
                 "Joins the axes from `start_dim` to `end_dim` into one.");

@@ -73,8 +73,7 @@ void bind_optimizer(nb::module_& module, const PythonClass& python_class) {
            })
       .def("configure",
            [op](Self& self, std::size_t number, const Group& group) {
-             const auto options = to_group_options<Options>(op, group, self.steps());
-             self.options(number) = options;
+             self.options(number) = to_group_options<Options>(op, group, self.steps());
            })
       .def("options", [](Self& self, std::size_t number) {
         return to_group(self.options(number).arguments());
