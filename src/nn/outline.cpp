@@ -1,14 +1,12 @@
 // A model as text, written as Python's `repr` writes it.
 
-#include <cxxabi.h>
-
-#include <cstdlib>
 #include <ostream>
 #include <typeinfo>
 
 #include "base/error.hpp"
 #include "frit/nn/definition.hpp"
 #include "frit/nn/module.hpp"
+#include "platform/library.hpp"
 
 namespace frit::nn {
 namespace {
@@ -53,11 +51,9 @@ std::vector<Argument> Arguments::all() const {
 }
 
 std::string Module::class_name() const {
-  const std::unique_ptr<char, void (*)(void*)> demangled(
-      abi::__cxa_demangle(typeid(*this).name(), nullptr, nullptr, nullptr), std::free);
   std::string name;
   int depth = 0;  // Of template arguments, which are left out.
-  for (const char letter : std::string_view(demangled ? demangled.get() : "Module")) {
+  for (const char letter : platform::demangled(typeid(*this).name())) {
     if (letter == '<' || letter == '>') {
       depth += letter == '<' ? 1 : -1;
     } else if (depth == 0) {

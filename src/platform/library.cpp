@@ -1,8 +1,11 @@
 #include "platform/library.hpp"
 
+#include <cxxabi.h>
 #include <dlfcn.h>
 #include <fmt/ranges.h>
 
+#include <cstdlib>
+#include <memory>
 #include <sstream>
 
 #include "platform/process.hpp"
@@ -19,6 +22,12 @@ std::vector<std::string>& driver_folders() {
     return listed;
   }();
   return *folders;
+}
+
+std::string demangled(const char* symbol) {
+  const std::unique_ptr<char, void (*)(void*)> name(
+      abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), std::free);
+  return name ? name.get() : symbol;
 }
 
 Library::Library(const std::vector<std::string>& files, const std::vector<std::string>& folders) {

@@ -14,6 +14,9 @@ namespace frit::platform {
 /// The folders of `FRIT_DRIVER_PATH`. Only tests change them.
 std::vector<std::string>& driver_folders();
 
+/// The C++ name that a symbol, or a `type_info`'s name, stands for.
+std::string demangled(const char* symbol);
+
 /// An open library. It is never closed.
 class Library {
  public:
