@@ -20,7 +20,8 @@ set_target_properties(frit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DI
                                              INSTALL_RPATH "$ORIGIN")
 
 nanobind_add_stub(frit_python_stub MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package}
-                  PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt DEPENDS frit_python)
+                  PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt DEPENDS frit_python
+                  INCLUDE_PRIVATE)
 
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} frit/*.py frit/*.pyi
      frit/py.typed)
@@ -30,7 +31,7 @@ endforeach()
 
 # The extension makes these modules itself, so they exist once the package is imported.
 # The stub generator takes a name such as `zeros_` for a private one.
-foreach(module IN ITEMS _nn distributed)
+foreach(module IN ITEMS _nn distributed random)
   nanobind_add_stub(frit_python_stub_${module} MODULE frit.${module} OUTPUT ${package}/${module}.pyi
                     PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS frit_python INCLUDE_PRIVATE
                     PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt)
@@ -46,6 +47,6 @@ add_custom_target(frit_python_classes ALL DEPENDS ${classes})
 if(SKBUILD)
   install(TARGETS frit_python LIBRARY DESTINATION frit)
   install(FILES ${package}/_core.pyi ${package}/_nn.pyi ${package}/distributed.pyi
-                ${package}/_generated_optimizers.py DESTINATION frit)
+                ${package}/random.pyi ${package}/_generated_optimizers.py DESTINATION frit)
   install(FILES ${package}/nn/_generated_layers.py DESTINATION frit/nn)
 endif()

@@ -7,11 +7,14 @@ all threads and for one turn. The running frames show both.
 import itertools
 import sys
 import traceback
+from collections import deque
 from collections.abc import Iterator, Set
+from numbers import Number
 from types import FrameType, FunctionType, SimpleNamespace
 
 from frit import errors
 from frit._captures import is_library
+from frit._code_names import names_in
 from frit._control_flow import locate
 from frit._core import Tensor
 from frit._kernel_core import Array, Variable, identity_of
@@ -37,15 +40,18 @@ def _names_in(frame: FrameType) -> dict[str, object]:
 
 def _parts_of(value: object, depth: int = _DEPTH) -> Iterator[tuple[str, object]]:
     """The values and numbers within an object, each with its path, such as `.tile[0]`."""
-    if isinstance(value, list | tuple | dict):
+    if isinstance(value, list | tuple | deque | dict):
         items = value.items() if isinstance(value, dict) else enumerate(value)
         parts = [(f"[{key!r}]", part) for key, part in list(items) if not isinstance(key, Tensor)]
     elif isinstance(value, SimpleNamespace) or not is_library(type(value).__module__):
-        parts = [(f".{key}", part) for key, part in getattr(value, "__dict__", {}).items()]
+        slots = [name for each in type(value).__mro__ for name in vars(each).get("__slots__", ())]
+        own = {name: getattr(value, name, None) for name in slots}
+        own |= getattr(value, "__dict__", {})
+        parts = [(f".{name}", part) for name, part in own.items()]
     else:
         return
     for path, part in parts:
-        if isinstance(part, Tensor | Variable | Array | int | float):
+        if isinstance(part, Tensor | Variable | Array | Number):
             yield path, part
         elif depth > 1:
             yield from ((path + rest, each) for rest, each in _parts_of(part, depth - 1))
@@ -56,21 +62,24 @@ def _contents_of(frame: FrameType) -> dict[tuple[str, str], object]:
     return {
         (name, path): identity_of(part) if isinstance(part, Tensor) else (id(part), part)
         for name, value in _names_in(frame).items()
-        if value is not None
         for path, part in [("", value), *_parts_of(value)]
     }
 
 
-def _uses_any(function: object, names: Set[str]) -> bool:
-    return isinstance(function, FunctionType) and not names.isdisjoint(
-        (*function.__code__.co_freevars, *function.__code__.co_names)
-    )
+def _uses_any(function: object, names: Set[str], frame: FrameType) -> bool:
+    """Whether it reads one of the frame's names, rather than another variable of that name."""
+    if not isinstance(function, FunctionType):
+        return False
+    code, outer = function.__code__, frame.f_code
+    cells = {*outer.co_cellvars, *outer.co_freevars}
+    used_globals = names_in(code).globals.difference(outer.co_varnames, cells)
+    return not names.isdisjoint(cells.intersection(code.co_freevars) | used_globals)
 
 
 def _readers_of(name: str, frame: FrameType) -> set[str]:
     """The name itself, and those of the functions that use it, directly or through each other."""
     names, readers = _names_in(frame), {name}
-    while more := {key for key, each in names.items() if _uses_any(each, readers)} - readers:
+    while more := {key for key in names.keys() - readers if _uses_any(names[key], readers, frame)}:
         readers |= more
     return readers
 
@@ -100,7 +109,8 @@ class Watch:
                 if before.get((name, path), content) == content:
                     continue
                 readers = _readers_of(name, frame)
-                if _uses_any(self._condition, readers) or flow.reads_later(now, name, readers):
+                is_tested = _uses_any(self._condition, readers, frame)
+                if is_tested or flow.reads_later(now, name, readers):
                     raise errors.ValueError(
                         f"{self._op}: the block on line {line} rebinds `{name}{path}`, which "
                         "Python does once, for all threads. Make it a Variable before the block, "

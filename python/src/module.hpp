@@ -7,6 +7,7 @@
 namespace frit::python {
 
 namespace nb = nanobind;
+using namespace nb::literals;
 
 /// A module that `import` finds from now on, although it has no file.
 nb::module_ new_module(const char* name);

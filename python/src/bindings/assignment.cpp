@@ -7,9 +7,7 @@
 #include <utility>
 
 #include "bindings/nn/parameters.hpp"
-#include "bindings/tensor.hpp"
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 #include "frit/autodiff.hpp"
 #include "internal/mutation.hpp"
 #include "interpreter/gil.hpp"

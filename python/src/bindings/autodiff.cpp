@@ -8,9 +8,7 @@
 #include <list>
 #include <vector>
 
-#include "bindings/tensor.hpp"
-#include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
+#include "bindings/calls.hpp"
 #include "frit/evaluation.hpp"
 #include "interpreter/exit.hpp"
 #include "interpreter/gil.hpp"
@@ -26,41 +24,41 @@ struct NoGradContext {
   }
 };
 
-auto differentiate_callable(const nb::callable& f, const std::vector<Tensor>& inputs) {
-  const auto call = [&](const std::vector<Tensor>& traced) {
+using detail::AxisList;
+using detail::Tensors;
+using ListFunction = Hinted<"Callable[[list[Tensor]], list[Tensor]]">;
+using BatchFunction = Hinted<"Callable[[list[Tensor]], tuple[list[Tensor], list[int | None]]]">;
+
+auto differentiate_callable(Hinted<"Callable[[list[Tensor]], object]"> f, const Tensors& inputs) {
+  const auto call = [&](const Tensors& traced) {
     const nb::object result = call_python(f, traced);
     // Any other result has been through NumPy or `float`, and has lost its gradient there.
-    const Tensor* value = tensor_in(result);
-    if (value == nullptr) {
-      fail<TypeError>("grad: the function must return a tensor, not an object of type {}.",
-                      class_of(result));
-    }
-    return *value;
+    if (const Tensor* value = tensor_in(result)) return *value;
+    fail<TypeError>("grad: the function must return a tensor, not an object of type {}.",
+                    class_of(result));
   };
   return detail::differentiate(call, inputs);
 }
 
 /// `f`, which takes a list of tensors that it may keep.
-template <typename Result = detail::Tensors>
-auto on_copies(const nb::callable& f) {
-  return [&f](const detail::Tensors& inputs) { return nb::cast<Result>(call_python(f, inputs)); };
+template <typename Result = Tensors>
+auto on_copies(nb::handle f) {
+  return [f](const Tensors& inputs) { return nb::cast<Result>(call_python(f, inputs)); };
 }
 
 /// The flat forms, which frit/_transforms.py gives nested containers.
 void bind_transforms(nb::module_& module) {
-  using detail::AxisList;
-  using detail::Tensors;
   module.def("_differentiate", differentiate_callable);
-  module.def("_vjp", [](const nb::callable& f, const Tensors& primals) {
+  module.def("_vjp", [](ListFunction f, const Tensors& primals) {
     return detail::flat_vjp(on_copies(f), primals);
   });
-  module.def("_jvp", [](const nb::callable& f, const Tensors& primals, const Tensors& tangents) {
+  module.def("_jvp", [](ListFunction f, const Tensors& primals, const Tensors& tangents) {
     return detail::flat_jvp(on_copies(f), primals, tangents);
   });
-  module.def("_vmap", [](const nb::callable& f, const Tensors& inputs, const AxisList& in_axes) {
+  module.def("_vmap", [](BatchFunction f, const Tensors& inputs, const AxisList& in_axes) {
     return detail::flat_vmap(on_copies<std::pair<Tensors, AxisList>>(f), inputs, in_axes);
   });
-  module.def("_checkpoint", [](const nb::callable& f, const Tensors& inputs) {
+  module.def("_checkpoint", [](ListFunction f, const Tensors& inputs) {
     return detail::flat_checkpoint(on_copies(f), inputs);
   });
 }
@@ -106,6 +104,11 @@ void bind_gradients(nb::module_& module) {
       .def("__len__", &Gradients::size);
 }
 
+Gradients backward_from(TensorLike loss) {
+  if (const Tensor* tensor = tensor_in(loss)) return backward(*tensor);
+  fail<TypeError>("backward: the loss must be a tensor, not an object of type {}.", class_of(loss));
+}
+
 void bind_no_grad(nb::module_& module) {
   nb::class_<NoGradContext>(module, "no_grad", nb::is_final(),
                             "Within `with no_grad():` this thread records no history, except in\n"
@@ -128,29 +131,17 @@ void bind_no_grad(nb::module_& module) {
 void bind_autodiff(nb::module_& module) {
   bind_gradients(module);
   bind_no_grad(module);
+  bind_op(module, "track", track,
+          "A new leaf with this value and no history. Results computed from it record theirs, for\n"
+          "`backward`.");
+  bind_op(module, "stop_gradient", stop_gradient,
+          "The same value, through which no gradient flows.");
   module.def(
-      "track", [](TensorLike x) { return wrap(track(*TensorArgument("track", x))); },
-      "A new leaf with this value and no history. Results computed from it record theirs, for\n"
-      "`backward`.");
-  module.def(
-      "stop_gradient",
-      [](TensorLike x) { return wrap(stop_gradient(*TensorArgument("stop_gradient", x))); },
-      "The same value, through which no gradient flows.");
-  module.def(
-      "backward",
-      [](TensorLike loss) {
-        if (tensor_in(loss) == nullptr) {
-          fail<TypeError>("backward: the loss must be a tensor, not an object of type {}.",
-                          class_of(loss));
-        }
-        return backward(*TensorArgument("backward", loss));
-      },
-      nb::sig("def backward(loss: Tensor, /) -> Gradients"),
-      "The gradients of a loss of one element with respect to the tracked tensors it comes "
-      "from.\n\n"
-      "Any number of losses may share a forward pass. A `backward` through a later one releases "
-      "its\n"
-      "history, so keeping a loss keeps only its value.");
+      "backward", backward_from, nb::sig("def backward(loss: Tensor, /) -> Gradients"),
+      "The gradients of a loss of one element with respect to the tracked tensors it comes from."
+      "\n\n"
+      "Any number of losses may share a forward pass. A `backward` through a later one releases its"
+      "\nhistory, so keeping a loss keeps only its value.");
   bind_transforms(module);
 }
 

@@ -1,16 +1,11 @@
 #include <array>
-#include <optional>
 #include <string_view>
 
-#include "bindings/tensor.hpp"
-#include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
+#include "bindings/calls.hpp"
 #include "frit/linalg.hpp"
 
 namespace frit::python {
 namespace {
-
-using namespace nb::literals;
 
 PairedAxes to_paired_axes(std::string_view op, nb::handle object) {
   if (!is_sequence(object)) return to_integer(op, object);
@@ -29,11 +24,8 @@ auto contract_axes(TensorLike a, TensorLike b, Hinted<"SupportsIndex | Sequence[
                         {.axes = to_paired_axes(kOp, axes)}));
 }
 
-auto contract_vectors(TensorLike a, TensorLike b, Integer axis) {
-  constexpr std::string_view kOp = "vecdot";
-  const std::array both{a.object, b.object};
-  return wrap(vecdot(*TensorArgument(kOp, a, both), *TensorArgument(kOp, b, both),
-                     {.axis = to_integer(kOp, axis)}));
+Tensor contract_vectors(const Tensor& a, const Tensor& b, std::int64_t axis) {
+  return vecdot(a, b, {axis});
 }
 
 auto contract_labels(Hinted<"str"> subscripts, const nb::args& operands) {
@@ -53,8 +45,9 @@ void bind_contractions(nb::module_& module) {
       "tensordot", contract_axes, nb::arg(), nb::arg(), nb::kw_only(), "axes"_a = 2,
       "Sums products over the last `axes` axes of the first tensor and the first of the second,\n"
       "or over those in a pair of lists.");
-  module.def("vecdot", contract_vectors, nb::arg(), nb::arg(), nb::kw_only(), "axis"_a = -1,
-             "The sum of conj(a) * b along an axis of each. The other axes broadcast.");
+  bind_call(module, "vecdot", "vecdot", contract_vectors, nb::arg(), nb::arg(), nb::kw_only(),
+            "axis"_a = -1,
+            "The sum of conj(a) * b along an axis of each. The other axes broadcast.");
   module.def(
       "einsum", contract_labels,
       nb::sig("def einsum(subscripts: str, /, *operands: _TensorLike) -> Tensor"),

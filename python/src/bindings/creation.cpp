@@ -4,14 +4,10 @@
 
 #include <optional>
 
-#include "bindings/tensor.hpp"
-#include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
+#include "bindings/calls.hpp"
 
 namespace frit::python {
 namespace {
-
-using namespace nb::literals;
 
 /// Whether the object is a tensor that has the dtype and the device asked for.
 bool is_as_asked(nb::handle object, const CreationOptions& options) {
@@ -143,12 +139,8 @@ void bind_creation(nb::module_& module) {
       "turns NaN into 0; integers wrap. A complex tensor can become only complex or bool.\n"
       "Tensors never see each other change, so `copy` only decides whether the result may be\n"
       "the same object.");
-  module.def(
-      "bitcast",
-      [](TensorLike x, DTypeLike dtype) {
-        return wrap(bitcast(*TensorArgument("bitcast", x), to_dtype("bitcast", dtype)));
-      },
-      nb::arg(), "dtype"_a, "The same bits as another dtype of that size.");
+  bind_op(module, "bitcast", bitcast, nb::arg(), "dtype"_a,
+          "The same bits as another dtype of that size.");
   bind_filled(module, "zeros", zeros, "zeros_like", zeros_like, "Every element is 0.");
   bind_filled(module, "ones", ones, "ones_like", ones_like, "Every element is 1.");
   bind_filled(module, "empty", empty, "empty_like", empty_like,

@@ -14,8 +14,6 @@
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
-
 void bind_class(nb::module_& module) {
   nb::class_<Device>(module, "Device", nb::is_final(),
                      "The CPU or one GPU. Wherever a device is wanted, its name will do.")

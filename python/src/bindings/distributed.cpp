@@ -10,7 +10,6 @@
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
 using distributed::Group;
 using distributed::Op;
 using OpName = Hinted<"Literal['sum', 'mean', 'max', 'min']">;

@@ -3,12 +3,10 @@
 #include <nanobind/stl/vector.h>
 
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
 using DTypeOrTensor = Hinted<"DType | Tensor">;
 
 DType dtype_in(std::string_view op, nb::handle object) {

@@ -3,9 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "bindings/tensor.hpp"
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 
 namespace frit::python {
 namespace {

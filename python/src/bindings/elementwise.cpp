@@ -7,22 +7,17 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
-#include <optional>
 #include <span>
 #include <string>
 #include <utility>
 
-#include "bindings/tensor.hpp"
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 #include "frit/functions.hpp"
 #include "frit/linalg.hpp"
 #include "internal/op_table.hpp"
 
 namespace frit::python {
 namespace {
-
-using namespace nb::literals;
 
 bool is_inexact_tensor(nb::handle object) {
   const Tensor* tensor = tensor_in(object);
@@ -85,8 +80,8 @@ auto annotation_of(const ElementwiseOp::Parameter& parameter, const std::string&
 }
 
 template <std::size_t... kPositions>
-void bind_op(nb::module_& module, const ElementwiseOp* op,
-             std::index_sequence<kPositions...> /*positions*/) {
+void bind_with_arity(nb::module_& module, const ElementwiseOp* op,
+                     std::index_sequence<kPositions...> /*positions*/) {
   constexpr std::size_t kArity = sizeof...(kPositions);
   const std::span<const ElementwiseOp::Parameter> parameters = op->parameters();
   const auto call = [op, parameters, name = op->name()](OperandLike<kPositions>... arguments) {
@@ -213,9 +208,9 @@ void bind_elementwise(nb::module_& module) {
   nb::list names;
   for (const ElementwiseOp* op : internal::elementwise_ops()) {
     switch (op->arity()) {
-      case 1: bind_op(module, op, std::make_index_sequence<1>()); break;
-      case 2: bind_op(module, op, std::make_index_sequence<2>()); break;
-      case 3: bind_op(module, op, std::make_index_sequence<3>()); break;
+      case 1: bind_with_arity(module, op, std::make_index_sequence<1>()); break;
+      case 2: bind_with_arity(module, op, std::make_index_sequence<2>()); break;
+      case 3: bind_with_arity(module, op, std::make_index_sequence<3>()); break;
       default: fail<Error>("{}: the Python package binds ops of 1 to 3 operands.", op->name());
     }
     names.append(std::string(op->name()).c_str());

@@ -8,43 +8,29 @@
 #include <string>
 #include <vector>
 
-#include "bindings/tensor.hpp"
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 #include "interpreter/gil.hpp"
 
 namespace frit::python {
 namespace {
 
 /// Collects the tensors in nested lists, tuples and dicts. It skips numbers, strings and `None`.
-class FoundTensors {
- public:
-  explicit FoundTensors(std::string_view op) : op_(op) {}
-
-  void search(nb::handle object, int depth = 0) {
-    constexpr int kDeepest = 256;
-    if (depth == kDeepest)
-      fail<ValueError>("{}: a container nests too deeply, or holds itself.", op_);
-    PyObject* raw = object.ptr();
-    if (const Tensor* tensor = tensor_in(object)) {
-      tensors_.push_back(*tensor);
-    } else if (is_list_or_tuple(object)) {
-      for (const nb::handle item : object) search(item, depth + 1);
-    } else if (PyDict_Check(raw)) {
-      search(nb::borrow<nb::dict>(object).values(), depth);
-    } else if (!object.is_none() && !PyUnicode_Check(raw) && !is_tensor_like(object)) {
-      fail<TypeError>(
-          "{}: expected tensors, or lists, tuples and dicts of them, but got an object of type {}.",
-          op_, class_of(object));
-    }
+void find_tensors(std::string_view op, nb::handle object, std::vector<Tensor>& found,
+                  int depth = 0) {
+  constexpr int kDeepest = 256;
+  if (depth == kDeepest) fail<ValueError>("{}: a container nests too deeply, or holds itself.", op);
+  if (const Tensor* tensor = tensor_in(object)) {
+    found.push_back(*tensor);
+  } else if (is_list_or_tuple(object)) {
+    for (const nb::handle item : object) find_tensors(op, item, found, depth + 1);
+  } else if (PyDict_Check(object.ptr())) {
+    find_tensors(op, nb::borrow<nb::dict>(object).values(), found, depth);
+  } else if (!object.is_none() && !PyUnicode_Check(object.ptr()) && !is_tensor_like(object)) {
+    fail<TypeError>(
+        "{}: expected tensors, or lists, tuples and dicts of them, but got an object of type {}.",
+        op, class_of(object));
   }
-
-  const std::vector<Tensor>& tensors() const { return tensors_; }
-
- private:
-  std::string_view op_;
-  std::vector<Tensor> tensors_;
-};
+}
 
 void eval_objects(std::span<PyObject* const> objects) {
   if (const Tensor* only = objects.size() == 1 ? tensor_in(objects[0]) : nullptr)
@@ -62,13 +48,10 @@ void eval_objects(std::span<PyObject* const> objects) {
     held[count] = *tensor;
     few[count] = &held[count];
   }
-  if (count == objects.size()) {
-    without_gil([&] { eval(std::span(few).first(count)); });
-    return;
-  }
-  FoundTensors found("eval");
-  for (PyObject* object : objects) found.search(object);
-  without_gil([&] { eval(found.tensors()); });
+  if (count == objects.size()) return without_gil([&] { eval(std::span(few).first(count)); });
+  std::vector<Tensor> found;
+  for (PyObject* object : objects) find_tensors("eval", object, found);
+  without_gil([&] { eval(found); });
 }
 
 PyObject* eval_fastcall(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
@@ -91,43 +74,30 @@ void bind_eval(nb::module_& module) {
 }
 
 std::string explain_objects(const nb::args& objects) {
-  FoundTensors found("explain");
-  found.search(objects);
-  return without_gil([&] { return explain(found.tensors()); });
+  std::vector<Tensor> found;
+  find_tensors("explain", objects, found);
+  return without_gil([&] { return explain(found); });
 }
 
-struct Counter {
-  const char* name;
-  std::int64_t Stats::* member;
-  const char* summary;
-};
-
-constexpr std::array kCounters{
-    Counter{"launches", &Stats::launches,
-            "Steps run. A kernel, a library call or a reduction in several stages is one."},
-    Counter{"matmuls", &Stats::matmuls, "Those launches that were matmuls."},
-    Counter{"compilations", &Stats::compilations,
-            "Kernels lowered to IR for the first time, on any tier."},
-    Counter{"native_compilations", &Stats::native_compilations,
-            "Kernels built into machine code, not counting those from the disk cache."},
-    Counter{"bytes_in_use", &Stats::bytes_in_use, "The bytes allocated for live tensors."},
-    Counter{"peak_bytes", &Stats::peak_bytes,
-            "The most that `bytes_in_use` has been since the start or `reset_peak_bytes`."},
-};
-
 void bind_stats(nb::module_& module) {
-  nb::class_<Stats> counters(module, "Stats", nb::is_final(), "Counters for the whole process.");
-  for (const Counter& counter : kCounters) {
-    counters.def_ro(counter.name, counter.member, counter.summary);
-  }
-  counters.def("__repr__", [](const Stats& values) {
-    std::string text;
-    for (const Counter& counter : kCounters) {
-      text += text.empty() ? "Stats(" : ", ";
-      text += std::string(counter.name) + "=" + std::to_string(values.*counter.member);
-    }
-    return text + ")";
-  });
+  nb::class_<Stats>(module, "Stats", nb::is_final(), "Counters for the whole process.")
+      .def_ro("launches", &Stats::launches,
+              "Steps run. A kernel, a library call or a reduction in several stages is one.")
+      .def_ro("matmuls", &Stats::matmuls, "Those launches that were matmuls.")
+      .def_ro("compilations", &Stats::compilations,
+              "Kernels lowered to IR for the first time, on any tier.")
+      .def_ro("native_compilations", &Stats::native_compilations,
+              "Kernels built into machine code, not counting those from the disk cache.")
+      .def_ro("bytes_in_use", &Stats::bytes_in_use, "The bytes allocated for live tensors.")
+      .def_ro("peak_bytes", &Stats::peak_bytes,
+              "The most that `bytes_in_use` has been since the start or `reset_peak_bytes`.")
+      .def("__repr__", [](const Stats& self) {
+        return fmt::format(
+            "Stats(launches={}, matmuls={}, compilations={}, native_compilations={}, "
+            "bytes_in_use={}, peak_bytes={})",
+            self.launches, self.matmuls, self.compilations, self.native_compilations,
+            self.bytes_in_use, self.peak_bytes);
+      });
   module.def("stats", stats, "The counters as they stand.");
   module.def("reset_peak_bytes", reset_peak_bytes, "Lowers `peak_bytes` to the bytes now in use.");
 }

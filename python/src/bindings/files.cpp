@@ -6,16 +6,12 @@
 #include <filesystem>
 #include <string_view>
 
-#include "bindings/tensor.hpp"
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 #include "frit/io.hpp"
 #include "interpreter/gil.hpp"
 
 namespace frit::python {
 namespace {
-
-using namespace nb::literals;
 
 constexpr std::string_view kSave = "save";
 

@@ -6,24 +6,18 @@
 #include <array>
 #include <optional>
 #include <span>
-#include <vector>
 
-#include "bindings/tensor.hpp"
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 #include "frit/joining.hpp"
 #include "interpreter/gil.hpp"
 
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
-
 using TensorSequence = Hinted<"Sequence[_TensorLike]">;
 
 /// The first of an op's operands, on the device of the first tensor among them.
-template <typename... Others>
-Tensor first_operand(std::string_view op, TensorLike x, Others... others) {
+Tensor first_operand(std::string_view op, TensorLike x, auto... others) {
   return to_tensor(op, x, {.device = device_among(std::array{x.object, others.object...})});
 }
 
@@ -41,8 +35,7 @@ Tensor source_beside(std::string_view op, TensorLike source, const Tensor& x, bo
   if (adds && is_inexact(x.dtype()))
     return to_tensor(op, source, {result_type(x.dtype(), float32), x.device()});
   Tensor converted = to_source(op, source, x);
-  if (is_inexact(x.dtype()) || converted.size() == 0) return converted;
-  if (!holds_floats(op, source)) return converted;
+  if (is_inexact(x.dtype()) || converted.size() == 0 || !holds_floats(op, source)) return converted;
   fail<TypeError>("{}: a source of floats does not fit a tensor of {}. Convert one with astype.",
                   op, x.dtype());
 }
@@ -99,22 +92,12 @@ auto find_nonzero(TensorLike object) {
   return to_tuple(without_gil([&] { return nonzero(x); }));
 }
 
-void bind_joining(nb::module_& module) {
-  module.def(
-      "concat",
-      [](TensorSequence tensors, Integer axis) {
-        return wrap(
-            concat(to_tensors("concat", tensors), {.axis = to_optional_integer("concat", axis)}));
-      },
-      nb::arg(), nb::kw_only(), "axis"_a.none() = 0,
-      "The tensors one after the other along an axis. With `axis=None` they are flattened first.");
-  module.def(
-      "stack",
-      [](TensorSequence tensors, Integer axis) {
-        return wrap(stack(to_tensors("stack", tensors), {.axis = to_integer("stack", axis)}));
-      },
-      nb::arg(), nb::kw_only(), "axis"_a = 0,
-      "Tensors of one shape, side by side along a new axis.");
+auto concatenated(TensorSequence tensors, Integer axis) {
+  return wrap(concat(to_tensors("concat", tensors), {.axis = to_optional_integer("concat", axis)}));
+}
+
+auto stacked(TensorSequence tensors, Integer axis) {
+  return wrap(stack(to_tensors("stack", tensors), {.axis = to_integer("stack", axis)}));
 }
 
 }  // namespace
@@ -142,7 +125,11 @@ void bind_indexing(nb::module_& module) {
   module.def("nonzero", find_nonzero,
              "For each axis, the indices of the elements that are not zero, in row-major order.\n"
              "This evaluates the tensor.");
-  bind_joining(module);
+  module.def(
+      "concat", concatenated, nb::arg(), nb::kw_only(), "axis"_a.none() = 0,
+      "The tensors one after the other along an axis. With `axis=None` they are flattened first.");
+  module.def("stack", stacked, nb::arg(), nb::kw_only(), "axis"_a = 0,
+             "Tensors of one shape, side by side along a new axis.");
 }
 
 }  // namespace frit::python

@@ -4,13 +4,11 @@
 #include <nanobind/stl/pair.h>
 
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 #include "frit/kernel.hpp"
 
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
 using kernel::Array;
 using kernel::ElementRef;
 using kernel::Variable;
@@ -107,9 +105,7 @@ void bind_variable(nb::module_& module) {
            [](const Variable& self, nb::handle index) { return wrap(get_item(self, index)); })
       .def("__setitem__",
            [](Variable& self, nb::handle index, nb::handle value) {
-             Tensor lanes = self;
-             set_item(lanes, index, value);
-             self = lanes;
+             change_item(self, index, value, [&](const Tensor& lanes) { self = lanes; });
            })
       .def("__bool__", [](const Variable& self) { return self.item<bool>(); })
       .def("__index__", [](const Variable& self) { return self.item<std::int64_t>(); });

@@ -10,7 +10,6 @@
 #include <memory>
 
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 #include "frit/kernel.hpp"
 #include "interpreter/exit.hpp"
 #include "interpreter/gil.hpp"

@@ -1,4 +1,4 @@
-// The module `frit.random`. Its types are in frit/random.pyi.
+// The module `frit.random`.
 
 #include "bindings/random.hpp"
 
@@ -6,19 +6,16 @@
 #include <new>
 #include <optional>
 
-#include "bindings/tensor.hpp"
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
 using random::Generator;
 
-nb::tuple state_of(const Generator& generator) {
+Returned<"tuple[int, int]"> state_of(const Generator& generator) {
   const random::State state = generator.state();
-  return nb::make_tuple(state.seed, state.counter);
+  return {nb::make_tuple(state.seed, state.counter)};
 }
 
 void set_state(Generator& generator, Integers state) {
@@ -126,6 +123,7 @@ void bind_random() {
       "to run. In each forked child it starts a stream of its own.");
   module.def(
       "seed", [](Integer value) { random::seed(to_word("seed", value)); },
+      nb::sig("def seed(value: SupportsIndex, /) -> None"),
       "Starts the default generator afresh, as a new `Generator` with that seed starts.");
   bind_floats(module, "uniform", random::uniform, "Floats from 0 up to but never including 1.");
   bind_floats(module, "normal", random::normal,

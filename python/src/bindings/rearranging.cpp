@@ -6,15 +6,11 @@
 #include <utility>
 #include <vector>
 
-#include "bindings/tensor.hpp"
-#include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
+#include "bindings/calls.hpp"
 #include "interpreter/gil.hpp"
 
 namespace frit::python {
 namespace {
-
-using namespace nb::literals;
 
 Returned<"list[Tensor]"> split_up(TensorLike object, Integers where, Integer axis) {
   constexpr std::string_view kOp = "split";
@@ -119,30 +115,18 @@ void bind_rearranging(nb::module_& module) {
              "in a list.");
   module.def("unstack", take_apart, nb::arg(), nb::kw_only(), "axis"_a = 0,
              "The slices at each position along an axis, which they lack.");
-  module.def(
-      "copy", [](TensorLike x) { return wrap(copy(*TensorArgument("copy", x))); },
-      "The same values, in contiguous memory of their own once they are computed.");
-  module.def(
-      "flip",
-      [](TensorLike x, Integers axis) {
-        return wrap(flip(*TensorArgument("flip", x), {.axis = to_axes("flip", axis)}));
-      },
-      nb::arg(), nb::kw_only(), "axis"_a = nb::none(), "Reverses the given axes; by default, all.");
-  module.def(
-      "roll",
-      [](TensorLike x, Integers shift, Integers axis) {
-        return wrap(roll(*TensorArgument("roll", x), to_shape("roll", shift),
-                         {.axis = to_axes("roll", axis)}));
-      },
+  bind_op(module, "copy", copy,
+          "The same values, in contiguous memory of their own once they are computed.");
+  bind_with_options<Axes>(module, "flip", flip, nb::arg(), nb::kw_only(), "axis"_a = nb::none(),
+                          "Reverses the given axes; by default, all.");
+  bind_op(
+      module, "roll",
+      +[](const Tensor& x, const Shape& shift, const Axes& axis) { return roll(x, shift, {axis}); },
       nb::arg(), "shift"_a, nb::kw_only(), "axis"_a = nb::none(),
       "Moves elements towards the end of each given axis, and those that leave it back to its\n"
       "start. With no axis, the tensor is rolled as if it were flat.");
-  module.def(
-      "tile",
-      [](TensorLike x, Integers repetitions) {
-        return wrap(tile(*TensorArgument("tile", x), to_shape("tile", repetitions)));
-      },
-      nb::arg(), "repetitions"_a, "The whole tensor, so many times along each axis.");
+  bind_op(module, "tile", tile, nb::arg(), "repetitions"_a,
+          "The whole tensor, so many times along each axis.");
   module.def(
       "repeat", repeat_each, nb::arg(), "repeats"_a, nb::kw_only(), "axis"_a = nb::none(),
       "Each element so many times in a row; with no axis, of the flattened tensor. There may\n"

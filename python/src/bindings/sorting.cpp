@@ -1,17 +1,12 @@
 #include "frit/sorting.hpp"
 
 #include <array>
-#include <optional>
 
-#include "bindings/tensor.hpp"
-#include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
+#include "bindings/calls.hpp"
 #include "interpreter/gil.hpp"
 
 namespace frit::python {
 namespace {
-
-using namespace nb::literals;
 
 /// An instance of the named tuple of that name in `frit._results`.
 template <Literal kName, typename... Tensors>
@@ -21,20 +16,13 @@ Returned<kName> named_tuple(const Tensors&... members) {
 
 void bind_sort(nb::module_& module, const char* name,
                Tensor (*function)(const Tensor&, const SortOptions&), const char* summary) {
-  module.def(
-      name,
-      [name, function](TensorLike x, Integer axis, bool descending, bool stable) {
-        return wrap(
-            function(*TensorArgument(name, x),
-                     {.axis = to_integer(name, axis), .descending = descending, .stable = stable}));
-      },
-      nb::arg(), nb::kw_only(), "axis"_a = -1, "descending"_a = false, "stable"_a = true, summary);
+  bind_with_options<std::int64_t, bool, bool>(module, name, function, nb::arg(), nb::kw_only(),
+                                              "axis"_a = -1, "descending"_a = false,
+                                              "stable"_a = true, summary);
 }
 
-auto top(TensorLike x, Integer k, Integer axis, bool largest) {
-  constexpr std::string_view kOp = "topk";
-  const auto [values, indices] = topk(*TensorArgument(kOp, x), to_integer(kOp, k),
-                                      {.axis = to_integer(kOp, axis), .largest = largest});
+auto top(const Tensor& x, std::int64_t k, std::int64_t axis, bool largest) {
+  const auto [values, indices] = topk(x, k, {axis, largest});
   return named_tuple<"TopkResult">(values, indices);
 }
 
@@ -103,9 +91,10 @@ void bind_sorting(nb::module_& module) {
             "equal, and equal elements keep their order whatever `stable` says.");
   bind_sort(module, "argsort", argsort,
             "The positions along the axis from which `sort` takes its elements.");
-  module.def("topk", top, nb::arg(), "k"_a, "axis"_a = -1, nb::kw_only(), "largest"_a = true,
-             "The `k` largest or smallest elements along an axis, the most extreme first, and\n"
-             "their positions. They are the first `k` that `sort` would give.");
+  bind_call(module, "topk", "topk", top, nb::arg(), "k"_a, "axis"_a = -1, nb::kw_only(),
+            "largest"_a = true,
+            "The `k` largest or smallest elements along an axis, the most extreme first, and\n"
+            "their positions. They are the first `k` that `sort` would give.");
   module.def("searchsorted", search, nb::arg(), nb::arg(), nb::kw_only(), "side"_a = "left",
              "sorter"_a = nb::none(),
              "For each value in the second argument, the position at which it would keep the\n"

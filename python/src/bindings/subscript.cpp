@@ -9,9 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "bindings/tensor.hpp"
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 #include "frit/indexing.hpp"
 #include "frit/views.hpp"
 #include "interpreter/gil.hpp"
@@ -96,10 +94,6 @@ void change_item(const Tensor& x, nb::handle index, nb::handle value,
   store(is_plain_number(value)
             ? with_subscript(x, entries, to_scalar("index", value, is_inexact(x.dtype())))
             : with_subscript(x, entries, to_source("index", value, x)));
-}
-
-void set_item(Tensor& x, nb::handle index, nb::handle value) {
-  change_item(x, index, value, [&](Tensor changed) { x = std::move(changed); });
 }
 
 }  // namespace frit::python

@@ -8,7 +8,6 @@
 
 #include "bindings/assignment.hpp"
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 #include "frit/detail/transforms.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/memory.hpp"
@@ -19,8 +18,6 @@
 
 namespace frit::python {
 namespace {
-
-using namespace nb::literals;
 
 Returned<"tuple[int, ...]"> shape_of(const Tensor& x) { return {shape_tuple(x.shape())}; }
 

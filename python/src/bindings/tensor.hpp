@@ -56,10 +56,7 @@ void raise_hidden_interrupt();
 /// `x[index]`.
 Tensor get_item(const Tensor& x, nb::handle index);
 
-/// `x[index] = value`, which rebinds `x`.
-void set_item(Tensor& x, nb::handle index, nb::handle value);
-
-/// Gives `store` what `x` would be after that. No other thread runs between the two.
+/// Gives `store` what `x[index] = value` would make of `x`. No other thread runs between the two.
 void change_item(const Tensor& x, nb::handle index, nb::handle value,
                  const std::function<void(Tensor)>& store);
 

@@ -2,25 +2,10 @@
 
 #include <nanobind/stl/optional.h>
 
-#include "bindings/tensor.hpp"
-#include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
+#include "bindings/calls.hpp"
 
 namespace frit::python {
 namespace {
-
-using namespace nb::literals;
-
-/// Binds a view that takes one list of integers.
-void bind_view(nb::module_& module, const char* name, Tensor (*view)(const Tensor&, const Shape&),
-               const char* parameter, const char* summary) {
-  module.def(
-      name,
-      [name, view](TensorLike x, Integers list) {
-        return wrap(view(*TensorArgument(name, x), to_shape(name, list)));
-      },
-      nb::arg(), nb::arg(parameter), summary);
-}
 
 auto reshaped(TensorLike x, Integers shape, std::optional<bool> copy) {
   const Tensor view = reshape(*TensorArgument("reshape", x), to_shape("reshape", shape));
@@ -66,52 +51,23 @@ void bind_views(nb::module_& module) {
       "reshape", reshaped, nb::arg(), "shape"_a, nb::kw_only(), "copy"_a = nb::none(),
       "The elements in row-major order under a new shape. One extent may be -1. It is a view,\n"
       "unless `copy` is True.");
-  module.def(
-      "moveaxis",
-      [](TensorLike x, Integers source, Integers destination) {
-        constexpr std::string_view kOp = "moveaxis";
-        return wrap(
-            moveaxis(*TensorArgument(kOp, x), to_shape(kOp, source), to_shape(kOp, destination)));
-      },
-      nb::arg(), "source"_a, "destination"_a,
+  bind_op(
+      module, "moveaxis", moveaxis, nb::arg(), "source"_a, "destination"_a,
       "Moves each axis in `source` to its place in `destination`. The others keep their order.");
-  bind_view(module, "permute_dims", permute_dims, "axes",
-            "Axis i of the result is axis axes[i] of the tensor.");
-  bind_view(module, "broadcast_to", broadcast_to, "shape",
-            "Repeats the tensor along new leading axes and axes of extent 1.");
-  module.def(
-      "transpose",
-      [](TensorLike x, Integer a, Integer b) {
-        constexpr std::string_view kOp = "transpose";
-        return wrap(transpose(*TensorArgument(kOp, x), to_integer(kOp, a), to_integer(kOp, b)));
-      },
-      nb::arg(), "a"_a, "b"_a, "Swaps two axes.");
-  module.def(
-      "matrix_transpose",
-      [](TensorLike x) { return wrap(matrix_transpose(*TensorArgument("matrix_transpose", x))); },
-      "Swaps the last two axes.");
-  module.def(
-      "expand_dims",
-      [](TensorLike x, Integers axis) {
-        constexpr std::string_view kOp = "expand_dims";
-        return wrap(expand_dims(*TensorArgument(kOp, x), {.axis = to_shape(kOp, axis)}));
-      },
-      nb::arg(), "axis"_a = 0, "Inserts axes of extent 1 at the given positions of the result.");
-  module.def(
-      "squeeze",
-      [](TensorLike x, Integers axis) {
-        return wrap(squeeze(*TensorArgument("squeeze", x), {.axis = to_axes("squeeze", axis)}));
-      },
-      nb::arg(), "axis"_a = nb::none(),
+  bind_op(module, "permute_dims", permute_dims, nb::arg(), "axes"_a,
+          "Axis i of the result is axis axes[i] of the tensor.");
+  bind_op(module, "broadcast_to", broadcast_to, nb::arg(), "shape"_a,
+          "Repeats the tensor along new leading axes and axes of extent 1.");
+  bind_op(module, "transpose", transpose, nb::arg(), "a"_a, "b"_a, "Swaps two axes.");
+  bind_op(module, "matrix_transpose", matrix_transpose, "Swaps the last two axes.");
+  using AlongAxes = Tensor (*)(const Tensor&, const AxisOptions&);
+  bind_with_options<Axes>(module, "expand_dims", AlongAxes{expand_dims}, nb::arg(), "axis"_a = 0,
+                          "Inserts axes of extent 1 at the given positions of the result.");
+  bind_with_options<Axes>(
+      module, "squeeze", AlongAxes{squeeze}, nb::arg(), "axis"_a = nb::none(),
       "Drops the given axes, which must have extent 1; by default, all that have.");
-  module.def(
-      "narrow",
-      [](TensorLike x, Integer axis, Integer start, Integer length) {
-        constexpr std::string_view kOp = "narrow";
-        return wrap(narrow(*TensorArgument(kOp, x), to_integer(kOp, axis), to_integer(kOp, start),
-                           to_integer(kOp, length)));
-      },
-      nb::arg(), "axis"_a, "start"_a, "length"_a, "`length` positions along `axis`, from `start`.");
+  bind_op(module, "narrow", narrow, nb::arg(), "axis"_a, "start"_a, "length"_a,
+          "`length` positions along `axis`, from `start`.");
 }
 
 }  // namespace frit::python

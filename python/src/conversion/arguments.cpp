@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "conversion/errors.hpp"
 #include "conversion/foreign_arrays.hpp"
-#include "conversion/nested_lists.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/creation.hpp"
 #include "frit/kernel/value.hpp"

@@ -2,6 +2,7 @@
 
 // From Python's objects to the arguments of frit's functions. Bindings take any object and convert
 // it here, so that an error can name the op and what it wanted. `op` is that name throughout.
+// With this header come `wrap`, for results, and `fail`.
 
 #include <algorithm>
 #include <cstddef>
@@ -159,6 +160,9 @@ bool is_tensor_like(nb::handle object);
 /// memory is copied. Unless a device is given, a tensor or a GPU's array stays where it is, and all
 /// else goes to the default one.
 Tensor to_tensor(std::string_view op, nb::handle object, const CreationOptions& options = {});
+
+/// `to_tensor` for lists, tuples and ranges, nested evenly around numbers, arrays or tensors.
+Tensor from_nested_lists(std::string_view op, nb::handle lists, const CreationOptions& options);
 
 /// `to_tensor` for one of several operands. It goes to the first tensor's device, and a list of
 /// floats keeps its digits if one of them has double precision.

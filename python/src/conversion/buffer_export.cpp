@@ -5,9 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "bindings/tensor.hpp"
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 #include "frit/memory.hpp"
 #include "internal/mutation.hpp"
 #include "interpreter/gil.hpp"

@@ -1,13 +1,13 @@
-#include "conversion/dlpack.hpp"
+// DLPack's protocol for Python: capsules, and the methods that hand them over.
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 #include "conversion/foreign_arrays.hpp"
 #include "frit/evaluation.hpp"
 #include "internal/mutation.hpp"
@@ -16,18 +16,13 @@
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
 using Pair = std::pair<std::int32_t, std::int32_t>;
 
 template <typename Managed>
-struct CapsuleName;
-template <>
-struct CapsuleName<DLManagedTensor> {
-  static constexpr const char *kFresh = "dltensor", *kUsed = "used_dltensor";
-};
-template <>
-struct CapsuleName<DLManagedTensorVersioned> {
-  static constexpr const char *kFresh = "dltensor_versioned", *kUsed = "used_dltensor_versioned";
+struct CapsuleName {
+  static constexpr bool kIsLegacy = std::is_same_v<Managed, DLManagedTensor>;
+  static constexpr const char* kFresh = kIsLegacy ? "dltensor" : "dltensor_versioned";
+  static constexpr const char* kUsed = kIsLegacy ? "used_dltensor" : "used_dltensor_versioned";
 };
 
 /// What a capsule of that kind holds, or null. The caller takes ownership.

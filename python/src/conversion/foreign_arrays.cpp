@@ -10,7 +10,6 @@
 #include <string>
 #include <utility>
 
-#include "conversion/dlpack.hpp"
 #include "conversion/errors.hpp"
 #include "frit/memory.hpp"
 #include "interpreter/gil.hpp"

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "frit/tensor.hpp"
+#include "frit/dlpack.hpp"
 #include "module.hpp"
 
 namespace frit::python {
@@ -14,6 +14,9 @@ bool is_foreign_array(nb::handle object);
 
 /// A tensor, on the object's device, with a copy of its elements or, with `share`, its own memory.
 Tensor from_foreign_array(std::string_view op, nb::handle object, bool share);
+
+/// A tensor from an object that has `__dlpack__`.
+Tensor by_dlpack(std::string_view op, nb::handle object, const FromDLPackOptions& options);
 
 /// Throws for one of NumPy's masked arrays, whose memory lacks the mask.
 void check_has_no_mask(std::string_view op, nb::handle object);

@@ -1,7 +1,5 @@
 // Between tensors and Python's own numbers and lists.
 
-#include "conversion/nested_lists.hpp"
-
 #include <nanobind/stl/complex.h>
 
 #include <algorithm>
@@ -12,14 +10,11 @@
 #include <cstring>
 #include <limits>
 #include <span>
-#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
-#include "bindings/tensor.hpp"
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 #include "frit/creation.hpp"
 #include "frit/joining.hpp"
 #include "frit/memory.hpp"

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "conversion/arguments.hpp"
-#include "conversion/errors.hpp"
 #include "frit/memory.hpp"
 #include "internal/mutation.hpp"
 #include "interpreter/gil.hpp"

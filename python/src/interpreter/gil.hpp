@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <utility>
 
 #include "frit/tensor.hpp"
 #include "module.hpp"

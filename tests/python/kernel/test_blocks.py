@@ -55,6 +55,11 @@ REBINDINGS = {
         for k in loop(2):
             out[i] = s
             s = x[k]""",
+    "what starts as None": """
+        s = None
+        for k in loop(2):
+            s = x[k] if s is None else frit.maximum(s, x[k])
+            out[i] = s""",
     "what the next turn of Python's loop reads": """
         for _ in range(2):
             out[i] = s
@@ -126,6 +131,8 @@ def test_a_block_cannot_rebind(body):
         ("g = [[s], 1]", "g[0][0]"),
         ("g = {'a': 1.0}", "g['a']"),
         ("g = types.SimpleNamespace(a=s)", "g.a"),
+        ("g = type('Slotted', (), {'__slots__': ['a'], '__module__': 'user'})(); g.a = s", "g.a"),
+        ("from collections import deque; g = deque([s])", "g[0]"),
     ],
 )
 def test_nor_a_global_an_item_or_an_attribute(start, target):
@@ -166,6 +173,22 @@ LEGAL = {
         for _ in range(2):
             for k in loop(1):
                 out[i] += load()""",
+    "a helper has an attribute or a variable of that name": """
+        def adder(s):
+            def add(total):
+                total.value += s
+            return add
+        add, total, value = adder(s), Variable(s), s
+        with when(True):
+            s = value = zero
+        add(total)
+        out[i] = total""",
+    "a name that starts as None serves as scratch": """
+        scratch = None
+        for _ in range(2):
+            with when(True):
+                scratch = x[i]
+                out[i] += scratch""",
     "a list serves as scratch": """
         scratch = [None]
         for _ in range(2):

@@ -7,7 +7,6 @@
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
 using nn::KVCache;
 
 Returned<"Tensor | None"> wrap_if_defined(const Tensor& x) {

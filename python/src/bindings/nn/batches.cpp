@@ -10,7 +10,6 @@
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
 using nn::Batches;
 
 constexpr std::string_view kBatchesOp = "Batches";

@@ -5,10 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "conversion/arguments.hpp"
+#include "bindings/calls.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/nn/module.hpp"
-#include "interpreter/gil.hpp"
 
 namespace frit::python {
 
@@ -35,5 +34,16 @@ class Mirror : public nn::Module {
   /// As `retire`, before any of them is given a new value.
   void retire_values() const;
 };
+
+/// Makes `frit.nn` export the function of that name.
+inline void export_function(nb::module_& module, const char* name) {
+  module.attr("_functions").attr("append")(name);
+}
+
+/// Binds a function or a lambda as one of `frit.nn`.
+void bind_function(nb::module_& module, const char* name, auto function, const auto&... extras) {
+  bind_call(module, name, name, +function, extras...);
+  export_function(module, name);
+}
 
 }  // namespace frit::python

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "bindings/nn/calls.hpp"
+#include "bindings/nn/bindings.hpp"
 
 namespace frit::python {
 

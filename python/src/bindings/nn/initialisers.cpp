@@ -13,7 +13,6 @@
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
 namespace init = nn::init;
 using Filled = Hinted<"_Filled">;
 

@@ -6,8 +6,6 @@
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
-
 void bind_layer_classes(nb::module_& module) {
   bind_layer<nn::Linear>(
       module, {"Linear", "`linear` with a weight of shape (out_features, in_features)."});

@@ -1,11 +1,10 @@
 #include "frit/nn/losses.hpp"
 
-#include "bindings/nn/calls.hpp"
+#include "bindings/nn/bindings.hpp"
 
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
 using nn::Reduction;
 
 /// A reduction by its name.

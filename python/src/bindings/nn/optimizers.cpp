@@ -17,7 +17,6 @@
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
 using frit::detail::OptimizerAccess;
 using optim::Optimizer;
 using Names = std::vector<std::string>;

@@ -12,7 +12,6 @@
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
 using frit::detail::Contents;
 
 /// It adds nothing, but nanobind wants a type for each class.

@@ -14,8 +14,6 @@
 namespace frit::python {
 namespace {
 
-using namespace nb::literals;
-
 auto load_state(nb::handle module, TensorMapping state, bool strict) {
   constexpr std::string_view kOp = "load_state_dict";
   const TensorDict given = to_tensor_dict(kOp, state);

@@ -11,10 +11,10 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import pytest
+from frit.random import Generator, categorical, integers, normal, permutation, uniform
 from scipy import stats
 
 import frit
-from frit.random import Generator, categorical, integers, normal, permutation, uniform
 from support import (
     FLOATS,
     INTEGERS,

@@ -6,11 +6,11 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
+from frit.random import Generator, categorical, integers, normal, permutation, uniform
 from scipy import stats
 
 import frit
 from frit import nn
-from frit.random import Generator, categorical, integers, normal, permutation, uniform
 from support import FLOATS, assert_same, dtype_named, gpus, run_python, to_numpy
 
 LEAST_P_VALUE = 1e-3

@@ -9,9 +9,11 @@
 #include <tuple>
 #include <vector>
 
-#include "bindings/nn/bindings.hpp"
 #include "bindings/random.hpp"
+#include "conversion/arguments.hpp"
+#include "frit/convolution.hpp"
 #include "frit/optim.hpp"
+#include "interpreter/gil.hpp"
 
 namespace frit::python {
 
@@ -41,6 +43,7 @@ Integer hint_of(std::int64_t*);
 RealNumber hint_of(double*);
 Hinted<"tuple[float, float]"> hint_of(std::array<double, 2>*);
 Integers hint_of(Shape*);
+Integers hint_of(Axes*);
 Integers hint_of(Spatial*);
 Hinted<"_Integers | Literal['same', 'valid']"> hint_of(std::optional<Spatial>*);
 DTypeLike hint_of(DType*);
@@ -54,7 +57,7 @@ auto hint_of(std::optional<Value>*) -> decltype(hint_of(static_cast<Value*>(null
 /// A type without an overload of its own is converted by the one of these that returns it.
 inline constexpr auto kConverters =
     std::make_tuple(to_integer, to_optional_integer, to_double, to_optional_double, to_shape,
-                    to_generator, to_optional_dtype, to_optional_device);
+                    to_axes, to_generator, to_dtype, to_optional_dtype, to_optional_device);
 
 template <typename Value>
 void from_python(Call& call, nb::handle given, Value& value) {
@@ -121,15 +124,28 @@ void bind_call(nb::module_& module, const char* name, const char* op, Result (*f
   module.def(name, convert_and_call, extras...);
 }
 
-/// Makes `frit.nn` export the function of that name.
-inline void export_function(nb::module_& module, const char* name) {
-  module.attr("_functions").attr("append")(name);
+/// Binds an op on one tensor. Unlike `bind_call`, it borrows the tensor, which is faster.
+template <typename... Values>
+void bind_op(nb::module_& module, const char* name, Tensor (*function)(const Tensor&, Values...),
+             const auto&... extras) {
+  const auto convert_and_call = [op = std::string_view(name), function](TensorLike x,
+                                                                        Given<Values>... given) {
+    Call call{op};
+    return wrap(function(*TensorArgument(op, x), converted<std::decay_t<Values>>(call, given)...));
+  };
+  module.def(name, convert_and_call, extras...);
 }
 
-/// Binds a function or a lambda as one of `frit.nn`.
-void bind_function(nb::module_& module, const char* name, auto function, const auto&... extras) {
-  bind_call(module, name, name, +function, extras...);
-  export_function(module, name);
+/// The same with a parameter for each member of the op's options. `Members` are their types.
+template <typename... Members, typename Options>
+void bind_with_options(nb::module_& module, const char* name,
+                       Tensor (*function)(const Tensor&, const Options&), const auto&... extras) {
+  const auto convert_and_call = [op = std::string_view(name), function](TensorLike x,
+                                                                        Given<Members>... given) {
+    Call call{op};
+    return wrap(function(*TensorArgument(op, x), {converted<Members>(call, given)...}));
+  };
+  module.def(name, convert_and_call, extras...);
 }
 
 }  // namespace frit::python
