@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
-#include <initializer_list>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -15,8 +15,10 @@ template <typename T, std::size_t kInline>
 class SmallVector {
  public:
   SmallVector() = default;
-  SmallVector(std::initializer_list<T> values) {
-    for (const T& each : values) push_back(each);
+  /// Unlike an `initializer_list`, this moves the elements that it can.
+  template <std::convertible_to<T>... Values>
+  SmallVector(Values&&... values) {
+    (push_back(std::forward<Values>(values)), ...);
   }
   SmallVector(const SmallVector& other) {
     for (const T& each : other) push_back(each);

@@ -1,6 +1,6 @@
-#include "fusion/cut.hpp"
-
 #include <algorithm>
+
+#include "fusion/strips.hpp"
 
 namespace frit::fusion {
 namespace {

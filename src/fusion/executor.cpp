@@ -1,7 +1,6 @@
 #include "fusion/executor.hpp"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "fusion/describe.hpp"

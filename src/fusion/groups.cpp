@@ -8,8 +8,6 @@
 #include <functional>
 #include <utility>
 
-#include "fusion/order.hpp"
-
 namespace frit::fusion {
 namespace {
 

@@ -2,7 +2,6 @@
 
 // Decides which roots share a kernel, and the order in which kernels run.
 
-#include <cstdint>
 #include <vector>
 
 #include "fusion/plan.hpp"
@@ -43,5 +42,8 @@ struct Grouping {
 
 /// Makes more roots where a node turns out to be needed in memory.
 Grouping group_roots(PlanGraph& nodes, bool fuse);
+
+/// Runs some groups sooner than they were made, to save memory. Their order stays valid.
+void improve_order(const PlanGraph& nodes, std::vector<Group>& groups);
 
 }  // namespace frit::fusion

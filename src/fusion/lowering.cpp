@@ -78,7 +78,7 @@ class Lowering {
       node.kind = Kind::kView;
     } else if (node.kind == Kind::kMatmul && is_half(node.precision)) {
       try_half_precision(node);
-    } else if (node.formula == &graph::conversion() && is_half(node.dtype)) {
+    } else if (node.formula == &graph::kConversion && is_half(node.dtype)) {
       skip_round_trip(node);
     }
     return push(std::move(node));
@@ -120,7 +120,7 @@ class Lowering {
     NodeId id = rounding.inputs[0];
     for (; nodes[id].kind == Kind::kView; id = nodes[id].inputs[0]) views.push_back(id);
     const PlanNode& widening = nodes[id];
-    if (widening.formula != &graph::conversion() || widening.dtype != float32 ||
+    if (widening.formula != &graph::kConversion || widening.dtype != float32 ||
         nodes[widening.inputs[0]].dtype != rounding.dtype ||
         (widening.origin >= 0 && rounding.origin >= 0))
       return;

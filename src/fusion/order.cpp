@@ -1,8 +1,8 @@
-#include "fusion/order.hpp"
-
 #include <algorithm>
 #include <map>
 #include <utility>
+
+#include "fusion/groups.hpp"
 
 namespace frit::fusion {
 namespace {

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
-#include "fusion/cut.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/scratch.hpp"
 

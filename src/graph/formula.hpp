@@ -21,6 +21,14 @@ class Formula {
 };
 
 /// Converts its one operand to the result's dtype.
-const Formula& conversion();
+class Conversion final : public Formula {
+ public:
+  std::string_view name() const override { return "astype"; }
+  math::Element trace(std::span<const math::Element> operands, DType result) const override {
+    return math::convert(operands[0], result);
+  }
+};
+
+inline constexpr Conversion kConversion;
 
 }  // namespace frit::graph

@@ -22,10 +22,16 @@ Ref<Node> make_pending(Kind kind, runtime::Device& device, DType dtype, const Sh
   return node;
 }
 
-Ref<Node> make_pending_view(Node& input, const Shape& shape, const Layout& layout) {
-  Ref<Node> node = make_pending(Kind::kView, input.device, input.dtype, shape, {Ref(&input)});
-  node->layout = std::make_shared<Layout>(layout);
+/// A node with the device and the dtype of its first input.
+Ref<Node> make_from(Kind kind, const Shape& shape, Nodes&& inputs, Attributes attributes) {
+  const Node& first = *inputs[0];
+  Ref<Node> node = make_pending(kind, first.device, first.dtype, shape, std::move(inputs));
+  static_cast<Attributes&>(*node) = std::move(attributes);
   return node;
+}
+
+Ref<Node> make_pending_view(Node& input, const Shape& shape, const Layout& layout) {
+  return make_from(Kind::kView, shape, {Ref(&input)}, {.layout = std::make_shared<Layout>(layout)});
 }
 
 bool shares_buffer(const Node& node) {
@@ -132,7 +138,7 @@ Ref<Node> make_map(const Formula& formula, DType dtype, const Shape& shape, Node
 }
 
 Ref<Node> make_conversion(Node& input, DType dtype) {
-  return make_map(conversion(), dtype, input.shape, {Ref(&input)});
+  return make_map(kConversion, dtype, input.shape, {Ref(&input)});
 }
 
 Ref<Node> make_view(Node& input, const Shape& shape, const Layout& layout) {
@@ -153,17 +159,12 @@ Ref<Node> make_view(Node& input, const Shape& shape, const Layout& layout) {
 
 Ref<Node> make_reduce(Node& input, ir::Op combine, AxisSet axes, const Shape& shape) {
   if (element_count(shape) == input.size) return make_view(input, shape, contiguous_layout(shape));
-  Ref<Node> node = make_pending(Kind::kReduce, input.device, input.dtype, shape, {Ref(&input)});
-  node->combine = combine;
-  node->axes = axes;
-  return node;
+  return make_from(Kind::kReduce, shape, {Ref(&input)}, {.axes = axes, .combine = combine});
 }
 
 Ref<Node> make_matmul(Node& a, Node& b, const Shape& shape, DType precision) {
   if (a.shape.back() == 0) return make_constant(a.device, a.dtype, shape, 0);
-  Ref<Node> node = make_pending(Kind::kMatmul, a.device, a.dtype, shape, {Ref(&a), Ref(&b)});
-  node->precision = precision;
-  return node;
+  return make_from(Kind::kMatmul, shape, {Ref(&a), Ref(&b)}, {.precision = precision});
 }
 
 Ref<Node> make_gather(Node& source, Node& index, std::size_t axis) {
@@ -171,49 +172,38 @@ Ref<Node> make_gather(Node& source, Node& index, std::size_t axis) {
   for (std::size_t other = 0; other < shape.size(); ++other) {
     if (other != axis && shape[other] == 1) shape[other] = source.shape[other];
   }
-  Ref<Node> node =
-      make_pending(Kind::kGather, source.device, source.dtype, shape, {Ref(&source), Ref(&index)});
-  node->axes = axis_bit(axis);
-  return node;
+  return make_from(Kind::kGather, shape, {Ref(&source), Ref(&index)}, {.axes = axis_bit(axis)});
 }
 
 Ref<Node> make_overwrite(Node& base, Node& source, const Layout& layout) {
   if (source.size == 0) return Ref(&base);
   if (source.size == base.size) return make_first_part(base.shape, source, layout);
-  Ref<Node> node = make_pending(Kind::kOverwrite, base.device, base.dtype, base.shape,
-                                {apart_from(base, source), Ref(&base)});
-  node->layout = std::make_shared<Layout>(layout);
-  node->may_read_base = shares_buffer(base);
-  return node;
+  return make_from(
+      Kind::kOverwrite, base.shape, {apart_from(base, source), Ref(&base)},
+      {.layout = std::make_shared<Layout>(layout), .may_read_base = shares_buffer(base)});
 }
 
 Ref<Node> make_first_part(const Shape& whole, Node& source, const Layout& layout) {
   if (source.size == element_count(whole) && is_contiguous(source.shape, layout))
     return make_view(source, whole, contiguous_layout(whole));
-  Ref<Node> node =
-      make_pending(Kind::kOverwrite, source.device, source.dtype, whole, {Ref(&source)});
-  node->layout = std::make_shared<Layout>(layout);
-  return node;
+  return make_from(Kind::kOverwrite, whole, {Ref(&source)},
+                   {.layout = std::make_shared<Layout>(layout)});
 }
 
 Ref<Node> make_scatter(Node& base, Node& index, Node& source, std::size_t axis,
                        const Formula* formula, bool distinct) {
   if (source.size == 0) return Ref(&base);
-  Ref<Node> node = make_pending(Kind::kScatter, base.device, base.dtype, base.shape,
-                                {apart_from(base, source), Ref(&index), Ref(&base)});
-  node->axes = axis_bit(axis);
-  node->formula = formula;
-  node->distinct = distinct || source.shape[axis] == 1;
-  node->may_read_base = shares_buffer(base);
-  return node;
+  return make_from(Kind::kScatter, base.shape, {apart_from(base, source), Ref(&index), Ref(&base)},
+                   {.formula = formula,
+                    .axes = axis_bit(axis),
+                    .distinct = distinct || source.shape[axis] == 1,
+                    .may_read_base = shares_buffer(base)});
 }
 
 Ref<Node> make_scan(Node& input, std::size_t axis, const Formula& formula) {
   if (input.shape[axis] == 1) return Ref(&input);
-  Ref<Node> node = make_pending(Kind::kScan, input.device, input.dtype, input.shape, {Ref(&input)});
-  node->axes = axis_bit(axis);
-  node->formula = &formula;
-  return node;
+  return make_from(Kind::kScan, input.shape, {Ref(&input)},
+                   {.formula = &formula, .axes = axis_bit(axis)});
 }
 
 Nodes make_primitive(const Primitive& primitive, runtime::Device& device, Nodes operands,

@@ -10,10 +10,10 @@
 #include <string>
 #include <vector>
 
+#include "base/dtype.hpp"
 #include "base/key.hpp"
 #include "base/ref.hpp"
 #include "base/small_vector.hpp"
-#include "frit/dtype.hpp"
 #include "frit/shape.hpp"
 #include "runtime/registry.hpp"
 
@@ -54,7 +54,15 @@ class Primitive : public Counted {
 
   /// `parameters` must tell apart any two of one class, since a cached plan may keep either. Only
   /// one that has no decomposition, and takes device memory, may leave some out.
-  explicit Primitive(Key parameters = {}, PrimitiveTraits own_traits = {});
+  explicit Primitive(Key parameters = {}, PrimitiveTraits own_traits = {})
+      : traits(std::move(own_traits)), key_(std::move(parameters)) {
+    const auto& [is_launch, checks_values, takes_device_memory, takes_strides, initialized] =
+        traits;
+    key_.insert(key_.end(), initialized.begin(), initialized.end());
+    key_.push_back(initialized.size() << 2 | to_bits(takes_device_memory) << 1 |
+                   to_bits(takes_strides));
+    checks_alive += checks_values ? 1 : 0;
+  }
   ~Primitive() override { checks_alive -= traits.checks_values ? 1 : 0; }
 
   /// For `explain` and profiles.

@@ -1,7 +1,7 @@
 #pragma once
 
-// While a user's kernel is recorded, its values are nodes on tracers of a special sort, so
-// that the ordinary operations serve as its language. This is all that the graph knows of that.
+// While a user's kernel is traced, its values are nodes on special tracers, so that the ordinary
+// operations serve as its language. This is all that the graph knows of kernels.
 
 #include <cstdint>
 
@@ -14,7 +14,7 @@ inline constexpr std::uint64_t kKernelValue = std::uint64_t{1} << 63;
 
 inline bool is_kernel_value(const Node& node) { return node.tracer >= kKernelValue; }
 
-/// The recording of a kernel.
+/// The trace of a kernel, while it is being made.
 class KernelTrace {
  public:
   virtual ~KernelTrace() = default;
@@ -26,9 +26,17 @@ class KernelTrace {
   virtual DType scalar_float() const = 0;
 
   /// The innermost on this thread, or null.
-  static KernelTrace*& active();
+  static KernelTrace*& active() {
+    thread_local KernelTrace* innermost = nullptr;
+    return innermost;
+  }
   /// The same, for a value that is being used. Throws if there is none.
-  static KernelTrace& for_value();
+  static KernelTrace& for_value() {
+    if (active() != nullptr) return *active();
+    fail<ValueError>(
+        "kernel: a value has escaped from its kernel, and means nothing outside. Return it from an "
+        "element function, or store it in an output.");
+  }
 };
 
 }  // namespace frit::graph

@@ -2,10 +2,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <functional>
 #include <new>
 #include <optional>
-#include <string>
 
 #include "conversion/arguments.hpp"
 #include "frit/device.hpp"
