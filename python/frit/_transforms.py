@@ -44,7 +44,16 @@ def _positions(argnums: tuple[int, ...], count: int) -> list[int]:
     return positions
 
 
-def _value_and_grad(f: Callable[..., object], argnums: int | tuple[int, ...]) -> Callable[..., Any]:
+@keeps_objects
+def value_and_grad(
+    f: Callable[_Parameters, object], argnums: int | tuple[int, ...] = 0
+) -> Callable[_Parameters, tuple[Tensor, Any]]:
+    """Turns `f` into a function that returns its value and its gradient.
+
+    `f` returns one floating-point element. The gradient is with respect to positional argument
+    `argnums` and has its structure: a tensor, or nested lists, tuples and dicts of them. For a
+    tuple of `argnums` it is a tuple of gradients.
+    """
     numbers = tuple(map(operator.index, argnums if isinstance(argnums, Sequence) else [argnums]))
 
     @functools.wraps(f)
@@ -67,24 +76,11 @@ def _value_and_grad(f: Callable[..., object], argnums: int | tuple[int, ...]) ->
 
 
 @keeps_objects
-def value_and_grad(
-    f: Callable[_Parameters, object], argnums: int | tuple[int, ...] = 0
-) -> Callable[_Parameters, tuple[Tensor, Any]]:
-    """Turns `f` into a function that returns its value and its gradient.
-
-    `f` returns one floating-point element. The gradient is with respect to positional argument
-    `argnums` and has its structure: a tensor, or nested lists, tuples and dicts of them. For a
-    tuple of `argnums` it is a tuple of gradients.
-    """
-    return _value_and_grad(f, argnums)
-
-
-@keeps_objects
 def grad(
     f: Callable[_Parameters, object], argnums: int | tuple[int, ...] = 0
 ) -> Callable[_Parameters, Any]:
     """`value_and_grad` without the value. Apply it again for a higher derivative."""
-    both = _value_and_grad(f, argnums)
+    both = value_and_grad(f, argnums)
 
     @functools.wraps(f)
     def gradient(*args: Any, **kwargs: Any) -> Any:

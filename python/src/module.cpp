@@ -4,12 +4,6 @@
 #include "frit/evaluation.hpp"
 #include "interpreter/gil.hpp"
 
-nanobind::module_ frit::python::new_module(const char* name) {
-  PyObject* module = PyImport_AddModule(name);
-  if (module == nullptr) throw nb::python_error();
-  return nb::borrow<nb::module_>(module);
-}
-
 namespace frit::python {
 namespace {
 
@@ -24,6 +18,11 @@ void give_signatures(nb::handle function) {
 }
 
 }  // namespace
+
+nb::module_ new_module(const char* name) {
+  return nb::borrow<nb::module_>(checked(Py_XNewRef(PyImport_AddModule(name))));
+}
+
 }  // namespace frit::python
 
 NB_MODULE(_core, module) {
@@ -38,6 +37,7 @@ NB_MODULE(_core, module) {
   bind_dtypes(module);
   bind_devices(module);
   bind_tensor(module);
+  bind_assignment(module);
   bind_dtype_info(module);
   bind_dlpack(module);
   bind_pickling(module);

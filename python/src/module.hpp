@@ -15,6 +15,7 @@ nb::module_ new_module(const char* name);
 void bind_dtypes(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_tensor(nb::module_& module);
+void bind_assignment(nb::module_& module);
 void bind_dtype_info(nb::module_& module);
 void bind_dlpack(nb::module_& module);
 void bind_pickling(nb::module_& module);

@@ -189,39 +189,30 @@ std::string format_npy_header(DType dtype, const Shape& shape) {
                   dtype);
 }
 
-/// The next `count` bytes of the preamble. `offset` moves past them.
-std::string take(const Stream& stream, std::uint64_t& offset, std::size_t count) {
-  if (offset + count > stream.size) {
-    fail<ValueError>("the file is truncated: it ends within its header, at byte {}.", stream.size);
-  }
-  offset += count;
-  std::string bytes(count, '\0');
-  stream.read(std::as_writable_bytes(std::span(bytes)));
-  return bytes;
-}
-
-std::size_t take_little_endian(const Stream& stream, std::uint64_t& offset, std::size_t count) {
-  std::size_t value = 0;
-  const std::string bytes = take(stream, offset, count);
-  for (std::size_t i = 0; i < count; ++i) {
-    value |= std::size_t{static_cast<unsigned char>(bytes[i])} << (8 * i);
-  }
-  return value;
-}
-
+/// `offset` moves past the preamble.
 NpyHeader take_header(const Stream& stream, std::uint64_t& offset) {
-  if (take(stream, offset, kNpyMagic.size()) != kNpyMagic)
-    fail<ValueError>("it is not an npy file.");
-  const std::size_t major = take_little_endian(stream, offset, 1);
-  const std::size_t minor = take_little_endian(stream, offset, 1);
+  const auto take = [&](std::size_t count) {
+    offset += count;
+    if (offset > stream.size)
+      fail<ValueError>("the file is truncated: it ends within its header, at byte {}.",
+                       stream.size);
+    std::string bytes(count, '\0');
+    stream.read(std::as_writable_bytes(std::span(bytes)));
+    return bytes;
+  };
+  const auto take_byte = [&] { return std::size_t{static_cast<unsigned char>(take(1)[0])}; };
+  if (take(kNpyMagic.size()) != kNpyMagic) fail<ValueError>("it is not an npy file.");
+  const std::size_t major = take_byte();
+  const std::size_t minor = take_byte();
   if (major < 1 || major > 3 || minor != 0) {
     fail<ValueError>("npy version {}.{} is unknown; frit reads 1.0, 2.0 and 3.0.", major, minor);
   }
-  const std::size_t size = take_little_endian(stream, offset, major == 1 ? 2 : 4);
+  std::size_t size = 0;
+  for (int byte = 0; byte < (major == 1 ? 2 : 4); ++byte) size |= take_byte() << (8 * byte);
   if (size > kMaxNpyHeaderSize) {
     fail<ValueError>("the header claims {} bytes; the limit is {}.", size, kMaxNpyHeaderSize);
   }
-  return parse_npy_header(take(stream, offset, size));
+  return parse_npy_header(take(size));
 }
 
 void check_elements_fit(const NpyHeader& header, std::uint64_t available) {

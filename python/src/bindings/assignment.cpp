@@ -1,4 +1,5 @@
-#include "bindings/assignment.hpp"
+// What gives a Python object a new value: `x += y` and `x[i] = v`. A tensor's value never changes,
+// so a write to a slice cannot reach the whole. Where that is plainly what was meant, it raises.
 
 #include <array>
 #include <cstdint>
@@ -6,7 +7,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "bindings/nn/parameters.hpp"
 #include "conversion/arguments.hpp"
 #include "frit/autodiff.hpp"
 #include "internal/mutation.hpp"

@@ -9,7 +9,6 @@
 #include <tuple>
 #include <vector>
 
-#include "bindings/random.hpp"
 #include "conversion/arguments.hpp"
 #include "frit/convolution.hpp"
 #include "frit/optim.hpp"

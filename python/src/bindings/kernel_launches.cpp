@@ -71,8 +71,7 @@ detail::FlatBackward flat_backward(const nb::object& f) {
 }
 
 kernel::Launch to_launch(std::string_view op, nb::handle outputs, nb::handle grid) {
-  return {to_tensors(op, outputs),
-          grid.is_none() ? std::nullopt : std::optional(to_shape(op, grid))};
+  return {to_tensors(op, outputs), unless_none<to_shape>(op, grid)};
 }
 
 void construct_kernel(nb::pointer_and_handle<Kernel> self, const std::string& name, nb::handle f,

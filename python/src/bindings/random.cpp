@@ -1,6 +1,6 @@
 // The module `frit.random`.
 
-#include "bindings/random.hpp"
+#include "frit/random.hpp"
 
 #include <cstdint>
 #include <new>
@@ -92,24 +92,6 @@ auto draw_categories(TensorLike logits, Integer axis, DTypeLike dtype, DeviceLik
 }
 
 }  // namespace
-
-std::uint64_t to_word(std::string_view op, nb::handle object) {
-  const Scalar value = to_scalar(op, object);
-  if (!is_integer(value.held_as()))
-    fail<TypeError>("{}: expected an integer, but got {}.", op, value);
-  if (value.as<double>() < 0)
-    fail<ValueError>("{}: {} is negative. Use an integer from 0 to 2**64 - 1.", op, value);
-  return value.as<std::uint64_t>();
-}
-
-std::optional<Generator> to_generator(std::string_view op, nb::handle object) {
-  if (object.is_none()) return std::nullopt;
-  if (!nb::isinstance<Generator>(object)) {
-    fail<TypeError>("{}: expected a frit.random.Generator, but got an object of type {}.", op,
-                    class_of(object));
-  }
-  return nb::cast<const Generator&>(object);
-}
 
 void bind_random() {
   nb::module_ module = new_module("frit.random");

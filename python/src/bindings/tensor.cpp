@@ -6,7 +6,6 @@
 #include <complex>
 #include <string>
 
-#include "bindings/assignment.hpp"
 #include "conversion/arguments.hpp"
 #include "frit/detail/transforms.hpp"
 #include "frit/evaluation.hpp"
@@ -211,7 +210,6 @@ void bind_tensor(nb::module_& module) {
   tensor_class = reinterpret_cast<PyTypeObject*>(tensor.ptr());
   bind_attributes(tensor);
   bind_conversions(tensor);
-  bind_assignment(module);
 }
 
 }  // namespace frit::python

@@ -44,8 +44,9 @@ inline nb::typed<nb::list, Tensor> to_list(std::vector<Tensor> tensors) {
 
 PyType_Slot slot(int id, auto* function) { return {id, reinterpret_cast<void*>(function)}; }
 
-/// The class's slots for arithmetic and comparisons.
+/// The class's slots for arithmetic and comparisons, and for the in-place operators.
 std::vector<PyType_Slot> operator_slots();
+std::vector<PyType_Slot> in_place_slots();
 
 /// The class's slots for the buffer protocol, by which NumPy and others share a tensor's memory.
 std::vector<PyType_Slot> buffer_slots();
@@ -59,6 +60,12 @@ Tensor get_item(const Tensor& x, nb::handle index);
 /// Gives `store` what `x[index] = value` would make of `x`. No other thread runs between the two.
 void change_item(const Tensor& x, nb::handle index, nb::handle value,
                  const std::function<void(Tensor)>& store);
+
+/// `MutableTensor::set` for the object, which is a `Parameter` or a `Buffer`.
+void set_mutable_tensor(nb::handle object, const Tensor& value);
+
+/// Whether only the expression that is being evaluated refers to it.
+bool is_temporary(nb::handle object);
 
 /// The extent of the first axis. Throws if there is none.
 std::int64_t length(std::string_view op, const Tensor& x);

@@ -92,11 +92,6 @@ std::int64_t to_integer(std::string_view op, nb::handle object) {
   return value;
 }
 
-std::optional<std::int64_t> to_optional_integer(std::string_view op, nb::handle object) {
-  if (object.is_none()) return std::nullopt;
-  return to_integer(op, object);
-}
-
 std::int64_t to_diagonal(std::string_view op, nb::handle object) {
   return PyLong_CheckExact(object.ptr()) ? PyNumber_AsSsize_t(object.ptr(), nullptr)
                                          : to_integer(op, object);
@@ -140,11 +135,6 @@ DType to_dtype(std::string_view op, nb::handle object) {
   return dtype;
 }
 
-std::optional<DType> to_optional_dtype(std::string_view op, nb::handle object) {
-  if (object.is_none()) return std::nullopt;
-  return to_dtype(op, object);
-}
-
 Device to_device(std::string_view op, nb::handle object) {
   if (nb::isinstance<Device>(object)) return nb::cast<Device>(object);
   if (!PyUnicode_Check(object.ptr())) {
@@ -156,9 +146,22 @@ Device to_device(std::string_view op, nb::handle object) {
   return without_gil([&] { return Device(name); });  // The first use of a kind loads its driver.
 }
 
-std::optional<Device> to_optional_device(std::string_view op, nb::handle object) {
+std::uint64_t to_word(std::string_view op, nb::handle object) {
+  const Scalar value = to_scalar(op, object);
+  if (!is_integer(value.held_as()))
+    fail<TypeError>("{}: expected an integer, but got {}.", op, value);
+  if (value.as<double>() < 0)
+    fail<ValueError>("{}: {} is negative. Use an integer from 0 to 2**64 - 1.", op, value);
+  return value.as<std::uint64_t>();
+}
+
+std::optional<random::Generator> to_generator(std::string_view op, nb::handle object) {
   if (object.is_none()) return std::nullopt;
-  return to_device(op, object);
+  if (!nb::isinstance<random::Generator>(object)) {
+    fail<TypeError>("{}: expected a frit.random.Generator, but got an object of type {}.", op,
+                    class_of(object));
+  }
+  return nb::cast<const random::Generator&>(object);
 }
 
 CreationOptions to_options(std::string_view op, nb::handle dtype, nb::handle device) {

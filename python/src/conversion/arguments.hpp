@@ -22,6 +22,7 @@
 #include "frit/device.hpp"
 #include "frit/dtype.hpp"
 #include "frit/elementwise.hpp"
+#include "frit/random.hpp"
 #include "frit/reduction.hpp"
 #include "frit/scalar.hpp"
 #include "frit/shape.hpp"
@@ -70,6 +71,7 @@ using RealNumber = Hinted<"SupportsFloat">;
 using Number = Hinted<"SupportsFloat | complex">;
 using DTypeLike = Hinted<"DType">;
 using DeviceLike = Hinted<"Device | str">;
+using OptionalGenerator = Hinted<"Generator">;
 
 /// Whether the object is one of Python's own numbers. NumPy's scalars are not: they have a dtype,
 /// although `numpy.float64` derives from `float`, and `numpy.complex128` from `complex`.
@@ -89,6 +91,12 @@ inline bool is_inexact(DType dtype) { return is_floating(dtype) || is_complex(dt
 /// The result's dtype for an operation on a tensor of `dtype` and a plain number.
 DType result_type_with(DType dtype, Scalar number);
 
+/// `kConvert` for an argument that may be `None`.
+template <auto kConvert>
+auto unless_none(std::string_view op, nb::handle object) {
+  return object.is_none() ? std::nullopt : std::optional(kConvert(op, object));
+}
+
 /// A plain number, or the value of an array with no axes. An `int` of more than 64 bits is an error
 /// unless it is `bound_for_float`.
 Scalar to_scalar(std::string_view op, nb::handle object, bool bound_for_float = false);
@@ -100,14 +108,11 @@ Scalar to_real(std::string_view op, nb::handle object, bool bound_for_float = fa
 inline double to_double(std::string_view op, nb::handle object) {
   return to_real(op, object, true).as<double>();
 }
-
-inline std::optional<double> to_optional_double(std::string_view op, nb::handle object) {
-  return object.is_none() ? std::nullopt : std::optional(to_double(op, object));
-}
+inline constexpr auto to_optional_double = unless_none<to_double>;
 
 /// An `int`, or anything with `__index__`.
 std::int64_t to_integer(std::string_view op, nb::handle object);
-std::optional<std::int64_t> to_optional_integer(std::string_view op, nb::handle object);
+inline constexpr auto to_optional_integer = unless_none<to_integer>;
 /// For a diagonal's number, which is clamped to int64.
 std::int64_t to_diagonal(std::string_view op, nb::handle object);
 
@@ -138,11 +143,17 @@ Shape to_shape(std::string_view op, nb::handle object);
 Axes to_axes(std::string_view op, nb::handle object);
 
 DType to_dtype(std::string_view op, nb::handle object);
-std::optional<DType> to_optional_dtype(std::string_view op, nb::handle object);
+inline constexpr auto to_optional_dtype = unless_none<to_dtype>;
 
 /// A `Device` or its name.
 Device to_device(std::string_view op, nb::handle object);
-std::optional<Device> to_optional_device(std::string_view op, nb::handle object);
+inline constexpr auto to_optional_device = unless_none<to_device>;
+
+/// A seed or a counter.
+std::uint64_t to_word(std::string_view op, nb::handle object);
+
+/// `None` stands for the default one.
+std::optional<random::Generator> to_generator(std::string_view op, nb::handle object);
 
 /// The `dtype` and `device` keywords.
 CreationOptions to_options(std::string_view op, nb::handle dtype, nb::handle device);

@@ -54,13 +54,8 @@ std::unique_ptr<ExportedBuffer> lend_buffer(const Tensor& x, bool contiguous) {
       without_gil([x, contiguous] { return contiguous ? compact_memory_of(x) : memory_of(x); });
   const Memory& memory = exported->memory;
   exported->shape.assign(memory.shape.begin(), memory.shape.end());
-  exported->byte_strides.resize(memory.shape.size());
   const auto size = static_cast<std::int64_t>(size_of(memory.dtype));
-  std::int64_t row_major = 1;
-  for (std::size_t axis = memory.shape.size(); axis-- > 0; row_major *= memory.shape[axis]) {
-    exported->byte_strides[axis] =
-        size * (memory.strides.empty() ? row_major : memory.strides[axis]);
-  }
+  for (const std::int64_t stride : memory.strides) exported->byte_strides.push_back(size * stride);
   return exported;
 }
 

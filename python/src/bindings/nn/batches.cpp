@@ -5,7 +5,6 @@
 
 #include "bindings/files.hpp"
 #include "bindings/nn/bindings.hpp"
-#include "bindings/random.hpp"
 
 namespace frit::python {
 namespace {
@@ -22,10 +21,8 @@ void construct(Batches* self, Hinted<"Sequence[_TensorLike]"> tensors, Integer b
         "type {}.",
         kBatchesOp, class_of(tensors));
   }
-  const nn::BatchOptions options{
-      shuffle, drop_last,
-      seed.object.is_none() ? std::nullopt : std::optional(to_word(kBatchesOp, seed)),
-      to_integer(kBatchesOp, rank), to_integer(kBatchesOp, ranks)};
+  const nn::BatchOptions options{shuffle, drop_last, unless_none<to_word>(kBatchesOp, seed),
+                                 to_integer(kBatchesOp, rank), to_integer(kBatchesOp, ranks)};
   new (self) Batches(to_tensors(kBatchesOp, tensors), to_integer(kBatchesOp, batch_size), options);
 }
 

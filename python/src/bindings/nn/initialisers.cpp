@@ -3,10 +3,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 
-#include "bindings/assignment.hpp"
 #include "bindings/nn/bindings.hpp"
-#include "bindings/nn/parameters.hpp"
-#include "bindings/random.hpp"
 #include "frit/nn/init.hpp"
 #include "internal/mutation.hpp"
 

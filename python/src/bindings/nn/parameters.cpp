@@ -1,13 +1,12 @@
 // `Parameter` and `Buffer` are subclasses of `Tensor` whose objects point into a handle's
 // contents, so every operation sees the current tensor.
 
-#include "bindings/nn/parameters.hpp"
-
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 
 #include "bindings/nn/bindings.hpp"
 #include "frit/autodiff.hpp"
+#include "internal/mutation.hpp"
 
 namespace frit::python {
 namespace {

@@ -7,7 +7,6 @@
 
 #include "bindings/files.hpp"
 #include "bindings/nn/bindings.hpp"
-#include "bindings/random.hpp"
 #include "frit/nn/checkpoint.hpp"
 #include "internal/mutation.hpp"
 
