@@ -4,7 +4,6 @@
 #include <memory>
 #include <set>
 
-#include "autodiff/checks.hpp"
 #include "autodiff/reverse.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/creation.hpp"

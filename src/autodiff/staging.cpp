@@ -78,8 +78,10 @@ std::vector<AutogradNode*> nodes_inside(const Substitution& substitution,
 
 class StagedCall final : public tensor::JointRule {
  public:
-  StagedCall(Ref<Substitution> substitution, const std::vector<MaybeBatched>& outputs)
-      : substitution_(std::move(substitution)) {
+  StagedCall(Ref<Substitution> substitution, const std::vector<MaybeBatched>& outputs,
+             const std::vector<Tensor>& results)
+      : substitution_(std::move(substitution)),
+        held_(substitution_->count ? std::vector<Tensor>() : results) {
     const auto lock = tensor::lock_tape();
     const std::vector<AutogradNode*> nodes = nodes_inside(*substitution_, outputs);
     for (AutogradNode* node : nodes) pins_.add(*node);
@@ -113,9 +115,6 @@ class StagedCall final : public tensor::JointRule {
     }
     return saved;
   }
-
-  /// A handle makes evaluation store the result, unless its inputs take less memory.
-  void hold(const Tensor& result) { held_.push_back(result); }
 
   std::vector<Contribution> pull_back(const tensor::TapeRange& range,
                                       const std::vector<Tensor>& cotangents) const override {
@@ -154,6 +153,7 @@ class StagedCall final : public tensor::JointRule {
   /// Their nodes keep all the others alive.
   std::vector<std::pair<Ref<AutogradNode>, bool>> outputs_;
   std::unordered_map<const AutogradNode*, Exit> exits_;
+  /// Under `checkpoint`, handles make evaluation store results, unless their inputs are smaller.
   std::vector<Tensor> held_;
   /// The nodes inside live exactly as long as the call's own.
   tensor::Pins pins_;
@@ -223,10 +223,7 @@ std::vector<Tensor> finish_call(const Ref<Substitution>& substitution,
                                     ? batched_results(*substitution, outputs, has_history)
                                     : plain_results(*substitution, outputs);
   if (!has_history) return results;
-  const auto call = Ref<StagedCall>::make(substitution, outputs);
-  if (call->saves_memory()) {
-    for (const Tensor& result : results) call->hold(result);
-  }
+  const auto call = Ref<StagedCall>::make(substitution, outputs, results);
   tensor::attach_joint_nodes(results, reasons, call->inputs(), call);
   return results;
 }

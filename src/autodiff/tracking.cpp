@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "autodiff/checks.hpp"
 #include "autodiff/reverse.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/creation.hpp"

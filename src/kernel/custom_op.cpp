@@ -182,7 +182,7 @@ CustomOp::CustomOp(CustomOpDefinition definition)
 std::vector<Tensor> CustomOp::call(const std::vector<Operand>& inputs) const {
   const std::string& name = definition_->name;
   const kernel::Operands operands(inputs);
-  const Device device = tensor::Internals::handle(kernel::common_device(name, operands.tensors()));
+  const Device device = kernel::common_device(name, operands.tensors());
   const Tensors tensors =
       operands.as_tensors(device, kernel::scalar_float_among(operands.tensors()));
   return detail::flat_custom_vjp(

@@ -14,7 +14,6 @@
 #include "ops/elementwise/definition.hpp"
 #include "ops/shared.hpp"
 #include "runtime/cache.hpp"
-#include "tensor/history.hpp"
 
 namespace frit::kernel {
 namespace {
@@ -158,7 +157,7 @@ class ElementTraceCache : public std::enable_shared_from_this<ElementTraceCache>
   };
 
   Device device_of(const Operands& operands) const {
-    return tensor::Internals::handle(common_device(name_, operands.tensors()));
+    return common_device(name_, operands.tensors());
   }
 
   /// The operands as values of the kernel that is being traced. Numbers become weak ones.

@@ -6,8 +6,6 @@
 #include "graph/tracing.hpp"
 #include "internal/blocks.hpp"
 #include "ops/shared.hpp"
-#include "tensor/devices.hpp"
-#include "tensor/history.hpp"
 
 namespace frit::kernel {
 
@@ -56,9 +54,9 @@ DType dtype_of_number(Scalar number, DType scalar_float) {
   return fits(number, int64) ? default_dtype(number) : uint64;
 }
 
-runtime::Device& common_device(std::string_view name, const Tensors& tensors) {
+Device common_device(std::string_view name, const Tensors& tensors) {
   for (const Tensor& each : tensors) ops::check_same_device(name, tensors[0], each);
-  return tensors.empty() ? tensor::default_device() : node_of(tensors[0]).device;
+  return tensors.empty() ? default_device() : tensors[0].device();
 }
 
 Launch completed(std::string_view name, Launch launch, const Tensors& inputs) {
@@ -70,8 +68,7 @@ Launch completed(std::string_view name, Launch launch, const Tensors& inputs) {
         "{}: cannot be launched on another kernel's values. Call an ordinary function there.",
         name);
   }
-  const Device device =
-      tensor::Internals::handle(common_device(name, inputs.empty() ? launch.outputs : inputs));
+  const Device device = common_device(name, inputs.empty() ? launch.outputs : inputs);
   for (Tensor& output : launch.outputs) output = output.to_device(device);
   if (!launch.grid) launch.grid = launch.outputs[0].shape();
   if (launch.grid->empty()) launch.grid = Shape{1};

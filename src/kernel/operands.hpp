@@ -43,7 +43,7 @@ DType scalar_float_among(const Tensors& tensors);
 DType dtype_of_number(Scalar number, DType scalar_float);
 
 /// The one that all the tensors are on, or the default one if there are none.
-runtime::Device& common_device(std::string_view name, const Tensors& tensors);
+Device common_device(std::string_view name, const Tensors& tensors);
 
 /// The launch with its grid filled in, and its outputs on the inputs' device, if there are inputs.
 Launch completed(std::string_view name, Launch launch, const Tensors& inputs);

@@ -1,10 +1,10 @@
 #include "frit/kernel/value.hpp"
 
 #include "frit/joining.hpp"
+#include "frit/rearranging.hpp"
 #include "frit/views.hpp"
 #include "kernel/operands.hpp"
 #include "kernel/trace.hpp"
-#include "ops/indexing/movement.hpp"
 
 namespace frit::kernel {
 namespace {
@@ -60,7 +60,7 @@ Variable::Variable(const Tensor& initial) {
   traced_ = std::make_shared<TracedVariable>(TracedVariable{this, trace.block().serial});
   trace.variables.push_back(traced_);
   if (trace.mode == Trace::Mode::kSelecting) {
-    traced_->hold(tensor::node_of(initial).is_weak ? ops::fresh(initial) : initial);
+    traced_->hold(tensor::node_of(initial).is_weak ? copy(initial) : initial);
   } else {
     const Ids ids = trace.ids_of(initial);
     for (const ir::Id id : ids)
@@ -90,7 +90,7 @@ void assign(Trace& trace, TracedVariable& variable, const Operand& value) {
   }
   content = broadcast_to(content, shape);
   if (trace.mode == Trace::Mode::kSelecting) {
-    if (tensor::node_of(content).is_weak) content = ops::fresh(content);
+    if (tensor::node_of(content).is_weak) content = copy(content);
     for (const TracedBlock& block : trace.blocks()) {
       if (block.serial > variable.block) content = where(block.condition, content, variable.known);
     }

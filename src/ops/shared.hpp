@@ -43,6 +43,13 @@ Tensor apply_formula(const graph::Formula& formula, DType dtype, const Shape& sh
   return tensor::wrap(graph::make_map(formula, dtype, shape, std::move(inputs)));
 }
 
+/// A list of `count` consecutive integers, such as axes.
+inline Shape count_from(std::int64_t first, std::int64_t count) {
+  Shape list;
+  for (std::int64_t i = 0; i < count; ++i) list.push_back(first + i);
+  return list;
+}
+
 /// Each element's row-major position in the shape, on the device of `like`.
 inline Tensor positions_in(const Tensor& like, const Shape& shape) {
   return tensor::wrap(graph::make_iota(tensor::node_of(like).device, shape));

@@ -35,6 +35,8 @@ class Buffer final : public Counted {
 
   /// Whether the laziness limit has counted all of it, for a node that reads only a slice.
   std::atomic<bool> is_counted = false;
+  /// How many of its references are held by consumers of DLPack.
+  std::atomic<std::int32_t> loans = 0;
 
  private:
   std::byte* data_;

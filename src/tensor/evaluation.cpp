@@ -59,11 +59,8 @@ internal::EvaluationHooks& internal::evaluation_hooks() {
 void internal::stop_other_threads_at_exit() { runtime::stop_other_threads_at_exit(); }
 
 void eval(std::span<const Tensor* const> tensors) {
-  std::array<graph::Node*, 8> few{};
-  std::vector<graph::Node*> many(tensors.size() > few.size() ? tensors.size() : 0);
-  const std::span nodes(many.empty() ? few.data() : many.data(), tensors.size());
-  std::ranges::transform(tensors, nodes.begin(),
-                         [](const Tensor* each) { return &tensor::node_of(*each); });
+  SmallVector<graph::Node*, 8> nodes;
+  for (const Tensor* each : tensors) nodes.push_back(&tensor::node_of(*each));
   evaluate_pending(nodes);
 }
 

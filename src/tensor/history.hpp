@@ -79,8 +79,7 @@ class Saved {
   graph::Node& node() const { return *node_; }
   const Shape& shape() const { return node_->shape; }
   DType dtype() const { return node_->dtype; }
-  Tensor tensor() const { return with_history(history()); }
-  Tensor with_history(AutogradNode* history) const { return Internals::make(node_, history); }
+  Tensor tensor() const { return Internals::make(node_, history()); }
   void replace_node(Ref<graph::Node> other);
 
  private:
@@ -163,7 +162,7 @@ class AutogradNode final : public Counted {
   void take_payload(Payload& payload) noexcept;
 
   Tensor input(std::size_t number) const { return inputs[number].tensor(); }
-  Tensor result() { return result_.with_history(this); }
+  Tensor result() { return Internals::make(Ref(&result_node()), this); }
   graph::Node& result_node() const { return result_.node(); }
 
   /// The levels whose leaves the result depends on.

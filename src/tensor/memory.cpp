@@ -25,13 +25,6 @@ Layout checked_layout(std::string_view op, const Memory& memory) {
   return layout;
 }
 
-Tensor copy_with_strides(const Memory& memory, const Strides& strides) {
-  return fill_from(memory.shape, memory.dtype, [&](std::span<std::byte> bytes) {
-    copy_contiguous(static_cast<const std::byte*>(memory.data), memory.shape, strides,
-                    size_of(memory.dtype), bytes.data());
-  });
-}
-
 }  // namespace
 
 Tensor fill_from(const Shape& shape, DType dtype,
@@ -47,7 +40,11 @@ Tensor fill_from(const Shape& shape, DType dtype,
 }
 
 Tensor copy_from(const Memory& memory) {
-  return copy_with_strides(memory, checked_layout("copy_from", memory).strides);
+  const Strides strides = checked_layout("copy_from", memory).strides;
+  return fill_from(memory.shape, memory.dtype, [&](std::span<std::byte> bytes) {
+    copy_contiguous(static_cast<const std::byte*>(memory.data), memory.shape, strides,
+                    size_of(memory.dtype), bytes.data());
+  });
 }
 
 Tensor tensor::share_on(std::string_view op, runtime::Device& device, const Memory& memory) {
@@ -107,7 +104,7 @@ Memory compact_memory_of(const Tensor& x) {
   const Tensor on_host = tensor::computed_on_host(x);
   Memory memory = memory_of(on_host);
   if (tensor::node_of(on_host).storage().strides == nullptr) return memory;
-  return memory_of(copy_with_strides(memory, memory.strides));
+  return memory_of(copy_from(memory));
 }
 
 }  // namespace frit

@@ -33,18 +33,6 @@ const Elementwise kCbrt = Unary{
     .derivative = [](const Tensor&, const Tensor& y) { return 1 / (3 * square(y)); },
 };
 
-Tensor direction_cosine(const Tensor& a, const Tensor& b);
-
-const Elementwise kHypot = Binary{
-    .name = "hypot",
-    .summary = "The square root of the sum of the squares, without overflow on the way.",
-    .accepts = Accepts::kAsFloats,
-    .formula = math::hypot,
-    .error_bound = 2,
-    .partials = {[](const At& at) { return chain(at.change, direction_cosine(at.a, at.b)); },
-                 [](const At& at) { return chain(at.change, direction_cosine(at.b, at.a)); }},
-};
-
 // How fast the direction of (a, b) turns as a falls.
 Tensor turning(const At& at) { return over_squared_length(at.b, at.a); }
 
@@ -55,17 +43,25 @@ const Elementwise kDirectionCosine = Binary{
     .formula = math::direction_cosine,
     .error_bound = 3,
     .partials = {
-        [](const At& at) { return chain(at.change, direction_cosine(at.b, at.a) * turning(at)); },
+        [](const At& at) { return chain(at.change, kDirectionCosine(at.b, at.a) * turning(at)); },
         [](const At& at) { return chain(at.change, -at.y * turning(at)); }},
 };
 
-Tensor direction_cosine(const Tensor& a, const Tensor& b) { return kDirectionCosine(a, b); }
+const Elementwise kHypot = Binary{
+    .name = "hypot",
+    .summary = "The square root of the sum of the squares, without overflow on the way.",
+    .accepts = Accepts::kAsFloats,
+    .formula = math::hypot,
+    .error_bound = 2,
+    .partials = {[](const At& at) { return chain(at.change, kDirectionCosine(at.a, at.b)); },
+                 [](const At& at) { return chain(at.change, kDirectionCosine(at.b, at.a)); }},
+};
 
 }  // namespace
 
 Tensor over_squared_length(const Tensor& a, const Tensor& b) {
   const Tensor length = hypot(a, b);
-  return direction_cosine(a, b) / where(length == 0, 1, length);
+  return kDirectionCosine(a, b) / where(length == 0, 1, length);
 }
 
 }  // namespace ops

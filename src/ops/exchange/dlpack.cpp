@@ -1,16 +1,12 @@
 #include "frit/dlpack.hpp"
 
 #include <algorithm>
-#include <map>
-#include <mutex>
 
 #include "frit/evaluation.hpp"
 #include "frit/memory.hpp"
+#include "frit/rearranging.hpp"
 #include "internal/mutation.hpp"
 #include "ops/exchange/dlpack_structs.hpp"
-#include "ops/indexing/movement.hpp"
-#include "ops/shared.hpp"
-#include "runtime/fork.hpp"
 #include "tensor/history.hpp"
 #include "tensor/internals.hpp"
 
@@ -41,7 +37,7 @@ DType dtype_for(ElementType type) {
 
 Tensor computed_copy(const Tensor& x, Device device) {
   const Tensor plain = tensor::detached(x);
-  Tensor copy = device == x.device() ? ops::fresh(plain) : plain.to_device(device);
+  Tensor copy = device == x.device() ? frit::copy(plain) : plain.to_device(device);
   eval(copy);
   return copy;
 }
@@ -54,44 +50,11 @@ void ignoring_faults(const auto& wait) noexcept {
   }
 }
 
-/// A reference to a buffer that a consumer has, as opposed to a tensor or a read-only array.
-class LentBuffer {
- public:
-  explicit LentBuffer(runtime::Buffer& buffer) : buffer_(&buffer) {
-    const std::lock_guard lock(loans().mutex);
-    ++loans().counts[&buffer];
-  }
-  LentBuffer(const LentBuffer&) = delete;
-  LentBuffer& operator=(const LentBuffer&) = delete;
-  ~LentBuffer() {
-    const std::lock_guard lock(loans().mutex);
-    if (--loans().counts[buffer_.get()] == 0) loans().counts.erase(buffer_.get());
-  }
-
-  static std::int64_t count(const runtime::Buffer& buffer) {
-    const std::lock_guard lock(loans().mutex);
-    const auto found = loans().counts.find(&buffer);
-    return found == loans().counts.end() ? 0 : found->second;
-  }
-
- private:
-  struct Loans {
-    runtime::Mutex mutex;
-    std::map<const runtime::Buffer*, std::int64_t> counts;
-  };
-  static Loans& loans() {
-    static auto* const instance = new Loans();  // Deleters may run at exit.
-    return *instance;
-  }
-
-  Ref<runtime::Buffer> buffer_;
-};
-
 /// Whether a write to a computed tensor's memory would be seen only by this handle and by other
 /// consumers. It matters because PyTorch ignores the read-only flag.
 bool is_sole_reader(const Tensor& x) {
   const runtime::Buffer& buffer = *node_of(x).storage().buffer;
-  return node_of(x).references() == 1 && buffer.references() == 1 + LentBuffer::count(buffer);
+  return node_of(x).references() == 1 && buffer.references() == 1 + buffer.loans;
 }
 
 /// All that a consumer's pointer keeps alive.
@@ -100,7 +63,7 @@ class Loan {
  public:
   Loan(const Tensor& x, std::intptr_t stream)
       : device_(node_of(x).device),
-        buffer_(*node_of(x).storage().buffer),
+        buffer_(node_of(x).storage().buffer),
         shape_(x.shape()),
         strides_(tensor::strides_for_others(node_of(x))),
         stream_(stream) {
@@ -114,19 +77,21 @@ class Loan {
                      0};
     managed.context = this;
     managed.deleter = [](Managed* own) { delete static_cast<Loan*>(own->context); };
+    ++buffer_->loans;
   }
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
   // The consumer's work may still be queued when frit reuses the block.
   ~Loan() {
     ignoring_faults([&] { device_.order_after(stream_); });
+    --buffer_->loans;
   }
 
   Managed managed{};
 
  private:
   runtime::Device& device_;
-  LentBuffer buffer_;
+  Ref<runtime::Buffer> buffer_;
   Shape shape_;
   Strides strides_;
   std::intptr_t stream_;

@@ -13,8 +13,6 @@ namespace {
 using tensor::AutogradNode;
 using tensor::node_of;
 
-const BareFormula kCopy("copy", [](Elements x, DType) { return x[0]; });
-
 Tensor zeros_beside(const Tensor& x, const Shape& shape) {
   return zeros(shape, {.dtype = x.dtype(), .device = x.device()});
 }
@@ -65,11 +63,6 @@ Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout) {
                           : extract(cotangent, shape, layout);
       },
       tensor::Reads::kNone);
-}
-
-Tensor fresh(const Tensor& x) {
-  return tensor::recorded_linear(apply_formula(kCopy, x.dtype(), x.shape(), x), x,
-                                 [](const Tensor& cotangent, const Shape&) { return cotangent; });
 }
 
 Tensor gather_along(const Tensor& x, const Tensor& index, std::size_t axis, Repeats repeats) {

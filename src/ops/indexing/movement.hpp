@@ -23,9 +23,6 @@ Tensor extract(const Tensor& x, const Shape& shape, const Layout& layout);
 /// `base` with `part` at the positions that `extract` would take it from.
 Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout);
 
-/// The same value as a result of its own, which shares no memory once it is computed.
-Tensor fresh(const Tensor& x);
-
 /// A user's integer indices into an axis of that extent, as int64 from 0 up. One out of range is an
 /// `IndexError`: now if they are already computed on the CPU, and else when they are evaluated.
 Tensor checked_indices(std::string_view op, const Tensor& indices, std::int64_t extent);

@@ -1,9 +1,10 @@
 #include "frit/creation.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/indexing.hpp"
+#include "frit/rearranging.hpp"
 #include "frit/views.hpp"
 #include "ops/indexing/movement.hpp"
-#include "tensor/history.hpp"
+#include "tensor/internals.hpp"
 
 namespace frit {
 namespace {
@@ -34,7 +35,7 @@ Tensor positions_by_scan(const Tensor& mask, std::int64_t count) {
 
 // The mask is a copy, so that memory shared with another library cannot change between the passes.
 Tensor ops::nonzero_positions(const Tensor& x) {
-  const Tensor mask = fresh(reshape(astype(x, bool_), {x.size()}));
+  const Tensor mask = copy(reshape(astype(x, bool_), {x.size()}));
   const Tensor total = sum(mask);
   eval(mask, total);
   const auto count = total.item<std::int64_t>();

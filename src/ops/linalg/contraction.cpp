@@ -14,6 +14,7 @@
 namespace frit {
 namespace {
 
+using ops::count_from;
 using ops::Label;
 using ops::Labels;
 using ops::Subscripts;
@@ -173,12 +174,6 @@ Tensor contract(std::string_view op, const std::vector<Tensor>& operands,
     factors.erase(factors.begin() + static_cast<std::ptrdiff_t>(second));
   }
   return factors[0].as(dtype).arranged(output);
-}
-
-Labels count_from(Label first, std::int64_t count) {
-  Labels labels;
-  for (std::int64_t i = 0; i < count; ++i) labels.push_back(first + i);
-  return labels;
 }
 
 std::pair<Shape, Shape> as_lists(const PairedAxes& axes, const Tensor& a, const Tensor& b) {

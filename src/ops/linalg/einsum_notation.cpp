@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/error.hpp"
+#include "ops/shared.hpp"
 
 namespace frit::ops {
 namespace {
@@ -25,7 +25,7 @@ struct Term {
         ellipsis_at = letters.size();
         rest.remove_prefix(kEllipsis.size() - 1);
       } else if ((next >= 'a' && next <= 'z') || (next >= 'A' && next <= 'Z')) {
-        letters += next;
+        letters.push_back(Label{next});
       } else if (next != ' ') {
         fail<ValueError>(
             R"(einsum: "{}" may hold only the letters a to z and A to Z, and one "...".)", text);
@@ -35,15 +35,10 @@ struct Term {
 
   /// With that many axes in place of the ellipsis.
   Labels labels(std::int64_t unnamed) const {
-    const std::size_t split = ellipsis_at.value_or(0);
-    Labels result;
-    for (const char letter : letters.substr(0, split)) result.push_back(Label{letter});
-    for (Label label = -unnamed; label < 0; ++label) result.push_back(label);
-    for (const char letter : letters.substr(split)) result.push_back(Label{letter});
-    return result;
+    return replace_axes(letters, ellipsis_at.value_or(0), 0, count_from(-unnamed, unnamed));
   }
 
-  std::string letters;
+  Labels letters;
   std::optional<std::size_t> ellipsis_at;
 };
 

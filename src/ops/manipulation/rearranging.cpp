@@ -13,6 +13,8 @@
 namespace frit {
 namespace {
 
+const ops::BareFormula kCopy("copy", [](ops::Elements x, DType) { return x[0]; });
+
 Tensor flattened(const Tensor& x) { return reshape(x, {x.size()}); }
 
 /// The shift is not 0, and less than the axis's extent either way.
@@ -82,7 +84,10 @@ Tensor diagonals(std::string_view op, const Tensor& x) {
 
 }  // namespace
 
-Tensor copy(const Tensor& x) { return ops::fresh(x); }
+Tensor copy(const Tensor& x) {
+  return tensor::recorded_linear(ops::apply_formula(kCopy, x.dtype(), x.shape(), x), x,
+                                 [](const Tensor& cotangent, const Shape&) { return cotangent; });
+}
 
 Tensor roll(const Tensor& x, const Shape& shifts, const AxisOptions& options) {
   const Shape axes = options.axis.list().value_or(Shape{0});

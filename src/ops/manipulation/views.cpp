@@ -2,7 +2,6 @@
 
 #include "frit/views.hpp"
 
-#include <numeric>
 #include <utility>
 
 #include "internal/mutation.hpp"
@@ -71,8 +70,8 @@ Tensor moveaxis(const Tensor& x, const Axes& source, const Axes& destination) {
     fail<ValueError>("moveaxis: the axes {} and their places {} differ in number.", from, to);
   const AxisSet moved = normalize_axes("moveaxis", from, x.shape());
   const AxisSet taken = normalize_axes("moveaxis", to, x.shape());
-  Shape all = x.shape(), axes = x.shape();
-  std::iota(all.begin(), all.end(), 0);
+  const Shape all = ops::count_from(0, x.ndim());
+  Shape axes = all;
   const Shape others = select_axes(all, ~moved);
   const std::int64_t* next = others.begin();
   for (const std::int64_t place : select_axes(all, ~taken)) axes[place] = *next++;
@@ -84,8 +83,7 @@ Tensor moveaxis(const Tensor& x, const Axes& source, const Axes& destination) {
 Tensor transpose(const Tensor& x, std::int64_t a, std::int64_t b) {
   const std::size_t first = normalize_axis("transpose", a, x.shape());
   const std::size_t second = normalize_axis("transpose", b, x.shape());
-  Shape axes = x.shape();
-  std::iota(axes.begin(), axes.end(), 0);
+  Shape axes = ops::count_from(0, x.ndim());
   std::swap(axes[first], axes[second]);
   return permute_dims(x, axes);
 }

@@ -3,6 +3,7 @@
 
 #include "frit/creation.hpp"
 #include "frit/joining.hpp"
+#include "frit/rearranging.hpp"
 #include "frit/views.hpp"
 #include "internal/mutation.hpp"
 #include "ops/elementwise/definition.hpp"
@@ -42,8 +43,6 @@ Value is_cancelled(Value factor_is_zero, Value change) {
   return factor_is_zero & (abs(change) == highest_of(change.dtype()));
 }
 
-Tensor pass_through(const Tensor& change, const Tensor& factor);
-
 const ops::Elementwise kPassThrough = ops::Binary{
     .name = "pass_through",
     .accepts = ops::Accepts::kAsFloats,
@@ -51,7 +50,7 @@ const ops::Elementwise kPassThrough = ops::Binary{
         [](Value change, Value factor) {
           return select((change == 0) | is_cancelled(factor == 0, change), 0, change * factor);
         },
-    .partials = {[](const ops::At& at) { return pass_through(at.change, at.b); },
+    .partials = {[](const ops::At& at) { return kPassThrough(at.change, at.b); },
                  [](const ops::At& at) { return ops::chain(at.a, at.change); }},
     .complex =
         [](Complex change, Complex factor) {
@@ -64,10 +63,6 @@ const ops::Elementwise kPassThrough = ops::Binary{
         },
 };
 
-Tensor pass_through(const Tensor& change, const Tensor& factor) {
-  return kPassThrough(change, factor);
-}
-
 /// Solves `s[k] = terms[k] + x[k + 1] * s[k + 1]`. Each round doubles the number of terms that an
 /// element has taken in; `weights[k]` is the product of the `reach` balanced factors after `k`.
 Tensor sum_weighted_from_end(Tensor terms, const BalancedFactors& x, std::int64_t axis) {
@@ -76,7 +71,7 @@ Tensor sum_weighted_from_end(Tensor terms, const BalancedFactors& x, std::int64_
   for (std::int64_t reach = 1; reach < length; reach *= 2) {
     const std::int64_t open = length - reach;
     const Tensor further = times_power_of_two(
-        pass_through(narrow(terms, axis, reach, open), weights),
+        kPassThrough(narrow(terms, axis, reach, open), weights),
         narrow(x.exponents, axis, reach, open) - narrow(x.exponents, axis, 0, open));
     terms =
         concat({narrow(terms, axis, 0, open) + further, narrow(terms, axis, open, reach)}, {axis});
@@ -103,7 +98,7 @@ Tensor running_product(const Tensor& x, std::int64_t axis) {
   const auto rule = [axis](AutogradNode& self, std::size_t, const Tensor& cotangent) {
     const BalancedFactors input(conj_if_complex(self.input(0)), axis);
     return times_power_of_two(
-        pass_through(sum_weighted_from_end(cotangent, input, axis),
+        kPassThrough(sum_weighted_from_end(cotangent, input, axis),
                      exclusive(running_product(input.factors, axis), axis, 1)),
         exclusive(input.exponents, axis, 0));
   };
@@ -124,48 +119,33 @@ Tensor accumulate(std::string_view op, const Tensor& x, const CumulativeOptions&
   return options.include_initial ? with_initial(result, axis, initial) : result;
 }
 
-/// A tensor seen as a matrix, with a row for each result of a reduction.
-class RowMatrix {
- public:
-  RowMatrix(const Shape& shape, const Reduction& reduction)
-      : matrix_{element_count(reduction.kept), reduction.length}, inverse_(shape) {
-    for (const bool reduced : {false, true}) {
-      for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-        if (has_axis(reduction.axes, axis) != reduced) continue;
-        inverse_[axis] = std::ssize(order_);
-        order_.push_back(static_cast<std::int64_t>(axis));
-        permuted_.push_back(shape[axis]);
-      }
-    }
-  }
-
-  Tensor to_matrix(const Tensor& x) const { return reshape(permute_dims(x, order_), matrix_); }
-  Tensor from_matrix(const Tensor& x) const {
-    return permute_dims(reshape(x, permuted_), inverse_);
-  }
-
- private:
-  Shape matrix_, inverse_, order_, permuted_;
-};
+/// The axes that a reduction keeps, and then those that it reduces.
+Shape reduced_axes_last(const Reduction& reduction) {
+  const Shape all = ops::count_from(0, std::ssize(reduction.kept));
+  return replace_axes(select_axes(all, reduction.axes), 0, 0, select_axes(all, ~reduction.axes));
+}
 
 /// For each element, the product of the others that it is reduced with.
 Tensor product_of_others(const Tensor& x, const Reduction& reduction) {
   if (x.size() == 0) return x;
-  const RowMatrix rows(x.shape(), reduction);
-  const BalancedFactors all(rows.to_matrix(x), 1);
+  const Shape order = reduced_axes_last(reduction);
+  const Tensor rows = permute_dims(x, order);
+  const BalancedFactors all(reshape(rows, {-1, reduction.length}), 1);
   const Tensor before = exclusive(running_product(all.factors, 1), 1, 1);
   const Tensor after = exclusive(running_product(flip(all.factors, {1}), 1), 1, 1);
   const Tensor own_exponent = all.exponents - exclusive(all.exponents, 1, 0);
-  return rows.from_matrix(times_power_of_two(before * flip(after, {1}),
-                                             narrow(all.exponents, 1, -1, 1) - own_exponent));
+  const Tensor others =
+      times_power_of_two(before * flip(after, {1}), narrow(all.exponents, 1, -1, 1) - own_exponent);
+  return moveaxis(reshape(others, rows.shape()), ops::count_from(0, x.ndim()), order);
 }
 
 Tensor multiply_out(const Tensor& x, const Reduction& reduction) {
   if (!is_inexact(x.dtype()) || x.size() == 0) return reduction.apply(x, ir::Op::kMultiply, 1);
   if (!is_complex(x.dtype())) return ops::product_in_range(x, reduction);
   // A kernel reduces each part of a complex number by itself, which suits only sums.
-  const Tensor products = running_product(RowMatrix(x.shape(), reduction).to_matrix(x), 1);
-  return ops::fresh(reshape(narrow(products, 1, -1, 1), reduction.result));
+  const Tensor rows = permute_dims(x, reduced_axes_last(reduction));
+  const Tensor products = running_product(reshape(rows, {-1, reduction.length}), 1);
+  return copy(reshape(narrow(products, 1, -1, 1), reduction.result));
 }
 
 }  // namespace

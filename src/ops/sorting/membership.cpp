@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "frit/creation.hpp"
 #include "frit/indexing.hpp"
 #include "frit/joining.hpp"
 #include "frit/sorting.hpp"
