@@ -49,6 +49,9 @@ INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 PORTABLE_HEADER = re.compile(r"(fmt|llvm|llvm-c|nanobind|oneapi)/.*|(omp|zip|Python|\w*intrin)\.h")
 SYSTEM_CODE = re.compile(
     r"\b(__(APPLE|MACH|linux|unix|GLIBC|ANDROID|CYGWIN|\w+BSD|MINGW\d+)__|_WIN(32|64)|getenv)\b"
+    # POSIX declares these in the standard C++ headers too, so no #include gives them away.
+    r"|\b(sig(action|altstack|procmask)|(set|unset|put)env|(posix|pthread)_\w+|clock_gettime)\b"
+    r"|\b(nanosleep|popen|fileno|fdopen|realpath|mk[sd]temp|strerror_r|\w+time_r)\b"
     r'|"/(proc|sys|dev)/|"[^" ]*\.(so|dylib|dll)\b'
 )
 

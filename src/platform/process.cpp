@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdlib>
 
 namespace frit::platform {
@@ -52,6 +51,19 @@ bool is_detached_thread() {
   }
 #endif
   return state == PTHREAD_CREATE_DETACHED;
+}
+
+KeepSignalHandlers::KeepSignalHandlers() {
+  for (int signal = 1; signal < NSIG; ++signal) sigaction(signal, nullptr, &before_[signal]);
+}
+
+KeepSignalHandlers::~KeepSignalHandlers() {
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction now{};
+    sigaction(signal, nullptr, &now);
+    if (signal != SIGFPE && signal != SIGSEGV && now.sa_handler != before_[signal].sa_handler)
+      sigaction(signal, &before_[signal], nullptr);
+  }
 }
 
 }  // namespace frit::platform

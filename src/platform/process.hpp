@@ -2,6 +2,8 @@
 
 // The process, its environment and its threads.
 
+#include <array>
+#include <csignal>
 #include <string>
 #include <string_view>
 
@@ -24,5 +26,18 @@ bool on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 bool is_main_thread();
 /// False where the system cannot tell.
 bool is_detached_thread();
+
+/// Puts the process's signal handlers back as it ends, except for the two that GPU drivers need:
+/// for a kernel's division by zero, and for memory that moves between devices on a fault.
+class KeepSignalHandlers {
+ public:
+  KeepSignalHandlers();
+  ~KeepSignalHandlers();
+  KeepSignalHandlers(const KeepSignalHandlers&) = delete;
+  KeepSignalHandlers& operator=(const KeepSignalHandlers&) = delete;
+
+ private:
+  std::array<struct sigaction, NSIG> before_{};
+};
 
 }  // namespace frit::platform

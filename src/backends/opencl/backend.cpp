@@ -1,40 +1,11 @@
 #include <algorithm>
-#include <array>
-#include <csignal>
 
 #include "backends/gpu/backends.hpp"
 #include "backends/opencl/device.hpp"
+#include "platform/process.hpp"
 
 namespace frit::opencl {
 namespace {
-
-/// Puts the process's signal handlers back as it ends. A driver that is built on LLVM takes most
-/// signals as it starts, and then swallows some. Drivers keep the two that they need for their own
-/// work: a kernel's division by zero, and memory that moves between devices on a fault.
-class KeepSignalHandlers {
- public:
-  KeepSignalHandlers() {
-    for (int signal = 1; signal < NSIG; ++signal) before_[signal] = action_for(signal);
-  }
-  ~KeepSignalHandlers() {
-    for (int signal = 1; signal < NSIG; ++signal) {
-      if (signal != SIGFPE && signal != SIGSEGV &&
-          action_for(signal).sa_handler != before_[signal].sa_handler)
-        sigaction(signal, &before_[signal], nullptr);
-    }
-  }
-  KeepSignalHandlers(const KeepSignalHandlers&) = delete;
-  KeepSignalHandlers& operator=(const KeepSignalHandlers&) = delete;
-
- private:
-  static struct sigaction action_for(int signal) {
-    struct sigaction action{};
-    sigaction(signal, nullptr, &action);
-    return action;
-  }
-
-  std::array<struct sigaction, NSIG> before_{};
-};
 
 std::vector<cl::Platform> find_platforms() {
   cl::Uint count = 0;
@@ -68,7 +39,8 @@ std::vector<cl::Device> devices_of(cl::Platform platform, std::string& details) 
 }  // namespace
 
 runtime::Backend find_devices() {
-  const KeepSignalHandlers while_drivers_start;
+  // A driver that is built on LLVM takes most signals as it starts, and then swallows some.
+  const platform::KeepSignalHandlers while_drivers_start;
   runtime::Backend backend;
   std::vector<Properties> found;
   for (cl::Platform platform : find_platforms()) {
