@@ -64,6 +64,17 @@ decltype(auto) with_type(DType dtype, Function&& f) {
   }
 }
 
+/// Calls `f` with a zero of the unsigned type of that size.
+template <typename Function>
+void with_size(std::size_t size, const Function& f) {
+  switch (size) {
+    case 1: return f(std::uint8_t{});
+    case 2: return f(std::uint16_t{});
+    case 4: return f(std::uint32_t{});
+    default: return f(std::uint64_t{});
+  }
+}
+
 inline int bit_width(DType dtype) { return static_cast<int>(8 * size_of(dtype)); }
 
 /// A real float's bits after the binary point.

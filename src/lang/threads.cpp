@@ -13,11 +13,9 @@ ir::Id position_id(Value position) { return position.id_as(builder().position_ty
 
 }  // namespace
 
-Value local_index() {
-  return Value::of(builder().emit(Op::kThread, builder().position_type(), {}));
-}
+Value local_index() { return Value::of(builder().emit(Op::kThread)); }
 
-Value group_index() { return Value::of(builder().emit(Op::kGroup, builder().position_type(), {})); }
+Value group_index() { return Value::of(builder().emit(Op::kGroup)); }
 
 void barrier() { builder().emit(Op::kBarrier); }
 

@@ -6,8 +6,8 @@
 #include <cstdint>
 
 #include "base/key.hpp"
+#include "base/shape.hpp"
 #include "frit/dtype.hpp"
-#include "frit/shape.hpp"
 
 namespace frit::runtime {
 
@@ -45,6 +45,7 @@ struct Convolution {
   std::array<Part, 2> operands() const;
   /// It has four axes, in PyTorch's order.
   Shape shape_of(Part part) const;
+  std::int64_t count_of(Part part) const { return element_count(shape_of(part)); }
   /// Whether the output holds all the windows that fit the padded input, and all sizes and steps
   /// fit 32 bits. Libraries take no others.
   bool is_ordinary() const;

@@ -173,10 +173,6 @@ std::shared_ptr<const Prepared> prepare(const Convolution& convolution) {
   return cache->get(key, [&] { return std::make_shared<Prepared>(convolution); });
 }
 
-std::int64_t count_of(const Convolution& convolution, Part part) {
-  return element_count(convolution.shape_of(part));
-}
-
 /// A window of one pixel makes a matmul for each image, which needs no reordering. That pays if the
 /// images are large, and more so if each gives a gradient of the weight to add up.
 bool goes_by_matmuls(const Convolution& convolution) {
@@ -213,7 +209,7 @@ bool is_worth_threads(const Convolution& convolution) {
   constexpr std::int64_t kFewestMultiplications = 1'000'000;
   const auto& [rows, columns] = convolution.windows;
   const std::int64_t taps = convolution.inputs * rows.kernel * columns.kernel;
-  return count_of(convolution, Part::kOutput) >= kFewestMultiplications / taps;
+  return convolution.count_of(Part::kOutput) >= kFewestMultiplications / taps;
 }
 
 }  // namespace
@@ -239,7 +235,7 @@ bool onednn_convolves(const Convolution& convolution) {
   constexpr std::int64_t kMostElements = std::numeric_limits<std::int32_t>::max() / sizeof(float);
   Convolution one = convolution;
   one.batch = 1;
-  const auto fits = [&](Part part) { return count_of(one, part) <= kMostElements; };
+  const auto fits = [&](Part part) { return one.count_of(part) <= kMostElements; };
   return convolution.dtype == float32 && convolution.is_ordinary() &&
          std::ranges::all_of(Convolution::kParts, fits);
 }

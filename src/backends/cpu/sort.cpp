@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/dtype.hpp"
 #include "base/error.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/parallel.hpp"
@@ -257,20 +258,15 @@ void order_rows(runtime::CachingAllocator& allocator, std::size_t rows, std::siz
 
 void argsort(runtime::CachingAllocator& allocator, const runtime::Argsort& sort,
              const std::byte* keys, std::int64_t* positions) {
-  const auto order_as = [&]<typename Key>(Key) {
+  internal_check(is_integer(sort.dtype) && !is_signed_integer(sort.dtype),
+                 "keys to sort are not unsigned");
+  with_size(size_of(sort.dtype), [&]<typename Key>(Key) {
     const auto order = sort.length <= std::numeric_limits<std::uint32_t>::max()
                            ? order_rows<std::uint32_t, Key>
                            : order_rows<std::uint64_t, Key>;
     order(allocator, sort.rows, sort.length, sort.count, reinterpret_cast<const Key*>(keys),
           positions);
-  };
-  switch (sort.dtype) {
-    case uint8: return order_as(std::uint8_t{});
-    case uint16: return order_as(std::uint16_t{});
-    case uint32: return order_as(std::uint32_t{});
-    case uint64: return order_as(std::uint64_t{});
-    default: internal_error("keys to sort are not unsigned");
-  }
+  });
 }
 
 }  // namespace frit::cpu

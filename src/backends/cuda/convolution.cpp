@@ -64,8 +64,7 @@ int math_for(DType dtype) {
 }
 
 std::int64_t bytes_of(const Convolution& convolution, Part part) {
-  return element_count(convolution.shape_of(part)) *
-         static_cast<std::int64_t>(size_of(convolution.dtype));
+  return convolution.count_of(part) * static_cast<std::int64_t>(size_of(convolution.dtype));
 }
 
 using Descriptor = std::unique_ptr<OpaqueDescriptor, int (*)(DescriptorHandle)>;
@@ -174,7 +173,7 @@ std::shared_ptr<Convolver::Plan> Convolver::plan_for(const Convolution& convolut
 
 bool Convolver::takes(const Convolution& convolution) {
   const auto fits = [&](Part part) {
-    const std::int64_t count = element_count(convolution.shape_of(part));
+    const std::int64_t count = convolution.count_of(part);
     return count > 0 && count <= std::numeric_limits<int>::max();
   };
   return cudnn_type(convolution.dtype) && convolution.is_ordinary() &&

@@ -109,7 +109,7 @@ Bytecode to_bytecode(const ir::Program& program, runtime::VectorUnit unit) {
     if (writes_memory(each.op)) written[each.operands[0]] = true;
   }
   Bytecode code{.commands = {}, .tables = program.tables};
-  std::vector<Id> open;
+  const ir::PerInstruction<Id> enclosing = find_enclosing_blocks(program);
   for (Id id = 0; id < program.size(); ++id) {
     const ir::Instruction& instruction = program[id];
     const Op op = instruction.op;
@@ -130,13 +130,11 @@ Bytecode to_bytecode(const ir::Program& program, runtime::VectorUnit unit) {
     } else if (op == Op::kLoadLanes) {
       command.may_alias = instruction.type != bool_ && !written[instruction.operands[0]];
     } else if (opens_block(op)) {
-      open.push_back(id);
       command.target = ends[id];
     } else if (op == Op::kBreakIf) {
-      command.target = ends[open.back()];
+      command.target = ends[enclosing[id]];
     } else if (op == Op::kEnd) {
-      command.target = open.back();
-      open.pop_back();
+      command.target = enclosing[id];
     }
     code.commands.push_back(command);
   }

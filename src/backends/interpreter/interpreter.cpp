@@ -14,17 +14,6 @@ namespace {
 using ir::Id;
 using ir::Op;
 
-/// Calls `f` with a zero of the unsigned type of that size.
-template <typename Function>
-void with_size(std::size_t size, const Function& f) {
-  switch (size) {
-    case 1: return f(std::uint8_t{});
-    case 2: return f(std::uint16_t{});
-    case 4: return f(std::uint32_t{});
-    default: return f(std::uint64_t{});
-  }
-}
-
 void copy_strided(std::byte* target, std::int64_t target_stride, const std::byte* source,
                   std::int64_t source_stride, std::int64_t count, std::size_t size) {
   with_size(size, [&]<typename T>(T) {

@@ -58,12 +58,9 @@ Value permute_table(const Code& code, const ir::Table& table, Value index) {
       table.entries.size() <= lanes) {
     Value lower = permute_wide(code, table.entries, code.slice(index, 0, lanes / 2));
     Value upper = permute_wide(code, table.entries, code.slice(index, lanes / 2, lanes / 2));
-    return LLVMBuildBitCast(code, code.concatenate({lower, upper}), code.type(table.type, lanes),
-                            "");
+    return code.concatenate({lower, upper});
   }
-  if (size_of(table.type) == 4)
-    return LLVMBuildBitCast(code, permute(code, table.entries, index), code.type(table.type, lanes),
-                            "");
+  if (size_of(table.type) == 4) return permute(code, table.entries, index);
   // Interleaving is cheap only within 128 bits. So the indices are put in the order that suits it,
   // which is done once for all the tables that share them.
   const auto lane_at = [&](unsigned place) {
@@ -75,10 +72,9 @@ Value permute_table(const Code& code, const ir::Table& table, Value index) {
   Value reordered = code.shuffle(index, index, lanes, lane_at);
   std::vector<Bits> upper = table.entries;
   for (Bits& entry : upper) entry >>= 32;
-  Value words =
-      code.shuffle(permute(code, table.entries, reordered), permute(code, upper, reordered),
-                   2 * lanes, [&](unsigned word) { return place_of(word / 2) + word % 2 * lanes; });
-  return LLVMBuildBitCast(code, words, code.type(table.type, lanes), "");
+  return code.shuffle(permute(code, table.entries, reordered), permute(code, upper, reordered),
+                      2 * lanes,
+                      [&](unsigned word) { return place_of(word / 2) + word % 2 * lanes; });
 }
 
 Value load_entries(const Code& code, const ir::Table& table, Value index) {
@@ -101,7 +97,8 @@ Value emit_lookup(const Code& code, const ir::Table& table, Value index) {
   }
   std::vector<Value> parts;
   for (unsigned first = 0; first < lanes; first += code.register_lanes()) {
-    parts.push_back(permute_table(code, table, code.slice(index, first, code.register_lanes())));
+    Value bits = permute_table(code, table, code.slice(index, first, code.register_lanes()));
+    parts.push_back(LLVMBuildBitCast(code, bits, code.type(table.type, code.register_lanes()), ""));
   }
   return code.concatenate(parts);
 }

@@ -8,6 +8,7 @@ Id Builder::emit(Op op, std::initializer_list<Id> operands, std::uint64_t immedi
   DType result = operands.size() == 0 ? bool_ : type(*operands.begin());
   if (op == Op::kSelect || op == Op::kSelectRarely) result = type(operands.begin()[1]);
   if (op == Op::kLane) result = int64;
+  if (op == Op::kThread || op == Op::kGroup) result = position_type_;
   if (is_comparison(op)) result = bool_;
   return emit(op, result, operands, immediate);
 }

@@ -16,7 +16,7 @@ class Builder {
   DType position_type() const { return position_type_; }
   DType type(Id id) const { return program_[id].type; }
 
-  /// An instruction whose type follows from its operands.
+  /// An instruction whose type follows from its op and operands.
   Id emit(Op op, std::initializer_list<Id> operands = {}, std::uint64_t immediate = 0);
   /// An instruction whose type must be given: a leaf, a cast or a lookup.
   Id emit(Op op, DType type, std::initializer_list<Id> operands, std::uint64_t immediate = 0);

@@ -110,13 +110,9 @@ bool allows(Takes takes, DType type) {
 
 PerInstruction<Id> find_block_ends(const Program& program) {
   PerInstruction<Id> ends(program, kNone);
-  std::vector<Id> open;
+  const PerInstruction<Id> enclosing = find_enclosing_blocks(program);
   for (Id id = 0; id < program.size(); ++id) {
-    if (opens_block(program[id].op)) open.push_back(id);
-    if (program[id].op == kEnd) {
-      ends[open.back()] = id;
-      open.pop_back();
-    }
+    if (program[id].op == kEnd) ends[enclosing[id]] = id;
   }
   return ends;
 }

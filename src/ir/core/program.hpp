@@ -224,6 +224,11 @@ constexpr bool writes_memory(Op op) {
   return op == Op::kStore || op == Op::kStoreIf || op == Op::kAtomic || op == Op::kStoreLanes ||
          op == Op::kStreamLanes || op == Op::kStoreWide;
 }
+/// Whether its first two operands are an array and a position in that.
+constexpr bool uses_memory(Op op) {
+  return writes_memory(op) || op == Op::kLoad || op == Op::kLoadIf || op == Op::kLoadLanes ||
+         op == Op::kLoadWide || op == Op::kPrefetch;
+}
 constexpr bool opens_block(Op op) {
   return op == Op::kIf || op == Op::kLoop || op == Op::kForLanes || op == Op::kRepeat;
 }

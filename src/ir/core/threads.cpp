@@ -5,9 +5,8 @@
 namespace frit::ir {
 
 Id emit_thread_in_grid(Builder& builder) {
-  const DType type = builder.position_type();
-  const Id group = builder.emit(Op::kGroup, type, {});
-  const Id thread = builder.emit(Op::kThread, type, {});
+  const Id group = builder.emit(Op::kGroup);
+  const Id thread = builder.emit(Op::kThread);
   return builder.add(builder.multiply(group, builder.position(kGroupSize)), thread);
 }
 

@@ -14,12 +14,7 @@ std::string immediate_text(const Instruction& instruction) {
       return fmt::format(" by {}", traits(static_cast<Op>(instruction.immediate)).name);
     case Op::kArgument:
     case Op::kLookup:
-    case Op::kInput:
     case Op::kPosition:
-    case Op::kOutput:
-    case Op::kGather:
-    case Op::kScatter:
-    case Op::kPrevious:
     case Op::kBuffer:
     case Op::kPrivateArray:
     case Op::kSharedArray:
@@ -27,9 +22,11 @@ std::string immediate_text(const Instruction& instruction) {
     case Op::kExchange:
     case Op::kIndex:
     case Op::kGroupIndex:
-    case Op::kAccumulate: return fmt::format(" #{}", instruction.immediate);
-    default: return "";
+    case Op::kAccumulate: break;
+    default:
+      if (!is_access(instruction.op)) return "";
   }
+  return fmt::format(" #{}", instruction.immediate);
 }
 
 }  // namespace

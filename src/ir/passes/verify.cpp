@@ -24,7 +24,7 @@ class Verifier {
       require(ir_dtype_of(current().type) == current().type, "its type is not an IR dtype");
       require(allows(op.takes, current().type), "it does not take that type");
       require(!current().varying || inside(Op::kForLanes), "it varies outside a lane loop");
-      check_operands();
+      uses_memory(op.op) ? check_memory() : check_operands();
       visible_[id_] = has_result(op.op);
       if (opens_block(op.op)) open_.push_back(id_);
       if (op.op == Op::kEnd) close_block();
@@ -118,17 +118,6 @@ class Verifier {
         return require(
             operand(0).type == bool_ && operand(1).type == type && operand(2).type == type,
             "it needs a bool and two values of one type");
-      case Op::kLoad:
-      case Op::kStore:
-      case Op::kLoadIf:
-      case Op::kStoreIf:
-      case Op::kAtomic:
-      case Op::kLoadLanes:
-      case Op::kStoreLanes:
-      case Op::kStreamLanes:
-      case Op::kLoadWide:
-      case Op::kStoreWide:
-      case Op::kPrefetch: return check_memory();
       case Op::kGather:
       case Op::kScatter:
         return require(program_[operands_of(current()).back()].type == int64,

@@ -46,8 +46,7 @@ void LaneEmitter::emit_one(Id id) {
                   builder_.lookup(threads_.tables[instruction.immediate], instruction.operands[0]));
     case Op::kVariable: instruction.immediate = divergence_.varies[id] ? 1 : 0; break;
     default:
-      if (is_load(instruction.op) || writes_memory(instruction.op))
-        return bind(id, emit_access(id));
+      if (uses_memory(instruction.op)) return bind(id, emit_access(id));
   }
   values_[id] = builder_.append(instruction);
   if (instruction.type == int64 && varies(values_[id])) ramps_[id] = combine_ramps(threads_[id]);

@@ -20,8 +20,8 @@ std::vector<Id> unravel_to_int64(Builder& builder, Id position, std::span<const 
 }
 
 Coordinates locate_in_workgroup(Builder& builder, const GridKernel& kernel) {
-  const Id group = builder.emit(Op::kGroup, builder.position_type(), {});
-  const Id thread = builder.emit(Op::kThread, builder.position_type(), {});
+  const Id group = builder.emit(Op::kGroup);
+  const Id thread = builder.emit(Op::kThread);
   std::vector<Id> sizes;
   for (const std::int64_t size : kernel.workgroup) sizes.push_back(builder.position(size));
   Coordinates at{.index = unravel_to_int64(builder, thread, sizes),

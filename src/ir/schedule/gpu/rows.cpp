@@ -63,8 +63,8 @@ class RowScheduler {
 
   /// A workgroup takes a row, and folds its blocks' results where they lie.
   void fold_blocks(const Pass& pass) {
-    const Id thread = builder_.emit(Op::kThread, builder_.position_type(), {});
-    const Id row = builder_.emit(Op::kGroup, builder_.position_type(), {});
+    const Id thread = builder_.emit(Op::kThread);
+    const Id row = builder_.emit(Op::kGroup);
     move_to_row(row);
     find_block_results(row);
     emit_fold_levels(builder_, argument(GpuArgument::kBlocks), kFoldedAtOnce, [&](Id from, Id to) {
@@ -84,7 +84,7 @@ class RowScheduler {
   Id both(Id a, Id b) { return builder_.emit(Op::kAnd, {a, b}); }
 
   Id take_task() {
-    const Id group = builder_.emit(Op::kGroup, builder_.position_type(), {});
+    const Id group = builder_.emit(Op::kGroup);
     const Id task = builder_.add(
         builder_.multiply(group, builder_.position(kGroupSize / mapping_.team)), team_.number());
     const Id tasks = argument(GpuArgument::kTasks);

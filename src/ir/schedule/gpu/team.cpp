@@ -21,7 +21,7 @@ Team::Team(Builder& builder, const GpuMapping& mapping, const GpuTarget& target,
       mapping_(mapping),
       exchanges_(target.exchanges && !side_by_side),
       side_by_side_(side_by_side),
-      thread_(builder.emit(Op::kThread, builder.position_type(), {})) {
+      thread_(builder.emit(Op::kThread)) {
   const auto [high, low] =
       emit_split(builder, thread_, side_by_side ? kGroupSize / mapping.team : mapping.team);
   number_ = side_by_side ? low : high;
