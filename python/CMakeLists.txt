@@ -23,18 +23,20 @@ nanobind_add_stub(frit_python_stub MODULE _core OUTPUT ${package}/_core.pyi PYTH
                   PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt DEPENDS frit_python
                   INCLUDE_PRIVATE)
 
-file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} frit/*.py frit/*.pyi
-     frit/py.typed)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} frit/*.py frit/py.typed)
 foreach(module IN LISTS modules)
   configure_file(${module} ${module} COPYONLY)
 endforeach()
 
 # The extension makes these modules itself, so they exist once the package is imported.
 # The stub generator takes a name such as `zeros_` for a private one.
-foreach(module IN ITEMS _nn distributed random)
+foreach(module IN ITEMS _kernel_core _nn distributed random)
   nanobind_add_stub(frit_python_stub_${module} MODULE frit.${module} OUTPUT ${package}/${module}.pyi
                     PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS frit_python INCLUDE_PRIVATE
                     PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt)
+  if(SKBUILD)
+    install(FILES ${package}/${module}.pyi DESTINATION frit)
+  endif()
 endforeach()
 
 # The classes of the layers and optimisers are written from their C++ definitions.
@@ -46,7 +48,6 @@ add_custom_target(frit_python_classes ALL DEPENDS ${classes})
 
 if(SKBUILD)
   install(TARGETS frit_python LIBRARY DESTINATION frit)
-  install(FILES ${package}/_core.pyi ${package}/_nn.pyi ${package}/distributed.pyi
-                ${package}/random.pyi ${package}/_generated_optimizers.py DESTINATION frit)
+  install(FILES ${package}/_core.pyi ${package}/_generated_optimizers.py DESTINATION frit)
   install(FILES ${package}/nn/_generated_layers.py DESTINATION frit/nn)
 endif()

@@ -75,6 +75,8 @@ void with_size(std::size_t size, const Function& f) {
   }
 }
 
+/// `size_of`, as the type that counts bytes and elements.
+inline std::int64_t element_bytes(DType dtype) { return static_cast<std::int64_t>(size_of(dtype)); }
 inline int bit_width(DType dtype) { return static_cast<int>(8 * size_of(dtype)); }
 
 /// A real float's bits after the binary point.

@@ -75,8 +75,8 @@ bool has_several_passes(const FusedKernel& kernel) {
   for (const Operation& operation : kernel.operations) {
     Needs own;
     for (const ir::Id operand : operation.operands) {
-      own.elements |= needs[static_cast<std::size_t>(operand)].elements;
-      own.reduction |= needs[static_cast<std::size_t>(operand)].reduction;
+      own.elements |= needs[operand].elements;
+      own.reduction |= needs[operand].reduction;
     }
     if (is_access(operation.op) || operation.op == Op::kPosition) {
       const Strides along_row =
@@ -148,7 +148,7 @@ std::int64_t bytes_moved(const PlanGraph& nodes, const FusedKernel& kernel) {
       if (is_indexed || access.layout.strides[axis] != 0) count *= kernel.shape[axis];
     }
     std::int64_t& own = bytes[access.node];
-    own += std::min(count, node.size) * static_cast<std::int64_t>(size_of(node.dtype));
+    own += std::min(count, node.size) * element_bytes(node.dtype);
     own = std::min(own, node.bytes());
   }
   std::int64_t total = 0;
@@ -188,7 +188,7 @@ BoundLaunch bind_launch(const PlanGraph& nodes, const FusedKernel& kernel) {
 
 BoundLaunch::Address address_of(const PlanGraph& nodes, std::size_t argument,
                                 const Access& access) {
-  const auto size = static_cast<std::int64_t>(size_of(real_of(nodes[access.node].dtype)));
+  const auto size = element_bytes(real_of(nodes[access.node].dtype));
   return {argument, access.node, access.layout.offset * size};
 }
 

@@ -37,8 +37,7 @@ Nest nest_of(const runtime::Matmul& matmul) {
              {1, replace_axes(b, rank, 2, {0, b[rank + 1], b[rank]})},
              {2, replace_axes(contiguous_layout(result).strides, rank + 2, 0, {0})}}};
   for (Nest::Operand& operand : nest.operands) {
-    for (std::int64_t& stride : operand.strides)
-      stride *= static_cast<std::int64_t>(size_of(dtype));
+    for (std::int64_t& stride : operand.strides) stride *= element_bytes(dtype);
   }
   return nest;
 }

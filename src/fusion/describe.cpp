@@ -184,7 +184,7 @@ runtime::Work work_of(const Step& call, const graph::Primitive& primitive, const
   runtime::Work work{fmt::format("{}, giving {}", name_of(primitive, *call.call), output), {}, 0};
   for (const Step::Output& each : call.outputs) work.bytes += each.bytes;
   for (const auto& [device, type, access] : call.call->inputs)
-    work.bytes += element_count(type.shape) * static_cast<std::int64_t>(size_of(type.dtype));
+    work.bytes += element_count(type.shape) * element_bytes(type.dtype);
   return work;
 }
 

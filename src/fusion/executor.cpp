@@ -89,7 +89,7 @@ void Executor::run(const BoundLaunch& launch, runtime::Device& device) {
 
 void Executor::write_part(const BoundLaunch& launch, Slot& target) {
   const graph::Node& node = *target.node;
-  target.data += node.layout->offset * static_cast<std::int64_t>(size_of(node.dtype));
+  target.data += node.layout->offset * element_bytes(node.dtype);
   run(launch, node.device);
   target.data = target.buffer->data();
 }
@@ -112,8 +112,7 @@ void Executor::run_call(const Step& step) {
   SmallVector<const std::byte*, 3> inputs;
   SmallVector<std::byte*, 3> outputs;
   for (const auto& [device, type, access] : call.inputs) {
-    inputs.push_back(slot(access.node).data +
-                     access.layout.offset * static_cast<std::int64_t>(size_of(type.dtype)));
+    inputs.push_back(slot(access.node).data + access.layout.offset * element_bytes(type.dtype));
   }
   for (const Step::Output& output : step.outputs) outputs.push_back(slot(output.node).data);
   if (step.kind == Kind::kTransfer) {

@@ -32,7 +32,7 @@ class Executor {
     Parts value{};
   };
 
-  Slot& slot(NodeId id) { return slots_[static_cast<std::size_t>(id)]; }
+  Slot& slot(NodeId id) { return slots_[id]; }
   void run(const Step& step);
   void run(const BoundLaunch& launch, runtime::Device& device);
   void write_part(const BoundLaunch& launch, Slot& target);

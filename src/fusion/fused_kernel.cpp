@@ -260,7 +260,7 @@ Id FusedKernel::distance(Id index, std::int64_t stride, DType type) {
 }
 
 void FusedKernel::write(const Result& result) {
-  const DType type = operations[static_cast<std::size_t>(result.operation)].type;
+  const DType type = operations[result.operation].type;
   append({Op::kOutput, type, {result.operation}, add_accesses(result.node, type, result.layout)});
 }
 

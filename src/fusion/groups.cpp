@@ -62,7 +62,7 @@ class Grouper {
     NodeId first_base = kNoNode;
   };
 
-  Facts& facts(NodeId id) { return facts_[static_cast<std::size_t>(id)]; }
+  Facts& facts(NodeId id) { return facts_[id]; }
 
   std::size_t find(std::size_t number) {
     while (entries_[number].merged_into != number) {

@@ -61,7 +61,7 @@ ir::Program trace(const std::vector<Operation>& operations) {
   std::vector<Element> results;
   for (const Operation& each : operations) {
     std::vector<Element> operands;
-    for (const ir::Id id : each.operands) operands.push_back(results[static_cast<std::size_t>(id)]);
+    for (const ir::Id id : each.operands) operands.push_back(results[id]);
     results.push_back(each.formula != nullptr ? each.formula->trace(operands, each.type)
                                               : trace_parts(each, operands));
   }

@@ -44,7 +44,7 @@ struct PlanNode : graph::Attributes {
   int inlined_cost = 0;
 
   bool is_in_memory() const { return is_root || kind == graph::Kind::kBuffer; }
-  std::int64_t bytes() const { return size * static_cast<std::int64_t>(size_of(dtype)); }
+  std::int64_t bytes() const { return size * element_bytes(dtype); }
 };
 
 class PlanGraph {
@@ -54,8 +54,8 @@ class PlanGraph {
   PlanGraph(std::vector<PlanNode> nodes, bool fuse);
 
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
-  PlanNode& operator[](NodeId id) { return nodes_[static_cast<std::size_t>(id)]; }
-  const PlanNode& operator[](NodeId id) const { return nodes_[static_cast<std::size_t>(id)]; }
+  PlanNode& operator[](NodeId id) { return nodes_[id]; }
+  const PlanNode& operator[](NodeId id) const { return nodes_[id]; }
 
   /// The nodes that are needed, inputs first. A node's deepest input comes first, so that shallow
   /// results do not wait in memory while a long chain runs. Of the results to store, the shallowest

@@ -34,10 +34,8 @@ struct Request {
   /// Whether any pending node but the roots outlives the evaluation.
   bool has_survivors = false;
 
-  Demand& demand(std::int32_t index) { return demands[static_cast<std::size_t>(index)]; }
-  const Demand& demand(std::int32_t index) const {
-    return demands[static_cast<std::size_t>(index)];
-  }
+  Demand& demand(std::int32_t index) { return demands[index]; }
+  const Demand& demand(std::int32_t index) const { return demands[index]; }
 };
 
 /// Whether a view is one element of a large base. It is stored by itself, so the base can be freed.

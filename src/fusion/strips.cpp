@@ -45,7 +45,7 @@ class Chain {
     std::int64_t passed = 0, packed = 0;
     for (const std::size_t member : members) {
       if (const auto& matmul = steps_[member].launches[0].matmul)
-        packed += matmul->k * matmul->columns * static_cast<std::int64_t>(size_of(matmul->dtype));
+        packed += matmul->k * matmul->columns * element_bytes(matmul->dtype);
     }
     for (const NodeId id : made_) passed += read_.contains(id) ? nodes_[id].bytes() : 0;
     if (passed < kStripBytes) return std::nullopt;

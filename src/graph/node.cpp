@@ -103,7 +103,7 @@ Storage storage_for_view(runtime::Device& device, DType dtype, const Shape& shap
   constexpr std::int64_t kMostKeptForOneElement = 1024;
   if (!shape.empty() || !device.is_host() || buffer->bytes() <= kMostKeptForOneElement)
     return Storage::of(buffer, shape, layout);
-  const auto bytes = static_cast<std::int64_t>(size_of(dtype));
+  const auto bytes = element_bytes(dtype);
   auto own = Ref<runtime::Buffer>::make(device.allocator(), bytes);
   std::copy_n(buffer->data() + layout.offset * bytes, bytes, own->data());
   return {std::move(own)};

@@ -107,13 +107,13 @@ class Node final : public Counted, public Attributes {
 
   Kind kind() const { return kind_.load(std::memory_order_acquire); }
   bool is_computed() const { return kind() == Kind::kBuffer; }
-  std::int64_t bytes() const { return size * static_cast<std::int64_t>(size_of(dtype)); }
+  std::int64_t bytes() const { return size * element_bytes(dtype); }
 
   /// Only for a computed node, as is the next.
   const Storage& storage() const { return storage_; }
   /// The address, on its device, of the element whose indices are all zero.
   std::byte* data() const {
-    return storage_.buffer->data() + storage_.offset * static_cast<std::int64_t>(size_of(dtype));
+    return storage_.buffer->data() + storage_.offset * element_bytes(dtype);
   }
   /// Only while `graph_mutex` is held.
   const Nodes& inputs() const { return inputs_; }

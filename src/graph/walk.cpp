@@ -28,7 +28,7 @@ std::int32_t Walk::add(Node& root) {
       at = stack_.back();
       stack_.pop_back();
     } else if (Node& input = *node->inputs()[next++]; contains(input)) {
-      ++visits_[static_cast<std::size_t>(input.walk_index)].uses;
+      ++visits_[input.walk_index].uses;
     } else if (input.inputs().empty()) {
       finish(input, 1);
     } else {

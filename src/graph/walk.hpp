@@ -33,9 +33,7 @@ class Walk {
   std::int32_t add(Node& root);
 
   std::int32_t size() const { return static_cast<std::int32_t>(visits_.size()); }
-  const Visit& operator[](std::int32_t index) const {
-    return visits_[static_cast<std::size_t>(index)];
-  }
+  const Visit& operator[](std::int32_t index) const { return visits_[index]; }
   auto begin() const { return visits_.begin(); }
   auto end() const { return visits_.end(); }
 

@@ -49,8 +49,7 @@ struct GridQuery {
 
   void reserve(std::int64_t count, DType dtype) const {
     constexpr auto kAlignment = static_cast<std::int64_t>(ir::kWideBytes);
-    grid.shared_bytes +=
-        divide_up(count * static_cast<std::int64_t>(size_of(dtype)), kAlignment) * kAlignment;
+    grid.shared_bytes += divide_up(count * element_bytes(dtype), kAlignment) * kAlignment;
     if (grid.shared_bytes <= kMaxGroupBytes) return;
     trace.reject<ValueError>(
         "it needs {} bytes of workgroup memory, and the limit on every device is {}. Use smaller "
@@ -154,7 +153,7 @@ std::int64_t group_size(std::int64_t axis) {
 Array private_array(const Shape& shape, DType dtype) {
   const GridQuery query("private_array");
   const std::int64_t count = checked_count(query, shape, dtype);
-  query.grid.private_bytes += count * static_cast<std::int64_t>(size_of(dtype));
+  query.grid.private_bytes += count * element_bytes(dtype);
   if (query.grid.private_bytes > kMaxPrivateBytes) {
     query.trace.reject<ValueError>(
         "it needs {} bytes of private arrays, and the limit on every device is {}. Use an output "

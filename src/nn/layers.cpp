@@ -119,7 +119,7 @@ Tensor flatten(const Tensor& x, std::int64_t start_dim, std::int64_t end_dim) {
   Shape shape;
   for (std::int64_t axis = 0; axis < rank; ++axis) {
     if (axis <= first || axis > last) shape.push_back(1);
-    shape.back() *= given[static_cast<std::size_t>(axis)];
+    shape.back() *= given[axis];
   }
   return reshape(x, shape);
 }

@@ -73,7 +73,7 @@ struct NegativeLogs {
   NegativeLogs(const Tensor& logits, const Tensor& weight) : axis(logits.ndim() == 1 ? 0 : 1) {
     if (logits.ndim() == 0)
       fail<ValueError>("cross_entropy: logits must be (classes) or (batch, classes, ...), not ().");
-    classes = logits.shape()[static_cast<std::size_t>(axis)];
+    classes = logits.shape()[axis];
     along_classes = Shape::filled(static_cast<std::size_t>(logits.ndim() - axis), 1);
     along_classes[0] = classes;
     values = -log_softmax(as_wide_floats(kCrossEntropy, "logits", logits), {.axis = axis});

@@ -149,7 +149,7 @@ class WatchList {
   void erase(graph::Node& node) {
     const std::int32_t index = node.watch_index;
     nodes_.back()->watch_index = index;
-    nodes_[static_cast<std::size_t>(index)] = nodes_.back();
+    nodes_[index] = nodes_.back();
     nodes_.pop_back();
     node.watch_index = -1;
   }

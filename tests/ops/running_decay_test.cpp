@@ -25,6 +25,7 @@ class RunningDecay final : public ops::Primitive {
     const auto reversed = [](const Tensor& x) { return flip(x, {.axis = -1}); };
     return reversed(apply({reversed(call.cotangents[0])})[0]);
   }
+  tensor::Reads reads() const override { return tensor::Reads::kNone; }
 
   // A batch is only more rows.
   ops::Tensors batch(std::span<const ops::MaybeBatched> inputs, std::int64_t /*count*/,

@@ -12,6 +12,8 @@ namespace {
 using kernel::Array;
 using kernel::ElementRef;
 using kernel::Variable;
+using KernelIndex = Hinted<"Tensor | int | tuple[Tensor | int, ...]">;
+using KernelValue = Hinted<"Tensor | float">;
 
 template <typename... Objects>
 OperandList operands(std::string_view op, Objects... objects) {
@@ -30,15 +32,15 @@ kernel::Position to_position(nb::handle index) {
 }
 
 template <void (ElementRef::*kWrite)(const Operand&) &&>
-void write(const Array& array, nb::handle index, nb::handle value) {
+void write(const Array& array, KernelIndex index, KernelValue value) {
   (array.at(to_position(index)).*kWrite)(operands("Array", value)[0]);
 }
 
 template <kernel::Value (Array::*kAsk)(std::int64_t) const>
-nb::tuple for_each_axis(const Array& array) {
-  nb::list values;
-  for (std::int64_t axis = 0; axis < array.ndim(); ++axis) values.append(wrap((array.*kAsk)(axis)));
-  return nb::tuple(values);
+auto for_each_axis(const Array& array) {
+  std::vector<Tensor> values;
+  for (std::int64_t axis = 0; axis < array.ndim(); ++axis) values.push_back((array.*kAsk)(axis));
+  return to_tuple(std::move(values));
 }
 
 void bind_array(nb::module_& module) {
@@ -56,7 +58,7 @@ void bind_array(nb::module_& module) {
       .def_prop_ro("flat", &Array::flat, "The same elements along one axis, in row-major order.")
       .def(
           "__getitem__",
-          [](const Array& array, nb::handle index) { return wrap(array[to_position(index)]); },
+          [](const Array& array, KernelIndex index) { return wrap(array[to_position(index)]); },
           nb::arg().none())
       .def("__setitem__", write<&ElementRef::operator= >, nb::arg().none(), nb::arg().none())
       .def("__iter__",
@@ -65,7 +67,7 @@ void bind_array(nb::module_& module) {
            })
       .def(
           "line",
-          [](const Array& array, nb::handle index, nb::handle width) -> Tensor {
+          [](const Array& array, KernelIndex index, Integer width) -> Tensor {
             return array.line(to_position(index), to_integer("line", width));
           },
           "index"_a, "width"_a, "Loads `width` neighbours along the last axis, from the index on.")
@@ -139,25 +141,25 @@ void bind_values(nb::module_& module) {
       "A short vector of these values, numbers and lines: a tensor with one axis.");
   module.def(
       "dot",
-      [](nb::handle a, nb::handle b) {
+      [](TensorLike a, TensorLike b) {
         return wrap(kernel::dot(to_tensor("dot", a), to_tensor("dot", b)));
       },
       "`sum(a * b)` of two lines of one width.");
   module.def(
       "constant",
-      [](nb::handle number, nb::handle dtype) {
+      [](RealNumber number, DTypeLike dtype) {
         return wrap(kernel::constant(to_scalar("constant", number), to_dtype("constant", dtype)));
       },
       "number"_a, "dtype"_a, "A number as a value of that dtype.");
 }
 
 void bind_control(nb::module_& module) {
-  module.def("begin_when", [](nb::handle condition) {
+  module.def("begin_when", [](KernelValue condition) {
     return kernel::detail::begin_when(operands("when", condition)[0]);
   });
   module.def("begin_otherwise", kernel::detail::begin_otherwise);
   module.def("begin_loop", kernel::detail::begin_loop);
-  module.def("begin_counted_loop", [](nb::handle begin, nb::handle end, nb::handle step) {
+  module.def("begin_counted_loop", [](KernelValue begin, KernelValue end, KernelValue step) {
     const OperandList bounds = operands("loop", begin, end, step);
     return std::pair<std::uint64_t, Tensor>(
         kernel::detail::begin_counted_loop(bounds[0], bounds[1], bounds[2]));
@@ -166,7 +168,7 @@ void bind_control(nb::module_& module) {
   module.def("identity_of", kernel::detail::identity_of);
   module.def(
       "break_if",
-      [](nb::handle condition) { kernel::break_if(operands("break_if", condition)[0]); },
+      [](KernelValue condition) { kernel::break_if(operands("break_if", condition)[0]); },
       "Leaves the loop that it is directly in, if the condition holds.");
 }
 
@@ -175,8 +177,7 @@ void bind_threads(nb::module_& module) {
     using Result =
         std::conditional_t<std::is_integral_v<decltype(function(0))>, std::int64_t, Tensor>;
     module.def(
-        name,
-        [name, function](nb::handle axis) -> Result { return function(to_integer(name, axis)); },
+        name, [name, function](Integer axis) -> Result { return function(to_integer(name, axis)); },
         "axis"_a = 0, summary);
   };
   along_axis("global_index", kernel::global_index,
@@ -188,7 +189,7 @@ void bind_threads(nb::module_& module) {
   along_axis("group_size", kernel::group_size, "A workgroup's extent, as the kernel declared it.");
   const auto over_group = [&](const char* name, auto function, const char* summary) {
     module.def(
-        name, [name, function](nb::handle x) { return wrap(function(to_tensor(name, x))); },
+        name, [name, function](TensorLike x) { return wrap(function(to_tensor(name, x))); },
         summary);
   };
   over_group("group_sum", kernel::group_sum,
@@ -198,7 +199,7 @@ void bind_threads(nb::module_& module) {
   over_group("group_max", kernel::group_max,
              "Gives every thread the greatest of the workgroup's values.");
   const auto new_array = [&](const char* name, auto function, const char* summary) {
-    const auto make = [name, function](nb::handle shape, nb::handle dtype) {
+    const auto make = [name, function](Integers shape, DTypeLike dtype) {
       return function(to_shape(name, shape), to_dtype(name, dtype));
     };
     module.def(name, make, "shape"_a, "dtype"_a, summary);

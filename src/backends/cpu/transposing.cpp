@@ -41,8 +41,7 @@ class TransposingExecutable final : public runtime::Executable {
         candidates_(std::move(candidates)),
         sizes_(space().operands.size(), 1) {
     for (const ir::Instruction& each : kernel_.body.instructions) {
-      if (is_access(each.op))
-        sizes_[each.immediate] = static_cast<std::int64_t>(size_of(each.type));
+      if (is_access(each.op)) sizes_[each.immediate] = element_bytes(each.type);
     }
   }
 

@@ -64,7 +64,7 @@ int math_for(DType dtype) {
 }
 
 std::int64_t bytes_of(const Convolution& convolution, Part part) {
-  return convolution.count_of(part) * static_cast<std::int64_t>(size_of(convolution.dtype));
+  return convolution.count_of(part) * element_bytes(convolution.dtype);
 }
 
 using Descriptor = std::unique_ptr<OpaqueDescriptor, int (*)(DescriptorHandle)>;

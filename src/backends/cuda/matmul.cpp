@@ -85,7 +85,7 @@ struct Matrices {
   std::byte* result;
 
   Matrices after(std::int64_t steps, const BatchAxis& axis, DType dtype) const {
-    const std::int64_t bytes = steps * static_cast<std::int64_t>(size_of(dtype));
+    const std::int64_t bytes = steps * element_bytes(dtype);
     return {a + bytes * axis.a, b + bytes * axis.b, result + bytes * axis.result};
   }
 };

@@ -72,9 +72,7 @@ ir::PerInstruction<Id> find_last_uses(const ir::Program& program,
 
 void assign_slots(const ir::Program& program, const ir::PerInstruction<Id>& ends, Bytecode& code) {
   const ir::PerInstruction<Id> last_uses = find_last_uses(program, ends);
-  const auto command_of = [&](Id id) -> Command& {
-    return code.commands[static_cast<std::size_t>(id)];
-  };
+  const auto command_of = [&](Id id) -> Command& { return code.commands[id]; };
   ir::PerInstruction<std::vector<Id>> dying(program);
   Frame frame;
   for (Id id = 0; id < program.size(); ++id) {

@@ -54,7 +54,7 @@ class Machine {
   }
 
  private:
-  const Command& command(Id id) const { return code_.commands[static_cast<std::size_t>(id)]; }
+  const Command& command(Id id) const { return code_.commands[id]; }
   std::byte* slot(Id id) const { return frame_ + command(id).slot; }
   bool holds(Id id) const { return *slot(id) != std::byte{0}; }
   std::int64_t chunks() const { return (count_ + kChunk - 1) / kChunk; }

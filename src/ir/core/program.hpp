@@ -169,7 +169,7 @@ struct Program {
   std::vector<Table> tables;
 
   Id size() const { return static_cast<Id>(instructions.size()); }
-  const Instruction& operator[](Id id) const { return instructions[static_cast<std::size_t>(id)]; }
+  const Instruction& operator[](Id id) const { return instructions[id]; }
   bool contains(Op op) const { return std::ranges::count(instructions, op, &Instruction::op) > 0; }
 };
 
@@ -179,8 +179,8 @@ class PerInstruction {
  public:
   explicit PerInstruction(const Program& program, const T& initial = {})
       : cells_(program.instructions.size(), Cell{initial}) {}
-  T& operator[](Id id) { return cells_[static_cast<std::size_t>(id)].value; }
-  const T& operator[](Id id) const { return cells_[static_cast<std::size_t>(id)].value; }
+  T& operator[](Id id) { return cells_[id].value; }
+  const T& operator[](Id id) const { return cells_[id].value; }
 
  private:
   struct Cell {  // Keeps std::vector from packing bools.

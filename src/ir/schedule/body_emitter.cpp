@@ -242,8 +242,7 @@ void BodyEmitter::prefetch_target(Id scatter, Id distance) {
 void BodyEmitter::prefetch_ahead(Id input, std::int64_t bytes) {
   const std::size_t operand = kernel_.body[input].immediate;
   if (kernel_.space.operands[operand][kernel_.space.lane_axis] != Stride::kOne) return;
-  const Id distance =
-      builder_.position(bytes / static_cast<std::int64_t>(size_of(kernel_.body[input].type)));
+  const Id distance = builder_.position(bytes / element_bytes(kernel_.body[input].type));
   builder_.emit(Op::kPrefetch, {bases_[operand], builder_.add(position(operand), distance)}, 1);
 }
 

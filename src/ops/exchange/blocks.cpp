@@ -17,8 +17,8 @@ internal::Block internal::block_of(const Tensor& x) {
 internal::Block internal::new_block(const Shape& shape, DType dtype, Device device) {
   check_shape("new_block", shape);
   runtime::Device& home = tensor::Internals::inside(device);
-  auto buffer = Ref<runtime::Buffer>::make(
-      home.allocator(), element_count(shape) * static_cast<std::int64_t>(size_of(dtype)));
+  auto buffer =
+      Ref<runtime::Buffer>::make(home.allocator(), element_count(shape) * element_bytes(dtype));
   std::byte* address = buffer->data();
   return {tensor::wrap(graph::make_buffer(home, dtype, shape, {std::move(buffer)})), address};
 }

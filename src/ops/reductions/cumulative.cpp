@@ -24,9 +24,7 @@ using ops::Reduction;
 using ops::times_power_of_two;
 using tensor::AutogradNode;
 
-std::int64_t extent_of(const Tensor& x, std::int64_t axis) {
-  return x.shape()[static_cast<std::size_t>(axis)];
-}
+std::int64_t extent_of(const Tensor& x, std::int64_t axis) { return x.shape()[axis]; }
 
 Tensor with_initial(const Tensor& x, std::int64_t axis, Scalar initial) {
   const Shape shape = with_extent(x.shape(), static_cast<std::size_t>(axis), 1);

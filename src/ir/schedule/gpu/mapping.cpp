@@ -92,7 +92,7 @@ bool GpuMapper::can_unroll(int chunk) const {
 bool GpuMapper::can_stage(const GpuMapping& mapping) const {
   std::int64_t bytes = 0;
   for (const DType type : reduced_types_)
-    bytes += staged_values(mapping, type) * static_cast<std::int64_t>(size_of(type));
+    bytes += staged_values(mapping, type) * element_bytes(type);
   return bytes <= target_.shared_bytes;
 }
 
