@@ -64,7 +64,7 @@ __all__ = [
     "when",
 ]
 
-Array.__module__ = Variable.__module__ = __name__
+Variable.__module__ = __name__
 
 _Shape = SupportsIndex | Sequence[SupportsIndex]
 _MOST_SETS_OF_CONSTANTS = 256

@@ -138,6 +138,7 @@ void bind_values(nb::module_& module) {
   module.def(
       "Line",
       [](const nb::args& parts) -> Tensor { return kernel::Line(*OperandList("Line", parts)); },
+      nb::sig("def Line(*parts: Tensor | float) -> Tensor"),
       "A short vector of these values, numbers and lines: a tensor with one axis.");
   module.def(
       "dot",

@@ -173,7 +173,7 @@ std::optional<NativeSource> to_native_source(nb::handle source) {
 
 /// `parts` has an entry for each other member of the definition. The kernel's Python object must
 /// outlive the op's calls.
-void construct_custom_op(CustomOp* self, const nb::dict& parts, std::optional<Kernel> kernel) {
+void construct_custom_op(CustomOp* self, nb::handle parts, std::optional<Kernel> kernel) {
   const std::string name = to_text(parts["name"]);
   CustomOpDefinition definition{
       .name = name,

@@ -56,7 +56,7 @@ struct CacheArgument {
 };
 
 struct RotaryArgument {
-  [[maybe_unused]] friend Hinted<"nn.RotaryEmbedding"> hint_of(RotaryArgument* /*type*/) {
+  [[maybe_unused]] friend Hinted<"frit.nn.RotaryEmbedding"> hint_of(RotaryArgument* /*type*/) {
     return {};
   }
   friend void from_python(Call& call, nb::handle given, RotaryArgument& value) {

@@ -197,16 +197,14 @@ nb::dict describe(const PythonClass& python_class, const nn::Arguments& argument
 
 void bind_constructor(nb::module_& module, const PythonClass& python_class,
                       std::unique_ptr<nn::Module> (*make_blank)()) {
-  module.def(
-      fmt::format("new_{}", python_class.name).c_str(),
-      [=](const nb::args& given) -> Returned<"dict[str, Any]"> {
-        const std::unique_ptr<nn::Module> layer = make_blank();
-        Call call{python_class.name};
-        for (std::size_t i = 0; const nn::Argument& each : arguments_of(*layer).all())
-          assign(call, nb::object(nb::handle(given)[i++]), each);
-        if (auto* definition = dynamic_cast<nn::Definition*>(layer.get())) definition->initialize();
-        return {parts_of(*layer)};
-      });
+  module.def(fmt::format("new_{}", python_class.name).c_str(), [=](const nb::args& given) {
+    const std::unique_ptr<nn::Module> layer = make_blank();
+    Call call{python_class.name};
+    for (std::size_t i = 0; const nn::Argument& each : arguments_of(*layer).all())
+      assign(call, nb::object(nb::handle(given)[i++]), each);
+    if (auto* definition = dynamic_cast<nn::Definition*>(layer.get())) definition->initialize();
+    return parts_of(*layer);
+  });
   module.attr("_layers").attr("append")(nb::cpp_function([=] {
     const std::unique_ptr<nn::Module> layer = make_blank();
     nb::list parts;

@@ -31,8 +31,8 @@ void convert(nb::handle module, DTypeLike dtype, DeviceLike device) {
   mirror.to(options);
 }
 
-using ModuleObject = Hinted<"nn.Module">;
-using OptimizerObject = Hinted<"optim.Optimizer">;
+using ModuleObject = Hinted<"frit.nn.Module">;
+using OptimizerObject = Hinted<"frit.optim.Optimizer">;
 using BatchesObject = Hinted<"Batches">;
 
 /// The C++ optimiser behind one of Python's, and the batches or null.
