@@ -4,7 +4,7 @@
 set -euo pipefail
 build=$1 file=$2
 
-inputs=$(g++ -std=c++20 -x c++ -w -MM -MG -Iinclude -Isrc -Itests -Itools "$file")
+inputs=$(g++ -std=c++20 -x c++ -w -MM -MG -Iinclude -Isrc -Ipython/src -Itests -Itools "$file")
 digest=$({
   clang-tidy-19 --version
   for input in .clang-tidy $inputs; do if [[ -f $input ]]; then sha256sum "$input"; fi; done

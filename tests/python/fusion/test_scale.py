@@ -112,10 +112,10 @@ print(frit.stats().bytes_in_use, resident() - halfway)
 
 def test_past_very_many_looping_functions_a_new_one_runs_as_a_whole_kernel():
     code = """
-import frit, test_scale
+from fusion import test_scale
 print(*{test_scale.launches_with_a_new_loop(number) for number in range(250)})
 """
-    assert run_python(code, FRIT_JIT="off").split() == ["0", "1"]
+    assert run_python(code, FRIT_JIT="off").split() == ["1", "3"]  # Zeros, kernel, sum.
 
 
 def launches_with_a_new_loop(number):
@@ -127,7 +127,7 @@ def launches_with_a_new_loop(number):
                 total += number + step
         return total
 
-    y = count(frit.zeros(2, dtype=frit.int32))
+    y = count(frit.zeros(2, dtype=frit.int32)) + 1
     pending = launches(y)
-    assert y.tolist() == [2 * (200 * number + 19900)] * 2
+    assert y.tolist() == [2 * (200 * number + 19900) + 1] * 2
     return pending

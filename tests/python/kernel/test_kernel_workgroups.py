@@ -75,7 +75,7 @@ def test_atomics_in_outputs_and_in_workgroup_memory(device, dtype):
     )
     if device.kind == "metal" and dtype.endswith("64"):
         with pytest.raises(TypeError, match="Metal has no atomics of 64 bits"):
-            combine(*arguments, outputs=outputs, grid=999)
+            frit.eval(combine(*arguments, outputs=outputs, grid=999))
         return
     found = combine(*arguments, outputs=outputs, grid=999)
     for x, y, op, operands in zip(
