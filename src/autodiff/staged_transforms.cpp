@@ -27,7 +27,7 @@ std::int64_t batch_size_of(const Tensors& inputs, const AxisList& in_axes) {
     first = first.value_or(i);
     if (extent(i) == extent(*first)) continue;
     fail<ValueError>(
-        "vmap: axis {} of shape {} and axis {} of shape {} must count the same examples, but {} != "
+        "vmap: axis {} of shape {} and axis {} of shape {} must give one batch size, but {} != "
         "{}. Choose other in_axes.",
         *in_axes[*first], inputs[*first].shape(), *in_axes[i], inputs[i].shape(), extent(*first),
         extent(i));
@@ -67,7 +67,7 @@ Tensors flat_vmap(const MappedFunction& f, const Tensors& inputs, const AxisList
     if (out_axes[i]) {
       outputs.push_back({results[i], true});
     } else if (tensor::node_of(results[i]).tracer >= substitution->serial) {
-      fail<ValueError>("vmap: result {} differs between examples. Give it an axis in out_axes.", i);
+      fail<ValueError>("vmap: result {} differs within the batch. Give it an axis in out_axes.", i);
     }
   }
   const Tensors batches = autodiff::finish_call(substitution, outputs);

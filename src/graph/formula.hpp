@@ -12,7 +12,7 @@ namespace frit::graph {
 class Formula {
  public:
   virtual std::string_view name() const = 0;
-  /// Records the computation of one element of dtype `result`.
+  /// Traces the computation of one element of dtype `result`.
   virtual math::Element trace(std::span<const math::Element> operands, DType result) const = 0;
 
  protected:

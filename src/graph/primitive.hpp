@@ -48,8 +48,8 @@ class Primitive : public Counted {
   /// How one call is computed: by the device's implementation, by the nodes of a decomposition, or
   /// with neither of those, by `execute`.
   struct Choice {
-    std::optional<runtime::Implementation> implementation{};
-    Nodes decomposition{};
+    std::optional<runtime::Implementation> implementation;
+    Nodes decomposition;
   };
 
   /// `parameters` must tell apart any two of one class, since a cached plan may keep either. Only

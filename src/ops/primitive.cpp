@@ -99,7 +99,7 @@ void Primitive::run(const Tensors&, const Tensors&) const {
 
 graph::Primitive::Choice Primitive::choose(const graph::Nodes& inputs) const {
   const Tensors tracers = tensors_for(inputs);
-  if (auto implementation = find_implementation(tracers)) return {std::move(implementation)};
+  if (auto implementation = find_implementation(tracers)) return {implementation, {}};
   Tensors outputs = decompose(tracers);
   if (outputs.empty() && !traits.takes_device_memory && !device_of(tracers[0]).is_host()) {
     Tensors on_host;
@@ -107,7 +107,7 @@ graph::Primitive::Choice Primitive::choose(const graph::Nodes& inputs) const {
     for (const Tensor& each : apply(on_host))
       outputs.push_back(each.to_device(tracers[0].device()));
   }
-  return {.decomposition = nodes_of(outputs)};
+  return {std::nullopt, nodes_of(outputs)};
 }
 
 void Primitive::execute(const graph::Nodes& inputs, const graph::Nodes& outputs) const {

@@ -58,7 +58,7 @@ TEST_F(Passes, ARowKernelKeepsTheCostlyArgumentsThatTwoCallsShare) {
   const Id shared = builder_.emit(Op::kPair, {input(), builder_.emit(Op::kSqrt, {input()})});
   const auto call = [&](Id first) {
     const Id arguments = builder_.emit(Op::kPair, {first, shared});
-    return builder_.emit(Op::kInvoke, float32, {arguments}, to_bits(&third));
+    return builder_.emit(Op::kInvoke, float32, {arguments}, std::bit_cast<Bits>(&third));
   };
   const Id total = builder_.emit(Op::kReduce, {call(input())}, to_bits(Op::kAdd));
   builder_.emit(Op::kOutput, {call(total)}, 1);

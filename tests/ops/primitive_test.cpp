@@ -2,6 +2,7 @@
 
 #include "ops/primitive.hpp"
 
+#include <bit>
 #include <future>
 
 #include "support/support.hpp"
@@ -21,7 +22,7 @@ struct Calls {
 class Mix final : public ops::Primitive {
  public:
   Mix(int factor, bool decomposes, Calls& calls)
-      : Primitive({to_bits(factor), to_bits(decomposes), to_bits(&calls)}),
+      : Primitive({to_bits(factor), to_bits(decomposes), std::bit_cast<Bits>(&calls)}),
         factor_(static_cast<float>(factor)),
         decomposes_(decomposes),
         calls_(calls) {}

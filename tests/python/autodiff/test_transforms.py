@@ -335,7 +335,7 @@ ERRORS = [
     ("frit.vmap(frit.exp, (0, 0))(x)", ValueError, "in_axes.*of 2.*of 1"),
     ("frit.vmap(frit.exp, 0.0)(x)", TypeError, "in_axes.*0.0"),
     ("frit.vmap(frit.exp, 0, 2)(x)", ValueError, "vmap: axis 2"),
-    ("frit.vmap(frit.exp, 0, None)(x)", ValueError, "differs between examples"),
+    ("frit.vmap(frit.exp, 0, None)(x)", ValueError, "differs within the batch"),
     ("frit.vmap(lambda y: frit.reshape(y, (1,) * 63 + (3,)))(x)", ValueError, "vmap: 65 axes"),
     ("frit.vmap(lambda y: frit.backward(y[0]))(frit.track(x))", ValueError, "Use grad"),
     ("frit.vjp(frit.sum, x)[1](x)", ValueError, r"vjp: cotangent 0.*\(2, 3\).*\(\)"),

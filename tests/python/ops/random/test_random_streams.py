@@ -98,7 +98,7 @@ def test_gradients_under_vmap_see_each_examples_own_mask(inner, outer):
 
 
 def test_a_draw_outside_vmap_is_shared_and_one_inside_needs_an_axis():
-    with pytest.raises(ValueError, match="differs between examples"):
+    with pytest.raises(ValueError, match="differs within the batch"):
         frit.vmap(lambda _: normal(3), out_axes=None)(frit.zeros(2))
     shared = normal(3)
     assert frit.vmap(lambda x: x + shared)(frit.zeros(2)).tolist() == [shared.tolist()] * 2
