@@ -50,4 +50,8 @@ if(SKBUILD)
   install(TARGETS frit_python LIBRARY DESTINATION frit)
   install(FILES ${package}/_core.pyi ${package}/_generated_optimizers.py DESTINATION frit)
   install(FILES ${package}/nn/_generated_layers.py DESTINATION frit/nn)
+  if(FRIT_BUNDLE)
+    install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${Python_EXECUTABLE}\"
+      \"${PROJECT_SOURCE_DIR}/tools/bundle.py\" \"\${CMAKE_INSTALL_PREFIX}/frit\" \"${frit_cblas}\")")
+  endif()
 endif()

@@ -150,11 +150,7 @@ target_include_directories(frit_objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/gene
 
 if(SKBUILD)
   install(TARGETS ${libraries} LIBRARY DESTINATION frit)
-  if(FRIT_BUNDLE)
-    find_package(Python REQUIRED COMPONENTS Interpreter)
-    install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${Python_EXECUTABLE}\"
-      \"${PROJECT_SOURCE_DIR}/tools/bundle.py\" \"\${CMAKE_INSTALL_PREFIX}/frit\" \"${cblas}\")")
-  endif()
+  set(frit_cblas "${cblas}" PARENT_SCOPE)
 else()
   include(GNUInstallDirs)
   install(TARGETS ${libraries} EXPORT frit_targets LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

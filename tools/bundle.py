@@ -47,7 +47,7 @@ def bring_needs(file: Path) -> None:
 
 
 def main(folder: Path, cblas: Path) -> None:
-    for file in sorted(folder.glob("libfrit*.so")):
+    for file in sorted(folder.glob("*.so")):
         run("strip", "--strip-unneeded", file)
         bring_needs(file)
     bring(cblas, folder / "libfrit_cblas.so")
