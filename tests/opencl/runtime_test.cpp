@@ -102,7 +102,8 @@ TEST_P(Driver, IsLeftAloneByADetachedThreadOnceTheProcessExits) {
     });
     std::exit(0);
   };
-  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "stopped$");
+  // The leak checker may add its table of suppressions, if the driver had to compile the kernel.
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "stopped");
 }
 
 TEST_P(Driver, LeavesSignalsToTheirHandlers) {
