@@ -102,8 +102,7 @@ TEST_P(Driver, IsLeftAloneByADetachedThreadOnceTheProcessExits) {
     });
     std::exit(0);
   };
-  // The leak checker may add its table of suppressions, if the driver had to compile the kernel.
-  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "stopped");
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "stopped$");
 }
 
 TEST_P(Driver, LeavesSignalsToTheirHandlers) {

@@ -102,3 +102,6 @@ TemporaryFolder::~TemporaryFolder() {
 // For LeakSanitizer. PoCL never frees the LLVM passes that it sets up for its first kernel.
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" const char* __lsan_default_suppressions() { return "leak:libpocl.so\n"; }
+// Its table of suppressions would follow the output that death tests match.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" const char* __lsan_default_options() { return "print_suppressions=0"; }
