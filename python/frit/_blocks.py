@@ -21,6 +21,7 @@ from frit._kernel_core import Array, Variable, identity_of
 
 # How far below a name items and attributes are watched, as in `self.tile[i][j]`.
 _DEPTH = 3
+_Contents = dict[tuple[str, str], object]
 
 
 def _users_frames() -> Iterator[FrameType]:
@@ -57,13 +58,24 @@ def _parts_of(value: object, depth: int = _DEPTH) -> Iterator[tuple[str, object]
             yield from ((path + rest, each) for rest, each in _parts_of(part, depth - 1))
 
 
-def _contents_of(frame: FrameType) -> dict[tuple[str, str], object]:
+def _contents_of(frame: FrameType) -> _Contents:
     """For each name and each path below it, something that differs once it holds another value."""
     return {
         (name, path): identity_of(part) if isinstance(part, Tensor) else (id(part), part)
         for name, value in _names_in(frame).items()
         for path, part in [("", value), *_parts_of(value)]
     }
+
+
+def _changes(before: _Contents, frame: FrameType) -> Iterator[tuple[str, str]]:
+    """A local container's new and lost parts count too, but for values that the block has made."""
+    after, own = _contents_of(frame), frame.f_code.co_varnames + frame.f_code.co_cellvars
+    for (name, path), content in (before | after).items():
+        is_number = isinstance(content, tuple) and isinstance(content[1], Number)
+        counts = name in own and (name, "") in before and (is_number or content in before.values())
+        absent = None if counts else content
+        if before.get((name, path), absent) != after.get((name, path), absent):
+            yield name, path
 
 
 def _uses_any(function: object, names: Set[str], frame: FrameType) -> bool:
@@ -105,9 +117,7 @@ class Watch:
                     f"{line}. Python does that once, for all threads. Put the code that it skips "
                     "in a branch, or use break_if."
                 )
-            for (name, path), content in _contents_of(frame).items():
-                if before.get((name, path), content) == content:
-                    continue
+            for name, path in _changes(before, frame):
                 readers = _readers_of(name, frame)
                 is_tested = _uses_any(self._condition, readers, frame)
                 if is_tested or flow.reads_later(now, name, readers):

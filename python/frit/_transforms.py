@@ -189,15 +189,15 @@ def _replace(tree: object, chosen: list[bool], replacements: list[Tensor]) -> An
 
 @keeps_objects
 def vmap(f: Callable[..., object], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
-    """Turns `f`, written for one example, into a function of a whole batch.
+    """Turns `f`, written for one element of a batch, into a function of the whole batch.
 
     `in_axes` says which axis is the batch axis: an integer for all arguments, or a tuple with an
     entry for each. An entry is an integer, `None` for what is not batched, or containers of
     those that follow the argument's own. Keyword arguments are mapped along axis 0. `out_axes`
     says in the same way where the batch axis goes in the result.
 
-    `f` is called once, on tracers, which have one example's shape but no value: to read one is a
-    `ValueError`.
+    `f` is called once, on tracers, which have one such element's shape but no value: to read one is
+    a `ValueError`.
     """
 
     @functools.wraps(f)

@@ -64,7 +64,7 @@ void Trace::adopt(Node& node) {
   if (!Terms::takes(node.kind())) {
     reject<ValueError>(
         "this operation does not work on a kernel's values. They take element-wise operations, "
-        "reductions, products, and indices that are plain integers; index an Array with a value.");
+        "reductions, matmuls, and indices that are plain integers; index an Array with a value.");
   }
   node.tracer = blocks_[mode == Mode::kSelecting ? 0 : blocks_.size() - 1].serial;
   check_usable(node);

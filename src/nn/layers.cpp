@@ -56,8 +56,8 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
         x.shape(), weight.shape());
   }
   check_shape_of("linear", "the bias", bias, {weight.shape()[0]});
-  const Tensor product = matmul(x, matrix_transpose(weight));
-  return bias.defined() ? product + bias : product;
+  const Tensor y = matmul(x, matrix_transpose(weight));
+  return bias.defined() ? y + bias : y;
 }
 
 void Linear::initialize() {

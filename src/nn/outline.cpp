@@ -23,7 +23,6 @@ struct SettingText {
     if (value->size() > 1) return frit::to_string(*value);
     return value->empty() ? "" : std::to_string(value->back());
   }
-  std::string operator()(Shape* value) const { return (*this)(&std::as_const(*value)); }
   std::string operator()(Spatial* value) const { return (*this)(&value->list()); }
   std::string operator()(const Choice& value) const { return fmt::format("'{}'", value.name()); }
   template <typename Value>

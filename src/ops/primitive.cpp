@@ -1,7 +1,5 @@
 #include "ops/primitive.hpp"
 
-#include <utility>
-
 #include "frit/detail/transforms.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/index.hpp"

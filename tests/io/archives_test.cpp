@@ -1,4 +1,4 @@
-// The C++ spellings. tests/python/test_archives.py holds the formats against their own packages.
+// The C++ spellings. tests/python/io/test_archives.py holds the formats against their own packages.
 
 #include "io/files.hpp"
 

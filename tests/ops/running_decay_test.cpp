@@ -8,6 +8,11 @@
 #include "support/support.hpp"
 
 namespace frit {
+// Weak, so that the tests still link for a reader who adds it to the library.
+[[gnu::weak]] Tensor running_decay(const Tensor& x, double rate);
+}  // namespace frit
+
+namespace frit {
 namespace {
 
 class RunningDecay final : public ops::Primitive {

@@ -91,13 +91,6 @@ std::vector<Tensor> work_for_libraries() {
   return {y, derivatives[x], derivatives[weight], matmul(whole({2, 280}), whole({280, 300}))};
 }
 
-/// A convolution that was given to oneDNN before the exit began may raise.
-bool is_right_or_refused(const Tensor& x, const std::vector<int>& expected) try {
-  return x.to_vector<int>() == expected;
-} catch (const DeviceError& error) {
-  return std::string_view(error.what()).starts_with("convolution: it needs oneDNN");
-}
-
 TEST(Exit, EvaluatesAfterTheLibrariesHaveDestroyedTheirStaticObjects) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto program = [] {
@@ -107,7 +100,7 @@ TEST(Exit, EvaluatesAfterTheLibrariesHaveDestroyedTheirStaticObjects) {
       const std::vector<Tensor> late = work_for_libraries();
       for (std::size_t i = 0; i < expected.size(); ++i) {
         std::fputs(late[i].to_vector<int>() == expected[i] ? "+" : "-", stderr);
-        std::fputs(is_right_or_refused(pending[i], expected[i]) ? "+" : "-", stderr);
+        std::fputs(pending[i].to_vector<int>() == expected[i] ? "+" : "-", stderr);
       }
       std::fprintf(stderr, " total %d", sum(arange(100) ^ 1).item<int>());
     });

@@ -2,9 +2,7 @@
 
 #include "frit/random.hpp"
 
-#include <cstdint>
 #include <new>
-#include <optional>
 
 #include "conversion/arguments.hpp"
 

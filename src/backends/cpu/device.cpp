@@ -37,12 +37,7 @@ std::string describe_onednn() {
 class CpuDevice final : public runtime::Device {
  public:
   CpuDevice() : Device("cpu", 0, true) {
-    implementations.add<runtime::Convolution>(
-        {.library = "oneDNN",
-         .takes = onednn_convolves,
-         .run = [this](const runtime::Convolution& convolution, const runtime::Addresses& at) {
-           convolve_with_onednn(convolution, at.inputs[0], at.inputs[1], at.outputs[0], allocator_);
-         }});
+    add_convolutions(implementations, allocator_);
     implementations.add<runtime::Argsort>(
         {.run = [this](const runtime::Argsort& sort, const runtime::Addresses& at) {
           argsort(allocator_, sort, at.inputs[0], reinterpret_cast<std::int64_t*>(at.outputs[0]));

@@ -17,6 +17,7 @@
 #include "base/shape.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/cache.hpp"
+#include "runtime/convolution.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/parallel.hpp"
 
@@ -173,6 +174,16 @@ std::shared_ptr<const Prepared> prepare(const Convolution& convolution) {
   return cache->get(key, [&] { return std::make_shared<Prepared>(convolution); });
 }
 
+bool can_convolve(const Convolution& convolution) {
+  // Its kernels find their way about one image with 32-bit offsets.
+  constexpr std::int64_t kMostElements = std::numeric_limits<std::int32_t>::max() / sizeof(float);
+  Convolution one = convolution;
+  one.batch = 1;
+  const auto fits = [&](Part part) { return one.count_of(part) <= kMostElements; };
+  return convolution.dtype == float32 && convolution.is_ordinary() &&
+         std::ranges::all_of(Convolution::kParts, fits);
+}
+
 /// A window of one pixel makes a matmul for each image, which needs no reordering. That pays if the
 /// images are large, and more so if each gives a gradient of the weight to add up.
 bool goes_by_matmuls(const Convolution& convolution) {
@@ -182,7 +193,7 @@ bool goes_by_matmuls(const Convolution& convolution) {
   const auto& [result, dtype, batch, groups, inputs, outputs, windows] = convolution;
   const std::int64_t fewest_pixels =
       128 + (result == Part::kWeight ? 4 * std::min(inputs, outputs) : 0);
-  return groups == 1 && std::ranges::all_of(windows, is_one_pixel) &&
+  return can_convolve(convolution) && groups == 1 && std::ranges::all_of(windows, is_one_pixel) &&
          windows[0].input * windows[1].input >= fewest_pixels;
 }
 
@@ -212,6 +223,14 @@ bool is_worth_threads(const Convolution& convolution) {
   return convolution.count_of(Part::kOutput) >= kFewestMultiplications / taps;
 }
 
+void convolve_by_onednn(const Convolution& convolution, const std::byte* a, const std::byte* b,
+                        std::byte* result, runtime::CachingAllocator& allocator) {
+  if (runtime::is_exiting()) runtime::fail_at_exit("convolution", "oneDNN");
+  std::optional<runtime::SingleThreaded> alone;
+  if (!is_worth_threads(convolution)) alone.emplace();
+  guarded("convolution", [&] { prepare(convolution)->run({a, b, result}, allocator); });
+}
+
 }  // namespace
 
 std::optional<std::string> onednn_version() {
@@ -230,24 +249,14 @@ void multiply_with_onednn(const runtime::Matmul& matmul, const float* a, const f
   });
 }
 
-bool onednn_convolves(const Convolution& convolution) {
-  // Its kernels find their way about one image with 32-bit offsets.
-  constexpr std::int64_t kMostElements = std::numeric_limits<std::int32_t>::max() / sizeof(float);
-  Convolution one = convolution;
-  one.batch = 1;
-  const auto fits = [&](Part part) { return one.count_of(part) <= kMostElements; };
-  return convolution.dtype == float32 && convolution.is_ordinary() &&
-         std::ranges::all_of(Convolution::kParts, fits);
-}
-
-void convolve_with_onednn(const Convolution& convolution, const std::byte* a, const std::byte* b,
-                          std::byte* result, runtime::CachingAllocator& allocator) {
-  if (goes_by_matmuls(convolution))
-    return convolve_by_matmuls(convolution, a, b, result, allocator);
-  if (runtime::is_exiting()) runtime::fail_at_exit("convolution", "oneDNN");
-  std::optional<runtime::SingleThreaded> alone;
-  if (!is_worth_threads(convolution)) alone.emplace();
-  guarded("convolution", [&] { prepare(convolution)->run({a, b, result}, allocator); });
+void add_convolutions(runtime::Registry& registry, runtime::CachingAllocator& allocator) {
+  const auto run = [&](const auto& convolve) {
+    return [convolve, &allocator](const Convolution& convolution, const runtime::Addresses& at) {
+      convolve(convolution, at.inputs[0], at.inputs[1], at.outputs[0], allocator);
+    };
+  };
+  registry.add<Convolution>({"frit", goes_by_matmuls, run(&convolve_by_matmuls)});
+  registry.add<Convolution>({"oneDNN", can_convolve, run(&convolve_by_onednn)});
 }
 
 }  // namespace frit::cpu
@@ -262,12 +271,7 @@ void multiply_with_onednn(const runtime::Matmul&, const float*, const float*, fl
   internal_error("frit was built without oneDNN");
 }
 
-bool onednn_convolves(const runtime::Convolution&) { return false; }
-
-void convolve_with_onednn(const runtime::Convolution&, const std::byte*, const std::byte*,
-                          std::byte*, runtime::CachingAllocator&) {
-  internal_error("frit was built without oneDNN");
-}
+void add_convolutions(runtime::Registry&, runtime::CachingAllocator&) {}
 
 }  // namespace frit::cpu
 

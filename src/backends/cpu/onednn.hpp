@@ -6,8 +6,8 @@
 #include <string>
 
 #include "runtime/allocator.hpp"
-#include "runtime/convolution.hpp"
 #include "runtime/matmul.hpp"
+#include "runtime/registry.hpp"
 
 namespace frit::cpu {
 
@@ -18,11 +18,7 @@ std::optional<std::string> onednn_version();
 void multiply_with_onednn(const runtime::Matmul& matmul, const float* a, const float* b,
                           float* result);
 
-bool onednn_convolves(const runtime::Convolution& convolution);
-
-/// Its working memory comes from the allocator.
-void convolve_with_onednn(const runtime::Convolution& convolution, const std::byte* a,
-                          const std::byte* b, std::byte* result,
-                          runtime::CachingAllocator& allocator);
+/// Their working memory comes from the allocator.
+void add_convolutions(runtime::Registry& registry, runtime::CachingAllocator& allocator);
 
 }  // namespace frit::cpu

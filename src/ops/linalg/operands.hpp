@@ -17,7 +17,7 @@ inline DType bilinear_dtype(std::string_view op, const Tensor& a, const Tensor& 
   return dtype;
 }
 
-/// A product of complex tensors from four products of their parts.
+/// A complex matmul or convolution from four real ones.
 template <typename Multiply>
 Tensor multiply_by_parts(const Tensor& a, const Tensor& b, const Multiply& multiply) {
   const Tensor a_re = real(a), a_im = imag(a);

@@ -18,7 +18,7 @@ def f(x, out):
 
 
 def run(body):
-    names = vars(kernel) | {"frit": frit, "contextlib": contextlib, "types": types}
+    names = vars(kernel) | {"frit": frit, "contextlib": contextlib, "types": types, "log": []}
     names = {name: each for name, each in names.items() if not name.startswith("_")}
     exec(HEAD + textwrap.indent(textwrap.dedent(body), "    "), names)
     return kernel.define(names["f"])(frit.asarray([-1.0, 2.0]), outputs=frit.zeros(2)).tolist()
@@ -133,11 +133,20 @@ def test_a_block_cannot_rebind(body):
         ("g = types.SimpleNamespace(a=s)", "g.a"),
         ("g = type('Slotted', (), {'__slots__': ['a'], '__module__': 'user'})(); g.a = s", "g.a"),
         ("from collections import deque; g = deque([s])", "g[0]"),
+        ("g = [None]", "g[0]"),
+        ("g = {}", "g['a']"),
+        ("g = types.SimpleNamespace(a=None)", "g.a"),
     ],
 )
 def test_nor_a_global_an_item_or_an_attribute(start, target):
     with pytest.raises(ValueError, match=re.escape(f"line 6 rebinds `{target}`")):
         run(f"{start}\nwith when(s < 0):\n    {target} = zero\nout[i] = {target}")
+
+
+@pytest.mark.parametrize("change", ["append(zero)", "append(2.5)", "extend([s])", "pop()"])
+def test_nor_change_the_length_of_a_list(change):
+    with pytest.raises(ValueError, match=r"line 6 rebinds `g\[[12]\]`"):
+        run(f"g = [s, s]\nwith when(s < 0):\n    g.{change}\nout[i] = sum(g)")
 
 
 @pytest.mark.parametrize("jump", ["return", "return zero", "break", "continue"])
@@ -195,6 +204,16 @@ LEGAL = {
             with when(True):
                 scratch[0] = x[i]
                 out[i] += scratch[0]""",
+    "a list is filled and emptied": """
+        terms = []
+        for _ in range(2):
+            with when(True):
+                terms.append(s)
+                out[i] += terms.pop()""",
+    "a list from outside the kernel keeps a log": """
+        with when(True):
+            log.append(1)
+            out[i] = 2 * s""",
     "a block changes its own line": """
         with when(True):
             line = frit.zeros(2)

@@ -116,6 +116,13 @@ def test_vmap_gives_each_examples_value_and_gradients(in_axes: tuple[int | None,
                 assert_same(result[i], expected)
 
 
+@pytest.mark.parametrize(("side", "library"), [(4, "oneDNN"), (16, "frit")])
+def test_the_plan_chooses_matmuls_for_a_window_of_one_pixel_on_a_large_image(side, library):
+    y = frit.conv2d(frit.ones((2, 3, side, side)), frit.ones((5, 3, 1, 1)))
+    assert f"convolution by {library}" in frit.explain(y)
+    assert_same(y, np.full((2, 5, side, side), 3, np.float32))
+
+
 WITHOUT_LIBRARIES = """
 import functools, os, pathlib, pickle, numpy, frit
 for name, options, arrays, expected in pickle.loads(pathlib.Path(os.environ["CASES"]).read_bytes()):
