@@ -43,7 +43,7 @@ Tensor astype(const Tensor& x, DType dtype) {
 
 Tensor bitcast(const Tensor& x, DType dtype) {
   const graph::Node& node = tensor::node_of(x);
-  if (node.dtype == dtype) return astype(x, dtype);
+  if (node.dtype == dtype) return tensor::detached(astype(x, dtype));
   if (size_of(node.dtype) != size_of(dtype)) {
     fail<TypeError>("bitcast: {} has {} bits and {} has {}. To convert the values, use astype.",
                     node.dtype, 8 * size_of(node.dtype), dtype, 8 * size_of(dtype));

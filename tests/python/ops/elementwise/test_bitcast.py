@@ -55,6 +55,15 @@ def test_it_fuses_and_serves_in_element_functions():
         assert found.tolist() == [0, 3, 11]
 
 
+@pytest.mark.parametrize("between", [frit.float32, frit.int32])
+def test_no_gradient_flows_through_it(between):
+    def f(x):
+        return x * frit.bitcast(frit.bitcast(x, between), frit.float32)
+
+    for each in (f, frit.elementwise(f), frit.checkpoint(f)):
+        assert frit.grad(each)(frit.asarray(3.0)) == 3
+
+
 def test_the_sizes_must_agree():
     with pytest.raises(TypeError, match=r"bitcast: float32 has 32 bits and int64 has 64\..*astype"):
         frit.bitcast(frit.ones(2), frit.int64)
