@@ -72,8 +72,8 @@ def _changes(before: _Contents, frame: FrameType) -> Iterator[tuple[str, str]]:
     after, own = _contents_of(frame), frame.f_code.co_varnames + frame.f_code.co_cellvars
     for (name, path), content in (before | after).items():
         is_number = isinstance(content, tuple) and isinstance(content[1], Number)
-        counts = name in own and (name, "") in before and (is_number or content in before.values())
-        absent = None if counts else content
+        is_outer = is_number or (content != 0 and content in before.values())  # 0 has ended.
+        absent = None if is_outer and name in own and (name, "") in before else content
         if before.get((name, path), absent) != after.get((name, path), absent):
             yield name, path
 
