@@ -211,8 +211,8 @@ struct VmapOptions {
   MappedAxes out_axes = 0;
 };
 
-/// Turns `f`, written for one example, into a function of a whole batch. `f` is called once, on
-/// tracers, which have one example's shape but no value: to read one throws `ValueError`.
+/// Turns `f`, written for one element of a batch, into a function of the whole batch. `f` is called
+/// once, on tracers, which have that element's shape but no value: to read one throws `ValueError`.
 template <typename Function>
 auto vmap(Function f, const VmapOptions& options = {}) {
   return [held = detail::Held<Function>{std::move(f)}, options](auto... arguments) {

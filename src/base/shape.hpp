@@ -35,6 +35,11 @@ void check_shape(std::string_view op, const Shape& shape);
 /// The extents of the axes in the set.
 Shape select_axes(const Shape& shape, AxisSet axes);
 
+/// The shape of all of a batch's rows as one matrix.
+inline Shape stacked_rows(const Shape& shape) {
+  return {element_count(select_axes(shape, first_axes(shape.size() - 1))), shape.back()};
+}
+
 /// The shape with `count` axes from `first` on replaced by others.
 Shape replace_axes(const Shape& shape, std::size_t first, std::size_t count, const Shape& others);
 

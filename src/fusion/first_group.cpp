@@ -17,11 +17,6 @@ bool is_read_by(const FusedKernel& kernel, const auto& matches) {
   });
 }
 
-/// The shape of all of a batch's rows as one matrix.
-Shape stacked(const Shape& shape) {
-  return {element_count(select_axes(shape, first_axes(shape.size() - 1))), shape.back()};
-}
-
 class FirstGrouper {
  public:
   explicit FirstGrouper(const PlanGraph& nodes) : nodes_(nodes) {}
@@ -116,7 +111,7 @@ class FirstGrouper {
     if (shape.size() == 2 || nodes_[matmul.inputs[1]].shape.size() > 2) return false;
     if (shape[shape.size() - 2] < std::min(matmul.shape.back(), kManyRows)) return true;
     const Access found = follow_views(nodes_, shape, {matmul.inputs[0], contiguous_layout(shape)});
-    const Shape tall = stacked(shape);
+    const Shape tall = stacked_rows(shape);
     return compose(tall, contiguous_layout(tall), shape, found.layout).has_value();
   }
 
@@ -142,8 +137,8 @@ class FirstGrouper {
     const PlanNode& node = nodes_[id];
     const NodeId left = node.inputs[0], right = node.inputs[1];
     const bool stacks = is_worth_stacking(node);
-    const Shape shape = stacks ? stacked(node.shape) : node.shape;
-    const Shape left_shape = stacks ? stacked(nodes_[left].shape) : nodes_[left].shape;
+    const Shape shape = stacks ? stacked_rows(node.shape) : node.shape;
+    const Shape left_shape = stacks ? stacked_rows(nodes_[left].shape) : nodes_[left].shape;
     const std::size_t row_axis = shape.size() - 2;
     const std::int64_t k = left_shape.back();
     const DType dtype = node.dtype;

@@ -7,8 +7,8 @@
 namespace frit {
 namespace {
 
-Shape all_but_last(const Shape& shape, std::size_t count) {
-  return select_axes(shape, first_axes(shape.size() - std::min(count, shape.size())));
+Shape batch_axes(const Shape& shape) {
+  return shape.size() > 2 ? select_axes(shape, first_axes(shape.size() - 2)) : Shape{};
 }
 
 /// The shape of the result. A vector contributes no axis.
@@ -22,7 +22,7 @@ Shape checked_shape(const Shape& a, const Shape& b) {
     fail<ValueError>("matmul: shapes {} and {} do not fit: {} != {}.{}", a, b, a.back(), k,
                      a.back() == b.back() ? " Transpose the second argument?" : "");
   }
-  std::optional<Shape> shape = try_to_broadcast(all_but_last(a, 2), all_but_last(b, 2));
+  std::optional<Shape> shape = try_to_broadcast(batch_axes(a), batch_axes(b));
   if (!shape)
     fail<ValueError>("matmul: the batch axes of shapes {} and {} do not broadcast.", a, b);
   if (a.size() > 1) shape->push_back(a[a.size() - 2]);
@@ -33,9 +33,6 @@ Shape checked_shape(const Shape& a, const Shape& b) {
   check_shape("matmul", *shape);
   return *shape;
 }
-
-/// The shape of all the batch's rows as one matrix.
-Shape stacked(const Shape& shape) { return {element_count(all_but_last(shape, 1)), shape.back()}; }
 
 /// Whether the node's matrices lie column by column.
 bool is_transposed(const graph::Node& node) {
@@ -55,8 +52,9 @@ Tensor pull_back(tensor::AutogradNode& node, std::size_t input, const Tensor& co
   const Tensor other = node.input(1 - input);
   if (input == 0) return ops::sum_to_shape(multiply(cotangent, matrix_transpose(other)), shape);
   // A shared matrix's gradient is one sum over all the rows of the batch.
-  const Tensor a = shape.size() > 2 ? other : reshape(other, stacked(other.shape()));
-  const Tensor b = shape.size() > 2 ? cotangent : reshape(cotangent, stacked(cotangent.shape()));
+  const Tensor a = shape.size() > 2 ? other : reshape(other, stacked_rows(other.shape()));
+  const Tensor b =
+      shape.size() > 2 ? cotangent : reshape(cotangent, stacked_rows(cotangent.shape()));
   // For `x @ w.T`, this is the formula for the gradient of `w`, so the two transposes cancel.
   return ops::sum_to_shape(is_transposed(node.inputs[1].node())
                                ? matrix_transpose(multiply(matrix_transpose(b), a))
