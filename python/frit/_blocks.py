@@ -71,11 +71,13 @@ def _changes(before: _Contents, frame: FrameType) -> Iterator[tuple[str, str]]:
     """A local container's new and lost parts count too, but for values that the block has made."""
     after, own = _contents_of(frame), frame.f_code.co_varnames + frame.f_code.co_cellvars
     for (name, path), content in (before | after).items():
-        is_number = isinstance(content, tuple) and isinstance(content[1], Number)
-        is_outer = is_number or (content != 0 and content in before.values())  # 0 has ended.
-        absent = None if is_outer and name in own and (name, "") in before else content
-        if before.get((name, path), absent) != after.get((name, path), absent):
-            yield name, path
+        if (name, path) in before and (name, path) in after:
+            if before[name, path] != content:
+                yield name, path
+        elif name in own and (name, "") in before:
+            is_number = isinstance(content, tuple) and isinstance(content[1], Number)
+            if is_number or (content != 0 and content in before.values()):  # 0 has ended.
+                yield name, path
 
 
 def _uses_any(function: object, names: Set[str], frame: FrameType) -> bool:
