@@ -23,7 +23,19 @@
 #pragma GCC visibility push(default)
 namespace frit::detail {
 struct OptimizerAccess;
+
+/// Adam and AdamW have the same arguments, with different defaults.
+template <typename Options>
+nn::Arguments adam_arguments(Options& options) {
+  auto& [lr, betas, eps, weight_decay, amsgrad, maximize] = options;
+  return {.optional = {{"lr", &lr},
+                       {"betas", &betas},
+                       {"eps", &eps},
+                       {"weight_decay", &weight_decay},
+                       {"amsgrad", &amsgrad}},
+          .keyword_only = {{"maximize", &maximize}}};
 }
+}  // namespace frit::detail
 
 namespace frit::optim {
 
@@ -74,14 +86,7 @@ struct AdamOptions {
   bool amsgrad = false, maximize = false;
 
   /// Lists them for Python and for a saved state.
-  nn::Arguments arguments() {
-    return {.optional = {{"lr", &lr},
-                         {"betas", &betas},
-                         {"eps", &eps},
-                         {"weight_decay", &weight_decay},
-                         {"amsgrad", &amsgrad}},
-            .keyword_only = {{"maximize", &maximize}}};
-  }
+  nn::Arguments arguments() { return detail::adam_arguments(*this); }
 };
 
 /// The options of `AdamW`. Its weight decay shrinks the parameter itself.
@@ -92,14 +97,7 @@ struct AdamWOptions {
   bool amsgrad = false, maximize = false;
 
   /// Lists them for Python and for a saved state.
-  nn::Arguments arguments() {
-    return {.optional = {{"lr", &lr},
-                         {"betas", &betas},
-                         {"eps", &eps},
-                         {"weight_decay", &weight_decay},
-                         {"amsgrad", &amsgrad}},
-            .keyword_only = {{"maximize", &maximize}}};
-  }
+  nn::Arguments arguments() { return detail::adam_arguments(*this); }
 };
 
 /// Parameters for an optimiser, with the names by which a saved state finds them again. One that

@@ -16,14 +16,16 @@
 #pragma GCC visibility push(default)
 namespace frit::nn {
 
-/// Modules of one class, under the names "0", "1" and so on.
-template <std::derived_from<Module> Item>
-class ModuleList : public Module {
+/// Modules of one class, under the names "0", "1" and so on. `Base` is `Layer` for `Sequential`.
+template <std::derived_from<Module> Item, std::derived_from<Module> Base = Module>
+class ModuleList : public Base {
  public:
+  ModuleList() = default;
+
   /// Takes one in at the end.
   template <std::derived_from<Item> Given>
   Given& push_back(Given item) {
-    items_.push_back(add_replaceable<Item>(std::to_string(size()), std::move(item)));
+    items_.push_back(this->template add_replaceable<Item>(std::to_string(size()), std::move(item)));
     return static_cast<Given&>(*items_.back());
   }
 
@@ -31,13 +33,18 @@ class ModuleList : public Module {
   std::size_t size() const { return items_.size(); }
   /// Throws `IndexError` past the end.
   Item& operator[](std::size_t i) const {
-    return *items_[detail::checked_index("ModuleList", i, items_.size())];
+    return *items_[detail::checked_index(name_, i, items_.size())];
   }
   /// A `for` loop gives each as a `Child`.
   auto begin() const { return items_.begin(); }
   auto end() const { return items_.end(); }
 
+ protected:
+  /// `name` is what errors call it, and must outlive it.
+  explicit ModuleList(const char* name) : name_(name) {}
+
  private:
+  const char* name_ = "ModuleList";
   std::vector<Child<Item>> items_;
 };
 
@@ -77,38 +84,18 @@ class ModuleDict : public Module {
 };
 
 /// Layers that are applied in turn, under the names "0", "1" and so on.
-class Sequential : public Layer {
+class Sequential : public ModuleList<Layer, Layer> {
  public:
   template <std::derived_from<Layer>... Layers>
-  explicit Sequential(Layers... layers) {
+  explicit Sequential(Layers... layers) : ModuleList("Sequential") {
     (push_back(std::move(layers)), ...);
   }
 
-  /// Takes one in at the end.
-  template <std::derived_from<Layer> Given>
-  Given& push_back(Given layer) {
-    layers_.push_back(add_replaceable<Layer>(std::to_string(size()), std::move(layer)));
-    return static_cast<Given&>(*layers_.back());
-  }
-
-  /// The number of layers.
-  std::size_t size() const { return layers_.size(); }
-  /// Throws `IndexError` past the end.
-  Layer& operator[](std::size_t i) const {
-    return *layers_[detail::checked_index("Sequential", i, layers_.size())];
-  }
-  /// A `for` loop gives each as a `Child`.
-  auto begin() const { return layers_.begin(); }
-  auto end() const { return layers_.end(); }
-
   Tensor forward(const Tensor& x) override {
     Tensor value = x;
-    for (const Child<Layer>& layer : layers_) value = layer->forward(value);
+    for (const Child<Layer>& layer : *this) value = layer->forward(value);
     return value;
   }
-
- private:
-  std::vector<Child<Layer>> layers_;
 };
 
 }  // namespace frit::nn
