@@ -29,7 +29,7 @@ class Operand {
 /// 0; integers wrap; any nonzero is true. A complex tensor can become only complex or bool.
 Tensor astype(const Tensor& x, DType dtype);
 /// The same bits as another dtype of that size. As a bool, any byte other than 0 is true. No
-/// gradient flows through a change of dtype.
+/// gradient flows through it.
 Tensor bitcast(const Tensor& x, DType dtype);
 
 /// `a + b`. Integers wrap, as in all arithmetic.

@@ -39,7 +39,7 @@ class GpuExecutable final : public runtime::Executable {
         kernel_(lower_for(device, kernel)),
         target_{!device.dialect.exchange.empty(), device.abilities.shared_bytes},
         mapper_(kernel_, target_),
-        in_tiles_(is_matrix_matmul(kernel_)) {}
+        in_tiles_(multiplies_matrices(kernel_)) {}
 
   // The device runs work in order, so `block_results` can be freed once its users are queued.
   void launch(std::span<const Bits> given) override {

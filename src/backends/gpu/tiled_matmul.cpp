@@ -134,7 +134,7 @@ class TiledMatmul {
 
 }  // namespace
 
-bool is_matrix_matmul(const ir::Kernel& kernel) {
+bool multiplies_matrices(const ir::Kernel& kernel) {
   const Id contraction = find(kernel.body, Op::kContract);
   const std::size_t kept = kernel.space.kept_rank;
   if (contraction == kernel.body.size() || kept < 2 || kernel.space.reduced_rank != 1) return false;

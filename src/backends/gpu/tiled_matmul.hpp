@@ -11,7 +11,7 @@
 namespace frit::gpu {
 
 /// Whether the kernel multiplies a matrix by a matrix, over its last two kept axes.
-bool is_matrix_matmul(const ir::Kernel& kernel);
+bool multiplies_matrices(const ir::Kernel& kernel);
 
 /// The tasks in a launch of such a kernel.
 std::int64_t count_tiles(const ir::Space& space, std::span<const Bits> arguments);
