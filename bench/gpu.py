@@ -1,87 +1,109 @@
-"""The twelve programs on a GPU, in frit, eager PyTorch and torch.compile, as a Markdown table.
+"""The benchmarks of a GPU, beside eager PyTorch and torch.compile. There are three parts:
 
-Calls are queued in batches, with one wait at the end of each, and a time is the mean per call. To
-try the benchmark itself on a machine without a GPU:
+    programs    the twelve programs, and a copy
+    operations  sorts, scans, scatters, transposes, half-precision reductions and attention
+    models      whole networks with random weights, in bfloat16
 
-    python bench/gpu.py --device opencl --torch-device cpu --size 65536
+Each prints a Markdown table as it ends. Calls are queued in batches, with one wait at the end of
+each, and a time is the mean per call. To try the benchmark itself on a machine without a GPU:
+
+    python bench/gpu.py programs --device opencl --torch-device cpu --size 65536
 
 The exit status is 1 if a library is missing, fails or gives a wrong result.
 """
 
 import argparse
-import statistics
+import contextlib
 import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from functions import COPY
-from libraries import LOADERS
-from programs import NAMES, ROW, bytes_moved, define
-from report import SUBJECT, Results, entry, failures, heading, join_sections
-from workers import run_library
+from gpu_report import COMPILED, EAGER, render_programs, render_workloads
+from gpu_workloads import GPU_MODELS, OPERATIONS, tolerance
+from model_report import compare_results
+from programs import NAMES, ROW
+from report import SUBJECT, Results, failures, join_sections
+from workers import Worker, merge, run_library
 
 SIZE = 2**26
-EAGER, COMPILED = "torch", "torch.compile"
+
+# A part's table, and its failures.
+Outcome = tuple[str, list[str]]
 
 
-def copy_rate(results: Results, size: int) -> float | None:
-    """Bytes read and written per second, by the library that copies faster."""
-    times = [measured["seconds"].get(f"{COPY}/{size}") for measured in results.values()]
-    return max((bytes_moved(lambda x: x, size) / time for time in times if time), default=None)
+def device_of(library: str, arguments: argparse.Namespace) -> str:
+    return str(arguments.device if library == SUBJECT else arguments.torch_device)
 
 
-def rates(results: Results, size: int) -> dict[str, float]:
-    """frit's bytes per second in each program that it ran."""
-    seconds, programs = results[SUBJECT]["seconds"], define(LOADERS["numpy"]("cpu").ops)
-    timed = [name for name in NAMES if f"{name}/{size}" in seconds]
-    return {name: bytes_moved(programs[name], size) / seconds[f"{name}/{size}"] for name in timed}
-
-
-def speedups(results: Results, size: int) -> dict[str, float]:
-    """torch.compile's time over frit's, which is above 1 where frit is faster."""
-    own, peer = results[SUBJECT]["seconds"], results[COMPILED]["seconds"]
-    cells = {name: f"{name}/{size}" for name in NAMES}
-    return {name: peer[c] / own[c] for name, c in cells.items() if c in own and c in peer}
-
-
-def table(results: Results, size: int) -> list[str]:
-    ceiling, rate, speed = copy_rate(results, size), rates(results, size), speedups(results, size)
-    titles = ["program", *results, f"{SUBJECT} GB/s", "of copy rate", f"{COMPILED} / {SUBJECT}"]
-    rows = [titles, ["---", *["--:"] * (len(titles) - 1)]]
-    for name in NAMES:
-        figures = [
-            f"{rate[name] / 1e9:,.1f}" if name in rate else "-",
-            f"{rate[name] / ceiling:.1%}" if name in rate and ceiling else "-",
-            f"{speed[name]:.2f}" if name in speed else "-",
-        ]
-        rows.append([name, *(entry(each, f"{name}/{size}") for each in results.values()), *figures])
-    return [f"| {' | '.join(row)} |" for row in rows]
-
-
-def summary(results: Results, size: int) -> list[str]:
-    lines = []
-    if ceiling := copy_rate(results, size):
-        lines.append(f"- A copy moves {ceiling / 1e9:,.1f} GB/s, counting reads and writes.")
-    if speed := speedups(results, size):
-        lines.append(
-            f"- The geometric mean of {COMPILED} / {SUBJECT} over {len(speed)} of {len(NAMES)} "
-            f"programs is {statistics.geometric_mean(speed.values()):.2f}."
+def run_programs(arguments: argparse.Namespace) -> Outcome:
+    cells = [f"{name}/{arguments.size}" for name in (COPY, *NAMES)]
+    results = {
+        each: run_library(
+            each, cells[1:] if each == COMPILED else cells, device_of(each, arguments)
         )
-    return lines
+        for each in (SUBJECT, *arguments.peers)
+    }
+    return render_programs(results, arguments.size), failures(results, cells)
 
 
-def caveats(arguments: argparse.Namespace) -> list[str]:
-    if arguments.torch_device != arguments.device or arguments.device == "cpu":
-        return ["WARNING: the libraries did not share one GPU, so these are not GPU figures."]
-    return []
+def judge(results: Results, cells: Sequence[str], shows_memory: bool) -> Outcome:
+    for cell in cells:
+        compare_results(results, cell, tolerance(cell))
+    return render_workloads(results, cells, shows_memory), failures(results, cells)
+
+
+def run_operations(arguments: argparse.Namespace) -> Outcome:
+    """torch.compile calls PyTorch's own kernels for most of these, so it takes no part."""
+    libraries = [each for each in (SUBJECT, *arguments.peers) if each != COMPILED]
+    cells = list(OPERATIONS)
+    results = {each: run_library(each, cells, device_of(each, arguments)) for each in libraries}
+    return judge(results, cells, shows_memory=False)
+
+
+def run_models(arguments: argparse.Namespace) -> Outcome:
+    """Compiling takes most of the time, so a library loads all its models at once, each in a
+    process of its own. Then they are timed one by one."""
+    results: Results = {}
+    cells = list(GPU_MODELS)
+    for library in (SUBJECT, *arguments.peers):
+
+        def load(cell: str, library: str = library) -> Worker:
+            worker = Worker(library, device_of(library, arguments))
+            worker.load(cell)
+            return worker
+
+        with ThreadPoolExecutor() as pool:
+            workers = list(pool.map(load, cells))
+        for cell, worker in zip(cells, workers, strict=True):
+            with contextlib.closing(worker):
+                worker.measure(cell)
+            results[library] = merge(results.get(library), worker.measured)
+    return judge(results, cells, shows_memory=True)
+
+
+PARTS: dict[str, Callable[[argparse.Namespace], Outcome]] = {
+    "programs": run_programs,
+    "operations": run_operations,
+    "models": run_models,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    parser.add_argument("parts", nargs="*", metavar="PART", help="(default: all)")
     parser.add_argument("--device", default="cuda:0", help="frit's (default: %(default)s)")
     parser.add_argument("--torch-device", help="PyTorch's (default: the same)")
-    parser.add_argument("--size", type=int, default=SIZE, help="in elements (default: 2^26)")
+    parser.add_argument("--size", type=int, default=SIZE, help="of the programs (default: 2^26)")
+    peers = [EAGER, COMPILED]
+    parser.add_argument("--peers", nargs="*", choices=peers, default=peers, help="(default: both)")
+    parser.add_argument("--results", type=Path, help="also write each table into this folder")
     arguments = parser.parse_args()
+    if unknown := [part for part in arguments.parts if part not in PARTS]:
+        parser.error(f"there is no part {unknown[0]}; choose from {', '.join(PARTS)}")
     if arguments.size <= 0 or arguments.size % ROW:
         parser.error(f"the size must be a whole number of rows of {ROW}")
     arguments.torch_device = arguments.torch_device or arguments.device
@@ -90,18 +112,19 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
-    size = arguments.size
-    cells = [f"{name}/{size}" for name in (COPY, *NAMES)]
-    results = {
-        SUBJECT: run_library(SUBJECT, cells, arguments.device),
-        EAGER: run_library(EAGER, cells, arguments.torch_device),
-        COMPILED: run_library(COMPILED, cells[1:], arguments.torch_device),
-    }
-    about = [*heading(results), f"Each program has {size:,} elements in rows of {ROW}."]
-    failed = failures(results, cells)
-    warnings = [*caveats(arguments), *failed]
-    print(join_sections(about, table(results, size), summary(results, size), warnings))
-    return 1 if failed else 0
+    warnings = []
+    if arguments.torch_device != arguments.device or arguments.device == "cpu":
+        warnings = ["WARNING: the libraries did not share one GPU, so these are not GPU figures."]
+    has_failed = False
+    for part in arguments.parts or PARTS:
+        table, failed = PARTS[part](arguments)
+        text = join_sections([table], [*warnings, *failed]) + "\n"
+        print(text, flush=True)
+        if arguments.results:
+            arguments.results.mkdir(parents=True, exist_ok=True)
+            (arguments.results / f"{part}.md").write_text(text)
+        has_failed |= bool(failed)
+    return int(has_failed)
 
 
 if __name__ == "__main__":

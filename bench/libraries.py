@@ -38,6 +38,8 @@ class Library:
     kernels: Callable[[], Kernels] | None = None
     # The module with the functions of the suite of models.
     models: Callable[[], Any] | None = None
+    # The same for a GPU's models and operations.
+    gpu_workloads: Callable[[], Any] | None = None
     # What the further programs need.
     more: MoreOps | None = None
 
@@ -50,6 +52,12 @@ def _found_in(*modules: object) -> dict[str, Function]:
         for name in FUNCTIONS
         if hasattr(module, name)
     }
+
+
+def _on_device(name: str, device: str) -> Any:
+    module = import_module(name)
+    module.use(device)
+    return module
 
 
 def _standard_ops(module: Any, grad: Callable[[Function], Function] | None) -> MoreOps:
@@ -86,6 +94,7 @@ def _frit(device: str) -> Library:
         operations=_frit_operations,
         kernels=lambda: import_module("kernels_in_frit").KERNELS,
         models=lambda: import_module("models_in_frit"),
+        gpu_workloads=partial(_on_device, "gpu_in_frit", device),
         more=_standard_ops(frit, frit.grad),
     )
 
@@ -186,6 +195,7 @@ def _torch(device: str) -> Library:
         functions=functions,
         operations=_torch_operations,
         models=lambda: import_module("models_in_torch"),
+        gpu_workloads=partial(_on_device, "gpu_in_torch", device),
     )
     if device == "cpu":
         return library
@@ -222,12 +232,17 @@ def _torch_compile(device: str) -> Library:
         torch.compiler.reset()  # Or each call would first try the guards of earlier sizes.
         return torch.compile(program, fullgraph=True, dynamic=False)
 
-    def models() -> Any:
-        module: Any = import_module("models_in_torch")
+    def compiling(module: Any) -> Any:
         module.prepare = torch.compile
         return module
 
-    return replace(_torch(device), prepare=prepare, functions={}, models=models)
+    return replace(
+        _torch(device),
+        prepare=prepare,
+        functions={},
+        models=lambda: compiling(import_module("models_in_torch")),
+        gpu_workloads=lambda: compiling(_on_device("gpu_in_torch", device)),
+    )
 
 
 def _jax_jit(device: str) -> Library:

@@ -3,7 +3,8 @@
     measure.py LIBRARY DEVICE
 
 Each line of input is a cell: PROGRAM/SIZE, FUNCTION/SIZE, FUNCTION/DTYPE, an operation, a kernel
-or a model. Each line of output is a JSON object: first the version, then one outcome per cell.
+or a model. "load CELL" only makes one of a GPU's models ready. Each line of output is a JSON
+object: first the version, then one outcome per line.
 """
 
 import gc
@@ -15,16 +16,17 @@ import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import repeat
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import further
 import kernel_cases
 from functions import DTYPES, make_operand
+from gpu_workloads import GPU_MODELS, GPU_WORKLOADS
 from libraries import LOADERS, Library
 from models import MODELS, Workload
 from operations import OPERATIONS, REFERENCE
@@ -41,6 +43,7 @@ class Pace(NamedTuple):
 PROGRAM_PACE = Pace(warm_up_seconds=0.4, batch_seconds=0.03)
 FUNCTION_PACE = Pace(warm_up_seconds=0.15, batch_seconds=0.015)
 MODEL_PACE = Pace(warm_up_seconds=1.5, batch_seconds=0.15)
+GPU_MODEL_PACE = Pace(warm_up_seconds=0.5, batch_seconds=0.1)
 MOST_BATCHES = 13
 FEWEST_BATCHES = 5
 ROWS_PER_CHECK = 512
@@ -200,6 +203,29 @@ def measure_model(library: Library, cell: str) -> dict[str, object]:
     }
 
 
+@lru_cache(maxsize=1)
+def load_on_gpu(module_of: Callable[[], Any] | None, cell: str) -> tuple[Workload, Any]:
+    if module_of is None:
+        raise NotImplementedError("it takes no part in this suite")
+    module, (function, *arguments) = module_of(), GPU_WORKLOADS[cell]
+    workload = getattr(module, function)(*arguments)
+    workload.run()
+    return workload, module
+
+
+def measure_on_gpu(library: Library, cell: str) -> dict[str, object]:
+    workload, module = load_on_gpu(library.gpu_workloads, cell)
+    timer = make_timer(workload.run, [], replace(library, wait=None))
+    pace = GPU_MODEL_PACE if cell in GPU_MODELS else FUNCTION_PACE
+    estimate = warm_up(timer, pace)
+    module.peak_bytes()
+    return {
+        "seconds": median_of_batches(timer, estimate, pace),
+        "peak_bytes": [module.peak_bytes()],
+        "results": workload.result.ravel().tolist(),
+    }
+
+
 def measure_cell(library: Library, cell: str) -> float:
     if cell in kernel_cases.CASES:
         return measure_kernel(library, cell)
@@ -247,7 +273,12 @@ def main(library_name: str, device: str) -> None:
     report(version=library.version)
     for cell in map(str.strip, sys.stdin):
         try:
-            if cell in MODELS:
+            if cell.startswith("load "):
+                load_on_gpu(library.gpu_workloads, cell.removeprefix("load "))
+                report(loaded=True)
+            elif cell in GPU_WORKLOADS:
+                report(**measure_on_gpu(library, cell))
+            elif cell in MODELS:
                 report(**measure_model(library, cell))
             elif cell in (f"tanh/{SIZES[1]}", f"erf/{SIZES[1]}"):
                 name = cell.split("/")[0]

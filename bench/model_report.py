@@ -10,7 +10,7 @@ MODEL_LIBRARIES = (SUBJECT, "torch", "torch.compile")
 TOLERANCE = 1e-4
 
 
-def compare_results(results: Results, cell: str) -> None:
+def compare_results(results: Results, cell: str, tolerance: float = TOLERANCE) -> None:
     """frit's cell fails if its numbers are not PyTorch's, relative to the largest."""
     ours, theirs = (
         results[name].get("results", {}).get(cell) if name in results else None
@@ -19,7 +19,7 @@ def compare_results(results: Results, cell: str) -> None:
     if ours is None or theirs is None:
         return
     error = np.abs(np.subtract(ours, theirs)).max() / np.abs(theirs).max()
-    if not error <= TOLERANCE:
+    if not error <= tolerance:
         results[SUBJECT]["errors"][cell] = f"the result is {error:.2g} away from PyTorch's"
         results[SUBJECT]["seconds"].pop(cell, None)  # It may have failed before.
 

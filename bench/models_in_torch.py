@@ -4,11 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import timm
 import torch
 from torch import nn
 from torch.nn import functional
-from transformers import BertModel, GPT2LMHeadModel
 
 import models
 from models import Sizes, Workload
@@ -20,6 +18,8 @@ def prepare(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _prompted() -> tuple[Any, Any]:
+    from transformers import GPT2LMHeadModel
+
     torch.set_grad_enabled(False)
     model = prepare(GPT2LMHeadModel.from_pretrained(models.GPT2).eval())
     prompt = torch.tensor(models.tokens(1, models.PROMPT_LENGTH, models.GPT2_SIZES.vocabulary))
@@ -54,6 +54,8 @@ def _inference(function: Any, *arrays: Any) -> Workload:
 
 
 def minilm(batch: int) -> Workload:
+    from transformers import BertModel
+
     model = BertModel.from_pretrained(models.MINILM, add_pooling_layer=False).eval()
 
     def embed(tokens: Any, is_real: Any) -> Any:
@@ -64,11 +66,13 @@ def minilm(batch: int) -> Workload:
 
 
 def resnet(batch: int) -> Workload:
+    import timm
+
     model = timm.create_model(f"hf-hub:{models.RESNET}", pretrained=True).eval()
     return _inference(model, models.images(batch, 3, 224))
 
 
-def _gpt(sizes: Sizes) -> tuple[Any, Callable[[Any], Any]]:
+def gpt(sizes: Sizes) -> tuple[Any, Callable[[Any], Any]]:
     def linear(**shapes: tuple[int, int]) -> Any:
         return nn.ModuleDict(
             {name: nn.Linear(a * sizes.width, b * sizes.width) for name, (a, b) in shapes.items()}
@@ -86,7 +90,7 @@ def _gpt(sizes: Sizes) -> tuple[Any, Callable[[Any], Any]]:
     model.ln_f = nn.LayerNorm(sizes.width)
 
     def logits(tokens: Any) -> Any:
-        x = model.wte(tokens) + model.wpe(torch.arange(tokens.shape[1]))
+        x = model.wte(tokens) + model.wpe(torch.arange(tokens.shape[1], device=tokens.device))
         for each in model.h:
             joint = each.attn.c_attn(each.ln_1(x)).unflatten(-1, (3, sizes.heads, -1))
             attended = functional.scaled_dot_product_attention(
@@ -122,7 +126,7 @@ def _training(model: Any, loss_of: Callable[[], Any], clips: bool) -> Workload:
 
 def small_gpt() -> Workload:
     sizes = models.SMALL_GPT_SIZES
-    model, logits = _gpt(sizes)
+    model, logits = gpt(sizes)
     text = models.tokens(models.SMALL_GPT_BATCH, sizes.context + 1, sizes.vocabulary)
     inputs, targets = torch.tensor(text[:, :-1]), torch.tensor(text[:, 1:].reshape(-1))
     return _training(

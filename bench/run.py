@@ -40,8 +40,8 @@ from models import MODELS
 from operation_report import render_operations
 from operations import OPERATIONS
 from programs import NAMES, ROW, SIZES
-from report import Measurements, Results, failures, render
-from workers import run_in_turns
+from report import Results, failures, render
+from workers import merge, run_in_turns
 
 
 class Suite(NamedTuple):
@@ -133,20 +133,6 @@ def choose_suites(arguments: argparse.Namespace) -> list[Suite]:
     }
     names = [arguments.suite] if arguments.suite else [name for name in narrowed if narrowed[name]]
     return [suites[name] for name in names or suites]
-
-
-def merge(earlier: Measurements | None, later: Measurements) -> Measurements:
-    """Keeps the outcomes of other cells, if they are from the same machine and version."""
-    if earlier and (earlier["machine"], earlier["version"]) == (later["machine"], later["version"]):
-        redone = later["seconds"].keys() | later["errors"].keys()
-        for cell in earlier["seconds"].keys() - redone:
-            later["seconds"][cell] = earlier["seconds"][cell]
-        for cell in earlier["errors"].keys() - redone:
-            later["errors"][cell] = earlier["errors"][cell]
-        later["peak_bytes"] = earlier.get("peak_bytes", {}) | later.get("peak_bytes", {})
-        later["results"] = earlier.get("results", {}) | later.get("results", {})
-        later["ulps"] = earlier.get("ulps", {}) | later.get("ulps", {})
-    return later
 
 
 def main() -> int:

@@ -64,14 +64,23 @@ class Worker:
         self.fatal = f"its process ended early, with status {self.process.wait()}"
         return {"error": self.fatal}
 
+    def _ask(self, line: str) -> dict[str, Any]:
+        if self.fatal:
+            return {"error": self.fatal}
+        print(line, file=self.process.stdin, flush=True)
+        return self._receive()
+
+    def load(self, cell: str) -> None:
+        """Does what comes before the timing of a model."""
+        if error := self._ask(f"load {cell}").get("error"):
+            self.measured["errors"][cell] = error
+
     def measure(self, cell: str) -> None:
         """A cell keeps its best time, and one that has ever failed has none."""
         times, errors = self.measured["seconds"], self.measured["errors"]
         if cell in errors:
             return
-        if not self.fatal:
-            print(cell, file=self.process.stdin, flush=True)
-        outcome = {"error": self.fatal} if self.fatal else self._receive()
+        outcome = self._ask(cell)
         if "error" in outcome:
             errors[cell] = outcome["error"]
             times.pop(cell, None)
@@ -87,6 +96,20 @@ class Worker:
 
     def close(self) -> None:
         self.process.communicate()
+
+
+def merge(earlier: Measurements | None, later: Measurements) -> Measurements:
+    """Keeps the outcomes of other cells, if they are from the same machine and version."""
+    if earlier and (earlier["machine"], earlier["version"]) == (later["machine"], later["version"]):
+        redone = later["seconds"].keys() | later["errors"].keys()
+        for cell in earlier["seconds"].keys() - redone:
+            later["seconds"][cell] = earlier["seconds"][cell]
+        for cell in earlier["errors"].keys() - redone:
+            later["errors"][cell] = earlier["errors"][cell]
+        later["peak_bytes"] = earlier.get("peak_bytes", {}) | later.get("peak_bytes", {})
+        later["results"] = earlier.get("results", {}) | later.get("results", {})
+        later["ulps"] = earlier.get("ulps", {}) | later.get("ulps", {})
+    return later
 
 
 def run_in_turns(
