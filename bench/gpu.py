@@ -17,7 +17,6 @@ import contextlib
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from functions import COPY
 from gpu_report import COMPILED, EAGER, render_programs, render_workloads
@@ -100,7 +99,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--size", type=int, default=SIZE, help="of the programs (default: 2^26)")
     peers = [EAGER, COMPILED]
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers, help="(default: both)")
-    parser.add_argument("--results", type=Path, help="also write each table into this folder")
     arguments = parser.parse_args()
     if unknown := [part for part in arguments.parts if part not in PARTS]:
         parser.error(f"there is no part {unknown[0]}; choose from {', '.join(PARTS)}")
@@ -118,11 +116,7 @@ def main() -> int:
     has_failed = False
     for part in arguments.parts or PARTS:
         table, failed = PARTS[part](arguments)
-        text = join_sections([table], [*warnings, *failed]) + "\n"
-        print(text, flush=True)
-        if arguments.results:
-            arguments.results.mkdir(parents=True, exist_ok=True)
-            (arguments.results / f"{part}.md").write_text(text)
+        print(join_sections([table], [*warnings, *failed]), end="\n\n", flush=True)
         has_failed |= bool(failed)
     return int(has_failed)
 

@@ -34,11 +34,11 @@ inline constexpr std::uint32_t kHalfRebias = (127 - 15) << 23;
                                     (bits >> 16 & 0x8000U));
 }
 
-inline float widen_bfloat16(std::uint16_t bits) {
+[[gnu::always_inline]] inline float widen_bfloat16(std::uint16_t bits) {
   return std::bit_cast<float>(std::uint32_t{bits} << 16);
 }
 
-inline std::uint16_t narrow_to_bfloat16(float value) {
+[[gnu::always_inline]] inline std::uint16_t narrow_to_bfloat16(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
   return static_cast<std::uint16_t>(std::isnan(value) ? bits >> 16 | 0x40
                                                       : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);

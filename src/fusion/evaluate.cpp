@@ -20,6 +20,29 @@ namespace {
 
 constexpr std::size_t kPlanCacheWords = std::size_t{3} << 17;
 
+/// Compiles on all cores what the launches will need if each buffer is aligned, as nearly all are.
+void compile_ahead(const Plan& plan) {
+  std::vector<std::function<void()>> work;
+  for (const Step& step : plan.steps) {
+    if (step.device == nullptr || step.device->is_host()) continue;
+    // An update's first launch is seldom made.
+    for (const BoundLaunch& launch :
+         std::span(step.launches).subspan(step.base == kNoNode ? 0 : 1)) {
+      if (launch.matmul) continue;
+      std::vector<Bits> arguments = launch.arguments;
+      for (const BoundLaunch::Address& each : launch.addresses)
+        arguments[each.argument] = to_bits(each.offset);
+      if (auto compile = launch.kernel->executable->compilation_for(arguments))
+        work.push_back(std::move(compile));
+    }
+  }
+  if (work.size() < 2) return;
+  std::atomic<std::size_t> next = 0;
+  runtime::parallel_for(std::min(runtime::thread_count(), static_cast<int>(work.size())), [&](int) {
+    for (std::size_t own = next++; own < work.size(); own = next++) work[own]();
+  });
+}
+
 std::shared_ptr<const Plan> make_prepared_plan(std::vector<PlanNode> copies) {
   auto plan = std::make_shared<Plan>(make_plan(std::move(copies)));
   for (Step& step : plan->steps) {
@@ -27,6 +50,7 @@ std::shared_ptr<const Plan> make_prepared_plan(std::vector<PlanNode> copies) {
       if (!launch.matmul) launch.kernel = prepared(launch.kernel->key, *step.device);
     }
   }
+  compile_ahead(*plan);
   return plan;
 }
 

@@ -110,10 +110,15 @@ void Executor::run_together(const Step& step) {
 void Executor::run_call(const Step& step) {
   const Call& call = *step.call;
   SmallVector<const std::byte*, 3> inputs;
+  SmallVector<const Strides*, 3> strides;
   SmallVector<std::byte*, 3> outputs;
+  SmallVector<std::int64_t, 2> numbers;
   for (const auto& [device, type, access] : call.inputs) {
     inputs.push_back(slot(access.node).data + access.layout.offset * element_bytes(type.dtype));
+    strides.push_back(&access.layout.strides);
   }
+  for (const NodeId id : call.numbers)
+    numbers.push_back(from_bits<std::int64_t>(slot(id).value[0]));
   for (const Step::Output& output : step.outputs) outputs.push_back(slot(output.node).data);
   if (step.kind == Kind::kTransfer) {
     return runtime::copy(*step.device, outputs[0], *call.inputs[0].device, inputs[0],
@@ -128,7 +133,8 @@ void Executor::run_call(const Step& step) {
       *step.device,
       [&] { return work_of(step, primitive, slot(step.outputs[0].node).node->shape); },
       [&] {
-        call.implementation ? call.implementation->run({inputs, outputs}) : run_primitive(step);
+        call.implementation ? call.implementation->run({inputs, outputs, strides, numbers})
+                            : run_primitive(step);
       });
 }
 

@@ -78,8 +78,10 @@ class FirstGrouper {
     const graph::PrimitiveTraits& traits = call.primitive->traits;
     for (NodeId output = 1; std::cmp_less_equal(output, call.outputs); ++output)
       group.roots.push_back(id + output);
+    const bool takes_strides =
+        call.implementation ? call.implementation->takes_strides : traits.takes_strides;
     for (const NodeId input : inputs_in_memory(call))
-      group.reads.push_back(locate(input, traits.takes_strides && !call.implementation));
+      group.reads.push_back(locate(input, takes_strides));
     std::size_t initial = group.reads.size();
     for (const std::size_t output : traits.initialized) {
       const NodeId source = call.inputs[initial++];

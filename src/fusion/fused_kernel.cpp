@@ -264,16 +264,6 @@ void FusedKernel::write(const Result& result) {
   append({Op::kOutput, type, {result.operation}, add_accesses(result.node, type, result.layout)});
 }
 
-Access follow_views(const PlanGraph& nodes, const Shape& shape, Access access) {
-  for (;;) {
-    const PlanNode& node = nodes[access.node];
-    if (node.kind != Kind::kView || node.is_root) return access;
-    std::optional<Layout> below = compose(shape, access.layout, node.shape, *node.layout);
-    if (!below) return access;
-    access = {node.inputs[0], std::move(*below)};
-  }
-}
-
 Attempt fuse_kernel(const PlanGraph& nodes, const std::vector<NodeId>& roots) {
   const std::optional<Domain> domain = common_domain(nodes, roots);
   if (!domain) return {};

@@ -72,6 +72,15 @@ Attempt fuse_scatter(const PlanGraph& nodes, NodeId id);
 
 /// Follows `access`, which walks `shape`, down through views. Stops at the first node that is in
 /// memory or is no view, or at a view that the layout cannot be carried through.
-Access follow_views(const PlanGraph& nodes, const Shape& shape, Access access);
+template <typename Nodes>
+Access follow_views(const Nodes& nodes, const Shape& shape, Access access) {
+  for (;;) {
+    const PlanNode& node = nodes[access.node];
+    if (node.kind != graph::Kind::kView || node.is_root) return access;
+    std::optional<Layout> below = compose(shape, access.layout, node.shape, *node.layout);
+    if (!below) return access;
+    access = {node.inputs[0], std::move(*below)};
+  }
+}
 
 }  // namespace frit::fusion

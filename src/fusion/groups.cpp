@@ -149,12 +149,21 @@ class Grouper {
     });
   }
 
+  /// A GPU does not move work forward that its users could do, such as an activation's derivative
+  /// to the forward pass. Writing and reading the result would take longer than reading its inputs
+  /// again.
+  bool is_better_left_to_users(const Group& group) const {
+    return !nodes_[group.roots[0]].device->is_host() &&
+           std::ranges::all_of(group.roots, [&](NodeId id) { return nodes_[id].is_optional; });
+  }
+
   /// Returns the number of the group that `own`'s roots are in afterwards.
   std::size_t try_to_merge(std::size_t own, std::size_t other) {
     if (own == other || !entries_[other].can_merge) return own;
     if (read_different_versions(entries_[own].group, entries_[other].group)) return own;
     const auto [earlier, later] = std::minmax(own, other);
     const std::size_t target = is_pinned(earlier, later) ? earlier : later;
+    if (target != own && is_better_left_to_users(entries_[own].group)) return own;
     Group merged{.roots = entries_[earlier].group.roots};
     const std::vector<NodeId>& more = entries_[later].group.roots;
     merged.roots.insert(merged.roots.end(), more.begin(), more.end());

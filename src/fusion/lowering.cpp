@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "fusion/lowerer.hpp"
+
 namespace frit::fusion {
 namespace {
 
@@ -31,149 +33,161 @@ PlanNode copy_of(const graph::Visit& visit, Origin origin) {
   return copy;
 }
 
-void turn_into_view(PlanNode& node, NodeId base) {
-  static_cast<graph::Attributes&>(node) = {
-      .layout = std::make_shared<Layout>(contiguous_layout(node.shape))};
+}  // namespace
+
+std::vector<NodeId> Lowerer::add_all(std::vector<PlanNode> copies, std::vector<NodeId> ids) {
+  for (std::size_t place = 0; place < copies.size(); ++place) {
+    if (ids[place] != kNoNode) continue;
+    PlanNode& node = copies[place];
+    const std::vector<NodeId> destinations(node.inputs.end() - node.outputs, node.inputs.end());
+    node.inputs.resize(node.inputs.size() - node.outputs);
+    for (NodeId& input : node.inputs) input = ids[input];
+    if (node.kind != Kind::kPrimitive) {
+      ids[place] = add(std::move(node));
+      continue;
+    }
+    std::vector<NodeId> outputs;
+    for (const NodeId each : destinations) outputs.push_back(ids[each]);
+    add_primitive(std::move(node), outputs);
+    for (std::size_t i = 0; i < outputs.size(); ++i) ids[destinations[i]] = outputs[i];
+  }
+  return ids;
+}
+
+NodeId Lowerer::push(PlanNode node) {
+  nodes.push_back(std::move(node));
+  return static_cast<NodeId>(nodes.size() - 1);
+}
+
+NodeId Lowerer::add(PlanNode node) {
+  if (node.kind == Kind::kOutput) {
+    turn_into_view(node, node.inputs[0]);
+  } else if (node.kind == Kind::kBuffer && node.layout) {
+    node.inputs = {push(node)};
+    node.kind = Kind::kView;
+  } else if (node.kind == Kind::kMatmul) {
+    lower_matmul(node);
+  } else if (node.formula == &graph::kConversion && is_half(node.dtype)) {
+    skip_round_trip(node);
+  }
+  if (node.kind == Kind::kView) join_views(node);
+  if (!node.device->is_host()) keep_channels_last(node);
+  return push(std::move(node));
+}
+
+/// `outputs` are the destinations, which it replaces with the nodes that have the results.
+void Lowerer::add_primitive(PlanNode call, std::vector<NodeId>& outputs) {
+  const graph::Nodes tracers = tracers_for(call.inputs);
+  graph::Primitive::Choice choice = call.primitive->choose(tracers);
+  if (!choice.decomposition.empty()) {
+    outputs = splice(call.inputs, tracers, choice.decomposition, outputs);
+    return;
+  }
+  call.implementation = std::move(choice.implementation);
+  call.store = false;  // Only its outputs can be wanted.
+  const NodeId id = push(std::move(call));
+  for (NodeId& output : outputs) {
+    PlanNode destination = nodes[output];
+    destination.kind = Kind::kDestination;  // Another thread may be committing the call.
+    destination.inputs = {id};
+    output = push(std::move(destination));
+  }
+}
+
+/// Two transposes that undo each other can then be flattened, though neither could be by itself.
+void Lowerer::join_views(PlanNode& view) const {
+  const PlanNode& input = nodes[view.inputs[0]];
+  if (input.kind != Kind::kView || input.store || is_contiguous(input.shape, *input.layout)) return;
+  const auto joined = compose(view.shape, *view.layout, input.shape, *input.layout);
+  if (joined && is_contiguous(view.shape, *joined)) turn_into_view(view, input.inputs[0], *joined);
+}
+
+/// Where lowering has left a value widened and then rounded again, reads the original. If history
+/// keeps the wide value, it gets the rounded one stored instead, at half the size.
+void Lowerer::skip_round_trip(PlanNode& rounding) {
+  std::vector<NodeId> views;
+  NodeId id = rounding.inputs[0];
+  for (; nodes[id].kind == Kind::kView; id = nodes[id].inputs[0]) views.push_back(id);
+  const PlanNode& widening = nodes[id];
+  if (widening.formula != &graph::kConversion || widening.dtype != float32 ||
+      nodes[widening.inputs[0]].dtype != rounding.dtype ||
+      (widening.origin >= 0 && rounding.origin >= 0))
+    return;
+  const bool replaces_wide_value = widening.origin < 0 && (rounding.outlives || rounding.store);
+  id = widening.inputs[0];
+  for (const NodeId each : std::views::reverse(views)) {
+    if (replaces_wide_value && nodes[each].outlives) nodes[each].store = false;
+    const PlanNode view = nodes[each];
+    id = add_view(id, view.shape, *view.layout);
+  }
+  turn_into_view(rounding, id);
+  rounding.store |= rounding.outlives;
+}
+
+graph::Nodes Lowerer::tracers_for(const std::vector<NodeId>& inputs) const {
+  graph::Nodes tracers;
+  for (const NodeId id : inputs)
+    tracers.push_back(graph::make_tracer(*nodes[id].device, nodes[id].dtype, nodes[id].shape, 1));
+  return tracers;
+}
+
+/// Adds the graph of `results`, with the inputs for the tracers, and returns their ids. They must
+/// have the types of `models`.
+std::vector<NodeId> Lowerer::splice(const std::vector<NodeId>& inputs, const graph::Nodes& tracers,
+                                    const graph::Nodes& results,
+                                    const std::vector<NodeId>& models) {
+  std::vector<PlanNode> copies;
+  std::vector<NodeId> ids = inputs, places;
+  {
+    const std::lock_guard lock(graph::graph_mutex());
+    graph::Walk walk;
+    for (const Ref<graph::Node>& each : tracers) walk.add(*each);
+    for (const Ref<graph::Node>& each : results) places.push_back(walk.add(*each));
+    for (const graph::Visit& visit : walk) {
+      copies.push_back(copy_of(visit, ~static_cast<Origin>(own_nodes_.size())));
+      own_nodes_.emplace_back(visit.node);
+    }
+  }
+  ids.resize(copies.size(), kNoNode);
+  ids = add_all(std::move(copies), std::move(ids));
+  for (NodeId& each : places) each = ids[each];
+  const auto agree = [&](NodeId a, NodeId b) {
+    return nodes[a].dtype == nodes[b].dtype && nodes[a].shape == nodes[b].shape;
+  };
+  internal_check(models.empty() || std::ranges::equal(places, models, agree),
+                 "a primitive's decomposition does not give its output types");
+  return places;
+}
+
+NodeId Lowerer::splice(const std::vector<NodeId>& inputs, const Decomposition& decomposition) {
+  const graph::Nodes tracers = tracers_for(inputs);
+  return splice(inputs, tracers, {decomposition(tracers)}, {})[0];
+}
+
+NodeId Lowerer::add_view(NodeId base, const Shape& shape, const Layout& layout) {
+  PlanNode view;
+  view.device = nodes[base].device;
+  view.dtype = nodes[base].dtype;
+  view.origin = nodes[base].origin;
+  view.shape = shape;
+  view.size = element_count(shape);
+  turn_into_view(view, base, layout);
+  return push(std::move(view));
+}
+
+void Lowerer::turn_into_view(PlanNode& node, NodeId base, const Layout& layout) {
+  static_cast<graph::Attributes&>(node) = {.layout = std::make_shared<Layout>(layout)};
   node.kind = Kind::kView;
   node.inputs = {base};
 }
 
-class Lowering {
- public:
-  explicit Lowering(std::vector<Ref<graph::Node>>& own_nodes) : own_nodes_(own_nodes) {}
+void Lowerer::turn_into_view(PlanNode& node, NodeId base) {
+  turn_into_view(node, base, contiguous_layout(node.shape));
+}
 
-  /// Adds the copies of one walk, and returns their ids. `ids` has those that are there already.
-  std::vector<NodeId> add_all(std::vector<PlanNode> copies, std::vector<NodeId> ids) {
-    for (std::size_t place = 0; place < copies.size(); ++place) {
-      if (ids[place] != kNoNode) continue;
-      PlanNode& node = copies[place];
-      const std::vector<NodeId> destinations(node.inputs.end() - node.outputs, node.inputs.end());
-      node.inputs.resize(node.inputs.size() - node.outputs);
-      for (NodeId& input : node.inputs) input = ids[input];
-      if (node.kind != Kind::kPrimitive) {
-        ids[place] = add(std::move(node));
-        continue;
-      }
-      std::vector<NodeId> outputs;
-      for (const NodeId each : destinations) outputs.push_back(ids[each]);
-      add_primitive(std::move(node), outputs);
-      for (std::size_t i = 0; i < outputs.size(); ++i) ids[destinations[i]] = outputs[i];
-    }
-    return ids;
-  }
-
-  std::vector<PlanNode> nodes;
-
- private:
-  NodeId push(PlanNode node) {
-    nodes.push_back(std::move(node));
-    return static_cast<NodeId>(nodes.size() - 1);
-  }
-
-  NodeId add(PlanNode node) {
-    if (node.kind == Kind::kOutput) {
-      turn_into_view(node, node.inputs[0]);
-    } else if (node.kind == Kind::kBuffer && node.layout) {
-      node.inputs = {push(node)};
-      node.kind = Kind::kView;
-    } else if (node.kind == Kind::kMatmul && is_half(node.precision)) {
-      try_half_precision(node);
-    } else if (node.formula == &graph::kConversion && is_half(node.dtype)) {
-      skip_round_trip(node);
-    }
-    return push(std::move(node));
-  }
-
-  /// `outputs` are the destinations, which it replaces with the nodes that have the results.
-  void add_primitive(PlanNode call, std::vector<NodeId>& outputs) {
-    const graph::Nodes tracers = tracers_for(call);
-    graph::Primitive::Choice choice = call.primitive->choose(tracers);
-    if (!choice.decomposition.empty()) {
-      outputs = splice(call, tracers, choice.decomposition, outputs);
-      return;
-    }
-    call.implementation = std::move(choice.implementation);
-    call.store = false;  // Only its outputs can be wanted.
-    const NodeId id = push(std::move(call));
-    for (NodeId& output : outputs) {
-      PlanNode destination = nodes[output];
-      destination.kind = Kind::kDestination;  // Another thread may be committing the call.
-      destination.inputs = {id};
-      output = push(std::move(destination));
-    }
-  }
-
-  void try_half_precision(PlanNode& matmul) {
-    const DType half = matmul.precision;
-    if (!runtime::may_use_libraries() || matmul.device->matmul_library(half).empty()) return;
-    const graph::Nodes tracers = tracers_for(matmul);
-    const Ref<graph::Node> result = make_matmul(*make_conversion(*tracers[0], half),
-                                                *make_conversion(*tracers[1], half), matmul.shape);
-    turn_into_view(matmul, splice(matmul, tracers, {make_conversion(*result, float32)}, {})[0]);
-    // What outlives it is its rounded result, which `skip_round_trip` stores at half the size.
-    matmul.store &= !matmul.outlives;
-  }
-
-  /// Where lowering has left a value widened and then rounded again, reads the original.
-  void skip_round_trip(PlanNode& rounding) {
-    std::vector<NodeId> views;
-    NodeId id = rounding.inputs[0];
-    for (; nodes[id].kind == Kind::kView; id = nodes[id].inputs[0]) views.push_back(id);
-    const PlanNode& widening = nodes[id];
-    if (widening.formula != &graph::kConversion || widening.dtype != float32 ||
-        nodes[widening.inputs[0]].dtype != rounding.dtype ||
-        (widening.origin >= 0 && rounding.origin >= 0))
-      return;
-    id = widening.inputs[0];
-    for (const NodeId each : std::views::reverse(views)) {
-      PlanNode view = nodes[each];
-      view.dtype = rounding.dtype;
-      view.inputs = {id};
-      view.commits = view.store = false;
-      id = push(std::move(view));
-    }
-    turn_into_view(rounding, id);
-    rounding.store |= rounding.outlives;
-  }
-
-  graph::Nodes tracers_for(const PlanNode& node) const {
-    graph::Nodes tracers;
-    for (const NodeId id : node.inputs)
-      tracers.push_back(graph::make_tracer(*nodes[id].device, nodes[id].dtype, nodes[id].shape, 1));
-    return tracers;
-  }
-
-  /// Adds the graph of `results`, with the node's inputs for the tracers, and returns their ids.
-  /// They must have the types of `models`.
-  std::vector<NodeId> splice(const PlanNode& node, const graph::Nodes& tracers,
-                             const graph::Nodes& results, const std::vector<NodeId>& models) {
-    std::vector<PlanNode> copies;
-    std::vector<NodeId> ids = node.inputs, places;
-    {
-      const std::lock_guard lock(graph::graph_mutex());
-      graph::Walk walk;
-      for (const Ref<graph::Node>& each : tracers) walk.add(*each);
-      for (const Ref<graph::Node>& each : results) places.push_back(walk.add(*each));
-      for (const graph::Visit& visit : walk) {
-        copies.push_back(copy_of(visit, ~static_cast<Origin>(own_nodes_.size())));
-        own_nodes_.emplace_back(visit.node);
-      }
-    }
-    ids.resize(copies.size(), kNoNode);
-    ids = add_all(std::move(copies), std::move(ids));
-    for (NodeId& each : places) each = ids[each];
-    const auto agree = [&](NodeId a, NodeId b) {
-      return nodes[a].dtype == nodes[b].dtype && nodes[a].shape == nodes[b].shape;
-    };
-    internal_check(models.empty() || std::ranges::equal(places, models, agree),
-                   "a primitive's decomposition does not give its output types");
-    return places;
-  }
-
-  std::vector<Ref<graph::Node>>& own_nodes_;
-};
-
-}  // namespace
+Access Lowerer::under_views(NodeId id, const Shape& shape) const {
+  return follow_views(nodes, shape, {id, contiguous_layout(shape)});
+}
 
 std::vector<PlanNode> copy_graph(const Request& request) {
   std::vector<PlanNode> copies;
@@ -188,11 +202,11 @@ std::vector<PlanNode> copy_graph(const Request& request) {
 
 std::vector<PlanNode> lower(std::vector<PlanNode> copies,
                             std::vector<Ref<graph::Node>>& own_nodes) {
-  Lowering lowering(own_nodes);
+  Lowerer lowerer(own_nodes);
   const std::size_t count = copies.size();
-  lowering.nodes.reserve(count);
-  lowering.add_all(std::move(copies), std::vector(count, kNoNode));
-  return std::move(lowering.nodes);
+  lowerer.nodes.reserve(count);
+  lowerer.add_all(std::move(copies), std::vector(count, kNoNode));
+  return std::move(lowerer.nodes);
 }
 
 }  // namespace frit::fusion

@@ -25,6 +25,11 @@ Call make_call(const PlanGraph& nodes, const Group& group) {
     call.inputs.push_back(
         {input.device, {input.dtype, input.shape}, group.reads[call.inputs.size()]});
   }
+  if (!node.primitive) return call;
+  for (const NodeId id : std::span(node.inputs).last(node.primitive->traits.numbers)) {
+    internal_check(nodes[id].kind == Kind::kConstant, "a primitive's number is no constant");
+    call.numbers.push_back(id);
+  }
   return call;
 }
 
@@ -97,6 +102,7 @@ void add_bindings(const PlanGraph& nodes, const NodeSet& read, Plan& plan) {
     for (const Step::Output& output : step.outputs) plan.nodes.push_back(binding(output.node));
     for (const Alias& alias : step.aliases) plan.nodes.push_back(binding(alias.view));
     if (step.kind == Kind::kPrimitive) plan.nodes.push_back(binding(step.call->node));
+    if (step.call) constants.insert(step.call->numbers.begin(), step.call->numbers.end());
     for (const BoundLaunch& launch : step.launches) {
       for (const BoundLaunch::Value& value : launch.values) constants.insert(value.node);
     }

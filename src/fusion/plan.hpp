@@ -98,6 +98,8 @@ struct Call {
   bool commits = false;
   std::vector<Input> inputs{};
   std::optional<runtime::Implementation> implementation{};
+  /// The constants that it takes by value.
+  std::vector<NodeId> numbers{};
 };
 
 struct Step {

@@ -17,6 +17,8 @@ struct Load {
   int cost = 0;
   int nodes = 0;
   int reads = 0;
+  /// Its time on a GPU, in units of cost. Whatever is far smaller than the node does not count.
+  int gpu_time = 0;
 
   bool exceeds(const Load& limit) const {
     return cost > limit.cost || nodes > limit.nodes || reads > limit.reads;
@@ -32,6 +34,20 @@ constexpr Load kMostToInline{.cost = 300, .nodes = 32, .reads = 8};
 /// Only an element function with many operands can pass this. It then reads them from memory.
 constexpr int kMostReads = 3 * kMostToInline.reads;
 
+/// A GPU does about this much work in the time that it takes to move a byte.
+constexpr int kGpuCostPerByte = 10;
+
+int gpu_time_to_move(const PlanNode& node) {
+  return kGpuCostPerByte * static_cast<int>(size_of(node.dtype));
+}
+
+/// On a GPU, a float32 that comes from half-precision values and a few numbers for each row, as a
+/// norm's does, is quicker to compute again than to write and read.
+bool is_worth_sharing(const PlanNode& node, const Load& load) {
+  return load.exceeds(kMostToRepeat) &&
+         (node.device->is_host() || load.gpu_time > 2 * gpu_time_to_move(node));
+}
+
 /// Calls `f` for each input, once even if it appears twice.
 template <typename Function>
 void for_distinct_inputs(const PlanNode& node, const Function& f) {
@@ -43,8 +59,10 @@ void for_distinct_inputs(const PlanNode& node, const Function& f) {
 }  // namespace
 
 std::span<const NodeId> inputs_in_memory(const PlanNode& node) {
-  const std::size_t initial_values = node.primitive ? node.primitive->traits.initialized.size() : 0;
-  return std::span(node.inputs).first(node.inputs.size() - initial_values);
+  if (!node.primitive) return node.inputs;
+  const graph::PrimitiveTraits& traits = node.primitive->traits;
+  return std::span(node.inputs)
+      .first(node.inputs.size() - traits.initialized.size() - traits.numbers);
 }
 
 PlanGraph::PlanGraph(std::vector<PlanNode> nodes, bool fuse) : nodes_(std::move(nodes)) {
@@ -57,6 +75,7 @@ PlanGraph::PlanGraph(std::vector<PlanNode> nodes, bool fuse) : nodes_(std::move(
   }
   mark_what_must_reach_memory(fuse);
   mark_what_is_too_much_to_inline();
+  mark_what_scans_would_slow_down();
 }
 
 std::vector<NodeId> PlanGraph::in_running_order() const {
@@ -124,6 +143,18 @@ void PlanGraph::mark_what_must_reach_memory(bool fuse) {
   }
 }
 
+// Along its last axis, a scan on the CPU takes one element at a time.
+void PlanGraph::mark_what_scans_would_slow_down() {
+  constexpr int kMostWithoutVectors = 8;
+  for (const PlanNode& node : nodes_) {
+    if (node.kind != Kind::kScan || !node.device->is_host() ||
+        element_count(select_axes(node.shape, ~first_axes(node.axis() + 1))) > 1)
+      continue;
+    PlanNode& input = nodes_[under_views(node.inputs[0])];
+    input.is_root |= input.inlined_cost > kMostWithoutVectors && input.size < 2 * node.size;
+  }
+}
+
 void PlanGraph::mark_what_is_too_much_to_inline() {
   std::vector<int> users(nodes_.size());
   for (NodeId id = size(); id-- > 0;) {
@@ -138,18 +169,25 @@ void PlanGraph::mark_what_is_too_much_to_inline() {
     if (node.is_in_memory()) continue;
     Load load{.cost = node.cost,
               .nodes = node.kind == Kind::kView ? 0 : 1,
-              .reads = node.kind == Kind::kIota ? 1 : 0};
+              .reads = node.kind == Kind::kIota ? 1 : 0,
+              .gpu_time = node.cost};
     for_distinct_inputs(node, [&](NodeId input) {
       Load& below = loads[input];
       if (below.reads > 1 && load.reads + below.reads > kMostReads) {
         nodes_[input].is_root = true;
         below = kRead;
       }
-      load = {load.cost + below.cost, load.nodes + below.nodes, load.reads + below.reads};
+      const PlanNode& source = nodes_[input];
+      const int time = source.size < node.size / 4 ? 0
+                       : source.is_in_memory()     ? gpu_time_to_move(source)
+                                                   : below.gpu_time;
+      load = {load.cost + below.cost, load.nodes + below.nodes, load.reads + below.reads,
+              load.gpu_time + time};
     });
     node.inlined_cost = load.cost;
-    node.is_root =
-        is_pointwise(node.kind) && load.exceeds(users[id] > 1 ? kMostToRepeat : kMostToInline);
+    node.is_root = node.is_optional =
+        is_pointwise(node.kind) &&
+        (load.exceeds(kMostToInline) || (users[id] > 1 && is_worth_sharing(node, load)));
     if (!node.is_root) loads[id] = load;
   }
 }

@@ -39,6 +39,8 @@ struct PlanNode : graph::Attributes {
   /// A fusion root is computed by exactly one kernel, and others read it from memory. Any other
   /// node is computed again by each kernel that needs it.
   bool is_root = false;
+  /// Whether it is one only to spare work, and so reaches memory only if another kernel reads it.
+  bool is_optional = false;
   /// The cost of its formula, and of all that is computed along with it down to roots and buffers.
   int cost = 0;
   int inlined_cost = 0;
@@ -66,6 +68,7 @@ class PlanGraph {
   NodeId under_views(NodeId id) const;
   void mark_what_must_reach_memory(bool fuse);
   void mark_what_is_too_much_to_inline();
+  void mark_what_scans_would_slow_down();
 
   std::vector<PlanNode> nodes_;
 };

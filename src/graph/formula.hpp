@@ -29,6 +29,16 @@ class Conversion final : public Formula {
   }
 };
 
+/// Gives its one operand. Its result is always stored in row-major order.
+class Copy final : public Formula {
+ public:
+  std::string_view name() const override { return "copy"; }
+  math::Element trace(std::span<const math::Element> operands, DType) const override {
+    return operands[0];
+  }
+};
+
 inline constexpr Conversion kConversion;
+inline constexpr Copy kCopy;
 
 }  // namespace frit::graph

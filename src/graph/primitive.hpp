@@ -40,6 +40,9 @@ struct PrimitiveTraits {
   /// The outputs that start with given values. Those are the last inputs, in this order, and are
   /// computed straight into the outputs' memory. `execute` does not get them.
   std::vector<std::size_t> initialized{};
+  /// Or else so many of the last inputs are int64 constants, which a device's implementation gets
+  /// by value. Unlike parameters, they can change without a new plan. `execute` does not get them.
+  std::size_t numbers = 0;
 };
 
 /// It never changes once it is made.
@@ -56,10 +59,10 @@ class Primitive : public Counted {
   /// one that has no decomposition, and takes device memory, may leave some out.
   explicit Primitive(Key parameters = {}, PrimitiveTraits own_traits = {})
       : traits(std::move(own_traits)), key_(std::move(parameters)) {
-    const auto& [is_launch, checks_values, takes_device_memory, takes_strides, initialized] =
-        traits;
+    const auto& [is_launch, checks_values, takes_device_memory, takes_strides, initialized,
+                 numbers] = traits;
     key_.insert(key_.end(), initialized.begin(), initialized.end());
-    key_.push_back(initialized.size() << 2 | to_bits(takes_device_memory) << 1 |
+    key_.push_back(numbers << 32 | initialized.size() << 2 | to_bits(takes_device_memory) << 1 |
                    to_bits(takes_strides));
     checks_alive += checks_values ? 1 : 0;
   }

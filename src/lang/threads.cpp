@@ -50,6 +50,11 @@ Array::ElementRef Array::at(Value position, std::optional<Value> condition) cons
   return {memory, position_id(position), condition ? condition->id() : ir::kNone};
 }
 
+void Array::add_atomically(Value position, Value amount, Value condition) const {
+  const ir::Id index = position_id(position), added = amount.id_as(builder().type(memory));
+  builder().emit(Op::kAtomic, {memory, index, condition.id(), added}, to_bits(Op::kAdd));
+}
+
 // NOLINTNEXTLINE(misc-unconventional-assign-operator,readability-make-member-function-const)
 void Array::ElementRef::operator=(Value value) && {
   const ir::Id element = value.id_as(builder().type(memory));

@@ -37,6 +37,8 @@ struct Array {
   Value load(Value position, std::optional<Value> condition) const;
   ElementRef at(Value position, std::optional<Value> condition = {}) const;
   Value operator[](Value position) const { return load(position, {}); }
+  /// Adds an integer in one step, where the condition holds.
+  void add_atomically(Value position, Value amount, Value condition) const;
 
   ir::Id memory;
 };

@@ -117,6 +117,7 @@ Value bitcast(Value x, DType dtype) { return convert(Op::kBitcast, x, dtype); }
 
 Value from_float16(Value bits) { return convert(Op::kFromFloat16, bits, float32); }
 Value to_float16(Value x) { return convert(Op::kToFloat16, x, uint16); }
+Value round_to_bfloat16(Value x) { return apply(Op::kRoundToBfloat16, x); }
 
 Value lookup(std::span<const double> table, DType dtype, Value index) {
   return look_up(table, dtype, index);

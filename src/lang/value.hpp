@@ -103,6 +103,8 @@ Value bitcast(Value x, DType dtype);
 /// The float32 for a float16's bits, given as uint16, and the reverse, which rounds.
 Value from_float16(Value bits);
 Value to_float16(Value x);
+/// The nearest bfloat16 to a float32, as a float32.
+Value round_to_bfloat16(Value x);
 
 /// `table[index % table.size()]` as that dtype, for a 32-bit index and a size that is a power of
 /// two. A table that fits a few vector registers becomes a permutation, and others a gather.

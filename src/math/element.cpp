@@ -5,12 +5,6 @@
 namespace frit::math {
 namespace {
 
-/// The float32 bits whose upper half is `x` rounded to bfloat16.
-Value round_upper_half(Value x) {
-  const Value bits = bitcast(x, uint32);
-  return select(x != x, bits | 0x400000, bits + 0x7fff + ((bits >> 16) & 1));
-}
-
 /// Truncates and saturates; NaN gives 0.
 Value to_integer(Value x, DType to) {
   // The highest value either is a float or rounds up to the first one that is out of range.
@@ -44,7 +38,7 @@ Value from_half_bits(Value bits, DType half) {
 }
 
 Value to_half_bits(Value x, DType half) {
-  return half == float16 ? to_float16(x) : cast(round_upper_half(x) >> 16, uint16);
+  return half == float16 ? to_float16(x) : bits_of_half(round_to_bfloat16(x), half);
 }
 
 Value bits_of_half(Value element, DType half) {
@@ -53,7 +47,7 @@ Value bits_of_half(Value element, DType half) {
 
 Element make_element(DType dtype, Value x) {
   if (dtype == float16) x = from_float16(to_float16(x));
-  if (dtype == bfloat16) x = bitcast(round_upper_half(x) & 0xffff0000, float32);
+  if (dtype == bfloat16) x = round_to_bfloat16(x);
   return {dtype, x};
 }
 

@@ -8,6 +8,7 @@
 #include "frit/linalg.hpp"
 #include "frit/nn/init.hpp"
 #include "frit/views.hpp"
+#include "internal/attention.hpp"
 #include "nn/spatial.hpp"
 
 namespace frit::nn {
@@ -37,26 +38,15 @@ void check_operands(std::string_view op, const Tensor& query, const Tensor& key,
   }
 }
 
-/// `matmul`, where each head of `b` serves a group of neighbouring heads of `a`.
-Tensor grouped_matmul(const Tensor& a, const Tensor& b) {
-  const auto with_heads = [](const Tensor& x, std::int64_t heads, std::int64_t rows) {
-    Shape shape = x.shape();
-    *(shape.end() - 3) = heads;
-    *(shape.end() - 2) = rows;
-    return reshape(x, shape);
-  };
-  const std::int64_t heads = extent(a, -3), groups = extent(b, -3), rows = extent(a, -2);
-  return with_heads(matmul(with_heads(a, groups, heads / groups * rows), b), heads, rows);
-}
-
 /// The user's mask, over all the scores' columns. Only the first `keys` of those are real.
-Tensor fitted_mask(std::string_view op, const Tensor& mask, const Tensor& scores,
+Tensor fitted_mask(std::string_view op, const Tensor& mask, const Shape& scores,
                    std::int64_t keys) {
+  if (!mask.defined()) return {};
   if (mask.dtype() != bool_ && !is_floating(mask.dtype()))
     fail<TypeError>("{}: a mask must be bool or floating-point, not {}.", op, mask.dtype());
-  Shape whole = scores.shape();
+  Shape whole = scores;
   whole.back() = keys;
-  bool fits = mask.ndim() <= scores.ndim();
+  bool fits = mask.shape().size() <= scores.size();
   for (std::int64_t axis = -1; fits && axis >= -mask.ndim(); --axis)
     fits = extent(mask, axis) == 1 || extent(mask, axis) == *(whole.end() + axis);
   if (!fits) {
@@ -64,33 +54,36 @@ Tensor fitted_mask(std::string_view op, const Tensor& mask, const Tensor& scores
                      mask.shape(), whole);
   }
   if (mask.ndim() == 0) return expand_dims(mask, 0);
-  const std::int64_t spare = extent(scores, -1) - keys;
+  const std::int64_t spare = scores.back() - keys;
   return extent(mask, -1) == 1 || spare == 0 ? mask : pad_last(mask, {0}, {spare}, {});
 }
 
-/// Which columns each query sees, by position alone; undefined for all. `earlier` keys come before
-/// the first query.
-Tensor visible_by_position(const Tensor& scores, std::int64_t earlier, std::int64_t keys,
-                           const AttentionOptions& options) {
-  if (!options.is_causal && options.cache == nullptr) return {};
-  const CreationOptions positions{int32, scores.device()};
-  const Tensor columns = arange(extent(scores, -1), positions);
-  if (!options.is_causal) return columns < keys;
-  const Tensor rows = expand_dims(arange(extent(scores, -2), positions), -1);
-  return columns < minimum(rows + (earlier + 1), keys);
+/// Whether `fused_attention` takes them.
+bool can_fuse(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask) {
+  const bool is_half = query.dtype() == float16 || query.dtype() == bfloat16;
+  const auto is_beside = [&](const Tensor& x) { return x.device() == query.device(); };
+  const auto is_alike = [&](const Tensor& x) {
+    return x.dtype() == query.dtype() && x.ndim() == query.ndim() && x.size() > 0 && is_beside(x);
+  };
+  if (!is_half || query.ndim() > 4 || !is_alike(query) || !is_alike(key) || !is_alike(value) ||
+      key.shape() != value.shape())
+    return false;
+  return (query.ndim() < 3 || extent(query, -3) % extent(key, -3) == 0) &&
+         (query.ndim() < 4 || extent(query, -4) == extent(key, -4)) &&
+         (!mask.defined() || (is_beside(mask) && !internal::has_history(mask)));
 }
 
-Tensor weights_of(std::string_view op, Tensor scores, std::int64_t earlier, std::int64_t keys,
-                  const AttentionOptions& options) {
-  Tensor visible = visible_by_position(scores, earlier, keys, options);
-  if (!options.attn_mask.defined())
-    return softmax(visible.defined() ? where(visible, scores, kNever) : scores);
-  const Tensor mask = fitted_mask(op, options.attn_mask, scores, keys);
-  if (mask.dtype() != bool_) scores = scores + astype(mask, scores.dtype());
-  const Tensor allowed = mask.dtype() == bool_ ? mask : mask != kNever;
-  visible = visible.defined() ? visible && allowed : allowed;
-  return where(any(visible, {.axis = -1, .keepdims = true}),
-               softmax(where(visible, scores, kNever)), 0);
+Tensor attend_fused(const Tensor& query, const Tensor& key, const Tensor& value, double scale,
+                    internal::Visibility visibility) {
+  const auto with_four_axes = [](Tensor x) {
+    while (x.ndim() < 4) x = expand_dims(x, 0);
+    return x;
+  };
+  if (Tensor& mask = visibility.mask; mask.defined())
+    mask = with_four_axes(mask.dtype() == bool_ ? mask : astype(mask, float32));
+  const Tensor result = fused_attention(with_four_axes(query), with_four_axes(key),
+                                        with_four_axes(value), scale, visibility);
+  return query.ndim() == 4 ? result : reshape(result, query.shape());
 }
 
 /// `scaled_dot_product_attention`, with its weights if they are wanted.
@@ -105,16 +98,31 @@ Attended attend(std::string_view op, const Tensor& query, const Tensor& key, con
     cache.append(key, value);
     std::tie(keys, values) = cache.padded();
   }
-  const auto multiply = options.enable_gqa ? grouped_matmul : matmul;
+  const auto visibility_for = [&](const Shape& scores) {
+    const CreationOptions number{int64, query.device()};
+    return internal::Visibility{fitted_mask(op, options.attn_mask, scores, length),
+                                options.is_causal, options.cache != nullptr,
+                                full({}, earlier, number), full({}, length, number)};
+  };
   const double scale =
       options.scale.value_or(1 / std::sqrt(std::max(1.0, static_cast<double>(extent(key, -1)))));
-  const Tensor scores = multiply(as_wide_floats(op, "queries", query),
-                                 matrix_transpose(as_wide_floats(op, "keys", keys)));
-  const Tensor weights = dropout(weights_of(op, scores * scale, earlier, length, options),
-                                 fraction(op, "dropout_p", options.dropout_p));
-  const DType dtype = result_type(result_type(query.dtype(), key.dtype()), value.dtype());
-  Attended result{astype(multiply(weights, as_wide_floats(op, "values", values)), dtype), {}};
-  if (wants_weights) result.weights = narrow(weights, -1, 0, length);
+  Attended result;
+  if (!wants_weights && options.dropout_p == 0 &&
+      can_fuse(query, keys, values, options.attn_mask)) {
+    Shape scores = query.shape();
+    scores.back() = extent(keys, -2);
+    result.output = attend_fused(query, keys, values, scale, visibility_for(scores));
+  } else {
+    const auto multiply = options.enable_gqa ? internal::grouped_matmul : matmul;
+    const Tensor scores = multiply(as_wide_floats(op, "queries", query),
+                                   matrix_transpose(as_wide_floats(op, "keys", keys)));
+    const Tensor weights =
+        dropout(attention_weights(scores * scale, visibility_for(scores.shape())),
+                fraction(op, "dropout_p", options.dropout_p));
+    const DType dtype = result_type(result_type(query.dtype(), key.dtype()), value.dtype());
+    result.output = astype(multiply(weights, as_wide_floats(op, "values", values)), dtype);
+    if (wants_weights) result.weights = narrow(weights, -1, 0, length);
+  }
   if (options.cache != nullptr) *options.cache = std::move(cache);
   return result;
 }

@@ -54,11 +54,7 @@ Tensors Primitive::apply(const Tensors& inputs, runtime::Device* device) const {
   const Ref<const Primitive> self(this);
   if (outputs.size() > 1) {
     const auto backward = [self](const Tensors& in, const Tensors& out, const Tensors& cotangents) {
-      Tensors gradients(in.size());
-      for (std::size_t i = 0; i < in.size(); ++i) {
-        if (is_inexact(in[i].dtype())) gradients[i] = self->pull_back({in, out, cotangents}, i);
-      }
-      return gradients;
+      return self->pull_back_all({in, out, cotangents});
     };
     return detail::flat_custom_vjp(
         name(), [&](const Tensors&) { return outputs; }, backward, inputs);
@@ -72,6 +68,14 @@ Tensors Primitive::apply(const Tensors& inputs, runtime::Device* device) const {
 
 Tensor Primitive::pull_back(const Backward&, std::size_t) const {
   fail<TypeError>("{}: has no derivative. Apply stop_gradient to its inputs.", name());
+}
+
+Tensors Primitive::pull_back_all(const Backward& call) const {
+  Tensors gradients(call.inputs.size());
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (is_inexact(call.inputs[i].dtype())) gradients[i] = pull_back(call, i);
+  }
+  return gradients;
 }
 
 Tensors Primitive::batch(std::span<const MaybeBatched> inputs, std::int64_t count,

@@ -43,6 +43,8 @@ class Primitive : public graph::Primitive {
   /// The cotangent of one floating-point or complex input, from ops that have reverse rules. It
   /// must be linear in the outputs' cotangents. By default it throws.
   virtual Tensor pull_back(const Backward& call, std::size_t input) const;
+  /// With several outputs, the cotangents of all inputs at once. By default it calls `pull_back`.
+  virtual Tensors pull_back_all(const Backward& call) const;
   /// What `pull_back` reads, if there is one output. History keeps only the types of the rest.
   virtual tensor::Reads reads() const { return tensor::Reads::kAll; }
 

@@ -3,7 +3,9 @@
 #include <cxxabi.h>
 #include <dlfcn.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 #include <sstream>
@@ -24,20 +26,37 @@ std::vector<std::string>& driver_folders() {
   return *folders;
 }
 
+std::vector<std::string>& package_folders() {
+  static auto* const folders = new std::vector<std::string>();
+  return *folders;
+}
+
 std::string demangled(const char* symbol) {
   const std::unique_ptr<char, void (*)(void*)> name(
       abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), std::free);
   return name ? name.get() : symbol;
 }
 
-Library::Library(const std::vector<std::string>& files, const std::vector<std::string>& folders) {
+Library::Library(const std::vector<std::string>& files, const Folders& folders,
+                 const std::vector<std::string>& siblings) {
+  const auto is_open = [](const std::string& file) {
+    return dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+  };
   std::vector<std::string> searched = driver_folders();
+  if (std::ranges::none_of(files, is_open))
+    searched.insert(searched.end(), folders.before_system.begin(), folders.before_system.end());
   searched.emplace_back();
-  searched.insert(searched.end(), folders.begin(), folders.end());
+  searched.insert(searched.end(), folders.after_system.begin(), folders.after_system.end());
   std::string cause;
   for (const std::string& folder : searched) {
     for (const std::string& file : files) {
       path_ = folder.empty() ? file : fmt::format("{}/{}", folder, file);
+      if (!folder.empty() && access(path_.c_str(), F_OK) == 0) {
+        for (const std::string& sibling : siblings) {
+          const std::string version = file.substr(file.find('.'));
+          dlopen(fmt::format("{}/{}{}", folder, sibling, version).c_str(), RTLD_LAZY | RTLD_LOCAL);
+        }
+      }
       handle_ = dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL);
       if (handle_ != nullptr) return;
       // Report the first file that exists but does not load.

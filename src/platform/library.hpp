@@ -14,16 +14,27 @@ namespace frit::platform {
 /// The folders of `FRIT_DRIVER_PATH`. Only tests change them.
 std::vector<std::string>& driver_folders();
 
+/// The folders in which Python's packages lie, if this is Python.
+std::vector<std::string>& package_folders();
+
 /// The C++ name that a symbol, or a `type_info`'s name, stands for.
 std::string demangled(const char* symbol);
 
 /// An open library. It is never closed.
 class Library {
  public:
-  /// Opens the first of the files that exists. It looks in `driver_folders`, then where the system
-  /// does, and then in `folders`.
-  explicit Library(const std::vector<std::string>& files,
-                   const std::vector<std::string>& folders = {});
+  /// Further places to look in.
+  struct Folders {
+    std::vector<std::string> before_system{}, after_system{};
+  };
+
+  /// Opens the first of the files that exists. It looks in `driver_folders`, then among the
+  /// libraries that are open already, and then where the system does and in `folders`. In a folder,
+  /// it first opens those `siblings` that lie there too, which the system would else take from
+  /// elsewhere. Their names end as the file's does.
+  Library(const std::vector<std::string>& files, const Folders& folders,
+          const std::vector<std::string>& siblings = {});
+  explicit Library(const std::vector<std::string>& files) : Library(files, Folders{{}, {}}) {}
   /// Opens that very file. With a `neighbour`, the path starts from the folder of the library that
   /// holds that address.
   static Library at(const std::string& path, const void* neighbour = nullptr);

@@ -4,6 +4,34 @@
 #include "platform/process.hpp"
 
 namespace frit::platform {
+namespace {
+
+/// Where pip puts one of NVIDIA's libraries: with its whole toolkit, or in a folder of its own.
+std::vector<std::string> wheel_folders(std::string_view name, const std::vector<int>& toolkits) {
+  std::vector<std::string> folders;
+  for (const std::string& packages : package_folders()) {
+    for (const int toolkit : toolkits)
+      folders.push_back(fmt::format("{}/nvidia/cu{}/lib", packages, toolkit));
+    folders.push_back(
+        fmt::format("{}/nvidia/{}/lib", packages, name == "nvrtc" ? "cuda_nvrtc" : name));
+  }
+  return folders;
+}
+
+/// The libraries that this one opens by name alone, each after those that it needs.
+std::vector<std::string> siblings_of(std::string_view name) {
+  if (name == "cublas") return {"libcublasLt"};
+  if (name != "cudnn") return {};
+  return {"libcudnn_graph",
+          "libcudnn_ops",
+          "libcudnn_cnn",
+          "libcudnn_heuristic",
+          "libcudnn_engines_precompiled",
+          "libcudnn_engines_runtime_compiled",
+          "libcudnn_engines_tensor_ir"};
+}
+
+}  // namespace
 
 Library open_cblas(const std::string& found_by_build) {
   try {
@@ -24,7 +52,7 @@ Library open_cuda_library(std::string_view name, const std::vector<int>& version
     for (const char* folder : {"lib64", "lib"})
       folders.push_back(fmt::format("{}/{}", root, folder));
   }
-  return Library(files, folders);
+  return Library(files, {wheel_folders(name, versions), folders}, siblings_of(name));
 }
 
 void preload_nvrtc_builtins(const void* function, std::string_view version) {
@@ -37,7 +65,7 @@ void preload_nvrtc_builtins(const void* function, std::string_view version) {
 
 Library open_metal() {
   try {
-    return Library({"Metal"}, {"/System/Library/Frameworks/Metal.framework"});
+    return Library({"Metal"}, {.before_system = {"/System/Library/Frameworks/Metal.framework"}});
   } catch ([[maybe_unused]] const DeviceError& error) {
 #if defined(__APPLE__)
     throw;
@@ -49,13 +77,14 @@ Library open_metal() {
 
 Library open_mpi() {
   return Library({"libmpi.so.40", "libmpi.40.dylib"},
-                 {"/usr/lib64/openmpi/lib", "/opt/homebrew/lib"});
+                 {.after_system = {"/usr/lib64/openmpi/lib", "/opt/homebrew/lib"}});
 }
 
-Library open_nccl() { return Library({"libnccl.so.2"}); }
+Library open_nccl() { return Library({"libnccl.so.2"}, {wheel_folders("nccl", {})}); }
 
 Library open_opencl() {
-  return Library({"libOpenCL.so.1", "OpenCL"}, {"/System/Library/Frameworks/OpenCL.framework"});
+  return Library({"libOpenCL.so.1", "OpenCL"},
+                 {.before_system = {"/System/Library/Frameworks/OpenCL.framework"}});
 }
 
 }  // namespace frit::platform

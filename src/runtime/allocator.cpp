@@ -27,13 +27,13 @@ std::int64_t size_of_class(std::size_t size_class) {
 }
 
 constexpr std::int64_t kLeastCut = std::int64_t{256} << 10;
-constexpr std::int64_t kRegion = std::int64_t{256} << 20;
+constexpr std::int64_t kPagedRegion = std::int64_t{256} << 20, kWholeRegion = kPagedRegion / 4;
 
 /// Three cache lines short of one page more than it needs, so that neighbours differ in the low
 /// bits of their addresses. On recent Intel cores, a stencil runs at a third of its speed if its
 /// input and output are a multiple of 1 MiB apart: loads wait for unrelated stores. On AMD's Zen 3,
 /// so can a kernel that streams to the same place in a page as it reads from.
-std::int64_t size_of_cut(std::int64_t bytes) {
+std::int64_t staggered_size(std::int64_t bytes) {
   constexpr std::int64_t kPage = 4096, kCacheLine = 64;
   return (divide_up(bytes, kPage) + 1) * kPage - 3 * kCacheLine;
 }
@@ -57,19 +57,30 @@ std::byte* CachingAllocator::allocate(std::int64_t bytes) {
   if (is_cut(bytes)) shrink_idle_to(room);
   usage_.in_use += bytes;
   usage_.peak = std::max(usage_.peak, usage_.in_use);
-  idle_limit_ = std::max(idle_limit_, usage_.in_use);
+  if (2 * usage_.in_use > idle_limit_) {
+    const bool keeps_regions = source_.can_be_cut() && !source_.is_paged();
+    idle_limit_ = std::max(idle_limit_, (keeps_regions ? 2 : 1) * usage_.in_use);
+  }
   return block;
 }
 
 bool CachingAllocator::is_cut(std::int64_t bytes) const {
-  return bytes >= kLeastCut && source_.is_paged();
+  return bytes >= kLeastCut && source_.can_be_cut();
+}
+
+std::int64_t CachingAllocator::size_of_cut(std::int64_t bytes) const {
+  constexpr std::int64_t kGpuAlignment = 512;
+  return source_.is_paged() ? staggered_size(bytes)
+                            : divide_up(bytes, kGpuAlignment) * kGpuAlignment;
 }
 
 std::byte* CachingAllocator::cut(std::int64_t bytes) {
   const std::int64_t size = size_of_cut(bytes);
   if (std::byte* block = arena_.take(size)) return block;
-  release_empty_regions(clock_);
-  const std::int64_t ample = std::max(kRegion, size_of_class(class_of(size)));
+  // A GPU would have to finish its work to give them back.
+  if (source_.is_paged()) release_empty_regions(clock_);
+  const std::int64_t ample =
+      std::max(source_.is_paged() ? kPagedRegion : kWholeRegion, size_of_class(class_of(size)));
   std::byte* region = source_.acquire(ample);
   arena_.add_region(region != nullptr ? Arena::Span(region, ample)
                                       : Arena::Span(acquire(bytes, size), size));

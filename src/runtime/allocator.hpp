@@ -21,17 +21,20 @@ class MemorySource {
   virtual std::byte* acquire(std::int64_t bytes) = 0;
   virtual void release(std::byte* block, std::int64_t bytes) = 0;
 
-  /// Whether its blocks take room only where they are written. It then pays to cut up large ones.
+  /// Whether its blocks take room only where they are written.
   virtual bool is_paged() const { return false; }
   /// If so, gives up the room that this part of a block takes.
   virtual void discard(Arena::Span /*part*/) {}
+  /// Whether to cut large blocks from larger ones, so that memory which served one size serves all.
+  virtual bool can_be_cut() const { return is_paged(); }
 };
 
 /// Keeps freed blocks for reuse, because fresh pages cost more than the arithmetic done on them.
 /// The block freed last is reused first, while it is still in cache. The idle blocks never add up
 /// to much more than the most that was ever in use at once, or `kIdleAllowance` if that is more.
+/// Memory that is cut but not paged may have twice that, since only whole regions can go back.
 ///
-/// Blocks wait in classes of size, except for large ones of paged memory, which an `Arena` manages.
+/// Blocks wait in classes of size, except for large ones that an `Arena` cuts from regions.
 class CachingAllocator {
  public:
   static constexpr std::int64_t kIdleAllowance = std::int64_t{64} << 20;
@@ -78,6 +81,7 @@ class CachingAllocator {
   };
 
   bool is_cut(std::int64_t bytes) const;
+  std::int64_t size_of_cut(std::int64_t bytes) const;
   std::byte* cut(std::int64_t bytes);
   std::byte* take_from_class(std::int64_t bytes, std::int64_t room);
   std::byte* acquire(std::int64_t bytes, std::int64_t block_size);

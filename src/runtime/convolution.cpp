@@ -28,7 +28,8 @@ bool Convolution::is_ordinary() const {
 }
 
 Key Convolution::key() const {
-  Key words{static_cast<std::uint64_t>(result), static_cast<std::uint64_t>(dtype)};
+  Key words{static_cast<std::uint64_t>(result), static_cast<std::uint64_t>(dtype),
+            static_cast<std::uint64_t>(channels_last)};
   for (const std::int64_t each : {batch, groups, inputs, outputs}) words.push_back(each);
   for (const auto& [input, kernel, output, stride, padding, dilation] : windows) {
     for (const std::int64_t each : {input, kernel, output, stride, padding, dilation})

@@ -41,6 +41,8 @@ struct Convolution {
   /// The channels of each group.
   std::int64_t inputs = 1, outputs = 1;
   Windows windows{};
+  /// Whether the second axis of each part comes last in memory.
+  bool channels_last = false;
 
   std::array<Part, 2> operands() const;
   /// It has four axes, in PyTorch's order.

@@ -38,6 +38,9 @@ class Executable {
   virtual ~Executable() = default;
   /// `arguments` are numbered as `ir::Space` or `ir::GridKernel` says. There is work to do.
   virtual void launch(std::span<const Bits> arguments) = 0;
+  /// What such a launch would first have to compile, as work for any thread. It is null if there is
+  /// none, and each piece of work is given out once. Of the addresses, only the low bits count.
+  virtual std::function<void()> compilation_for(std::span<const Bits> /*arguments*/) { return {}; }
 };
 
 /// Somewhere to keep buffers and run kernels. Any thread may use it. It may run work later, but

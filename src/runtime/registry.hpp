@@ -11,21 +11,27 @@
 #include <string_view>
 #include <vector>
 
+#include "frit/shape.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/settings.hpp"
 
 namespace frit::runtime {
 
-/// Contiguous tensors in a device's memory.
+/// Tensors in a device's memory. They are contiguous, unless the implementation takes strides.
 struct Addresses {
   std::span<const std::byte* const> inputs;
   std::span<std::byte* const> outputs;
+  /// Those of each input.
+  std::span<const Strides* const> strides{};
+  /// The int64 inputs that the primitive gives by value.
+  std::span<const std::int64_t> numbers{};
 };
 
 /// One problem's implementation, ready to run any number of times.
 struct Implementation {
   std::string_view library;
   std::function<void(const Addresses&)> run;
+  bool takes_strides = false;
 };
 
 /// Whether vendors' libraries may be called. At exit their static objects may be gone.
@@ -40,6 +46,8 @@ class Registry {
     /// Null if it takes every problem.
     std::function<bool(const Problem&)> takes{};
     std::function<void(const Problem&, const Addresses&)> run;
+    /// Whether its inputs may have any layout.
+    bool takes_strides = false;
   };
 
   /// Only for a device's constructor.
@@ -55,7 +63,8 @@ class Registry {
       const auto* entry = std::any_cast<Entry<Problem>>(&each);
       if (entry == nullptr || (!entry->library.empty() && !may_use_libraries())) continue;
       if (!entry->takes || entry->takes(problem))
-        return Implementation{entry->library, std::bind_front(entry->run, problem)};
+        return Implementation{entry->library, std::bind_front(entry->run, problem),
+                              entry->takes_strides};
     }
     return std::nullopt;
   }

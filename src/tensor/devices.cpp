@@ -11,7 +11,9 @@
 #include "backends/gpu/backends.hpp"
 #include "backends/gpu/grid.hpp"
 #include "graph/tracing.hpp"
+#include "internal/hooks.hpp"
 #include "ir/passes/passes.hpp"
+#include "platform/library.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/settings.hpp"
 #include "tensor/internals.hpp"
@@ -162,6 +164,10 @@ std::vector<Device> devices() {
   std::vector<Device> all;
   for (runtime::Device* each : tensor::devices_in_use()) all.push_back(Internals::handle(*each));
   return all;
+}
+
+void internal::set_package_folders(std::vector<std::string> folders) {
+  platform::package_folders() = std::move(folders);
 }
 
 Device default_device() { return Internals::handle(tensor::default_device()); }

@@ -152,6 +152,7 @@ void check_casts(DType from, const std::vector<DType>& targets) {
   if (from == float32) {
     const ir::Id half = builder.emit(Op::kToFloat16, uint16, {probe.inputs[0]});
     probe.output(builder.emit(Op::kFromFloat16, float32, {half}));
+    probe.output(builder.emit(Op::kRoundToBfloat16, {probe.inputs[0]}));
   }
   probe.expect_the_same_everywhere();
 }

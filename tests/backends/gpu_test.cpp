@@ -60,10 +60,12 @@ TEST(Gpus, ANewSizeInTheSameClassBuildsNothing) {
       eval(x);
       return measure([&] { eval(softmax_by_hand(x)); });
     };
-    run({4, 40});
-    const Stats again = run({77, 127});
-    EXPECT_EQ(again.launches, 1);
-    EXPECT_EQ(again.compilations + again.native_compilations, 0);
+    for (const auto& [first, second] : {std::pair{41, 127}, {72, 128}}) {
+      run({4, first});
+      const Stats again = run({77, second});
+      EXPECT_EQ(again.launches, 1);
+      EXPECT_EQ(again.compilations + again.native_compilations, 0);
+    }
   }
 }
 

@@ -26,6 +26,7 @@ inline std::size_t waiting(int index) { return hardware(index).streams.front().q
 inline Tensor on_gpu(const Tensor& x, const char* device = "cuda:0") {
   Tensor there = x.to_device(device);
   eval(there);
+  synchronize(device);
   return there;
 }
 

@@ -37,14 +37,14 @@ TEST(Cublas, MultipliesEachFloatInEachLayoutWithOneCall) {
   }
 }
 
-TEST(Cublas, ReadsSlicesAndVectorsWhereTheyLie) {
+TEST(Cublas, ReadsSlicesWhereTheyLieAndLeavesVectorsToKernels) {
   const View inner = [](const Tensor& x) { return narrow(narrow(x, 0, 1, 4), 1, 3, 4); };
   const View column = [](const Tensor& x) { return narrow(x, 1, 2, 1); };
   const View row = [&](const Tensor& x) { return transposed(column(x)); };
   EXPECT_EQ(check({6, 9}, inner, {7, 8}, inner), 1);
-  EXPECT_EQ(check({5}, as_is, {5, 7}, as_is), 1);
-  EXPECT_EQ(check({3, 5}, as_is, {5, 4}, column), 1);
-  EXPECT_EQ(check({5, 3}, row, {5, 4}, column), 1);
+  EXPECT_EQ(check({5}, as_is, {5, 7}, as_is), 0);
+  EXPECT_EQ(check({3, 5}, as_is, {5, 4}, column), 0);
+  EXPECT_EQ(check({5, 3}, row, {5, 4}, column), 0);
   EXPECT_EQ(check({5, 3}, column, {4, 6}, row), 1);
 }
 

@@ -87,6 +87,8 @@ TEST(Declarations, MatchTheDriversHeader) {
   EXPECT_DECLARED(api.wait_for_event, cuStreamWaitEvent);
   EXPECT_DECLARED(api.create_event, cuEventCreate);
   EXPECT_DECLARED(api.record_event, cuEventRecord);
+  EXPECT_DECLARED(api.await_event, cuEventSynchronize);
+  EXPECT_DECLARED(api.allocate_pinned, cuMemHostAlloc);
   EXPECT_DECLARED(api.destroy_event, cuEventDestroy);
   EXPECT_DECLARED(api.allocate, cuMemAlloc);
   EXPECT_DECLARED(api.free, cuMemFree);
@@ -96,7 +98,14 @@ TEST(Declarations, MatchTheDriversHeader) {
   EXPECT_DECLARED(api.load_module, cuModuleLoadData);
   EXPECT_DECLARED(api.unload_module, cuModuleUnload);
   EXPECT_DECLARED(api.get_function, cuModuleGetFunction);
-  EXPECT_DECLARED(api.launch, cuLaunchKernel);
+  EXPECT_DECLARED(api.launch, cuLaunchKernelEx);
+  using Option = Driver::LaunchOption;
+  static_assert(Option::kOverlap == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+                sizeof(Option) == sizeof(CUlaunchAttribute) &&
+                offsetof(Option, value) == offsetof(CUlaunchAttribute, value) &&
+                sizeof(Driver::Launch) == sizeof(CUlaunchConfig) &&
+                offsetof(Driver::Launch, stream) == offsetof(CUlaunchConfig, hStream) &&
+                offsetof(Driver::Launch, option_count) == offsetof(CUlaunchConfig, numAttrs));
 }
 
 TEST(Declarations, MatchNvrtcsHeader) {
@@ -147,6 +156,7 @@ static_assert(Cudnn::kUnsupported == CUDNN_STATUS_NOT_SUPPORTED &&
               Cudnn::kDefaultMath == CUDNN_DEFAULT_MATH &&
               Cudnn::kTensorCores == CUDNN_TENSOR_OP_MATH && Cudnn::kFmaOnly == CUDNN_FMA_MATH &&
               Cudnn::kChannelsFirst == CUDNN_TENSOR_NCHW &&
+              Cudnn::kChannelsLast == CUDNN_TENSOR_NHWC &&
               Cudnn::kCrossCorrelation == CUDNN_CROSS_CORRELATION &&
               Cudnn::kDeterministic == CUDNN_DETERMINISTIC &&
               Cudnn::kMostCandidates == 2 * CUDNN_CONVOLUTION_FWD_ALGO_COUNT);

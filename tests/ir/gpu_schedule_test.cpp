@@ -69,7 +69,7 @@ struct Choice {
 TEST(GpuSchedule, AThreadMovesSixteenBytesAtOnce) {
   for (const auto& [dtype, width] : {std::pair{int16, 8}, {float32, 4}, {float64, 2}}) {
     const Choice choice(negation(dtype), 3, 64);
-    EXPECT_EQ(choice.mapping.chunk, width);
+    EXPECT_EQ(choice.mapping.width, width);
     EXPECT_EQ(choice[GpuArgument::kTasks], 3 * 64 / width);
     EXPECT_EQ(choice.count(Op::kLoadWide), 1);
     EXPECT_EQ(choice.count(Op::kStoreWide), 1);
@@ -99,19 +99,54 @@ TEST(GpuSchedule, PositionsHave32BitsUnlessOneCouldOverflow) {
 
 TEST(GpuSchedule, RowsFallIntoAFewClasses) {
   const auto expect = [](Bits shortest, Bits longest, const GpuMapping& expected) {
+    const Bits input = expected.width == 1 ? kAligned + 4 : kAligned;
     for (const Bits length : {shortest, longest})
-      EXPECT_TRUE(Choice(centring(float32), 5, length).mapping == expected) << length;
+      EXPECT_TRUE(Choice(centring(float32), 5, length, kLeast, input).mapping == expected)
+          << length;
   };
   expect(2, 32, {Form::kHeld, 8, 4});
   expect(33, 128, {Form::kHeld, 32, 4});
   expect(129, 512, {Form::kHeld, 32, 16});
   expect(513, 1024, {Form::kHeld, 32, 32});
   expect(1025, 4096, {Form::kHeld, 256, 16});
-  expect(4097, 1 << 24, {Form::kStepped, 32, 16});
+  expect(4097, 1 << 20, {Form::kStepped, 256, 16});
+  expect(1 << 21, 1 << 24, {Form::kStepped, 32, 16});
+  expect(4, 32, {Form::kHeld, 8, 1, 4});
+  expect(68, 128, {Form::kHeld, 8, 4, 4});
+  expect(260, 512, {Form::kHeld, 32, 4, 4});
+  expect(516, 768, {Form::kHeld, 32, 6, 4});
+  expect(3076, 4096, {Form::kHeld, 256, 4, 4});
+  expect(4100, 8192, {Form::kHeld, 256, 8, 4});
+  expect(8196, 1 << 24, {Form::kStepped, 256, 4, 4});
+}
+
+TEST(GpuSchedule, AReductionOfHalvesLoadsSixteenBytesAtOnceAlongRowsAndAcrossThem) {
+  ir::Kernel columns = centring(int16);
+  columns.space.lane_axis = 0;
+  for (auto& strides : columns.space.operands) strides = {Stride::kOne, Stride::kAny};
+  for (const Bits length : {64, 1024, 1 << 16}) {
+    const Choice along(centring(int16), 5, length);
+    EXPECT_EQ(along.mapping.width, 8);
+    EXPECT_EQ(along.count(Op::kLoadWide), 1);
+    std::vector<Bits> across{1 << 17, length, kAligned, 1, 1 << 17, kAligned, 1, 1 << 17};
+    EXPECT_EQ(ir::GpuMapper(columns, kLeast).choose(across).width, 8);
+  }
+}
+
+TEST(GpuSchedule, ATransposedInputGoesThroughTiles) {
+  ir::Kernel kernel = negation(float32);
+  kernel.space.operands[0] = {Stride::kAny, Stride::kAny};
+  const auto mapping_for = [&](Bits rows, Bits row_stride) {
+    std::vector<Bits> arguments{rows, 100, kAligned, row_stride, 300, kAligned, 100, 1};
+    return ir::GpuMapper(kernel, kLeast).choose(arguments).form;
+  };
+  EXPECT_EQ(mapping_for(100, 1), Form::kTiled);
+  EXPECT_EQ(mapping_for(100, 2), Form::kElements);
+  EXPECT_EQ(mapping_for(3, 1), Form::kElements);
 }
 
 TEST(GpuSchedule, AWarpReadsItsRowOnceAndNeedsNoBarrier) {
-  const Choice choice(centring(float32), 5, 512, kWithExchanges);
+  const Choice choice(centring(float32), 5, 511, kWithExchanges);
   const ir::Program& program = choice.steps[0].program;
   EXPECT_EQ(std::ranges::count_if(program.instructions,
                                   [&](const ir::Instruction& each) {
@@ -121,7 +156,7 @@ TEST(GpuSchedule, AWarpReadsItsRowOnceAndNeedsNoBarrier) {
             1);
   EXPECT_EQ(choice.count(Op::kExchange), 5);
   EXPECT_EQ(choice.count(Op::kBarrier), 0);
-  EXPECT_EQ(Choice(centring(float32), 5, 512).count(Op::kExchange), 0);
+  EXPECT_EQ(Choice(centring(float32), 5, 511).count(Op::kExchange), 0);
 }
 
 TEST(GpuSchedule, ARowThatWorkgroupMemoryCannotHoldIsStreamed) {
@@ -134,7 +169,7 @@ TEST(GpuSchedule, ALongRowTakesAStepForEachPassAndEachFold) {
   const Choice choice(centring(float32), 5, 3 * 4096 + 1);
   EXPECT_EQ(choice[GpuArgument::kTasks], 5 * 4);
   ASSERT_EQ(choice.steps.size(), 3);
-  EXPECT_EQ(choice.steps[1].count, GpuArgument::kRows);
+  EXPECT_EQ(choice.steps[1].count, GpuArgument::kAllFolders);
 }
 
 TEST(GpuSchedule, ThreadsAndLanesDoNotMix) {

@@ -7,6 +7,7 @@
 
 #include "conversion/arguments.hpp"
 #include "frit/device.hpp"
+#include "internal/hooks.hpp"
 #include "interpreter/gil.hpp"
 
 namespace frit::python {
@@ -43,9 +44,21 @@ void wait_for(DeviceLike object) {
   without_gil([&] { device ? synchronize(*device) : synchronize(); });
 }
 
+/// The folders of `sys.path`, without the working one.
+std::vector<std::string> package_folders() {
+  std::vector<std::string> folders;
+  for (const nb::handle entry : nb::module_::import_("sys").attr("path")) {
+    if (!nb::isinstance<nb::str>(entry)) continue;
+    const auto name = nb::borrow<nb::bytes>(checked(PyUnicode_EncodeFSDefault(entry.ptr())));
+    if (std::string_view(name.c_str()).starts_with('/')) folders.emplace_back(name.c_str());
+  }
+  return folders;
+}
+
 }  // namespace
 
 void bind_devices(nb::module_& module) {
+  frit::internal::set_package_folders(package_folders());
   bind_class(module);
   module.def(
       "devices", [] { return without_gil(devices); },

@@ -190,7 +190,7 @@ bool goes_by_matmuls(const Convolution& convolution) {
   const auto is_one_pixel = [](const runtime::Window& window) {
     return window.kernel == 1 && window.stride == 1 && window.padding == 0;
   };
-  const auto& [result, dtype, batch, groups, inputs, outputs, windows] = convolution;
+  const auto& [result, dtype, batch, groups, inputs, outputs, windows, channels_last] = convolution;
   const std::int64_t fewest_pixels =
       128 + (result == Part::kWeight ? 4 * std::min(inputs, outputs) : 0);
   return can_convolve(convolution) && groups == 1 && std::ranges::all_of(windows, is_one_pixel) &&
@@ -199,7 +199,7 @@ bool goes_by_matmuls(const Convolution& convolution) {
 
 void convolve_by_matmuls(const Convolution& convolution, const std::byte* a, const std::byte* b,
                          std::byte* result, runtime::CachingAllocator& allocator) {
-  const auto& [part, dtype, batch, groups, inputs, outputs, windows] = convolution;
+  const auto& [part, dtype, batch, groups, inputs, outputs, windows, channels_last] = convolution;
   const std::int64_t pixels = windows[0].input * windows[1].input;
   const Strides input{inputs * pixels, pixels, 1}, output{outputs * pixels, pixels, 1};
   if (part == Part::kOutput)

@@ -3,6 +3,7 @@
 // The few parts of NVIDIA's libraries that frit calls, declared here so that it builds without
 // their headers. An enum of theirs is an int. tests/cuda compares all this with the real headers.
 
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -65,10 +66,12 @@ struct Driver {
   Symbol<int(StreamHandle, EventHandle, unsigned)> wait_for_event{library, "cuStreamWaitEvent"};
   Symbol<int(EventHandle*, unsigned)> create_event{library, "cuEventCreate"};
   Symbol<int(EventHandle, StreamHandle)> record_event{library, "cuEventRecord"};
+  Symbol<int(EventHandle)> await_event{library, "cuEventSynchronize"};
   Symbol<int(EventHandle)> destroy_event{library, "cuEventDestroy_v2"};
 
   Symbol<int(Address*, std::size_t)> allocate{library, "cuMemAlloc_v2"};
   Symbol<int(Address)> free{library, "cuMemFree_v2"};
+  Symbol<int(void**, std::size_t, unsigned)> allocate_pinned{library, "cuMemHostAlloc"};
   Symbol<int(Address, const void*, std::size_t, StreamHandle)> upload{library,
                                                                       "cuMemcpyHtoDAsync_v2"};
   Symbol<int(void*, Address, std::size_t, StreamHandle)> download{library, "cuMemcpyDtoHAsync_v2"};
@@ -79,10 +82,22 @@ struct Driver {
   Symbol<int(ModuleHandle)> unload_module{library, "cuModuleUnload"};
   Symbol<int(FunctionHandle*, ModuleHandle, const char*)> get_function{library,
                                                                        "cuModuleGetFunction"};
-  /// Takes the grid's three extents, a workgroup's three, and the bytes of extra workgroup memory.
-  Symbol<int(FunctionHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-             StreamHandle, void**, void**)>
-      launch{library, "cuLaunchKernel"};
+
+  struct LaunchOption {
+    /// With a value of 1, the kernel may start before the previous one has ended.
+    static constexpr int kOverlap = 6;
+
+    int name;
+    alignas(8) std::array<int, 16> value;
+  };
+  struct Launch {
+    std::array<unsigned, 3> grid, workgroup;
+    unsigned extra_shared_bytes;
+    StreamHandle stream;
+    LaunchOption* options;
+    unsigned option_count;
+  };
+  Symbol<int(const Launch*, FunctionHandle, void**, void**)> launch{library, "cuLaunchKernelEx"};
 };
 
 struct Nvrtc {
@@ -137,7 +152,8 @@ struct Cudnn {
   static constexpr int kUnsupported = 3000, kOutOfHostMemory = 4003, kOutOfMemory = 4004;
   static constexpr int kFloat32 = 0, kFloat64 = 1, kFloat16 = 2, kBfloat16 = 9;
   static constexpr int kDefaultMath = 0, kTensorCores = 1, kFmaOnly = 3;
-  static constexpr int kChannelsFirst = 0, kCrossCorrelation = 1, kDeterministic = 1;
+  static constexpr int kChannelsFirst = 0, kChannelsLast = 1;
+  static constexpr int kCrossCorrelation = 1, kDeterministic = 1;
   /// Each algorithm may be listed with and without tensor cores.
   static constexpr int kMostCandidates = 16;
 

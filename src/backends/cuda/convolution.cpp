@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "backends/cuda/matmul.hpp"
 #include "base/dtype.hpp"
 #include "base/shape.hpp"
 #include "platform/vendors.hpp"
@@ -25,7 +26,10 @@ constexpr std::int64_t kWorkspaceAllowance = std::int64_t{1} << 30;
 constexpr Address kAlignment = 16;
 
 const auto& find_cudnn() {
-  return platform::open_once([] { return Cudnn{platform::open_cuda_library("cudnn", {9})}; });
+  return platform::open_once([] {
+    has_cublas();  // cuDNN opens a part of cuBLAS by name alone, and should find frit's.
+    return Cudnn{platform::open_cuda_library("cudnn", {9})};
+  });
 }
 
 const Cudnn& cudnn() { return find_cudnn().require(); }
@@ -78,13 +82,14 @@ Descriptor create(const Current& current, const Cudnn::Lifetime& kind) {
 Descriptor describe(const Current& current, const Convolution& convolution, Part part) {
   const Shape shape = convolution.shape_of(part);
   const int type = *cudnn_type(convolution.dtype);
+  const int format = convolution.channels_last ? Cudnn::kChannelsLast : Cudnn::kChannelsFirst;
   Descriptor descriptor = create(current, part == Part::kWeight ? cudnn().filter : cudnn().tensor);
   if (part == Part::kWeight) {
-    call_cudnn(current, cudnn().set_filter, descriptor.get(), type, Cudnn::kChannelsFirst, shape[0],
-               shape[1], shape[2], shape[3]);
+    call_cudnn(current, cudnn().set_filter, descriptor.get(), type, format, shape[0], shape[1],
+               shape[2], shape[3]);
   } else {
-    call_cudnn(current, cudnn().set_tensor, descriptor.get(), Cudnn::kChannelsFirst, type, shape[0],
-               shape[1], shape[2], shape[3]);
+    call_cudnn(current, cudnn().set_tensor, descriptor.get(), format, type, shape[0], shape[1],
+               shape[2], shape[3]);
   }
   return descriptor;
 }
@@ -176,9 +181,16 @@ bool Convolver::takes(const Convolution& convolution) {
     const std::int64_t count = convolution.count_of(part);
     return count > 0 && count <= std::numeric_limits<int>::max();
   };
-  return cudnn_type(convolution.dtype) && convolution.is_ordinary() &&
-         std::ranges::all_of(Convolution::kParts, fits) && find_cudnn().api &&
-         plan_for(convolution)->algorithm;
+  if (!cudnn_type(convolution.dtype) || !convolution.is_ordinary() ||
+      !std::ranges::all_of(Convolution::kParts, fits) || !find_cudnn().api)
+    return false;
+  // Only tensor cores gain from that layout.
+  if (convolution.channels_last && !is_half(convolution.dtype)) return false;
+  try {
+    return plan_for(convolution)->algorithm.has_value();
+  } catch (const DeviceError&) {
+    return false;  // It cannot start, as when it does not suit the driver. Matmuls then serve.
+  }
 }
 
 void Convolver::convolve(const Convolution& convolution, const std::byte* a, const std::byte* b,

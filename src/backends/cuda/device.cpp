@@ -14,6 +14,8 @@ namespace {
 constexpr std::intptr_t kNoStream = -1, kLegacyStream = 1;
 /// The room for a kernel's parameters on every device and driver.
 constexpr std::int64_t kParameterBytes = 4096;
+/// From this architecture on, the dialect's kernels wait for earlier ones by themselves.
+constexpr int kFirstToOverlap = 90;
 
 /// Makes all later work of one stream wait for what another has been given so far. A stream that is
 /// left out is frit's own in that context.
@@ -39,8 +41,9 @@ static_assert(std::endian::native == std::endian::little);
 /// A loaded cubin, or PTX.
 class LoadedFunction final : public gpu::Function {
  public:
-  LoadedFunction(Context& context, const std::string& image, int group_size)
+  LoadedFunction(Context& context, const std::string& image, int group_size, bool overlaps)
       : context_(context),
+        overlaps_(overlaps),
         group_size_(static_cast<unsigned>(group_size)),
         module_(nullptr, {&context}) {
     const Current current(context);
@@ -57,11 +60,16 @@ class LoadedFunction final : public gpu::Function {
     std::ranges::transform(values, pointers.begin(),
                            [](const Bits& value) { return const_cast<Bits*>(&value); });
     const Current current(context_);
+    Driver::LaunchOption overlap{Driver::LaunchOption::kOverlap, {1}};
+    const Driver::Launch shape{.grid = {static_cast<unsigned>(groups), 1, 1},
+                               .workgroup = {group_size_, 1, 1},
+                               .extra_shared_bytes = 0,
+                               .stream = current.stream(),
+                               .options = &overlap,
+                               .option_count = overlaps_ ? 1U : 0U};
     // The driver may have to find room for the threads' local memory.
-    context_.device.allocator().making_room([&] {
-      current.call(driver().launch, handle_, static_cast<unsigned>(groups), 1, 1, group_size_, 1, 1,
-                   0, current.stream(), pointers.data(), nullptr);
-    });
+    context_.device.allocator().making_room(
+        [&] { current.call(driver().launch, &shape, handle_, pointers.data(), nullptr); });
   }
 
  private:
@@ -73,6 +81,7 @@ class LoadedFunction final : public gpu::Function {
   };
 
   Context& context_;
+  bool overlaps_;
   unsigned group_size_;
   std::unique_ptr<OpaqueModule, Unload> module_;
   FunctionHandle handle_ = nullptr;
@@ -83,7 +92,9 @@ class LoadedFunction final : public gpu::Function {
 Device::Device(int own_index, const Properties& properties,
                std::shared_ptr<const Compiler> compiler)
     : gpu::Device("cuda", own_index, cuda::dialect(),
-                  {.shared_bytes = properties.shared_bytes, .parameter_bytes = kParameterBytes}),
+                  {.shared_bytes = properties.shared_bytes,
+                   .parameter_bytes = kParameterBytes,
+                   .builds_in_parallel = true}),
       architecture_(properties.architecture),
       compiler_(std::move(compiler)),
       context_(*this, properties.ordinal) {
@@ -101,25 +112,31 @@ Device::Device(int own_index, const Properties& properties,
                                    allocator());
              });
            }});
+  if (architecture_ < Attender::kFirstArchitecture) return;
+  implementations.add<runtime::Attention>({.library = "tensor cores",
+                                           .takes = Attender::takes,
+                                           .run = std::bind_front(&Attender::attend, &attender_),
+                                           .takes_strides = true});
 }
 
 std::unique_ptr<gpu::Function> Device::build(const gpu::Source& source) {
   check_not_inherited();
   std::string image;
+  bool overlaps = false;
   try {
-    image = compiler_->load_or_compile(source.text, compiler_->target_for(architecture_));
+    const Target target = compiler_->target_for(architecture_);
+    overlaps = target.architecture >= kFirstToOverlap;
+    image = compiler_->load_or_compile(source.text, target);
   } catch (const DeviceError& error) {
     fail<DeviceError>("{}: {}.", name, error.what());
   }
-  return allocator().making_room(
-      [&] { return std::make_unique<LoadedFunction>(context_, image, source.group_size); });
+  return allocator().making_room([&] {
+    return std::make_unique<LoadedFunction>(context_, image, source.group_size, overlaps);
+  });
 }
 
 void Device::upload(std::byte* target, const std::byte* host, std::int64_t bytes) {
-  const Current current(context_);
-  current.call(driver().upload, address_of(target), host, bytes, current.stream());
-  // If another library has pinned the host's memory, it has not been read yet.
-  current.call(driver().synchronize, current.stream());
+  uploader_.upload(Current(context_), target, host, bytes);
 }
 
 void Device::download(std::byte* host, const std::byte* source, std::int64_t bytes) {

@@ -3,10 +3,12 @@
 #include <memory>
 #include <string>
 
+#include "backends/cuda/attention.hpp"
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/context.hpp"
 #include "backends/cuda/convolution.hpp"
 #include "backends/cuda/matmul.hpp"
+#include "backends/cuda/uploader.hpp"
 
 namespace frit::cuda {
 
@@ -44,11 +46,14 @@ class Device final : public gpu::Device {
  private:
   std::byte* acquire(std::int64_t bytes) override;
   void release(std::byte* block, std::int64_t bytes) override;
+  bool can_be_cut() const override { return true; }
 
   int architecture_;
   std::shared_ptr<const Compiler> compiler_;
   Context context_;
+  Uploader uploader_;
   Multiplier multiplier_;
+  Attender attender_{*this};
   Convolver convolver_{context_};
 };
 

@@ -10,6 +10,9 @@ namespace {
 // `max(max(y, -x), z)` into one instruction, and it does not wrap the `neg` or `abs` of 16 bits. It
 // does that to inline PTX too. So values are subtracted from a zero in constant memory, which the
 // compilers must assume that the host can change.
+//
+// From sm_90 on, a kernel is started while the one before it still runs, and waits for that with
+// its first statement. This hides most of the gap between short kernels.
 constexpr std::string_view kPrelude = R"(#ifdef __CUDA_ARCH__
 __device__ inline float widen_half(unsigned short bits) {
   float value;
@@ -21,7 +24,21 @@ __device__ inline unsigned short narrow_to_half(float value) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
   return bits;
 }
+__device__ inline unsigned nearest_bfloat16(float value) {
+  unsigned bits = __float_as_uint(value);
+#if __CUDA_ARCH__ >= 800
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(value), "f"(0.0f));
+  return bits;
+#else
+  return (value != value ? 0x7fff0000u : bits + 0x7fffu + (bits >> 16 & 1u)) & 0xffff0000u;
 #endif
+}
+#endif
+__device__ inline void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+#endif
+}
 __constant__ unsigned frit_zeros[64] = {};
 template <typename To, typename From>
 __device__ inline To bit_cast(From from) {
@@ -34,6 +51,9 @@ __device__ inline float from_float16(unsigned short bits) {
 }
 __device__ inline unsigned short to_float16(float value) {
   return narrow_to_half(value) | (bit_cast<unsigned>(value) >> 16 & 0x8000u);
+}
+__device__ inline float round_to_bfloat16(float value) {
+  return bit_cast<float>(nearest_bfloat16(value) | (bit_cast<unsigned>(value) & 0x80000000u));
 }
 )";
 
@@ -56,8 +76,9 @@ std::string head(const std::vector<gpu::Declaration>& declarations, int group_si
   std::string list;
   for (const auto& [parameter, type, name] : declarations)
     list += fmt::format("{}\n    {} {}", list.empty() ? "" : ",", type, name);
-  return fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n", group_size,
-                     gpu::kEntryName, list);
+  return fmt::format(
+      "extern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n  await_earlier_kernels();\n",
+      group_size, gpu::kEntryName, list);
 }
 
 // Of 64-bit integers, only unsigned ones can be added, which gives the same bits.
@@ -79,12 +100,14 @@ constexpr gpu::Dialect kDialect{
     .device_memory = "",
     .shared_memory = "__shared__ ",
     .constant_memory = "__device__ const ",
+    .shared_target = "",
     .thread_index = "threadIdx.x",
     .group_index = "blockIdx.x",
     .barrier = "__syncthreads()",
     .bitcast = "bit_cast<{}>({})",
     .exchange = "__shfl_xor_sync(0xffffffffu, {}, {})",
     .hidden_zero = "frit_zeros[{} % 64]",
+    .round_to_bfloat16 = "round_to_bfloat16({})",
 };
 
 }  // namespace

@@ -115,15 +115,17 @@ void multiply_along(const Current& current, BlasHandle handle, const runtime::Ma
 
 }  // namespace
 
+bool has_cublas() { return find_cublas().api.has_value(); }
+
 bool cublas_multiplies(DType dtype, int architecture) {
   constexpr int kFirstWithBfloat16 = 80;
   return cublas_type(dtype) && (dtype != bfloat16 || architecture >= kFirstWithBfloat16) &&
-         find_cublas().api;
+         has_cublas();
 }
 
 std::string describe_cublas() {
-  return find_cublas().api ? fmt::format("cuBLAS: found ({})\n", cublas().library.path())
-                           : fmt::format("cuBLAS: missing ({})\n", find_cublas().problem);
+  return has_cublas() ? fmt::format("cuBLAS: found ({})\n", cublas().library.path())
+                      : fmt::format("cuBLAS: missing ({})\n", find_cublas().problem);
 }
 
 void Multiplier::start(const Current& current) {

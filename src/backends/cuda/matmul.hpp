@@ -10,6 +10,9 @@
 
 namespace frit::cuda {
 
+/// Opens it, if that has not been tried yet.
+bool has_cublas();
+
 /// Whether cuBLAS is there, and multiplies this dtype on this architecture.
 bool cublas_multiplies(DType dtype, int architecture);
 

@@ -26,6 +26,11 @@ Device::Device(std::string_view own_kind, int own_index, const Dialect& own_dial
       allocator_(*this, name),
       forks_at_start_(count_forks()) {
   runtime::stop_detached_threads_at_exit();
+  implementations.add<runtime::Argsort>(
+      {.takes = Sorter::takes,
+       .run = [this](const runtime::Argsort& problem, const runtime::Addresses& at) {
+         sorter.sort(problem, bit_width(problem.dtype), {at.inputs[0], at.outputs[0]});
+       }});
 }
 
 bool Device::is_inherited() const { return count_forks() != forks_at_start_; }

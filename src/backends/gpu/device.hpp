@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "backends/gpu/sort.hpp"
 #include "backends/gpu/source.hpp"
 #include "runtime/device.hpp"
 
@@ -31,6 +32,8 @@ struct Abilities {
   std::int64_t shared_bytes = 0;
   /// The room for a kernel's parameters.
   std::int64_t parameter_bytes = 0;
+  /// Whether it pays to build several kernels at once, on several threads.
+  bool builds_in_parallel = false;
 };
 
 /// Its `MemorySource` half is called by the allocator alone, one call at a time. `release` must not
@@ -55,6 +58,7 @@ class Device : public runtime::Device, protected runtime::MemorySource {
 
   const Dialect& dialect;
   const Abilities abilities;
+  Sorter sorter{*this};
 
  private:
   runtime::CachingAllocator allocator_;

@@ -41,44 +41,91 @@ class GpuExecutable final : public runtime::Executable {
         mapper_(kernel_, target_),
         in_tiles_(multiplies_matrices(kernel_)) {}
 
-  // The device runs work in order, so `block_results` can be freed once its users are queued.
+  // The device runs work in order, so working memory can be freed once its users are queued.
   void launch(std::span<const Bits> given) override {
     const Borrowed<std::vector<Bits>, GpuExecutable> words;
     std::vector<Bits>& arguments = *words;
     arguments.assign(given.begin(), given.end());
     const ir::GpuMapping mapping = mapper_.choose(arguments);
-    Bits& tasks = arguments[number(GpuArgument::kTasks)];
-    if (in_tiles_) tasks = to_bits(count_tiles(kernel_.space, given));
+    if (in_tiles_)
+      arguments[number(GpuArgument::kTasks)] = to_bits(count_tiles(kernel_.space, given));
     const std::vector<SizedDispatch>& steps = steps_for(mapping);
     for (const SizedDispatch& step : steps) check_grid(device_, groups_for(step, arguments));
+    if (mapping.form == ir::GpuMapping::Form::kSorted) return scatter_sorted(steps, arguments);
 
     std::optional<runtime::Buffer> block_results;
     if (mapping.form == ir::GpuMapping::Form::kStepped) {
-      block_results.emplace(device_.allocator(), tasks * mapper_.reductions() * sizeof(Bits));
+      const std::int64_t count = count_of(GpuArgument::kRows, arguments) *
+                                 count_of(GpuArgument::kBlocks, arguments) * mapper_.reductions();
+      block_results.emplace(device_.allocator(), count * sizeof(Bits));
       arguments[number(GpuArgument::kBlockResults)] = to_bits(block_results->data());
     }
-    for (const SizedDispatch& step : steps)
-      step.dispatch.launch(arguments, groups_for(step, arguments));
+    for (const SizedDispatch& step : steps) run(step, arguments);
+  }
+
+  std::function<void()> compilation_for(std::span<const Bits> given) override {
+    if (!device_.abilities.builds_in_parallel) return {};
+    std::vector<Bits> arguments(given.begin(), given.end());
+    const ir::GpuMapping mapping = mapper_.choose(arguments);
+    const std::lock_guard lock(mutex_);
+    if (!variants_.try_emplace(mapping).second) return {};
+    return [this, mapping] { steps_for(mapping); };
   }
 
  private:
+  struct Variant {
+    std::mutex mutex;
+    /// Empty until it is built.
+    std::vector<SizedDispatch> steps;
+  };
+
   std::size_t number(GpuArgument argument) const {
     return argument_number(kernel_.space, argument);
   }
 
+  std::int64_t count_of(GpuArgument argument, const std::vector<Bits>& arguments) const {
+    return from_bits<std::int64_t>(arguments[number(argument)]);
+  }
+
   std::int64_t groups_for(const SizedDispatch& step, const std::vector<Bits>& arguments) const {
-    return divide_up(from_bits<std::int64_t>(arguments[number(step.count)]), step.per_group);
+    return divide_up(count_of(step.count, arguments), step.per_group);
+  }
+
+  void run(const SizedDispatch& step, const std::vector<Bits>& arguments) const {
+    step.dispatch.launch(arguments, groups_for(step, arguments));
+  }
+
+  void scatter_sorted(const std::vector<SizedDispatch>& steps, std::vector<Bits>& arguments) const {
+    const std::int64_t count = count_of(GpuArgument::kKeyCount, arguments);
+    const std::int64_t length = count_of(GpuArgument::kLength, arguments);
+    const runtime::Buffer keys(device_.allocator(), count * element_bytes(uint32));
+    const runtime::Buffer sorted_keys(device_.allocator(), keys.bytes());
+    const runtime::Buffer order(device_.allocator(), count * element_bytes(int64));
+    arguments[number(GpuArgument::kKeys)] = to_bits(keys.data());
+    run(steps[0], arguments);
+    device_.sorter.sort({uint32, count / length, length, length},
+                        static_cast<int>(count_of(GpuArgument::kKeyBits, arguments)),
+                        {keys.data(), order.data(), sorted_keys.data()});
+    arguments[number(GpuArgument::kKeys)] = to_bits(sorted_keys.data());
+    arguments[number(GpuArgument::kOrder)] = to_bits(order.data());
+    run(steps[1], arguments);
+  }
+
+  Variant& variant_for(const ir::GpuMapping& mapping) {
+    const std::lock_guard lock(mutex_);
+    return variants_[mapping];
   }
 
   const std::vector<SizedDispatch>& steps_for(const ir::GpuMapping& mapping) {
-    const std::lock_guard lock(mutex_);
-    if (const auto found = built_.find(mapping); found != built_.end()) return found->second;
+    Variant& variant = variant_for(mapping);
+    const std::lock_guard lock(variant.mutex);
+    if (!variant.steps.empty()) return variant.steps;
     std::vector<SizedDispatch> steps;
     for (const ir::GpuStep& step :
          in_tiles_ ? std::vector{schedule_in_tiles(kernel_, mapping.position_type)}
                    : schedule_for_gpu(kernel_, mapping, target_))
       steps.push_back(build(step));
-    return built_[mapping] = std::move(steps);
+    return variant.steps = std::move(steps);
   }
 
   // Invoked programs are inlined by the schedule, so their divisions can only be rewritten now.
@@ -95,7 +142,7 @@ class GpuExecutable final : public runtime::Executable {
   ir::GpuMapper mapper_;
   bool in_tiles_;
   std::mutex mutex_;
-  std::map<ir::GpuMapping, std::vector<SizedDispatch>> built_;
+  std::map<ir::GpuMapping, Variant> variants_;
 };
 
 }  // namespace

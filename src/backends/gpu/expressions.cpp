@@ -123,11 +123,21 @@ bool may_become_negation(const ir::Program& program, ir::Id id) {
   return op == Op::kNot || (op == Op::kSubtract && program[operands[1]].op != Op::kConstant);
 }
 
+std::string round_to_bfloat16(const Dialect& dialect, const std::string& value) {
+  if (!dialect.round_to_bfloat16.empty())
+    return fmt::format(fmt::runtime(dialect.round_to_bfloat16), value);
+  return bitcast(
+      dialect, float32,
+      fmt::format("({0} != {0} ? {1} | 0x400000u : {1} + 0x7fffu + ({1} >> 16 & 1u)) & 0xffff0000u",
+                  value, bitcast(dialect, uint32, value)));
+}
+
 std::string plain_expression(const Dialect& dialect, const ir::Program& program, ir::Id id) {
   const auto& [op, type, varying, operands, immediate] = program[id];
   const std::string a = variable(operands[0]);
   if (op == Op::kConstant) return literal(dialect, type, immediate);
   if (op == Op::kBitcast) return bitcast(dialect, type, a);
+  if (op == Op::kRoundToBfloat16) return round_to_bfloat16(dialect, a);
   if (op == Op::kLookup) {
     const std::size_t last = program.tables[immediate].entries.size() - 1;
     return from_unsigned(dialect, type, fmt::format("table{}[{} & {}]", immediate, a, last));

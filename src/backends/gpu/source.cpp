@@ -73,17 +73,21 @@ class Printer {
     return fmt::format("{}[{}]", parameter_name(parameter_of_[memory]), position);
   }
 
+  /// What goes before the type that a pointer for this access points to.
+  std::string_view target_memory(const ir::Instruction& access) const {
+    const bool is_shared = program_[access.operands[0]].op == Op::kSharedArray;
+    return is_shared ? dialect_.shared_target : dialect_.device_memory;
+  }
+
   std::string wide_elements(const ir::Instruction& access) {
-    return fmt::format("*({}{}{}*)&{}", dialect_.device_memory,
+    return fmt::format("*({}{}{}*)&{}", target_memory(access),
                        writes_memory(access.op) ? "" : "const ", array_type(access.operands[2]),
                        element(access));
   }
 
   std::string atomic(const ir::Instruction& access) {
     const DType type = program_[access.operands[3]].type;
-    const bool is_shared = program_[access.operands[0]].op == Op::kSharedArray;
-    return dialect_.atomic({static_cast<Op>(access.immediate), type,
-                            is_shared ? dialect_.shared_memory : dialect_.device_memory,
+    return dialect_.atomic({static_cast<Op>(access.immediate), type, target_memory(access),
                             "&" + element(access), variable(access.operands[3])});
   }
 

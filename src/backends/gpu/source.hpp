@@ -57,6 +57,8 @@ struct Dialect {
 
   // What goes before a type that lies in the device's memory, a workgroup's, or a constant table.
   std::string_view device_memory, shared_memory, constant_memory;
+  /// And before one that a pointer into workgroup memory points to.
+  std::string_view shared_target = shared_memory;
 
   // Expressions, and formats for them.
   std::string_view thread_index, group_index, barrier;
@@ -67,6 +69,8 @@ struct Dialect {
   /// Takes any number, and gives an unsigned zero that the compiler cannot fold. It hides integer
   /// negation from compilers that miscompile it, and is empty for the others.
   std::string_view hidden_zero{};
+  /// Takes a float32. Empty if the device has nothing quicker than integer arithmetic.
+  std::string_view round_to_bfloat16{};
   /// The type of a value that is true or false, and so 1 or 0.
   std::string_view truth_type = "bool";
 

@@ -126,4 +126,13 @@ struct ToFloat16 {
   [[gnu::always_inline]] static Result apply(A a, B, B) { return narrow_to_float16(a); }
 };
 
+struct RoundToBfloat16 {
+  using A = float;
+  using B = A;
+  using Result = A;
+  [[gnu::always_inline]] static Result apply(A a, B, B) {
+    return widen_bfloat16(narrow_to_bfloat16(a));
+  }
+};
+
 }  // namespace frit::interpreter

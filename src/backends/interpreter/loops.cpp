@@ -117,6 +117,7 @@ Loops loops_for_type(Op op, DType to, VectorUnit unit) {
 Loops arithmetic_loops(Op op, DType from, DType to, VectorUnit unit) {
   if (op == Op::kFromFloat16) return loops_of<FromFloat16>(unit);
   if (op == Op::kToFloat16) return loops_of<ToFloat16>(unit);
+  if (op == Op::kRoundToBfloat16) return loops_of<RoundToBfloat16>(unit);
   if (op == Op::kBitcast || (op == Op::kAbs && is_integer(from) && !is_signed_integer(from))) {
     op = Op::kCast;
     from = to = unsigned_of_size(size_of(to));

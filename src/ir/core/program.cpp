@@ -41,6 +41,7 @@ constexpr auto kTraits = std::to_array<OpTraits>({
     {kCast, "cast", 1, 1},
     {kFromFloat16, "from_float16", 1, 2},
     {kToFloat16, "to_float16", 1, 2},
+    {kRoundToBfloat16, "round_to_bfloat16", 1, 8},
     {kBitcast, "bitcast", 1, 0, kNumbers},
     {kLookup, "lookup", 1, 2},
     {kSelectRarely, "select_rarely", 3, 1, kAnything, kBody},

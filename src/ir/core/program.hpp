@@ -58,9 +58,10 @@ enum class Op : std::uint8_t {
   kLessEqual,
   kSelect,  ///< a ? b : c
   kCast,    ///< As C++ converts. A float outside the integer's range gives an unspecified value.
-  kFromFloat16,  ///< The float32 that a's bits, a uint16, stand for as a float16.
-  kToFloat16,    ///< The float32 a, rounded to float16, as a uint16 of its bits.
-  kBitcast,      ///< The same bits as another type of the same size.
+  kFromFloat16,      ///< The float32 that a's bits, a uint16, stand for as a float16.
+  kToFloat16,        ///< The float32 a, rounded to float16, as a uint16 of its bits.
+  kRoundToBfloat16,  ///< The float32 a, rounded to bfloat16 and widened again.
+  kBitcast,          ///< The same bits as another type of the same size.
   kLookup,  ///< Entry a (32 bits, modulo the table's size) of the table numbered by the immediate.
 
   // Bodies only.
@@ -129,7 +130,7 @@ enum class Op : std::uint8_t {
   kSharedArray,   ///< The same for its workgroup.
   /// Fills the private array c from a[b] on, which is aligned to c's size or to `kWideBytes`.
   kLoadWide,
-  kStoreWide,  ///< The reverse.
+  kStoreWide,  ///< The reverse. Only this one may have workgroup memory as a.
   /// Runs up to the matching `kEnd` as often as the immediate says, unrolled. It is the counter.
   kRepeat,
   kBarrier,   ///< Waits for the workgroup's threads, and for all that they have stored.

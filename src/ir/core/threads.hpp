@@ -16,6 +16,10 @@ inline constexpr std::int64_t kLeastSharedBytes = std::int64_t{32} << 10;
 /// The most that a thread moves with one instruction.
 inline constexpr std::size_t kWideBytes = 16;
 
+/// The most points for 32-bit positions, which run a little past their ends before they are
+/// clamped.
+inline constexpr std::int64_t kMostFor32Bits = (std::int64_t{1} << 31) - (1 << 16);
+
 /// The thread's global index.
 Id emit_thread_in_grid(Builder& builder);
 

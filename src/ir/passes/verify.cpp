@@ -63,8 +63,10 @@ class Verifier {
     const bool is_wide = op == Op::kLoadWide || op == Op::kStoreWide;
     const bool is_array = memory == Op::kPrivateArray || memory == Op::kSharedArray;
     const bool per_lane = traits(op).stage == Stage::kScheduled && operand(1).varying;
+    const bool stages = op == Op::kStoreWide && memory == Op::kSharedArray;
     require(
-        (memory == Op::kBuffer || (is_array && !is_wide)) && (per_lane || !operand(1).varying) &&
+        (memory == Op::kBuffer || (is_array && !is_wide) || stages) &&
+            (per_lane || !operand(1).varying) &&
             (operand(1).type == int64 || (stage_ == Stage::kThreads && operand(1).type == int32)),
         "it needs a buffer and a position");
     if (is_wide) {
@@ -105,6 +107,8 @@ class Verifier {
         return require(operand(0).type == uint16 && type == float32, "it needs a uint16");
       case Op::kToFloat16:
         return require(operand(0).type == float32 && type == uint16, "it needs a float32");
+      case Op::kRoundToBfloat16:
+        return require(operand(0).type == float32 && type == float32, "it needs a float32");
       case Op::kBitcast:
         return require(operand(0).type != bool_ && size_of(operand(0).type) == size_of(type),
                        "the sizes differ");

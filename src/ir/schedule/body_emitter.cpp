@@ -203,9 +203,9 @@ void BodyEmitter::store_all(const std::vector<Id>& outputs, Id streaming) {
 }
 
 // A scan carries its last result in a variable: reloading it would double each iteration's latency.
-void BodyEmitter::for_each_in_order(const std::function<void()>& emit_point) {
+BodyEmitter::Carried BodyEmitter::carry_results() {
   const Program& body = kernel_.body;
-  std::vector<std::pair<Id, Id>> carried;
+  Carried carried;
   for (Id id = 0; id < body.size(); ++id) {
     if (body[id].op != Op::kPrevious) continue;
     const Id variable = builder_.emit(Op::kVariable, {builder_.constant(body[id].type, 0)});
@@ -215,13 +215,22 @@ void BodyEmitter::for_each_in_order(const std::function<void()>& emit_point) {
         carried.emplace_back(variable, each.operands[0]);
     }
   }
+  return carried;
+}
+
+void BodyEmitter::pass_on(const Carried& carried) {
+  for (const auto& [variable, result] : carried)
+    builder_.emit(Op::kWrite, {variable, value(result)});
+}
+
+void BodyEmitter::for_each_in_order(const std::function<void()>& emit_point) {
+  const Carried carried = carry_results();
   const std::size_t axis = kernel_.space.kept_rank;
   emit_for(builder_, builder_.position(0), extent(axis), 1, [&](Id element) {
     const Scope scope(*this);
     move_to(axis, {element});
     emit_point();
-    for (const auto& [variable, result] : carried)
-      builder_.emit(Op::kWrite, {variable, value(result)});
+    pass_on(carried);
   });
 }
 

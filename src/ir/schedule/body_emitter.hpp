@@ -52,6 +52,11 @@ class BodyEmitter {
   void store_all(const std::vector<Id>& outputs, Id streaming = kNone);
   /// For a kernel that runs in order: a scalar loop over the row. `emit_point` stores the outputs.
   void for_each_in_order(const std::function<void()>& emit_point);
+  /// Its parts, for a loop of another shape: the variables that stand for each `kPrevious` from now
+  /// on, with the values that they take after each point.
+  using Carried = std::vector<std::pair<Id, Id>>;
+  Carried carry_results();
+  void pass_on(const Carried& carried);
   /// Prefetches what a `kInput` will read so many steps further along `axis`.
   void prefetch_along(Id input, std::size_t axis, std::int64_t steps = 1);
   /// Prefetches what a `kScatter` would write with that distance, which all lanes share.

@@ -75,7 +75,9 @@ class Convolve final : public BilinearPrimitive {
   }
 
   std::vector<TensorType> output_types(const Tensors& inputs) const override {
-    return {{inputs[0].dtype(), convolution_.shape_of(convolution_.result)}};
+    Shape shape = convolution_.shape_of(convolution_.result);
+    if (convolution_.channels_last) shape = {shape[0], shape[2], shape[3], shape[1]};
+    return {{inputs[0].dtype(), shape}};
   }
 
   // The cotangent takes the result's part, and the operand in question becomes the result.
@@ -114,28 +116,40 @@ class Convolve final : public BilinearPrimitive {
     return inputs[0].size() == 0 || inputs[1].size() == 0;
   }
 
-  std::optional<runtime::Implementation> find_for(const Tensors& inputs, DType dtype) const {
+  static std::optional<runtime::Implementation> find_for(const Tensors& inputs,
+                                                         const Convolution& problem) {
     if (is_empty(inputs)) return std::nullopt;
-    Convolution problem = convolution_;
-    problem.dtype = dtype;
     return device_of(inputs[0]).implementations.find(problem);
   }
 
-  /// Whether the operands are float32, and the device can work in the half type instead.
-  bool can_narrow(const Tensors& inputs) const {
-    return inputs[0].dtype() != convolution_.dtype && find_for(inputs, convolution_.dtype);
+  /// If the operands are float32 and the device can work in the half type instead, how it would.
+  std::optional<Convolution> narrowed(const Tensors& inputs) const {
+    if (inputs[0].dtype() == convolution_.dtype) return std::nullopt;
+    Convolution problem = convolution_;
+    for (const bool channels_last : {true, false}) {
+      problem.channels_last = channels_last;
+      if (find_for(inputs, problem)) return problem;
+    }
+    return std::nullopt;
   }
 
   std::optional<runtime::Implementation> find_implementation(const Tensors& inputs) const override {
-    return can_narrow(inputs) ? std::nullopt : find_for(inputs, inputs[0].dtype());
+    Convolution problem = convolution_;
+    problem.dtype = inputs[0].dtype();
+    return narrowed(inputs) ? std::nullopt : find_for(inputs, problem);
   }
 
   Tensors decompose(const Tensors& inputs) const override {
     const Tensor &a = inputs[0], &b = inputs[1];
     if (is_empty(inputs)) return {zeros(output_types(inputs)[0].shape, {a.dtype(), a.device()})};
-    if (!can_narrow(inputs)) return {convolve_by_matmul(convolution_, a, b)};
-    const DType half = convolution_.dtype;
-    return {astype(convolve(convolution_, astype(a, half), astype(b, half)), a.dtype())};
+    const std::optional<Convolution> half = narrowed(inputs);
+    if (!half) return {convolve_by_matmul(convolution_, a, b)};
+    const auto with_channels = [&](const Tensor& x, std::int64_t from, std::int64_t to) {
+      return half->channels_last ? moveaxis(x, from, to) : x;
+    };
+    const Tensor result = convolve(*half, with_channels(astype(a, half->dtype), 1, 3),
+                                   with_channels(astype(b, half->dtype), 1, 3));
+    return {astype(with_channels(result, 3, 1), a.dtype())};
   }
 
   Convolution convolution_;

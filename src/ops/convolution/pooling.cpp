@@ -83,6 +83,23 @@ Tensor max_along(const Tensor& x, std::size_t axis, const Window& window, std::i
       });
 }
 
+/// The same maxima for images whose channels lie last, where convolutions on tensor cores leave
+/// them. Each axis in turn is taken as the height of images whose rows hold all that comes after
+/// it.
+Tensor max_of_channels_last(const Tensor& images, const Windows& windows) {
+  Tensor x = moveaxis(images, 1, -1);
+  for (const std::size_t axis : {2U, 1U}) {
+    const Shape shape = x.shape();
+    const std::int64_t row = element_count(select_axes(shape, ~first_axes(axis + 1)));
+    Windows along{windows[axis - 1], Window{.input = row, .output = row}};
+    const Tensor padded =
+        ops::pad_for(along, reshape(x, {-1, 1, shape[axis], row}), lowest_of(x.dtype()));
+    x = reshape(max_along(padded, kHeight, along[0], windows[axis - 1].padding),
+                with_extent(shape, axis, along[0].output));
+  }
+  return moveaxis(x, -1, 1);
+}
+
 Tensor sum_along(const Tensor& x, std::size_t axis, const Window& window);
 
 /// For each position of the input, the sum of the values of the windows that it is in.
@@ -184,7 +201,10 @@ Tensor max_pool2d(const Tensor& x, const Spatial& kernel_size, const PoolOptions
   const Windows given = pooling_windows(call, kernel_size, options);
   Windows windows = given;
   const DType wide = widened(x.dtype());
-  const Tensor padded = ops::pad_for(windows, astype(call.images, wide), lowest_of(wide));
+  const Tensor images = astype(call.images, wide);
+  if (is_half(x.dtype()) && x.device().kind() == "cuda" && x.size() > 0)
+    return call.restore(astype(max_of_channels_last(images, given), x.dtype()));
+  const Tensor padded = ops::pad_for(windows, images, lowest_of(wide));
   // The first row's first maximum is the first in row-major order.
   const Tensor in_rows = max_along(padded, kWidth, windows[1], given[1].padding);
   return call.restore(astype(max_along(in_rows, kHeight, windows[0], given[0].padding), x.dtype()));

@@ -13,8 +13,6 @@
 namespace frit {
 namespace {
 
-const ops::BareFormula kCopy("copy", [](ops::Elements x, DType) { return x[0]; });
-
 Tensor flattened(const Tensor& x) { return reshape(x, {x.size()}); }
 
 /// The shift is not 0, and less than the axis's extent either way.
@@ -85,7 +83,7 @@ Tensor diagonals(std::string_view op, const Tensor& x) {
 }  // namespace
 
 Tensor copy(const Tensor& x) {
-  return tensor::recorded_linear(ops::apply_formula(kCopy, x.dtype(), x.shape(), x), x,
+  return tensor::recorded_linear(ops::apply_formula(graph::kCopy, x.dtype(), x.shape(), x), x,
                                  [](const Tensor& cotangent, const Shape&) { return cotangent; });
 }
 

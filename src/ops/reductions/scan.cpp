@@ -3,9 +3,11 @@
 // block but the first is combined with the total of all before it.
 
 #include "frit/creation.hpp"
+#include "frit/joining.hpp"
 #include "frit/views.hpp"
 #include "ops/indexing/movement.hpp"
 #include "ops/shared.hpp"
+#include "tensor/history.hpp"
 
 namespace frit::ops {
 namespace {
@@ -25,19 +27,27 @@ Tensor scan(const Tensor& x, std::size_t axis, const graph::Formula& combine) {
 
   const std::int64_t before = element_count(select_axes(shape, first_axes(axis)));
   const std::int64_t after = x.size() / before / length;
-  const std::int64_t blocks = divide_up(length, kBlock);
-  const Shape padded = with_extent(shape, axis, blocks * kBlock);
-  // Whatever lies past the end reaches only the last total, which nothing uses.
-  const Tensor whole =
-      tensor::wrap(graph::make_first_part(padded, node_of(x), contiguous_layout(padded)));
-  const Tensor own = scan(reshape(whole, {before, blocks, kBlock, after}), 2, combine);
-  const Tensor totals = scan(own[{Slice{}, Slice{.stop = -1}, Slice{.start = -1}}], 1, combine);
+  const std::int64_t blocks = length / kBlock, in_blocks = blocks * kBlock;
+  const auto scan_part = [&](std::int64_t start, std::int64_t count, std::int64_t extent) {
+    const Tensor part =
+        narrow(tensor::detached(x), static_cast<std::int64_t>(axis), start, count * extent);
+    return scan(reshape(part, {before, count, extent, after}), 2, combine);
+  };
+  const Tensor own = scan_part(0, blocks, kBlock);
+  const Slice all_but_last{.stop = divide_up(length, kBlock) - 1};
+  const Tensor totals = scan(own[{Slice{}, all_but_last, Slice{.start = -1}}], 1, combine);
+  const auto join = [&](const Tensor& earlier, const Tensor& later) {
+    return apply_formula(combine, x.dtype(), later.shape(), earlier, later);
+  };
 
   const Tensor block = reshape(arange(blocks, {.device = x.device()}), {1, blocks, 1, 1});
-  const Tensor earlier = gather_along(totals, maximum(block - 1, 0), 1);
-  const Tensor joined = apply_formula(combine, x.dtype(), own.shape(), earlier, own);
-  return narrow(reshape(where(block == 0, own, joined), padded), static_cast<std::int64_t>(axis), 0,
-                length);
+  const Tensor joined = join(gather_along(totals, maximum(block - 1, 0), 1), own);
+  Tensor most = reshape(where(block == 0, own, joined), with_extent(shape, axis, in_blocks));
+  if (in_blocks == length) return most;
+  const Tensor rest =
+      join(narrow(totals, 1, blocks - 1, 1), scan_part(in_blocks, 1, length - in_blocks));
+  return concat({most, reshape(rest, with_extent(shape, axis, length - in_blocks))},
+                {.axis = static_cast<std::int64_t>(axis)});
 }
 
 }  // namespace frit::ops

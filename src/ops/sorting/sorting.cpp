@@ -68,8 +68,12 @@ class TopK final : public Primitive {
     // This makes the groups about as many as the candidates, and so their two sorts the shortest.
     const auto group = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(
         std::sqrt(static_cast<double>(length) / static_cast<double>(k_)))));
-    // A device's own sort rules out most keys quickly by itself.
-    if (group < (own_argsort(all_keys, k_) ? 32 : 4)) return {first_of_order(all_keys, k_)};
+    // A device's own sort rules out most keys quickly by itself. A GPU's takes all of a small
+    // tensor in the time of the launches that the groups would add.
+    constexpr std::int64_t kSmallForGpu = 1 << 20;
+    const bool is_small = !device_of(all_keys).is_host() && all_keys.size() <= kSmallForGpu;
+    if (own_argsort(all_keys, k_) ? group < 32 || is_small : group < 4)
+      return {first_of_order(all_keys, k_)};
     const Tensor matrix = reshape(inputs[0], {-1, length});
     const Tensor positions = candidates(matrix, k_, group, descending_);
     const Tensor keys = order_keys(pick_from_rows(matrix, positions), descending_);

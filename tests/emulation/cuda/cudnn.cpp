@@ -56,7 +56,14 @@ struct Descriptor {
   std::array<std::int64_t, 4> extents{};
   std::array<int, 2> padding{}, stride{}, dilation{};
   int groups = 1, math = 0;
+  bool channels_last = false;
 
+  /// Where the element with that row-major position lies.
+  std::int64_t place_of(std::int64_t position) const {
+    const std::int64_t pixels = extents[2] * extents[3], plane = position / pixels;
+    if (!channels_last) return position;
+    return (plane / extents[1] * pixels + position % pixels) * extents[1] + plane % extents[1];
+  }
   std::int64_t size() const { return extents[0] * extents[1] * extents[2] * extents[3]; }
 };
 
@@ -119,10 +126,11 @@ int element_type(int type) {
 Status set_extents(void* handle, Kind kind, int format, int type,
                    std::array<std::int64_t, 4> extents) {
   return serve([&] {
-    require(format == 0 && std::ranges::min(extents) > 0, kBadParameter);
+    require((format == 0 || format == 1) && std::ranges::min(extents) > 0, kBadParameter);
     Descriptor& own = descriptor_of(handle, kind);
     own.type = element_type(type);
     own.extents = extents;
+    own.channels_last = format == 1;
     require(own.size() <= std::numeric_limits<int>::max(), kUnsupported);
   });
 }
@@ -183,13 +191,14 @@ struct Problem {
       double term = 1;
       for (const Role role : {kX, kW, kY}) {
         if (role == result) continue;
-        const std::byte* place = data[role] + at[role] * size;
+        const std::byte* place = data[role] + tensors[role].place_of(at[role]) * size;
         const bool in_tf32 = type == kFloat32 && windows.math != kFmaOnly;
         term *= in_tf32 ? shorten(read<float>(place), 13) : load(place, type);
       }
       sums[at[result]] += term;
     });
-    for (std::size_t i = 0; i < sums.size(); ++i) store(data[result] + i * size, type, sums[i]);
+    for (std::int64_t i = 0; i < std::ssize(sums); ++i)
+      store(data[result] + tensors[result].place_of(i) * size, type, sums[i]);
   }
 
   Handle handle;

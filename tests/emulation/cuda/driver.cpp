@@ -9,11 +9,24 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <span>
 
 #include "emulation/cuda/machine.hpp"
 
 namespace frit::emulation::cuda {
 namespace {
+
+struct Attribute {
+  int id;
+  alignas(8) char value[64];
+};
+
+struct Launch {
+  unsigned grid[3], block[3], shared_bytes;
+  void* stream;
+  const Attribute* attributes;
+  unsigned attribute_count;
+};
 
 struct Explanation {
   Result result;
@@ -231,6 +244,7 @@ Result cuStreamCreate(void** stream, unsigned flags) {
 Result cuStreamSynchronize(void* handle) {
   return serve([&] {
     Stream& stream = current_gpu().stream(handle);
+    ++machine().waits;
     stream.run_until(stream.given());
     require(stream.gpu.error == kSuccess, stream.gpu.error);
   });
@@ -239,6 +253,7 @@ Result cuStreamSynchronize(void* handle) {
 Result cuCtxSynchronize() {
   return serve([&] {
     Gpu& gpu = current_gpu();
+    ++machine().waits;
     gpu.default_stream.run_until(gpu.default_stream.given());
     for (Stream& stream : gpu.streams) stream.run_until(stream.given());
     require(gpu.error == kSuccess, gpu.error);
@@ -270,6 +285,16 @@ Result cuEventRecord(void* handle, void* stream) {
   });
 }
 
+Result cuEventSynchronize(void* handle) {
+  return serve([&] {
+    const Event& event = *find_event(handle);
+    if (event.stream == nullptr || event.stream->done >= event.count) return;
+    ++machine().waits;
+    event.stream->run_until(event.count);
+    require(event.gpu->error == kSuccess, event.gpu->error);
+  });
+}
+
 Result cuEventDestroy_v2(void* handle) {
   return serve([&] {
     const auto event = find_event(handle);
@@ -289,6 +314,13 @@ Result cuMemAlloc_v2(Address* address, std::size_t bytes) {
 
 Result cuMemFree_v2(Address address) {
   return serve([&] { require(current_gpu().free(address), kInvalidValue); });
+}
+
+Result cuMemHostAlloc(void** pointer, std::size_t bytes, unsigned flags) {
+  return serve([&] {
+    require(bytes > 0 && flags == 0, kInvalidValue);
+    *pointer = current_gpu().pinned.emplace_back(new std::byte[bytes]).get();
+  });
 }
 
 Result cuMemcpyHtoDAsync_v2(Address target, const void* host, std::size_t bytes, void* stream) {
@@ -336,26 +368,33 @@ Result cuModuleGetFunction(void** function, void* module, const char* name) {
   });
 }
 
-Result cuLaunchKernel(void* function, unsigned groups, unsigned groups_y, unsigned groups_z,
-                      unsigned threads, unsigned threads_y, unsigned threads_z,
-                      unsigned shared_bytes, void* stream, void** values, void** extra) {
+Result cuLaunchKernelEx(const Launch* launch, void* function, void** values, void** extra) {
   return serve([&] {
     Gpu& gpu = current_gpu();
     const std::shared_ptr<Kernel> kernel = *find_module(function);
+    const unsigned groups = launch->grid[0], threads = launch->block[0];
     require(groups > 0 && groups < 1U << 31 && threads > 0 && threads <= kernel->most_threads &&
-                shared_bytes + kernel->code.shared_bytes() <= kSharedBytes &&
+                launch->shared_bytes + kernel->code.shared_bytes() <= kSharedBytes &&
                 (values != nullptr || kernel->parameters.empty()),
             kInvalidValue);
-    require(groups_y == 1 && groups_z == 1 && threads_y == 1 && threads_z == 1 && extra == nullptr,
+    require(launch->grid[1] * launch->grid[2] * launch->block[1] * launch->block[2] == 1 &&
+                extra == nullptr,
             kNotSupported);
+    // The one attribute lets a kernel start early, so it must itself wait for the one before.
+    for (const Attribute& each : std::span(launch->attributes, launch->attribute_count)) {
+      require(each.id == 6 && gpu.architecture >= 90 &&
+                  kernel->source.find("{\n  await_earlier_kernels();") != std::string::npos,
+              kNotSupported);
+    }
     require(machine().launch_failure == kSuccess, machine().launch_failure);
     std::vector<Address> words(kernel->parameters.size());
     for (std::size_t i = 0; i < words.size(); ++i)
       std::memcpy(&words[i], values[i], kernel->parameters[i].bytes);
-    gpu.stream(stream).enqueue([&gpu, loaded = std::weak_ptr(kernel), words, groups, threads] {
-      require(!loaded.expired(), kLaunchFailed);
-      run(gpu, *loaded.lock(), words, groups, threads);
-    });
+    gpu.stream(launch->stream)
+        .enqueue([&gpu, loaded = std::weak_ptr(kernel), words, groups, threads] {
+          require(!loaded.expired(), kLaunchFailed);
+          run(gpu, *loaded.lock(), words, groups, threads);
+        });
     if (machine().launched != nullptr) machine().launched->push_back(kernel->source);
   });
 }

@@ -52,13 +52,16 @@ std::string with_nvidias_nans(const std::string& source) {
 }
 
 std::string host_text(const std::string& source, std::string_view name) {
-  return fmt::format(R"(#include "cuda_kernel.h"
+  return fmt::format(
+      R"(#include "cuda_kernel.h"
+{2}
 #line 1
 {0}
 FRIT_EXPORT void frit_thread(const void* arguments) {{ frit::emulation::call({1}, arguments); }}
 FRIT_EXPORT const signed char* frit_parameters() {{ return frit::emulation::describe({1}); }}
 )",
-                     with_nvidias_nans(source), name);
+      with_nvidias_nans(source), name,
+      source.find("mma.sync") == std::string::npos ? "" : R"(#include "tensor_cores.h")");
 }
 
 }  // namespace

@@ -86,6 +86,7 @@ struct Gpu {
   Stream default_stream{*this};
   std::list<Stream> streams;
   std::list<Event> events;
+  std::vector<std::unique_ptr<std::byte[]>> pinned;
   /// A module's handle is its kernel's address, and so is the function's.
   std::vector<std::shared_ptr<Kernel>> modules;
 };
@@ -126,7 +127,7 @@ struct Machine {
   bool lacks_sound_algorithm = false;
 
   // What they can see.
-  std::int64_t allocations = 0, matmuls = 0, convolutions = 0;
+  std::int64_t allocations = 0, waits = 0, matmuls = 0, convolutions = 0;
   Matmul last_matmul{};
   /// Unless it is null, it gets the source of each kernel that is launched.
   std::vector<std::string>* launched = nullptr;

@@ -69,9 +69,9 @@ std::string_view take_between(std::string_view& text, std::string_view open,
 /// for. It knows kernels whose first parameter is a struct in buffer 0.
 std::shared_ptr<const Kernel> compile(std::string source) {
   // What stands for `threadgroup` can only declare a variable, and this is a pointer's type.
-  constexpr std::string_view kCast = "(threadgroup atomic_";
+  constexpr std::string_view kCast = "(threadgroup ";
   for (std::size_t at = 0; (at = source.find(kCast, at)) != source.npos;)
-    source.replace(at, kCast.size(), "(atomic_");
+    source.replace(at, kCast.size(), "(");
   if (source.find("long long") != source.npos) throw CompileError("Metal has no long long");
   std::string_view rest = source;
   const std::string threads(

@@ -1,4 +1,4 @@
-"""Gathers, scatters, assignments and sorts."""
+"""Gathers, scatters, assignments, scans, transposes and sorts."""
 
 import hashlib
 from collections.abc import Iterator
@@ -50,6 +50,30 @@ def _sorts(dtype: str, run: Run) -> Iterator[Batch]:
     yield Batch({"descending columns": frit.sort(x.T, axis=0, descending=True)})
 
 
+def _long_sorts(dtype: str, run: Run) -> Iterator[Batch]:
+    """Many rows to a tile of a GPU's sort, a whole tile, and several; with many ties."""
+    for rows, length in ((700, 7), (2, 4096), (2, 4097), (1, 9001)):
+        x = run.put(run.random.choice(inputs.varied(run, 900, dtype), (rows, length)))
+        yield Batch({f"order of {rows}x{length}": frit.argsort(x)})
+    yield Batch({f"top {k}": frit.topk(x, k).indices for k in (50, 1000, 3000)})
+
+
+def _scans(dtype: str, run: Run) -> Iterator[Batch]:
+    """Rows that fill neither a workgroup nor its columns; then whole blocks, and some with a rest."""
+    for shape in ((3, 5), (261, 37), (2, 720), (3, 1001)):
+        x = run.put(inputs.moderate(run, shape, dtype))
+        yield Batch({f"sums of {shape}": frit.cumulative_sum(x, axis=1)})
+    yield Batch({"of columns": frit.cumulative_sum(x.T * x[:, 0], axis=0)})
+    yield Batch({"of products": frit.cumulative_sum(x * x[0], axis=1)})
+
+
+def _transposes(dtype: str, run: Run) -> Iterator[Batch]:
+    x, y = (run.put(inputs.moderate(run, shape, dtype)) for shape in ((2, 70, 131), (2, 131, 70)))
+    yield Batch({"copy": frit.copy(x.mT)})
+    yield Batch({"beside others": frit.where(x.mT == y, y[0], x.mT[::-1, ::-1])})
+    yield Batch({"outer axes": frit.copy(frit.permute_dims(x, (2, 0, 1)))})
+
+
 def _searches(run: Run) -> Iterator[Batch]:
     x = run.put(np.rint(inputs.moderate(run, (300,), "float32") * 8))
     yield Batch(frit.topk(x, 3)._asdict())
@@ -63,18 +87,29 @@ def position_cases() -> Iterator[Case]:
         yield Case(f"gather/{dtype}", partial(_reads, dtype), dtype, essential)
         yield Case(f"scatter/{dtype}", partial(_writes, dtype, 7, 300, 33), dtype, essential)
         if dtype not in COMPLEX:
-            # Keys of 64 bits take the network twice.
             yield Case(
                 f"sort/{dtype}", partial(_sorts, dtype), dtype, essential or dtype == "int64"
             )
+    for dtype in ("uint8", "bfloat16", "float32", "float64"):
+        essential = dtype == "float32"
+        for name, program in (("long-sort", _long_sorts), ("scan", _scans), ("tiles", _transposes)):
+            yield Case(f"{name}/{dtype}", partial(program, dtype), dtype, essential)
+    yield Case("scatter/few", partial(_writes, "float32", 7, 31, 33))
     yield Case("scatter/one-long-line", partial(_writes, "float32", 500, 20000, 1))
     yield Case("scatter/assignments", _assignments, essential=True)
     yield Case("sort/searches", _searches)
 
 
+def _brief_sort(run: Run) -> Iterator[Batch]:
+    yield Batch({"order": frit.argsort(run.put(inputs.moderate(run, (4100,), "uint8")))})
+
+
 def brief_cases() -> Iterator[Case]:
-    """Repeated indices on little data, for a simulator."""
+    """Each kernel that uses workgroup memory, on little data, for a simulator."""
     yield Case("brief/scatter", partial(_writes, "float32", 3, 40, 5))
+    yield Case("brief/sort", _brief_sort)
+    yield Case("brief/scan", partial(_scans, "float32"))
+    yield Case("brief/tiles", partial(_transposes, "float32"))
 
 
 def print_digests() -> None:

@@ -1,7 +1,7 @@
 """Reductions, and kernels of several passes, on both sides of each of the schedule's limits."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -25,8 +25,16 @@ LENGTHS = {
     "blocks": (BLOCK + 1, 3 * BLOCK, 5 * BLOCK + 77, 16 * BLOCK),
     "many-blocks": (16 * BLOCK + 1, 33 * BLOCK - 1, 256 * BLOCK + 1),
 }
-# Neither fills its last workgroup, whether that takes 8, 32 or 256 rows.
-ROW_COUNTS = (3, 261)
+# With these, and as many rows, a GPU loads 16 bytes at once. Each has a kernel of its own.
+WIDE_LENGTHS = {
+    "wide-short": (8, 40, 120),
+    "wide-warp": (136, 264, 760),
+    "wide-warps": (1000, 1528, 2040),
+    "wide-group": (3064, BLOCK, BLOCK + 8),
+    "wide-blocks": (2 * BLOCK + 8, 17 * BLOCK + 64),
+}
+# None fills its last workgroup, whether that takes 8, 32 or 256 rows.
+ROW_COUNTS, WIDE_ROW_COUNTS = (3, 261), (8, 264)
 MOST_ELEMENTS = 300_000
 ESSENTIAL = (
     "reduce/float32/rows/128",
@@ -34,6 +42,9 @@ ESSENTIAL = (
     "one-pass/float32/columns/blocks",
     "one-pass/float32/everything/many-blocks",
     "softmax/float32/rows/512",
+    "one-pass/float32/rows/wide-group",
+    "layer-norm/bfloat16/rows/wide-warp",
+    "layer-norm/bfloat16/columns/wide-blocks",
 )
 
 Program = Callable[[frit.Tensor, tuple[int, ...]], dict[str, frit.Tensor]]
@@ -59,11 +70,17 @@ def _scattered(run: Run, x: Array) -> tuple[frit.Tensor, tuple[int, ...]]:
     return run.put(x.reshape(rows, outer, -1).transpose(1, 0, 2))[..., ::-1], (0, 2)
 
 
+def _planes(run: Run, x: Array) -> tuple[frit.Tensor, tuple[int, ...]]:
+    """As a batch norm's images are reduced."""
+    return run.put(x.reshape(len(x), -1, 8).transpose(1, 0, 2)), (0, 2)
+
+
 GEOMETRIES: dict[str, Geometry] = {
     "rows": _rows,
     "columns": _columns,
     "everything": _everything,
     "scattered": _scattered,
+    "planes": _planes,
 }
 
 
@@ -118,12 +135,13 @@ def _awkward(run: Run, x: Array) -> Array:
     return y
 
 
-def _batches(
-    program: Program, geometry: str, dtype: str, lengths: Sequence[int], run: Run
-) -> Iterator[Batch]:
-    for length in lengths:
-        most = max(ROW_COUNTS[0], MOST_ELEMENTS // length | 1)
-        counts = ROW_COUNTS[:1] if geometry == "everything" else ROW_COUNTS
+def _batches(program: Program, geometry: str, dtype: str, size: str, run: Run) -> Iterator[Batch]:
+    for length in (LENGTHS | WIDE_LENGTHS)[size]:
+        if size in WIDE_LENGTHS:
+            counts, most = WIDE_ROW_COUNTS, max(8, MOST_ELEMENTS // length // 8 * 8)
+        else:
+            counts, most = ROW_COUNTS, max(ROW_COUNTS[0], MOST_ELEMENTS // length | 1)
+        counts = counts[:1] if geometry == "everything" else counts
         for rows in sorted({min(count, most) for count in counts}):
             plain = inputs.moderate(run, (rows, length), dtype)
             for values, array in (("plain", plain), ("awkward", _awkward(run, plain))):
@@ -136,7 +154,7 @@ def _cases(programs: str, dtypes: str, geometries: str, sizes: str) -> Iterator[
     words = (each.split() for each in (programs, dtypes, geometries, sizes))
     for program, dtype, geometry, size in itertools.product(*words):
         name = f"{program}/{dtype}/{geometry}/{size}"
-        batches = partial(_batches, PROGRAMS[program], geometry, dtype, LENGTHS[size])
+        batches = partial(_batches, PROGRAMS[program], geometry, dtype, size)
         yield Case(name, batches, dtype, name in ESSENTIAL)
 
 
@@ -148,14 +166,28 @@ def _degenerate(run: Run) -> Iterator[Batch]:
     yield Batch({"no input": frit.sum(frit.arange(10_000, device=run.device))})
 
 
+def _ragged(run: Run) -> Iterator[Batch]:
+    """Aligned rows that end within a wide load, before elements that would spoil their results."""
+    for dtype, length in (("bfloat16", BLOCK + 3), ("float32", 2 * BLOCK + 1)):
+        padded = np.full((2, length + -length % 8), np.nan, dtype)
+        padded[:, :length] = inputs.moderate(run, (2, length), dtype)
+        x = run.put(padded)[:, :length]
+        yield Batch(_one_pass(x, (1,)))
+        yield Batch(_softmax(x[0], (0,)))
+
+
 def reduction_cases() -> Iterator[Case]:
-    yield from _cases("reduce", "float32", " ".join(GEOMETRIES), " ".join(LENGTHS))
+    yield from _cases("reduce", "float32", "rows columns everything scattered", " ".join(LENGTHS))
     yield from _cases("one-pass", "float32", "rows columns everything", " ".join(LENGTHS))
     # The dtype changes what fills a lane, and how threads hand values over in each size of team.
     others = " ".join(dtype for dtype in DTYPES if dtype != "float32")
     yield from _cases("reduce", others, "rows", "128 block")
     yield from _cases("reduce", others, "columns", "32")
     yield from _cases("reduce", others, "everything", "blocks")
+    wide = " ".join(WIDE_LENGTHS)
+    yield from _cases("one-pass", "int8 bfloat16 float32 float64", "rows columns", wide)
+    yield from _cases("one-pass", "bfloat16", "planes", "wide-warps wide-blocks")
+    yield Case("reduce/ragged", _ragged, essential=True)
     yield Case("reduce/degenerate", _degenerate)
 
 
@@ -165,11 +197,13 @@ def pass_cases() -> Iterator[Case]:
     yield from _cases("softmax layer-norm", "float32", "rows", "512 1024 block")
     yield from _cases("softmax layer-norm", "float32", "columns", "8 block")
     yield from _cases("softmax", "float16 bfloat16 float64", "rows", "512 block")
+    wide = " ".join(WIDE_LENGTHS)
+    yield from _cases("layer-norm passes", "bfloat16 float32", "rows columns", wide)
 
 
 def _brief(geometry: str, run: Run) -> Iterator[Batch]:
-    for length in (7, 30, 100, 500, 1000, 2000, BLOCK + 50):
-        array = inputs.moderate(run, (3, length), "float32")
+    for length in (7, 30, 100, 501, 504, 1001, 2000, 2001, BLOCK + 50, 2 * BLOCK + 4):
+        array = inputs.moderate(run, (3 if length % 4 else 4, length), "float32")
         for program in (_reduce, _passes):
             results = program(*GEOMETRIES[geometry](run, array))
             yield Batch({f"{name} of {length}": y for name, y in results.items()})

@@ -2,30 +2,22 @@
 // moves them with one instruction per operand. Misaligned operands and the ends of rows are moved
 // element by element, within the same kernel, so neither needs another build.
 
-#include "ir/core/threads.hpp"
-#include "ir/schedule/body_emitter.hpp"
-#include "ir/schedule/gpu/schedule.hpp"
-#include "ir/schedule/loops.hpp"
+#include "ir/schedule/gpu/thread.hpp"
 #include "ir/schedule/row_passes.hpp"
 
 namespace frit::ir {
 namespace {
 
-class ElementScheduler {
+class ElementScheduler : ThreadScheduler {
  public:
   ElementScheduler(const Kernel& kernel, const GpuMapping& mapping, Program& program)
-      : space_(kernel.space),
-        body_(kernel.body),
-        width_(mapping.chunk),
-        builder_(program, mapping.position_type),
-        emitter_(kernel, builder_),
+      : ThreadScheduler(kernel, mapping, program),
         outputs_(split_into_passes(kernel)[0].outputs),
         arrays_(kernel.body, kNone) {}
 
   void run() {
-    const DType type = builder_.position_type();
     const Id task = emit_thread_in_grid(builder_);
-    emit_if(builder_, builder_.emit(Op::kLess, {task, argument(GpuArgument::kTasks, type)}), [&] {
+    emit_if(builder_, is_below(task, argument(GpuArgument::kTasks)), [&] {
       move_to(task);
       if (width_ > 1) return compute_chunk();
       emitter_.store_all(outputs_);
@@ -33,9 +25,6 @@ class ElementScheduler {
   }
 
  private:
-  Id argument(GpuArgument which, DType type) {
-    return builder_.emit(Op::kArgument, type, {}, argument_number(space_, which));
-  }
   Id end() const { return emitter_.extent(space_.lane_axis); }
 
   void move_to(Id task) {
@@ -49,40 +38,22 @@ class ElementScheduler {
 
   void compute_chunk() {
     emitter_.hoist(outputs_, axis_bit(space_.lane_axis));
-    const std::vector<Id> inputs = consecutive_inputs();
+    const std::vector<Id> inputs = inputs_of(outputs_, [&](Id id) { return is_consecutive(id); });
     for (const std::vector<Id>& operands : {inputs, outputs_}) {
-      for (const Id id : operands)
-        arrays_[id] = emit_array(builder_, Op::kPrivateArray, body_[id].type, width_);
+      for (const Id id : operands) arrays_[id] = array_for(id, width_);
     }
     move(Op::kLoadWide, GpuArgument::kWideLoads, inputs, [&](Id) {
-      for (const Id id : inputs)
-        builder_.emit(Op::kStore, {arrays_[id], slot_, emitter_.value(id)});
+      for (const Id id : inputs) store(arrays_[id], slot_, emitter_.value(id));
     });
-    for (const Id id : inputs)
-      emitter_.supply(id, [this, id] { return builder_.emit(Op::kLoad, {arrays_[id], slot_}); });
+    for (const Id id : inputs) emitter_.supply(id, [this, id] { return load(arrays_[id], slot_); });
     for_each_element([&](Id) {
-      for (const Id id : outputs_)
-        builder_.emit(Op::kStore, {arrays_[id], slot_, emitter_.value(body_[id].operands[0])});
+      for (const Id id : outputs_) store(arrays_[id], slot_, emitter_.value(body_[id].operands[0]));
     });
     move(Op::kStoreWide, GpuArgument::kWideStores, outputs_, [&](Id element) {
-      emit_if(builder_, builder_.emit(Op::kLess, {element, end()}), [&] {
-        for (const Id id : outputs_) {
-          builder_.emit(Op::kStore, {emitter_.buffer_of(id), emitter_.position_of(id),
-                                     builder_.emit(Op::kLoad, {arrays_[id], slot_})});
-        }
+      emit_if(builder_, is_below(element, end()), [&] {
+        for (const Id id : outputs_) write(id, load(arrays_[id], slot_));
       });
     });
-  }
-
-  std::vector<Id> consecutive_inputs() const {
-    const PerInstruction<bool> needed = emitter_.needed(outputs_);
-    std::vector<Id> inputs;
-    for (Id id = 0; id < body_.size(); ++id) {
-      if (needed[id] && body_[id].op == Op::kInput &&
-          space_.operands[body_[id].immediate][space_.lane_axis] == Stride::kOne)
-        inputs.push_back(id);
-    }
-    return inputs;
   }
 
   /// Calls `body` with each element's index. Past the row's end, the last element is read again.
@@ -102,7 +73,7 @@ class ElementScheduler {
     if (operands.empty()) return;
     const Id is_whole =
         builder_.emit(Op::kLessEqual, {builder_.add(first_, builder_.position(width_)), end()});
-    const Id is_wide = builder_.emit(Op::kAnd, {is_whole, argument(is_aligned, bool_)});
+    const Id is_wide = both(is_whole, argument(is_aligned, bool_));
     emit_if(builder_, is_wide, [&] {
       for (const Id id : operands)
         builder_.emit(wide, {emitter_.buffer_of(id), emitter_.position_of(id), arrays_[id]});
@@ -110,11 +81,7 @@ class ElementScheduler {
     emit_if(builder_, builder_.emit(Op::kNot, {is_wide}), [&] { for_each_element(narrow); });
   }
 
-  const Space& space_;
-  const Program& body_;
-  int width_;
-  Builder builder_;
-  BodyEmitter emitter_;
+  int width_ = mapping_.width;
   std::vector<Id> outputs_;
 
   // Values in the scheduled program.
@@ -125,8 +92,7 @@ class ElementScheduler {
 }  // namespace
 
 GpuStep schedule_elements(const Kernel& kernel, const GpuMapping& mapping) {
-  GpuStep step{.program = {.instructions = {}, .tables = kernel.body.tables},
-               .per_group = kGroupSize};
+  GpuStep step{.per_group = kGroupSize};
   ElementScheduler(kernel, mapping, step.program).run();
   return step;
 }

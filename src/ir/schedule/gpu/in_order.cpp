@@ -1,56 +1,122 @@
 // A scan or a scatter on a GPU. One thread runs a row's points sequentially, so there are no
-// atomics and the bits are the CPU's. A scatter's order matters only among writes to one position,
-// so several threads may walk a row if each position belongs to just one of them.
+// atomics and the bits are the CPU's. Where a scan's rows are consecutive, the workgroup moves a
+// few columns of all its rows at a time, through its memory, so that loads and stores are
+// coalesced.
 
-#include "ir/core/threads.hpp"
-#include "ir/schedule/body_emitter.hpp"
-#include "ir/schedule/gpu/schedule.hpp"
-#include "ir/schedule/loops.hpp"
+#include <map>
+
+#include "ir/schedule/gpu/thread.hpp"
 #include "ir/schedule/row_passes.hpp"
 
 namespace frit::ir {
 namespace {
 
-/// Distances are multiples of a stride, so they are hashed: the high bits of a product with 2^32
-/// over the golden ratio spread any such sequence evenly.
-Id emit_share_of(Builder& builder, Id distance, Id shares) {
-  const auto number = [&](std::uint32_t value) { return builder.constant(uint32, value); };
-  const Id hash = builder.emit(Op::kMultiply,
-                               {builder.emit(Op::kCast, uint32, {distance}), number(0x9e3779b9)});
-  const Id fraction = builder.emit(Op::kShiftRight, {hash, number(16)});
-  const Id scaled =
-      builder.emit(Op::kMultiply, {fraction, builder.emit(Op::kCast, uint32, {shares})});
-  return builder.emit(Op::kCast, builder.position_type(),
-                      {builder.emit(Op::kShiftRight, {scaled, number(16)})});
-}
+class InOrderScheduler : ThreadScheduler {
+ public:
+  InOrderScheduler(const Kernel& kernel, const GpuMapping& mapping, Program& program)
+      : ThreadScheduler(kernel, mapping, program),
+        outputs_(split_into_passes(kernel)[0].outputs),
+        staged_(kernel.body, kNone) {}
+
+  void run() {
+    const Id row = emit_thread_in_grid(builder_);
+    if (columns_ > 1) return run_staged(row);
+    emit_if(builder_, is_below(row, rows_), [&] {
+      move_to(row);
+      emitter_.hoist(outputs_, ~space_.kept_axes());
+      emitter_.for_each_in_order([&] { emitter_.store_all(outputs_); });
+    });
+  }
+
+ private:
+  void move_to(Id row) {
+    emitter_.move_to(0, emit_unravel(builder_, emit_clamp(builder_, row, rows_),
+                                     emitter_.extents(0, space_.kept_rank)));
+  }
+
+  void run_staged(Id row) {
+    const std::vector<Id> inputs = inputs_of(outputs_, [&](Id id) { return is_consecutive(id); });
+    make_room(inputs);
+    const BodyEmitter::Carried carried = emitter_.carry_results();
+    emit_for(builder_, builder_.position(0), length_, columns_, [&](Id first) {
+      for_each_staged(first, [&](Id) {
+        for (const Id id : inputs) store(staged_[id], place_, emitter_.value(id));
+      });
+      builder_.emit(Op::kBarrier);
+      for (const Id id : inputs)
+        emitter_.supply(id, [this, id] { return load(staged_[id], place_); });
+      scan_columns(row, first, carried);
+      builder_.emit(Op::kBarrier);
+      for_each_staged(first, [&](Id is_inside) {
+        emit_if(builder_, is_inside, [&] {
+          for (const Id id : outputs_) write(id, load(staged_[id], place_));
+        });
+      });
+    });
+  }
+
+  /// An output takes the place of an input of its type, whose element has been read by then.
+  void make_room(const std::vector<Id>& inputs) {
+    const auto new_array = [&](Id id) {
+      return emit_array(builder_, Op::kSharedArray, body_[id].type, kGroupSize * pitch_);
+    };
+    std::multimap<DType, Id> spare;
+    for (const Id id : inputs) spare.emplace(body_[id].type, staged_[id] = new_array(id));
+    for (const Id id : outputs_) {
+      const auto taken = spare.extract(body_[id].type);
+      staged_[id] = taken ? taken.mapped() : new_array(id);
+    }
+  }
+
+  /// Past the row's end this computes garbage, which is not written.
+  void scan_columns(Id row, Id first, const BodyEmitter::Carried& carried) {
+    const BodyEmitter::Scope row_scope(emitter_);
+    move_to(row);
+    emit_for(builder_, builder_.position(0), builder_.position(columns_), 1, [&](Id column) {
+      const BodyEmitter::Scope scope(emitter_);
+      place_ = ahead(column, thread_, pitch_);
+      emitter_.move_to(space_.kept_rank,
+                       {emit_clamp(builder_, builder_.add(first, column), length_)});
+      emitter_.hoist(outputs_, 0);
+      for (const Id id : outputs_)
+        store(staged_[id], place_, emitter_.value(body_[id].operands[0]));
+      emitter_.pass_on(carried);
+    });
+  }
+
+  /// Goes over this thread's share of the workgroup's rows, at the columns from `first`. Each time
+  /// it has the same places, so no barrier need part the last stores from the next loads.
+  void for_each_staged(Id first, const std::function<void(Id)>& body) {
+    const std::array<Id, 2> own = emit_split(builder_, thread_, columns_);
+    const Id element = builder_.add(first, own[1]);
+    emit_repeat(builder_, columns_, [&](Id turn) {
+      const BodyEmitter::Scope scope(emitter_);
+      const Id in_group = ahead(own[0], turn, kGroupSize / columns_);
+      const Id row = ahead(in_group, builder_.emit(Op::kGroup), kGroupSize);
+      place_ = ahead(own[1], in_group, pitch_);
+      move_to(row);
+      emitter_.move_to(space_.kept_rank, {emit_clamp(builder_, element, length_)});
+      body(both(is_below(row, rows_), is_below(element, length_)));
+    });
+  }
+
+  int columns_ = mapping_.chunk;
+  /// The padding spreads a column over the banks of workgroup memory.
+  int pitch_ = columns_ + 1;
+  std::vector<Id> outputs_;
+
+  // Values in the scheduled program.
+  Id rows_ = argument(GpuArgument::kRows), length_ = argument(GpuArgument::kLength);
+  Id thread_ = builder_.emit(Op::kThread);
+  PerInstruction<Id> staged_;
+  Id place_ = kNone;
+};
 
 }  // namespace
 
 GpuStep schedule_in_order(const Kernel& kernel, const GpuMapping& mapping) {
-  GpuStep step{.program = {.instructions = {}, .tables = kernel.body.tables},
-               .per_group = kGroupSize};
-  Builder builder(step.program, mapping.position_type);
-  BodyEmitter emitter(kernel, builder);
-  const auto argument = [&](GpuArgument which) {
-    return builder.emit(Op::kArgument, mapping.position_type, {},
-                        argument_number(kernel.space, which));
-  };
-  const std::vector<Id> outputs = split_into_passes(kernel)[0].outputs;
-  const auto store_all = [&] { emitter.store_all(outputs); };
-  const Id task = emit_thread_in_grid(builder);
-  emit_if(builder, builder.emit(Op::kLess, {task, argument(GpuArgument::kTasks)}), [&] {
-    std::vector<Id> extents = emitter.extents(0, kernel.space.kept_rank);
-    extents.insert(extents.begin(), argument(GpuArgument::kBlocks));
-    const std::vector<Id> index = emit_unravel(builder, task, extents);
-    emitter.move_to(0, {index.begin() + 1, index.end()});
-    emitter.hoist(outputs, ~kernel.space.kept_axes());
-    emitter.for_each_in_order([&] {
-      const Instruction& output = kernel.body[outputs[0]];
-      if (output.op != Op::kScatter) return store_all();
-      const Id share = emit_share_of(builder, emitter.value(output.operands[1]), extents[0]);
-      emit_if(builder, builder.emit(Op::kEqual, {share, index[0]}), store_all);
-    });
-  });
+  GpuStep step{.per_group = kGroupSize};
+  InOrderScheduler(kernel, mapping, step.program).run();
   return step;
 }
 

@@ -1,7 +1,9 @@
 #include "ir/schedule/gpu/mapping.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
+#include <map>
 
 #include "ir/core/threads.hpp"
 #include "ir/schedule/row_passes.hpp"
@@ -11,128 +13,139 @@ namespace {
 
 using Form = GpuMapping::Form;
 
-/// A chunk unrolls the body. These bound the compile time, and keep its values in registers.
-constexpr int kMostUnrolledForRows = 4096;
+/// A thread's elements unroll the body. This bounds the compile time.
 constexpr int kMostUnrolledForElements = 1600;
-constexpr std::size_t kMostRegisters = 128;
 
-/// Positions run a little past the ends of rows and grids before they are clamped.
-constexpr std::int64_t kMostFor32Bits = (std::int64_t{1} << 31) - (1 << 16);
+/// Most of a tile would be empty along a shorter axis.
+constexpr std::int64_t kLeastTiledExtent = 16;
 
-/// Where neighbouring threads take neighbouring rows, a workgroup is a warp wide and this deep.
-constexpr int kTeamAcrossRows = kGroupSize / kReduceLanes;
-constexpr int kLongChunk = 16;
-constexpr int kShortChunk = kReduceLanes / kTeamAcrossRows;
-
-constexpr std::int64_t kEnoughThreads = 1 << 16;
-constexpr std::int64_t kMostShares = 64;
-
-/// The row classes that can be held, shortest first. The last two pay only with several passes.
-constexpr std::array<GpuMapping, 5> kHeldAlongRows{{{Form::kHeld, 8, 4},
-                                                    {Form::kHeld, kReduceLanes, 4},
-                                                    {Form::kHeld, kReduceLanes, 16},
-                                                    {Form::kHeld, kReduceLanes, 32},
-                                                    {Form::kHeld, kGroupSize, 16}}};
-constexpr std::array<GpuMapping, 1> kHeldAcrossRows{{{Form::kHeld, 1, 8}}};
-static_assert(kHeldAlongRows.back().team * kHeldAlongRows.back().chunk == kReduceBlock);
+/// A scatter with so many rows, or with shorter ones, gains nothing from sorting.
+constexpr std::int64_t kManyScatteredRows = 1 << 16;
+constexpr std::int64_t kLeastSortedLength = 32;
 
 std::size_t registers_for(DType type) { return size_of(type) == 8 ? 2 : 1; }
 
+/// Places that share a key are only written one after the other, so a few of those do no harm.
+int key_bits_for(std::int64_t length) { return length <= 1 << 15 ? 16 : 24; }
+
 }  // namespace
 
-// Integer sums do not depend on order, so each thread of a large team stages only its total.
-int staged_values(const GpuMapping& mapping, DType type) {
-  return mapping.team > kReduceLanes && is_floating(type) ? kGroupSize * mapping.chunk : kGroupSize;
+bool shares_indices(const Kernel& kernel) {
+  const auto scatter = std::ranges::find(kernel.body.instructions, Op::kScatter, &Instruction::op);
+  return scatter != kernel.body.instructions.end() &&
+         (find_dependences(kernel)[scatter->operands[1]].axes & kernel.space.kept_axes()) == 0;
 }
 
 GpuMapper::GpuMapper(const Kernel& kernel, const GpuTarget& target)
     : space_(kernel.space),
       target_(target),
       instructions_(kernel.body.size()),
+      follows_data_(kernel.body.contains(Op::kGather) || kernel.has_loops()),
       contracts_(kernel.body.contains(Op::kContract)),
       in_order_(kernel.runs_in_order()),
-      scatters_(kernel.scatters()) {
+      scatters_(kernel.scatters()),
+      shares_indices_(shares_indices(kernel)) {
   const PerInstruction<Dependence> dependences = find_dependences(kernel);
   for (Id id = 0; id < kernel.body.size(); ++id) {
-    const auto& [op, type, varying, operands, operand] = kernel.body[id];
-    if (is_reduction(op)) {
-      ++reductions_;
-      if (std::ranges::count(reduced_types_, type) == 0) reduced_types_.push_back(type);
-    }
-    if (op != Op::kInput && op != Op::kOutput) continue;
-    if (space_.operands[operand][space_.lane_axis] == Stride::kOne) {
-      consecutive_.push_back({operand, size_of(type), op == Op::kOutput});
-    } else {
-      has_scattered_output_ |= op == Op::kOutput;
-    }
-    if (op == Op::kInput && (dependences[id].axes & ~space_.kept_axes()) != 0)
-      registers_ += registers_for(type);
+    const Instruction& each = kernel.body[id];
+    if (each.op == Op::kInput || each.op == Op::kOutput) note_access(each, dependences[id].axes);
+    if (!is_reduction(each.op)) continue;
+    ++reductions_;
+    if (std::ranges::count(reduced_types_, each.type) == 0) reduced_types_.push_back(each.type);
   }
   const std::vector<Pass> passes = split_into_passes(kernel);
   has_several_passes_ = passes.size() > 1;
   for (const Pass& pass : passes) {
     for (const Id id : pass.worth_keeping) registers_ += registers_for(kernel.body[id].type);
   }
-  width_ = choose_width();
+  if (!consecutive_.empty() && !scatters_ && !has_scattered_output_)
+    widest_ = static_cast<int>(kWideBytes / std::max<std::size_t>(largest_, 2));
 }
 
-// A long formula is bound by arithmetic, so it loses nothing by narrow loads.
-int GpuMapper::choose_width() const {
-  if (scatters_ || has_scattered_output_ || consecutive_.empty()) return 1;
-  const std::size_t largest = std::ranges::max(consecutive_, {}, &Consecutive::size).size;
-  const auto width = static_cast<int>(kWideBytes / std::max<std::size_t>(largest, 2));
-  return instructions_ * width <= kMostUnrolledForElements ? width : 1;
-}
-
-bool GpuMapper::can_unroll(int chunk) const {
-  return instructions_ * chunk <= kMostUnrolledForRows &&
-         registers_ * static_cast<std::size_t>(chunk) <= kMostRegisters;
-}
-
-bool GpuMapper::can_stage(const GpuMapping& mapping) const {
-  std::int64_t bytes = 0;
-  for (const DType type : reduced_types_)
-    bytes += staged_values(mapping, type) * element_bytes(type);
-  return bytes <= target_.shared_bytes;
-}
-
-GpuMapping GpuMapper::map_rows(std::int64_t length) const {
-  if (in_order_) return {Form::kInOrder};
-  if (contracts_) return {Form::kStreamed, 1, 8};
-  const bool along_rows = space_.lane_axis >= space_.kept_rank;
-  std::span<const GpuMapping> classes = kHeldAcrossRows;
-  if (along_rows) classes = std::span(kHeldAlongRows).first(has_several_passes_ ? 5 : 3);
-  for (const GpuMapping& held : classes) {
-    if (length <= std::int64_t{held.team} * held.chunk && can_unroll(held.chunk) && can_stage(held))
-      return held;
+void GpuMapper::note_access(const Instruction& access, AxisSet axes) {
+  const bool is_per_row = space_.reduced_rank > 0 && (axes & ~space_.kept_axes()) == 0;
+  if (is_per_row) return;
+  const Access own{access.immediate, access.type, access.op == Op::kOutput};
+  const Stride stride = space_.operands[own.operand][space_.lane_axis];
+  if (stride == Stride::kOne) {
+    consecutive_.push_back(own);
+    largest_ = std::max(largest_, size_of(own.type));
+  } else if (own.is_output) {
+    has_scattered_output_ = true;
+  } else if (stride == Stride::kAny) {
+    strided_.push_back(own);
   }
-  return {length > kReduceBlock ? Form::kStepped : Form::kStreamed,
-          along_rows ? kReduceLanes : kTeamAcrossRows,
-          can_unroll(kLongChunk) ? kLongChunk : kShortChunk};
+  if (!own.is_output) registers_ += registers_for(access.type);
 }
 
-// Each share of a scatter reads all its row's indices, so more of them soon stop paying.
-std::int64_t GpuMapper::count_blocks(const GpuMapping& mapping, std::int64_t rows,
-                                     std::int64_t length) const {
-  if (mapping.form == Form::kStepped) return divide_up(length, kReduceBlock);
-  if (mapping.form != Form::kInOrder || !scatters_) return 1;
-  return std::clamp<std::int64_t>(std::min(kEnoughThreads / rows, length / kLongChunk), 1,
-                                  kMostShares);
+// A long formula is bound by arithmetic, so it loses little by narrower loads.
+GpuMapping GpuMapper::map_elements() const {
+  int width = widest_;
+  while (width > 1 && instructions_ * width > kMostUnrolledForElements) width /= 2;
+  return {.width = width};
 }
 
-bool GpuMapper::is_aligned(std::span<const Bits> arguments, bool outputs) const {
-  for (const auto& [operand, size, is_output] : consecutive_) {
+std::optional<GpuMapping> GpuMapper::map_tiles(Arguments arguments) const {
+  if (scatters_ || Space::extent(arguments, space_.lane_axis) < kLeastTiledExtent) return {};
+  for (std::size_t axis = 0; axis < space_.lane_axis; ++axis) {
+    if (Space::extent(arguments, axis) < kLeastTiledExtent) continue;
+    GpuMapping tiles{.form = Form::kTiled, .tiled_axis = axis};
+    std::int64_t bytes = 0;
+    for (const auto& [operand, type, is_output] : strided_) {
+      if (operand >= 64 || std::abs(space_.stride(arguments, operand, axis)) != 1) continue;
+      tiles.transposed |= std::uint64_t{1} << operand;
+      bytes += element_bytes(type);
+    }
+    for (const int side : {64, 32}) {
+      tiles.team = side;
+      tiles.chunk = side * side / kGroupSize;
+      if (bytes > 0 && bytes * side * (side + 1) <= target_.shared_bytes &&
+          instructions_ * tiles.chunk <= kMostUnrolledForElements)
+        return tiles;
+    }
+  }
+  return {};
+}
+
+GpuMapping GpuMapper::map_in_order(std::int64_t rows, std::int64_t length) const {
+  if (scatters_) {
+    const std::int64_t keys = shares_indices_ ? length : rows * length;
+    const bool sorts =
+        rows < kManyScatteredRows && length >= kLeastSortedLength && keys <= kMostFor32Bits;
+    return {sorts ? Form::kSorted : Form::kInOrder};
+  }
+  if (!lanes_run_along_rows(space_) || has_scattered_output_) return {Form::kInOrder};
+  // An output takes the place of an input of its type, and each row is padded by one element.
+  std::map<DType, std::array<std::int64_t, 2>> counts;
+  for (const Access& each : consecutive_) ++counts[each.type][each.is_output ? 1 : 0];
+  std::int64_t bytes = 0;
+  for (const auto& [type, both] : counts) bytes += std::ranges::max(both) * element_bytes(type);
+  for (const int columns : {16, 8}) {
+    if (length >= columns && bytes * kGroupSize * (columns + 1) <= target_.shared_bytes)
+      return {.form = Form::kInOrder, .chunk = columns};
+  }
+  return {Form::kInOrder};
+}
+
+GpuMapping GpuMapper::map(Arguments arguments, std::int64_t rows, std::int64_t length) const {
+  if (space_.reduced_rank == 0) return map_tiles(arguments).value_or(map_elements());
+  return in_order_ ? map_in_order(rows, length) : map_rows(arguments, rows, length);
+}
+
+bool GpuMapper::is_aligned(Arguments arguments, int width, bool outputs) const {
+  for (const auto& [operand, type, is_output] : consecutive_) {
     if (is_output != outputs) continue;
-    if (arguments[space_.base_argument(operand)] % (size * static_cast<std::size_t>(width_)) != 0)
+    if (arguments[space_.base_argument(operand)] % to_bits(element_bytes(type) * width) != 0)
       return false;
-    for (std::size_t axis = 0; axis < space_.lane_axis; ++axis) {
-      if (space_.stride(arguments, operand, axis) % width_ != 0) return false;
+    for (std::size_t axis = 0; axis < space_.rank(); ++axis) {
+      if (axis != space_.lane_axis && space_.stride(arguments, operand, axis) % width != 0)
+        return false;
     }
   }
   return true;
 }
 
-bool GpuMapper::positions_fit_32_bits(std::span<const Bits> arguments) const {
+bool GpuMapper::positions_fit_32_bits(Arguments arguments) const {
   for (std::size_t operand = 0; operand < space_.operands.size(); ++operand) {
     std::int64_t reach = 0;
     for (std::size_t axis = 0; axis < space_.rank(); ++axis) {
@@ -144,28 +157,53 @@ bool GpuMapper::positions_fit_32_bits(std::span<const Bits> arguments) const {
   return true;
 }
 
+std::int64_t GpuMapper::count_tasks(const GpuMapping& mapping, Arguments arguments,
+                                    std::int64_t rows, std::int64_t length) const {
+  const auto cut = [&](std::int64_t count, std::size_t axis, int part) {
+    const std::int64_t extent = Space::extent(arguments, axis);
+    return part == 1 ? count : count / extent * divide_up(extent, part);
+  };
+  if (mapping.form == Form::kTiled)
+    return cut(cut(rows, space_.lane_axis, mapping.team), mapping.tiled_axis, mapping.team);
+  if (mapping.form == Form::kSorted) return rows * length;
+  if (!lanes_run_along_rows(space_)) rows = cut(rows, space_.lane_axis, mapping.width);
+  return mapping.form == Form::kStepped ? rows * divide_up(length, kReduceBlock) : rows;
+}
+
 GpuMapping GpuMapper::choose(std::vector<Bits>& arguments) const {
   std::int64_t rows = 1;
   std::int64_t length = 1;
   for (std::size_t axis = 0; axis < space_.rank(); ++axis)
     (axis < space_.kept_rank ? rows : length) *= Space::extent(arguments, axis);
-  GpuMapping mapping = space_.reduced_rank == 0 ? GpuMapping{.chunk = width_} : map_rows(length);
-  const std::int64_t blocks = count_blocks(mapping, rows, length);
-  std::int64_t tasks = rows * blocks;
-  const bool is_wide = mapping.form == Form::kElements && width_ > 1;
-  if (is_wide) {
-    const std::int64_t last = Space::extent(arguments, space_.lane_axis);
-    tasks = rows / last * divide_up(last, width_);
-  }
-  const std::int64_t most_results =
-      mapping.form == Form::kStepped ? reductions_ * std::int64_t{sizeof(Bits)} : 0;
-  if (length > kMostFor32Bits || rows * blocks > kMostFor32Bits / (1 + most_results) ||
-      !positions_fit_32_bits(arguments))
+  GpuMapping mapping = map(arguments, rows, length);
+  const std::int64_t tasks = count_tasks(mapping, arguments, rows, length);
+  const bool is_stepped = mapping.form == Form::kStepped;
+  const std::int64_t blocks = is_stepped ? divide_up(length, kReduceBlock) : 1;
+  const std::int64_t most_results = is_stepped ? reductions_ * std::int64_t{sizeof(Bits)} : 0;
+  if (length > kMostFor32Bits || tasks > kMostFor32Bits ||
+      rows * blocks > kMostFor32Bits / (1 + most_results) || !positions_fit_32_bits(arguments))
     mapping.position_type = int64;
-  arguments.insert(arguments.end(),
-                   {to_bits(tasks), to_bits(rows), to_bits(length), to_bits(blocks),
-                    to_bits(is_wide && is_aligned(arguments, false)),
-                    to_bits(is_wide && is_aligned(arguments, true)), 0});
+
+  arguments.resize(argument_number(space_, GpuArgument::kCount));
+  const auto set = [&](GpuArgument which, auto value) {
+    arguments[argument_number(space_, which)] = to_bits(value);
+  };
+  set(GpuArgument::kTasks, tasks);
+  set(GpuArgument::kRows, rows);
+  set(GpuArgument::kLength, length);
+  if (mapping.form == Form::kElements && mapping.width > 1) {
+    set(GpuArgument::kWideLoads, is_aligned(arguments, mapping.width, false));
+    set(GpuArgument::kWideStores, is_aligned(arguments, mapping.width, true));
+  } else if (is_stepped) {
+    const Bits folders =
+        std::min<Bits>(std::bit_ceil(to_bits(divide_up(blocks, kFoldedAtOnce))), kGroupSize);
+    set(GpuArgument::kBlocks, blocks);
+    set(GpuArgument::kFolders, folders);
+    set(GpuArgument::kAllFolders, folders * to_bits(rows));
+  } else if (mapping.form == Form::kSorted) {
+    set(GpuArgument::kKeyCount, shares_indices_ ? length : tasks);
+    set(GpuArgument::kKeyBits, std::int64_t{key_bits_for(length)});
+  }
   return mapping;
 }
 

@@ -17,7 +17,7 @@
 #define atomicMin frit::emulation::lower_to
 #define atomicMax frit::emulation::raise_to
 
-// Arithmetic in float32 and the two half conversions give one NaN for all, without its sign.
+// Arithmetic in float32 and the half conversions give one NaN for all, without its sign.
 inline float computed(float value) {
   return value == value ? value : __builtin_bit_cast(float, 0x7fffffff);
 }
@@ -26,6 +26,10 @@ inline float widen_half(unsigned short bits) {
 }
 inline unsigned short narrow_to_half(float value) {
   return value == value ? __builtin_bit_cast(unsigned short, (_Float16)value) : 0x7fff;
+}
+inline unsigned nearest_bfloat16(float value) {
+  const auto bits = __builtin_bit_cast(unsigned, value);
+  return (value == value ? bits + 0x7fff + (bits >> 16 & 1) : 0x7fff0000) & 0xffff0000;
 }
 
 namespace frit::emulation {
