@@ -7,5 +7,6 @@
 #include "frit/kernel/custom_op.hpp"    // IWYU pragma: export
 #include "frit/kernel/elementwise.hpp"  // IWYU pragma: export
 #include "frit/kernel/launch.hpp"       // IWYU pragma: export
-#include "frit/kernel/threads.hpp"      // IWYU pragma: export
-#include "frit/kernel/value.hpp"        // IWYU pragma: export
+#include "frit/kernel/planes.hpp"
+#include "frit/kernel/threads.hpp"  // IWYU pragma: export
+#include "frit/kernel/value.hpp"    // IWYU pragma: export

@@ -3,8 +3,7 @@
 #include <bit>
 
 #include "frit/kernel/control.hpp"
-#include "ir/core/threads.hpp"
-#include "kernel/trace.hpp"
+#include "kernel/grid_query.hpp"
 
 namespace frit::kernel {
 namespace {
@@ -14,54 +13,6 @@ using Word = lang::Value;
 
 static_assert(kMaxGroupSize == ir::kGroupSize && kMaxGroupBytes == ir::kLeastSharedBytes);
 
-/// The running trace, for a function that asks about the grid.
-struct GridQuery {
-  explicit GridQuery(std::string_view own_what)
-      : what(own_what), trace(Trace::current(what)), grid(trace.grid(what)) {}
-
-  const Shape& workgroup() const {
-    if (!grid.workgroup.empty()) return grid.workgroup;
-    trace.reject<ValueError>("{} needs workgroups. Give the kernel the option `workgroup`.", what);
-  }
-
-  std::size_t axis_of(std::int64_t axis) const {
-    const auto rank = static_cast<std::int64_t>(grid.rank);
-    if (axis >= -rank && axis < rank)
-      return static_cast<std::size_t>(axis < 0 ? axis + rank : axis);
-    trace.reject<ValueError>("{} asks for axis {}, but the grid has {} axes.", what, axis, rank);
-  }
-
-  Word leaf(Op op, std::size_t axis) const {
-    return Word::of(trace.builder().emit(op, int64, {}, axis));
-  }
-
-  Word local_index(std::size_t axis) const {
-    return Word::of(grid.indices[axis]) - leaf(Op::kGroupIndex, axis) * workgroup()[axis];
-  }
-
-  /// The thread's number in its workgroup.
-  Word thread() const {
-    Word number = local_index(0);
-    for (std::size_t axis = 1; axis < grid.rank; ++axis)
-      number = number * workgroup()[axis] + local_index(axis);
-    return number;
-  }
-
-  void reserve(std::int64_t count, DType dtype) const {
-    constexpr auto kAlignment = static_cast<std::int64_t>(ir::kWideBytes);
-    grid.shared_bytes += divide_up(count * element_bytes(dtype), kAlignment) * kAlignment;
-    if (grid.shared_bytes <= kMaxGroupBytes) return;
-    trace.reject<ValueError>(
-        "it needs {} bytes of workgroup memory, and the limit on every device is {}. Use smaller "
-        "tiles.",
-        grid.shared_bytes, kMaxGroupBytes);
-  }
-
-  std::string_view what;
-  Trace& trace;
-  Grid& grid;
-};
-
 using Combine = Tensor (*)(const Operand&, const Operand&);
 
 /// The fold of `ir::Op::kReduce`, over the threads' numbers.
@@ -69,8 +20,7 @@ ir::Id fold_over_group(const GridQuery& query, ir::Id value, Combine combine) {
   Trace& trace = query.trace;
   const DType dtype = trace.builder().type(value);
   const std::int64_t size = element_count(query.workgroup());
-  if (query.grid.scratch_in_use.insert(dtype).second) query.reserve(size, dtype);
-  const lang::Array scratch{query.grid.scratch.at(dtype)};
+  const lang::Array scratch = query.scratch(dtype);
   const Word thread = query.thread();
   const auto load = [&](Word position) { return trace.value_of({scratch[position].id()}, dtype); };
   scratch.at(thread) = Word::of(value);
@@ -190,7 +140,7 @@ void barrier() {
   const GridQuery query("barrier");
   query.workgroup();
   query.trace.builder().emit(Op::kBarrier);
-  for (TracedBlock& block : query.trace.blocks()) block.has_barrier = true;
+  query.note_meeting();
 }
 
 Value group_sum(const Value& x) { return reduce_over_group("group_sum", x, add); }

@@ -69,13 +69,13 @@ void check_barriers(const Trace& trace, const ir::GridKernel& kernel) {
   const ir::Divergence divergence(program, given);
   const ir::PerInstruction<ir::Id> enclosing = find_enclosing_blocks(program);
   for (ir::Id id = 0; id < program.size(); ++id) {
-    if (program[id].op != Op::kBarrier) continue;
+    if (program[id].op != Op::kBarrier && program[id].op != Op::kShuffle) continue;
     for (ir::Id block = enclosing[id]; block != ir::kNone; block = enclosing[block]) {
       if (!divergence.varies[block]) continue;
       trace.reject<ValueError>(
-          "a barrier or a workgroup reduction is in a {} that depends on the thread, so some "
-          "threads might never reach it. Move it out, and keep only the loads and stores under the "
-          "condition.",
+          "a barrier, a workgroup reduction or a plane's function is in a {} that depends on the "
+          "thread, so some threads might never reach it. Move it out, and keep only the loads and "
+          "stores under the condition.",
           program[block].op == Op::kIf ? "branch" : "loop");
     }
   }

@@ -199,6 +199,29 @@ void bind_threads(nb::module_& module) {
              "Gives every thread the least of the workgroup's values.");
   over_group("group_max", kernel::group_max,
              "Gives every thread the greatest of the workgroup's values.");
+  module.def(
+      "plane_index", [] { return wrap(kernel::plane_index()); },
+      "This thread's int64 index in its plane, which is a run of 32 in its workgroup.");
+  module.def(
+      "plane_shuffle",
+      [](TensorLike x, TensorLike index) {
+        return wrap(kernel::plane_shuffle(to_tensor("plane_shuffle", x),
+                                          to_tensor("plane_shuffle", index)));
+      },
+      "x"_a, "index"_a, "The value of the plane's thread with that index, modulo 32.");
+  over_group("plane_sum", kernel::plane_sum, "Gives every thread the sum of its plane's values.");
+  over_group("plane_min", kernel::plane_min, "Gives every thread the least of its plane's values.");
+  over_group("plane_max", kernel::plane_max,
+             "Gives every thread the greatest of its plane's values.");
+  over_group("plane_inclusive_sum", kernel::plane_inclusive_sum,
+             "The sum of the plane's values up to this thread's own.");
+  over_group("plane_exclusive_sum", kernel::plane_exclusive_sum,
+             "The sum of the plane's values before this thread's own.");
+  over_group("plane_ballot", kernel::plane_ballot,
+             "A uint32 whose bit i tells whether the bool holds for the plane's thread i.");
+  over_group("plane_any", kernel::plane_any, "Whether the bool holds for any thread of the plane.");
+  over_group("plane_all", kernel::plane_all,
+             "Whether the bool holds for all threads of the plane.");
   const auto new_array = [&](const char* name, auto function, const char* summary) {
     const auto make = [name, function](Integers shape, DTypeLike dtype) {
       return function(to_shape(name, shape), to_dtype(name, dtype));

@@ -106,6 +106,7 @@ constexpr gpu::Dialect kDialect{
     .barrier = "__syncthreads()",
     .bitcast = "bit_cast<{}>({})",
     .exchange = "__shfl_xor_sync(0xffffffffu, {}, {})",
+    .shuffle = "__shfl_sync(0xffffffffu, {}, (int){})",
     .hidden_zero = "frit_zeros[{} % 64]",
     .round_to_bfloat16 = "round_to_bfloat16({})",
 };

@@ -126,6 +126,9 @@ class Printer {
       case Op::kBarrier: return line("{};", dialect_.barrier);
       case Op::kExchange:
         return define(id, cast(fmt::format(fmt::runtime(dialect_.exchange), a, immediate)));
+      case Op::kShuffle:
+        return define(id,
+                      cast(fmt::format(fmt::runtime(dialect_.shuffle), a, variable(operands[1]))));
       case Op::kLookup:
         definitions_.insert(table_definition(dialect_, program_.tables[immediate], immediate));
         break;

@@ -64,8 +64,9 @@ struct Dialect {
   std::string_view thread_index, group_index, barrier;
   /// Takes a type and a value.
   std::string_view bitcast;
-  /// Takes a value and a mask. Empty if the language has no shuffles.
-  std::string_view exchange{};
+  /// These take a value, and a mask or a thread's number. Both are empty if the language has no
+  /// shuffles.
+  std::string_view exchange{}, shuffle{};
   /// Takes any number, and gives an unsigned zero that the compiler cannot fold. It hides integer
   /// negation from compilers that miscompile it, and is empty for the others.
   std::string_view hidden_zero{};

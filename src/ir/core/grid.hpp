@@ -32,7 +32,7 @@ struct CpuGridProgram {
   std::vector<std::size_t> array_bytes;
 };
 
-CpuGridProgram schedule_grid_for_cpu(const GridKernel& kernel);
+CpuGridProgram schedule_grid_for_cpu(GridKernel kernel);
 
 /// Its own argument is the number of tasks. It computes its index in the grid in `position_type`.
 Program schedule_grid_for_gpu(const GridKernel& kernel, DType position_type);

@@ -87,6 +87,7 @@ constexpr auto kTraits = std::to_array<OpTraits>({
     {kRepeat, "repeat", 0, 0, kIntegers, kThreads, kEffect},
     {kBarrier, "barrier", 0, 1, kAnything, kThreads, kEffect},
     {kExchange, "exchange", 1, 1, kAnything, kThreads},
+    {kShuffle, "shuffle", 4, 1, kAnything, kThreads},
     {kIndex, "index", 0, 0, kIntegers, kThreads},
     {kGroupIndex, "group_index", 0, 0, kIntegers, kThreads},
     {kReturn, "return", 1, 0, kAnything, kThreads, kEffect},

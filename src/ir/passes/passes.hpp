@@ -23,6 +23,9 @@ Program drop_unused(const Program& program);
 /// Rewrites reductions to the largest or smallest float as reductions of integers.
 Program lower_float_extrema(const Program& body);
 
+/// Rewrites each `kShuffle` as a store and a load of workgroup memory, between barriers.
+Program lower_shuffles(const Program& program);
+
 /// Makes a scheduled program load its scalars from a buffer that holds all its arguments. Argument
 /// number `words_argument` points to that buffer.
 Program spill_arguments(const Program& program, std::size_t words_argument);

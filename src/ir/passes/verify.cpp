@@ -126,6 +126,9 @@ class Verifier {
       case Op::kScatter:
         return require(program_[operands_of(current()).back()].type == int64,
                        "it needs an int64 distance");
+      case Op::kShuffle:
+        return require(operand(3).op == Op::kSharedArray && operand(3).type == type,
+                       "it needs workgroup memory of its type");
       case Op::kRead: return require(operand(0).op == Op::kVariable, "it needs a variable");
       case Op::kWrite:
         require(operand(0).op == Op::kVariable && (operand(0).varying || !operand(1).varying),

@@ -257,7 +257,7 @@ def line_at_a_value(x, out):
 
 @mistake(
     ValueError,
-    "barrier or a workgroup reduction is in a branch that depends on the thread",
+    "a workgroup reduction or a plane's function is in a branch that depends on the thread",
     workgroup=4,
 )
 def barrier_in_branch(x, out):

@@ -282,7 +282,8 @@ class GridScheduler {
 
 }  // namespace
 
-CpuGridProgram schedule_grid_for_cpu(const GridKernel& kernel) {
+CpuGridProgram schedule_grid_for_cpu(GridKernel kernel) {
+  kernel.program = lower_shuffles(kernel.program);
   CpuGridProgram result;
   result.program.tables = kernel.program.tables;
   GridScheduler(share_private_arrays(kernel), result).run();

@@ -12,6 +12,8 @@
 #define __syncthreads() frit::emulation::context.barrier(__LINE__)
 #define __shfl_xor_sync(lanes, value, mask) \
   frit::emulation::shuffle<lanes>(+(value), mask, __LINE__)
+#define __shfl_sync(lanes, value, source) \
+  __shfl_xor_sync(lanes, value, (threadIdx.x ^ (source)) % 32)
 
 #define atomicAdd frit::emulation::add_to
 #define atomicMin frit::emulation::lower_to
