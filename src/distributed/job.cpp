@@ -48,10 +48,7 @@ std::uint64_t digest_of(std::string_view text) {
 }
 
 /// The same for two processes that use one GPU, and never 0.
-std::uint64_t identity_of(Device gpu) {
-  const std::string_view visible = platform::environment("CUDA_VISIBLE_DEVICES");
-  return digest_of(fmt::format("{} {} {}", platform::host_name(), visible, gpu.index())) | 1;
-}
+std::uint64_t identity_of(Device gpu) { return digest_of(internal::uuid_of(gpu)) | 1; }
 
 std::int64_t bytes_of(const Tensor& x) {
   return x.size() * static_cast<std::int64_t>(size_of(x.dtype()));

@@ -10,7 +10,7 @@
 
 namespace frit::distributed {
 
-/// The communicator of this rank's one GPU. It is never destroyed.
+/// The communicator of this rank's one GPU. There is only one, which is never destroyed.
 class Nccl {
  public:
   /// What rank 0 makes, and all ranks need to find each other.

@@ -3,6 +3,7 @@
 // Tensors' memory, for the libraries that frit hands it to.
 
 #include <functional>
+#include <string>
 
 #include "frit/tensor.hpp"
 
@@ -21,6 +22,13 @@ Block block_of(const Tensor& x);
 Block new_block(const Shape& shape, DType dtype, Device device);
 
 /// Calls `work` with the device as this thread's own, for libraries that ask CUDA which that is.
-void while_current(Device device, const std::function<void()>& work);
+[[gnu::visibility("default")]] void while_current(Device device, const std::function<void()>& work);
+
+/// Bytes that tell a CUDA device from all others, whatever its number in this process.
+std::string_view uuid_of(Device device);
+
+/// Makes a CUDA device unusable, with that reason, since work that a library queued will not be
+/// done.
+void give_up_on(Device device, const std::string& reason);
 
 }  // namespace frit::internal

@@ -131,15 +131,17 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
   }
   check_labels(logits, targets, axis);
   const Tensor counts = astype(targets, int64) != options.ignore_index;
-  const Tensor given = where(counts, targets, 0);
-  const Tensor labels = internal::checked_labels(kCrossEntropy, given, logs.classes);
+  const Tensor labels =
+      internal::checked_labels(kCrossEntropy, targets, logs.classes, options.ignore_index);
   // Picking by comparison lets the gradient be one pass over the logits, with no scatter.
   const Tensor classes =
       reshape(arange(logs.classes, {int32, logits.device()}), logs.along_classes);
   const Tensor is_label = classes == expand_dims(astype(labels, int32), axis);
   const Tensor shares =
       options.weight.defined()
-          ? where(counts, internal::rows_at(kCrossEntropy, options.weight, given), 0)
+          ? where(counts,
+                  internal::rows_at(kCrossEntropy, options.weight, targets, options.ignore_index),
+                  0)
           : counts;
   return reduced(where(counts, smoothed(where(is_label, values, 0)), 0), options.reduction,
                  logits.dtype(), astype(shares, values.dtype()));

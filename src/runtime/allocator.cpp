@@ -52,6 +52,10 @@ std::byte* CachingAllocator::allocate(std::int64_t bytes) {
     fail<MemoryError>("cannot allocate {} bytes on {}: {} are in use and FRIT_MEMORY_LIMIT is {}.",
                       bytes, device_name_, usage_.in_use, limit);
   }
+  if (bytes >= kLeastCut && bytes > source_.largest_block()) {
+    fail<MemoryError>("cannot allocate {} bytes on {}: its driver allows {} in one piece.", bytes,
+                      device_name_, source_.largest_block());
+  }
   const std::int64_t room = limit - usage_.in_use - bytes;
   std::byte* block = is_cut(bytes) ? cut(bytes) : take_from_class(bytes, room);
   if (is_cut(bytes)) shrink_idle_to(room);
@@ -62,6 +66,11 @@ std::byte* CachingAllocator::allocate(std::int64_t bytes) {
     idle_limit_ = std::max(idle_limit_, (keeps_regions ? 2 : 1) * usage_.in_use);
   }
   return block;
+}
+
+std::int64_t CachingAllocator::block_size(std::size_t size_class) const {
+  const std::int64_t size = size_of_class(size_class);
+  return size < kLeastCut ? size : std::min(size, source_.largest_block());
 }
 
 bool CachingAllocator::is_cut(std::int64_t bytes) const {
@@ -92,18 +101,18 @@ std::byte* CachingAllocator::take_from_class(std::int64_t bytes, std::int64_t ro
   std::vector<IdleBlock>& idle = idle_[size_class];
   if (idle.empty()) {
     shrink_idle_to(room);
-    return acquire(bytes, size_of_class(size_class));
+    return acquire(bytes, block_size(size_class));
   }
   std::byte* block = idle.back().block;
   idle.pop_back();
-  idle_in_classes_ -= size_of_class(size_class);
+  idle_in_classes_ -= block_size(size_class);
   return block;
 }
 
-std::byte* CachingAllocator::acquire(std::int64_t bytes, std::int64_t block_size) {
-  if (std::byte* block = source_.acquire(block_size)) return block;
+std::byte* CachingAllocator::acquire(std::int64_t bytes, std::int64_t size) {
+  if (std::byte* block = source_.acquire(size)) return block;
   shrink_idle_to(0);
-  if (std::byte* block = source_.acquire(block_size)) return block;
+  if (std::byte* block = source_.acquire(size)) return block;
   fail<MemoryError>("cannot allocate {} bytes on {}: it has no more memory, with {} in use.", bytes,
                     device_name_, usage_.in_use);
 }
@@ -117,11 +126,11 @@ void CachingAllocator::free(std::byte* block, std::int64_t bytes) noexcept {
       arena_.give_back(Arena::Span(block, size_of_cut(bytes)), ++clock_);
     } else {
       idle_[size_class].push_back({block, ++clock_});
-      idle_in_classes_ += size_of_class(size_class);
+      idle_in_classes_ += block_size(size_class);
     }
   } catch (const std::bad_alloc&) {
     return is_cut(bytes) ? source_.discard(Arena::Span(block, bytes))
-                         : source_.release(block, size_of_class(size_class));
+                         : source_.release(block, block_size(size_class));
   }
   // A margin, for the rounding of sizes and so that the search for old blocks is rare.
   if (idle_bytes() > idle_limit_ + idle_limit_ / 8) shrink_idle_to(idle_limit_);
@@ -158,7 +167,7 @@ void CachingAllocator::release_empty_regions(std::uint64_t freed_by) {
 }
 
 void CachingAllocator::release_oldest(std::vector<IdleBlock>& idle, std::ptrdiff_t count) {
-  const std::int64_t size = size_of_class(static_cast<std::size_t>(&idle - idle_.data()));
+  const std::int64_t size = block_size(static_cast<std::size_t>(&idle - idle_.data()));
   const auto end = idle.begin() + count;
   for (auto each = idle.begin(); each != end; ++each) source_.release(each->block, size);
   idle_in_classes_ -= count * size;

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -20,6 +21,9 @@ class MemorySource {
   /// A block aligned to 64 bytes, or null if there is none to be had.
   virtual std::byte* acquire(std::int64_t bytes) = 0;
   virtual void release(std::byte* block, std::int64_t bytes) = 0;
+
+  /// No larger block is asked of it.
+  virtual std::int64_t largest_block() const { return std::numeric_limits<std::int64_t>::max(); }
 
   /// Whether its blocks take room only where they are written.
   virtual bool is_paged() const { return false; }
@@ -80,6 +84,7 @@ class CachingAllocator {
     std::uint64_t freed_at;
   };
 
+  std::int64_t block_size(std::size_t size_class) const;
   bool is_cut(std::int64_t bytes) const;
   std::int64_t size_of_cut(std::int64_t bytes) const;
   std::byte* cut(std::int64_t bytes);

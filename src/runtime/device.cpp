@@ -36,8 +36,9 @@ void Device::multiply(const Matmul&, const std::byte*, const std::byte*, std::by
 
 void copy(Device& to, std::byte* target, Device& from, const std::byte* source,
           std::int64_t bytes) {
-  if (from.is_host()) return to.upload(target, source, bytes);
-  if (to.is_host()) return from.download(target, source, bytes);
+  if (from.is_host()) return to.allocator().making_room([&] { to.upload(target, source, bytes); });
+  if (to.is_host())
+    return from.allocator().making_room([&] { from.download(target, source, bytes); });
   if (to.copy_from_peer(target, from, source, bytes)) return;
   std::vector<std::byte> staging(static_cast<std::size_t>(std::min(bytes, kStagingBytes)));
   for (std::int64_t done = 0; done < bytes; done += kStagingBytes) {

@@ -78,6 +78,11 @@ class Device {
   virtual void order_after(std::intptr_t /*other*/) {}
   /// Calls `work` with this device as the thread's own, for libraries that ask CUDA which that is.
   virtual void while_current(const std::function<void()>& work) { work(); }
+  /// Tells it from all other GPUs, whatever its number in this process.
+  virtual std::string_view uuid() const { return ""; }
+  /// For work that another library queued here and then abandoned. All later use of the device, and
+  /// any wait that is under way, throws `DeviceError` with the reason.
+  virtual void give_up(const std::string& /*reason*/) {}
 
   /// The name of the library that multiplies matrices of this dtype; empty if there is none.
   virtual std::string_view matmul_library(DType /*dtype*/) const { return ""; }

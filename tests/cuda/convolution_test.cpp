@@ -108,6 +108,13 @@ TEST(Cudnn, AMatmulServesWithoutIt) {
   });
 }
 
+TEST(Cudnn, AMatmulServesIfItCannotStart) {
+  in_new_process([] {
+    machine().cudnn_cannot_start = true;
+    EXPECT_EQ(check_grouped(grouped), 0);
+  });
+}
+
 TEST(Cudnn, GetsBfloat16WidenedOnOlderDevices) {
   in_new_process([] {
     hardware(0).architecture = 75;

@@ -1,5 +1,7 @@
 // CUDA's runtime, on the emulation in tests/emulation/cuda.
 
+#include <dlfcn.h>
+
 #include <optional>
 
 #include "cuda/emulated.hpp"
@@ -62,6 +64,26 @@ TEST(Listing, NeedsNvrtc) {
   });
 }
 
+TEST(Listing, FindsTheLibrariesOfPythonsPackagesWithTheirSiblings) {
+  in_new_process([] {
+    namespace fs = std::filesystem;
+    const TemporaryFolder packages, only_driver;
+    const fs::path emulation = platform::driver_folders().at(0);
+    const fs::path wheel = packages.path() / "nvidia/cu13/lib";
+    fs::create_directories(wheel);
+    fs::create_symlink(emulation / "libcuda.so.1", only_driver.path() / "libcuda.so.1");
+    for (const char* file : {"libnvrtc.so.13", "libcublas.so.13"})
+      fs::create_symlink(emulation / file, wheel / file);
+    fs::copy_file(emulation / "libnccl.so.2", wheel / "libcublasLt.so.13");
+    platform::driver_folders() = {only_driver.path()};
+    platform::package_folders() = {packages.path()};
+    gpu_inside("cuda:0").matmul_library(float32);
+    EXPECT_NE(dlopen((wheel / "libcublasLt.so.13").c_str(), RTLD_LAZY | RTLD_NOLOAD), nullptr);
+    EXPECT_THAT(info(), HasSubstr((wheel / "libnvrtc.so.13)").string()));
+    EXPECT_THAT(info(), HasSubstr((wheel / "libcublas.so.13)").string()));
+  });
+}
+
 TEST(Listing, PassesOverAToolkitThatIsTooNewForTheDriver) {
   in_new_process([] {
     const TemporaryFolder folder;
@@ -108,6 +130,8 @@ TEST(Peers, ACopyComesAfterEarlierWorkAndBeforeLaterWorkOnBothDevices) {
   gpu::Device &from = gpu_inside("cuda:0"), &to = gpu_inside("cuda:1");
   const auto add_there = from.build(handwritten(from, kAddStep));
   const auto add_here = to.build(handwritten(to, kAddStep));
+  const auto events = [] { return hardware(0).events.size() + hardware(1).events.size(); };
+  const std::size_t events_before = events();
   for (const bool source_first : {false, true}) {
     const Words source(from), target(to);
     launch(*add_there, source.at(), source.at(), 1);
@@ -121,7 +145,7 @@ TEST(Peers, ACopyComesAfterEarlierWorkAndBeforeLaterWorkOnBothDevices) {
     EXPECT_THAT(target.read(), Each(1001));
     EXPECT_THAT(source.read(), Each(101));
   }
-  EXPECT_TRUE(hardware(0).events.empty() && hardware(1).events.empty());
+  EXPECT_EQ(events(), events_before);
 }
 
 TEST(Peers, ThreadsCopyInBothDirectionsAtOnce) {

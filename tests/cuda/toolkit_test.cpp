@@ -75,6 +75,7 @@ TEST(Declarations, MatchTheDriversHeader) {
   EXPECT_DECLARED(api.count_devices, cuDeviceGetCount);
   EXPECT_DECLARED(api.get_device, cuDeviceGet);
   EXPECT_DECLARED(api.device_name, cuDeviceGetName);
+  EXPECT_DECLARED(api.device_uuid, cuDeviceGetUuid_v2);
   EXPECT_DECLARED(api.device_attribute, cuDeviceGetAttribute);
   EXPECT_DECLARED(api.total_memory, cuDeviceTotalMem);
   EXPECT_DECLARED(api.retain_context, cuDevicePrimaryCtxRetain);

@@ -100,6 +100,16 @@ TEST_F(Machine, HoldsNoMoreThanTheWorkingSet) {
   expect_error<MemoryError>([&] { allocator.allocate(3 << 20); }, {"metal:0", "3145728"});
 }
 
+TEST_F(Machine, TakesATensorOfTheLargestSizeThoughItsClassIsLarger) {
+  controls().working_set = (10 << 20) + 128;
+  EXPECT_NO_THROW(runtime::Buffer(fresh().allocator(), (5 << 20) + 64));
+}
+
+TEST_F(Machine, RefusesALaunchOf2To32Threads) {
+  const Tensor many = arange(std::int64_t{1} << 39, {.device = "metal"});
+  expect_error<DeviceError>([&] { eval(sum(many)); }, {"workgroups", "16777215"});
+}
+
 TEST_F(Machine, MakesRoomOutOfBlocksThatWaitingWorkStillNeeds) {
   // Both frit's own limit and the system's stand in the way.
   controls().working_set = 9 << 20;

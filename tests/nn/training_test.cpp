@@ -87,7 +87,7 @@ TEST(Optimizer, ChangesNothingForABadLabel) {
   nn::Linear model(3, 2);
   optim::Adam optimizer(model.parameters());
   const Tensor weight = model.weight;
-  const Tensor loss = nn::cross_entropy(model(normal({2, 3}, 1)), asarray({0, 2}));
+  const Tensor loss = nn::cross_entropy(model(normal({2, 3}, 1)), asarray({0, 1}) * 2);
   expect_error<IndexError>([&] { optimizer.step(backward(loss)); }, {"cross_entropy", "index 2"});
   expect_same(model.weight, weight);
   EXPECT_EQ(optimizer.steps(), 0);

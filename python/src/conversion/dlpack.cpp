@@ -10,6 +10,7 @@
 #include "conversion/arguments.hpp"
 #include "conversion/foreign_arrays.hpp"
 #include "frit/evaluation.hpp"
+#include "internal/blocks.hpp"
 #include "internal/mutation.hpp"
 #include "interpreter/gil.hpp"
 
@@ -102,18 +103,27 @@ std::optional<Device> shareable_device(std::string_view op, nb::handle object,
   }
 }
 
-nb::object request_capsule(nb::handle object, std::optional<Device> place) {
+nb::object call_producer(nb::handle object, bool to_host, std::optional<std::intptr_t> stream) {
   const nb::object method = object.attr("__dlpack__");
   nb::dict keywords;
-  if (!place) keywords["dl_device"] = nb::make_tuple(dlpack_device(host()).type, 0);
-  if (place && place != host())
-    keywords["stream"] = without_gil([&] { return cuda_stream(*place); });
+  if (to_host) keywords["dl_device"] = nb::make_tuple(dlpack_device(host()).type, 0);
+  if (stream) keywords["stream"] = *stream;
   try {
     return method("max_version"_a = nb::make_tuple(1, 0), **keywords);
   } catch (const nb::python_error& error) {  // A producer from before 1.0 lacks that keyword.
     if (!error.matches(PyExc_TypeError)) throw;
   }
   return method(**keywords);
+}
+
+/// PyTorch lends a tensor only while its GPU is the current one.
+nb::object request_capsule(nb::handle object, std::optional<Device> place) {
+  nb::object capsule;
+  std::optional<std::intptr_t> stream;
+  if (place && place != host()) stream = without_gil([&] { return cuda_stream(*place); });
+  frit::internal::while_current(place.value_or(host()),
+                                [&] { capsule = call_producer(object, !place, stream); });
+  return capsule;
 }
 
 auto import_array(Hinted<"_DLPack"> object, DeviceLike device, std::optional<bool> copy) {

@@ -52,6 +52,10 @@ struct Driver {
   Symbol<int(int*)> count_devices{library, "cuDeviceGetCount"};
   Symbol<int(int*, int)> get_device{library, "cuDeviceGet"};
   Symbol<int(char*, int, int)> device_name{library, "cuDeviceGetName"};
+  struct Uuid {
+    std::array<char, 16> bytes;
+  };
+  Symbol<int(Uuid*, int)> device_uuid{library, "cuDeviceGetUuid_v2"};
   Symbol<int(int*, int, int)> device_attribute{library, "cuDeviceGetAttribute"};
   Symbol<int(std::size_t*, int)> total_memory{library, "cuDeviceTotalMem_v2"};
 

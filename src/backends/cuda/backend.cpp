@@ -19,11 +19,14 @@ Properties properties_of(int index) {
   };
   std::array<char, 256> model{};
   query(api.device_name, model.data(), static_cast<int>(model.size()) - 1, ordinal);
+  Driver::Uuid uuid{};
+  query(api.device_uuid, &uuid, ordinal);
   std::size_t memory_bytes = 0;
   query(api.total_memory, &memory_bytes, ordinal);
   return {
       .ordinal = ordinal,
       .model = model.data(),
+      .uuid = {uuid.bytes.begin(), uuid.bytes.end()},
       .architecture = 10 * attribute(Driver::kMajorAttribute) + attribute(Driver::kMinorAttribute),
       .memory_bytes = static_cast<std::int64_t>(memory_bytes),
       .shared_bytes = attribute(Driver::kSharedBytesAttribute)};

@@ -20,7 +20,14 @@ void Context::start() {
   stream_.store(stream, std::memory_order_release);
 }
 
+void Context::give_up(const std::string& reason) {
+  const std::lock_guard lock(mutex_);
+  if (failure_ == nullptr) failure_ = new std::string(reason);
+}
+
 void Context::check(const char* call, int result) const {
+  if (const std::string* failure = failure_.load(std::memory_order_acquire))
+    fail<DeviceError>("{}: {}", device.name, *failure);
   if (result == kSuccess) return;
   const std::string failure = describe_failure(driver(), call, result);
   if (result == Driver::kOutOfMemory) fail<MemoryError>("{}: {}.", device.name, failure);
@@ -35,7 +42,10 @@ void Context::pop() noexcept {
 Current::Current(Context& context) : context_(context) {
   context.device.check_not_inherited();
   if (!context.is_started()) context.start();
-  call(driver().push_context, handle());
+  // A failure that arises in between must not leave the context pushed.
+  check(driver().push_context.name, kSuccess);
+  if (const int result = driver().push_context(handle()); result != kSuccess)
+    check(driver().push_context.name, result);
 }
 
 }  // namespace frit::cuda

@@ -25,6 +25,9 @@ class Context {
     pop();
   }
 
+  /// Makes each call of the driver that ends from now on count as failed.
+  void give_up(const std::string& reason);
+
   gpu::Device& device;
 
  private:
@@ -38,6 +41,8 @@ class Context {
   std::mutex mutex_;
   ContextHandle handle_ = nullptr;
   std::atomic<StreamHandle> stream_ = nullptr;
+  /// It is set once, and never freed.
+  std::atomic<const std::string*> failure_ = nullptr;
 };
 
 /// Makes a context current on this thread for as long as it lives, and then the thread's own again.

@@ -34,12 +34,15 @@ const auto& find_cudnn() {
 
 const Cudnn& cudnn() { return find_cudnn().require(); }
 
+bool is_out_of_memory(int status) {
+  return status == Cudnn::kOutOfHostMemory || status == Cudnn::kOutOfMemory;
+}
+
 void check(const Current& current, const char* name, int status) {
   if (status == kSuccess) return;
   const std::string text =
       fmt::format("{}: {} failed: {}.", current.device().name, name, cudnn().error_name(status));
-  if (status == Cudnn::kOutOfHostMemory || status == Cudnn::kOutOfMemory)
-    fail<MemoryError>("{}", text);
+  if (is_out_of_memory(status)) fail<MemoryError>("{}", text);
   fail<DeviceError>("{} With FRIT_LIBRARIES=0, frit does without cuDNN.", text);
 }
 
@@ -108,6 +111,11 @@ Descriptor describe_windows(const Current& current, const Convolution& convoluti
 }  // namespace
 
 struct Convolver::Plan {
+  struct Algorithm {
+    int number, math;
+    std::size_t workspace_bytes;
+  };
+
   Plan(const Current& current, DnnHandle handle, const Convolution& convolution)
       : direction(convolution.result == Part::kOutput  ? cudnn().forward
                   : convolution.result == Part::kInput ? cudnn().backward_data
@@ -118,11 +126,11 @@ struct Convolver::Plan {
         windows(describe_windows(current, convolution)) {
     std::int64_t bytes = 0;
     for (const Part part : Convolution::kParts) bytes += bytes_of(convolution, part);
-    choose(current, handle, is_half(convolution.dtype), std::max(bytes, kWorkspaceAllowance));
+    choose(current, handle, convolution.dtype, std::max(bytes, kWorkspaceAllowance));
   }
 
   /// By cuDNN's estimates and never by timing, so that each run of a program makes the same choice.
-  void choose(const Current& current, DnnHandle handle, bool any_math, std::size_t most_bytes) {
+  void choose(const Current& current, DnnHandle handle, DType dtype, std::size_t most_bytes) {
     std::array<Cudnn::Candidate, Cudnn::kMostCandidates> ranked{};
     int count = 0;
     const int status = direction.rank(handle, a.get(), b.get(), windows.get(), result.get(),
@@ -134,20 +142,21 @@ struct Convolver::Plan {
           each.algorithm >= direction.first_indirect)
         continue;
       // A candidate is ranked for one kind of math, which float32 may not be allowed.
-      if (any_math) call_cudnn(current, cudnn().set_math, windows.get(), each.math);
+      Algorithm algorithm{each.algorithm, is_half(dtype) ? each.math : math_for(dtype), 0};
+      call_cudnn(current, cudnn().set_math, windows.get(), algorithm.math);
       if (direction.workspace(handle, a.get(), b.get(), windows.get(), result.get(), each.algorithm,
-                              &workspace_bytes) == kSuccess &&
-          workspace_bytes <= most_bytes) {
-        algorithm = each.algorithm;
-        return;
-      }
+                              &algorithm.workspace_bytes) == kSuccess &&
+          algorithm.workspace_bytes <= most_bytes)
+        algorithms.push_back(algorithm);
     }
   }
 
   const Cudnn::Direction& direction;
   Descriptor a, b, result, windows;
-  std::optional<int> algorithm;
-  std::size_t workspace_bytes = 0;
+  /// The sound ones, fastest first.
+  std::vector<Algorithm> algorithms;
+  /// How many of them cuDNN has offered and then refused to run.
+  std::size_t refused = 0;
 };
 
 std::string describe_cudnn() {
@@ -187,7 +196,7 @@ bool Convolver::takes(const Convolution& convolution) {
   // Only tensor cores gain from that layout.
   if (convolution.channels_last && !is_half(convolution.dtype)) return false;
   try {
-    return plan_for(convolution)->algorithm.has_value();
+    return !plan_for(convolution)->algorithms.empty();
   } catch (const DeviceError&) {
     return false;  // It cannot start, as when it does not suit the driver. Matmuls then serve.
   }
@@ -195,11 +204,9 @@ bool Convolver::takes(const Convolution& convolution) {
 
 void Convolver::convolve(const Convolution& convolution, const std::byte* a, const std::byte* b,
                          std::byte* result, runtime::CachingAllocator& allocator) {
-  const std::shared_ptr<const Plan> plan = plan_for(convolution);
-  internal_check(plan->algorithm.has_value(), "cuDNN has no algorithm for this convolution");
-  // The device works in order, so these may be freed while the convolution still waits.
-  std::optional<runtime::Buffer> workspace;
-  if (plan->workspace_bytes > 0) workspace.emplace(allocator, plan->workspace_bytes);
+  const std::shared_ptr<Plan> plan = plan_for(convolution);
+  internal_check(!plan->algorithms.empty(), "cuDNN has no algorithm for this convolution");
+  // The device works in order, so these and the workspace may be freed while the convolution waits.
   std::array operands{a, b};
   std::array<std::optional<runtime::Buffer>, 2> copies;
   for (std::size_t i = 0; i < 2; ++i) {
@@ -213,10 +220,22 @@ void Convolver::convolve(const Convolution& convolution, const std::byte* a, con
   }
   const Current current(context_);
   const std::lock_guard lock(mutex_);
-  call_cudnn(current, plan->direction.run, handle(current), scaling_factor(convolution.dtype, 1),
-             plan->a.get(), operands[0], plan->b.get(), operands[1], plan->windows.get(),
-             *plan->algorithm, workspace ? workspace->data() : nullptr, plan->workspace_bytes,
-             scaling_factor(convolution.dtype, 0), plan->result.get(), result);
+  const auto run = [&](const Plan::Algorithm& algorithm) {
+    std::optional<runtime::Buffer> workspace;
+    if (algorithm.workspace_bytes > 0) workspace.emplace(allocator, algorithm.workspace_bytes);
+    call_cudnn(current, cudnn().set_math, plan->windows.get(), algorithm.math);
+    return plan->direction.run(handle(current), scaling_factor(convolution.dtype, 1), plan->a.get(),
+                               operands[0], plan->b.get(), operands[1], plan->windows.get(),
+                               algorithm.number, workspace ? workspace->data() : nullptr,
+                               algorithm.workspace_bytes, scaling_factor(convolution.dtype, 0),
+                               plan->result.get(), result);
+  };
+  // A lack of memory is no reason to go on: the bits would then depend on how much was free.
+  int status = run(plan->algorithms[plan->refused]);
+  while (status != kSuccess && !is_out_of_memory(status) &&
+         plan->refused + 1 < plan->algorithms.size())
+    status = run(plan->algorithms[++plan->refused]);
+  check(current, plan->direction.run.name, status);
 }
 
 }  // namespace frit::cuda

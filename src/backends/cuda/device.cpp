@@ -67,9 +67,7 @@ class LoadedFunction final : public gpu::Function {
                                .stream = current.stream(),
                                .options = &overlap,
                                .option_count = overlaps_ ? 1U : 0U};
-    // The driver may have to find room for the threads' local memory.
-    context_.device.allocator().making_room(
-        [&] { current.call(driver().launch, &shape, handle_, pointers.data(), nullptr); });
+    current.call(driver().launch, &shape, handle_, pointers.data(), nullptr);
   }
 
  private:
@@ -94,8 +92,10 @@ Device::Device(int own_index, const Properties& properties,
     : gpu::Device("cuda", own_index, cuda::dialect(),
                   {.shared_bytes = properties.shared_bytes,
                    .parameter_bytes = kParameterBytes,
+                   .most_threads = std::numeric_limits<std::int64_t>::max(),
                    .builds_in_parallel = true}),
       architecture_(properties.architecture),
+      uuid_(properties.uuid),
       compiler_(std::move(compiler)),
       context_(*this, properties.ordinal) {
   using runtime::Convolution;
@@ -130,9 +130,7 @@ std::unique_ptr<gpu::Function> Device::build(const gpu::Source& source) {
   } catch (const DeviceError& error) {
     fail<DeviceError>("{}: {}.", name, error.what());
   }
-  return allocator().making_room([&] {
-    return std::make_unique<LoadedFunction>(context_, image, source.group_size, overlaps);
-  });
+  return std::make_unique<LoadedFunction>(context_, image, source.group_size, overlaps);
 }
 
 void Device::upload(std::byte* target, const std::byte* host, std::int64_t bytes) {

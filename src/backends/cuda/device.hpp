@@ -16,7 +16,7 @@ namespace frit::cuda {
 struct Properties {
   /// The driver's handle for it.
   int ordinal = 0;
-  std::string model{};
+  std::string model{}, uuid{};
   /// Such as 90 for compute capability 9.0.
   int architecture = 0;
   std::int64_t memory_bytes = 0, shared_bytes = 0;
@@ -38,6 +38,8 @@ class Device final : public gpu::Device {
   void order_before(std::intptr_t other) override;
   void order_after(std::intptr_t other) override;
   void while_current(const std::function<void()>& work) override;
+  std::string_view uuid() const override { return uuid_; }
+  void give_up(const std::string& reason) override { context_.give_up(reason); }
 
   std::string_view matmul_library(DType dtype) const override;
   void multiply(const runtime::Matmul& matmul, const std::byte* a, const std::byte* b,
@@ -49,6 +51,7 @@ class Device final : public gpu::Device {
   bool can_be_cut() const override { return true; }
 
   int architecture_;
+  std::string uuid_;
   std::shared_ptr<const Compiler> compiler_;
   Context context_;
   Uploader uploader_;

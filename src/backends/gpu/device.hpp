@@ -2,6 +2,7 @@
 
 // What all GPUs share. A back end adds memory, copies, and a way to build and launch source text.
 
+#include <limits>
 #include <memory>
 #include <span>
 
@@ -32,6 +33,8 @@ struct Abilities {
   std::int64_t shared_bytes = 0;
   /// The room for a kernel's parameters.
   std::int64_t parameter_bytes = 0;
+  /// Of one launch. Metal and AMD's OpenCL count them in 32 bits.
+  std::int64_t most_threads = std::numeric_limits<std::uint32_t>::max();
   /// Whether it pays to build several kernels at once, on several threads.
   bool builds_in_parallel = false;
 };

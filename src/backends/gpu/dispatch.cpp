@@ -36,7 +36,7 @@ Dispatch::Dispatch(Device& device, const Source& source)
         "tensors.",
         device.name, device.abilities.parameter_bytes);
   }
-  function_ = device.build(source);
+  function_ = device.allocator().making_room([&] { return device.build(source); });
 }
 
 Dispatch::Dispatch(Device& device, const ir::Program& program, std::size_t arguments,
@@ -58,14 +58,16 @@ void Dispatch::launch(std::span<const Bits> arguments, std::int64_t groups) cons
       values->push_back(to_bits(copy->data()));
     }
   }
-  function_->launch(*values, groups);
+  // The driver may have to find room for the threads' own memory.
+  device_->allocator().making_room([&] { function_->launch(*values, groups); });
 }
 
-void check_grid(const Device& device, std::int64_t groups) {
-  constexpr std::int64_t kMost = std::numeric_limits<std::int32_t>::max();
-  if (groups <= kMost) return;
+void check_grid(const Device& device, std::int64_t groups, int group_size) {
+  const std::int64_t most = std::min<std::int64_t>(std::numeric_limits<std::int32_t>::max(),
+                                                   device.abilities.most_threads / group_size);
+  if (groups <= most) return;
   fail<DeviceError>("{}: a kernel needs {} workgroups, and the limit is {}. Split the work up.",
-                    device.name, groups, kMost);
+                    device.name, groups, most);
 }
 
 }  // namespace frit::gpu

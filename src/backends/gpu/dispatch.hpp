@@ -24,6 +24,6 @@ class Dispatch {
 };
 
 /// Throws if no launch can have so many workgroups.
-void check_grid(const Device& device, std::int64_t groups);
+void check_grid(const Device& device, std::int64_t groups, int group_size = ir::kGroupSize);
 
 }  // namespace frit::gpu

@@ -7,6 +7,7 @@
 #include "backends/gpu/dispatch.hpp"
 #include "backends/gpu/exact_division.hpp"
 #include "backends/gpu/expressions.hpp"
+#include "ir/passes/passes.hpp"
 
 namespace frit::gpu {
 namespace {
@@ -14,6 +15,12 @@ namespace {
 int group_size_of(const ir::GridKernel& kernel) {
   return kernel.workgroup.empty() ? ir::kGroupSize
                                   : static_cast<int>(element_count(kernel.workgroup));
+}
+
+ir::Program schedule_for(const Dialect& dialect, const ir::GridKernel& kernel,
+                         DType position_type) {
+  const ir::Program program = schedule_grid_for_gpu(kernel, position_type);
+  return dialect.shuffle.empty() ? ir::lower_shuffles(program) : program;
 }
 
 class GridExecutable final : public runtime::Executable {
@@ -27,7 +34,7 @@ class GridExecutable final : public runtime::Executable {
     const std::int64_t tasks = kernel_.count_tasks(given);
     const std::int64_t groups =
         kernel_.workgroup.empty() ? divide_up(tasks, ir::kGroupSize) : tasks;
-    check_grid(device_, groups);
+    check_grid(device_, groups, group_size_of(kernel_));
     std::vector<Bits> arguments(given.begin(), given.end());
     arguments.push_back(to_bits(tasks));
     const bool is_small = tasks <= std::numeric_limits<std::int32_t>::max() - ir::kGroupSize;
@@ -39,7 +46,7 @@ class GridExecutable final : public runtime::Executable {
     const std::lock_guard lock(mutex_);
     if (const auto found = built_.find(position_type); found != built_.end()) return found->second;
     return built_
-        .try_emplace(position_type, device_, schedule_grid_for_gpu(kernel_, position_type),
+        .try_emplace(position_type, device_, schedule_for(device_.dialect, kernel_, position_type),
                      kernel_.arguments + 1, group_size_of(kernel_))
         .first->second;
   }
@@ -89,7 +96,7 @@ class SourceExecutable final : public runtime::Executable {
 
   void launch(std::span<const Bits> arguments) override {
     const std::int64_t groups = divide_up(from_bits<std::int64_t>(arguments[0]), group_size_);
-    check_grid(device_, groups);
+    check_grid(device_, groups, group_size_);
     dispatch_.launch(arguments, groups);
   }
 
@@ -110,7 +117,7 @@ std::shared_ptr<runtime::Executable> Device::prepare(const runtime::SourceKernel
 }
 
 Source print_source(const ir::GridKernel& kernel, const Dialect& dialect) {
-  return print_source(schedule_grid_for_gpu(kernel, int32), dialect, group_size_of(kernel));
+  return print_source(schedule_for(dialect, kernel, int32), dialect, group_size_of(kernel));
 }
 
 }  // namespace frit::gpu

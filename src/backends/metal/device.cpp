@@ -124,10 +124,6 @@ std::byte* Device::acquire(std::int64_t bytes) {
   Queue& started = queue();
   // Metal would give more, and then fail the work that uses it, which is past mending.
   if (bytes > memory_bytes - bytes_held_) return nullptr;
-  if (bytes > largest_block_) {
-    fail<MemoryError>("{}: cannot allocate {} bytes: Metal allows {} in one piece.", name, bytes,
-                      largest_block_);
-  }
   const AutoreleasePool pool;
   const auto ask = [&] {
     return new_buffer(handle_.get(), static_cast<std::size_t>(bytes),

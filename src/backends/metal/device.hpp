@@ -38,6 +38,7 @@ class Device final : public gpu::Device {
 
   std::byte* acquire(std::int64_t bytes) override;
   void release(std::byte* block, std::int64_t bytes) override;
+  std::int64_t largest_block() const override { return largest_block_; }
 
   /// Starts the device on first use.
   Queue& queue();

@@ -119,10 +119,6 @@ std::byte* Device::acquire(std::int64_t bytes) {
   Queue& started = queue();
   // Some drivers promise any amount, and then page it in and out or have the process killed.
   if (bytes > properties.memory_bytes - bytes_held_) return nullptr;
-  if (bytes > properties.largest_block) {
-    fail<MemoryError>("{}: cannot allocate {} bytes: its driver allows {} in one piece.", name,
-                      bytes, properties.largest_block);
-  }
   cl::Owned<cl::Memory> memory = started.allocate(bytes);
   if (memory == nullptr) return nullptr;
   bytes_held_ += bytes;

@@ -26,6 +26,7 @@ class Device final : public gpu::Device {
 
   std::byte* acquire(std::int64_t bytes) override;
   void release(std::byte* block, std::int64_t bytes) override;
+  std::int64_t largest_block() const override { return properties.largest_block; }
 
   /// Starts the device on first use.
   Queue& queue();

@@ -27,4 +27,12 @@ void internal::while_current(Device device, const std::function<void()>& work) {
   tensor::Internals::inside(device).while_current(work);
 }
 
+std::string_view internal::uuid_of(Device device) {
+  return tensor::Internals::inside(device).uuid();
+}
+
+void internal::give_up_on(Device device, const std::string& reason) {
+  tensor::Internals::inside(device).give_up(reason);
+}
+
 }  // namespace frit

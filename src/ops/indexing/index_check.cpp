@@ -1,6 +1,8 @@
 // Kernels cannot throw, so a user's indices are checked on the host before any kernel uses them.
 // They are clamped all the same, since shared memory can change after its check.
 
+#include <optional>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -30,9 +32,11 @@ struct Bounds {
   std::string op;
   std::int64_t extent;
   bool counts_from_end = true;
+  /// An index that may be out of range, since nothing uses what it gives.
+  std::optional<std::int64_t> ignored{};
 
   Key key() const {
-    Key words{to_bits(extent), to_bits(counts_from_end)};
+    Key words{to_bits(extent), to_bits(counts_from_end), to_bits(ignored.value_or(0))};
     append(words, op);
     return words;
   }
@@ -44,8 +48,9 @@ struct Bounds {
         const std::span values(reinterpret_cast<const T*>(indices),
                                static_cast<std::size_t>(count));
         for (const T index : values) {
-          if (std::cmp_less(+index, counts_from_end ? -extent : 0) ||
-              std::cmp_greater_equal(+index, extent))
+          const bool is_outside = std::cmp_less(+index, counts_from_end ? -extent : 0) ||
+                                  std::cmp_greater_equal(+index, extent);
+          if (is_outside && (!ignored || extent == 0 || std::cmp_not_equal(+index, *ignored)))
             reject(+index);
         }
       }
@@ -90,25 +95,42 @@ class IndexCheck final : public Primitive {
   }
 
  private:
-  /// A GPU sends the host only its least and its greatest index.
-  Tensors decompose(const Tensors& indices) const override {
-    if (device_of(indices[0]).is_host() || indices[0].ndim() == 0) return {};
-    return Ref<IndexCheck>::make(bounds_)->apply({min(indices[0]), max(indices[0])});
+  /// A GPU sends the host only its least and its greatest index, as the results of one reduction.
+  Tensors decompose(const Tensors& inputs) const override {
+    Tensor indices = inputs[0];
+    if (device_of(indices).is_host() || indices.size() <= 2) return {};
+    if (bounds_.ignored && fits(*bounds_.ignored, indices.dtype()))
+      indices = where(indices == *bounds_.ignored, 0, indices);
+    const auto first_reversed = [](const Tensor& x) {
+      return where(positions_along(x, 0, 2) == 0, ~x, x);
+    };
+    const Tensor both = first_reversed(reshape(indices, {1, -1}));
+    return apply({first_reversed(max(both, {.axis = 1}))});
   }
 
   void run(const Tensors& indices, const Tensors& extent) const override {
-    for (const Tensor& each : indices) bounds_.check(node_of(each));
+    bounds_.check(node_of(indices[0]));
     *address_of<std::int64_t>(extent[0]) = bounds_.extent;
   }
 
   Bounds bounds_;
 };
 
-/// The computed node on the host that has these values, if there is one.
+/// A computed node on the host that has these values, if they only have to be moved from there.
 Ref<Node> at_hand(Node& node) {
-  const std::lock_guard lock(graph::graph_mutex());
-  Node& origin = node.kind() == graph::Kind::kTransfer ? *node.inputs()[0] : node;
-  return origin.is_computed() && origin.device.is_host() ? Ref(&origin) : Ref<Node>();
+  std::vector<Ref<Node>> views;
+  Ref<Node> origin(&node);
+  {
+    const std::lock_guard lock(graph::graph_mutex());
+    for (; origin->kind() == graph::Kind::kView || origin->kind() == graph::Kind::kTransfer;
+         origin = origin->inputs()[0]) {
+      if (origin->kind() == graph::Kind::kView) views.push_back(origin);
+    }
+  }
+  if (!origin->is_computed() || !origin->device.is_host()) return {};
+  for (const Ref<Node>& view : std::views::reverse(views))
+    origin = graph::make_view(*origin, view->shape, *view->layout);
+  return origin->is_computed() ? origin : Ref<Node>();
 }
 
 Tensor within(Bounds bounds, const Tensor& indices) {
@@ -138,14 +160,16 @@ Tensor checked_indices(std::string_view op, const Tensor& indices, std::int64_t 
 
 namespace frit {
 
-Tensor internal::checked_labels(std::string_view op, const Tensor& labels, std::int64_t count) {
-  return ops::within({std::string(op), count, false}, labels);
+Tensor internal::checked_labels(std::string_view op, const Tensor& labels, std::int64_t count,
+                                std::optional<std::int64_t> ignored) {
+  return ops::within({std::string(op), count, false, ignored}, labels);
 }
 
-Tensor internal::rows_at(std::string_view op, const Tensor& table, const Tensor& labels) {
+Tensor internal::rows_at(std::string_view op, const Tensor& table, const Tensor& labels,
+                         std::optional<std::int64_t> ignored) {
   ops::check_same_device(op, table, labels);
   check_shape(op, replace_axes(table.shape(), 0, 1, labels.shape()));
-  return ops::take_along(table, checked_labels(op, labels, table.shape()[0]), 0);
+  return ops::take_along(table, checked_labels(op, labels, table.shape()[0], ignored), 0);
 }
 
 void internal::run_index_checks(const std::vector<Tensor>& tensors) {

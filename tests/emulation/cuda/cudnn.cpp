@@ -31,6 +31,7 @@ enum Algorithm : int {
   kTransformed = 5,
   kIrreproducible = 0,
   kGreedy = 2,
+  kFailing = 3,
   kSound = 1
 };
 
@@ -212,8 +213,9 @@ Status rank(void* handle, const std::array<const void*, 3>& tensors, void* convo
   return serve([&] {
     const Problem problem(handle, tensors, convolution);
     *count = 0;
-    for (const Algorithm each : {kRefused, kTransformed, kIrreproducible, kGreedy, kSound}) {
-      if (*count == room || (each == kSound && machine().lacks_sound_algorithm)) break;
+    for (const Algorithm each :
+         {kRefused, kTransformed, kIrreproducible, kGreedy, kFailing, kSound}) {
+      if (*count == room || (each == kFailing && machine().lacks_sound_algorithm)) break;
       candidates[(*count)++] = {
           each, each == kRefused ? kUnsupported : kOk, -1, 0, each != kIrreproducible, 0, {}};
     }
@@ -269,7 +271,10 @@ const char* cudnnGetErrorString(int status) {
 }
 
 int cudnnCreate(void** handle) {
-  return serve([&] { *handle = add(Handle{&current_gpu(), &current_gpu().default_stream}); });
+  return serve([&] {
+    require(!machine().cudnn_cannot_start, kNoHandle);
+    *handle = add(Handle{&current_gpu(), &current_gpu().default_stream});
+  });
 }
 
 int cudnnSetStream(void* handle, void* stream) {

@@ -184,6 +184,14 @@ Result cuDeviceGetName(char* name, int length, int device) {
       [&] { std::snprintf(name, length, "Emulated GPU %d", gpu_at(device).architecture); });
 }
 
+Result cuDeviceGetUuid_v2(std::array<char, 16>* uuid, int device) {
+  return serve([&] { *uuid = {static_cast<char>(gpu_at(device).architecture)}; });
+}
+
+Result cuCtxGetDevice(int* device) {
+  return serve([&] { *device = &current_gpu() - machine().gpus.data(); });
+}
+
 Result cuDeviceGetAttribute(int* value, int attribute, int device) {
   return serve([&] {
     const int architecture = gpu_at(device).architecture;
@@ -313,7 +321,10 @@ Result cuMemAlloc_v2(Address* address, std::size_t bytes) {
 }
 
 Result cuMemFree_v2(Address address) {
-  return serve([&] { require(current_gpu().free(address), kInvalidValue); });
+  return serve([&] {
+    require(current_gpu().free(address), kInvalidValue);
+    ++machine().frees;
+  });
 }
 
 Result cuMemHostAlloc(void** pointer, std::size_t bytes, unsigned flags) {
@@ -395,6 +406,7 @@ Result cuLaunchKernelEx(const Launch* launch, void* function, void** values, voi
           require(!loaded.expired(), kLaunchFailed);
           run(gpu, *loaded.lock(), words, groups, threads);
         });
+    ++machine().launches;
     if (machine().launched != nullptr) machine().launched->push_back(kernel->source);
   });
 }

@@ -125,9 +125,10 @@ struct Machine {
   int convolution_failure = 0;
   /// Whether each algorithm that cuDNN offers has something wrong with it.
   bool lacks_sound_algorithm = false;
+  bool cudnn_cannot_start = false;
 
   // What they can see.
-  std::int64_t allocations = 0, waits = 0, matmuls = 0, convolutions = 0;
+  std::int64_t allocations = 0, frees = 0, waits = 0, launches = 0, matmuls = 0, convolutions = 0;
   Matmul last_matmul{};
   /// Unless it is null, it gets the source of each kernel that is launched.
   std::vector<std::string>* launched = nullptr;

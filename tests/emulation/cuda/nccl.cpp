@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <filesystem>
@@ -51,6 +52,7 @@ struct State {
   bool is_in_group = false;
   std::vector<Message> sends, receives;
   int groups = 0;
+  std::atomic<int> failure = kOk, aborts = 0;
 };
 
 State& state() {
@@ -150,8 +152,20 @@ int ncclGroupEnd() {
   });
 }
 
-/// For tests: how many groups have run.
+int ncclCommGetAsyncError(void* /*handle*/, int* status) {
+  *status = state().failure;
+  return kOk;
+}
+
+int ncclCommAbort(void* /*handle*/) {
+  ++state().aborts;
+  return kOk;
+}
+
+// For tests: how many groups have run, a transfer's failure, and how often that was seen to.
 int frit_nccl_groups() { return state().groups; }
+void frit_nccl_fail() { state().failure = kSystemError; }
+int frit_nccl_aborts() { return state().aborts; }
 }
 
 }  // namespace frit::emulation::cuda

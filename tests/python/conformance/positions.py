@@ -59,7 +59,7 @@ def _long_sorts(dtype: str, run: Run) -> Iterator[Batch]:
 
 
 def _scans(dtype: str, run: Run) -> Iterator[Batch]:
-    """Rows that fill neither a workgroup nor its columns; then whole blocks, and some with a rest."""
+    """Rows that fill neither a workgroup nor its columns; then blocks, with and without a rest."""
     for shape in ((3, 5), (261, 37), (2, 720), (3, 1001)):
         x = run.put(inputs.moderate(run, shape, dtype))
         yield Batch({f"sums of {shape}": frit.cumulative_sum(x, axis=1)})

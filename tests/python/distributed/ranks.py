@@ -63,9 +63,16 @@ def through_nccl():
     # Unless all ranks can use it, none does.
     same(group.all_gather(frit.asarray(group.rank, device="cpu" if group.rank else "cuda")), [0, 1])
     assert library.frit_nccl_groups() == groups
+    # Whatever a failed transfer was to write must never be read.
+    total = group.all_reduce(frit.ones(4, device=f"cuda:{group.local_rank}"))
+    library.frit_nccl_fail()
+    while library.frit_nccl_aborts() == 0:
+        time.sleep(0.01)
+    refused(frit.errors.DeviceError, "a transfer of NCCL's failed", call=total.tolist)
 
 
 def on_one_gpu():
+    os.environ["CUDA_VISIBLE_DEVICES"] = "0,1"[: 1 + 2 * group.rank]
     same(group.all_gather(frit.asarray(group.rank, device="cuda:0")), RANKS)
     assert ctypes.CDLL(os.environ["FRIT_DRIVER_PATH"] + "/libnccl.so.2").frit_nccl_groups() == 0
 

@@ -5,6 +5,7 @@ import ctypes
 import gc
 import os
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -177,10 +178,18 @@ def test_an_unused_capsule_frees_its_tensor():
 def test_from_a_gpu(gpu):
     class Foreign:
         def __dlpack__(self, **options):
+            if "stream" in options:  # As PyTorch does, it asks CUDA for the current device.
+                current, driver = ctypes.c_int(-1), ctypes.CDLL(cuda_driver())
+                driver.cuCtxGetDevice(ctypes.byref(current))
+                assert current.value == gpu.index
             return x.__dlpack__(**options)
 
         def __dlpack_device__(self):
             return x.__dlpack_device__()
+
+    def cuda_driver():
+        emulated = Path(os.getenv("FRIT_DRIVER_PATH", ""), "libcuda.so.1")
+        return emulated if emulated.is_absolute() and emulated.exists() else emulated.name
 
     x = frit.arange(5, device=gpu) * 2
     assert x.__dlpack_device__() == ({"cuda": 2, "opencl": 4, "metal": 8}[gpu.kind], gpu.index)

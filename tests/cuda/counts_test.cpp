@@ -1,0 +1,113 @@
+// What real work asks of the driver: launches, waits and allocations.
+
+#include "cuda/emulated.hpp"
+
+namespace frit::testing {
+namespace {
+
+struct Counts {
+  std::int64_t launches, waits, allocations, frees;
+};
+
+Counts count(const std::function<void()>& work) {
+  const auto now = [] {
+    return Counts{machine().launches, machine().waits, machine().allocations, machine().frees};
+  };
+  const Counts before = now();
+  work();
+  const Counts after = now();
+  return {after.launches - before.launches, after.waits - before.waits,
+          after.allocations - before.allocations, after.frees - before.frees};
+}
+
+Tensor some_indices(std::int64_t count, std::int64_t limit) {
+  Tensor indices = arange(count) * 7919 % limit;
+  eval(indices);
+  return indices;
+}
+
+TEST(Counts, ASortTakesThreeLaunchesForEachByteOfItsKeys) {
+  const Tensor x = on_gpu(normal({9000}, 1));
+  EXPECT_EQ(count([&] { eval(sort(x)); }).launches, 1 + 3 * 4 + 1);
+  EXPECT_EQ(count([&] { eval(argsort(reshape(x, {9, 1000}))); }).launches, 2);
+}
+
+TEST(Counts, TheTop50OfAVocabularyTakeThreeLaunches) {
+  const Tensor logits = normal({128'256}, 1), there = on_gpu(logits);
+  const Tensor best = topk(there, 50).indices;
+  EXPECT_EQ(count([&] { eval(best); }).launches, 3);
+  expect_same(best, topk(logits, 50).indices);
+}
+
+TEST(Counts, AScanOfWholeBlocksGoesOverItsElementsTwice) {
+  const Tensor sums = cumulative_sum(on_gpu(normal({240 * 100}, 1)));
+  const Profile profiled = profile();
+  eval(sums);
+  std::int64_t bytes = 0;
+  for (const KernelProfile& kernel : profiled.kernels()) bytes += kernel.bytes;
+  EXPECT_NEAR(static_cast<double>(bytes) / (4 * 240 * 100), 4, 0.05);
+}
+
+TEST(Counts, AnUploadWaitsOnlyIfTheRingOfPinnedMemoryIsFull) {
+  const Tensor small = normal({1000}, 1), large = astype(arange(20 << 20), int32);
+  eval(small, large);
+  synchronize();
+  EXPECT_EQ(count([&] {
+              for (int i = 0; i < 100; ++i) eval(small.to_device("cuda:0"));
+            }).waits,
+            0);
+  const Tensor there = large.to_device("cuda:0");
+  EXPECT_GT(count([&] { eval(there); }).waits, 0);
+  EXPECT_TRUE(all(there.to_device("cpu") == large).item<bool>());
+}
+
+TEST(Counts, ATrainingStepOnABatchFromTheHostDoesNotWait) {
+  nn::Embedding embedding(50, 16, {.device = "cuda:0"});
+  optim::AdamW optimizer(embedding.parameters());
+  const Tensor text = some_indices(13, 50);
+  const auto step = [&](const Tensor& tokens) {
+    const Tensor logits = nn::linear(embedding(narrow(tokens, 0, 0, 12)), embedding.weight);
+    optimizer.step(backward(nn::cross_entropy(logits, narrow(tokens, 0, 1, 12))));
+  };
+  step(text.to_device("cuda:0"));
+  EXPECT_EQ(count([&] { step(text.to_device("cuda:0")); }).waits, 0);
+  const Tensor there = on_gpu(text);
+  EXPECT_EQ(count([&] { step(there); }).waits, 2);  // One for each use of the indices.
+}
+
+TEST(Counts, DecodingWaitsOnceForEachTokenAndThenAllocatesNothing) {
+  const Tensor table = on_gpu(astype(normal({50, 16}, 1), bfloat16));
+  const nn::RotaryEmbedding rotary(16);
+  nn::KVCache cache(32);
+  std::int64_t token = 0;
+  const auto decode = [&] {
+    const Tensor x = nn::embedding(asarray(std::vector{token}, {.device = "cuda:0"}), table);
+    const Tensor turned = rotary(x, cache.length());
+    const Tensor y =
+        nn::scaled_dot_product_attention(turned, turned, x, {.is_causal = true, .cache = &cache});
+    token = argmax(nn::linear(y, table)).item<std::int64_t>();
+  };
+  for (int i = 0; i < 3; ++i) decode();
+  const Counts counts = count(decode);
+  EXPECT_EQ(counts.waits, 1);
+  EXPECT_EQ(counts.allocations + counts.frees, 0);
+}
+
+TEST(Counts, ChangingLengthsReuseTheSameMemory) {
+  const Tensor host = zeros({4 << 20}, {.dtype = uint8});
+  eval(host);
+  const auto step = [&](std::int64_t length) {
+    std::vector<Tensor> held;
+    for (int i = 1; i <= 4; ++i) {
+      for (int j = 0; j < 4; ++j) held.push_back(on_gpu(narrow(host, 0, 0, i * length)));
+    }
+  };
+  step(1 << 20);
+  const Counts counts = count([&] {
+    for (int i = 0; i < 12; ++i) step((1 << 18) + i * 7 % 12 * 60'001);
+  });
+  EXPECT_EQ(counts.allocations + counts.frees, 0);
+}
+
+}  // namespace
+}  // namespace frit::testing
