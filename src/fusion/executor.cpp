@@ -28,15 +28,21 @@ void Executor::bind(const Plan& plan, const graph::Walk& walk) {
 }
 
 void Executor::run(const Plan& plan, void (*between_steps)()) {
+  runtime::Device* latest = nullptr;
   for (const Step& step : plan.steps) {
     if (&step != plan.steps.data()) {
       const runtime::AllowForks pause;
       if (between_steps != nullptr) between_steps();
     }
+    if (step.device != nullptr && step.device != latest) {
+      if (latest != nullptr) latest->flush();
+      latest = step.device;
+    }
     run(step);
     for (const Alias& alias : step.aliases) commit_alias(alias);
     for (const NodeId id : step.releases) slot(id).buffer = {};
   }
+  if (latest != nullptr) latest->flush();
 }
 
 [[gnu::always_inline]] inline void Executor::run(const Step& step) {

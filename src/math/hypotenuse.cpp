@@ -25,8 +25,10 @@ Value rescuing_scale(Value are_tiny, DType dtype) {
 Value hypot(Value a, Value b) {
   const DType dtype = a.dtype();
   const Value sum = sum_of_squares(a, b);
-  // A square may have overflowed, or lost bits that matter to underflow.
-  const Value is_extreme = is_outside(sum, kFormat[dtype].smallest_normal() * 0x1p8);
+  // A square may have overflowed, or mattered and underflowed, which on some GPUs leaves nothing.
+  const FloatFormat& format = kFormat[dtype];
+  const Value is_extreme =
+      is_outside(sum, std::ldexp(format.smallest_normal(), format.fraction_bits + 8));
   const Value scale = rescuing_scale(sum < 1, dtype);
   const Value rescued = sqrt(sum_of_squares(a * scale, b * scale)) / scale;
   // An infinity wins even over NaN.

@@ -68,6 +68,8 @@ class Device {
                               std::int64_t /*bytes*/) {
     return false;
   }
+  /// Starts the work that it has held back to send in one batch.
+  virtual void flush() {}
   /// Waits for all work given so far. It starts no device that has had none.
   virtual void synchronize() = 0;
 

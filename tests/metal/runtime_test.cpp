@@ -2,21 +2,15 @@
 
 #include "backends/gpu/backends.hpp"
 #include "backends/metal/objc.hpp"
-#include "emulation/metal/controls.hpp"
-#include "platform/vendors.hpp"
+#include "metal/emulated.hpp"
 #include "support/runtime_suite.hpp"
 
 namespace frit::testing {
 namespace {
 
-using emulation::metal::Controls;
 using emulation::metal::Model;
 using ::testing::Each;
 using ::testing::HasSubstr;
-
-Controls& controls() {
-  return *platform::Symbol<Controls*()>(platform::open_metal(), "frit_metal_controls")();
-}
 
 class TwoGpus : public ::testing::Environment {
   void SetUp() override {
@@ -33,6 +27,7 @@ class Machine : public ::testing::Test {
  protected:
   void TearDown() override {
     const Controls usual;
+    controls().hides_list = usual.hides_list;
     controls().has_math_mode = usual.has_math_mode;
     controls().working_set = usual.working_set;
     controls().capacity = usual.capacity;
@@ -60,6 +55,16 @@ TEST_F(Machine, ListsTheFastestFirstAndSaysWhyOthersAreMissing) {
   EXPECT_THAT(three.details, HasSubstr("old GPU: missing (frit needs Metal 3"));
   EXPECT_THAT(find({Model::kBeforeMetal3}).problem, HasSubstr("Metal 3"));
   EXPECT_THAT(find({}).problem, HasSubstr("no GPU"));
+}
+
+TEST_F(Machine, TakesAVirtualGpuThatNoListHasFromMacOs15On) {
+  controls().hides_list = true;
+  gpu::Device& device = fresh(Model::kVirtual);
+  const Words words(device);
+  add_step(device, words, 4);
+  EXPECT_THAT(words.read(), Each(4));
+  controls().has_math_mode = false;
+  EXPECT_THAT(find({Model::kVirtual}).problem, HasSubstr("macOS 15 in a virtual machine"));
 }
 
 TEST_F(Machine, TurnsFastMathOffBeforeMacOs15Too) {
@@ -168,6 +173,23 @@ TEST_F(Machine, KernelsCannotHaveWhatMetalLacks) {
   expect_error<DeviceError>(
       [&] { device.build(handwritten(device, "threadgroup uint all[8193]; out[i] = all[i];")); },
       {"does not fit", "Threadgroup memory"});
+}
+
+TEST(Metal, SendsAPlansLaunchesInBatchesAndLeavesNoneBehind) {
+  const auto scan_often = [](Tensor x) {
+    for (int i = 0; i < 40; ++i) x = matrix_transpose(cumulative_sum(x, {.axis = 1})) % 7;
+    return x;
+  };
+  const Tensor x = reshape(arange(9), {3, 3}), there = x.to_device("metal");
+  eval(there);
+  const Tensor result = scan_often(there);
+  const Controls before = controls();
+  eval(result);
+  EXPECT_EQ(controls().commits - before.commits, 2);
+  synchronize();
+  EXPECT_EQ(controls().commits - before.commits, 2);
+  EXPECT_GE(controls().dispatches_run - before.dispatches_run, 40);
+  expect_same(result, scan_often(x));
 }
 
 TEST(Metal, HasNoFloat64) {

@@ -10,12 +10,14 @@ constexpr Word kLanguageVersion3 = 3 << 16;
 constexpr Word kMathModeSafe = 0;
 constexpr Word kMathFunctionsPrecise = 1;
 
+Owned new_options() { return Owned(send<Id>(objc().find_class("MTLCompileOptions"), "new")); }
+
 Owned exact_options() {
-  Owned options(send<Id>(objc().find_class("MTLCompileOptions"), "new"));
+  Owned options = new_options();
   // The default depends on the SDK that the main program, perhaps Python, was built with.
   send(options.get(), "setLanguageVersion:", kLanguageVersion3);
   // macOS 15 split the one switch in two.
-  if (responds_to(options.get(), "setMathMode:")) {
+  if (has_macos_15()) {
     send(options.get(), "setMathMode:", kMathModeSafe);
     send(options.get(), "setMathFloatingPointFunctions:", kMathFunctionsPrecise);
   } else {
@@ -25,6 +27,8 @@ Owned exact_options() {
 }
 
 }  // namespace
+
+bool has_macos_15() { return responds_to(new_options().get(), "setMathMode:"); }
 
 Owned compile(Id device, const gpu::Source& source, std::string_view name) {
   const AutoreleasePool pool;

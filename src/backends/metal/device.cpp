@@ -58,7 +58,7 @@ class Device::Function final : public gpu::Function {
       words[i] = buffer.address + offset;
       uses.emplace_back(buffer.handle, kUsageRead | (parameters_[i].is_written ? kUsageWrite : 0));
     }
-    queue.submit("computeCommandEncoder", [&](Id encoder) {
+    queue.launch([&](Id encoder) {
       send(encoder, "setComputePipelineState:", pipeline_.get());
       send(encoder, "setBytes:length:atIndex:", words.data(), Word{words.size() * sizeof(Bits)},
            Word{0});
@@ -111,6 +111,10 @@ void Device::download(std::byte* host, const std::byte* source, std::int64_t byt
   std::memcpy(host, buffer.contents + offset, size);
 }
 
+void Device::flush() {
+  if (is_started_) queue().flush();
+}
+
 void Device::synchronize() {
   if (is_started_) queue().finish();
 }
@@ -123,7 +127,7 @@ std::unique_ptr<gpu::Function> Device::build(const gpu::Source& source) {
 std::byte* Device::acquire(std::int64_t bytes) {
   Queue& started = queue();
   // Metal would give more, and then fail the work that uses it, which is past mending.
-  if (bytes > memory_bytes - bytes_held_) return nullptr;
+  if (memory_bytes > 0 && bytes > memory_bytes - bytes_held_) return nullptr;
   const AutoreleasePool pool;
   const auto ask = [&] {
     return new_buffer(handle_.get(), static_cast<std::size_t>(bytes),

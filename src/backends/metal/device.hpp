@@ -17,12 +17,13 @@ class Device final : public gpu::Device {
 
   void upload(std::byte* target, const std::byte* host, std::int64_t bytes) override;
   void download(std::byte* host, const std::byte* source, std::int64_t bytes) override;
+  void flush() override;
   void synchronize() override;
   std::unique_ptr<gpu::Function> build(const gpu::Source& source) override;
 
   /// Whether it shares the host's memory, as Apple silicon does.
   const bool is_unified;
-  /// What it can hold without paging.
+  /// What it can hold without paging, or 0 if it does not say, as a virtual GPU may not.
   const std::int64_t memory_bytes;
 
  private:

@@ -27,6 +27,7 @@ struct Runtime {
   platform::Symbol<void*()> push_pool{library, "objc_autoreleasePoolPush"};
   platform::Symbol<void(void* pool)> pop_pool{library, "objc_autoreleasePoolPop"};
   platform::Symbol<Id()> copy_all_devices{library, "MTLCopyAllDevices"};
+  platform::Symbol<Id()> create_default_device{library, "MTLCreateSystemDefaultDevice"};
 };
 
 /// Opens Metal, and with it the runtime, on first use. Throws `DeviceError` if that fails.

@@ -9,6 +9,8 @@ namespace {
 
 /// Below the 64 command buffers that a queue has room for.
 constexpr std::size_t kMostPending = 48;
+/// A command buffer costs as much as many launches, but the device cannot start an open one.
+constexpr int kMostInBatch = 32;
 
 constexpr Word kStatusCompleted = 4;
 constexpr Word kStatusError = 5;
@@ -22,22 +24,51 @@ Queue::Queue(Id device, std::string name) : name_(std::move(name)) {
   if (queue_ == nullptr) fail<DeviceError>("{}: Metal gave no command queue.", name_);
 }
 
-void Queue::submit(const char* make_encoder, const std::function<void(Id)>& encode) {
-  const AutoreleasePool pool;
-  const std::lock_guard lock(mutex_);
+void Queue::open(const char* make_encoder) {
   retire(kMostPending);
   Id commands = send<Id>(queue_.get(), "commandBuffer");
   Id encoder = send<Id>(commands, make_encoder);
   if (encoder == nullptr) fail<DeviceError>("{}: Metal gave no {}.", name_, make_encoder);
-  encode(encoder);
-  send(encoder, "endEncoding");
   pending_.push_back({retain(commands)});
-  send(commands, "commit");
+  encoder_ = retain(encoder);
+  launches_ = 0;
+}
+
+void Queue::commit() {
+  if (encoder_ == nullptr) return;
+  send(encoder_.get(), "endEncoding");
+  encoder_.reset();
+  send(pending_.back().commands.get(), "commit");
+}
+
+void Queue::launch(const std::function<void(Id)>& encode) {
+  const AutoreleasePool pool;
+  const std::lock_guard lock(mutex_);
+  if (encoder_ == nullptr) open("computeCommandEncoder");
+  encode(encoder_.get());
+  if (++launches_ == kMostInBatch) commit();
+}
+
+void Queue::blit(const std::function<void(Id)>& encode) {
+  const AutoreleasePool pool;
+  const std::lock_guard lock(mutex_);
+  commit();
+  open("blitCommandEncoder");
+  encode(encoder_.get());
+  commit();
+  retire(0);
+}
+
+void Queue::flush() {
+  const AutoreleasePool pool;
+  const std::lock_guard lock(mutex_);
+  commit();
 }
 
 void Queue::finish() {
   const AutoreleasePool pool;
   const std::lock_guard lock(mutex_);
+  commit();
   retire(0);
 }
 

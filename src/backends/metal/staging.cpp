@@ -34,11 +34,10 @@ class StagingBuffer {
 
  private:
   void copy(Id from, Word from_offset, Id to, Word to_offset) {
-    queue_.submit("blitCommandEncoder", [&](Id encoder) {
+    queue_.blit([&](Id encoder) {
       send(encoder, "copyFromBuffer:sourceOffset:toBuffer:destinationOffset:size:", from,
            from_offset, to, to_offset, Word{size_});
     });
-    queue_.finish();
   }
 
   const AutoreleasePool pool_;

@@ -1,5 +1,6 @@
 #include "emulation/metal/commands.hpp"
 
+#include <cfenv>
 #include <cstring>
 #include <deque>
 #include <functional>
@@ -119,6 +120,27 @@ class BlitEncoder final : public Encoder {
   }
 };
 
+/// Has this thread flush subnormals, or keep them, for as long as it lives.
+class SubnormalMode {
+ public:
+  explicit SubnormalMode(bool flushes) {
+    std::fegetenv(&before_);
+    std::fenv_t wanted = before_;
+#if defined(__x86_64__)
+    wanted.__mxcsr |= flushes ? 0x8040 : 0;
+#else
+    wanted.__fpcr |= flushes ? 1 << 24 : 0;
+#endif
+    std::fesetenv(&wanted);
+  }
+  ~SubnormalMode() { std::fesetenv(&before_); }
+  SubnormalMode(const SubnormalMode&) = delete;
+  SubnormalMode& operator=(const SubnormalMode&) = delete;
+
+ private:
+  std::fenv_t before_{};
+};
+
 /// It does not keep its buffers alive, since Metal does not promise that.
 struct Dispatch {
   void allow_buffers(bool is_running) const {
@@ -132,6 +154,7 @@ struct Dispatch {
     ++controls().dispatches_run;
     allow_buffers(true);
     try {
+      const SubnormalMode mode(controls().flushes_subnormals);
       pipeline->kernel->code.run(bytes.data(), static_cast<std::int64_t>(groups),
                                  static_cast<int>(threads));
     } catch (const Fault&) {
@@ -208,6 +231,7 @@ std::optional<Word> CommandBuffer::receive(Message& message) {
   if (message.is("commit")) {
     require(!is_encoding, "a command buffer was committed with an open encoder");
     require(std::exchange(status, kCommitted) == kNotEnqueued, "a second commit");
+    ++controls().commits;
     queue.waiting.push_back(std::static_pointer_cast<CommandBuffer>(shared_from_this()));
     return 0;
   }

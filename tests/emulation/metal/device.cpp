@@ -19,13 +19,16 @@ class Device final : public Object {
   }
 
   std::optional<Word> receive(Message& message) override {
-    const bool has_metal_3 = model_ != Model::kBeforeMetal3;
+    const bool has_metal_3 =
+        model_ == Model::kVirtual ? controls().has_math_mode : model_ != Model::kBeforeMetal3;
     if (message.is("name")) return autoreleased_string(name());
-    if (message.is("supportsFamily:")) return message.take() == kFamilyMetal3 && has_metal_3;
+    if (message.is("supportsFamily:"))
+      return message.take() == kFamilyMetal3 && has_metal_3 && model_ != Model::kVirtual;
     if (message.is("isLowPower")) return model_ == Model::kIntegrated;
     require(has_metal_3, "a device without Metal 3 was put to use");
     if (message.is("hasUnifiedMemory")) return model_ != Model::kDiscrete;
-    if (message.is("recommendedMaxWorkingSetSize")) return working_set_;
+    if (message.is("recommendedMaxWorkingSetSize"))
+      return model_ == Model::kVirtual ? 0 : working_set_;
     if (message.is("maxBufferLength")) return longest_buffer();
     if (message.is("maxThreadgroupMemoryLength")) return kThreadgroupMemory;
     if (message.is("newCommandQueue")) return owned(make_command_queue(shared_from_this()));
@@ -39,7 +42,8 @@ class Device final : public Object {
 
  private:
   std::string name() const {
-    constexpr const char* kNames[] = {"Apple silicon", "discrete GPU", "integrated GPU", "old GPU"};
+    constexpr const char* kNames[] = {"Apple silicon", "discrete GPU", "integrated GPU", "old GPU",
+                                      "Apple Paravirtual device"};
     return std::string("Emulated ") + kNames[static_cast<int>(model_)];
   }
 
@@ -64,7 +68,13 @@ extern "C" Word MTLCopyAllDevices() {  // NOLINT(readability-identifier-naming)
   const auto lock = lock_runtime();
   std::vector<std::shared_ptr<Object>> devices;
   for (const Model model : controls().models) devices.push_back(std::make_shared<Device>(model));
+  if (controls().hides_list) devices.clear();
   return owned_array(std::move(devices));
+}
+
+extern "C" Word MTLCreateSystemDefaultDevice() {  // NOLINT(readability-identifier-naming)
+  const auto lock = lock_runtime();
+  return controls().models.empty() ? 0 : owned(std::make_shared<Device>(controls().models[0]));
 }
 
 }  // namespace frit::emulation::metal
