@@ -99,14 +99,7 @@ TEST(Declarations, MatchTheDriversHeader) {
   EXPECT_DECLARED(api.load_module, cuModuleLoadData);
   EXPECT_DECLARED(api.unload_module, cuModuleUnload);
   EXPECT_DECLARED(api.get_function, cuModuleGetFunction);
-  EXPECT_DECLARED(api.launch, cuLaunchKernelEx);
-  using Option = Driver::LaunchOption;
-  static_assert(Option::kOverlap == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
-                sizeof(Option) == sizeof(CUlaunchAttribute) &&
-                offsetof(Option, value) == offsetof(CUlaunchAttribute, value) &&
-                sizeof(Driver::Launch) == sizeof(CUlaunchConfig) &&
-                offsetof(Driver::Launch, stream) == offsetof(CUlaunchConfig, hStream) &&
-                offsetof(Driver::Launch, option_count) == offsetof(CUlaunchConfig, numAttrs));
+  EXPECT_DECLARED(api.launch, cuLaunchKernel);
 }
 
 TEST(Declarations, MatchNvrtcsHeader) {

@@ -86,22 +86,10 @@ struct Driver {
   Symbol<int(ModuleHandle)> unload_module{library, "cuModuleUnload"};
   Symbol<int(FunctionHandle*, ModuleHandle, const char*)> get_function{library,
                                                                        "cuModuleGetFunction"};
-
-  struct LaunchOption {
-    /// With a value of 1, the kernel may start before the previous one has ended.
-    static constexpr int kOverlap = 6;
-
-    int name;
-    alignas(8) std::array<int, 16> value;
-  };
-  struct Launch {
-    std::array<unsigned, 3> grid, workgroup;
-    unsigned extra_shared_bytes;
-    StreamHandle stream;
-    LaunchOption* options;
-    unsigned option_count;
-  };
-  Symbol<int(const Launch*, FunctionHandle, void**, void**)> launch{library, "cuLaunchKernelEx"};
+  /// Takes the grid's three extents, a workgroup's three, and the bytes of extra workgroup memory.
+  Symbol<int(FunctionHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+             StreamHandle, void**, void**)>
+      launch{library, "cuLaunchKernel"};
 };
 
 struct Nvrtc {

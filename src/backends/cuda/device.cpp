@@ -14,8 +14,6 @@ namespace {
 constexpr std::intptr_t kNoStream = -1, kLegacyStream = 1;
 /// The room for a kernel's parameters on every device and driver.
 constexpr std::int64_t kParameterBytes = 4096;
-/// From this architecture on, the dialect's kernels wait for earlier ones by themselves.
-constexpr int kFirstToOverlap = 90;
 
 /// Makes all later work of one stream wait for what another has been given so far. A stream that is
 /// left out is frit's own in that context.
@@ -41,9 +39,8 @@ static_assert(std::endian::native == std::endian::little);
 /// A loaded cubin, or PTX.
 class LoadedFunction final : public gpu::Function {
  public:
-  LoadedFunction(Context& context, const std::string& image, int group_size, bool overlaps)
+  LoadedFunction(Context& context, const std::string& image, int group_size)
       : context_(context),
-        overlaps_(overlaps),
         group_size_(static_cast<unsigned>(group_size)),
         module_(nullptr, {&context}) {
     const Current current(context);
@@ -60,14 +57,8 @@ class LoadedFunction final : public gpu::Function {
     std::ranges::transform(values, pointers.begin(),
                            [](const Bits& value) { return const_cast<Bits*>(&value); });
     const Current current(context_);
-    Driver::LaunchOption overlap{Driver::LaunchOption::kOverlap, {1}};
-    const Driver::Launch shape{.grid = {static_cast<unsigned>(groups), 1, 1},
-                               .workgroup = {group_size_, 1, 1},
-                               .extra_shared_bytes = 0,
-                               .stream = current.stream(),
-                               .options = &overlap,
-                               .option_count = overlaps_ ? 1U : 0U};
-    current.call(driver().launch, &shape, handle_, pointers.data(), nullptr);
+    current.call(driver().launch, handle_, static_cast<unsigned>(groups), 1, 1, group_size_, 1, 1,
+                 0, current.stream(), pointers.data(), nullptr);
   }
 
  private:
@@ -79,7 +70,6 @@ class LoadedFunction final : public gpu::Function {
   };
 
   Context& context_;
-  bool overlaps_;
   unsigned group_size_;
   std::unique_ptr<OpaqueModule, Unload> module_;
   FunctionHandle handle_ = nullptr;
@@ -122,15 +112,12 @@ Device::Device(int own_index, const Properties& properties,
 std::unique_ptr<gpu::Function> Device::build(const gpu::Source& source) {
   check_not_inherited();
   std::string image;
-  bool overlaps = false;
   try {
-    const Target target = compiler_->target_for(architecture_);
-    overlaps = target.architecture >= kFirstToOverlap;
-    image = compiler_->load_or_compile(source.text, target);
+    image = compiler_->load_or_compile(source.text, compiler_->target_for(architecture_));
   } catch (const DeviceError& error) {
     fail<DeviceError>("{}: {}.", name, error.what());
   }
-  return std::make_unique<LoadedFunction>(context_, image, source.group_size, overlaps);
+  return std::make_unique<LoadedFunction>(context_, image, source.group_size);
 }
 
 void Device::upload(std::byte* target, const std::byte* host, std::int64_t bytes) {

@@ -10,9 +10,6 @@ namespace {
 // `max(max(y, -x), z)` into one instruction, and it does not wrap the `neg` or `abs` of 16 bits. It
 // does that to inline PTX too. So values are subtracted from a zero in constant memory, which the
 // compilers must assume that the host can change.
-//
-// From sm_90 on, a kernel is started while the one before it still runs, and waits for that with
-// its first statement. This hides most of the gap between short kernels.
 constexpr std::string_view kPrelude = R"(#ifdef __CUDA_ARCH__
 __device__ inline float widen_half(unsigned short bits) {
   float value;
@@ -34,11 +31,6 @@ __device__ inline unsigned nearest_bfloat16(float value) {
 #endif
 }
 #endif
-__device__ inline void await_earlier_kernels() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
-#endif
-}
 __constant__ unsigned frit_zeros[64] = {};
 template <typename To, typename From>
 __device__ inline To bit_cast(From from) {
@@ -76,9 +68,8 @@ std::string head(const std::vector<gpu::Declaration>& declarations, int group_si
   std::string list;
   for (const auto& [parameter, type, name] : declarations)
     list += fmt::format("{}\n    {} {}", list.empty() ? "" : ",", type, name);
-  return fmt::format(
-      "extern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n  await_earlier_kernels();\n",
-      group_size, gpu::kEntryName, list);
+  return fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n", group_size,
+                     gpu::kEntryName, list);
 }
 
 // Of 64-bit integers, only unsigned ones can be added, which gives the same bits.
