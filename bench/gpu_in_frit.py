@@ -25,7 +25,7 @@ KIT = Toolkit(
     copy=frit.copy,
     sum=lambda x, axis: frit.sum(x, axis=axis),
     softmax=frit.softmax,
-    attention=lambda *inputs: nn.scaled_dot_product_attention(*inputs, is_causal=True),
+    attention=lambda q, k, v: nn.scaled_dot_product_attention(q, k, v, is_causal=True),
     gradients=lambda f, cotangent, *inputs: tuple(frit.vjp(f, *inputs)[1](cotangent)),
 )
 
