@@ -32,7 +32,7 @@ class Attender::Run {
 
   void forward() {
     arguments_.result.address = to_bits(at_.outputs[0]);
-    arguments_.statistics = to_bits(at_.outputs[1]);
+    arguments_.statistics.address = to_bits(at_.outputs[1]);
     const std::int64_t parts = divide_up(rows_, kernel_.per_workgroup());
     const std::int64_t splits = split_keys(parts * pairs_);
     if (splits == 1) return launch(Job::kForward, parts);
@@ -44,7 +44,7 @@ class Attender::Run {
   void backward() {
     take(arguments_.result, 3, true);
     take(arguments_.cotangent, 5, true);
-    arguments_.statistics = to_bits(at_.inputs[4]);
+    arguments_.statistics = strided(4, true);
     arguments_.by_query = to_bits(at_.outputs[0]);
     arguments_.by_key = to_bits(at_.outputs[1]);
     arguments_.by_value = to_bits(at_.outputs[2]);
@@ -57,17 +57,17 @@ class Attender::Run {
   }
 
  private:
-  AttentionArguments::Strided strided(std::size_t input) const {
+  AttentionArguments::Strided strided(std::size_t input, bool is_swapped = false) const {
     AttentionArguments::Strided tensor{to_bits(at_.inputs[input])};
     std::ranges::transform(*at_.strides[input], tensor.strides.begin(), to_bits<std::int64_t>);
+    if (is_swapped) std::swap(tensor.strides[1], tensor.strides[2]);
     return tensor;
   }
 
   void take(AttentionArguments::Strided& tensor, std::size_t input, bool is_swapped = false) {
     constexpr Bits kBytes = 16, kElements = kBytes / 2;
-    tensor = strided(input);
-    auto& [batch, head, position, feature] = tensor.strides;
-    if (is_swapped) std::swap(head, position);
+    tensor = strided(input, is_swapped);
+    const auto& [batch, head, position, feature] = tensor.strides;
     kernel_.is_aligned &=
         tensor.address % kBytes == 0 && (batch | head | position) % kElements == 0 && feature == 1;
   }

@@ -167,8 +167,8 @@ constexpr std::string_view kQueryGradient = R"(
     load_fragments(own_results, ROWS_OF(result, const Half), first_row);
     for_each_row([&](int slab, int half, int offset) {
       const int row = first_row + offset;
-      const float* const given = statistics + 2 * place_of(least(row, rows - 1));
-      facts[slab][half] = {shift_for(given[0]), inverse_of(given[1]),
+      const float* const given = ROWS_OF(statistics, const float).row(row);
+      facts[slab][half] = {shift_for(given[0]), inverse_of(given[statistics_3]),
                            sum_over_row(part_of_dot(own_results, own_cotangents, slab, half)), 0};
       if (row < rows && threadIdx.x % 4 == 0)
         ((RowFacts*)scratch)[(long long)pair * rows + row] = facts[slab][half];
@@ -246,11 +246,14 @@ std::vector<gpu::Declaration> declare_parameters(const AttentionKernel& kernel) 
     all.push_back({parameter, parameter_type(dialect(), parameter), std::move(name)});
   };
   const DType mask = kernel.mask == AttentionKernel::Mask::kFloat ? float32 : uint8;
-  for (const std::string_view name : {"query", "key", "value", "mask", "result", "cotangent"}) {
-    declare(std::string(name), name == "mask" ? mask : uint16, true, name == "result");
+  const auto declare_strided = [&](const char* name, DType type, bool is_written = false) {
+    declare(name, type, true, is_written);
     for (int axis = 0; axis < 4; ++axis) declare(fmt::format("{}_{}", name, axis), int64, false);
-  }
-  declare("statistics", float32, true, true);
+  };
+  for (const char* name : {"query", "key", "value", "cotangent"}) declare_strided(name, uint16);
+  declare_strided("mask", mask);
+  declare_strided("result", uint16, true);
+  declare_strided("statistics", float32, true);
   for (const char* name : {"by_query", "by_key", "by_value"}) declare(name, uint16, true, true);
   declare("scratch", float32, true, true);
   for (const char* name :

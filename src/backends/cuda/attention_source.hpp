@@ -53,8 +53,10 @@ struct AttentionArguments {
     std::array<Bits, 4> strides{};
   };
 
-  Strided query, key, value, mask, result, cotangent;
-  Bits statistics = 0, by_query = 0, by_key = 0, by_value = 0;
+  Strided query, key, value, cotangent, mask;
+  /// Forwards these are outputs, whose strides are not used.
+  Strided result, statistics;
+  Bits by_query = 0, by_key = 0, by_value = 0;
   /// Forwards, `width + 2` floats for each split and row. Backwards, four for each row.
   Bits scratch = 0;
   Bits batch = 0, groups = 0, queries = 0, keys = 0, earlier = 0, real_keys = 0;

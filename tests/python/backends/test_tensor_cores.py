@@ -159,3 +159,16 @@ def test_no_score_reaches_memory_and_a_run_repeats_to_the_bit(device):
     frit.eval(first)
     assert frit.stats().peak_bytes - before < 256 * 256
     assert all(np.array_equal(wide(a), wide(b)) for a, b in zip(first, gradients(), strict=True))
+
+
+@on_each
+def test_many_cotangents_may_share_one_forward_pass(device):
+    inputs = operands(device, 2, 1, 8, 8, 16)
+    cotangents = half(device, 3, 1, 2, 8, 16, seed=3)
+    result, pull_back = frit.vjp(
+        lambda *x: nn.scaled_dot_product_attention(*x, enable_gqa=True), *inputs
+    )
+    gradients = frit.vmap(pull_back)(cotangents)
+    for i in range(3):
+        found = [result, *(each[i] for each in gradients)]
+        assert_within_rounding(found, exactly(*inputs, cotangents[i]))
