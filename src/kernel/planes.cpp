@@ -39,13 +39,19 @@ class Plane {
   }
 
   Tensor inclusive_sum(const Tensor& x) const {
-    Tensor sum = astype(x, widened(x.dtype()));
+    Tensor sum = astype(checked_number(x), widened(x.dtype()));
     for (std::int64_t back = 1; back < kPlaneSize; back *= 2)
       sum = where(index() >= back, shuffle(sum, index() - back) + sum, sum);
     return astype(sum, x.dtype());
   }
 
-  const Tensor& checked_bool(const Tensor& x) const {
+  Tensor checked_number(const Tensor& x) const {
+    if (x.dtype() != bool_) return x;
+    query_.trace.reject<TypeError>("{} needs a number, not a bool. Convert it with astype.",
+                                   query_.what);
+  }
+
+  Tensor checked_bool(const Tensor& x) const {
     if (x.dtype() == bool_) return x;
     query_.trace.reject<TypeError>("{} needs a bool, not {}. Compare it with something.",
                                    query_.what, x.dtype());
@@ -67,7 +73,11 @@ Value plane_shuffle(const Value& x, const Operand& index) {
   return Plane("plane_shuffle").shuffle(x, index);
 }
 
-Value plane_sum(const Value& x) { return Plane("plane_sum").fold(x, add); }
+Value plane_sum(const Value& x) {
+  const Plane plane("plane_sum");
+  return plane.fold(plane.checked_number(x), add);
+}
+
 Value plane_min(const Value& x) { return Plane("plane_min").fold(x, minimum); }
 Value plane_max(const Value& x) { return Plane("plane_max").fold(x, maximum); }
 

@@ -98,5 +98,7 @@ def test_mistakes_are_named():
         over_planes(kernel.plane_sum, x, workgroup=48)
     with pytest.raises(TypeError, match="plane_any needs a bool, not float32"):
         over_planes(kernel.plane_any, x)
+    with pytest.raises(TypeError, match="plane_exclusive_sum needs a number, not a bool"):
+        over_planes(lambda value: kernel.plane_exclusive_sum(value > 0), x)
     with pytest.raises(TypeError, match="plane_shuffle"):
         over_planes(lambda value: kernel.plane_shuffle(value, value), x)
