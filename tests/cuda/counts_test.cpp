@@ -64,10 +64,11 @@ TEST(Counts, AnUploadWaitsOnlyIfTheRingOfPinnedMemoryIsFull) {
 TEST(Counts, ATrainingStepOnABatchFromTheHostDoesNotWait) {
   nn::Embedding embedding(50, 16, {.device = "cuda:0"});
   optim::AdamW optimizer(embedding.parameters());
-  const Tensor text = some_indices(13, 50);
+  const Tensor text = reshape(some_indices(14, 50), {2, 7});
   const auto step = [&](const Tensor& tokens) {
-    const Tensor logits = nn::linear(embedding(narrow(tokens, 0, 0, 12)), embedding.weight);
-    optimizer.step(backward(nn::cross_entropy(logits, narrow(tokens, 0, 1, 12))));
+    const Tensor logits = nn::linear(embedding(narrow(tokens, 1, 0, 6)), embedding.weight);
+    const Tensor labels = reshape(narrow(tokens, 1, 1, 6), {-1});
+    optimizer.step(backward(nn::cross_entropy(reshape(logits, {-1, 50}), labels)));
   };
   step(text.to_device("cuda:0"));
   EXPECT_EQ(count([&] { step(text.to_device("cuda:0")); }).waits, 0);

@@ -130,7 +130,10 @@ Ref<Node> at_hand(Node& node) {
   if (!origin->is_computed() || !origin->device.is_host()) return {};
   for (const Ref<Node>& view : std::views::reverse(views))
     origin = graph::make_view(*origin, view->shape, *view->layout);
-  return origin->is_computed() ? origin : Ref<Node>();
+  if (origin->is_computed()) return origin;
+  // A reshape may need a copy, which costs less than a wait for a GPU.
+  if (node.device.is_host()) return {};
+  return Ref(&node_of(tensor::computed_on_host(tensor::wrap(std::move(origin)))));
 }
 
 Tensor within(Bounds bounds, const Tensor& indices) {
