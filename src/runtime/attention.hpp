@@ -14,8 +14,8 @@ namespace frit::runtime {
 ///
 /// The inputs are the queries, keys and values. The outputs are the result, and the statistics: in
 /// float32, each query's largest score and the sum of `exp(score - largest)`. For `gradients`, the
-/// result, the statistics and the result's cotangent are further inputs, and the outputs are the
-/// cotangents of the first three. The mask comes last, and broadcasts to the scores.
+/// statistics and the result's cotangent are further inputs, and the outputs are the cotangents of
+/// the first three. The mask comes last, and broadcasts to the scores.
 ///
 /// Two numbers follow: how many keys come before the first query, and how many keys are real.
 struct Attention {

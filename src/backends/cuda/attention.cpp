@@ -31,7 +31,7 @@ class Attender::Run {
   }
 
   void forward() {
-    arguments_.result.address = to_bits(at_.outputs[0]);
+    arguments_.result = to_bits(at_.outputs[0]);
     arguments_.statistics.address = to_bits(at_.outputs[1]);
     const std::int64_t parts = divide_up(rows_, kernel_.per_workgroup());
     const std::int64_t splits = split_keys(parts * pairs_);
@@ -42,9 +42,8 @@ class Attender::Run {
   }
 
   void backward() {
-    take(arguments_.result, 3, true);
-    take(arguments_.cotangent, 5, true);
-    arguments_.statistics = strided(4, true);
+    arguments_.statistics = strided(3, true);
+    take(arguments_.cotangent, 4, true);
     arguments_.by_query = to_bits(at_.outputs[0]);
     arguments_.by_key = to_bits(at_.outputs[1]);
     arguments_.by_value = to_bits(at_.outputs[2]);

@@ -158,35 +158,43 @@ constexpr std::string_view kJoin = R"(
   if (column < 2) statistics[2 * place_of(row) + column] = column == 0 ? largest : total;
 )";
 
+// Each weight's gradient loses their weighted mean, which a first pass over the keys finds. The dot
+// product of the result and its cotangent is the same number, but the result has been rounded, and
+// an offset that the values share would magnify that.
 constexpr std::string_view kQueryGradient = R"(
   Fragments own_cotangents;
   load_fragments(own_cotangents, ROWS_OF(cotangent, const Half), first_row);
   RowFacts facts[kSlabs][2];
-  {
-    Fragments own_results;
-    load_fragments(own_results, ROWS_OF(result, const Half), first_row);
-    for_each_row([&](int slab, int half, int offset) {
-      const int row = first_row + offset;
-      const float* const given = ROWS_OF(statistics, const float).row(row);
-      facts[slab][half] = {shift_for(given[0]), inverse_of(given[statistics_3]),
-                           sum_over_row(part_of_dot(own_results, own_cotangents, slab, half)), 0};
-      if (row < rows && threadIdx.x % 4 == 0)
-        ((RowFacts*)scratch)[(long long)pair * rows + row] = facts[slab][half];
-    });
-  }
-  for_each_tile(begin, end, fetch, [&](int stage, int first_key) {
-    if (first_key >= own_end) return;
-    float scores[kSlabs][kTile / 8][4] = {}, changes[kSlabs][kTile / 8][4] = {};
-    add_times_transposed(scores, own_queries, tiles[stage][0]);
-    add_times_transposed(changes, own_cotangents, tiles[stage][1]);
-    scoring.apply<false>(scores, first_row, first_key);
-    for_each_index<kTile / 8>([&](int slab, int block, int i) {
-      const RowFacts& row = facts[slab][i / 2];
-      float& change = changes[slab][block][i];
-      change = weight_of(scores[slab][block][i], row) * (change - row.shared);
-    });
-    add_times(sums, changes, tiles[stage][0]);
+  for_each_row([&](int slab, int half, int offset) {
+    const float* const given = ROWS_OF(statistics, const float).row(first_row + offset);
+    facts[slab][half] = {shift_for(given[0]), inverse_of(given[statistics_3]), 0, 0};
   });
+  const auto pass = [&](bool finds_means) {
+    for_each_tile(begin, end, fetch, [&](int stage, int first_key) {
+      if (first_key >= own_end) return;
+      float scores[kSlabs][kTile / 8][4] = {}, changes[kSlabs][kTile / 8][4] = {};
+      add_times_transposed(scores, own_queries, tiles[stage][0]);
+      add_times_transposed(changes, own_cotangents, tiles[stage][1]);
+      scoring.apply<false>(scores, first_row, first_key);
+      for_each_index<kTile / 8>([&](int slab, int block, int i) {
+        RowFacts& row = facts[slab][i / 2];
+        const float weight = weight_of(scores[slab][block][i], row);
+        float& change = changes[slab][block][i];
+        if (finds_means) row.shared = fma(weight, change, row.shared);
+        change = weight * (change - row.shared);
+      });
+      if (!finds_means) add_times(sums, changes, tiles[stage][0]);
+    });
+  };
+  pass(true);
+  __syncthreads();
+  if (begin < end) fetch(0, begin);
+  for_each_row([&](int slab, int half, int offset) {
+    facts[slab][half].shared = sum_over_row(facts[slab][half].shared);
+    if (first_row + offset < rows && threadIdx.x % 4 == 0)
+      ((RowFacts*)scratch)[(long long)pair * rows + first_row + offset] = facts[slab][half];
+  });
+  pass(false);
   for_each_row([&](int slab, int half, int offset) {
     if (first_row + offset < rows)
       store_row(by_query + kWidth * place_of(first_row + offset), sums[slab], half, scale);
@@ -252,9 +260,9 @@ std::vector<gpu::Declaration> declare_parameters(const AttentionKernel& kernel) 
   };
   for (const char* name : {"query", "key", "value", "cotangent"}) declare_strided(name, uint16);
   declare_strided("mask", mask);
-  declare_strided("result", uint16, true);
   declare_strided("statistics", float32, true);
-  for (const char* name : {"by_query", "by_key", "by_value"}) declare(name, uint16, true, true);
+  for (const char* name : {"result", "by_query", "by_key", "by_value"})
+    declare(name, uint16, true, true);
   declare("scratch", float32, true, true);
   for (const char* name :
        {"batch", "groups", "queries", "keys", "earlier", "real_keys", "splits", "keys_per_split"})

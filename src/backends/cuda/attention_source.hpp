@@ -54,9 +54,9 @@ struct AttentionArguments {
   };
 
   Strided query, key, value, cotangent, mask;
-  /// Forwards these are outputs, whose strides are not used.
-  Strided result, statistics;
-  Bits by_query = 0, by_key = 0, by_value = 0;
+  /// Forwards it is an output, whose strides are not used.
+  Strided statistics;
+  Bits result = 0, by_query = 0, by_key = 0, by_value = 0;
   /// Forwards, `width + 2` floats for each split and row. Backwards, four for each row.
   Bits scratch = 0;
   Bits batch = 0, groups = 0, queries = 0, keys = 0, earlier = 0, real_keys = 0;

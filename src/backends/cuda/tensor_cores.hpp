@@ -58,9 +58,6 @@ typedef unsigned Fragments[kSlabs][kWidth / 16][4];
 
 __device__ inline int least(int a, int b) { return a < b ? a : b; }
 __device__ inline unsigned pack(float low, float high) { return narrow_pair<kIsBfloat16>(low, high); }
-__device__ inline float widen(unsigned bits) {
-  return kIsBfloat16 ? bit_cast<float>(bits << 16) : widen_half((Half)bits);
-}
 
 // Each of its outer rows stands for `kInner` rows. Past the last row, it gives that one again.
 template <typename Element, int kInner>
@@ -118,16 +115,6 @@ __device__ inline void load_fragments(Fragments& to, const Rows& from, int first
                            (unsigned)row[(column + 1) * from.column_stride] << 16;
     });
   });
-}
-
-// This thread's part of the dot product of two rows.
-__device__ inline float part_of_dot(const Fragments& a, const Fragments& b, int slab, int half) {
-  float sum = 0;
-  unrolled<kWidth / 4>([&](int i) {
-    const int step = i / 4, place = (i & 2) + half, shift = i % 2 * 16;
-    sum = fma(widen(a[slab][step][place] >> shift), widen(b[slab][step][place] >> shift), sum);
-  });
-  return sum;
 }
 
 __device__ inline void store_row(Half* row, const float (&slab)[kWidth / 8][4], int half, float factor) {

@@ -16,11 +16,13 @@ namespace {
 
 using internal::grouped_matmul;
 
-enum Input : std::uint8_t { kQuery, kKey, kValue, kResult, kStatistics, kCotangent };
+enum Input : std::uint8_t { kQuery, kKey, kValue, kStatistics, kCotangent };
 constexpr std::size_t kNumbers = 2;
 
 Tensor wide(const Tensor& x) { return astype(x, float32); }
 Tensor swap_heads(const Tensor& x) { return transpose(x, 1, 2); }
+/// The dot product of each row of `a` with each of `b`.
+Tensor by_rows(const Tensor& a, const Tensor& b) { return grouped_matmul(a, matrix_transpose(b)); }
 
 class Attend final : public Primitive {
  public:
@@ -49,16 +51,8 @@ class Attend final : public Primitive {
     return {like(kQuery), {float32, with_extent(like(kQuery).shape, 3, 2)}};
   }
 
-  // Where the gradients are to be differentiated in turn, they are made of ordinary operations.
   Tensors pull_back_all(const Backward& call) const override {
-    Tensors inputs = call.inputs;
-    inputs.insert(inputs.begin() + kResult, {call.outputs[0], call.outputs[1], call.cotangents[0]});
-    Options options = options_;
-    options.gradients = true;
-    Tensors gradients = tensor::reasons_of(inputs).levels == 0
-                            ? Ref<Attend>::make(options)->apply(inputs)
-                            : compose_gradients(inputs);
-    for (Tensor& each : gradients) each = swap_heads(each);
+    Tensors gradients = options_.gradients ? differentiate_gradients(call) : apply_gradients(call);
     gradients.resize(call.inputs.size());
     return gradients;
   }
@@ -92,8 +86,7 @@ class Attend final : public Primitive {
   }
 
   Tensor scores_of(const Tensors& inputs) const {
-    return grouped_matmul(wide(inputs[kQuery]), matrix_transpose(wide(inputs[kKey]))) *
-           options_.scale;
+    return by_rows(wide(inputs[kQuery]), wide(inputs[kKey])) * options_.scale;
   }
 
   std::optional<runtime::Implementation> find_implementation(const Tensors& inputs) const override {
@@ -124,20 +117,76 @@ class Attend final : public Primitive {
             swap_heads(concat({largest, total}, {.axis = -1}))};
   }
 
-  Tensors compose_gradients(const Tensors& inputs) const {
-    const Tensor weights = attention_weights(scores_of(inputs), visibility_in(inputs));
-    const Tensor by_result = wide(swap_heads(inputs[kCotangent]));
-    const Tensor by_weights = grouped_matmul(by_result, matrix_transpose(wide(inputs[kValue])));
-    const Tensor shared = sum(chain(by_weights, weights), {.axis = -1, .keepdims = true});
-    const Tensor by_scores = chain(weights, by_weights - shared) * options_.scale;
-    const auto over_queries = [groups = inputs[kKey].shape()[1]](const Tensor& a, const Tensor& b) {
+  Tensors apply_gradients(const Backward& call) const {
+    Tensors inputs = call.inputs;
+    inputs.insert(inputs.begin() + kStatistics,
+                  {tensor::detached(call.outputs[1]), call.cotangents[0]});
+    Options options = options_;
+    options.gradients = true;
+    Tensors gradients = Ref<Attend>::make(options)->apply(inputs);
+    for (Tensor& each : gradients) each = swap_heads(each);
+    return gradients;
+  }
+
+  /// The steps of the backward pass, in float32.
+  struct Steps {
+    Tensor query, key, value, weights, by_result, by_weights, mean, by_products;
+
+    /// `transpose(a) @ b`, summed over the heads of each group.
+    Tensor over_queries(const Tensor& a, const Tensor& b) const {
+      const std::int64_t groups = key.shape()[1];
       return matmul(matrix_transpose(with_heads(a, groups)), with_heads(b, groups));
-    };
-    Tensors gradients{grouped_matmul(by_scores, wide(inputs[kKey])),
-                      over_queries(by_scores, wide(inputs[kQuery])),
-                      over_queries(weights, by_result)};
+    }
+    Tensor weighted_mean(const Tensor& x) const {
+      return sum(chain(x, weights), {.axis = -1, .keepdims = true});
+    }
+  };
+
+  Steps steps_for(const Tensors& inputs) const {
+    Steps at{wide(inputs[kQuery]),
+             wide(inputs[kKey]),
+             wide(inputs[kValue]),
+             attention_weights(scores_of(inputs), visibility_in(inputs)),
+             wide(swap_heads(inputs[kCotangent])),
+             {},
+             {},
+             {}};
+    at.by_weights = where_visible(by_rows(at.by_result, at.value), visibility_in(inputs));
+    at.mean = at.weighted_mean(at.by_weights);
+    const Tensor by_scores = chain(at.by_weights - at.mean, at.weights);
+    at.by_products = where_visible(by_scores, visibility_in(inputs)) * options_.scale;
+    return at;
+  }
+
+  Tensors compose_gradients(const Tensors& inputs) const {
+    const Steps at = steps_for(inputs);
+    Tensors gradients{grouped_matmul(at.by_products, at.key),
+                      at.over_queries(at.by_products, at.query),
+                      at.over_queries(at.weights, at.by_result)};
     for (Tensor& each : gradients) each = swap_heads(astype(each, inputs[kQuery].dtype()));
     return gradients;
+  }
+
+  // The reverse of `compose_gradients`. `of_x` is the cotangent of its value `x`.
+  Tensors differentiate_gradients(const Backward& call) const {
+    const Steps at = steps_for(call.inputs);
+    const auto given = [&](Input input) { return wide(swap_heads(call.cotangents[input])); };
+    const Tensor of_by_scores =
+        (by_rows(given(kQuery), at.key) + by_rows(at.query, given(kKey))) * options_.scale;
+    const Tensor of_mean = -at.weighted_mean(of_by_scores);
+    const Tensor of_by_weights = (of_by_scores + of_mean) * at.weights;
+    const Tensor of_weights = by_rows(at.by_result, given(kValue)) +
+                              of_by_scores * (at.by_weights - at.mean) + of_mean * at.by_weights;
+    const Tensor of_products =
+        (of_weights - at.weighted_mean(of_weights)) * at.weights * options_.scale;
+    const auto narrowed = [&](const Tensor& x) { return astype(x, call.inputs[kQuery].dtype()); };
+    return {
+        narrowed(grouped_matmul(at.by_products, given(kKey)) + grouped_matmul(of_products, at.key)),
+        narrowed(at.over_queries(at.by_products, given(kQuery)) +
+                 at.over_queries(of_products, at.query)),
+        narrowed(at.over_queries(of_by_weights, at.by_result)), Tensor(),
+        swap_heads(narrowed(grouped_matmul(of_by_weights, at.value) +
+                            grouped_matmul(at.weights, given(kValue))))};
   }
 
   Options options_;

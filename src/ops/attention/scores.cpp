@@ -59,6 +59,11 @@ Tensor ops::masked_scores(const Tensor& scores, const Visibility& visibility) {
   return hide(scores, visibility.mask, find_visible(scores, visibility));
 }
 
+Tensor ops::where_visible(const Tensor& x, const Visibility& visibility) {
+  const Tensor visible = find_visible(x, visibility);
+  return visible.defined() ? where(visible, x, 0) : x;
+}
+
 Tensor internal::grouped_matmul(const Tensor& a, const Tensor& b) {
   const Tensor product = matmul(ops::with_heads(a, extent(b, -3)), b);
   Shape shape = product.shape();

@@ -172,3 +172,43 @@ def test_many_cotangents_may_share_one_forward_pass(device):
     for i in range(3):
         found = [result, *(each[i] for each in gradients)]
         assert_within_rounding(found, exactly(*inputs, cotangents[i]))
+
+
+@on_each
+def test_second_derivatives_by_each_input_agree_with_those_of_float32(device):
+    inputs = [*operands(device, 4, 2, 7, 9, 16, batch=2), half(device, 2, 4, 7, 16, seed=3)]
+
+    def gradients(q, k, v, cotangent):
+        _, pull_back = frit.vjp(
+            lambda *x: nn.scaled_dot_product_attention(*x, is_causal=True, enable_gqa=True), q, k, v
+        )
+        return tuple(pull_back(cotangent))
+
+    def second(q, k, v, cotangent):
+        return frit.vjp(gradients, q, k, v, cotangent)[1]((cotangent, v, k))
+
+    widened = [frit.astype(each, frit.float32) for each in inputs]
+    assert_within_rounding(second(*inputs), [wide(each) for each in second(*widened)])
+
+
+@on_each
+def test_offsets_of_the_keys_and_values_do_not_spoil_the_gradients(device):
+    q, k, v = operands(device, 1, 1, 32, 32, 64)
+    check(q, k + 3, v + 10)
+
+
+@on_cuda
+def test_gradients_that_have_history_store_no_scores_either(device):
+    q, k, v = operands(device, 1, 1, 8, 8, 16)
+    key = frit.track(k)
+    gradient = frit.grad(lambda x: frit.sum(nn.scaled_dot_product_attention(x, key, v)))(q)
+    assert "matmul" not in frit.explain(gradient)
+
+
+def test_a_query_with_a_nan_and_no_cotangent_has_no_gradient():
+    q, k, v = operands("cpu", 1, 1, 2, 3, 16)
+    first = frit.asarray([[True], [False]])
+    _, pull_back = frit.vjp(
+        lambda x: nn.scaled_dot_product_attention(x, k, v), frit.where(first, np.nan, q)
+    )
+    assert not wide(pull_back(frit.where(first, 0, q))[0])[0, 0, 0].any()
