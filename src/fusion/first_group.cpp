@@ -105,18 +105,6 @@ class FirstGrouper {
     return found;
   }
 
-  /// One tall matmul is faster than a batch that shares its second matrix. But if stacking the
-  /// first takes a copy, that pays only for matrices of few rows.
-  bool is_worth_stacking(const PlanNode& matmul) const {
-    constexpr std::int64_t kManyRows = 64;
-    const Shape& shape = nodes_[matmul.inputs[0]].shape;
-    if (shape.size() == 2 || nodes_[matmul.inputs[1]].shape.size() > 2) return false;
-    if (shape[shape.size() - 2] < std::min(matmul.shape.back(), kManyRows)) return true;
-    const Access found = follow_views(nodes_, shape, {matmul.inputs[0], contiguous_layout(shape)});
-    const Shape tall = stacked_rows(shape);
-    return compose(tall, contiguous_layout(tall), shape, found.layout).has_value();
-  }
-
   /// A matmul's operand, taken to have the shape `own`, over the batch axes of `shape` and its own
   /// last two. It is copied first unless `suits(rows, columns, row stride, column stride)`.
   template <typename Suits>
@@ -138,13 +126,9 @@ class FirstGrouper {
   void plan_matmul(NodeId id, Group& group) {
     const PlanNode& node = nodes_[id];
     const NodeId left = node.inputs[0], right = node.inputs[1];
-    const bool stacks = is_worth_stacking(node);
-    const Shape shape = stacks ? stacked_rows(node.shape) : node.shape;
-    const Shape left_shape = stacks ? stacked_rows(nodes_[left].shape) : nodes_[left].shape;
+    const auto [shape, left_shape] = matmul_shapes(nodes_, node);
     const std::size_t row_axis = shape.size() - 2;
-    const std::int64_t k = left_shape.back();
-    const DType dtype = node.dtype;
-    if (runtime::settings().libraries && !node.device->matmul_library(dtype).empty()) {
+    if (goes_to_library(node)) {
       const auto suits = [](auto... matrix) {
         return runtime::as_blas_matrix(matrix...).has_value();
       };
@@ -152,28 +136,18 @@ class FirstGrouper {
       const Access b = locate_operand(right, nodes_[right].shape, shape, suits);
       group.reads = {a, b};
       const Shape batch = select_axes(shape, first_axes(row_axis));
-      group.matmul = {dtype,           batch, shape[row_axis], shape.back(), k, a.layout.strides,
-                      b.layout.strides};
+      group.matmul = {
+          node.dtype,       batch,           shape[row_axis], shape.back(), left_shape.back(),
+          a.layout.strides, b.layout.strides};
       return;
     }
-    // The generated kernel's space is (batch..., row, column, K), and lanes follow the columns.
-    Access a = locate_operand(left, left_shape, shape, [](auto...) { return true; });
-    Access b = locate_operand(right, nodes_[right].shape, shape,
-                              [&](auto, auto, auto, std::int64_t stride) {
-                                return stride == 0 || stride == 1 || shape[row_axis] == 1;
-                              });
-    a.layout.strides.push_back(std::exchange(a.layout.strides.back(), 0));
-    b.layout.strides.push_back(std::exchange(b.layout.strides[row_axis], 0));
-    FusedKernel kernel{shape, axis_bit(shape.size())};
-    kernel.shape.push_back(k);
-    Layout result = contiguous_layout(shape);
-    result.strides.push_back(0);
-    const ir::Id sum = kernel.append(
-        {ir::Op::kContract,
-         dtype,
-         {kernel.read(a.node, dtype, a.layout), kernel.read(b.node, dtype, b.layout)}});
-    kernel.results.push_back({id, sum, result});
-    group.kernels.push_back(std::move(kernel));
+    take(fuse_kernel(nodes_, group.roots), group);
+    if (!node.device->is_host()) return;
+    // The CPU's lanes follow the columns.
+    const bool is_one_row = shape[row_axis] == 1;
+    locate_operand(right, nodes_[right].shape, shape, [&](auto, auto, auto, std::int64_t stride) {
+      return stride == 0 || stride == 1 || is_one_row;
+    });
   }
 
   const PlanGraph& nodes_;

@@ -67,6 +67,21 @@ std::optional<Domain> common_domain(const PlanGraph& nodes, const std::vector<No
   return best;
 }
 
+/// With a matmul first among the roots, the space is (batch..., row, column, K). The others must
+/// have one value for each of its own.
+std::optional<Domain> matmul_domain(const PlanGraph& nodes, const std::vector<NodeId>& roots) {
+  const PlanNode& matmul = nodes[roots[0]];
+  for (const NodeId id : std::span(roots).subspan(1)) {
+    const PlanNode& node = nodes[id];
+    if (node.kind == Kind::kReduce || node.kind == Kind::kMatmul || node.size != matmul.size)
+      return std::nullopt;
+  }
+  const MatmulShapes shapes = matmul_shapes(nodes, matmul);
+  Domain domain{shapes.result};
+  domain.add_axis(shapes.left.back(), true);
+  return domain;
+}
+
 /// A layout here maps a point of the iteration space to a row-major position in some node. Pushing
 /// it down through views and broadcasts turns them all into the strides of the kernel's operands.
 class KernelFuser {
@@ -163,6 +178,7 @@ class KernelFuser {
                    ? kNone
                    : kernel_.append({Op::kReduce, node.dtype, {input}, to_bits(node.combine)});
       }
+      case Kind::kMatmul: return contract(node);
       case Kind::kMap: return apply_formula(id, layout);
       case Kind::kGather: return gather(id, layout);
       default: internal_error("this kind of node is no part of a fused kernel");
@@ -181,6 +197,21 @@ class KernelFuser {
     if (from.size == node.size) return visit({input, layout});
     if (from.size == 1) return visit({input, nowhere_});
     return visit_input(id, layout, input, broadcast_layout(from.shape, node.shape));
+  }
+
+  Id contract(const PlanNode& matmul) {
+    const std::size_t row_axis = kernel_.shape.size() - 3;
+    // An operand has its own two axes, and a stride of 0 for the third.
+    const auto operand = [&](NodeId id, const Shape& own, bool is_left) {
+      const Shape matrix{own[own.size() - 2], own.back()};
+      Layout layout = broadcast_layout(own, replace_axes(kernel_.shape, row_axis, 3, matrix));
+      layout.strides.push_back(std::exchange(layout.strides[row_axis + (is_left ? 1 : 0)], 0));
+      return visit({id, std::move(layout)});
+    };
+    const Shape& right = nodes_[matmul.inputs[1]].shape;
+    const Id a = operand(matmul.inputs[0], matmul_shapes(nodes_, matmul).left, true);
+    const Id b = a == kNone ? kNone : operand(matmul.inputs[1], right, false);
+    return b == kNone ? kNone : kernel_.append({Op::kContract, matmul.dtype, {a, b}});
   }
 
   Id gather(NodeId id, const Layout& layout) {
@@ -265,12 +296,27 @@ void FusedKernel::write(const Result& result) {
 }
 
 Attempt fuse_kernel(const PlanGraph& nodes, const std::vector<NodeId>& roots) {
-  const std::optional<Domain> domain = common_domain(nodes, roots);
+  const std::optional<Domain> domain = nodes[roots[0]].kind == Kind::kMatmul
+                                           ? matmul_domain(nodes, roots)
+                                           : common_domain(nodes, roots);
   if (!domain) return {};
   KernelFuser fuser(nodes, *domain, roots);
   const bool fits =
       std::ranges::all_of(roots, [&](NodeId id) { return fuser.add_result(id, id, nullptr); });
   return std::move(fuser).finish(fits);
+}
+
+// If stacking takes a copy, that pays only for matrices of few rows.
+MatmulShapes matmul_shapes(const PlanGraph& nodes, const PlanNode& matmul) {
+  constexpr std::int64_t kManyRows = 64;
+  const Shape& left = nodes[matmul.inputs[0]].shape;
+  if (left.size() == 2 || nodes[matmul.inputs[1]].shape.size() > 2) return {matmul.shape, left};
+  const Shape tall = stacked_rows(left);
+  const Access found = follow_views(nodes, left, {matmul.inputs[0], contiguous_layout(left)});
+  if (left[left.size() - 2] < std::min(matmul.shape.back(), kManyRows) ||
+      compose(tall, contiguous_layout(tall), left, found.layout))
+    return {stacked_rows(matmul.shape), tall};
+  return {matmul.shape, left};
 }
 
 Attempt fuse_copy(const PlanGraph& nodes, NodeId source, NodeId target, const Layout& layout) {

@@ -60,8 +60,16 @@ struct Attempt {
   NodeId obstacle = kNoNode;
 };
 
-/// One kernel that computes all the roots. For a single one, only an obstacle can prevent it.
+/// One kernel that computes all the roots. For a single one, only an obstacle can prevent it. A
+/// matmul among them must come first.
 Attempt fuse_kernel(const PlanGraph& nodes, const std::vector<NodeId>& roots);
+
+/// The shapes with which a matmul is done. One tall matmul is faster than a batch that shares its
+/// second matrix, so the first's may be stacked.
+struct MatmulShapes {
+  Shape result, left;
+};
+MatmulShapes matmul_shapes(const PlanGraph& nodes, const PlanNode& matmul);
 
 /// A kernel that computes `source` and writes it into `target` with that layout.
 Attempt fuse_copy(const PlanGraph& nodes, NodeId source, NodeId target, const Layout& layout);

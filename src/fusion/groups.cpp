@@ -92,11 +92,11 @@ class Grouper {
     const PlanNode& node = nodes_[id];
     if (group.base != kNoNode) facts(id).first_base = first_base_of(group.base);
     std::size_t number = entries_.size();
-    const bool can_merge = fuse_ && !stands_alone(node.kind);
+    const bool can_merge = fuse_ && (!stands_alone(node.kind) || is_fusing_matmul(node));
     entries_.push_back({.group = std::move(group), .merged_into = number, .can_merge = can_merge});
     for (const NodeId root : entries_.back().group.roots) facts(root).owner = number;
     note_reads(number);
-    if (!can_merge) return;
+    if (!can_merge || node.kind == graph::Kind::kMatmul) return;
     for (const std::size_t other : candidates_for(number))
       number = try_to_merge(number, find(other));
     for (const NodeId each : entries_[number].group.kernels[0].covered)
@@ -167,7 +167,9 @@ class Grouper {
     Group merged{.roots = entries_[earlier].group.roots};
     const std::vector<NodeId>& more = entries_[later].group.roots;
     merged.roots.insert(merged.roots.end(), more.begin(), more.end());
-    std::ranges::sort(merged.roots);
+    std::ranges::sort(merged.roots, {}, [&](NodeId id) {
+      return std::pair(nodes_[id].kind != graph::Kind::kMatmul, id);
+    });
     std::optional<FusedKernel> kernel = fuse_kernel(nodes_, merged.roots).kernel;
     if (!kernel || !is_small_enough(*kernel)) return own;
     merged.kernels.push_back(std::move(*kernel));

@@ -10,7 +10,7 @@ namespace frit::fusion {
 
 /// What one step of a plan computes.
 struct Group {
-  /// A primitive comes first, and then its destinations.
+  /// A matmul comes first. So does a primitive, and then its destinations.
   std::vector<NodeId> roots{};
   /// Its kernels, so far without writing their `results`. An update's first copies its base.
   std::vector<FusedKernel> kernels{};

@@ -6,6 +6,7 @@
 
 #include "fusion/kernel_cache.hpp"
 #include "fusion/retention.hpp"
+#include "runtime/settings.hpp"
 
 namespace frit::fusion {
 namespace {
@@ -57,6 +58,15 @@ void for_distinct_inputs(const PlanNode& node, const Function& f) {
 }
 
 }  // namespace
+
+bool goes_to_library(const PlanNode& matmul) {
+  return runtime::settings().libraries && !matmul.device->matmul_library(matmul.dtype).empty();
+}
+
+// The CPU has strips instead.
+bool is_fusing_matmul(const PlanNode& node) {
+  return node.kind == Kind::kMatmul && !node.device->is_host() && !goes_to_library(node);
+}
 
 std::span<const NodeId> inputs_in_memory(const PlanNode& node) {
   if (!node.primitive) return node.inputs;
@@ -122,7 +132,7 @@ void PlanGraph::mark_what_must_reach_memory(bool fuse) {
       PlanNode& table = nodes_[under_views(node.inputs[0])];
       if (table.kind != Kind::kConstant) mark(table);
     }
-    if (node.kind != Kind::kMatmul) continue;
+    if (node.kind != Kind::kMatmul || (fuse && is_fusing_matmul(node))) continue;
     for (const NodeId input : node.inputs) mark(nodes_[under_views(input)]);
   }
   // A view that must be in memory shares its base's. It is computed by itself instead if it is a

@@ -73,6 +73,12 @@ class PlanGraph {
   std::vector<PlanNode> nodes_;
 };
 
+/// Whether a matmul goes to its device's library, and not to a generated kernel.
+bool goes_to_library(const PlanNode& matmul);
+
+/// Whether it is a matmul whose kernel can compute its operands, and go on with its result.
+bool is_fusing_matmul(const PlanNode& node);
+
 /// The inputs that a primitive or a transfer reads from memory.
 std::span<const NodeId> inputs_in_memory(const PlanNode& node);
 

@@ -48,7 +48,7 @@ enum class Kind : std::uint8_t {
   kTransfer,  ///< The input, which is on another device. All other kinds are on their inputs'.
 };
 
-/// Whether the kind is never a part of a fused kernel.
+/// Whether the kind has a step of its own. Only a GPU's generated matmul lets other work join it.
 constexpr bool stands_alone(Kind kind) { return kind >= Kind::kMatmul; }
 
 /// Whether each element is worked out by itself, wherever a kernel needs it.

@@ -23,6 +23,22 @@ Tensor with_far_positions(const Tensor& x) {
   return x + astype(far % 13, float32);
 }
 
+TEST(Gpus, AHalfPrecisionLayerIsOneGeneratedKernel) {
+  const Configuration configuration({.libraries = false});
+  for (const Device device : sample_of_gpus(0)) {
+    const auto make = [&](const Shape& shape) {
+      return astype(normal(shape, 1), bfloat16).to_device(device);
+    };
+    const Tensor x = make({3, 20, 33}), weight = make({70, 33}), bias = make({70});
+    eval(x, weight, bias);
+    const Tensor y = gelu(nn::linear(x, weight, bias));
+    const Profile profiled = profile();
+    eval(y);
+    ASSERT_EQ(profiled.kernels().size(), 1U);
+    EXPECT_EQ(profiled.kernels()[0].bytes, 2 * (60 * 33 + 70 * 33 + 70 + 60 * 70));
+  }
+}
+
 TEST(Gpus, PositionsPast32BitsAreRightInEachForm) {
   std::size_t seed = 0;
   expect_same_on_gpus(with_far_positions, normal({3, 50}, 1), seed++);

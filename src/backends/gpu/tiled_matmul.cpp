@@ -43,7 +43,14 @@ class TiledMatmul {
         emitter_(kernel, lang::Tracing::builder()),
         rows_(extent(row_axis_)),
         columns_(extent(row_axis_ + 1)),
-        k_size_(extent(row_axis_ + 2)) {}
+        k_size_(extent(row_axis_ + 2)) {
+    const ir::PerInstruction<bool> needed = emitter_.needed({body_[contraction_].operands[1]});
+    for (Id id = 0; id < body_.size(); ++id) {
+      if (!needed[id] || body_[id].op != Op::kInput) continue;
+      is_right_transposed_ |=
+          kernel.space.operands[body_[id].immediate][row_axis_ + 1] == ir::Stride::kAny;
+    }
+  }
 
   void trace() {
     move_to_tile();
@@ -105,8 +112,8 @@ class TiledMatmul {
       const Value row = place / kSlice;
       const Value left_k = place % kSlice;
       const Value a = operand(0, first_row_ + row, first_column_, start + left_k);
-      const Value column = place % kTile;
-      const Value right_k = place / kTile;
+      const Value column = is_right_transposed_ ? row : place % kTile;
+      const Value right_k = is_right_transposed_ ? left_k : place / kTile;
       const Value b = operand(1, first_row_, first_column_ + column, start + right_k);
       left.at(left_k * kPitch + row) =
           select(start + left_k < k_size_, a, -lang::constant(dtype_, 0));
@@ -119,7 +126,9 @@ class TiledMatmul {
       const ir::BodyEmitter::Scope scope(emitter_);
       emitter_.move_to(row_axis_, {row.id(), column.id()});
       emitter_.supply(contraction_, [sum] { return sum.id(); });
-      emitter_.store(find(body_, Op::kOutput), ir::kNone);
+      for (Id id = 0; id < body_.size(); ++id) {
+        if (body_[id].op == Op::kOutput) emitter_.store(id, ir::kNone);
+      }
     });
   }
 
@@ -129,6 +138,8 @@ class TiledMatmul {
   std::size_t row_axis_;
   ir::BodyEmitter emitter_;
   Value rows_, columns_, k_size_;
+  /// If so, neighbouring threads load it along K, like the left operand.
+  bool is_right_transposed_ = false;
   Value first_row_ = 0, first_column_ = 0;
 };
 

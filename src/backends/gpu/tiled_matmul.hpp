@@ -2,7 +2,8 @@
 
 // A matmul for devices and dtypes that no library serves. A workgroup computes a square of
 // the result from slices of the operands that it shares. Each output is still one ascending chain
-// of FMAs, so the bits are those of every other generated matmul.
+// of FMAs, so the bits are those of every other generated matmul. The body may compute the
+// operands, and go on with the result.
 
 #include <span>
 

@@ -62,12 +62,38 @@ def _special_values(run: Run) -> Iterator[Batch]:
     yield Batch({"product": run.put(a) @ run.put(b)})
 
 
+def _with_neighbours(matmuls: Sequence[Matmul], dtype: str, run: Run) -> Iterator[Batch]:
+    """Work on the operands and on the result, which a GPU does in the matmul's kernel."""
+    for matmul in matmuls:
+        a, b = map(run.put, matmul.arrays(run, dtype))
+        product = (a * 2) @ -b
+        bias, skip = (run.put(inputs.moderate(run, s, dtype)) for s in ((1,), product.shape))
+        yield Batch({f"layer of {matmul}": frit.gelu(product + bias) + skip})
+        product = frit.exp(a) @ frit.ones_like(b)
+        picked = frit.reshape(skip, (-1,))[frit.astype(product > 40, frit.int32)]
+        results = {"product": product, "picked": picked, "turned": product.mT + 1}
+        yield Batch({**results, "total": frit.sum(product, axis=-1), "twice": product * (a @ b)})
+
+
+NEIGHBOURED = [
+    Matmul((65, 17), (17, 63)),
+    Matmul((2, 9, 20), (20, 20)),
+    Matmul((2, 1, 5, 9), (3, 9, 70)),
+    Matmul((1, 33), (33, 20)),
+    Matmul((20, 33), (33, 1)),
+    Matmul((9, 1), (1, 7)),
+]
+
+
 def matmul_cases() -> Iterator[Case]:
     for dtype in DTYPES[1:]:
         for form in FORMS if dtype == "float32" else ("matrix", "matrix-vector"):
             essential = (dtype, form) == ("float32", "matrix")
             program = partial(_matmuls, FORMS[form], dtype)
             yield Case(f"matmul/{dtype}/{form}", program, dtype, essential)
+    for dtype in ("float32", "bfloat16"):
+        program = partial(_with_neighbours, NEIGHBOURED, dtype)
+        yield Case(f"matmul/{dtype}/neighbours", program, dtype, dtype == "float32")
     yield Case("matmul/special-values", _special_values, essential=True)
 
 
