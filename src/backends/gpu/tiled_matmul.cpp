@@ -44,12 +44,11 @@ class TiledMatmul {
         rows_(extent(row_axis_)),
         columns_(extent(row_axis_ + 1)),
         k_size_(extent(row_axis_ + 2)) {
-    const ir::PerInstruction<bool> needed = emitter_.needed({body_[contraction_].operands[1]});
-    for (Id id = 0; id < body_.size(); ++id) {
-      if (!needed[id] || body_[id].op != Op::kInput) continue;
-      is_right_transposed_ |=
-          kernel.space.operands[body_[id].immediate][row_axis_ + 1] == ir::Stride::kAny;
-    }
+    const auto is_strided = [&](Id id) {
+      return kernel.space.operands[body_[id].immediate][row_axis_ + 1] == ir::Stride::kAny;
+    };
+    is_right_transposed_ =
+        !emitter_.inputs_of({body_[contraction_].operands[1]}, is_strided).empty();
   }
 
   void trace() {

@@ -135,9 +135,9 @@ enum class Op : std::uint8_t {
   kRepeat,
   kBarrier,   ///< Waits for the workgroup's threads, and for all that they have stored.
   kExchange,  ///< a, from the thread whose number differs in the immediate's bits, all below 32.
-  /// a, from thread b of the same run of 32. For devices that lack it, `lower_shuffles` needs c,
-  /// this
-  /// thread's number, and d, workgroup memory with an element for each thread.
+  /// a, from thread b of the same run of 32.
+  /// For devices that lack it, `lower_shuffles` needs c, this thread's number, and d, workgroup
+  /// memory with an element for each thread.
   kShuffle,
 
   // Thread programs as users write them. No back end sees these.

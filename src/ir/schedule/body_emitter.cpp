@@ -53,6 +53,16 @@ void BodyEmitter::for_lanes(Id begin, Id end, const std::function<void(Id)>& bod
 
 void BodyEmitter::supply(Id id, std::function<Id()> source) { sources_[id] = std::move(source); }
 
+std::vector<Id> BodyEmitter::inputs_of(const std::vector<Id>& roots,
+                                       const std::function<bool(Id)>& is_wanted) const {
+  const PerInstruction<bool> is_needed = needed(roots);
+  std::vector<Id> inputs;
+  for (Id id = 0; id < kernel_.body.size(); ++id) {
+    if (is_needed[id] && kernel_.body[id].op == Op::kInput && is_wanted(id)) inputs.push_back(id);
+  }
+  return inputs;
+}
+
 PerInstruction<bool> BodyEmitter::needed(const std::vector<Id>& roots) const {
   PerInstruction<bool> known(kernel_.body);
   for (Id id = 0; id < kernel_.body.size(); ++id) {

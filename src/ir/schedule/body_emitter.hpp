@@ -38,6 +38,9 @@ class BodyEmitter {
   void hoist(const std::vector<Id>& roots, AxisSet axes);
   /// The instructions that `roots` need here, up to and including the values already available.
   PerInstruction<bool> needed(const std::vector<Id>& roots) const;
+  /// The `kInput`s among those, for which `is_wanted` holds.
+  std::vector<Id> inputs_of(const std::vector<Id>& roots,
+                            const std::function<bool(Id)>& is_wanted) const;
 
   /// A reduction's partial result with the element at the current index added.
   Id add_element(Id reduction, Id partial);

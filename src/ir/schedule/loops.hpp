@@ -25,6 +25,11 @@ void emit_for(Builder& builder, Id begin, Id end, std::int64_t step,
 /// Calls `body` with the position of lane 0.
 void emit_for_lanes(Builder& builder, Id begin, Id end, const std::function<void(Id)>& body);
 
+/// `position + steps * step`
+inline Id emit_ahead(Builder& builder, Id position, Id steps, std::int64_t step) {
+  return builder.add(position, builder.multiply(steps, builder.position(step)));
+}
+
 /// The index that has a row-major position. The first extent is not needed.
 std::vector<Id> emit_unravel(Builder& builder, Id position, std::span<const Id> extents);
 

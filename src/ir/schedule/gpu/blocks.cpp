@@ -10,7 +10,7 @@ void BlockScheduler::fold_blocks(const Pass& pass) {
       emit_unravel(builder_, emit_thread_in_grid(builder_), std::array{kNone, folders});
   const Id row = task[0], member = task[1];
   const Id has_row = is_below(row, rows);
-  emitter_.move_to(0, emit_unravel(builder_, row, emitter_.extents(0, space_.kept_rank)));
+  move_to_row(row);
   find_block_results([row] { return row; });
   emit_fold_levels(builder_, argument(GpuArgument::kBlocks), kFoldedAtOnce, [&](Id from, Id to) {
     emit_if(builder_, has_row, [&] {

@@ -38,7 +38,8 @@ class ElementScheduler : ThreadScheduler {
 
   void compute_chunk() {
     emitter_.hoist(outputs_, axis_bit(space_.lane_axis));
-    const std::vector<Id> inputs = inputs_of(outputs_, [&](Id id) { return is_consecutive(id); });
+    const std::vector<Id> inputs =
+        emitter_.inputs_of(outputs_, [&](Id id) { return is_consecutive(id); });
     for (const std::vector<Id>& operands : {inputs, outputs_}) {
       for (const Id id : operands) arrays_[id] = array_for(id, width_);
     }

@@ -29,13 +29,11 @@ class InOrderScheduler : ThreadScheduler {
   }
 
  private:
-  void move_to(Id row) {
-    emitter_.move_to(0, emit_unravel(builder_, emit_clamp(builder_, row, rows_),
-                                     emitter_.extents(0, space_.kept_rank)));
-  }
+  void move_to(Id row) { move_to_row(emit_clamp(builder_, row, rows_)); }
 
   void run_staged(Id row) {
-    const std::vector<Id> inputs = inputs_of(outputs_, [&](Id id) { return is_consecutive(id); });
+    const std::vector<Id> inputs =
+        emitter_.inputs_of(outputs_, [&](Id id) { return is_consecutive(id); });
     make_room(inputs);
     const BodyEmitter::Carried carried = emitter_.carry_results();
     emit_for(builder_, builder_.position(0), length_, columns_, [&](Id first) {

@@ -150,8 +150,8 @@ class RowScheduler : public BlockScheduler {
   }
 
   void load_inputs(const Pass& pass, Id first) {
-    const std::vector<Id> inputs =
-        inputs_of(pass.roots, [&](Id id) { return varies_along_row(id) && !is_held_[id]; });
+    const std::vector<Id> inputs = emitter_.inputs_of(
+        pass.roots, [&](Id id) { return varies_along_row(id) && !is_held_[id]; });
     if (inputs.empty()) return;
     const Arrays held = make_room(inputs);
     for_each_load(first, [&](Id) {

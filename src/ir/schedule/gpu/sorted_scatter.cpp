@@ -46,10 +46,6 @@ class SortedScatterScheduler : ThreadScheduler {
   }
 
  private:
-  void move_to_row(Id row) {
-    emitter_.move_to(0, emit_unravel(builder_, row, emitter_.extents(0, space_.kept_rank)));
-  }
-
   Id differs(Id position, Id key) {
     return builder_.emit(Op::kNotEqual, {load(keys_, position), key});
   }

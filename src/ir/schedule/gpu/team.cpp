@@ -77,10 +77,6 @@ Id Team::staging(DType type) {
   return entry->second;
 }
 
-Id Team::ahead(Id position, Id steps, std::int64_t step) {
-  return builder_.add(position, builder_.multiply(steps, builder_.position(step)));
-}
-
 /// Folds those of this thread's cells that lie `step` apart.
 Id Team::fold_own(const Instruction& reduction, Id cells_array, int first, int step) {
   std::vector<Id> values;
@@ -93,16 +89,19 @@ Id Team::fold_own(const Instruction& reduction, Id cells_array, int first, int s
 Id Team::stage(const Instruction& reduction, Id cells_array) {
   const Id shared = staging(reduction.type);
   const int count = cells(reduction), width = std::min(mapping_.width, count);
-  const Id own = ahead(ahead(builder_.position(0), member_, width), number_,
-                       std::int64_t{mapping_.team} * count);
+  const Id own = emit_ahead(builder_, emit_ahead(builder_, builder_.position(0), member_, width),
+                            number_, std::int64_t{mapping_.team} * count);
   emit_repeat(builder_, count / width, [&](Id load) {
     const Id terms = emit_array(builder_, Op::kPrivateArray, reduction.type, width);
     emit_repeat(builder_, width, [&](Id i) {
-      builder_.emit(Op::kStore,
-                    {terms, i, builder_.emit(Op::kLoad, {cells_array, ahead(i, load, width)})});
+      builder_.emit(
+          Op::kStore,
+          {terms, i,
+           builder_.emit(Op::kLoad, {cells_array, emit_ahead(builder_, i, load, width)})});
     });
-    builder_.emit(Op::kStoreWide,
-                  {shared, ahead(own, load, std::int64_t{mapping_.team} * width), terms});
+    builder_.emit(
+        Op::kStoreWide,
+        {shared, emit_ahead(builder_, own, load, std::int64_t{mapping_.team} * width), terms});
   });
   builder_.emit(Op::kBarrier);
   return shared;
@@ -114,7 +113,7 @@ Id Team::fold_staged(const Instruction& reduction, Id cells_array) {
   const int count = mapping_.team * cells(reduction);
   const int length = std::min(count, kReduceBlock), blocks = count / length;
   const auto [block, lane] = emit_split(builder_, member_, kReduceLanes);
-  const Id first_of_lane = ahead(lane, number_, count);
+  const Id first_of_lane = emit_ahead(builder_, lane, number_, count);
   const auto add_up = [&](Id first) {
     const int at_once = std::gcd(length / kReduceLanes, 16);
     const Id sum = builder_.emit(Op::kVariable, {emit_identity(builder_, reduction)});
@@ -122,7 +121,8 @@ Id Team::fold_staged(const Instruction& reduction, Id cells_array) {
              std::int64_t{at_once} * kReduceLanes, [&](Id done) {
                emit_repeat(builder_, at_once, [&](Id i) {
                  const Id term = builder_.emit(
-                     Op::kLoad, {shared, ahead(builder_.add(first, done), i, kReduceLanes)});
+                     Op::kLoad,
+                     {shared, emit_ahead(builder_, builder_.add(first, done), i, kReduceLanes)});
                  const Id before = builder_.emit(Op::kRead, {sum});
                  builder_.emit(Op::kWrite, {sum, emit_combine(builder_, reduction, before, term)});
                });
@@ -132,14 +132,14 @@ Id Team::fold_staged(const Instruction& reduction, Id cells_array) {
   if (mapping_.team == kReduceLanes)
     return fold_among(kReduceLanes, reduction, add_up(first_of_lane));
   emit_if(builder_, builder_.emit(Op::kLess, {block, builder_.position(blocks)}), [&, own = block] {
-    const Id first = ahead(first_of_lane, own, length);
+    const Id first = emit_ahead(builder_, first_of_lane, own, length);
     builder_.emit(Op::kStore, {shared, first, add_up(first)});
   });
   builder_.emit(Op::kBarrier);
   std::vector<Id> sums;
   for (int i = 0; i < blocks; ++i) {
-    sums.push_back(
-        builder_.emit(Op::kLoad, {shared, ahead(first_of_lane, builder_.position(i), length)}));
+    sums.push_back(builder_.emit(
+        Op::kLoad, {shared, emit_ahead(builder_, first_of_lane, builder_.position(i), length)}));
   }
   for (Id& sum : sums) sum = fold_among(kReduceLanes, reduction, sum);
   return emit_halving(builder_, reduction, sums);
@@ -156,9 +156,10 @@ void Team::fold_side_by_side(const Instruction& reduction, Id cells_array, Id re
   });
   if (mapping_.team == 1) return;
   const Id shared = staging(reduction.type);
-  builder_.emit(Op::kStoreWide, {shared, ahead(builder_.position(0), thread_, count), results});
+  builder_.emit(Op::kStoreWide,
+                {shared, emit_ahead(builder_, builder_.position(0), thread_, count), results});
   builder_.emit(Op::kBarrier);
-  const Id first = ahead(builder_.position(0), number_, count);
+  const Id first = emit_ahead(builder_, builder_.position(0), number_, count);
   const Id own = builder_.add(first, emit_split(builder_, member_, count)[1]);
   emit_if(builder_, builder_.emit(Op::kLess, {member_, builder_.position(count)}), [&] {
     const std::int64_t step = std::int64_t{kGroupSize} / mapping_.team * count;

@@ -35,7 +35,6 @@ class Team {
 
  private:
   Id staging(DType type);
-  Id ahead(Id position, Id steps, std::int64_t step);
   Id fold_own(const Instruction& reduction, Id cells_array, int first, int step);
   Id stage(const Instruction& reduction, Id cells_array);
   Id fold_staged(const Instruction& reduction, Id cells_array);

@@ -33,9 +33,11 @@ class ThreadScheduler {
 
   Id is_below(Id a, Id b) { return builder_.emit(Op::kLess, {a, b}); }
   Id both(Id a, Id b) { return builder_.emit(Op::kAnd, {a, b}); }
-  /// `position + steps * step`
   Id ahead(Id position, Id steps, std::int64_t step) {
-    return builder_.add(position, builder_.multiply(steps, builder_.position(step)));
+    return emit_ahead(builder_, position, steps, step);
+  }
+  void move_to_row(Id row) {
+    emitter_.move_to(0, emit_unravel(builder_, row, emitter_.extents(0, space_.kept_rank)));
   }
 
   Id load(Id array, Id position) { return builder_.emit(Op::kLoad, {array, position}); }
@@ -50,15 +52,6 @@ class ThreadScheduler {
   /// Whether a `kInput` or a `kOutput` has a stride of 1 along the lanes.
   bool is_consecutive(Id access) const {
     return space_.operands[body_[access].immediate][space_.lane_axis] == Stride::kOne;
-  }
-  /// The `kInput`s that the roots need, and for which `is_wanted` holds.
-  std::vector<Id> inputs_of(const std::vector<Id>& roots, const auto& is_wanted) const {
-    const PerInstruction<bool> needed = emitter_.needed(roots);
-    std::vector<Id> inputs;
-    for (Id id = 0; id < body_.size(); ++id) {
-      if (needed[id] && body_[id].op == Op::kInput && is_wanted(id)) inputs.push_back(id);
-    }
-    return inputs;
   }
   /// Writes a `kOutput` at the current index, with a value that was computed earlier.
   void write(Id output, Id value) {

@@ -44,7 +44,7 @@ class TileScheduler : ThreadScheduler {
   }
 
   void stage_transposed_inputs() {
-    const std::vector<Id> inputs = inputs_of(outputs_, [&](Id id) {
+    const std::vector<Id> inputs = emitter_.inputs_of(outputs_, [&](Id id) {
       const std::uint64_t operand = body_[id].immediate;
       return operand < 64 && (mapping_.transposed >> operand & 1) != 0;
     });
