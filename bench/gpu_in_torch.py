@@ -14,7 +14,7 @@ import gpu_workloads as workloads
 import models
 from gpu_workloads import LLAMA, Toolkit
 from models import Workload
-from models_in_torch import gpt
+from models_in_torch import gpt, train
 from programs import as_tuple
 
 device = torch.device("cpu")
@@ -81,20 +81,8 @@ def _initialize(model: Any, gain: float) -> list[Any]:
 
 
 def _training(loss_of: Callable[[], Any], optimizer: Any, clipped: list[Any]) -> Workload:
-    torch.set_grad_enabled(True)
-    loss_of = prepare(loss_of)
-
-    def step() -> float:
-        optimizer.zero_grad()
-        with torch.autocast(device.type, torch.bfloat16):
-            loss = loss_of()
-        loss.backward()
-        if clipped:
-            nn.utils.clip_grad_norm_(clipped, 1.0, foreach=True)
-        optimizer.step()
-        return float(loss.item())
-
-    return models.training(step)
+    under_autocast = torch.autocast(device.type, torch.bfloat16)
+    return train(under_autocast(prepare(loss_of)), optimizer, clipped)
 
 
 def gpt2_step() -> Workload:

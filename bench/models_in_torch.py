@@ -105,23 +105,27 @@ def gpt(sizes: Sizes) -> tuple[Any, Callable[[Any], Any]]:
     return model, logits
 
 
-def _training(model: Any, loss_of: Callable[[], Any], clips: bool) -> Workload:
+def train(loss_of: Callable[[], Any], optimizer: Any, clipped: list[Any]) -> Workload:
     torch.set_grad_enabled(True)
-    weights = models.first_weights(dict(model.named_parameters()))
-    model.load_state_dict({name: torch.tensor(x) for name, x in weights.items()}, strict=False)
-    parameters, loss_of = list(model.parameters()), prepare(loss_of)
-    optimizer = torch.optim.AdamW(parameters, fused=True)
 
     def step() -> float:
         optimizer.zero_grad()
         loss = loss_of()
         loss.backward()
-        if clips:
-            nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+        if clipped:
+            nn.utils.clip_grad_norm_(clipped, 1.0, foreach=True)
         optimizer.step()
         return float(loss.item())
 
     return models.training(step)
+
+
+def _training(model: Any, loss_of: Callable[[], Any], clips: bool) -> Workload:
+    weights = models.first_weights(dict(model.named_parameters()))
+    model.load_state_dict({name: torch.tensor(x) for name, x in weights.items()}, strict=False)
+    parameters = list(model.parameters())
+    optimizer = torch.optim.AdamW(parameters, fused=True)
+    return train(prepare(loss_of), optimizer, parameters if clips else [])
 
 
 def small_gpt() -> Workload:
