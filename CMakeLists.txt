@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(frit VERSION 0.1.0 DESCRIPTION "Fused, compiled tensor code" LANGUAGES C CXX)
 
-option(FRIT_MINIMAL "Build without LLVM, oneDNN, CBLAS, npz and safetensors; fmt's headers may come from FRIT_FMT_DIR" OFF)
+option(FRIT_MINIMAL "Build without LLVM, npz and safetensors; fmt's headers may come from FRIT_FMT_DIR" OFF)
 option(FRIT_TESTS "Build the tests and the accuracy tool" OFF)
 option(FRIT_EXAMPLES "Build the examples" OFF)
 option(FRIT_PYTHON "Build the Python extension" OFF)

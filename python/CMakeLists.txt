@@ -52,6 +52,6 @@ if(SKBUILD)
   install(FILES ${package}/nn/_generated_layers.py DESTINATION frit/nn)
   if(FRIT_BUNDLE)
     install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${Python_EXECUTABLE}\"
-      \"${PROJECT_SOURCE_DIR}/tools/bundle.py\" \"\${CMAKE_INSTALL_PREFIX}/frit\" \"${frit_cblas}\")")
+      \"${PROJECT_SOURCE_DIR}/tools/bundle.py\" \"\${CMAKE_INSTALL_PREFIX}/frit\")")
   endif()
 endif()

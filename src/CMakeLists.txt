@@ -1,4 +1,4 @@
-find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
 
 if(NOT FRIT_MINIMAL)
   find_package(fmt 9 REQUIRED)
@@ -23,8 +23,6 @@ if(NOT FRIT_MINIMAL)
   # These are found by their files: Debian's CMake packages for them demand much that frit never uses.
   find_path(FRIT_ZIP_INCLUDE zip.h REQUIRED)
   find_library(FRIT_ZIP_LIBRARY zip REQUIRED)
-  find_path(FRIT_ONEDNN_INCLUDE oneapi/dnnl/dnnl.h)
-  find_library(FRIT_ONEDNN_LIBRARY dnnl)
   find_program(FRIT_LLVM_CONFIG NAMES llvm-config-19)
   if(FRIT_LLVM_CONFIG)
     execute_process(COMMAND ${FRIT_LLVM_CONFIG} --prefix OUTPUT_VARIABLE llvm_prefix
@@ -48,7 +46,7 @@ list(REMOVE_ITEM sources ${llvm_sources} ${archive_sources})
 add_library(frit_objects OBJECT ${sources})
 set_target_properties(frit_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                               VISIBILITY_INLINES_HIDDEN ON)
-target_link_libraries(frit_objects PUBLIC frit_internals OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+target_link_libraries(frit_objects PUBLIC frit_internals Threads::Threads ${CMAKE_DL_LIBS})
 # Copying two fields as one vector stalls if they have just been written, as on each op's path.
 target_compile_options(frit_objects PRIVATE -fno-tree-slp-vectorize)
 
@@ -72,38 +70,18 @@ target_compile_definitions(frit_objects PRIVATE FRIT_VERSION="${PROJECT_VERSION}
 set_property(SOURCE backends/interpreter/loops.cpp PROPERTY COMPILE_OPTIONS -fno-math-errno -fno-trapping-math)
 # Its loops' speed would otherwise vary by a quarter with where the linker happens to put them.
 set_property(SOURCE backends/cpu/transpose.cpp PROPERTY COMPILE_OPTIONS -falign-functions=64 -falign-loops=32)
-# Like the libraries that it stands beside, this one promises no bits.
-set_property(SOURCE backends/cpu/microkernels.cpp PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+# For the pragmas that vectorise loops. It needs no OpenMP runtime.
+target_compile_options(frit_objects PRIVATE -fopenmp-simd)
+# They take long to compile, so each vector unit's are built by themselves.
+file(GLOB microkernels backends/cpu/microkernels/*.cpp)
+set_source_files_properties(${microkernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                                                       COMPILE_OPTIONS "-falign-loops=32;-Wno-psabi")
 
 if(NOT FRIT_MINIMAL)
   target_sources(frit_objects PRIVATE ${archive_sources})
   target_include_directories(frit_objects SYSTEM PRIVATE ${FRIT_ZIP_INCLUDE})
   target_link_libraries(frit_objects PUBLIC ${FRIT_ZIP_LIBRARY} PRIVATE nlohmann_json::nlohmann_json)
   set(FRIT_HAS_ARCHIVES ON)
-endif()
-
-if(FRIT_ONEDNN_INCLUDE AND FRIT_ONEDNN_LIBRARY AND NOT FRIT_MINIMAL)
-  target_include_directories(frit_objects SYSTEM PRIVATE ${FRIT_ONEDNN_INCLUDE})
-  target_link_libraries(frit_objects PUBLIC ${FRIT_ONEDNN_LIBRARY})
-  set(FRIT_HAS_ONEDNN ON)
-elseif(NOT FRIT_MINIMAL)
-  message(WARNING "oneDNN (libdnnl-dev) was not found, so matrix-vector products and convolutions will be slower.")
-endif()
-
-# CBLAS is opened at run time, from here. Other builds of OpenBLAS would start threads of their own.
-if(BLA_VENDOR AND NOT FRIT_MINIMAL)
-  find_package(BLAS REQUIRED)
-  list(GET BLAS_LIBRARIES 0 cblas)
-  string(REGEX REPLACE "([^/]+)\\.framework$" "\\0/\\1" cblas ${cblas})
-elseif(NOT FRIT_MINIMAL)
-  find_file(FRIT_CBLAS_LIBRARY NAMES openblas-openmp/libopenblas.so.0 libopenblaso.so.0
-            PATHS /usr PATH_SUFFIXES lib/${CMAKE_LIBRARY_ARCHITECTURE} lib64
-            DOC "A shared library with the CBLAS interface, whose threads are OpenMP's")
-  if(FRIT_CBLAS_LIBRARY)
-    set(cblas ${FRIT_CBLAS_LIBRARY})
-  else()
-    message(WARNING "OpenBLAS (libopenblas-openmp-dev) was not found, so float64 matrix-vector products will be slower.")
-  endif()
 endif()
 
 frit_unite_folders(frit_objects)
@@ -142,15 +120,12 @@ endif()
 # As a header, this neither takes files out of their folder's unit nor changes the other units' flags.
 file(CONFIGURE OUTPUT generated/dependencies.hpp CONTENT [[
 #cmakedefine01 FRIT_HAS_ARCHIVES
-#cmakedefine01 FRIT_HAS_ONEDNN
-#define FRIT_CBLAS_LIBRARY "@cblas@"
 #define FRIT_LLVM_MODULE "@llvm_module@"
 ]])
 target_include_directories(frit_objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 if(SKBUILD)
   install(TARGETS ${libraries} LIBRARY DESTINATION frit)
-  set(frit_cblas "${cblas}" PARENT_SCOPE)
 else()
   include(GNUInstallDirs)
   install(TARGETS ${libraries} EXPORT frit_targets LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -1,5 +1,4 @@
 find_package(GTest REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 # One program for each folder, named after the layer that it tests.
 file(GLOB_RECURSE all_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
@@ -8,8 +7,7 @@ list(REMOVE_DUPLICATES layers)
 
 add_library(frit_test_support OBJECT support/support.cpp)
 target_include_directories(frit_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(frit_test_support PUBLIC frit_objects GTest::gtest_main GTest::gmock
-                                               OpenMP::OpenMP_CXX)
+target_link_libraries(frit_test_support PUBLIC frit_objects GTest::gtest_main GTest::gmock)
 # The library is what has to be fast; the tests have to build quickly.
 target_compile_options(frit_test_support PUBLIC -O0)
 

@@ -1,9 +1,8 @@
 """Copies into a wheel's package each library that it needs, but for the system's own runtimes.
 
-Usage: python tools/bundle.py PACKAGE_FOLDER CBLAS_LIBRARY
+Usage: python tools/bundle.py PACKAGE_FOLDER
 
-The copies get names of their own, so that no other package's library is taken for one of them. The
-OpenMP runtime stays the system's: a second one would start a second pool of threads.
+The copies get names of their own, so that no other package's library is taken for one of them.
 """
 
 import re
@@ -12,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-SYSTEM = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|gomp|omp))\.so")
+SYSTEM = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+))\.so")
 
 
 def run(*command: str | Path) -> str:
@@ -46,13 +45,12 @@ def bring_needs(file: Path) -> None:
     run("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN", file)
 
 
-def main(folder: Path, cblas: Path) -> None:
+def main(folder: Path) -> None:
     for file in sorted(folder.glob("*.so")):
         run("strip", "--strip-unneeded", file)
         bring_needs(file)
-    bring(cblas, folder / "libfrit_cblas.so")
     copy_licence(Path(run("llvm-config-19", "--libfiles").strip()), folder)
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]))

@@ -46,7 +46,7 @@ BASE_HEADERS = {
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 # The C headers that are a library's or the compiler's. Any other counts as the operating system's.
-PORTABLE_HEADER = re.compile(r"(fmt|llvm|llvm-c|nanobind|oneapi)/.*|(omp|zip|Python|\w*intrin)\.h")
+PORTABLE_HEADER = re.compile(r"(fmt|llvm(-c)?|nanobind)/.*|(omp|zip|Python|\w*intrin|arm_neon)\.h")
 SYSTEM_CODE = re.compile(
     r"\b(__(APPLE|MACH|linux|unix|GLIBC|ANDROID|CYGWIN|\w+BSD|MINGW\d+)__|_WIN(32|64)|getenv)\b"
     # POSIX declares these in the standard C++ headers too, so no #include gives them away.

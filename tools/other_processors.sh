@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Records the conformance cases' bits on this x86-64 machine, and then replays them under QEMU: on
+# Records the bits of the conformance cases and of two trainings on this x86-64 machine, and then replays them under QEMU: on
 # aarch64 with NEON, and on an x86-64 without AVX, each on both tiers.
 # Usage, from the project's root: tools/other_processors.sh BUILD_FOLDER [--whole]
 set -euo pipefail
@@ -16,7 +16,7 @@ fetch_root() {
   touch "$folder/apt/status"
   "${apt[@]}" update
   "${apt[@]}" install --download-only --no-install-recommends \
-    python3 libpython3-dev llvm-19-dev libfmt-dev libzip-dev libgomp1
+    python3 libpython3-dev llvm-19-dev libfmt-dev libzip-dev
   for package in "$folder"/apt/archives/*.deb; do dpkg-deb -x "$package" "$root"; done
   "$python" -m pip install --quiet --disable-pip-version-check --only-binary :all: \
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
@@ -44,14 +44,16 @@ replay() {
       "$folder/recording" "$1, FRIT_JIT=$tier" &
     jobs+=($!)
   done
-  FRIT_LIBRARIES=1 PYTHONPATH=$2/python:tests/python "${@:3}" -m conformance.recording matmuls || status=1
+  PYTHONPATH=$2/python:tests/python "${@:3}" -m conformance.training | diff - "$folder/training" &&
+    echo "$1: training ends in the same checkpoints" || status=1
   for job in "${jobs[@]}"; do wait "$job" || status=1; done
   return $status
 }
 
 [[ -x $folder/python ]] || fetch_root
 build_for_aarch64
-export FRIT_LIBRARIES=0 FRIT_CACHE_DIR=$folder/kernel-cache OMP_WAIT_POLICY=passive
+export FRIT_CACHE_DIR=$folder/kernel-cache
+PYTHONPATH=$build/release/python:tests/python "$python" -m conformance.training >"$folder/training"
 FRIT_JIT=off PYTHONPATH=$build/release/python:tests/python "$python" -m conformance.recording record \
   "$folder/recording" "${@:2}"
 replay aarch64 "$folder/release" "$folder/python"

@@ -1,7 +1,8 @@
 #pragma once
 
-// Operations that slide a window over an input of shape (batch, channels, length) or (batch,
-// channels, height, width). The batch axis may be left out. Layouts and meanings are PyTorch's.
+// Operations that slide a window over an input of shape (batch, channels, length), (batch,
+// channels, height, width) or (batch, channels, depth, height, width). The batch axis may be left
+// out. Layouts and meanings are PyTorch's.
 
 #include <concepts>
 #include <cstdint>
@@ -30,7 +31,7 @@ class Spatial {
   Shape list_;
 };
 
-/// The options of `conv1d` and `conv2d`.
+/// The options of `conv1d`, `conv2d` and `conv3d`.
 struct ConvOptions {
   /// One number for each output channel, which is added to it.
   std::optional<Tensor> bias{};
@@ -50,6 +51,9 @@ Tensor conv1d(const Tensor& x, const Tensor& weight, const ConvOptions& options 
 /// As `conv1d`, with a weight of shape (out channels, in channels / groups, height, width).
 Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options = {});
 
+/// As `conv2d`, with a depth before the height.
+Tensor conv3d(const Tensor& x, const Tensor& weight, const ConvOptions& options = {});
+
 /// The options of a transposed convolution. Most are those of the convolution that it transposes.
 struct ConvTransposeOptions {
   std::optional<Tensor> bias{};
@@ -68,6 +72,10 @@ Tensor conv_transpose1d(const Tensor& x, const Tensor& weight,
 
 /// The transpose of `conv2d`, likewise.
 Tensor conv_transpose2d(const Tensor& x, const Tensor& weight,
+                        const ConvTransposeOptions& options = {});
+
+/// The transpose of `conv3d`, likewise.
+Tensor conv_transpose3d(const Tensor& x, const Tensor& weight,
                         const ConvTransposeOptions& options = {});
 
 /// The options of `max_pool2d` and `avg_pool2d`.

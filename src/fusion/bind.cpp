@@ -48,7 +48,7 @@ Axis unit_axis(const FusedKernel& kernel) {
 bool lanes_along_rows(const FusedKernel& kernel, const Axis& kept, const Axis& reduced,
                       bool one_reduced_axis) {
   for (const Operation& operation : kernel.operations) {
-    // A contraction adds in one chain, which leaves nothing for lanes along the row to do.
+    // A contraction adds in long chains, which leaves nothing for lanes along the row to do.
     if (operation.op == Op::kContract) return false;
     if (needs_order(operation.op)) {
       return kept.extent < kFewLanes / 2 ||

@@ -1,7 +1,7 @@
-// Tensor cores want the channels of images last in memory, so a convolution on them gives its
-// result that way. The work that follows is turned to match: it runs over the images as they lie,
-// and its own result is channels-last too. So a network moves its channels once, and not at each
-// layer.
+// The CPU's engine and tensor cores want the channels of images last in memory, so a convolution
+// gives its result that way. The work that follows is turned to match: it runs over the images as
+// they lie, and its own result is channels-last too. So a network moves its channels once, and not
+// at each layer.
 
 #include <algorithm>
 
@@ -12,63 +12,85 @@ namespace {
 
 using graph::Kind;
 
-constexpr std::size_t kImageRank = 4;
+/// Sequences have three axes, and volumes five.
+bool may_be_images(const Shape& shape) { return shape.size() >= 3 && shape.size() <= 5; }
 
-/// Extents or strides of (batch, channels, height, width), with the channels moved to the end.
-Shape with_channels_last(const Shape& axes) { return {axes[0], axes[2], axes[3], axes[1]}; }
-
-/// How images of that shape lie if they are channels-last.
-Layout channels_last_layout(const Shape& shape) {
-  const Strides strides = contiguous_layout(with_channels_last(shape)).strides;
-  return {{strides[0], strides[3], strides[1], strides[2]}};
+/// Extents or strides of (batch, channels, ...), with the channels moved to the end.
+Shape with_channels_last(Shape axes) {
+  std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
+  return axes;
 }
 
-/// The axes of a reduction over channels-last images. There are none unless both the reduced and
-/// the kept axes stay in their order, on which the result's bits and layout depend.
-AxisSet moved_axes(AxisSet axes) {
-  const AxisSet batch = axes & axis_bit(0), pixels = axis_bit(2) | axis_bit(3);
-  if (axes == (batch | pixels)) return batch | pixels >> 1;
-  return axes == (batch | axis_bit(1)) ? batch | axis_bit(3) : 0;
+AxisSet with_channels_last(AxisSet axes, std::size_t rank) {
+  return (axes & axis_bit(0)) | (axes >> 2 << 1) | (has_axis(axes, 1) ? axis_bit(rank - 1) : 0);
+}
+
+/// How a result of `shape` lies, if it is channels-last and has the other extents of `images`.
+Layout channels_last_layout(const Shape& images, const Shape& shape) {
+  Strides strides = contiguous_layout(with_channels_last(images)).strides;
+  std::rotate(strides.begin() + 1, strides.end() - 1, strides.end());
+  const auto* next = strides.begin();
+  Layout layout;
+  for (const std::int64_t extent : shape) {
+    while (extent > 1 && *next == 0) ++next;
+    layout.strides.push_back(extent > 1 ? *next++ : 0);
+  }
+  return layout;
 }
 
 }  // namespace
 
-/// If the node is a view that makes channels-last images of another, that one.
-NodeId Lowerer::channels_last_base(NodeId id) const {
+bool Lowerer::is_channels_last(NodeId id) const {
   const PlanNode& node = nodes[id];
-  if (node.kind != Kind::kView || node.shape.size() != kImageRank) return kNoNode;
-  const auto [base, layout, unit_stride] = under_views(id, node.shape);
-  const bool is_so = nodes[base].size == node.size && !is_contiguous(node.shape, layout) &&
-                     layout == channels_last_layout(node.shape);
-  return is_so ? base : kNoNode;
+  if (node.kind != Kind::kView || !may_be_images(node.shape)) return false;
+  const Strides strides = under_views(id, node.shape).layout.strides;
+  return strides[1] == 1 && std::any_of(strides.begin() + 2, strides.end(),
+                                        [&](auto each) { return each >= node.shape[1]; });
+}
+
+bool Lowerer::should_turn(const PlanNode& node) const {
+  const auto is_so = [&](NodeId id) {
+    return nodes[id].size >= node.size && nodes[id].shape.size() == node.shape.size() &&
+           is_channels_last(id);
+  };
+  switch (node.kind) {
+    case Kind::kMap:
+      return node.formula != &graph::kCopy && std::ranges::any_of(node.inputs, is_so);
+    // The reduced axes must stay in their order, on which the bits depend.
+    case Kind::kReduce:
+      return (!has_axis(node.axes, 1) || node.axes >> 2 == 0) && is_channels_last(node.inputs[0]);
+    case Kind::kGather: return node.axis() > 1 && is_channels_last(node.inputs[0]);
+    case Kind::kScatter:
+      return node.axis() > 1 && nodes[node.inputs[2]].kind == Kind::kConstant &&
+             (is_channels_last(node.inputs[0]) || is_channels_last(node.inputs[1]));
+    default: return false;
+  }
 }
 
 void Lowerer::keep_channels_last(PlanNode& node) {
-  const auto moved = [&](NodeId id) {
-    const Shape own = nodes[id].shape;
-    if (nodes[id].size == 1) return id;
-    const Shape images = replace_axes(own, 0, 0, Shape::filled(kImageRank - own.size(), 1));
-    const Shape shape = with_channels_last(images);
-    if (const NodeId base = channels_last_base(id); base != kNoNode)
-      return add_view(base, shape, contiguous_layout(shape));
-    return add_view(id, shape, {with_channels_last(contiguous_layout(images).strides)});
-  };
-  const auto is_channels_last = [&](NodeId id) {
-    return nodes[id].size >= node.size && channels_last_base(id) != kNoNode;
-  };
-  const bool can_turn = node.kind == Kind::kMap
-                            ? node.formula != &graph::kCopy && node.shape.size() == kImageRank
-                            : node.kind == Kind::kReduce && moved_axes(node.axes) != 0;
-  if (!can_turn || std::ranges::none_of(node.inputs, is_channels_last)) return;
-  for (NodeId& input : node.inputs) input = moved(input);
+  if (!should_turn(node)) return;
+  Shape images = node.shape;
   if (node.kind == Kind::kReduce) {
-    node.axes = moved_axes(node.axes);
-    return;
+    images = nodes[node.inputs[0]].shape;
+    for (std::size_t axis = 0; axis < images.size(); ++axis) {
+      if (has_axis(node.axes, axis)) images[axis] = 1;
+    }
   }
+  for (NodeId& input : node.inputs) {
+    if (nodes[input].size == 1 && node.kind == Kind::kMap) continue;
+    const Shape& own = nodes[input].shape;
+    const Shape shape = replace_axes(own, 0, 0, Shape::filled(images.size() - own.size(), 1));
+    const auto [base, layout, unit_stride] = under_views(input, shape);
+    input = add_view(base, with_channels_last(shape),
+                     {with_channels_last(layout.strides), layout.offset});
+  }
+  node.axes = with_channels_last(node.axes, images.size());
+  const Layout layout = channels_last_layout(images, node.shape);
+  if (node.kind == Kind::kReduce && is_contiguous(node.shape, layout)) return;
   PlanNode turned = node;
-  turned.shape = with_channels_last(node.shape);
+  turned.shape = with_channels_last(images);
   turned.commits = turned.store = false;
-  turn_into_view(node, push(std::move(turned)), channels_last_layout(node.shape));
+  turn_into_view(node, push(std::move(turned)), layout);
 }
 
 }  // namespace frit::fusion

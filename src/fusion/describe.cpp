@@ -57,21 +57,22 @@ class Describer {
     for (const Step& step : plan_.steps) {
       if (step.outputs.empty()) continue;
       for (const Step::Output& output : step.outputs) name(output.node, "result");
-      if (step.strips) {
-        for (const NodeId node : step.strips->scratch_nodes) name(node, "scratch");
-        text += fmt::format("steps {} to {} run together, in {} strips\n", number + 1,
-                            number + std::ssize(step.launches), step.strips->count());
+      if (step.epilogue) {
+        for (const NodeId node : step.epilogue->scratch_nodes) name(node, "scratch");
+        text += fmt::format("steps {} to {} run together, tile by tile\n", number + 1,
+                            number + 1 + static_cast<int>(step.epilogue->launches));
       }
       const std::string place = step.device->is_host() ? "" : " on " + step.device->name;
       if (step.kind == graph::Kind::kTransfer)
         text += fmt::format("step {}: {}", ++number, transfer(step));
+      if (step.call && step.epilogue) text += fmt::format("step {}: {}", ++number, call(step));
       for (const BoundLaunch& launch : step.launches) {
         const bool may_be_spared = step.base != kNoNode && &launch == step.launches.data();
         text += fmt::format("step {}{}{}: {}\n{}", ++number, place,
                             may_be_spared ? ", unless its input can be changed in place" : "",
                             heading(launch), launch.matmul ? library_call(launch) : kernel(launch));
       }
-      if (step.kind == graph::Kind::kPrimitive)
+      if (step.kind == graph::Kind::kPrimitive && !step.epilogue)
         text += fmt::format("step {}{}: {}", ++number, place, call(step));
     }
     return text.empty() ? "nothing to run\n" : text;
@@ -92,6 +93,7 @@ class Describer {
     std::string outputs, inputs;
     for (const Step::Output& output : step.outputs)
       outputs += (outputs.empty() ? "" : ", ") + names_.at(output.node);
+    if (step.epilogue) outputs = names_.at(step.epilogue->product);
     for (const Call::Input& input : step.call->inputs)
       inputs += (inputs.empty() ? " from " : ", ") + names_.at(input.access.node);
     return fmt::format("{}\n  {}{}\n", name_of(*nodes_.at(step.call->node)->primitive, *step.call),
@@ -188,15 +190,21 @@ runtime::Work work_of(const Step& call, const graph::Primitive& primitive, const
   return work;
 }
 
-runtime::Work work_in_strips(const Step& step) {
-  runtime::Work work{fmt::format("{} strips of: ", step.strips->count()), {}, 0};
-  for (std::size_t i = 0; i < step.launches.size(); ++i) {
-    const runtime::Work own = work_of(step.launches[i]);
-    work.name += (i == 0 ? "" : "; ") + own.name;
+runtime::Work work_with_epilogue(const Step& step, const graph::Node* call) {
+  runtime::Work work;
+  if (call != nullptr) {
+    const graph::Node& product = *call->destinations()[0];
+    work = work_of(step, *call->primitive, product.shape);
+    for (const Step::Output& each : step.outputs) work.bytes -= each.bytes;
+    work.bytes += product.bytes();
+  }
+  for (const BoundLaunch& launch : step.launches) {
+    const runtime::Work own = work_of(launch);
+    work.name += (work.name.empty() ? "" : ", then ") + own.name;
     work.ops.insert(work.ops.end(), own.ops.begin(), own.ops.end());
     work.bytes += own.bytes;
   }
-  work.bytes -= step.strips->spared_bytes;
+  work.bytes -= step.epilogue->spared_bytes;
   return work;
 }
 

@@ -37,10 +37,9 @@ void compile_ahead(const Plan& plan) {
     }
   }
   if (work.size() < 2) return;
-  std::atomic<std::size_t> next = 0;
-  runtime::parallel_for(std::min(runtime::thread_count(), static_cast<int>(work.size())), [&](int) {
-    for (std::size_t own = next++; own < work.size(); own = next++) work[own]();
-  });
+  const runtime::Interruptible only_while_a_plan_runs(nullptr);
+  runtime::for_pieces(std::ssize(work), runtime::thread_count(),
+                      [&](std::int64_t piece) { work[piece](); });
 }
 
 std::shared_ptr<const Plan> make_prepared_plan(std::vector<PlanNode> copies) {
@@ -73,8 +72,8 @@ class Evaluator {
   bool update_key() {
     const runtime::Settings& settings = runtime::settings();
     KeyWriter key(key_);
-    key.add(to_bits(runtime::thread_count()) << 3 | to_bits(runtime::is_exiting()) << 2 |
-            to_bits(settings.fuse) << 1 | to_bits(settings.libraries));
+    key.add(to_bits(runtime::is_exiting()) << 2 | to_bits(settings.fuse) << 1 |
+            to_bits(settings.libraries));
     const Demand* demand = request_.demands.data();
     for (const graph::Visit& visit : request_.walk) {
       write_key(key, *visit.node, to_bits(demand->store) << 1 | to_bits(demand->outlives));

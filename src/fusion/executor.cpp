@@ -4,9 +4,10 @@
 #include <utility>
 
 #include "fusion/describe.hpp"
+#include "fusion/epilogue.hpp"
 #include "fusion/in_place.hpp"
-#include "fusion/strips.hpp"
 #include "runtime/fork.hpp"
+#include "runtime/parallel.hpp"
 #include "runtime/timeline.hpp"
 
 namespace frit::fusion {
@@ -38,6 +39,8 @@ void Executor::run(const Plan& plan, void (*between_steps)()) {
       if (latest != nullptr) latest->flush();
       latest = step.device;
     }
+    // Other threads wait for an update in place, and it may be unable to start again.
+    const runtime::Interruptible checks(step.base == kNoNode ? between_steps : nullptr);
     run(step);
     for (const Alias& alias : step.aliases) commit_alias(alias);
     for (const NodeId id : step.releases) slot(id).buffer = {};
@@ -51,7 +54,10 @@ void Executor::run(const Plan& plan, void (*between_steps)()) {
   if (step.base != kNoNode)
     in_place.emplace(*slot(step.outputs[0].node).node, *slot(step.base).buffer);
   const bool takes_base = in_place && in_place->is_granted();
-  if (takes_base) launches = launches.subspan(1);
+  if (takes_base) {
+    launches = launches.subspan(1);
+    ++slot(step.base).buffer->version;
+  }
   for (const Step::Output& output : step.outputs) {
     Slot& target = slot(output.node);
     target.buffer = takes_base ? slot(step.base).buffer
@@ -59,8 +65,8 @@ void Executor::run(const Plan& plan, void (*between_steps)()) {
     target.data = target.buffer->data();
     target.offset = 0;
   }
-  if (step.strips) {
-    run_together(step);
+  if (step.epilogue) {
+    run_with_epilogue(step);
   } else {
     for (const BoundLaunch& launch : launches) {
       const bool is_part = step.kind == Kind::kOverwrite && &launch == &launches.back();
@@ -100,35 +106,37 @@ void Executor::write_part(const BoundLaunch& launch, Slot& target) {
   target.data = target.buffer->data();
 }
 
-void Executor::run_together(const Step& step) {
+void Executor::run_with_epilogue(const Step& step) {
   arguments_.clear();
-  for (const NodeId id : step.strips->scratch_nodes) slot(id).data = nullptr;
+  for (const NodeId id : step.epilogue->scratch_nodes) slot(id).data = nullptr;
   for (const BoundLaunch& launch : step.launches)
     fill_in(launch, &*arguments_.insert(arguments_.end(), launch.arguments.begin(),
                                         launch.arguments.end()));
+  const std::span<const Bits> all = arguments_;
+  const std::span<const Bits> own = all.subspan(step.call ? 0 : step.launches[0].arguments.size());
+  const auto finish = [&](const runtime::FinishedTile& tile) { run_epilogue(step, own, tile); };
+  const NodeId output = step.epilogue->output;
+  const runtime::Epilogue epilogue{finish, step.epilogue->needs_whole_rows,
+                                   output == kNoNode ? nullptr : slot(output).data,
+                                   step.epilogue->output_pitch};
   runtime::as_launch(
-      *step.device, [&] { return work_in_strips(step); }, [&] { run_in_strips(step, arguments_); });
-  runtime::counters().launches += std::ssize(step.launches) - 1;
+      *step.device,
+      [&] {
+        return work_with_epilogue(step, step.call ? slot(step.call->node).node.get() : nullptr);
+      },
+      [&] {
+        step.call ? run_implementation(step, &epilogue)
+                  : multiply(*step.device, *step.launches[0].matmul, all, &epilogue);
+      });
   runtime::counters().matmuls += std::ranges::count_if(
       step.launches, [](const BoundLaunch& each) { return each.matmul.has_value(); });
 }
 
 void Executor::run_call(const Step& step) {
   const Call& call = *step.call;
-  SmallVector<const std::byte*, 3> inputs;
-  SmallVector<const Strides*, 3> strides;
-  SmallVector<std::byte*, 3> outputs;
-  SmallVector<std::int64_t, 2> numbers;
-  for (const auto& [device, type, access] : call.inputs) {
-    inputs.push_back(slot(access.node).data + access.layout.offset * element_bytes(type.dtype));
-    strides.push_back(&access.layout.strides);
-  }
-  for (const NodeId id : call.numbers)
-    numbers.push_back(from_bits<std::int64_t>(slot(id).value[0]));
-  for (const Step::Output& output : step.outputs) outputs.push_back(slot(output.node).data);
   if (step.kind == Kind::kTransfer) {
-    return runtime::copy(*step.device, outputs[0], *call.inputs[0].device, inputs[0],
-                         step.outputs[0].bytes);
+    return runtime::copy(*step.device, slot(step.outputs[0].node).data, *call.inputs[0].device,
+                         address_of(call.inputs[0]), step.outputs[0].bytes);
   }
   const graph::Primitive& primitive = *slot(call.node).node->primitive;
   if (!call.implementation && !primitive.traits.is_launch) {
@@ -138,10 +146,36 @@ void Executor::run_call(const Step& step) {
   runtime::as_launch(
       *step.device,
       [&] { return work_of(step, primitive, slot(step.outputs[0].node).node->shape); },
-      [&] {
-        call.implementation ? call.implementation->run({inputs, outputs, strides, numbers})
-                            : run_primitive(step);
-      });
+      [&] { call.implementation ? run_implementation(step, nullptr) : run_primitive(step); });
+}
+
+const std::byte* Executor::address_of(const Call::Input& input) {
+  return slot(input.access.node).data +
+         input.access.layout.offset * element_bytes(input.type.dtype);
+}
+
+void Executor::run_implementation(const Step& step, const runtime::Epilogue* epilogue) {
+  constexpr std::size_t kFew = 8;
+  SmallVector<const std::byte*, kFew> inputs;
+  SmallVector<const Strides*, kFew> strides;
+  SmallVector<DType, kFew> dtypes;
+  SmallVector<runtime::Buffer*, kFew> buffers;
+  SmallVector<std::byte*, kFew> outputs;
+  SmallVector<std::int64_t, kFew> numbers;
+  for (const Call::Input& input : step.call->inputs) {
+    inputs.push_back(address_of(input));
+    strides.push_back(&input.access.layout.strides);
+    dtypes.push_back(input.type.dtype);
+    buffers.push_back(slot(input.access.node).buffer.get());
+  }
+  for (const NodeId id : step.call->numbers)
+    numbers.push_back(from_bits<std::int64_t>(slot(id).value[0]));
+  if (epilogue != nullptr) {
+    outputs.push_back(slot(step.epilogue->product).data);
+  } else {
+    for (const Step::Output& output : step.outputs) outputs.push_back(slot(output.node).data);
+  }
+  step.call->implementation->run({inputs, outputs, strides, dtypes, buffers, numbers, epilogue});
 }
 
 void Executor::run_primitive(const Step& step) {

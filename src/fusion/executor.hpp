@@ -19,7 +19,7 @@ class Executor {
   /// Takes what the plan needs from the graph, so that other threads may change that while it runs.
   /// `graph_mutex` must be held.
   void bind(const Plan& plan, const graph::Walk& walk);
-  /// `between_steps` may be null.
+  /// `between_steps` is also called now and then within a long step. It may be null.
   void run(const Plan& plan, void (*between_steps)());
 
  private:
@@ -36,8 +36,10 @@ class Executor {
   void run(const Step& step);
   void run(const BoundLaunch& launch, runtime::Device& device);
   void write_part(const BoundLaunch& launch, Slot& target);
-  void run_together(const Step& step);
+  void run_with_epilogue(const Step& step);
   void run_call(const Step& step);
+  void run_implementation(const Step& step, const runtime::Epilogue* epilogue);
+  const std::byte* address_of(const Call::Input& input);
   void run_primitive(const Step& step);
   void commit_alias(const Alias& alias);
   void fill_in(const BoundLaunch& launch, Bits* arguments);

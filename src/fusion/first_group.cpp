@@ -78,10 +78,13 @@ class FirstGrouper {
     const graph::PrimitiveTraits& traits = call.primitive->traits;
     for (NodeId output = 1; std::cmp_less_equal(output, call.outputs); ++output)
       group.roots.push_back(id + output);
-    const bool takes_strides =
-        call.implementation ? call.implementation->takes_strides : traits.takes_strides;
-    for (const NodeId input : inputs_in_memory(call))
-      group.reads.push_back(locate(input, takes_strides));
+    for (const NodeId input : inputs_in_memory(call)) {
+      const std::size_t number = group.reads.size();
+      const bool any_layout = call.implementation
+                                  ? (call.implementation->abilities.strided >> number & 1) != 0
+                                  : traits.takes_strides;
+      group.reads.push_back(locate(input, any_layout, widens_input(call, number)));
+    }
     std::size_t initial = group.reads.size();
     for (const std::size_t output : traits.initialized) {
       const NodeId source = call.inputs[initial++];
@@ -92,62 +95,53 @@ class FirstGrouper {
     }
   }
 
+  /// Follows the views, and if asked a cast from a half type among them, down to memory.
+  Access find_in_memory(const Shape& shape, const Access& start, bool widens) {
+    Access found = follow_views(nodes_, shape, start);
+    if (const NodeId half = widens ? nodes_.before_widening(found.node) : kNoNode; half != kNoNode)
+      found = follow_views(nodes_, shape, {half, found.layout});
+    if (!nodes_[found.node].is_in_memory()) obstacle_ = found.node;
+    return found;
+  }
+
   /// Where the node's elements are. Unless `any_layout`, they are copied if they are not
   /// contiguous.
-  Access locate(NodeId id, bool any_layout) {
+  Access locate(NodeId id, bool any_layout, bool widens = false) {
     const Shape& shape = nodes_[id].shape;
-    Access found = follow_views(nodes_, shape, {id, contiguous_layout(shape)});
-    if (!nodes_[found.node].is_in_memory()) {
-      obstacle_ = found.node;
-    } else if (!any_layout && found.node != id && !is_contiguous(shape, found.layout)) {
+    Access found = find_in_memory(shape, {id, contiguous_layout(shape)}, widens);
+    if (nodes_[found.node].is_in_memory() && !any_layout && found.node != id &&
+        !is_contiguous(shape, found.layout))
       obstacle_ = id;
-    }
     return found;
   }
 
   /// A matmul's operand, taken to have the shape `own`, over the batch axes of `shape` and its own
-  /// last two. It is copied first unless `suits(rows, columns, row stride, column stride)`.
-  template <typename Suits>
-  Access locate_operand(NodeId id, const Shape& own, Shape shape, const Suits& suits) {
+  /// last two. For a GPU's library, it is copied first unless BLAS can describe it.
+  Access locate_operand(NodeId id, const Shape& own, Shape shape) {
     const std::size_t row_axis = shape.size() - 2;
     shape[row_axis] = own[own.size() - 2];
     shape.back() = own.back();
-    Access found = follow_views(nodes_, shape, {id, broadcast_layout(own, shape)});
+    const bool is_host = nodes_[id].device->is_host();
+    Access found = find_in_memory(shape, {id, broadcast_layout(own, shape)}, is_host);
     const Strides& strides = found.layout.strides;
-    if (!nodes_[found.node].is_in_memory()) {
-      obstacle_ = found.node;
-    } else if (found.node != id &&
-               !suits(shape[row_axis], shape.back(), strides[row_axis], strides.back())) {
+    if (!is_host && nodes_[found.node].is_in_memory() && found.node != id &&
+        !runtime::as_blas_matrix(shape[row_axis], shape.back(), strides[row_axis], strides.back()))
       obstacle_ = id;
-    }
     return found;
   }
 
   void plan_matmul(NodeId id, Group& group) {
     const PlanNode& node = nodes_[id];
-    const NodeId left = node.inputs[0], right = node.inputs[1];
+    if (is_fusing_matmul(node)) return take(fuse_kernel(nodes_, group.roots), group);
     const auto [shape, left_shape] = matmul_shapes(nodes_, node);
     const std::size_t row_axis = shape.size() - 2;
-    if (goes_to_library(node)) {
-      const auto suits = [](auto... matrix) {
-        return runtime::as_blas_matrix(matrix...).has_value();
-      };
-      const Access a = locate_operand(left, left_shape, shape, suits);
-      const Access b = locate_operand(right, nodes_[right].shape, shape, suits);
-      group.reads = {a, b};
-      const Shape batch = select_axes(shape, first_axes(row_axis));
-      group.matmul = {
-          node.dtype,       batch,           shape[row_axis], shape.back(), left_shape.back(),
-          a.layout.strides, b.layout.strides};
-      return;
-    }
-    take(fuse_kernel(nodes_, group.roots), group);
-    if (!node.device->is_host()) return;
-    // The CPU's lanes follow the columns.
-    const bool is_one_row = shape[row_axis] == 1;
-    locate_operand(right, nodes_[right].shape, shape, [&](auto, auto, auto, std::int64_t stride) {
-      return stride == 0 || stride == 1 || is_one_row;
-    });
+    const Access a = locate_operand(node.inputs[0], left_shape, shape);
+    const Access b = locate_operand(node.inputs[1], nodes_[node.inputs[1]].shape, shape);
+    group.reads = {a, b};
+    group.matmul = {node.dtype,        select_axes(shape, first_axes(row_axis)),
+                    shape[row_axis],   shape.back(),
+                    left_shape.back(), a.layout.strides,
+                    b.layout.strides,  {nodes_[a.node].dtype, nodes_[b.node].dtype}};
   }
 
   const PlanGraph& nodes_;

@@ -14,12 +14,15 @@ struct Group {
   std::vector<NodeId> roots{};
   /// Its kernels, so far without writing their `results`. An update's first copies its base.
   std::vector<FusedKernel> kernels{};
-  /// Instead of kernels, for a matmul that the library does.
+  /// Instead of kernels, for a matmul that the CPU's engine or a library does.
   std::optional<runtime::Matmul> matmul{};
   /// What it reads from memory. Those of a library call, a primitive or a transfer come first.
   std::vector<Access> reads{};
   /// For an update, the node whose memory could become the result's, which spares the first kernel.
   NodeId base = kNoNode;
+  /// For a matmul or a convolution on the CPU: a kernel, and perhaps then a matmul, that follow it
+  /// tile by tile.
+  std::vector<Group> epilogue{};
 
   /// Adds what the kernels read.
   void collect_reads();

@@ -1,5 +1,6 @@
 // How a matmul goes to a GPU's library: in half precision where it was asked for so, and with
-// extents that suit tensor cores. A matrix-vector product does not go there at all.
+// extents that suit tensor cores. A matrix-vector product does not go there at all. The CPU
+// only widens small integers.
 
 #include <algorithm>
 
@@ -34,13 +35,23 @@ Layout corner_of(const Shape& whole, bool transposed = false) {
 }  // namespace
 
 void Lowerer::lower_matmul(PlanNode& matmul) {
+  if (matmul.device->is_host() && size_of(matmul.dtype) < 4) return multiply_in_32_bits(matmul);
   const DType dtype = is_half(matmul.precision) ? matmul.precision : matmul.dtype;
   if (!runtime::may_use_libraries() || matmul.device->matmul_library(dtype).empty()) return;
   const PlanNode &a = nodes[matmul.inputs[0]], &b = nodes[matmul.inputs[1]];
   const std::int64_t k = a.shape.back();
   const bool has_vector = b.size == k || (a.size == k && b.shape.size() == 2);
-  if (has_vector && !matmul.device->is_host()) return multiply_by_reducing(matmul);
+  if (has_vector) return multiply_by_reducing(matmul);
   if (dtype != matmul.dtype) multiply_halves(matmul);
+}
+
+// Integers wrap, so the low bits are the same.
+void Lowerer::multiply_in_32_bits(PlanNode& matmul) {
+  const NodeId product = splice(matmul.inputs, [&](const Nodes& x) {
+    const Ref<Node> a = make_conversion(*x[0], int32), b = make_conversion(*x[1], int32);
+    return make_conversion(*make_matmul(*a, *b, matmul.shape), matmul.dtype);
+  });
+  turn_into_view(matmul, product);
 }
 
 // It is bound by memory, so a reduction is as fast as the library, and fuses with its neighbours.

@@ -40,12 +40,14 @@ class Lowerer {
   // In lower_matmul.cpp.
   void lower_matmul(PlanNode& matmul);
   void multiply_by_reducing(PlanNode& matmul);
+  void multiply_in_32_bits(PlanNode& matmul);
   void multiply_halves(PlanNode& matmul);
   std::optional<NodeId> multiply_padded(const std::array<NodeId, 2>& operands, const Shape& shape);
   NodeId padded(NodeId base, const Shape& shape, const Shape& larger);
 
   // In channels_last.cpp.
-  NodeId channels_last_base(NodeId id) const;
+  bool is_channels_last(NodeId id) const;
+  bool should_turn(const PlanNode& node) const;
   void keep_channels_last(PlanNode& node);
 
   std::vector<Ref<graph::Node>>& own_nodes_;

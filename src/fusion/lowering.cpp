@@ -71,14 +71,15 @@ NodeId Lowerer::add(PlanNode node) {
     skip_round_trip(node);
   }
   if (node.kind == Kind::kView) join_views(node);
-  if (!node.device->is_host()) keep_channels_last(node);
+  keep_channels_last(node);
   return push(std::move(node));
 }
 
 /// `outputs` are the destinations, which it replaces with the nodes that have the results.
 void Lowerer::add_primitive(PlanNode call, std::vector<NodeId>& outputs) {
   const graph::Nodes tracers = tracers_for(call.inputs);
-  graph::Primitive::Choice choice = call.primitive->choose(tracers);
+  graph::Primitive::Choice choice =
+      call.primitive->choose(tracers, !call.inputs.empty() && is_channels_last(call.inputs[0]));
   if (!choice.decomposition.empty()) {
     outputs = splice(call.inputs, tracers, choice.decomposition, outputs);
     return;

@@ -6,10 +6,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "fusion/epilogue.hpp"
 #include "fusion/groups.hpp"
 #include "fusion/lowering.hpp"
-#include "fusion/strips.hpp"
-#include "runtime/parallel.hpp"
 
 namespace frit::fusion {
 namespace {
@@ -22,8 +21,8 @@ Call make_call(const PlanGraph& nodes, const Group& group) {
   Call call{.node = group.roots[0], .commits = node.commits, .implementation = node.implementation};
   for (const NodeId id : inputs_in_memory(node)) {
     const PlanNode& input = nodes[id];
-    call.inputs.push_back(
-        {input.device, {input.dtype, input.shape}, group.reads[call.inputs.size()]});
+    const Access& access = group.reads[call.inputs.size()];
+    call.inputs.push_back({input.device, {nodes[access.node].dtype, input.shape}, access});
   }
   if (!node.primitive) return call;
   for (const NodeId id : std::span(node.inputs).last(node.primitive->traits.numbers)) {
@@ -57,14 +56,31 @@ Step make_step(const PlanGraph& nodes, Group& group, const NodeSet& read_later) 
     step.launches.push_back(bind_launch(nodes, kernel));
   }
   if (group.matmul) {
+    const auto bytes_of = [&](std::size_t input) {
+      return nodes[first.inputs[input]].size * element_bytes(nodes[group.reads[input].node].dtype);
+    };
     step.launches.push_back(
         {.matmul = std::move(group.matmul),
          .arguments = {0, 0, 0},
          .addresses = {address_of(nodes, 0, group.reads[0]), address_of(nodes, 1, group.reads[1]),
                        address_of(nodes, 2, {group.roots[0]})},
-         .bytes = nodes[first.inputs[0]].bytes() + nodes[first.inputs[1]].bytes() + first.bytes()});
+         .bytes = bytes_of(0) + bytes_of(1) + first.bytes()});
   }
   return step;
+}
+
+/// The same for a group with an epilogue. Its parts are made as steps of their own, and joined.
+Step make_joint_step(const PlanGraph& nodes, Group& group, const NodeSet& read_later) {
+  NodeSet wanted{group.roots.back()};
+  for (const NodeId id : group.epilogue[0].roots) {
+    if (read_later.contains(id)) wanted.insert(id);
+  }
+  if (group.epilogue.size() > 1)
+    wanted.insert({group.epilogue[1].reads[0].node, group.epilogue[1].roots[0]});
+  std::vector<Step> parts{make_step(nodes, group, wanted)};
+  for (Group& part : group.epilogue) parts.push_back(make_step(nodes, part, wanted));
+  return join_steps(nodes, std::move(parts),
+                    [&](NodeId id) { return nodes[id].store || read_later.contains(id); });
 }
 
 /// Each alias is committed as soon as its memory is there, which frees what it was made from.
@@ -118,17 +134,17 @@ Plan make_plan(std::vector<PlanNode> copies) {
   PlanGraph nodes(lower(std::move(copies), plan.own_nodes), fuse);
   plan.slots = nodes.size();
   auto [groups, aliases] = group_roots(nodes, fuse);
+  if (fuse) attach_epilogues(nodes, groups);
   NodeSet wanted;
   for (const Alias& alias : aliases) wanted.insert(alias.access.node);
   NodeSet read_later = wanted;
   for (Group& group : std::views::reverse(groups)) {
-    Step step = make_step(nodes, group, read_later);
+    Step step = (group.epilogue.empty() ? make_step : make_joint_step)(nodes, group, read_later);
     if (step.outputs.empty()) continue;
     read_later.insert(step.reads.begin(), step.reads.end());
     plan.steps.push_back(std::move(step));
   }
   std::ranges::reverse(plan.steps);
-  if (fuse) join_in_strips(nodes, aliases, runtime::thread_count(), plan.steps);
   place_aliases(aliases, plan.steps);
   find_releases(plan.steps, wanted);
   add_bindings(nodes, read_later, plan);

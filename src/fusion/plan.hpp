@@ -12,7 +12,7 @@
 
 namespace frit::fusion {
 
-/// A kernel or a library's matmul, with its arguments.
+/// A kernel, or a matmul of the CPU's engine or a library, with its arguments.
 struct BoundLaunch {
   /// The argument is the address of a node's memory, that many bytes on.
   struct Address {
@@ -27,9 +27,9 @@ struct BoundLaunch {
     std::size_t part;
   };
 
-  /// Null for a library call.
+  /// Null for a matmul.
   std::shared_ptr<const CachedKernel> kernel{};
-  /// For a library call. Its arguments are the addresses of the two operands and the result.
+  /// For a matmul. Its arguments are the addresses of the two operands and the result.
   std::optional<runtime::Matmul> matmul{};
   std::vector<Bits> arguments{};
   std::vector<Address> addresses{};
@@ -40,44 +40,35 @@ struct BoundLaunch {
 
 /// `arguments` are the addresses of the two operands and the result.
 inline void multiply(runtime::Device& device, const runtime::Matmul& matmul,
-                     std::span<const Bits> arguments) {
+                     std::span<const Bits> arguments, const runtime::Epilogue* epilogue = nullptr) {
   const auto address = [&](std::size_t i) { return from_bits<std::byte*>(arguments[i]); };
-  device.multiply(matmul, address(0), address(1), address(2));
+  device.multiply(matmul, address(0), address(1), address(2), epilogue);
 }
 
-/// How a launch walks the rows of `Strips`.
-struct Cut {
+/// Work that follows a matmul or a convolution tile by tile, and so finds each tile in cache. It
+/// takes that *product* as a matrix whose columns are its last axis.
+struct Epilogue {
   struct Operand {
-    std::size_t argument;
-    /// What a step along each of the axes adds to the argument.
-    Strides strides;
-    /// Where it is in a thread's scratch memory instead, if it is.
-    std::optional<std::int64_t> scratch_place{};
+    /// It may be the product, or what is passed on to the second matmul.
+    enum class Role : std::uint8_t { kOther, kProduct, kPassed };
+    Role role;
+    /// How far its base moves for one position.
+    std::int64_t size;
   };
 
-  /// The launch's first axes, which together count the rows.
-  Shape extents{};
-  /// The last of those is so many times as long in the launch.
-  std::int64_t points_per_row = 1;
+  /// How many of the step's last launches it is: a kernel whose last axis is the columns, and then
+  /// perhaps a matmul of each row.
+  std::size_t launches = 1;
   std::vector<Operand> operands{};
-};
-
-/// Launches that run together, a strip of rows at a time on each thread. So each finds the
-/// results before it in cache, and those that nothing else needs never reach memory. A row is a row
-/// of a matrix, or a whole small matrix of a batch.
-struct Strips {
-  /// A strip lies within one run, which is cut into so many parts.
-  std::int64_t runs = 1, rows_per_run = 1;
-  int parts = 1;
-  /// One for each launch.
-  std::vector<Cut> cuts{};
+  NodeId product = kNoNode;
+  /// The nodes that nothing else needs, which never reach memory.
   std::vector<NodeId> scratch_nodes{};
-  std::int64_t scratch_bytes = 0;
-  /// The part of the launches' `bytes` that stays in scratch memory.
+  /// The part of the step's traffic that this spares.
   std::int64_t spared_bytes = 0;
-
-  std::int64_t rows() const { return runs * rows_per_run; }
-  std::int64_t count() const { return runs * parts; }
+  bool needs_whole_rows = false;
+  /// An output of the product's shape, if there is one, and its bytes for each row.
+  NodeId output = kNoNode;
+  std::int64_t output_pitch = 0;
 };
 
 /// A view that was asked for, and that shares another node's memory.
@@ -118,13 +109,13 @@ struct Step {
   runtime::Device* device = nullptr;
   std::vector<Output> outputs{};
   std::vector<BoundLaunch> launches{};
-  /// It follows the launches, which write the initial values of a primitive's outputs.
+  /// It follows the launches, which write the initial values of a primitive's outputs, unless they
+  /// are its epilogue.
   std::optional<Call> call{};
   /// For an update, a node that only the first launch still reads, to copy it. If nothing else
   /// can see its memory by then, the output takes that, and the launch is left out.
   NodeId base = kNoNode;
-  /// Unless it is null, the launches run together.
-  std::shared_ptr<const Strips> strips{};
+  std::optional<Epilogue> epilogue{};
   /// The nodes that it reads, each once.
   std::vector<NodeId> reads{};
   /// Once it has run, these views get their memory, and these slots let go of theirs.

@@ -59,13 +59,14 @@ void for_distinct_inputs(const PlanNode& node, const Function& f) {
 
 }  // namespace
 
-bool goes_to_library(const PlanNode& matmul) {
-  return runtime::settings().libraries && !matmul.device->matmul_library(matmul.dtype).empty();
+bool is_fusing_matmul(const PlanNode& node) {
+  return node.kind == Kind::kMatmul && !node.device->is_host() &&
+         (!runtime::settings().libraries || node.device->matmul_library(node.dtype).empty());
 }
 
-// The CPU has strips instead.
-bool is_fusing_matmul(const PlanNode& node) {
-  return node.kind == Kind::kMatmul && !node.device->is_host() && !goes_to_library(node);
+bool widens_input(const PlanNode& node, std::size_t input) {
+  if (node.kind == Kind::kMatmul) return node.device->is_host();
+  return node.implementation && (node.implementation->abilities.widened >> input & 1) != 0;
 }
 
 std::span<const NodeId> inputs_in_memory(const PlanNode& node) {
@@ -122,6 +123,19 @@ NodeId PlanGraph::under_views(NodeId id) const {
   return id;
 }
 
+NodeId PlanGraph::before_widening(NodeId id) const {
+  const PlanNode& node = nodes_[id];
+  const bool widens = node.kind == Kind::kMap && node.formula == &graph::kConversion &&
+                      node.dtype == float32 && is_half(nodes_[node.inputs[0]].dtype);
+  return widens && !node.is_root ? node.inputs[0] : kNoNode;
+}
+
+NodeId PlanGraph::as_stored(const PlanNode& node, std::size_t input) const {
+  const NodeId id = node.inputs[input];
+  const NodeId half = widens_input(node, input) ? before_widening(under_views(id)) : kNoNode;
+  return half == kNoNode ? id : half;
+}
+
 void PlanGraph::mark_what_must_reach_memory(bool fuse) {
   const auto mark = [&](PlanNode& node) { node.is_root = node.kind != Kind::kBuffer; };
   for (PlanNode& node : nodes_) {
@@ -133,7 +147,7 @@ void PlanGraph::mark_what_must_reach_memory(bool fuse) {
       if (table.kind != Kind::kConstant) mark(table);
     }
     if (node.kind != Kind::kMatmul || (fuse && is_fusing_matmul(node))) continue;
-    for (const NodeId input : node.inputs) mark(nodes_[under_views(input)]);
+    for (const std::size_t input : {0U, 1U}) mark(nodes_[under_views(as_stored(node, input))]);
   }
   // A view that must be in memory shares its base's. It is computed by itself instead if it is a
   // part of something that is not needed whole, or one element of a large result.
@@ -149,7 +163,8 @@ void PlanGraph::mark_what_must_reach_memory(bool fuse) {
     const PlanNode& node = nodes_[id];
     if (node.store && node.kind == Kind::kView) put_in_memory(id);
     if (node.kind != Kind::kTransfer && node.kind != Kind::kPrimitive) continue;
-    for (const NodeId input : inputs_in_memory(node)) put_in_memory(input);
+    for (std::size_t input = 0; input < inputs_in_memory(node).size(); ++input)
+      put_in_memory(as_stored(node, input));
   }
 }
 

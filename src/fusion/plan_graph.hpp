@@ -64,7 +64,12 @@ class PlanGraph {
   /// comes first, so that each layer's gradient frees its inputs during the backward pass.
   std::vector<NodeId> in_running_order() const;
 
+  /// For a cast from a half type to float32 that need not reach memory, its input. Else `kNoNode`.
+  NodeId before_widening(NodeId id) const;
+
  private:
+  /// What must be in memory for that input.
+  NodeId as_stored(const PlanNode& node, std::size_t input) const;
   NodeId under_views(NodeId id) const;
   void mark_what_must_reach_memory(bool fuse);
   void mark_what_is_too_much_to_inline();
@@ -73,11 +78,12 @@ class PlanGraph {
   std::vector<PlanNode> nodes_;
 };
 
-/// Whether a matmul goes to its device's library, and not to a generated kernel.
-bool goes_to_library(const PlanNode& matmul);
-
-/// Whether it is a matmul whose kernel can compute its operands, and go on with its result.
+/// Whether it is a matmul that goes neither to the CPU's engine nor to a GPU's library. Its
+/// generated kernel can compute its operands, and go on with its result.
 bool is_fusing_matmul(const PlanNode& node);
+
+/// Whether a matmul or a primitive reads that input as it is stored, if it is a widened half type.
+bool widens_input(const PlanNode& node, std::size_t input);
 
 /// The inputs that a primitive or a transfer reads from memory.
 std::span<const NodeId> inputs_in_memory(const PlanNode& node);

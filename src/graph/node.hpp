@@ -149,6 +149,8 @@ class Node final : public Counted, public Attributes {
   std::atomic<std::int32_t> saves = 0;
   /// How much has been built under this node since the laziness limit last looked at it.
   std::atomic<std::int64_t> unchecked = 0;
+  /// How much had been built anywhere when that began.
+  std::int64_t unchecked_since = 0;
   /// The size of the largest buffer under it when it was made.
   std::int64_t largest_read = 0;
   /// The same, but where a computed slice counts as the whole buffer that it keeps alive.

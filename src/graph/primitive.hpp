@@ -70,8 +70,9 @@ class Primitive : public Counted {
 
   /// For `explain` and profiles.
   virtual std::string name() const = 0;
-  /// The inputs are tracers. The plan cache keeps the answer.
-  virtual Choice choose(const Nodes& inputs) const = 0;
+  /// The inputs are tracers. `is_channels_last` says how the first one lies. The plan cache keeps
+  /// the answer.
+  virtual Choice choose(const Nodes& inputs, bool is_channels_last) const = 0;
   /// All the nodes are computed. The outputs are contiguous, and nothing else has seen them.
   virtual void execute(const Nodes& inputs, const Nodes& outputs) const = 0;
 

@@ -3,17 +3,19 @@
 // What `nn`'s attention is made of. Its arguments have been checked.
 
 #include <cstdint>
+#include <functional>
+#include <utility>
 
+#include "frit/random.hpp"
 #include "frit/tensor.hpp"
 
 namespace frit::internal {
 
-/// `matmul`, where each head of `b` serves a group of neighbouring heads of `a`.
-Tensor grouped_matmul(const Tensor& a, const Tensor& b);
-
-/// Which keys each query sees.
-struct Visibility {
-  /// Undefined, or it broadcasts to the scores. Bools allow, and floats are added.
+/// How queries weigh keys.
+struct Weighing {
+  double scale = 1;
+  /// Undefined, or it has four axes and broadcasts to the scores. Bools allow, and floats, which
+  /// have the scores' dtype, are added.
   Tensor mask{};
   bool is_causal = false;
   /// Whether there may be padding after the real keys.
@@ -21,16 +23,30 @@ struct Visibility {
   /// As int64 constants, so that they can change without a new plan: how many keys come before the
   /// first query, and how many are real.
   Tensor earlier{}, keys{};
+  /// The share of the weights to drop. If it is above 0, `draw_dropout` sets the next two.
+  double dropout = 0;
+  Tensor counters{}, seed{};
 };
 
-/// The softmax of the visible scores. A query that a mask leaves no key gets zeros.
-Tensor attention_weights(const Tensor& scores, const Visibility& visibility);
+/// Takes a draw for each of the scores from the generator, as `random::uniform` would.
+void draw_dropout(Weighing& weighing, const random::Generator& generator, const Shape& scores);
 
-/// Attention as one primitive, which a GPU computes without ever storing the scores. The three have
-/// four axes, one half-precision dtype, one batch and one width, and elements. The mask has four
-/// axes, is bool or float32, and gets no gradient.
-Tensor fused_attention(const Tensor& query, const Tensor& key, const Tensor& value, double scale,
-                       const Visibility& visibility);
+/// Queries are (batch, heads, queries, width), and keys and values (batch, groups, keys, width),
+/// all of one floating dtype.
+struct AttentionInputs {
+  Tensor query, key, value;
+};
+
+/// The weights, in float32 for a half type. A query that a mask leaves no key gets zeros.
+Tensor attention_weights(const Tensor& query, const Tensor& key, const Weighing& weighing);
+
+/// Gives the keys and values again when a backward pass needs them, so that history need not keep
+/// them. Their padding may hold anything by then.
+using Recall = std::function<std::pair<Tensor, Tensor>()>;
+
+/// Attention as one primitive, which never stores the weights. `recall` may be null.
+Tensor fused_attention(const AttentionInputs& given, const Weighing& weighing,
+                       const Recall& recall);
 
 /// Whether the tensor is being differentiated.
 bool has_history(const Tensor& x);

@@ -1,3 +1,5 @@
+#include <array>
+
 #include "frit/nn/spatial.hpp"
 #include "nn/spatial.hpp"
 
@@ -67,7 +69,7 @@ Tensor Conv<kAxes>::forward(const Tensor& x) {
   check_spatial(op, x, kAxes);
   const auto [before, after] = padding_of(op, options_, weight->shape(), kAxes);
   const bool pads_itself = options_.padding_mode == PadMode::kConstant && before == after;
-  return (kAxes == 1 ? conv1d : conv2d)(
+  return std::array{conv1d, conv2d, conv3d}[kAxes - 1](
       pads_itself ? x : pad_last(x, before, after, {.mode = options_.padding_mode}), weight,
       {if_defined(bias), options_.stride, pads_itself ? before : Shape{0}, options_.dilation,
        options_.groups});
@@ -83,7 +85,7 @@ void ConvTranspose<kAxes>::initialize() {
 
 template <std::size_t kAxes>
 Tensor ConvTranspose<kAxes>::forward(const Tensor& x) {
-  return (kAxes == 1 ? conv_transpose1d : conv_transpose2d)(
+  return std::array{conv_transpose1d, conv_transpose2d, conv_transpose3d}[kAxes - 1](
       x, weight,
       {if_defined(bias), options_.stride, options_.padding, options_.output_padding,
        options_.groups, options_.dilation});
@@ -91,7 +93,9 @@ Tensor ConvTranspose<kAxes>::forward(const Tensor& x) {
 
 template class Conv<1>;
 template class Conv<2>;
+template class Conv<3>;
 template class ConvTranspose<1>;
 template class ConvTranspose<2>;
+template class ConvTranspose<3>;
 
 }  // namespace frit::nn

@@ -1,8 +1,11 @@
 #include <algorithm>
+#include <mutex>
 
+#include "frit/autodiff.hpp"
 #include "frit/indexing.hpp"
-#include "frit/nn/attention.hpp"
 #include "frit/views.hpp"
+#include "internal/mutation.hpp"
+#include "nn/attention.hpp"
 #include "nn/shared.hpp"
 
 namespace frit::nn {
@@ -50,6 +53,42 @@ Tensor first(const Tensor& stored, std::int64_t length) {
 
 }  // namespace
 
+/// The longest of the caches that have grown from one another, without history.
+struct [[gnu::visibility("hidden")]] KVCache::Latest {
+  /// Copies of a cache may go on differently. The first to do so keeps this, and the others leave
+  /// it.
+  bool follow(const KVCache& cache, std::int64_t length_before) {
+    Tensor own_keys = stop_gradient(cache.keys_), own_values = stop_gradient(cache.values_);
+    const std::lock_guard lock(mutex);
+    if (length != length_before || !internal::has_value(own_keys) ||
+        !internal::has_value(own_values))
+      return false;
+    std::swap(keys, own_keys);
+    std::swap(values, own_values);
+    length = cache.length_;
+    return true;
+  }
+
+  std::mutex mutex;
+  Tensor keys, values;
+  std::int64_t length = 0;
+};
+
+internal::Recall CacheRecall::of(KVCache& cache) {
+  std::shared_ptr<KVCache::Latest> latest = cache.latest_.lock();
+  if (latest == nullptr) {
+    latest = std::make_shared<KVCache::Latest>();
+    if (!latest->follow(cache, 0)) return nullptr;
+    cache.latest_ = latest;
+  }
+  return [latest, length = rounded(cache.length_)] {
+    std::unique_lock lock(latest->mutex);
+    const Tensor keys = latest->keys, values = latest->values;
+    lock.unlock();
+    return std::pair(first(keys, length), first(values, length));
+  };
+}
+
 KVCache::KVCache(std::int64_t capacity) : capacity_(at_least(kKvCache, "capacity", capacity, 0)) {
   constexpr std::int64_t kMost = std::int64_t{1} << 40;
   if (capacity > kMost) fail<ValueError>("KVCache: a capacity of {} is past all memory.", capacity);
@@ -71,7 +110,9 @@ void KVCache::append(const Tensor& keys, const Tensor& values) {
   Tensor all_keys = extended("keys", keys_, length_, capacity_, keys);
   values_ = extended("values", values_, length_, capacity_, values);
   keys_ = std::move(all_keys);
-  length_ += length_of(keys);
+  const std::int64_t before = std::exchange(length_, length_ + length_of(keys));
+  if (const auto latest = latest_.lock(); latest != nullptr && !latest->follow(*this, before))
+    latest_.reset();
 }
 
 }  // namespace frit::nn

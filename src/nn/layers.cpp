@@ -28,9 +28,11 @@ std::optional<std::uint64_t> rank_among_several() {
   return platform::environment_number("OMPI_COMM_WORLD_RANK");
 }
 
-/// Ranks share a seed to agree on weights and data, and must still drop different units. Each moves
-/// the default generator on by one, whatever the size of its share, so they stay in step and one
-/// rank's checkpoint serves all.
+}  // namespace
+
+// Ranks share a seed to agree on weights and data, and must still drop different units. Each moves
+// the default generator on by one, whatever the size of its share, so they stay in step and one
+// rank's checkpoint serves all.
 random::Generator generator_of_masks() {
   static const std::optional<std::uint64_t> kRank = rank_among_several();
   random::Generator shared = random::default_generator();
@@ -39,8 +41,6 @@ random::Generator generator_of_masks() {
   return random::Generator(
       internal::derived_seed(internal::StreamUser::kRank, {state.seed, state.counter, *kRank}));
 }
-
-}  // namespace
 
 Parameter linear_parameter(const Shape& shape, std::int64_t fan_in,
                            const CreationOptions& creation) {

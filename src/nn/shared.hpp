@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "frit/creation.hpp"
 #include "frit/nn/parameter.hpp"
+#include "frit/random.hpp"
 
 namespace frit::nn {
 
@@ -61,5 +62,8 @@ CreationOptions placement(std::string_view op, const auto& options) {
 /// How weights and biases of linear maps start: within `1 / sqrt(fan_in)` of zero.
 Parameter linear_parameter(const Shape& shape, std::int64_t fan_in,
                            const CreationOptions& creation);
+
+/// The generator for dropout's masks.
+random::Generator generator_of_masks();
 
 }  // namespace frit::nn

@@ -29,7 +29,10 @@ inline void check_spatial(std::string_view op, const Tensor& x, std::size_t axes
   if (x.shape().size() == axes + 1 || x.shape().size() == axes + 2) return;
   fail<ValueError>(
       "{}: the input must be (batch, channels, {}), with or without the batch, not {}.", op,
-      axes == 1 ? "length" : "height, width", x.shape());
+      axes == 1   ? "length"
+      : axes == 2 ? "height, width"
+                  : "depth, height, width",
+      x.shape());
 }
 
 /// Pads the last axes.

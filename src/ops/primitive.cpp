@@ -99,10 +99,11 @@ void Primitive::run(const Tensors&, const Tensors&) const {
   internal_error("this primitive has no portable implementation");
 }
 
-graph::Primitive::Choice Primitive::choose(const graph::Nodes& inputs) const {
+graph::Primitive::Choice Primitive::choose(const graph::Nodes& inputs,
+                                           bool is_channels_last) const {
   const Tensors tracers = tensors_for(inputs);
   if (auto implementation = find_implementation(tracers)) return {implementation, {}};
-  Tensors outputs = decompose(tracers);
+  Tensors outputs = is_channels_last ? decompose_channels_last(tracers) : decompose(tracers);
   if (outputs.empty() && !traits.takes_device_memory && !device_of(tracers[0]).is_host()) {
     Tensors on_host;
     for (const Tensor& each : tracers) on_host.push_back(each.to_device("cpu"));

@@ -54,7 +54,7 @@ class Primitive : public graph::Primitive {
                         runtime::Device& device) const;
 
  protected:
-  // The planner tries these three in order. The first two get tracers, which have no values.
+  // The planner tries these in order. All but the last get tracers, which have no values.
 
   /// The device's own implementation, from its registry.
   virtual std::optional<runtime::Implementation> find_implementation(const Tensors&) const {
@@ -62,12 +62,14 @@ class Primitive : public graph::Primitive {
   }
   /// The outputs by other ops, which then fuse with their neighbours.
   virtual Tensors decompose(const Tensors& /*inputs*/) const { return {}; }
+  /// The same, where the first input's second axis comes last in memory.
+  virtual Tensors decompose_channels_last(const Tensors& inputs) const { return decompose(inputs); }
   /// Writes the outputs when the plan runs. Unless its traits say otherwise, all the tensors are
   /// contiguous and in the host's memory.
   virtual void run(const Tensors& inputs, const Tensors& outputs) const;
 
  private:
-  Choice choose(const graph::Nodes& inputs) const final;
+  Choice choose(const graph::Nodes& inputs, bool is_channels_last) const final;
   void execute(const graph::Nodes& inputs, const graph::Nodes& outputs) const final;
 };
 

@@ -1,5 +1,6 @@
 #include "platform/machine.hpp"
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #if defined(__GLIBC__)
@@ -19,6 +20,14 @@ VectorUnit widest_vector_unit() {
   }
 #endif
   return VectorUnit::kBaseline;
+}
+
+int usable_cores() {
+#if defined(__linux__)
+  if (cpu_set_t allowed; sched_getaffinity(getpid(), sizeof(allowed), &allowed) == 0)
+    return CPU_COUNT(&allowed);
+#endif
+  return static_cast<int>(std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L));
 }
 
 std::int64_t last_cache_bytes() {

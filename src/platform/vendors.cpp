@@ -33,14 +33,6 @@ std::vector<std::string> siblings_of(std::string_view name) {
 
 }  // namespace
 
-Library open_cblas(const std::string& found_by_build) {
-  try {
-    return Library::beside_frit("libfrit_cblas.so");
-  } catch (const DeviceError&) {
-    return Library::at(found_by_build);
-  }
-}
-
 Library open_cuda_driver() { return Library({"libcuda.so.1"}); }
 
 Library open_cuda_library(std::string_view name, const std::vector<int>& versions) {

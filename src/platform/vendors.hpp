@@ -9,8 +9,6 @@ namespace frit::platform {
 /// The library of the functions that compiled code may call, such as `float16` conversions.
 inline constexpr const char* kCompilerRuntime = "libgcc_s.so.1";
 
-/// A wheel's own copy if there is one, and else the one that the build found.
-Library open_cblas(const std::string& found_by_build);
 Library open_cuda_driver();
 /// A library of the CUDA toolkit, such as "nvrtc", in the first of these major versions to exist.
 Library open_cuda_library(std::string_view name, const std::vector<int>& versions);

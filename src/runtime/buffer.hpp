@@ -37,6 +37,11 @@ class Buffer final : public Counted {
   std::atomic<bool> is_counted = false;
   /// How many of its references are held by consumers of DLPack.
   std::atomic<std::int32_t> loans = 0;
+  /// It rises whenever the content may have changed: at an update in place, and at a loan's end.
+  std::atomic<std::uint64_t> version = 0;
+  /// What the device's back end has made from the content and keeps with it, such as packed
+  /// filters.
+  std::shared_ptr<void> derived;
 
  private:
   std::byte* data_;

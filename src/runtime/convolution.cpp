@@ -11,19 +11,25 @@ std::array<Convolution::Part, 2> Convolution::operands() const {
 }
 
 Shape Convolution::shape_of(Part part) const {
-  const auto& [rows, columns] = windows;
-  if (part == Part::kInput) return {batch, groups * inputs, rows.input, columns.input};
-  if (part == Part::kWeight) return {groups * outputs, inputs, rows.kernel, columns.kernel};
-  return {batch, groups * outputs, rows.output, columns.output};
+  Shape shape = part == Part::kWeight  ? Shape{groups * outputs, inputs}
+                : part == Part::kInput ? Shape{batch, groups * inputs}
+                                       : Shape{batch, groups * outputs};
+  for (const Window& window : windows) {
+    shape.push_back(part == Part::kWeight  ? window.kernel
+                    : part == Part::kInput ? window.input
+                                           : window.output);
+  }
+  return shape;
 }
 
 bool Convolution::is_ordinary() const {
   constexpr std::int64_t kMost = std::numeric_limits<std::int32_t>::max();
   const auto is_plain = [](const Window& window) {
-    return window.overhang() + window.stride > window.padding &&
+    return window.padding >= 0 && window.overhang() <= window.padding &&
+           window.overhang() + window.stride > window.padding &&
            window.input + 2 * window.padding + window.stride + window.dilation <= kMost;
   };
-  return std::max({batch, groups * inputs, groups * outputs}) <= kMost &&
+  return windows.size() == 2 && std::max({batch, groups * inputs, groups * outputs}) <= kMost &&
          std::ranges::all_of(windows, is_plain);
 }
 

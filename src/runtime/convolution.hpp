@@ -1,9 +1,10 @@
 #pragma once
 
-// Convolutions as vendors' libraries take them.
+// Convolutions as devices' own implementations take them.
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "base/key.hpp"
 #include "base/shape.hpp"
@@ -25,8 +26,8 @@ struct Window {
   std::int64_t overhang() const { return place_of(output - 1, kernel - 1) - (input - 1); }
 };
 
-/// Along the height and the width.
-using Windows = std::array<Window, 2>;
+/// Along the height and the width, or the depth and those two.
+using Windows = std::vector<Window>;
 
 /// Take the sum of `input * weight * output` over all taps of all windows. Its derivative by the
 /// output is the convolution of the other two, and those by the input and the weight are that
@@ -40,16 +41,16 @@ struct Convolution {
   std::int64_t batch = 1, groups = 1;
   /// The channels of each group.
   std::int64_t inputs = 1, outputs = 1;
-  Windows windows{};
+  Windows windows = Windows(2);
   /// Whether the second axis of each part comes last in memory.
   bool channels_last = false;
 
   std::array<Part, 2> operands() const;
-  /// It has four axes, in PyTorch's order.
+  /// In PyTorch's order.
   Shape shape_of(Part part) const;
   std::int64_t count_of(Part part) const { return element_count(shape_of(part)); }
-  /// Whether the output holds all the windows that fit the padded input, and all sizes and steps
-  /// fit 32 bits. Libraries take no others.
+  /// Whether it has two spatial axes, the output holds all the windows that fit the padded input,
+  /// and all sizes and steps fit 32 bits. Libraries take no others.
   bool is_ordinary() const;
   Key key() const;
 };

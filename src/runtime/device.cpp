@@ -30,7 +30,8 @@ std::shared_ptr<Executable> Device::prepare(const SourceKernel&) {
   internal_error("this device has no language of its own");
 }
 
-void Device::multiply(const Matmul&, const std::byte*, const std::byte*, std::byte*) {
+void Device::multiply(const Matmul&, const std::byte*, const std::byte*, std::byte*,
+                      const Epilogue*) {
   internal_error("this device has no library for matmuls");
 }
 

@@ -10,6 +10,7 @@
 #include "ir/core/grid.hpp"
 #include "ir/core/kernel.hpp"
 #include "runtime/allocator.hpp"
+#include "runtime/epilogue.hpp"
 #include "runtime/matmul.hpp"
 #include "runtime/registry.hpp"
 
@@ -88,8 +89,9 @@ class Device {
 
   /// The name of the library that multiplies matrices of this dtype; empty if there is none.
   virtual std::string_view matmul_library(DType /*dtype*/) const { return ""; }
+  /// By that library, or by the CPU's own engine, which alone takes an epilogue.
   virtual void multiply(const Matmul& matmul, const std::byte* a, const std::byte* b,
-                        std::byte* result);
+                        std::byte* result, const Epilogue* epilogue);
 
   bool is_host() const { return kind == "cpu"; }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// LLVM, oneDNN, CBLAS and drivers destroy their static objects as the process ends, while other
+// LLVM and drivers destroy their static objects as the process ends, while other
 // threads run on. So before any of that, the main thread waits for those that are under a
 // `HoldOffForks`, as each step of an evaluation is. Their later steps keep away from the libraries,
 // or do not begin.

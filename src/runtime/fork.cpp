@@ -66,7 +66,7 @@ void begin_hold() {
 
 int own_share() { return own_holds > 0 ? 1 : 0; }
 
-bool wait_until(std::chrono::seconds longest, bool (*is_ready)()) {
+bool wait_at_most(std::chrono::seconds longest, bool (*is_ready)()) {
   using Clock = std::chrono::steady_clock;
   for (const Clock::time_point deadline = Clock::now() + longest; !is_ready(); nap()) {
     if (Clock::now() > deadline) return false;
@@ -79,7 +79,7 @@ bool is_alone() { return holding_threads == own_share(); }
 void before_fork() {
   ++waiters;
   has_all_mutexes =
-      wait_until(std::chrono::seconds(10), [] { return is_alone() && all_mutexes.try_lock(); });
+      wait_at_most(std::chrono::seconds(10), [] { return is_alone() && all_mutexes.try_lock(); });
 }
 
 void in_parent() {
@@ -99,7 +99,7 @@ void in_child() {
 
 bool wait_for_other_holds(std::chrono::seconds longest) {
   ++waiters;
-  const bool have_ended = wait_until(longest, is_alone);
+  const bool have_ended = wait_at_most(longest, is_alone);
   --waiters;
   return have_ended;
 }

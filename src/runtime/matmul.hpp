@@ -1,7 +1,8 @@
 #pragma once
 
-// Matmuls as vendors' libraries take them.
+// Matmuls as the CPU's engine and vendors' libraries take them.
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -20,7 +21,7 @@ struct BlasMatrix {
 std::optional<BlasMatrix> as_blas_matrix(std::int64_t rows, std::int64_t columns,
                                          std::int64_t row_stride, std::int64_t column_stride);
 
-/// A batch of matmuls with a contiguous result. BLAS can describe both operands.
+/// A batch of matmuls with a contiguous result. For a library, BLAS can describe both operands.
 struct Matmul {
   DType dtype = float32;
   Shape batch;
@@ -28,6 +29,8 @@ struct Matmul {
   std::int64_t rows = 0, columns = 0, k = 0;
   /// Over the batch axes and then (rows, k), and (k, columns).
   Strides a, b;
+  /// The operands' own dtypes. On the CPU, those of a float32 matmul may be half types.
+  std::array<DType, 2> stored{dtype, dtype};
 
   BlasMatrix left() const;
   BlasMatrix right() const;

@@ -1,75 +1,142 @@
 #include "runtime/parallel.hpp"
 
-#include <omp.h>
-
-#include <algorithm>
+#include <atomic>
 #include <exception>
+#include <limits>
+#include <utility>
+#include <vector>
 
+#include "base/borrowed.hpp"
 #include "base/shape.hpp"
-#include "platform/process.hpp"
 #include "runtime/clock.hpp"
-#include "runtime/congestion.hpp"
-#include "runtime/float_mode.hpp"
+#include "runtime/fork.hpp"
+#include "runtime/settings.hpp"
+#include "runtime/thread_pool.hpp"
 
 namespace frit::runtime {
 namespace {
 
-/// A thread is only worth waking for this many nanoseconds of work.
+// In nanoseconds.
 constexpr double kLeastTimePerThread = 3000;
+constexpr double kTimePerShare = 250'000;
+constexpr std::int64_t kTimeBetweenChecks = 100'000'000;
+constexpr std::int64_t kNever = std::numeric_limits<std::int64_t>::max();
 
-thread_local Congestion congestion;
+struct ThreadState {
+  bool is_in_part = false;
+  void (*check)() = nullptr;
+  /// When `check` is due, or 0 if no piece has run yet.
+  std::int64_t due = 0;
+};
+constinit thread_local ThreadState state;
 
-// A child would wait for ever on libgomp's threads, which a fork does not copy, whichever library
-// started them. The soft pause lets go of them; the hard one hangs under LLVM's runtime.
-[[maybe_unused]] const bool kForkHandler =
-    platform::on_fork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+struct Parts {
+  FunctionRef<void(int)> body;
+  int count, threads;
+  std::atomic_flag has_failed{};
+  std::exception_ptr error{};
+
+  static void run(void* context, int thread) {
+    Parts& parts = *static_cast<Parts*>(context);
+    const bool was_in_part = std::exchange(state.is_in_part, true);
+    try {
+      for (int part = thread; part < parts.count; part += parts.threads) parts.body(part);
+    } catch (...) {
+      if (!parts.has_failed.test_and_set()) parts.error = std::current_exception();
+    }
+    state.is_in_part = was_in_part;
+  }
+};
+
+void run_parts(int count, FunctionRef<void(int)> body) {
+  Parts parts{body, count, std::min(count, thread_count())};
+  run_on_pool(parts.threads, Parts::run, &parts);
+  if (parts.error) std::rethrow_exception(parts.error);
+}
+
+/// The pieces that one thread starts with.
+struct alignas(64) PieceRange {
+  std::int64_t next, end;
+
+  /// Any thread may call it. It gives `end` or more if none is left.
+  std::int64_t take() {
+    const std::atomic_ref shared(next);
+    return shared.load(std::memory_order_relaxed) < end
+               ? shared.fetch_add(1, std::memory_order_relaxed)
+               : end;
+  }
+};
+
+/// When the pieces that are about to run must pause.
+std::int64_t check_if_due() {
+  if (state.check == nullptr || state.is_in_part) return kNever;
+  if (state.due != 0 && now() < state.due) return state.due;
+  if (state.due != 0) {
+    void (*const check)() = state.check;
+    const Interruptible not_within_the_check(nullptr);
+    const AllowForks pause;
+    check();
+  }
+  return state.due = now() + kTimeBetweenChecks;
+}
 
 }  // namespace
 
-int thread_count() { return omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
+int thread_count() { return state.is_in_part ? 1 : settings().threads; }
 
 int threads_for(double nanoseconds) {
   const double worth = nanoseconds / kLeastTimePerThread;
-  if (worth < 2 || (congestion.is_wary() && congestion.advises_one_thread(now(), nanoseconds)))
-    return 1;
-  return static_cast<int>(std::min<double>(worth, thread_count()));
+  return worth < 2 ? 1 : static_cast<int>(std::min<double>(worth, thread_count()));
 }
 
-SingleThreaded::SingleThreaded() : threads_before_(omp_get_max_threads()) {
-  omp_set_num_threads(1);
+void parallel_for(int parts, FunctionRef<void(int)> body) {
+  parts == 1 ? body(0) : run_parts(parts, body);
 }
 
-SingleThreaded::~SingleThreaded() { omp_set_num_threads(threads_before_); }
-
-void parallel_for(int parts, void (*run)(const void* context, int part), const void* context) {
-  std::atomic_flag failed;
-  std::exception_ptr error;
-  const std::int64_t start = now();
-  std::int64_t own_time = 0;
-  // A team of another size than the last would make libgomp stop and start threads.
-#pragma omp parallel
-  {
-    const StandardFloatMode mode;
-    const int thread = omp_get_thread_num();
-    const std::int64_t own_start = thread == 0 ? now() : 0;
-    for (int part = thread; part < parts; part += omp_get_num_threads()) {
-      try {
-        run(context, part);
-      } catch (...) {
-        if (!failed.test_and_set()) error = std::current_exception();
-      }
-    }
-    if (thread == 0) own_time = now() - own_start;
+void for_pieces(std::int64_t count, int threads, FunctionRef<void(std::int64_t)> body) {
+  if (count <= 1) return count == 1 ? body(0) : void();
+  threads = static_cast<int>(std::min<std::int64_t>(threads, count));
+  if (threads == count) {
+    check_if_due();
+    return run_parts(threads, body);
   }
-  const std::int64_t end = now();
-  congestion.record(end, end - start - parts * own_time);
-  if (error) std::rethrow_exception(error);
+  const Borrowed<std::vector<PieceRange>> memory;
+  std::vector<PieceRange>& ranges = *memory;
+  ranges.clear();
+  for (int i = 0; i < threads; ++i)
+    ranges.push_back({share_begin(count, 1, i, threads), share_begin(count, 1, i + 1, threads)});
+  const auto has_pieces = [](const PieceRange& range) { return range.next < range.end; };
+  while (std::ranges::any_of(ranges, has_pieces)) {
+    const std::int64_t pause = check_if_due();
+    run_parts(threads, [&](int own) {
+      for (int i = 0; i < threads; ++i) {
+        PieceRange& range = ranges[(own + i) % threads];
+        for (std::int64_t piece = range.take(); piece < range.end; piece = range.take()) {
+          body(piece);
+          if (pause != kNever && now() >= pause) return;
+        }
+      }
+    });
+  }
 }
 
-std::int64_t share_begin(std::int64_t count, std::int64_t grain, int part, int parts) {
+Interruptible::Interruptible(void (*check)()) : check_before_(std::exchange(state.check, check)) {
+  state.due = 0;
+}
+
+Interruptible::~Interruptible() { state.check = check_before_; }
+
+std::int64_t share_begin(std::int64_t count, std::int64_t grain, std::int64_t part,
+                         std::int64_t parts) {
   const std::int64_t grains = divide_up(count, grain);
-  const std::int64_t before = grains / parts * part + std::min<std::int64_t>(grains % parts, part);
-  return std::min(before * grain, count);
+  return std::min((grains / parts * part + std::min(grains % parts, part)) * grain, count);
+}
+
+std::int64_t shares_for(double nanoseconds, int threads, bool uneven) {
+  constexpr double kUnevenSharesPerThread = 32, kMostSharesPerThread = 1 << 20;
+  const double least = uneven && threads > 1 ? kUnevenSharesPerThread : 1;
+  return threads * static_cast<std::int64_t>(std::clamp(nanoseconds / threads / kTimePerShare,
+                                                        least, kMostSharesPerThread));
 }
 
 }  // namespace frit::runtime

@@ -1,61 +1,66 @@
 #pragma once
 
-// All of frit's parallelism goes through here, on OpenMP's pool, which libraries share.
+// All of frit's parallelism goes through here.
 
-#include <atomic>
+#include <algorithm>
 #include <cstdint>
+
+#include "base/function_ref.hpp"
 
 namespace frit::runtime {
 
-/// The most threads that a `parallel_for` from here may use.
+/// The most threads that work from here may use. Inside a part or a piece, it is 1.
 int thread_count();
 
 /// How many threads are worth using for work that would take one thread about that long.
 int threads_for(double nanoseconds);
 
-/// While one is alive, libraries called from this thread stay on it.
-class SingleThreaded {
+/// Calls `body(part)` for each part, on a thread of its own if there are enough. As a rule the same
+/// part goes to the same thread each time, so it finds its data in that core's cache. If a part
+/// throws, the first error is thrown again here.
+void parallel_for(int parts, FunctionRef<void(int)> body);
+
+/// Calls `body(piece)` for each piece. Each thread starts on a range of its own, and then helps
+/// with the others. Under `Interruptible`, long work pauses now and then between pieces.
+void for_pieces(std::int64_t count, int threads, FunctionRef<void(std::int64_t)> body);
+
+/// While one is alive, `for_pieces` on this thread calls `check` about ten times a second, with no
+/// piece running and forks allowed. It may throw, to end the work. It may be null.
+class Interruptible {
  public:
-  SingleThreaded();
-  ~SingleThreaded();
-  SingleThreaded(const SingleThreaded&) = delete;
-  SingleThreaded& operator=(const SingleThreaded&) = delete;
+  explicit Interruptible(void (*check)());
+  ~Interruptible();
+  Interruptible(const Interruptible&) = delete;
+  Interruptible& operator=(const Interruptible&) = delete;
 
  private:
-  int threads_before_;
+  void (*check_before_)();
 };
 
-void parallel_for(int parts, void (*run)(const void* context, int part), const void* context);
+/// Where part `part` of `parts` begins, if `count` items are shared out in multiples of `grain`.
+std::int64_t share_begin(std::int64_t count, std::int64_t grain, std::int64_t part,
+                         std::int64_t parts);
 
-/// Calls `body(part)` for each part, on a thread of its own if there are enough. The same part goes
-/// to the same thread each time, so it finds its data in that core's cache. If a part throws, the
-/// first error is thrown again here.
+/// Into how many shares to cut work that would take one thread that long. If its items' times are
+/// `uneven`, there are many.
+std::int64_t shares_for(double nanoseconds, int threads, bool uneven = false);
+
+/// Calls `body(begin, end)` on so many shares of `count` items, in multiples of `grain`.
 template <typename Body>
-void parallel_for(int parts, const Body& body) {
-  if (parts == 1) return body(0);
-  parallel_for(
-      parts, [](const void* context, int part) { (*static_cast<const Body*>(context))(part); },
-      &body);
+void share_out(std::int64_t count, std::int64_t grain, int threads, std::int64_t shares,
+               const Body& body) {
+  if (shares == 1) return body(0, count);
+  shares = std::min(shares, (count - 1) / grain + 1);
+  for_pieces(shares, threads, [&](std::int64_t share) {
+    body(share_begin(count, grain, share, shares), share_begin(count, grain, share + 1, shares));
+  });
 }
 
-/// Where part `part` of `parts` begins, if `count` items are shared out in multiples of `grain`.
-std::int64_t share_begin(std::int64_t count, std::int64_t grain, int part, int parts);
-
-/// Calls `body(begin, end)` on shares of `count` items, in multiples of `grain`. If their times are
-/// `uneven`, there are many shares, and each thread takes the next when it is free.
+/// The same for items that would take one thread that long in all.
 template <typename Body>
-void share_out(std::int64_t count, std::int64_t grain, int threads, bool uneven, const Body& body) {
-  if (threads == 1) return body(0, count);
-  constexpr int kUnevenSharesPerThread = 32;
-  const int shares = uneven ? kUnevenSharesPerThread * threads : threads;
-  std::atomic<int> next = threads;
-  parallel_for(threads, [&](int own) {
-    for (int share = own; share < shares; share = uneven ? next++ : shares) {
-      const std::int64_t begin = share_begin(count, grain, share, shares);
-      const std::int64_t end = share_begin(count, grain, share + 1, shares);
-      if (begin < end) body(begin, end);
-    }
-  });
+void share_out(std::int64_t count, std::int64_t grain, double nanoseconds, const Body& body) {
+  const int threads = threads_for(nanoseconds);
+  share_out(count, grain, threads, shares_for(nanoseconds, threads), body);
 }
 
 }  // namespace frit::runtime

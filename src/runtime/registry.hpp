@@ -11,27 +11,45 @@
 #include <string_view>
 #include <vector>
 
+#include "frit/dtype.hpp"
 #include "frit/shape.hpp"
+#include "runtime/epilogue.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/settings.hpp"
 
 namespace frit::runtime {
 
-/// Tensors in a device's memory. They are contiguous, unless the implementation takes strides.
+class Buffer;
+
+/// What an implementation can take, so that the planner need not prepare it. The sets have a bit
+/// for each input.
+struct Abilities {
+  /// The inputs that may have any layout. The others are contiguous.
+  std::uint32_t strided = 0;
+  /// Those of them that it widens itself, if they are float32 only by a cast from a half type.
+  std::uint32_t widened = 0;
+  /// Whether it runs an epilogue on its one output.
+  bool epilogue = false;
+};
+
+/// Tensors in a device's memory.
 struct Addresses {
   std::span<const std::byte* const> inputs;
   std::span<std::byte* const> outputs;
-  /// Those of each input.
+  /// These three are those of each input, as it is stored.
   std::span<const Strides* const> strides{};
+  std::span<const DType> dtypes{};
+  std::span<Buffer* const> buffers{};
   /// The int64 inputs that the primitive gives by value.
   std::span<const std::int64_t> numbers{};
+  const Epilogue* epilogue = nullptr;
 };
 
 /// One problem's implementation, ready to run any number of times.
 struct Implementation {
   std::string_view library;
   std::function<void(const Addresses&)> run;
-  bool takes_strides = false;
+  Abilities abilities{};
 };
 
 /// Whether vendors' libraries may be called. At exit their static objects may be gone.
@@ -46,8 +64,7 @@ class Registry {
     /// Null if it takes every problem.
     std::function<bool(const Problem&)> takes{};
     std::function<void(const Problem&, const Addresses&)> run;
-    /// Whether its inputs may have any layout.
-    bool takes_strides = false;
+    Abilities abilities{};
   };
 
   /// Only for a device's constructor.
@@ -64,7 +81,7 @@ class Registry {
       if (entry == nullptr || (!entry->library.empty() && !may_use_libraries())) continue;
       if (!entry->takes || entry->takes(problem))
         return Implementation{entry->library, std::bind_front(entry->run, problem),
-                              entry->takes_strides};
+                              entry->abilities};
     }
     return std::nullopt;
   }

@@ -1,5 +1,6 @@
 #include "runtime/settings.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <initializer_list>
 #include <string_view>
@@ -7,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "platform/process.hpp"
+#include "runtime/thread_pool.hpp"
 
 namespace frit::runtime {
 namespace {
@@ -60,6 +62,9 @@ Settings settings_from_environment() {
   read_bytes("FRIT_MEMORY_LIMIT", read.memory_limit);
   read_choice("FRIT_TF32", {{"0", false}, {"1", true}}, read.tf32);
   if (const auto given = platform::environment("FRIT_DEVICE"); !given.empty()) read.device = given;
+  const long threads = platform::environment_number("OMP_NUM_THREADS");
+  read.threads = threads > 0 ? static_cast<int>(std::min<long>(threads, kMostThreads))
+                             : std::min(platform::usable_cores(), kMostThreads);
   read.cache_directory = cache_directory();
   return read;
 }

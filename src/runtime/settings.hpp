@@ -12,7 +12,7 @@ enum class Jit : std::uint8_t { kAuto, kOff, kAlways };
 
 using platform::VectorUnit;
 
-/// What the environment variables ask for. Only the choice of libraries changes a result.
+/// What the environment variables ask for. Only the choice of a GPU's libraries changes a result.
 struct Settings {
   Jit jit = Jit::kAuto;                                                  // FRIT_JIT
   bool fuse = true;                                                      // FRIT_FUSE
@@ -20,6 +20,7 @@ struct Settings {
   VectorUnit widest_unit = VectorUnit::kAvx512;                          // FRIT_CPU
   std::int64_t memory_limit = std::numeric_limits<std::int64_t>::max();  // FRIT_MEMORY_LIMIT
   bool tf32 = false;                                                     // FRIT_TF32
+  int threads = 1;                                                       // OMP_NUM_THREADS
   /// The first default device's name.
   std::string device = "cpu";  // FRIT_DEVICE
   /// Empty if there is nowhere to cache.

@@ -31,6 +31,10 @@ constexpr std::int64_t kBytesPerNode = kBytesBetweenWalks / (kMostNodes / 4);
 constexpr std::int64_t kLeastWatchedRead = std::int64_t{32} << 10;
 constexpr std::int64_t kLeastWatchedRatio = 8;
 
+/// The measure of all nodes so far. Threads may lose each other's additions, which only delays a
+/// walk.
+constinit std::atomic<std::int64_t> all_built = 0;
+
 bool is_worth_watching(const graph::Node& node, std::int64_t bytes_kept) {
   return bytes_kept >= kLeastWatchedRead && bytes_kept / kLeastWatchedRatio >= node.bytes();
 }
@@ -118,8 +122,13 @@ class WatchList {
     nodes_.push_back(&node);
     node.watch_index = static_cast<std::int32_t>(nodes_.size() - 1);
     unchecked_ += std::min(node.largest_read, kBytesBetweenWalks);
-    // The second condition keeps the time spent on a long list linear.
-    if (unchecked_ < kBytesBetweenWalks || 8 * ++added_ < nodes_.size()) return {};
+    // A chain of small results, as in decoding, counts its large buffer at each link. And the last
+    // condition keeps the time spent on a long list linear.
+    const std::int64_t built = all_built.load(std::memory_order_relaxed);
+    if (std::min(unchecked_, built - built_at_count_) < kBytesBetweenWalks ||
+        8 * ++added_ < nodes_.size())
+      return {};
+    built_at_count_ = built;
     unchecked_ = 0;
     added_ = 0;
     std::vector<Ref<graph::Node>> pending;
@@ -156,7 +165,7 @@ class WatchList {
 
   runtime::Mutex mutex_;
   std::vector<graph::Node*> nodes_;
-  std::int64_t unchecked_ = 0;
+  std::int64_t unchecked_ = 0, built_at_count_ = 0;
   std::size_t added_ = 0;
 };
 
@@ -189,13 +198,16 @@ std::int64_t bytes_newly_kept(const graph::Node& slice) {
 /// Sets `largest_read` and `largest_kept`, and returns what is unchecked. Nobody else has the node
 /// yet, so its inputs can be read without the lock.
 [[gnu::always_inline]] inline std::int64_t measure_inputs(graph::Node& node) {
-  std::int64_t unchecked = kBytesPerNode, read = 0, kept = 0;
+  const std::int64_t before = all_built.load(std::memory_order_relaxed);
+  std::int64_t own = kBytesPerNode, inherited = 0, since = before, read = 0, kept = 0;
   for (const Ref<graph::Node>& input : node.inputs()) {
     // A pending input's bytes count too, since it may be computed and dropped later.
     const std::int64_t bytes = input->bytes();
-    unchecked += std::min(bytes, kBytesBetweenWalks);
+    own += std::min(bytes, kBytesBetweenWalks);
     if (const graph::Kind kind = input->kind(); kind != graph::Kind::kBuffer) {
-      unchecked += input->unchecked.load(std::memory_order_relaxed);
+      const std::int64_t below = input->unchecked.load(std::memory_order_relaxed);
+      inherited += below;
+      if (below > 0) since = std::min(since, input->unchecked_since);
       // A primitive's output is computed as soon as any other is needed, so it counts as a buffer.
       const bool is_as_buffer = is_update(kind) || kind == graph::Kind::kDestination;
       read = std::max({read, input->largest_read, is_as_buffer ? bytes : 0});
@@ -204,13 +216,16 @@ std::int64_t bytes_newly_kept(const graph::Node& slice) {
     }
     read = std::max(read, bytes);
     if (const std::int64_t whole = input->storage().buffer->bytes(); whole > bytes) {
-      unchecked += bytes_newly_kept(*input);
+      own += bytes_newly_kept(*input);
       kept = std::max(kept, whole);
     }
   }
   node.largest_read = read;
   node.largest_kept = std::max(read, kept);
-  return unchecked;
+  node.unchecked_since = since;
+  all_built.store(before + own, std::memory_order_relaxed);
+  // Inputs that share work each count it, so a residual network would double this at each layer.
+  return own + std::min(inherited, std::max<std::int64_t>(before - since, 0));
 }
 
 /// Evaluating a view of memory frees nothing, and keeps that memory from being updated in place.

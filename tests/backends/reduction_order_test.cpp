@@ -56,26 +56,6 @@ std::vector<Shape> shapes() {
           {70, 7, 600}, {1, 9, 4099}, {3, 64, 512}, {17, 1201, 19}, {1, 300, 4100}};
 }
 
-void expect_one_chain_of_fmas(Device device) {
-  constexpr std::size_t kRows = 3;
-  constexpr std::size_t kSummed = 5000;
-  constexpr std::size_t kColumns = 37;
-  const Tensor a = normal({kRows, kSummed}, 1).to_device(device);
-  const Tensor b = normal({kSummed, kColumns}, 2).to_device(device);
-  const std::vector<float> left = a.to_vector<float>();
-  const std::vector<float> right = b.to_vector<float>();
-  std::vector<float> expected(kRows * kColumns);
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    for (std::size_t k = 0; k < kSummed; ++k) {
-      expected[i] = std::fma(left[i / kColumns * kSummed + k], right[k * kColumns + i % kColumns],
-                             expected[i]);
-    }
-  }
-  EXPECT_EQ(matmul(a, b).to_vector<float>(), expected) << device;
-  expected.resize(kColumns);
-  EXPECT_EQ(matmul(a[0], b).to_vector<float>(), expected) << device;
-}
-
 class ReductionOrder : public ::testing::TestWithParam<runtime::Jit> {};
 INSTANTIATE_TEST_SUITE_P(Tiers, ReductionOrder,
                          ::testing::Values(runtime::Jit::kOff, runtime::Jit::kAlways));
@@ -88,11 +68,6 @@ TEST_P(ReductionOrder, IsTheSameForRowsColumnsAndScatteredAxes) {
   }
 }
 
-TEST_P(ReductionOrder, AGeneratedMatmulIsOneAscendingChainOfFmas) {
-  const Configuration configuration({.jit = GetParam(), .libraries = false});
-  expect_one_chain_of_fmas("cpu");
-}
-
 TEST(ReductionOrderOnGpus, IsTheSameForRowsColumnsAndScatteredAxes) {
   std::size_t seed = 0;
   for (const Shape& shape : shapes()) {
@@ -100,9 +75,13 @@ TEST(ReductionOrderOnGpus, IsTheSameForRowsColumnsAndScatteredAxes) {
   }
 }
 
-TEST(ReductionOrderOnGpus, AGeneratedMatmulIsOneAscendingChainOfFmas) {
+TEST(ReductionOrderOnGpus, AGeneratedMatmulAddsAsTheCpuDoes) {
   const Configuration configuration({.libraries = false});
-  for (const Device gpu : sample_of_gpus(0)) expect_one_chain_of_fmas(gpu);
+  const Tensor a = normal({5, 777}, 1), b = normal({777, 70}, 2);
+  for (const Device gpu : sample_of_gpus(0)) {
+    for (const Tensor& left : {a, a[0]})
+      expect_same(matmul(left.to_device(gpu), b.to_device(gpu)).to_device("cpu"), matmul(left, b));
+  }
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "backends/cpu/tiered_program.hpp"
 #include "ir/core/builder.hpp"
 #include "platform/machine.hpp"
+#include "runtime/background.hpp"
 #include "support/support.hpp"
 
 namespace frit::testing {
@@ -25,6 +26,13 @@ int result_of(const cpu::TieredProgram& program, cpu::TieredProgram::Entry entry
   return result;
 }
 
+/// What a launch of that length finds once the background has done what the launch before asked.
+cpu::TieredProgram::Entry second_tier_for(cpu::TieredProgram& program, double nanoseconds) {
+  EXPECT_EQ(program.choose_tier(nanoseconds), nullptr);
+  runtime::finish_background_work();
+  return program.choose_tier(nanoseconds);
+}
+
 class Tiering : public ::testing::Test {
  protected:
   void SetUp() override {
@@ -38,17 +46,17 @@ class Tiering : public ::testing::Test {
 
 TEST_F(Tiering, AProgramIsInterpretedUntilItsTimeAddsUp) {
   cpu::TieredProgram program(store_program(7));
-  EXPECT_EQ(program.choose_tier(1000), nullptr);
+  EXPECT_EQ(second_tier_for(program, 1000), nullptr);
   EXPECT_EQ(result_of(program, nullptr), 7);
   program.add_interpreted_time(100'000'000);
-  const auto entry = program.choose_tier(1000);
+  const auto entry = second_tier_for(program, 1000);
   ASSERT_NE(entry, nullptr);
   EXPECT_EQ(result_of(program, entry), 7);
 }
 
-TEST_F(Tiering, OneLongLaunchIsCompiledAtOnce) {
+TEST_F(Tiering, OneLongLaunchHasItCompiledInTheBackground) {
   cpu::TieredProgram program(store_program(7));
-  EXPECT_NE(program.choose_tier(1e9), nullptr);
+  EXPECT_NE(second_tier_for(program, 1e9), nullptr);
 }
 
 TEST_F(Tiering, TheSettingOverridesBoth) {
@@ -63,7 +71,7 @@ TEST_F(Tiering, CodeFromTheDiskCacheIsNotBuiltAgain) {
   const auto builds_for = [](int number) {
     return measure([&] {
              cpu::TieredProgram program(store_program(number));
-             EXPECT_EQ(result_of(program, program.choose_tier(1e9)), number);
+             EXPECT_EQ(result_of(program, second_tier_for(program, 1e9)), number);
            })
         .native_compilations;
   };

@@ -66,7 +66,8 @@ TEST(Cudnn, IsNotAskedForWhatItCannotDo) {
     };
   };
   EXPECT_EQ(check(transposed(1), {1, 2, 4}, {2, 3, 2}), 1);
-  EXPECT_EQ(check(transposed(2), {1, 2, 4}, {2, 3, 2}), 0);
+  // It cannot pad the output that much, but it takes the one phase as a convolution.
+  EXPECT_EQ(check(transposed(2), {1, 2, 4}, {2, 3, 2}), 1);
   EXPECT_EQ(check(transposed(1), {0, 2, 4}, {2, 3, 2}, float16), 0);
 }
 
@@ -120,6 +121,15 @@ TEST(Cudnn, GetsBfloat16WidenedOnOlderDevices) {
     hardware(0).architecture = 75;
     EXPECT_EQ(check_grouped(grouped, bfloat16), 1);
   });
+}
+
+TEST(Planning, ChoosesTheLibraryWhenItRunsAndNotAtTheCall) {
+  const Tensor x = normal({1, 2, 5, 5}, 1), weight = normal({3, 2, 2, 2}, 2);
+  const Tensor pending = conv2d(x.to_device("cuda:0"), weight.to_device("cuda:0"));
+  EXPECT_THAT(explain({pending}), ::testing::HasSubstr("cuDNN"));
+  const Configuration without({.libraries = false});
+  EXPECT_THAT(explain({pending}), ::testing::Not(::testing::HasSubstr("cuDNN")));
+  expect_same(pending.to_device("cpu"), conv2d(x, weight));
 }
 
 }  // namespace

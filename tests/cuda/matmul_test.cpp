@@ -72,7 +72,7 @@ TEST(Cublas, GetsExtentsPast32BitsWhole) {
   const Override refusal(machine().matmul_failure, 13);
   const runtime::Matmul huge{float16, {}, 2, 3, kHuge, {kHuge + 1, 1}, {3, 1}};
   expect_error<DeviceError>(
-      [&] { gpu_inside("cuda:0").multiply(huge, nullptr, nullptr, nullptr); },
+      [&] { gpu_inside("cuda:0").multiply(huge, nullptr, nullptr, nullptr, nullptr); },
       {"cuda:0", "cublasGemmStridedBatchedEx_64", "CUBLAS_STATUS_EXECUTION_FAILED"});
   EXPECT_EQ(machine().last_matmul.k, kHuge);
   EXPECT_EQ(machine().last_matmul.b.leading, kHuge + 1);

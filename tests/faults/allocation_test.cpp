@@ -92,7 +92,7 @@ class Allocation : public ::testing::TestWithParam<Program> {
   }
 
  private:
-  // LLVM and oneDNN are not written to survive a failed `new`.
+  // LLVM is not written to survive a failed `new`.
   Configuration configuration_{{.libraries = false}};
 };
 

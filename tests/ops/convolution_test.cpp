@@ -7,13 +7,7 @@ Tensor shaped(const Shape& shape, const std::vector<float>& values) {
   return reshape(asarray(values), shape);
 }
 
-class Convolution : public ::testing::TestWithParam<bool> {
- protected:
-  Configuration configuration_{{.libraries = GetParam()}};
-};
-INSTANTIATE_TEST_SUITE_P(Libraries, Convolution, ::testing::Bool());
-
-TEST_P(Convolution, SlidesItsWeightWithoutReversingIt) {
+TEST(Convolution, SlidesItsWeightWithoutReversingIt) {
   const Tensor x = shaped({1, 4}, {1, 2, 3, 4}), weight = shaped({1, 1, 2}, {10, 1});
   expect_same(conv1d(x, weight), shaped({1, 3}, {12, 23, 34}));
   expect_same(conv1d(x, weight, {.bias = ones({1}), .stride = 2, .padding = 1}),
@@ -22,7 +16,7 @@ TEST_P(Convolution, SlidesItsWeightWithoutReversingIt) {
               shaped({1, 6}, {1, 20, 2, 30, 3, 40}));
 }
 
-TEST_P(Convolution, TakesANumberForEachAxis) {
+TEST(Convolution, TakesANumberForEachAxis) {
   const Tensor x = ones({2, 4, 5, 8}), weight = ones({4, 2, 2, 3});
   expect_same(conv2d(x, weight, {.stride = {1, 2}, .dilation = {3, 1}, .groups = 2}),
               full({2, 4, 2, 3}, 12.0));

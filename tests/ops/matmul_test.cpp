@@ -9,13 +9,7 @@ Tensor by_definition(const Tensor& a, const Tensor& b) {
              {.axis = -2});
 }
 
-class Matmul : public ::testing::TestWithParam<bool> {
- protected:
-  Configuration configuration_{{.libraries = GetParam()}};
-};
-INSTANTIATE_TEST_SUITE_P(Libraries, Matmul, ::testing::Bool());
-
-TEST_P(Matmul, MultipliesMatricesAndVectors) {
+TEST(Matmul, MultipliesMatricesAndVectors) {
   for (const DType dtype : {float32, float64, int32}) {
     const auto make = [&](std::initializer_list<int> values) {
       return asarray(values, {.dtype = dtype});
@@ -28,7 +22,7 @@ TEST_P(Matmul, MultipliesMatricesAndVectors) {
   }
 }
 
-TEST_P(Matmul, TakesAnyStrides) {
+TEST(Matmul, TakesAnyStrides) {
   const Tensor x = normal({4, 20, 20}, 1);
   const std::vector<Tensor> operands{x,
                                      x[1],
@@ -52,7 +46,7 @@ TEST_P(Matmul, TakesAnyStrides) {
   }
 }
 
-TEST_P(Matmul, TakesAxesOfExtentOneOrZero) {
+TEST(Matmul, TakesAxesOfExtentOneOrZero) {
   for (const int rows : {0, 1, 3}) {
     for (const int k : {0, 1, 3}) {
       for (const int columns : {0, 1, 3}) {

@@ -149,13 +149,5 @@ TEST(Planning, LetsOtherThreadsEvaluate) {
   EXPECT_EQ(other.get(), 10);
 }
 
-TEST(Planning, ChoosesTheLibraryWhenItRunsAndNotAtTheCall) {
-  const Tensor x = normal({1, 2, 5, 5}, 1), weight = normal({3, 2, 2, 2}, 2);
-  const Tensor pending = conv2d(x, weight);
-  const Configuration without({.libraries = false});
-  EXPECT_THAT(explain({pending}), ::testing::Not(::testing::HasSubstr("convolution")));
-  expect_same(pending, conv2d(x, weight));
-}
-
 }  // namespace
 }  // namespace frit::testing

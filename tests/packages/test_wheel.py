@@ -11,9 +11,9 @@ import pytest
 import frit
 
 PACKAGE = Path(frit.__file__).parent
-RUNTIMES = {"libc", "libm", "libgcc_s", "libstdc++", "libgomp", "linux-vdso"}
+RUNTIMES = {"libc", "libm", "libgcc_s", "libstdc++", "linux-vdso"}
 
-# Each compiles code with an LLVM of its own, or brings its own oneDNN and OpenMP.
+# Each compiles code with an LLVM of its own, or brings threads of its own.
 NEIGHBOURS = {
     "frit": """import frit
 x = frit.ones((64, 64))
@@ -39,11 +39,10 @@ def run(*command, **settings):
 
 def test_it_needs_only_the_systems_runtimes():
     libraries = list(PACKAGE.glob("*.so*"))
-    assert {"libfrit_llvm.so", "libfrit_cblas.so"} <= {each.name for each in libraries}
+    assert "libfrit_llvm.so" in {each.name for each in libraries}
     for library in libraries:
         for name, place in re.findall(r"(\S+) => (\S+)", run("ldd", library)):
             assert name.split(".")[0] in RUNTIMES or Path(place).parent == PACKAGE, (library, name)
-    assert "CBLAS: found (libfrit_cblas.so)" in frit.info()
 
 
 def test_llvm_is_hidden():

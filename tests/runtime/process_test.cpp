@@ -34,20 +34,6 @@ TEST(Fork, AChildComputesAfterItsParentUsedThreads) {
   EXPECT_EQ(in_child([] { return sum(arange(1 << 22) > 0).item<int>() == (1 << 22) - 1; }), 0);
 }
 
-TEST(Fork, AChildComputesAfterAnotherLibraryStartedTheThreads) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  const auto program = [] {
-    const Configuration threads({.jit = runtime::Jit::kOff, .threads = 2});
-    std::atomic<int> members = 0;
-#pragma omp parallel
-    ++members;
-    const int status =
-        in_child([] { return sum(arange(1 << 22) > 0).item<int>() == (1 << 22) - 1; });
-    _exit(status == 0 ? members.load() : 0);
-  };
-  EXPECT_EXIT(program(), ::testing::ExitedWithCode(2), "");
-}
-
 TEST(Fork, AChildComputesWhateverOtherThreadsWereDoing) {
 #if defined(__SANITIZE_ADDRESS__)
   GTEST_SKIP() << "AddressSanitizer's own allocator may be locked in the child";

@@ -2,8 +2,6 @@
 
 #include <cstdlib>
 
-#include "runtime/congestion.hpp"
-#include "runtime/parallel.hpp"
 #include "support/support.hpp"
 
 namespace frit::testing {
@@ -33,33 +31,9 @@ TEST(Settings, AValueThatMeansNothingIsAnError) {
 }
 
 TEST(Info, NamesEachPart) {
-  for (const char* part :
-       {"frit version: 0.", "vector width: ", "threads: ", "llvm: ", "oneDNN: "}) {
+  for (const char* part : {"frit version: 0.", "vector width: ", "threads: ", "llvm: "}) {
     EXPECT_THAT(info(), ::testing::HasSubstr(part));
   }
-}
-
-TEST(Parallel, RunsEachPartOnceAndPassesOnAnError) {
-  std::vector<int> runs(5);
-  runtime::parallel_for(5, [&](int part) { ++runs[static_cast<std::size_t>(part)]; });
-  EXPECT_EQ(runs, std::vector<int>(5, 1));
-  const auto throwing = [](int part) {
-    if (part == 1) throw ValueError("from a thread");
-  };
-  expect_error<ValueError>([&] { runtime::parallel_for(2, throwing); }, {"from a thread"});
-}
-
-TEST(Congestion, RepeatedStallsKeepShortWorkOnOneThreadForAWhile) {
-  constexpr std::int64_t kMillisecond = 1'000'000;
-  runtime::Congestion congestion;
-  congestion.record(100 * kMillisecond, 4 * kMillisecond);
-  EXPECT_FALSE(congestion.advises_one_thread(101 * kMillisecond, 1e4));
-  congestion.record(105 * kMillisecond, 4 * kMillisecond);
-  EXPECT_TRUE(congestion.advises_one_thread(106 * kMillisecond, 1e4));
-  EXPECT_FALSE(congestion.advises_one_thread(106 * kMillisecond, 1e8));
-  EXPECT_FALSE(congestion.advises_one_thread(200 * kMillisecond, 1e4));
-  congestion.record(200 * kMillisecond, 0);
-  EXPECT_FALSE(congestion.is_wary());
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "support/support.hpp"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -11,6 +9,7 @@
 
 #include "backends/cpu/host.hpp"
 #include "base/dtype.hpp"
+#include "runtime/background.hpp"
 
 namespace frit::testing {
 
@@ -73,17 +72,17 @@ Stats measure(const std::function<void()>& work) {
           .peak_bytes = after.peak_bytes - before.bytes_in_use};
 }
 
-Configuration::Configuration(const Choices& choices)
-    : settings_before_(runtime::settings()), threads_before_(omp_get_max_threads()) {
+Configuration::Configuration(const Choices& choices) : settings_before_(runtime::settings()) {
+  runtime::finish_background_work();
   runtime::settings().jit = choices.jit;
   runtime::settings().fuse = choices.fuse;
   runtime::settings().libraries = choices.libraries;
-  omp_set_num_threads(choices.threads);
+  runtime::settings().threads = choices.threads;
 }
 
 Configuration::~Configuration() {
+  runtime::finish_background_work();
   runtime::settings() = std::move(settings_before_);
-  omp_set_num_threads(threads_before_);
 }
 
 TemporaryFolder::TemporaryFolder() {

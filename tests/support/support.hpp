@@ -67,7 +67,6 @@ class Configuration {
 
  private:
   runtime::Settings settings_before_;
-  int threads_before_;
 };
 
 /// A new folder that is deleted with its content when this is destroyed.

@@ -3,6 +3,7 @@
 // Attention. Queries, keys and values have the shape (..., heads, length, width).
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -36,7 +37,11 @@ class KVCache {
   std::pair<Tensor, Tensor> padded() const;
 
  private:
+  friend struct CacheRecall;
+  struct Latest;
+
   Tensor keys_, values_;
+  std::weak_ptr<Latest> latest_;
   std::int64_t capacity_, length_ = 0;
 };
 
@@ -59,7 +64,8 @@ struct AttentionOptions {
 };
 
 /// `matmul(softmax(matmul(query, transpose(key)) * scale), value)`. A query that may see no key
-/// gives zeros. The half types are widened once and rounded once.
+/// gives zeros, and a hidden key or value has no effect even if it is NaN. The half types are
+/// widened once and rounded once.
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options = {});
 

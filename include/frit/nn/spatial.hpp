@@ -15,7 +15,7 @@
 #pragma GCC visibility push(default)
 namespace frit::nn {
 
-/// The options of `Conv1d` and `Conv2d`. Most are those of `conv2d`.
+/// The options of `Conv1d`, `Conv2d` and `Conv3d`. Most are those of `conv2d`.
 struct ConvLayerOptions {
   Spatial stride = 1;
   /// With `std::nullopt` it is PyTorch's "same": what keeps the input's size, at a stride of 1.
@@ -28,7 +28,8 @@ struct ConvLayerOptions {
   std::optional<Device> device{};
 };
 
-/// The options of `ConvTranspose1d` and `ConvTranspose2d`. Most are those of `conv_transpose2d`.
+/// The options of `ConvTranspose1d`, `ConvTranspose2d` and `ConvTranspose3d`. Most are those of
+/// `conv_transpose2d`.
 struct ConvTransposeLayerOptions {
   Spatial stride = 1, padding = 0, output_padding = 0;
   std::int64_t groups = 1;
@@ -38,7 +39,7 @@ struct ConvTransposeLayerOptions {
   std::optional<Device> device{};
 };
 
-/// A convolution along so many axes. Use it as `Conv1d` or `Conv2d`.
+/// A convolution along so many axes. Use it as `Conv1d`, `Conv2d` or `Conv3d`.
 template <std::size_t kAxes>
 class Conv : public Layer, public Definition {
  public:
@@ -82,10 +83,12 @@ class Conv : public Layer, public Definition {
 };
 extern template class Conv<1>;
 extern template class Conv<2>;
+extern template class Conv<3>;
 using Conv1d = Conv<1>;
 using Conv2d = Conv<2>;
+using Conv3d = Conv<3>;
 
-/// Its transpose. Use it as `ConvTranspose1d` or `ConvTranspose2d`.
+/// Its transpose. Use it as `ConvTranspose1d`, `ConvTranspose2d` or `ConvTranspose3d`.
 template <std::size_t kAxes>
 class ConvTranspose : public Layer, public Definition {
  public:
@@ -125,8 +128,10 @@ class ConvTranspose : public Layer, public Definition {
 };
 extern template class ConvTranspose<1>;
 extern template class ConvTranspose<2>;
+extern template class ConvTranspose<3>;
 using ConvTranspose1d = ConvTranspose<1>;
 using ConvTranspose2d = ConvTranspose<2>;
+using ConvTranspose3d = ConvTranspose<3>;
 
 /// The options of the pooling layers.
 struct PoolLayerOptions {

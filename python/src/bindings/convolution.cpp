@@ -56,6 +56,10 @@ void bind_convolution(nb::module_& module) {
       module, "conv2d",
       "The cross-correlation of x, which is ([batch,] channels, height, width), with a\n"
       "weight that is (out channels, in channels / groups, height, width).");
+  bind_forward<conv3d>(
+      module, "conv3d",
+      "The cross-correlation of x, which is ([batch,] channels, depth, height, width), with\n"
+      "a weight that is (out channels, in channels / groups, depth, height, width).");
   bind_transposed<conv_transpose1d>(
       module, "conv_transpose1d",
       "The transpose of `conv1d` as a linear map of x. The weight is (in channels,\n"
@@ -64,6 +68,10 @@ void bind_convolution(nb::module_& module) {
       module, "conv_transpose2d",
       "The transpose of `conv2d` as a linear map of x. The weight is (in channels,\n"
       "out channels / groups, height, width), and output_padding enlarges the result.");
+  bind_transposed<conv_transpose3d>(
+      module, "conv_transpose3d",
+      "The transpose of `conv3d` as a linear map of x. The weight is (in channels,\n"
+      "out channels / groups, depth, height, width), and output_padding enlarges the result.");
   bind_pool<max_pool2d>(
       module, "max_pool2d",
       "The largest element of each window over the last two axes. NaN wins, and the first\n"

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "backends/cpu/cblas.hpp"
+#include "backends/cpu/engine/attention.hpp"
+#include "backends/cpu/engine/convolution.hpp"
+#include "backends/cpu/engine/matmul.hpp"
 #include "backends/cpu/executable.hpp"
 #include "backends/cpu/host.hpp"
-#include "backends/cpu/matmul.hpp"
-#include "backends/cpu/onednn.hpp"
 #include "backends/cpu/sort.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/fork.hpp"
@@ -15,8 +15,6 @@
 
 namespace frit::cpu {
 namespace {
-
-constexpr const char* kNotUsed = "not used (FRIT_LIBRARIES=0)";
 
 std::string describe_compiler() {
   if (runtime::settings().jit == runtime::Jit::kOff) return "not used (FRIT_JIT=off)";
@@ -26,18 +24,11 @@ std::string describe_compiler() {
   return fmt::format("found ({})", (*compiler)->describe());
 }
 
-std::string describe_onednn() {
-  const std::optional<std::string> version = onednn_version();
-  if (!version)
-    return "missing (frit was built without it; matrix-vector products and convolutions are "
-           "slower)";
-  return runtime::settings().libraries ? fmt::format("found ({})", *version) : kNotUsed;
-}
-
 class CpuDevice final : public runtime::Device {
  public:
   CpuDevice() : Device("cpu", 0, true) {
-    add_convolutions(implementations, allocator_);
+    add_convolutions(implementations);
+    add_attention(implementations);
     implementations.add<runtime::Argsort>(
         {.run = [this](const runtime::Argsort& sort, const runtime::Addresses& at) {
           argsort(allocator_, sort, at.inputs[0], reinterpret_cast<std::int64_t*>(at.outputs[0]));
@@ -54,13 +45,9 @@ class CpuDevice final : public runtime::Device {
     return make_grid_executable(kernel);
   }
 
-  std::string_view matmul_library(DType dtype) const override {
-    return dtype == float32 || dtype == float64 ? "frit" : "";
-  }
-
   void multiply(const runtime::Matmul& matmul, const std::byte* a, const std::byte* b,
-                std::byte* result) override {
-    cpu::multiply(matmul, a, b, result);
+                std::byte* result, const runtime::Epilogue* epilogue) override {
+    cpu::multiply(matmul, a, b, result, epilogue);
   }
 
   void upload(std::byte* target, const std::byte* host, std::int64_t bytes) override {
@@ -85,11 +72,9 @@ runtime::Device& device() {
 std::string describe() {
   const runtime::HoldOffForks while_libraries_load;
   constexpr std::array kUnits{"128 bits (baseline)", "256 bits (avx2)", "512 bits (avx512)"};
-  return fmt::format(
-      "vector width: {}\nthreads: {}\ninterpreter: found (built in)\nllvm: {}\noneDNN: {}\n"
-      "CBLAS: {}\n",
-      kUnits[static_cast<std::size_t>(vector_unit())], runtime::thread_count(), describe_compiler(),
-      describe_onednn(), runtime::settings().libraries ? describe_cblas() : kNotUsed);
+  return fmt::format("vector width: {}\nthreads: {}\ninterpreter: found (built in)\nllvm: {}\n",
+                     kUnits[static_cast<std::size_t>(vector_unit())], runtime::thread_count(),
+                     describe_compiler());
 }
 
 }  // namespace frit::cpu

@@ -102,7 +102,6 @@ class CpuExecutable final : public runtime::Executable {
       : space_(kernel.space),
         scratch_(std::move(scheduled.scratch)),
         steps_(scheduled.steps),
-        block_length_(scheduled.block_length),
         has_loops_(kernel.has_loops()),
         scatters_(kernel.scatters()),
         programs_(std::move(scheduled.program), lane_strides(kernel)) {
@@ -126,7 +125,7 @@ class CpuExecutable final : public runtime::Executable {
     Job job{.arguments = arguments};
     for (std::size_t axis = 0; axis < space_.rank(); ++axis)
       (axis < space_.kept_rank ? job.rows : job.length) *= ir::Space::extent(arguments, axis);
-    if (job.length > block_length_) job.blocks = divide_up(job.length, block_length_);
+    if (job.length > ir::kReduceBlock) job.blocks = divide_up(job.length, ir::kReduceBlock);
     const double elements = static_cast<double>(job.rows) * static_cast<double>(job.length);
     job.streaming = elements * bytes_moved_ >
                     kStreamingCaches * static_cast<double>(platform::last_cache_bytes());
@@ -160,13 +159,26 @@ class CpuExecutable final : public runtime::Executable {
     constexpr double kLongWork = 100'000;
     if (writes_stripes_ && time < kLongWork)
       threads = static_cast<int>(std::clamp<std::int64_t>(job.rows / kWideStripe, 1, threads));
-    // A scatter may be adding in place, so no thread may fail once another has begun.
-    if (scatters_ && threads > 1)
-      runtime::parallel_for(threads, [&](int) { TaskMemory()->reserve(task_bytes(job, false)); });
-    runtime::share_out(job.rows, grain, threads, has_loops_,
+    if (scatters_) return scatter(job, grain, threads);
+    // More shares would make the stripes of a column sum narrower.
+    const bool has_stripes = space_.reduced_rank > 0 && rows_are_lanes();
+    runtime::share_out(job.rows, grain, threads,
+                       runtime::shares_for(has_stripes ? 0 : time, threads, has_loops_),
                        [&](std::int64_t begin, std::int64_t end) {
                          run_task(job, {begin, end}, {0, job.blocks}, ir::kAllSteps);
                        });
+  }
+
+  // It may be adding in place, so no thread may fail once another has begun.
+  void scatter(const Job& job, std::int64_t grain, int threads) const {
+    const std::size_t bytes = task_bytes(job, false);
+    const TaskMemory memory;
+    std::byte* const all = memory->reserve(threads * bytes);
+    runtime::parallel_for(threads, [&](int part) {
+      const auto begin = [&](int n) { return runtime::share_begin(job.rows, grain, n, threads); };
+      run_task(job, {begin(part), begin(part + 1)}, {0, job.blocks}, ir::kAllSteps,
+               all + part * bytes);
+    });
   }
 
   void run_in_steps(Job& job, int threads) const {
@@ -213,10 +225,13 @@ class CpuExecutable final : public runtime::Executable {
   }
 
   void run_task(const Job& job, Range rows, Range blocks, Bits step) const {
+    const TaskMemory memory;
+    run_task(job, rows, blocks, step, memory->reserve(task_bytes(job, step != ir::kAllSteps)));
+  }
+
+  void run_task(const Job& job, Range rows, Range blocks, Bits step, std::byte* own) const {
     if (rows.begin == rows.end) return;
     const bool in_steps = step != ir::kAllSteps;
-    const TaskMemory memory;
-    std::byte* own = memory->reserve(task_bytes(job, in_steps));
     auto* const arguments = reinterpret_cast<Bits*>(own);
     own += argument_bytes(job);
     Bits* task = std::ranges::copy(job.arguments, arguments).out;
@@ -236,7 +251,7 @@ class CpuExecutable final : public runtime::Executable {
       *task++ = reinterpret_cast<std::uintptr_t>(next);
       next += bytes_of(each, job, in_steps);
     }
-    job.program->run(job.entry, arguments);
+    job.program->run(job.entry != nullptr ? job.entry : job.program->compiled(), arguments);
     // Streaming stores are not ordered with the ordinary ones that announce the result.
     if (job.streaming) std::atomic_thread_fence(std::memory_order_seq_cst);
   }
@@ -244,7 +259,6 @@ class CpuExecutable final : public runtime::Executable {
   ir::Space space_;
   std::vector<ir::Scratch> scratch_;
   int steps_;
-  std::int64_t block_length_;
   bool has_loops_;
   bool scatters_;
   StridedPrograms programs_;

@@ -49,16 +49,16 @@ class GridExecutable final : public runtime::Executable {
     const double time = static_cast<double>(tasks) * time_per_task_;
     const TieredProgram::Entry entry = program_.choose_tier(kInterpreterSlowdown * time);
     const std::int64_t start = entry == nullptr ? runtime::now() : 0;
-    runtime::share_out(
-        tasks, grid_.workgroup.empty() ? kLaneGrain : 1,
-        runtime::threads_for(entry == nullptr ? kInterpreterSlowdown * time : time), has_loops_,
-        [&](std::int64_t begin, std::int64_t end) { run(entry, arguments, begin, end); });
+    const double expected = entry == nullptr ? kInterpreterSlowdown * time : time;
+    const int threads = runtime::threads_for(expected);
+    runtime::share_out(tasks, grid_.workgroup.empty() ? kLaneGrain : 1, threads,
+                       runtime::shares_for(expected, threads, has_loops_),
+                       [&](std::int64_t begin, std::int64_t end) { run(arguments, begin, end); });
     if (entry == nullptr) program_.add_interpreted_time(runtime::now() - start);
   }
 
  private:
-  void run(TieredProgram::Entry entry, std::span<const Bits> given, std::int64_t begin,
-           std::int64_t end) const {
+  void run(std::span<const Bits> given, std::int64_t begin, std::int64_t end) const {
     const std::size_t word_bytes =
         Scratch::aligned((given.size() + 2 + array_bytes_.size()) * sizeof(Bits));
     std::size_t bytes = word_bytes;
@@ -71,7 +71,7 @@ class GridExecutable final : public runtime::Executable {
     *word++ = to_bits(end);
     for (const std::size_t each : array_bytes_)
       *word++ = to_bits(std::exchange(next, next + Scratch::aligned(each)));
-    program_.run(entry, arguments);
+    program_.run(program_.compiled(), arguments);
   }
 
   ir::GridKernel grid_;

@@ -18,7 +18,7 @@ class HostMemory final : public runtime::MemorySource {
  public:
   std::byte* acquire(std::int64_t bytes) override {
     const auto size = static_cast<std::size_t>(bytes);
-    if (size < kHugePage) return static_cast<std::byte*>(std::aligned_alloc(kCacheLine, size));
+    if (size < kHugePage) return static_cast<std::byte*>(std::aligned_alloc(kBlockAlignment, size));
     const std::size_t offset = large_blocks_++ % kOffsets * platform::page_size();
     std::byte* mapped = platform::map_huge_pages(offset + size);
     return mapped == nullptr ? nullptr : mapped + offset;
@@ -36,7 +36,7 @@ class HostMemory final : public runtime::MemorySource {
   void discard(runtime::Arena::Span part) override { platform::discard_pages(part); }
 
  private:
-  static constexpr std::size_t kCacheLine = 64;
+  static constexpr std::size_t kBlockAlignment = 64;
   static constexpr std::size_t kOffsets = 23;
 
   std::size_t large_blocks_ = 0;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backends/cpu/host.hpp"
+#include "runtime/background.hpp"
 #include "runtime/exit.hpp"
 
 namespace frit::cpu {
@@ -19,7 +20,7 @@ constexpr double kCompileTimePerInstruction = 0.1e6;
 // real kernel that has run for a good part of it is in a loop, so it pays to compile sooner.
 constexpr double kPatience = 0.25;
 
-void warn_once(const std::string& problem) {
+void warn_once(std::string_view problem) {
   static std::atomic_flag warned;
   if (warned.test_and_set()) return;
   fmt::print(stderr, "frit: kernels stay interpreted, which is several times slower: {}.\n",
@@ -29,25 +30,39 @@ void warn_once(const std::string& problem) {
 }  // namespace
 
 TieredProgram::TieredProgram(ir::Program program)
-    : program_(std::move(program)),
-      unit_(vector_unit()),
-      bytecode_(interpreter::to_bytecode(program_, unit_)) {}
+    : code_(std::make_shared<Code>(std::move(program), vector_unit())),
+      bytecode_(interpreter::to_bytecode(code_->program, code_->unit)) {}
 
-TieredProgram::Entry TieredProgram::consider(double nanoseconds) {
-  const Jit jit = runtime::settings().jit;
-  const double compile_time = kCompileTime + kCompileTimePerInstruction * program_.size();
-  const double worth = static_cast<double>(interpreted_) / kPatience + nanoseconds;
-  if (jit == Jit::kOff || (jit == Jit::kAuto && worth < compile_time) || runtime::is_exiting())
-    return nullptr;
+TieredProgram::Entry TieredProgram::Code::compile() {
   const auto& [compiler, problem] = compiler_module();
   if (!compiler) {
     warn_once(problem);
     return nullptr;
   }
-  const std::lock_guard lock(compiling_);
-  if (native_ == nullptr) native_ = (*compiler)->compile(program_, unit_);
-  entry_.store(native_->entry(), std::memory_order_release);
-  return native_->entry();
+  const std::lock_guard lock(compiling);
+  if (native == nullptr) native = (*compiler)->compile(program, unit);
+  entry.store(native->entry(), std::memory_order_release);
+  return native->entry();
+}
+
+TieredProgram::Entry TieredProgram::consider(double nanoseconds) {
+  const Jit jit = runtime::settings().jit;
+  if (jit == Jit::kOff || runtime::is_exiting()) return nullptr;
+  if (jit == Jit::kAlways) return code_->compile();
+  const double compile_time = kCompileTime + kCompileTimePerInstruction * program().size();
+  if (static_cast<double>(interpreted_) / kPatience + nanoseconds < compile_time) return nullptr;
+  if (is_queued_.exchange(true)) {
+    runtime::resume_background_work();
+    return nullptr;
+  }
+  runtime::run_in_background([wanted = std::weak_ptr(code_)] {
+    try {
+      if (const std::shared_ptr<Code> code = wanted.lock()) code->compile();
+    } catch (const std::exception& error) {
+      warn_once(error.what());
+    }
+  });
+  return nullptr;
 }
 
 }  // namespace frit::cpu

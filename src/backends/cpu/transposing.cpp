@@ -56,10 +56,11 @@ class TransposingExecutable final : public runtime::Executable {
       tiles *= divide_up(Space::extent(arguments, axis), side(tiling, axis));
     }
     if (tiles == 1) return run_tile(arguments, tiling, 0, inner);
-    const int threads = runtime::threads_for(elements * kTimePerElement);
-    runtime::share_out(tiles, 1, threads, false, [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t tile = begin; tile < end; ++tile) run_tile(arguments, tiling, tile, inner);
-    });
+    runtime::share_out(tiles, 1, elements * kTimePerElement,
+                       [&](std::int64_t begin, std::int64_t end) {
+                         for (std::int64_t tile = begin; tile < end; ++tile)
+                           run_tile(arguments, tiling, tile, inner);
+                       });
   }
 
  private:

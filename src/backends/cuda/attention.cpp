@@ -115,7 +115,8 @@ class Attender::Run {
 // Within one group, positions have 32 bits.
 bool Attender::takes(const runtime::Attention& problem) {
   constexpr std::int64_t kWidest = 128, kMostPositions = 1 << 29;
-  return problem.width % 16 == 0 && problem.width <= kWidest &&
+  return is_half(problem.dtype) && problem.dropout == 0 && problem.value_width == problem.width &&
+         problem.width % 16 == 0 && problem.width <= kWidest &&
          std::max({problem.batch * problem.groups, problem.keys,
                    problem.queries * problem.heads / problem.groups}) <= kMostPositions;
 }

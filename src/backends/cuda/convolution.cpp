@@ -99,7 +99,7 @@ Descriptor describe(const Current& current, const Convolution& convolution, Part
 
 Descriptor describe_windows(const Current& current, const Convolution& convolution) {
   Descriptor descriptor = create(current, cudnn().convolution);
-  const auto& [rows, columns] = convolution.windows;
+  const runtime::Window &rows = convolution.windows[0], &columns = convolution.windows[1];
   call_cudnn(current, cudnn().set_convolution, descriptor.get(), rows.padding, columns.padding,
              rows.stride, columns.stride, rows.dilation, columns.dilation, Cudnn::kCrossCorrelation,
              *cudnn_type(widened(convolution.dtype)));

@@ -106,7 +106,7 @@ Device::Device(int own_index, const Properties& properties,
   implementations.add<runtime::Attention>({.library = "tensor cores",
                                            .takes = Attender::takes,
                                            .run = std::bind_front(&Attender::attend, &attender_),
-                                           .takes_strides = true});
+                                           .abilities = {.strided = ~0U}});
 }
 
 std::unique_ptr<gpu::Function> Device::build(const gpu::Source& source) {
@@ -174,7 +174,7 @@ std::string_view Device::matmul_library(DType dtype) const {
 }
 
 void Device::multiply(const runtime::Matmul& matmul, const std::byte* a, const std::byte* b,
-                      std::byte* result) {
+                      std::byte* result, const runtime::Epilogue*) {
   allocator().making_room([&] { multiplier_.multiply(Current(context_), matmul, a, b, result); });
 }
 

@@ -43,7 +43,7 @@ class Device final : public gpu::Device {
 
   std::string_view matmul_library(DType dtype) const override;
   void multiply(const runtime::Matmul& matmul, const std::byte* a, const std::byte* b,
-                std::byte* result) override;
+                std::byte* result, const runtime::Epilogue*) override;
 
  private:
   std::byte* acquire(std::int64_t bytes) override;

@@ -39,7 +39,7 @@ class GpuExecutable final : public runtime::Executable {
         kernel_(lower_for(device, kernel)),
         target_{!device.dialect.exchange.empty(), device.abilities.shared_bytes},
         mapper_(kernel_, target_),
-        in_tiles_(multiplies_matrices(kernel_)) {}
+        is_matmul_(kernel_.body.contains(ir::Op::kContract)) {}
 
   // The device runs work in order, so working memory can be freed once its users are queued.
   void launch(std::span<const Bits> given) override {
@@ -47,8 +47,8 @@ class GpuExecutable final : public runtime::Executable {
     std::vector<Bits>& arguments = *words;
     arguments.assign(given.begin(), given.end());
     const ir::GpuMapping mapping = mapper_.choose(arguments);
-    if (in_tiles_)
-      arguments[number(GpuArgument::kTasks)] = to_bits(count_tiles(kernel_.space, given));
+    if (is_matmul_)
+      arguments[number(GpuArgument::kTasks)] = to_bits(count_matmul_workgroups(kernel_, given));
     const std::vector<SizedDispatch>& steps = steps_for(mapping);
     for (const SizedDispatch& step : steps) check_grid(device_, groups_for(step, arguments));
     if (mapping.form == ir::GpuMapping::Form::kSorted) return scatter_sorted(steps, arguments);
@@ -122,8 +122,8 @@ class GpuExecutable final : public runtime::Executable {
     if (!variant.steps.empty()) return variant.steps;
     std::vector<SizedDispatch> steps;
     for (const ir::GpuStep& step :
-         in_tiles_ ? std::vector{schedule_in_tiles(kernel_, mapping.position_type)}
-                   : schedule_for_gpu(kernel_, mapping, target_))
+         is_matmul_ ? std::vector{schedule_matmul(kernel_, mapping.position_type)}
+                    : schedule_for_gpu(kernel_, mapping, target_))
       steps.push_back(build(step));
     return variant.steps = std::move(steps);
   }
@@ -140,7 +140,7 @@ class GpuExecutable final : public runtime::Executable {
   ir::Kernel kernel_;
   ir::GpuTarget target_;
   ir::GpuMapper mapper_;
-  bool in_tiles_;
+  bool is_matmul_;
   std::mutex mutex_;
   std::map<ir::GpuMapping, Variant> variants_;
 };

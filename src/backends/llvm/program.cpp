@@ -198,12 +198,25 @@ class Emitter {
     return code_.load(code_.memory_type(load.type, lanes_), from, alignment_of(load.type));
   }
 
+  /// A masked store takes AMD's processors many cycles, even if all of its lanes are active.
+  Value store_remainder(DType dtype, Value value, Value to) const {
+    LLVMBasicBlockRef partial = code_.new_block();
+    LLVMBasicBlockRef after = code_.new_block();
+    code_.continue_if(LLVMBuildICmp(code_, LLVMIntEQ, active_, code_.position(lanes_), ""),
+                      partial);
+    code_.store(value, to, alignment_of(dtype));
+    code_.jump(after, partial);
+    code_.store_masked(dtype, value, to, mask_);
+    code_.jump(after);
+    return nullptr;
+  }
+
   Value store_lanes(const Instruction& store, Value value) const {
     if (spaced(store).can_store()) return spaced(store).store(value, address(store));
     Value to = lane_addresses(store);
     const unsigned alignment = alignment_of(store.type);
-    if (!is_consecutive(store) || mask_ != nullptr)
-      return code_.store_masked(store.type, value, to, mask());
+    if (!is_consecutive(store)) return code_.store_masked(store.type, value, to, mask());
+    if (mask_ != nullptr) return store_remainder(store.type, value, to);
     if (store.op == Op::kStoreLanes || alignment * lanes_ < kCacheLine)
       return code_.store(value, to, alignment);
     LLVMBasicBlockRef plain = code_.new_block();

@@ -24,6 +24,8 @@ inline constexpr Id kNone = -1;
 inline constexpr int kReduceLanes = 32;
 /// And it starts them afresh after this many elements.
 inline constexpr int kReduceBlock = 4096;
+/// Every matmul and convolution starts a new chain of FMAs after this many terms.
+inline constexpr int kContractBlock = 256;
 
 /// Every operation is total, so it is safe on lanes that hold garbage, and exact, so back ends
 /// agree to the bit. Operands are written a, b, c, d. Unless said otherwise, they have one type.
@@ -73,9 +75,12 @@ enum class Op : std::uint8_t {
   /// then the blocks' results. To fold, pad to a power of two and add the upper half onto the lower
   /// until one value is left. Of floats, `kMin` and `kMax` let NaN win and put -0 below +0.
   kReduce,
-  kContract,  ///< The sum of a * b over the reduced axes: from 0, one ascending chain of FMAs.
-  kOutput,    ///< Writes a to the operand numbered by the immediate.
-  kGather,    ///< As `kInput`, but the int64 a positions further on.
+  /// The sum of a * b over the reduced axis, in blocks of `kContractBlock` from index 0. Each is
+  /// one
+  /// ascending chain of FMAs from 0, and their sums are added to 0 in order. Only GPUs take it.
+  kContract,
+  kOutput,  ///< Writes a to the operand numbered by the immediate.
+  kGather,  ///< As `kInput`, but the int64 a positions further on.
   /// Writes a as `kOutput` does, but the int64 b positions further on. Along a reduced axis, points
   /// run in ascending order, and `kGather` sees what earlier ones wrote.
   kScatter,

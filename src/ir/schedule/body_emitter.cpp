@@ -182,11 +182,7 @@ Id BodyEmitter::emit_rare_select(const Instruction& select) {
 
 Id BodyEmitter::add_element(Id reduction, Id partial) {
   const Instruction& instruction = kernel_.body[reduction];
-  const Id a = value(instruction.operands[0]);
-  if (instruction.op == Op::kReduce) return emit_combine(builder_, instruction, partial, a);
-  const Id b = value(instruction.operands[1]);
-  if (is_floating(instruction.type)) return builder_.emit(Op::kFma, {a, b, partial});
-  return emit_combine(builder_, instruction, partial, builder_.emit(Op::kMultiply, {a, b}));
+  return emit_combine(builder_, instruction, partial, value(instruction.operands[0]));
 }
 
 void BodyEmitter::store(Id output, Id streaming) {

@@ -46,7 +46,6 @@ void find_worth_keeping(const Kernel& kernel, const PerInstruction<Dependence>& 
 }
 
 Scalar identity_of(const Instruction& reduction) {
-  if (reduction.op == Op::kContract) return 0;
   switch (static_cast<Op>(reduction.immediate)) {
     case Op::kAdd: return is_floating(reduction.type) ? Scalar(-0.0) : Scalar(0);
     case Op::kMultiply: return 1;
@@ -92,8 +91,7 @@ Id emit_identity(Builder& builder, const Instruction& reduction) {
 }
 
 Id emit_combine(Builder& builder, const Instruction& reduction, Id a, Id b) {
-  const Op op = reduction.op == Op::kContract ? Op::kAdd : static_cast<Op>(reduction.immediate);
-  return builder.emit(op, {a, b});
+  return builder.emit(static_cast<Op>(reduction.immediate), {a, b});
 }
 
 }  // namespace frit::ir

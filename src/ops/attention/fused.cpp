@@ -1,41 +1,36 @@
 // Attention and its gradients as primitives. See runtime/attention.hpp for their inputs and
 // outputs.
 
+#include "frit/detail/transforms.hpp"
 #include "frit/elementwise.hpp"
 #include "frit/joining.hpp"
-#include "frit/linalg.hpp"
 #include "frit/reduction.hpp"
 #include "frit/views.hpp"
-#include "ops/attention/scores.hpp"
+#include "ops/attention/backward_steps.hpp"
 #include "ops/elementwise/definition.hpp"
 #include "ops/primitive.hpp"
-#include "runtime/attention.hpp"
+#include "ops/shared.hpp"
 
 namespace frit::ops {
 namespace {
 
-using internal::grouped_matmul;
+using enum runtime::Attention::Input;
 
-enum Input : std::uint8_t { kQuery, kKey, kValue, kStatistics, kCotangent };
-constexpr std::size_t kNumbers = 2;
-
-Tensor wide(const Tensor& x) { return astype(x, float32); }
 Tensor swap_heads(const Tensor& x) { return transpose(x, 1, 2); }
-/// The dot product of each row of `a` with each of `b`.
-Tensor by_rows(const Tensor& a, const Tensor& b) { return grouped_matmul(a, matrix_transpose(b)); }
 
 class Attend final : public Primitive {
  public:
   struct Options {
-    double scale;
+    double scale, dropout;
     bool is_causal, is_padded, has_mask;
     bool gradients = false;
   };
 
   explicit Attend(const Options& options)
-      : Primitive({to_bits(options.scale), to_bits(options.is_causal), to_bits(options.is_padded),
-                   to_bits(options.has_mask), to_bits(options.gradients)},
-                  {.numbers = kNumbers}),
+      : Primitive(
+            {to_bits(options.scale), to_bits(options.dropout), to_bits(options.is_causal),
+             to_bits(options.is_padded), to_bits(options.has_mask), to_bits(options.gradients)},
+            {.numbers = options.dropout > 0 ? 3U : 2U}),
         options_(options) {}
 
   std::string name() const override {
@@ -43,18 +38,17 @@ class Attend final : public Primitive {
   }
 
   std::vector<TensorType> output_types(const Tensors& inputs) const override {
-    const auto like = [&](Input input) {
-      const Shape& shape = inputs[input].shape();
-      return TensorType{inputs[input].dtype(), {shape[0], shape[2], shape[1], shape[3]}};
+    const DType dtype = inputs[kQuery].dtype();
+    const auto like = [&](std::size_t rows, std::size_t columns) {
+      const Shape& shape = inputs[rows].shape();
+      return TensorType{dtype, {shape[0], shape[2], shape[1], inputs[columns].shape()[3]}};
     };
-    if (options_.gradients) return {like(kQuery), like(kKey), like(kValue)};
-    return {like(kQuery), {float32, with_extent(like(kQuery).shape, 3, 2)}};
+    if (options_.gradients) return {like(kQuery, kQuery), like(kKey, kKey), like(kValue, kValue)};
+    return {like(kQuery, kValue), {widened(dtype), with_extent(like(kQuery, kQuery).shape, 3, 2)}};
   }
 
   Tensors pull_back_all(const Backward& call) const override {
-    Tensors gradients = options_.gradients ? differentiate_gradients(call) : apply_gradients(call);
-    gradients.resize(call.inputs.size());
-    return gradients;
+    return options_.gradients ? differentiate_gradients(call) : differentiate(call);
   }
 
   Tensors batch(std::span<const MaybeBatched> inputs, std::int64_t count,
@@ -64,7 +58,7 @@ class Attend final : public Primitive {
     Tensors folded;
     for (const auto& [input, is_batched] : inputs) {
       const Shape& shape = input.shape();
-      const bool is_mask = options_.has_mask && folded.size() + 1 + kNumbers == inputs.size();
+      const bool is_mask = options_.has_mask && folded.size() == mask_place(inputs.size());
       if (shape.empty() || (is_mask && !is_batched && shape[0] == 1)) {
         folded.push_back(input);
         continue;
@@ -79,14 +73,34 @@ class Attend final : public Primitive {
   }
 
  private:
-  internal::Visibility visibility_in(const Tensors& inputs) const {
-    const auto numbers = inputs.end() - kNumbers;
-    return {options_.has_mask ? numbers[-1] : Tensor(), options_.is_causal, options_.is_padded,
-            numbers[0], numbers[1]};
+  std::size_t mask_place(std::size_t inputs) const { return inputs - traits.numbers - 1; }
+
+  Ref<Attend> with_gradients(bool gradients) const {
+    Options options = options_;
+    options.gradients = gradients;
+    return Ref<Attend>::make(options);
   }
 
-  Tensor scores_of(const Tensors& inputs) const {
-    return by_rows(wide(inputs[kQuery]), wide(inputs[kKey])) * options_.scale;
+  Weighing weighing_in(const Tensors& inputs) const {
+    const auto numbers = inputs.end() - static_cast<std::ptrdiff_t>(traits.numbers);
+    Weighing weighing{options_.scale,     options_.has_mask ? numbers[-1] : Tensor(),
+                      options_.is_causal, options_.is_padded,
+                      numbers[0],         numbers[1],
+                      options_.dropout};
+    if (options_.dropout == 0) return weighing;
+    weighing.counters = numbers[options_.has_mask ? -2 : -1];
+    weighing.seed = numbers[2];
+    return weighing;
+  }
+
+  bool may_hide() const { return options_.is_causal || options_.is_padded || options_.has_mask; }
+
+  BackwardSteps steps_for(const Tensors& inputs, const Tensor& cotangent,
+                          const Tensor& means = {}) const {
+    return {{inputs[kQuery], inputs[kKey], inputs[kValue]},
+            weighing_in(inputs),
+            swap_heads(cotangent),
+            means};
   }
 
   std::optional<runtime::Implementation> find_implementation(const Tensors& inputs) const override {
@@ -98,110 +112,136 @@ class Attend final : public Primitive {
                                .queries = query[2],
                                .keys = key[2],
                                .width = query[3],
+                               .value_width = inputs[kValue].shape()[3],
                                .scale = options_.scale,
+                               .dropout = options_.dropout,
                                .is_causal = options_.is_causal,
+                               .may_hide = may_hide(),
                                .gradients = options_.gradients};
-    if (options_.has_mask) problem.mask = visibility_in(inputs).mask.dtype();
-    return device_of(inputs[0]).implementations.find(problem);
+    if (options_.has_mask) problem.mask = inputs[mask_place(inputs.size())].dtype();
+    runtime::Device& device = device_of(inputs[0]);
+    if (device.is_host() && !is_half(problem.dtype))
+      problem.softmax = softmax_kernel(problem, device);
+    return device.implementations.find(problem);
   }
 
   Tensors decompose(const Tensors& inputs) const override {
-    if (options_.gradients) return compose_gradients(inputs);
-    const Tensor scores = scores_of(inputs);
-    const Tensor weights = attention_weights(scores, visibility_in(inputs));
-    const Tensor result = grouped_matmul(weights, wide(inputs[kValue]));
-    const Tensor masked = masked_scores(scores, visibility_in(inputs));
-    const Tensor largest = max(masked, {.axis = -1, .keepdims = true});
-    const Tensor total = sum(exp(masked - largest), {.axis = -1, .keepdims = true});
-    return {swap_heads(astype(result, inputs[kQuery].dtype())),
+    if (is_half(inputs[kQuery].dtype())) return in_float32(inputs);
+    if (options_.gradients) {
+      const BackwardSteps steps = steps_for(inputs, inputs[kCotangent], swap_heads(inputs[kMeans]));
+      Tensors gradients;
+      for (const Tensor& each : steps.gradients()) gradients.push_back(swap_heads(each));
+      return gradients;
+    }
+    const Weighing weighing = weighing_in(inputs);
+    const Tensor scores = masked_scores(inputs[kQuery], inputs[kKey], weighing);
+    const Tensor largest = max(scores, {.axis = -1, .keepdims = true});
+    const Tensor terms = exp(scores - largest);
+    const Tensor total = sum(terms, {.axis = -1, .keepdims = true});
+    const Tensor weights = with_dropout(where_visible(terms / total, weighing), weighing);
+    return {swap_heads((may_hide() ? weigh_values : grouped_matmul)(weights, inputs[kValue])),
             swap_heads(concat({largest, total}, {.axis = -1}))};
   }
 
-  Tensors apply_gradients(const Backward& call) const {
-    Tensors inputs = call.inputs;
-    inputs.insert(inputs.begin() + kStatistics,
-                  {tensor::detached(call.outputs[1]), call.cotangents[0]});
-    Options options = options_;
-    options.gradients = true;
-    Tensors gradients = Ref<Attend>::make(options)->apply(inputs);
+  // The gradients compute the result again, since the rounded one would spoil their means.
+  Tensors in_float32(Tensors inputs) const {
+    const DType half = inputs[kQuery].dtype();
+    for (const std::size_t input : {kQuery, kKey, kValue})
+      inputs[input] = astype(inputs[input], float32);
+    if (!options_.gradients) {
+      const Tensors outputs = apply(inputs);
+      return {astype(outputs[0], half), outputs[1]};
+    }
+    const Tensor cotangent = astype(inputs[kCotangent], float32);
+    inputs.erase(inputs.begin() + kStatistics, inputs.begin() + kMeans);
+    Tensors gradients = apply_gradients(inputs, with_gradients(false)->apply(inputs), cotangent);
+    for (Tensor& each : gradients) each = astype(each, half);
+    return gradients;
+  }
+
+  /// For the inputs and the outputs of attention itself.
+  Tensors apply_gradients(Tensors inputs, const Tensors& outputs, const Tensor& cotangent) const {
+    Tensors more{tensor::detached(outputs[1]), cotangent};
+    if (!is_half(cotangent.dtype())) {
+      more.push_back(sum(chain(tensor::detached(cotangent), tensor::detached(outputs[0])),
+                         {.axis = -1, .keepdims = true}));
+    }
+    inputs.insert(inputs.begin() + kStatistics, more.begin(), more.end());
+    return with_gradients(true)->apply(inputs);
+  }
+
+  bool mask_has_history(const Tensors& inputs) const {
+    return options_.has_mask &&
+           tensor::Internals::history(inputs[mask_place(inputs.size())]) != nullptr;
+  }
+
+  Tensors differentiate(const Backward& call) const {
+    Tensors gradients = apply_gradients(call.inputs, call.outputs, call.cotangents[0]);
     for (Tensor& each : gradients) each = swap_heads(each);
+    gradients.resize(call.inputs.size());
+    if (mask_has_history(call.inputs))
+      gradients[mask_place(gradients.size())] =
+          steps_for(call.inputs, call.cotangents[0]).by_scores();
     return gradients;
   }
 
-  /// The steps of the backward pass, in float32.
-  struct Steps {
-    Tensor query, key, value, weights, by_result, by_weights, mean, by_products;
-
-    /// `transpose(a) @ b`, summed over the heads of each group.
-    Tensor over_queries(const Tensor& a, const Tensor& b) const {
-      const std::int64_t groups = key.shape()[1];
-      return matmul(matrix_transpose(with_heads(a, groups)), with_heads(b, groups));
-    }
-    Tensor weighted_mean(const Tensor& x) const {
-      return sum(chain(x, weights), {.axis = -1, .keepdims = true});
-    }
-  };
-
-  Steps steps_for(const Tensors& inputs) const {
-    Steps at{wide(inputs[kQuery]),
-             wide(inputs[kKey]),
-             wide(inputs[kValue]),
-             attention_weights(scores_of(inputs), visibility_in(inputs)),
-             wide(swap_heads(inputs[kCotangent])),
-             {},
-             {},
-             {}};
-    at.by_weights = where_visible(by_rows(at.by_result, at.value), visibility_in(inputs));
-    at.mean = at.weighted_mean(at.by_weights);
-    const Tensor by_scores = chain(at.by_weights - at.mean, at.weights);
-    at.by_products = where_visible(by_scores, visibility_in(inputs)) * options_.scale;
-    return at;
-  }
-
-  Tensors compose_gradients(const Tensors& inputs) const {
-    const Steps at = steps_for(inputs);
-    Tensors gradients{grouped_matmul(at.by_products, at.key),
-                      at.over_queries(at.by_products, at.query),
-                      at.over_queries(at.weights, at.by_result)};
-    for (Tensor& each : gradients) each = swap_heads(astype(each, inputs[kQuery].dtype()));
-    return gradients;
-  }
-
-  // The reverse of `compose_gradients`. `of_x` is the cotangent of its value `x`.
   Tensors differentiate_gradients(const Backward& call) const {
-    const Steps at = steps_for(call.inputs);
-    const auto given = [&](Input input) { return wide(swap_heads(call.cotangents[input])); };
-    const Tensor of_by_scores =
-        (by_rows(given(kQuery), at.key) + by_rows(at.query, given(kKey))) * options_.scale;
-    const Tensor of_mean = -at.weighted_mean(of_by_scores);
-    const Tensor of_by_weights = (of_by_scores + of_mean) * at.weights;
-    const Tensor of_weights = by_rows(at.by_result, given(kValue)) +
-                              of_by_scores * (at.by_weights - at.mean) + of_mean * at.by_weights;
-    const Tensor of_products =
-        (of_weights - at.weighted_mean(of_weights)) * at.weights * options_.scale;
-    const auto narrowed = [&](const Tensor& x) { return astype(x, call.inputs[kQuery].dtype()); };
-    return {
-        narrowed(grouped_matmul(at.by_products, given(kKey)) + grouped_matmul(of_products, at.key)),
-        narrowed(at.over_queries(at.by_products, given(kQuery)) +
-                 at.over_queries(of_products, at.query)),
-        narrowed(at.over_queries(of_by_weights, at.by_result)), Tensor(),
-        swap_heads(narrowed(grouped_matmul(of_by_weights, at.value) +
-                            grouped_matmul(at.weights, given(kValue))))};
+    const auto given = [&](std::size_t input) { return swap_heads(call.cotangents[input]); };
+    const auto [query, key, value, by_result, scores] =
+        steps_for(call.inputs, call.inputs[kCotangent])
+            .reverse({given(kQuery), given(kKey), given(kValue)});
+    Tensors gradients{query, key, value, Tensor(), swap_heads(by_result)};
+    gradients.resize(call.inputs.size());
+    if (mask_has_history(call.inputs)) gradients[mask_place(gradients.size())] = scores;
+    return gradients;
   }
 
   Options options_;
 };
 
+/// `apply`, but history keeps only the shapes of the keys and the values.
+Tensors apply_with_recall(const Ref<Attend>& primitive, Tensors inputs,
+                          const internal::Recall& recall) {
+  Tensors values;
+  for (const Tensor& each : inputs) values.push_back(tensor::detached(each));
+  const auto with_value = [](const Tensor& x, Ref<graph::Node> value) {
+    return tensor::Internals::make(std::move(value), tensor::Internals::history(x));
+  };
+  for (const std::size_t input : {kKey, kValue}) {
+    Tensor& x = inputs[input];
+    x = with_value(x, graph::make_constant(device_of(x), x.dtype(), x.shape(), 0));
+  }
+  const auto backward = [=](Tensors saved, const Tensors& outputs, const Tensors& cotangents) {
+    const auto [keys, old_values] = recall();
+    saved[kKey] = with_value(saved[kKey], Ref(&tensor::node_of(keys)));
+    saved[kValue] = with_value(saved[kValue], Ref(&tensor::node_of(old_values)));
+    return primitive->pull_back_all({std::move(saved), outputs, cotangents});
+  };
+  return detail::flat_custom_vjp(
+      primitive->name(), [&](const Tensors&) { return primitive->apply(values); }, backward,
+      inputs);
+}
+
 }  // namespace
 }  // namespace frit::ops
 
-frit::Tensor frit::internal::fused_attention(const Tensor& query, const Tensor& key,
-                                             const Tensor& value, double scale,
-                                             const Visibility& visibility) {
-  const auto& [mask, is_causal, is_padded, earlier, keys] = visibility;
+frit::Tensor frit::internal::fused_attention(const AttentionInputs& given, const Weighing& weighing,
+                                             const Recall& recall) {
+  const auto& [query, key, value] = given;
+  if (query.size() == 0 || key.size() == 0 || value.size() == 0) {
+    const Tensor weights = attention_weights(query, key, weighing);
+    return astype(ops::grouped_matmul(weights, astype(value, weights.dtype())), query.dtype());
+  }
   ops::Tensors inputs{query, key, value};
-  if (mask.defined()) inputs.push_back(mask);
-  inputs.insert(inputs.end(), {earlier, keys});
-  const ops::Attend::Options options{scale, is_causal, is_padded, mask.defined()};
-  return ops::swap_heads(Ref<ops::Attend>::make(options)->apply(inputs)[0]);
+  for (const Tensor* each :
+       {&weighing.counters, &weighing.mask, &weighing.earlier, &weighing.keys, &weighing.seed}) {
+    if (each->defined()) inputs.push_back(*each);
+  }
+  for (const Tensor& each : inputs)
+    ops::check_same_device("scaled_dot_product_attention", query, each);
+  const auto primitive = Ref<ops::Attend>::make(
+      ops::Attend::Options{weighing.scale, weighing.dropout, weighing.is_causal, weighing.is_padded,
+                           weighing.mask.defined()});
+  return ops::swap_heads((recall ? ops::apply_with_recall(primitive, std::move(inputs), recall)
+                                 : primitive->apply(inputs))[0]);
 }

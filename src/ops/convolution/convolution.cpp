@@ -27,7 +27,7 @@ Convolution describe(const SpatialCall& call, Part result, const Shape& weight,
         "{}: a weight of shape {} does not fit an input of shape {} with groups={}: {}. A weight "
         "is ({} channels, {} channels / groups, {}).",
         call.op, weight, call.input_shape, groups, problem, is_transposed ? "in" : "out",
-        is_transposed ? "out" : "in", call.rank == 1 ? "length" : "height, width");
+        is_transposed ? "out" : "in", call.axis_names());
   };
   if (groups < 1) fail<ValueError>("{}: groups must be at least 1, not {}.", call.op, groups);
   if (weight.size() != call.rank + 2) reject_weight(fmt::format("it needs {} axes", call.rank + 2));
@@ -46,8 +46,9 @@ Convolution describe(const SpatialCall& call, Part result, const Shape& weight,
                           .batch = images[0],
                           .groups = groups,
                           .inputs = weight[1],
-                          .outputs = weight[0] / groups};
-  for (std::size_t axis = 0; axis < 2; ++axis) {
+                          .outputs = weight[0] / groups,
+                          .windows = ops::Windows(kernel.size())};
+  for (std::size_t axis = 0; axis < convolution.windows.size(); ++axis) {
     convolution.windows[axis] = {.input = images[2 + axis],
                                  .kernel = kernel[axis],
                                  .output = images[2 + axis],
@@ -82,7 +83,9 @@ Tensor apply(const SpatialCall& call, Convolution convolution, const Tensor& wei
   };
   Tensor result =
       is_complex(dtype) ? ops::multiply_by_parts(x, filters, multiply) : multiply(x, filters);
-  if (bias) result = result + reshape(astype(*bias, inside), {shape[1], 1, 1});
+  if (bias)
+    result = result + reshape(astype(*bias, inside),
+                              with_extent(Shape::filled(shape.size() - 1, 1), 0, shape[1]));
   return call.restore(astype(result, dtype));
 }
 
@@ -96,7 +99,7 @@ Tensor transposed(const SpatialCall& call, const Tensor& weight,
                   const ConvTransposeOptions& options) {
   Convolution convolution = describe(call, Part::kInput, weight.shape(), options);
   const auto extra = call.per_axis("output_padding", options.output_padding, 0);
-  for (std::size_t axis = 0; axis < 2; ++axis) {
+  for (std::size_t axis = 0; axis < convolution.windows.size(); ++axis) {
     ops::Window& window = convolution.windows[axis];
     if (extra[axis] >= std::max(window.stride, window.dilation)) {
       fail<ValueError>("{}: output_padding {} must be less than stride {} or dilation {}.", call.op,
@@ -126,6 +129,10 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options)
   return forward({"conv2d", x, 2}, weight, options);
 }
 
+Tensor conv3d(const Tensor& x, const Tensor& weight, const ConvOptions& options) {
+  return forward({"conv3d", x, 3}, weight, options);
+}
+
 Tensor conv_transpose1d(const Tensor& x, const Tensor& weight,
                         const ConvTransposeOptions& options) {
   return transposed({"conv_transpose1d", x, 1}, weight, options);
@@ -134,6 +141,11 @@ Tensor conv_transpose1d(const Tensor& x, const Tensor& weight,
 Tensor conv_transpose2d(const Tensor& x, const Tensor& weight,
                         const ConvTransposeOptions& options) {
   return transposed({"conv_transpose2d", x, 2}, weight, options);
+}
+
+Tensor conv_transpose3d(const Tensor& x, const Tensor& weight,
+                        const ConvTransposeOptions& options) {
+  return transposed({"conv_transpose3d", x, 3}, weight, options);
 }
 
 }  // namespace frit

@@ -1,7 +1,10 @@
 #include "ops/convolution/convolve.hpp"
 
+#include <algorithm>
+
 #include "frit/creation.hpp"
 #include "frit/elementwise.hpp"
+#include "frit/rearranging.hpp"
 #include "frit/views.hpp"
 #include "ops/primitive.hpp"
 
@@ -10,8 +13,8 @@ namespace {
 
 using Part = Convolution::Part;
 
-/// The part with its channels split by group: (batch, groups, inputs, height, width), (groups,
-/// outputs, inputs, height, width) or (batch, groups, outputs, height, width).
+/// The part with its channels split by group: (batch, groups, inputs, ...), (groups, outputs,
+/// inputs, ...) or (batch, groups, outputs, ...).
 std::array<std::int64_t Convolution::*, 3> leading_axes(Part part) {
   if (part == Part::kWeight)
     return {&Convolution::groups, &Convolution::outputs, &Convolution::inputs};
@@ -76,7 +79,7 @@ class Convolve final : public BilinearPrimitive {
 
   std::vector<TensorType> output_types(const Tensors& inputs) const override {
     Shape shape = convolution_.shape_of(convolution_.result);
-    if (convolution_.channels_last) shape = {shape[0], shape[2], shape[3], shape[1]};
+    if (convolution_.channels_last) std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
     return {{inputs[0].dtype(), shape}};
   }
 
@@ -122,34 +125,60 @@ class Convolve final : public BilinearPrimitive {
     return device_of(inputs[0]).implementations.find(problem);
   }
 
-  /// If the operands are float32 and the device can work in the half type instead, how it would.
-  std::optional<Convolution> narrowed(const Tensors& inputs) const {
-    if (inputs[0].dtype() == convolution_.dtype) return std::nullopt;
+  /// The form in which the device takes it, if any. The half type comes first, where that was asked
+  /// for.
+  std::optional<Convolution> form_for(const Tensors& inputs) const {
     Convolution problem = convolution_;
-    for (const bool channels_last : {true, false}) {
-      problem.channels_last = channels_last;
-      if (find_for(inputs, problem)) return problem;
+    for (const DType dtype : {convolution_.dtype, inputs[0].dtype()}) {
+      for (const bool channels_last : {true, false}) {
+        problem.dtype = dtype;
+        problem.channels_last = channels_last;
+        if (find_for(inputs, problem)) return problem;
+      }
     }
     return std::nullopt;
   }
 
   std::optional<runtime::Implementation> find_implementation(const Tensors& inputs) const override {
-    Convolution problem = convolution_;
-    problem.dtype = inputs[0].dtype();
-    return narrowed(inputs) ? std::nullopt : find_for(inputs, problem);
+    if (convolution_.channels_last) return find_for(inputs, convolution_);
+    const std::optional<Convolution> form = form_for(inputs);
+    const bool is_as_given = form && !form->channels_last && form->dtype == inputs[0].dtype();
+    return is_as_given ? find_for(inputs, *form) : std::nullopt;
   }
 
   Tensors decompose(const Tensors& inputs) const override {
     const Tensor &a = inputs[0], &b = inputs[1];
     if (is_empty(inputs)) return {zeros(output_types(inputs)[0].shape, {a.dtype(), a.device()})};
-    const std::optional<Convolution> half = narrowed(inputs);
-    if (!half) return {convolve_by_matmul(convolution_, a, b)};
-    const auto with_channels = [&](const Tensor& x, std::int64_t from, std::int64_t to) {
-      return half->channels_last ? moveaxis(x, from, to) : x;
-    };
-    const Tensor result = convolve(*half, with_channels(astype(a, half->dtype), 1, 3),
-                                   with_channels(astype(b, half->dtype), 1, 3));
-    return {astype(with_channels(result, 3, 1), a.dtype())};
+    if (size_of(a.dtype()) < 4) {
+      Convolution wide = convolution_;
+      wide.dtype = int32;
+      return {astype(convolve(wide, astype(a, int32), astype(b, int32)), a.dtype())};
+    }
+    if (const std::optional<Convolution> form = form_for(inputs)) return {in_form(*form, a, b)};
+    return {convolution_.result == Part::kInput ? convolve_by_phases(convolution_, a, b)
+                                                : convolve_by_matmul(convolution_, a, b)};
+  }
+
+  static Tensor in_form(Convolution form, Tensor a, const Tensor& b) {
+    const DType dtype = a.dtype();
+    if (!form.channels_last)
+      return astype(convolve(form, astype(a, form.dtype), astype(b, form.dtype)), dtype);
+    a = moveaxis(astype(a, form.dtype), 1, -1);
+    // On the CPU, a few outputs for each channel would leave most lanes empty. With its channels
+    // repeated, the convolution is depthwise.
+    constexpr std::int64_t kFewOutputs = 8;
+    if (device_of(a).is_host() && form.groups > 1 && form.inputs == 1 && form.outputs > 1 &&
+        form.outputs < kFewOutputs) {
+      form.groups *= form.outputs;
+      const Shape shape = a.shape();
+      a = broadcast_to(expand_dims(a, -1), replace_axes(shape, shape.size(), 0, {form.outputs}));
+      a = reshape(a, with_extent(shape, shape.size() - 1, form.groups));
+      form.outputs = 1;
+    }
+    const Tensor result =
+        astype(moveaxis(convolve(form, a, moveaxis(astype(b, form.dtype), 1, -1)), -1, 1), dtype);
+    // An optimiser's step would otherwise turn the weight too.
+    return form.result == Part::kWeight && device_of(a).is_host() ? copy(result) : result;
   }
 
   Convolution convolution_;

@@ -14,7 +14,13 @@ using runtime::Convolution;
 /// device may round to that type.
 Tensor convolve(const Convolution& convolution, const Tensor& a, const Tensor& b);
 
-/// The same by views and `matmul`, from operands that have elements and no history.
-Tensor convolve_by_matmul(const Convolution& convolution, const Tensor& a, const Tensor& b);
+// Its lowerings, for operands that have elements and no history.
+
+/// The gradient by the input, as convolutions of the output.
+Tensor convolve_by_phases(const Convolution& convolution, const Tensor& weight,
+                          const Tensor& output);
+
+/// Either of the other two, as a matmul that looks up its windows.
+Tensor convolve_by_matmul(const Convolution& convolution, const Tensor& input, const Tensor& other);
 
 }  // namespace frit::ops

@@ -52,7 +52,7 @@ Tensor combine(const std::vector<Tensor>& pieces, ir::Op op) {
 /// The elements of windows along one axis, in pieces without history.
 std::vector<Tensor> taps_of(const Tensor& images, std::size_t axis, const Window& window) {
   const Shape& shape = images.shape();
-  Windows windows{{{.output = shape[kHeight]}, {.output = shape[kWidth]}}};
+  Windows windows{{.output = shape[kHeight]}, {.output = shape[kWidth]}};
   windows[axis - kHeight] = window;
   return in_pieces(
       reshape(ops::patches_of(images, windows),
@@ -83,29 +83,12 @@ Tensor max_along(const Tensor& x, std::size_t axis, const Window& window, std::i
       });
 }
 
-/// The same maxima for images whose channels lie last, where convolutions on tensor cores leave
-/// them. Each axis in turn is taken as the height of images whose rows hold all that comes after
-/// it.
-Tensor max_of_channels_last(const Tensor& images, const Windows& windows) {
-  Tensor x = moveaxis(images, 1, -1);
-  for (const std::size_t axis : {2U, 1U}) {
-    const Shape shape = x.shape();
-    const std::int64_t row = element_count(select_axes(shape, ~first_axes(axis + 1)));
-    Windows along{windows[axis - 1], Window{.input = row, .output = row}};
-    const Tensor padded =
-        ops::pad_for(along, reshape(x, {-1, 1, shape[axis], row}), lowest_of(x.dtype()));
-    x = reshape(max_along(padded, kHeight, along[0], windows[axis - 1].padding),
-                with_extent(shape, axis, along[0].output));
-  }
-  return moveaxis(x, -1, 1);
-}
-
 Tensor sum_along(const Tensor& x, std::size_t axis, const Window& window);
 
 /// For each position of the input, the sum of the values of the windows that it is in.
 Tensor spread(const Tensor& values, std::size_t axis, const Window& window) {
   if (window.stride == 1 && window.kernel <= window.output) {
-    Windows windows{{{.input = values.shape()[kHeight]}, {.input = values.shape()[kWidth]}}};
+    Windows windows{{.input = values.shape()[kHeight]}, {.input = values.shape()[kWidth]}};
     windows[axis - kHeight] = {window.output, window.kernel, window.input, 1, window.kernel - 1};
     const Tensor padded = ops::pad_for(windows, values, 0);
     return sum_along(padded, axis, windows[axis - kHeight]);
@@ -145,7 +128,7 @@ Windows pooling_windows(const SpatialCall& call, const Spatial& kernel_size,
   const auto stride =
       call.per_axis("stride", options.stride.list().empty() ? kernel_size : options.stride, 1);
   const auto padding = call.per_axis("padding", options.padding, 0);
-  Windows windows;
+  Windows windows(2);
   for (std::size_t i = 0; i < 2; ++i) {
     if (padding[i] > kernel[i] / 2) {
       fail<ValueError>("{}: padding {} must be at most half of kernel_size {}.", call.op,
@@ -182,7 +165,8 @@ Tensor stretch(const SpatialCall& call, const Tensor& x, std::size_t axis, std::
 
 Tensor upsample(const SpatialCall& call, const Spatial& size) {
   check_has_pixels(call);
-  const auto [height, width] = call.per_axis("size", size, 1);
+  const Shape sizes = call.per_axis("size", size, 1);
+  const std::int64_t height = sizes[0], width = sizes[1];
   const Tensor& x = call.images;
   // The rows are stretched first, while there are still as many as the input has.
   for (const std::int64_t rows : {height, x.shape()[kHeight]})
@@ -202,8 +186,6 @@ Tensor max_pool2d(const Tensor& x, const Spatial& kernel_size, const PoolOptions
   Windows windows = given;
   const DType wide = widened(x.dtype());
   const Tensor images = astype(call.images, wide);
-  if (is_half(x.dtype()) && x.device().kind() == "cuda" && x.size() > 0)
-    return call.restore(astype(max_of_channels_last(images, given), x.dtype()));
   const Tensor padded = ops::pad_for(windows, images, lowest_of(wide));
   // The first row's first maximum is the first in row-major order.
   const Tensor in_rows = max_along(padded, kWidth, windows[1], given[1].padding);

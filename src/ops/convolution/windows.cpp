@@ -1,10 +1,9 @@
 #include "ops/convolution/windows.hpp"
 
 #include <algorithm>
+#include <array>
 
-#include "frit/creation.hpp"
 #include "frit/views.hpp"
-#include "ops/indexing/movement.hpp"
 #include "tensor/internals.hpp"
 
 namespace frit::ops {
@@ -13,15 +12,18 @@ namespace {
 /// A few such numbers can be added without overflow.
 constexpr std::int64_t kLongest = std::int64_t{1} << 59;
 
+constexpr std::array<std::string_view, 3> kAxisNames{"length", "height, width",
+                                                     "depth, height, width"};
+
 Tensor as_images(std::string_view op, const Tensor& x, std::size_t rank) {
   const Shape& shape = x.shape();
   const bool is_batched = shape.size() == rank + 2;
   if (!is_batched && shape.size() != rank + 1) {
     fail<ValueError>("{0}: the input must be (batch, channels, {1}) or (channels, {1}), not {2}.",
-                     op, rank == 1 ? "length" : "height, width", shape);
+                     op, kAxisNames[rank - 1], shape);
   }
-  return reshape(x, {is_batched ? shape[0] : 1, shape[is_batched ? 1 : 0],
-                     rank == 1 ? 1 : shape[shape.size() - 2], shape.back()});
+  const Shape images = is_batched ? shape : replace_axes(shape, 0, 0, {1});
+  return reshape(x, rank == 1 ? replace_axes(images, 2, 0, {1}) : images);
 }
 
 }  // namespace
@@ -29,11 +31,15 @@ Tensor as_images(std::string_view op, const Tensor& x, std::size_t rank) {
 SpatialCall::SpatialCall(std::string_view own_op, const Tensor& x, std::size_t own_rank)
     : op(own_op), rank(own_rank), input_shape(x.shape()), images(as_images(op, x, rank)) {}
 
-std::array<std::int64_t, 2> SpatialCall::per_axis(std::string_view name, const Spatial& given,
-                                                  std::int64_t least) const {
+std::string_view SpatialCall::axis_names() const { return kAxisNames[rank - 1]; }
+
+Shape SpatialCall::per_axis(std::string_view name, const Spatial& given, std::int64_t least) const {
   const Shape& list = given.list();
   if (list.size() != 1 && list.size() != rank) {
-    fail<ValueError>("{}: {} must be one number{}, not {}.", op, name, rank == 1 ? "" : " or two",
+    fail<ValueError>("{}: {} must be one number{}, not {}.", op, name,
+                     rank == 1   ? ""
+                     : rank == 2 ? " or two"
+                                 : " or three",
                      list);
   }
   for (const std::int64_t each : list) {
@@ -41,7 +47,8 @@ std::array<std::int64_t, 2> SpatialCall::per_axis(std::string_view name, const S
       fail<ValueError>("{}: {} must be at least {}, not {}.", op, name, least, each);
     if (each > kLongest) fail<ValueError>("{}: {} of {} is too large.", op, name, each);
   }
-  return {rank == 1 ? least : list.front(), list.back()};
+  if (rank == 1) return {least, list[0]};
+  return list.size() == rank ? list : Shape::filled(rank, list[0]);
 }
 
 std::int64_t SpatialCall::reach(std::int64_t count, std::int64_t step) const {
@@ -66,40 +73,24 @@ void SpatialCall::count_outputs(Windows& windows) const {
 
 Tensor SpatialCall::restore(const Tensor& result) const {
   const AxisSet batch = input_shape.size() == rank + 2 ? 0 : axis_bit(0);
-  const AxisSet height = rank == 2 ? 0 : axis_bit(2);
+  const AxisSet height = rank == 1 ? axis_bit(2) : 0;
   return reshape(result, select_axes(result.shape(), ~(batch | height)));
 }
 
-Tensor pad_for(Windows& windows, const Tensor& images, Scalar fill) {
-  Shape shape = images.shape();
-  Windows interior;
-  for (std::size_t axis = 0; axis < 2; ++axis) {
-    Window& window = windows[axis];
-    interior[axis] = {.output = window.input, .padding = -window.padding};
-    window.input += window.padding + std::max<std::int64_t>(window.overhang(), 0);
-    window.padding = 0;
-    shape[2 + axis] = window.input;
-  }
-  if (shape == images.shape()) return images;
-  const Tensor background = full(shape, fill, {images.dtype(), images.device()});
-  const Patches place(shape, interior);
-  return overwrite(background, reshape(images, place.shape), place.layout);
-}
-
 Patches::Patches(const Shape& images, const Windows& windows) {
-  const auto& [rows, columns] = windows;
-  const std::int64_t width = images[3];
+  const Strides units = contiguous_layout(images).strides;
   const auto add_axis = [&](std::int64_t extent, std::int64_t step, std::int64_t unit) {
     shape.push_back(extent);
     layout.strides.push_back(extent == 1 ? 0 : step * unit);
   };
-  add_axis(images[0], images[1], images[2] * width);
-  add_axis(images[1], 1, images[2] * width);
-  add_axis(rows.kernel, rows.dilation, width);
-  add_axis(columns.kernel, columns.dilation, 1);
-  add_axis(rows.output, rows.stride, width);
-  add_axis(columns.output, columns.stride, 1);
-  layout.offset = -rows.padding * width - columns.padding;
+  add_axis(images[0], 1, units[0]);
+  add_axis(images[1], 1, units[1]);
+  for (std::size_t axis = 0; axis < windows.size(); ++axis)
+    add_axis(windows[axis].kernel, windows[axis].dilation, units[2 + axis]);
+  for (std::size_t axis = 0; axis < windows.size(); ++axis) {
+    add_axis(windows[axis].output, windows[axis].stride, units[2 + axis]);
+    layout.offset -= windows[axis].padding * units[2 + axis];
+  }
 }
 
 Tensor patches_of(const Tensor& images, const Windows& windows) {

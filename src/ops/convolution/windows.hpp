@@ -2,7 +2,6 @@
 
 // What convolution and pooling share: checks of their parameters, and windows as views.
 
-#include <array>
 #include <cstddef>
 #include <string_view>
 
@@ -15,17 +14,19 @@ namespace frit::ops {
 using runtime::Window;
 using runtime::Windows;
 
-/// A call on an input with one or two spatial axes. Inside, every input is a batch of images, with
-/// four axes; a sequence is an image of one row.
+/// A call on an input with one to three spatial axes. Inside, every input is a batch of images or
+/// volumes; a sequence is an image of one row.
 class SpatialCall {
  public:
   /// Throws unless the input has that many spatial axes, channels, and perhaps a batch axis.
   SpatialCall(std::string_view own_op, const Tensor& x, std::size_t own_rank);
 
-  /// A parameter along the height and the width. Throws unless each number is at least `least`,
-  /// which is also what a sequence's height gets.
-  std::array<std::int64_t, 2> per_axis(std::string_view name, const Spatial& given,
-                                       std::int64_t least) const;
+  /// A parameter along each of the images' spatial axes. Throws unless each number is at least
+  /// `least`, which is also what a sequence's height gets.
+  Shape per_axis(std::string_view name, const Spatial& given, std::int64_t least) const;
+
+  /// "height, width", or the like.
+  std::string_view axis_names() const;
 
   /// The distance from the first of `count` things to the last. Throws if it is too large to add.
   std::int64_t reach(std::int64_t count, std::int64_t step) const;
@@ -49,7 +50,7 @@ Tensor pad_for(Windows& windows, const Tensor& images, Scalar fill);
 struct Patches {
   Patches(const Shape& images, const Windows& windows);
 
-  /// (batch, channels, kernel height, kernel width, output height, output width).
+  /// The batch, the channels, the kernel's axes and then the output's.
   Shape shape;
   Layout layout;
 };

@@ -84,6 +84,7 @@ class Loan {
   // The consumer's work may still be queued when frit reuses the block.
   ~Loan() {
     ignoring_faults([&] { device_.order_after(stream_); });
+    ++buffer_->version;
     --buffer_->loans;
   }
 

@@ -15,6 +15,7 @@
 #include "graph/tracing.hpp"
 #include "math/random.hpp"
 #include "ops/primitive.hpp"
+#include "ops/random/stream.hpp"
 #include "ops/random/vmap_scope.hpp"
 #include "ops/shared.hpp"
 #include "tensor/devices.hpp"
@@ -72,7 +73,6 @@ class ChoiceCheck final : public ops::Primitive {
   }
 };
 
-// Under `vmap`, the batch's elements take their parts of the stream in turn, like rows of one draw.
 Tensor draw(std::string_view op, const Distribution& distribution, const Shape& shape, DType dtype,
             const Options& options, std::optional<std::uint64_t> most = std::nullopt) {
   runtime::Device& device =
@@ -86,14 +86,12 @@ Tensor draw(std::string_view op, const Distribution& distribution, const Shape& 
         op);
   }
   ops::check_holds(op, device, dtype);
-  Generator generator = options.generator ? *options.generator : default_generator();
-  const auto size = static_cast<std::uint64_t>(element_count(shape));
-  const State state = generator.advance(size * ops::VmapScope::batch_size());
-  Tensor counter = astype(tensor::wrap(graph::make_iota(device, shape)), uint64) + state.counter;
-  if (const Tensor element = ops::VmapScope::position(device); element.defined())
-    counter = counter + element * size;
+  const auto [first, seed] =
+      ops::take_draws(options.generator ? *options.generator : default_generator(),
+                      static_cast<std::uint64_t>(element_count(shape)), device);
+  const Tensor counter = astype(tensor::wrap(graph::make_iota(device, shape)), uint64) + first;
   graph::Nodes inputs{Ref(&tensor::node_of(counter)),
-                      graph::make_constant(device, uint64, {}, state.seed)};
+                      graph::make_constant(device, uint64, {}, seed)};
   if (most) inputs.push_back(graph::make_constant(device, uint64, {}, *most));
   return tensor::wrap(graph::make_map(distribution, dtype, shape, std::move(inputs)));
 }
@@ -187,3 +185,18 @@ Tensor categorical(const Tensor& logits, const CategoricalOptions& options) {
 }
 
 }  // namespace frit::random
+
+namespace frit::ops {
+
+Draws take_draws(random::Generator generator, std::uint64_t count, runtime::Device& device) {
+  const random::State state = generator.advance(count * VmapScope::batch_size());
+  const Tensor first = tensor::wrap(graph::make_constant(device, uint64, {}, state.counter));
+  const Tensor element = VmapScope::position(device);
+  return {element.defined() ? first + element * count : first, state.seed};
+}
+
+Tensor uniform_at(const Tensor& counters, const Tensor& seed) {
+  return apply_formula(random::kUniform, float32, counters.shape(), counters, seed);
+}
+
+}  // namespace frit::ops

@@ -48,7 +48,7 @@ def test_jvp_costs_what_the_derivative_written_by_hand_costs() -> None:
     before = frit.stats()
     frit.eval(frit.jvp(lambda x: frit.tanh(x @ w), (x,), (dx,)))
     after = frit.stats()
-    assert (after.matmuls - before.matmuls, after.launches - before.launches) == (2, 3)
+    assert (after.matmuls - before.matmuls, after.launches - before.launches) == (2, 2)
 
 
 def test_jvp_of_a_holomorphic_function_has_no_conjugate() -> None:

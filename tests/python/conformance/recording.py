@@ -65,16 +65,6 @@ def replay(folder: str, title: str) -> bool:
     return compared > 0 and problems == 0
 
 
-def matmuls() -> bool:
-    """The blocked matmul promises no bits, but on small whole numbers it is exact."""
-    random = np.random.default_rng(0)
-    a, b = random.integers(-9, 9, (23, 401)), random.integers(-9, 9, (37, 401)).T
-    found = (
-        frit.asarray(a, dtype=t) @ frit.asarray(b, dtype=t) for t in (frit.float32, frit.float64)
-    )
-    return all(np.array_equal(each, a @ b) for each in found)
-
-
 if __name__ == "__main__":
-    command = {each.__name__: each for each in (record, replay, matmuls)}[sys.argv[1]]
+    command = {each.__name__: each for each in (record, replay)}[sys.argv[1]]
     sys.exit(0 if command(*sys.argv[2:]) else f"{sys.argv[1]} failed")

@@ -21,6 +21,13 @@ FORMS: dict[str, dict[str, Program]] = {
             [IMAGES, (5, 4, 3, 2)],
         ),
     },
+    "long": {
+        "conv3d": (
+            partial(frit.conv3d, stride=(1, 2, 1), padding=1),
+            [(2, 11, 4, 9, 8), (10, 11, 3, 3, 3)],
+        ),
+        "depthwise": (partial(frit.conv2d, padding=1, groups=4), [(3, 4, 9, 11), (4, 1, 3, 3)]),
+    },
     "transposed": {
         "conv_transpose1d": (partial(frit.conv_transpose1d, stride=3), [(4, 9), (4, 3, 4)]),
         "conv_transpose2d": (

@@ -19,7 +19,7 @@ def test_no_way_of_running_a_program_changes_it(first):
     arguments = ["--first", first, "--programs", 1000, "--jobs", 1, "--denser", 2]
     finished = run_program(sys.executable, "-m", "fuzz", *arguments)
     assert finished.returncode == 0, finished.stdout + finished.stderr
-    for part in ("1,000 programs fused", "programs OpenCL", "gradients beside PyTorch"):
+    for part in ("1,000 programs by default", "programs OpenCL", "gradients beside PyTorch"):
         assert part in finished.stdout
 
 
@@ -48,8 +48,8 @@ def test_a_wrong_value_is_found_and_shrunk(monkeypatch):
 def test_a_changed_bit_is_found(monkeypatch):
     monkeypatch.setattr("fuzz.program.moderate", lambda *_: 0.25)  # In this process alone.
     with contextlib.closing(Judge()) as judge:
-        failure = judge.failure([Line("v0", "moderate((), 'float32', 1)")], ["fused"])
-    assert failure == ("fused", "the bits of v0 differ")
+        failure = judge.failure([Line("v0", "moderate((), 'float32', 1)")], ["by default"])
+    assert failure == ("by default", "the bits of v0 differ")
 
 
 def test_gelu_and_its_reference_agree_where_it_is_subnormal():

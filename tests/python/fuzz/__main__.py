@@ -15,17 +15,15 @@ from multiprocessing import get_context
 BASELINE = {
     "FRIT_FUSE": "0",
     "FRIT_JIT": "off",
-    "FRIT_LIBRARIES": "0",
     "FRIT_DEVICE": "cpu",
     "OMP_NUM_THREADS": "1",
-    "OMP_WAIT_POLICY": "passive",
 }
 MOST_FAILURES = 5
 PROGRESS_SECONDS = 60
 
 
 def fuzz(seeds: range, denser: int) -> Counter[str]:
-    # These load frit and OpenMP, which must find the baseline's settings.
+    # These load frit, which must find the baseline's settings.
     from fuzz.generator import generate, is_smooth
     from fuzz.judge import WAYS, Judge
     from fuzz.program import source

@@ -29,7 +29,8 @@ class Way(NamedTuple):
 
 
 WAYS = {
-    "fused": Way("FRIT_FUSE=1 OMP_NUM_THREADS=2", 1),
+    "by default": Way("FRIT_FUSE= FRIT_JIT= OMP_NUM_THREADS=", 1),
+    "on seven threads": Way("FRIT_FUSE=1 OMP_NUM_THREADS=7", 11),
     "baseline vectors": Way("FRIT_FUSE=1 FRIT_CPU=baseline", 17),
     "compiled": Way("FRIT_FUSE=1 FRIT_JIT=always OMP_NUM_THREADS=2", 29),
     "compiled for AVX2": Way("FRIT_FUSE=1 FRIT_JIT=always FRIT_CPU=avx2", 131),
@@ -98,8 +99,8 @@ class Judge:
             if not largest < LARGEST_SMOOTH_VALUE or array.size == 0:
                 return
             values[line.name] = line.value(IN_TORCH, values)
-            if line.op == "gradient":
-                error = np.abs(values[line.name].numpy() - array).max()
+            if line.op in ("gradient", "transformed", "attend"):
+                error = np.abs(values[line.name].detach().numpy() - array).max()
                 assert error <= GRADIENT_TOLERANCE * largest, (
                     f"{line.name} is {error} off PyTorch's"
                 )

@@ -51,12 +51,34 @@ def moderate(shape, dtype, seed):
     return np.asarray(np.random.default_rng(seed).uniform(-2, 2, shape), dtype)
 
 
+def layer(name, tanh, conv1d, attend):
+    """For an input that is ([batch,] channels, length), and a weight."""
+    return {
+        "dense": lambda x, w: tanh(x @ w),
+        "convolution": lambda x, w: tanh(conv1d(x, w, padding=1)),
+        "attention": lambda x, w: attend(x, w, w, None, True),
+    }[name]
+
+
+def _attend(query, key, value, mask, is_causal):
+    return frit.nn.scaled_dot_product_attention(query, key, value, mask, is_causal=is_causal)
+
+
+def _transformed(transform, name, x, w):
+    f = layer(name, frit.tanh, frit.conv1d, _attend)
+    if transform == "jvp":
+        return frit.jvp(f, (x, w), (x, w))[1]
+    return (frit.vmap(f, (0, None)) if transform == "vmap" else frit.checkpoint(f))(x, w)
+
+
 def functions_on(device: frit.Device | str) -> dict[str, Any]:
     return vars(frit) | {
         "data": lambda *arguments: frit.asarray(data(*arguments), device=device),
         "moderate": lambda *arguments: frit.asarray(moderate(*arguments), device=device),
         "at": lambda x, index: x[index],
         "assigned": assigned,
+        "attend": _attend,
+        "transformed": _transformed,
         "gradient": lambda y, leaf: frit.backward(frit.sum(frit.real(y)))[leaf],
     }
 

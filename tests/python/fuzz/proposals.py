@@ -213,26 +213,47 @@ def product(b, x):
 
 
 def window(b, x):
-    rank, dtype = b.choice([1, 2]), b.dtype(x)
-    shape = (1, 1, 1, 1, *b.shape(x))[-2 - rank :]
+    rank, dtype = b.choice([1, 2, 2, 3]), b.dtype(x)
+    shape = (1, 1, 1, 1, 1, *b.shape(x))[-2 - rank :]
     if not 0 < math.prod(shape) < 20_000:
         raise Undefined
-    x, channels = b.shaped(shape, dtype), shape[1]
+    x, channels = x if b.shape(x) == shape else b.shaped(shape, dtype), shape[1]
     taps, groups = [b.choice([1, 2, 3]) for _ in range(rank)], b.choice([1, channels])
     options = f"stride={b.choice([1, 2, 3])}, padding={b.choice([0, 1])}"
     spread = f"{options}, dilation={b.choice([1, 2])}, groups={groups}"
     match b.choice(["conv", "conv", "conv_transpose", "avg_pool", "max_pool", "upsample"]):
         case "conv":
-            weight = b.shaped([2 * groups, channels // groups, *taps], dtype)
+            weight = b.shaped([b.choice([1, 2, 9]) * groups, channels // groups, *taps], dtype)
             b.add(f"conv{rank}d({x}, {weight}, {spread})")
         case "conv_transpose":
             b.add(f"conv_transpose{rank}d({x}, {b.shaped([channels, 2, *taps], dtype)}, {spread})")
-        case "upsample":
+        case "upsample" if rank < 3:
             b.add(f"upsample_nearest{rank}d({x}, {b.choice([1, 4, 9])})")
-        case op if rank == 2 and not (op == "max_pool" and b.is_smooth):
+        case "avg_pool" | "max_pool" as op if rank == 2 and not (op == "max_pool" and b.is_smooth):
             b.add(f"{op}2d({x}, {tuple(taps)}, {options})")
         case _:
             raise Undefined
+
+
+def attention(b, x):
+    shape, dtype = b.shape(x), b.dtype(x)
+    if len(shape) < 2 or not 0 < math.prod(shape) < 20_000:
+        raise Undefined
+    keys, lead = b.choice([1, 5, 40, 300]), shape[b.choice([0, 0, 1]) : -2]
+    key, value = (b.shaped([*lead, keys, width], dtype) for width in (shape[-1], b.choice([3, 16])))
+    kinds = [dtype] if b.is_smooth else [dtype, "bool"]
+    mask = b.shaped([b.choice([1, shape[-2]]), keys], b.choice(kinds)) if b.chance(0.5) else None
+    b.add(f"attend({x}, {key}, {value}, {mask}, {b.chance(0.5)})")
+
+
+def transform(b, x):
+    shape, dtype = (1, 1, 1, *b.shape(x))[-3:], b.dtype(x)
+    if "float" not in dtype or not 0 < math.prod(shape) < 20_000:
+        raise Undefined
+    weights = {"dense": [shape[2], 9], "convolution": [4, shape[1], 3], "attention": [7, shape[2]]}
+    name, how = b.choice(list(weights)), b.choice(["jvp", "vmap", "checkpoint"])
+    x, weight = b.shaped(shape, dtype), b.shaped(weights[name], dtype)
+    b.add(f"transformed({how!r}, {name!r}, {x}, {weight})")
 
 
 def gradient(b, x):
@@ -252,7 +273,9 @@ SMOOTH_FAMILIES = {
     reduction: 5,
     along_rows: 2,
     product: 3,
-    window: 2,
+    window: 3,
+    attention: 2,
+    transform: 2,
     gradient: 1,
 }
 FAMILIES = SMOOTH_FAMILIES | {elementwise: 30, conversion: 3, sorting: 2, shaped_by_values: 0.5}

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from fuzz.program import COMMON, data, moderate
+from fuzz.program import COMMON, data, layer, moderate
 from fuzz.proposals import SMOOTH_OPS
 from support import HALVES, assigned, oracle
 from support.formats import Undefined, cast, kind, limits, widened
@@ -144,7 +144,7 @@ def _over_axes(f):
 LINEAR = {
     **{
         name: getattr(functional, name)
-        for name in ("conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d", "avg_pool2d")
+        for name in (*(f"conv{x}{n}d" for x in ("", "_transpose") for n in "123"), "avg_pool2d")
     },
     "cumulative_sum": lambda x, axis: torch.cumsum(x, axis),
     "scatter_add": lambda x, index, source, axis: x.scatter_add(axis, index, source),
@@ -203,7 +203,12 @@ def _by_torch(name, *operands, **options):
     return Expected(cast(values, first.dtype), np.where(scale < float(own.max), slack, np.inf))
 
 
+def _left_to_smooth_programs(*_):
+    raise Undefined
+
+
 EXPECTED: dict[str, Any] = {
+    **dict.fromkeys(("attend", "transformed"), _left_to_smooth_programs),
     **COMMON,
     **{name: functools.partial(_exactly, f) for name, f in EXACT.items()},
     **{name: functools.partial(_by_torch, name) for name in LINEAR | COMPOSITE | PRODUCTS},
@@ -243,6 +248,19 @@ def _gradient(y, leaf):
     return torch.autograd.grad(total, leaf, retain_graph=True)[0]
 
 
+def _attend(query, key, value, mask, is_causal):
+    scores = query @ key.mT / max(query.shape[-1], 1) ** 0.5 + (0 if mask is None else mask)
+    hidden = torch.ones(scores.shape[-2:], dtype=torch.bool).triu(1) & is_causal
+    return scores.masked_fill(hidden, -np.inf).softmax(-1) @ value
+
+
+def _transformed(transform, name, x, w):
+    f = layer(name, torch.tanh, functional.conv1d, _attend)
+    if transform == "jvp":
+        return torch.autograd.functional.jvp(f, (x, w), (x, w), create_graph=True)[1]
+    return f(x, w)
+
+
 # All that a smooth program has.
 IN_TORCH: dict[str, Any] = {
     **COMMON,
@@ -258,4 +276,6 @@ IN_TORCH: dict[str, Any] = {
     "track": lambda x: x.clone().requires_grad_(),
     "stop_gradient": torch.Tensor.detach,
     "gradient": _gradient,
+    "attend": _attend,
+    "transformed": _transformed,
 }

@@ -11,7 +11,7 @@ import frit
 from frit import kernel
 from support import gpus, run_python
 
-# It uses threads, the compiler, oneDNN and CBLAS.
+# It uses threads, the compiler and the engine.
 WORK = """
 import frit
 def work(seed=0):

@@ -121,6 +121,8 @@ _FOR_REAL_FLOATS = {
     "conv1d": ["conv1d(signal, taps, v, stride=3, padding=2, groups=2)"],
     "conv2d": ["conv2d(image, filters, v, stride=(2, 1), padding=1, dilation=(1, 2), groups=2)"],
     "conv_transpose1d": ["conv_transpose1d(signal, taps, stride=2, output_padding=1, dilation=2)"],
+    "conv3d": ["conv3d(image[:, :, None], filters[:, :, None], padding=1, groups=2)"],
+    "conv_transpose3d": ["conv_transpose3d(image[:, :, None], filters[:, :, None], stride=2)"],
     "conv_transpose2d": ["conv_transpose2d(image, filters, v, stride=(1, 2), padding=1, groups=2)"],
     "log_softmax": ["log_softmax(a)"],
     "logsumexp": ["logsumexp(t, axis=(0, 2))"],

@@ -42,10 +42,14 @@ void bind_layer_classes(nb::module_& module) {
                          {"Conv1d", "`frit.conv1d` as a layer, with more kinds of padding."});
   bind_layer<nn::Conv2d>(module,
                          {"Conv2d", "`frit.conv2d` as a layer, with more kinds of padding."});
+  bind_layer<nn::Conv3d>(module,
+                         {"Conv3d", "`frit.conv3d` as a layer, with more kinds of padding."});
   bind_layer<nn::ConvTranspose1d>(module,
                                   {"ConvTranspose1d", "`frit.conv_transpose1d` as a layer."});
   bind_layer<nn::ConvTranspose2d>(module,
                                   {"ConvTranspose2d", "`frit.conv_transpose2d` as a layer."});
+  bind_layer<nn::ConvTranspose3d>(module,
+                                  {"ConvTranspose3d", "`frit.conv_transpose3d` as a layer."});
   bind_layer<nn::MaxPool1d>(
       module, {"MaxPool1d", "The largest element of each window along the last axis."});
   bind_layer<nn::MaxPool2d>(

@@ -78,7 +78,7 @@ class AcrossRows : CpuNest {
   }
 
   void prefetch_next(std::int64_t steps) {
-    if (lanes_ > 1) emit_if(builder_, is_large_, [&] { prefetch_inputs(steps); });
+    emit_if(builder_, is_large_, [&] { prefetch_inputs(steps); });
   }
 
   /// Adds all whole runs to one of the reduction's lanes, and returns the next element.
@@ -87,12 +87,13 @@ class AcrossRows : CpuNest {
     if (space_.interleaved_rows || space_.reduced_rank > 1 || !pass.outputs.empty() ||
         pass.reductions.empty() || cost_of(body_) > kMostCostInRuns)
       return first;
-    const Id span = builder_.position(kRun * lanes_);
-    const Id room = builder_.add(builder_.subtract(end, first), builder_.position(lanes_ - 1));
+    const Id span = builder_.position(kRun * kReduceLanes);
+    const Id room =
+        builder_.add(builder_.subtract(end, first), builder_.position(kReduceLanes - 1));
     const Id after =
         builder_.add(first, builder_.multiply(builder_.emit(Op::kDivide, {room, span}), span));
 
-    emit_for(builder_, first, after, kRun * lanes_, [&](Id element) {
+    emit_for(builder_, first, after, kRun * kReduceLanes, [&](Id element) {
       const Id is_first = builder_.emit(Op::kEqual, {element, first});
       for_lanes(tile, zero_, {}, [&] {
         const Id at = builder_.add(builder_.multiply(lane, tile_pitch_), scratch_at_);
@@ -103,8 +104,8 @@ class AcrossRows : CpuNest {
         for (std::int64_t i = 0; i < kRun; ++i) {
           const BodyEmitter::Scope scope(emitter_);
           emitter_.move_to(space_.kept_rank,
-                           {builder_.add(element, builder_.position(i * lanes_))});
-          prefetch_next(kRun * lanes_);
+                           {builder_.add(element, builder_.position(i * kReduceLanes))});
+          prefetch_next(kRun * kReduceLanes);
           for (const Id id : pass.reductions) partial[id] = emitter_.add_element(id, partial[id]);
         }
         for (const Id id : pass.reductions) store_lanes(sums[id], at, partial[id]);
@@ -118,7 +119,7 @@ class AcrossRows : CpuNest {
   /// laid out like the elements, so one lane loop fills them all.
   void block_across_rows(const Pass& pass, const Segment& tile, const PerInstruction<Id>& sums,
                          Id block, Id begin, Id end) {
-    const std::int64_t interleave = pass.reductions.empty() ? 1 : lanes_;
+    const std::int64_t interleave = pass.reductions.empty() ? 1 : kReduceLanes;
     const Id lanes =
         builder_.emit(Op::kMin, {builder_.subtract(end, begin), builder_.position(interleave)});
     const bool at_once = space_.interleaved_rows;
@@ -173,8 +174,7 @@ class AcrossRows : CpuNest {
   }
 
   void finish_across_rows(const Pass& pass, const Segment& tile) {
-    if (lanes_ > 1)
-      fold_across_rows(pass, tile, block_results_, results_at_, results_pitch_, blocks_);
+    fold_across_rows(pass, tile, block_results_, results_at_, results_pitch_, blocks_);
     if (pass.row_outputs.empty()) return;
     for_lanes(tile, zero_, pass.row_outputs, [&] { emitter_.store_all(pass.row_outputs); });
   }

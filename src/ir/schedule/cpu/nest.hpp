@@ -55,10 +55,7 @@ class CpuNest {
     rows_ = length_ = one_;
     for (const Id extent : kept_extents_) rows_ = builder_.multiply(rows_, extent);
     for (const Id extent : reduced_extents_) length_ = builder_.multiply(length_, extent);
-    const bool one_chain = body_.contains(Op::kContract);
-    if (one_chain) result_.block_length = std::int64_t{1} << 62;
-    lanes_ = one_chain ? 1 : kReduceLanes;
-    block_length_ = builder_.position(result_.block_length);
+    block_length_ = builder_.position(kReduceBlock);
     blocks_ = builder_.add(
         builder_.emit(Op::kDivide, {builder_.subtract(length_, one_), block_length_}), one_);
     step_ = task(Task::kStep, uint64);
@@ -163,7 +160,6 @@ class CpuNest {
   Builder builder_;
   BodyEmitter emitter_;
   std::vector<Pass> passes_;
-  std::int64_t lanes_ = kReduceLanes;
 
   // Values in the scheduled program.
   std::vector<Id> kept_extents_ = emitter_.extents(0, space_.kept_rank);

@@ -47,8 +47,6 @@ struct CpuProgram {
   std::vector<Scratch> scratch;
   /// The number of steps, or 0 if rows cannot be shared.
   int steps = 0;
-  /// The elements of a row that make one block.
-  std::int64_t block_length = kReduceBlock;
 };
 
 CpuProgram schedule_for_cpu(const Kernel& kernel);

@@ -132,7 +132,7 @@ GpuMapping GpuMapper::map_across_rows(std::int64_t rows, std::int64_t length, bo
 }
 
 GpuMapping GpuMapper::map_rows(Arguments arguments, std::int64_t rows, std::int64_t length) const {
-  if (contracts_) return {Form::kStreamed, 1, 8};
+  if (contracts_) return {Form::kStreamed, 1};  // A matmul has a schedule of its own.
   const bool is_wide =
       widest_ > 1 && is_aligned(arguments, widest_, false) && is_aligned(arguments, widest_, true);
   const bool is_ragged = Space::extent(arguments, space_.lane_axis) % widest_ != 0;

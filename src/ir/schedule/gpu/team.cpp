@@ -33,7 +33,7 @@ Team::Team(Builder& builder, const Space& space, const GpuMapping& mapping, cons
 // Only floats need the reduction's lanes. A team smaller than a warp has several of those in each
 // thread.
 int Team::cells(const Instruction& reduction) const {
-  if (reduction.op == Op::kContract || !is_floating(reduction.type)) return rows();
+  if (!is_floating(reduction.type)) return rows();
   if (stages_terms(space_, mapping_, reduction.type)) return mapping_.elements_per_thread();
   return std::min(kReduceLanes / mapping_.team * rows(), mapping_.elements_per_thread());
 }

@@ -1,9 +1,7 @@
 """Convolutions, plain and transposed."""
 
-import pickle
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +10,10 @@ import torch
 
 import frit
 from conformance.case import dtypes_on
-from support import FULL, HALVES, INTEGERS, Array, assert_same, gpus, launches, run_python, to_numpy
+from support import FULL, HALVES, INTEGERS, Array, assert_same, gpus, launches, to_numpy
 from support.against_torch import Generator, compare, normal, seeds
 
-NAMES = ("conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d")
+NAMES = tuple(f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in "123")
 
 
 class Call(NamedTuple):
@@ -29,7 +27,7 @@ class Call(NamedTuple):
         return result
 
     def theirs(self, *tensors: Any) -> Any:
-        # PyTorch's own kernels, which owe nothing to the library that frit calls.
+        # PyTorch's plain kernels, which take every case.
         before = torch.backends.mkldnn.enabled
         torch.backends.mkldnn.enabled = False
         try:
@@ -116,35 +114,11 @@ def test_vmap_gives_each_examples_value_and_gradients(in_axes: tuple[int | None,
                 assert_same(result[i], expected)
 
 
-@pytest.mark.parametrize(("side", "library"), [(4, "oneDNN"), (16, "frit")])
-def test_the_plan_chooses_matmuls_for_a_window_of_one_pixel_on_a_large_image(side, library):
-    y = frit.conv2d(frit.ones((2, 3, side, side)), frit.ones((5, 3, 1, 1)))
-    assert f"convolution by {library}" in frit.explain(y)
-    assert_same(y, np.full((2, 5, side, side), 3, np.float32))
-
-
-WITHOUT_LIBRARIES = """
-import functools, os, pathlib, pickle, numpy, frit
-for name, options, arrays, expected in pickle.loads(pathlib.Path(os.environ["CASES"]).read_bytes()):
-    convolve = functools.partial(getattr(frit, name), **options)
-    y, pull_back = frit.vjp(convolve, *map(frit.asarray, arrays))
-    assert " by oneDNN" not in frit.explain(y)
-    for found, wanted in zip([y, *pull_back(y % 3)], expected, strict=True):
-        numpy.testing.assert_array_equal(found, wanted, f"{name} {options}")
-"""
-
-
-def test_they_agree_without_libraries(tmp_path: Path) -> None:
-    cases = []
-    for generator in seeds(40):
-        call = draw(generator, str(generator.choice(NAMES)))
-        arrays = call.whole_numbers(generator, "float32")
-        twins = [torch.tensor(x, requires_grad=True) for x in arrays]
-        y = call.theirs(*twins)
-        expected = [each.detach().numpy() for each in (y, *torch.autograd.grad(y, twins, y % 3))]
-        cases.append((call.name, call.options, arrays, expected))
-    (tmp_path / "cases").write_bytes(pickle.dumps(cases))
-    run_python(WITHOUT_LIBRARIES, FRIT_LIBRARIES="0", CASES=str(tmp_path / "cases"))
+def test_a_weight_that_a_consumer_has_changed_is_packed_again():
+    x, weight = frit.ones((1, 4, 3, 3)), frit.asarray(np.ones((2, 4, 3, 3), "f4"))
+    assert [frit.conv2d(x, weight)[0, 0].item() for _ in range(3)] == [36] * 3
+    torch.from_dlpack(weight).fill_(2)
+    assert frit.conv2d(x, weight)[0, 0].item() == 72
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
@@ -216,7 +190,7 @@ def test_a_large_stride_costs_no_more_than_its_taps() -> None:
 def test_the_bias_fuses_with_what_follows() -> None:
     x, weight, bias = (frit.asarray(np.ones(s, np.float32)) for s in ((2, 3, 8), (4, 3, 3), 4))
     bare = launches(frit.conv1d(x, weight))
-    assert launches(frit.relu(frit.conv1d(x, weight, bias)) * 2) == bare + 1
+    assert launches(frit.relu(frit.conv1d(x, weight, bias)) * 2) == bare
 
 
 @pytest.mark.parametrize(

@@ -57,10 +57,8 @@ def test_the_other_dtypes_broadcast_too(dtype: str) -> None:
         assert_same(product, np.asarray(a @ b).astype(dtype))
 
 
-@pytest.mark.parametrize(("dtype", "library"), [("float32", "oneDNN"), ("float64", "CBLAS")])
-def test_transposed_and_broadcast_operands_are_not_copied(dtype: str, library: str) -> None:
-    if f"{library}: found" not in frit.info():
-        pytest.skip(f"{library} is not used")
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int64"])
+def test_transposed_and_broadcast_operands_are_not_copied(dtype: str) -> None:
     values = np.arange(3 * 8 * 8).reshape(3, 8, 8).astype(dtype) % 7
     x = frit.asarray(values)
     one = frit.broadcast_to(x[0], (3, 8, 8))
@@ -78,18 +76,24 @@ def test_transposed_and_broadcast_operands_are_not_copied(dtype: str, library: s
         assert frit.stats().launches - before == 1
 
 
-def test_cblas_is_opened_only_on_need() -> None:
-    if "CBLAS: found" not in frit.info() or "openblas" not in frit.info():
-        pytest.skip("OpenBLAS is not used")
+def test_ctrl_c_stops_a_long_matmul_between_its_pieces() -> None:
     code = """
-import os, pathlib, frit
-is_open = lambda: "openblas" in pathlib.Path("/proc/self/maps").read_text()
-def multiply(dtype):
-    x = frit.ones((1000, 1000), dtype=dtype)
-    frit.eval(x[:2] @ x)
-multiply(frit.float32)
-print(is_open())
-multiply(frit.float64)
-print(is_open(), len(os.listdir("/proc/self/task")) <= 3)
+import signal, frit
+calls = 0
+def interrupt(*_):
+    global calls
+    calls += 1
+    if calls == 2:
+        raise KeyboardInterrupt
+x = frit.ones((6000, 6000))
+frit.eval(x)
+y, before = x @ x, frit.stats().launches
+signal.signal(signal.SIGALRM, interrupt)
+signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
+try:
+    frit.eval(y)
+except KeyboardInterrupt:
+    print(frit.stats().launches - before, (x[:2] @ x)[1, 5].item())
+signal.setitimer(signal.ITIMER_REAL, 0)
 """
-    assert run_python(code, OMP_NUM_THREADS="3").split() == ["False", "True", "True"]
+    assert run_python(code, OMP_NUM_THREADS="1").split() == ["0", "6000.0"]

@@ -1,0 +1,188 @@
+#pragma once
+
+// Products with a few rows. They are bound by memory, so the right operand is never copied. Lanes
+// hold different columns of the result, since each sum is one chain.
+
+#include <algorithm>
+
+#include "backends/cpu/microkernels/microkernels.hpp"
+#include "backends/cpu/microkernels/vectors.hpp"
+#include "ir/core/program.hpp"
+
+namespace frit::cpu {
+
+/// Two vectors of columns go side by side, to hide the latency of their chains.
+inline constexpr int kTransposedVectors = 2;
+
+/// For a right operand that is contiguous along K, as a linear layer's weight is. It is transposed
+/// in registers.
+template <typename Unit, typename T, typename Stored, int kRows>
+struct ProductByColumns {
+  using L = Lanes<Unit, T>;
+  using Vector = typename L::Vector;
+  using Sums = Vector[kRows][kTransposedVectors];
+  static constexpr std::int64_t kStored = sizeof(Stored), kStep = 16 / kStored;
+  static constexpr std::int64_t kColumns = kTransposedVectors * L::kCount;
+
+  // Each lane takes a run of columns, one after the other. Memory serves a few long streams far
+  // faster than many short ones.
+  [[gnu::always_inline]] static void run(const MatrixVector& product) {
+    constexpr std::int64_t kCrowdedStride = 512;
+    for (std::int64_t done = 0; done < product.columns;) {
+      std::int64_t length = std::max<std::int64_t>((product.columns - done) / kColumns, 1);
+      // Streams at such a stride would share a few of the cache's sets.
+      if (length % 2 == 0 && length * product.right_pitch % kCrowdedStride == 0) --length;
+      // The last group may overlap the one before.
+      done = std::min(done, product.columns - kColumns);
+      for (std::int64_t i = 0; i < length; ++i) run_group(product, done + i, length);
+      done += length * kColumns;
+    }
+  }
+
+ private:
+  static constexpr std::int64_t kBytesAhead = 512, kStepsPerLine = kCacheLine / 16;
+
+  /// For the columns that lie `spacing` apart from `column` on.
+  [[gnu::always_inline]] static void run_group(const MatrixVector& product, std::int64_t column,
+                                               std::int64_t spacing) {
+    const std::int64_t pitch = spacing * product.right_pitch;
+    const std::byte* const right = product.right + column * product.right_pitch;
+    Sums totals;
+    for_sums([&](int row, int v) { totals[row][v] = Vector{}; });
+    for (std::int64_t first = 0; first < product.k; first += ir::kContractBlock) {
+      const std::int64_t end = std::min(first + ir::kContractBlock, product.k);
+      Sums sums;
+      for_sums([&](int row, int v) { sums[row][v] = Vector{}; });
+      std::int64_t k = first;
+      for (; k + kStep <= end; k += kStep) {
+        const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(right) + k * kStored +
+                                     kBytesAhead + (k / kStep & (kStepsPerLine - 1)) * pitch;
+#pragma GCC unroll 8
+        for (int i = 0; i < kColumns; i += kStepsPerLine) prefetch(ahead + i * pitch);
+#pragma GCC unroll 2
+        for (int v = 0; v < kTransposedVectors; ++v)
+          add_step(sums, v, product, right + v * L::kCount * pitch, pitch, k);
+      }
+      for (; k < end; ++k) add_one(sums, product, right, pitch, k);
+      for_sums([&](int row, int v) { totals[row][v] += sums[row][v]; });
+    }
+    for (int row = 0; row < kRows; ++row) {
+      std::byte* const result = product.result + row * product.result_pitch + column * L::kSize;
+      const auto* const own = reinterpret_cast<const std::byte*>(totals[row]);
+      for (int i = 0; i < kColumns; ++i)
+        std::memcpy(result + i * spacing * L::kSize, own + i * L::kSize, L::kSize);
+    }
+  }
+
+  [[gnu::always_inline]] static void for_sums(const auto& body) {
+#pragma GCC unroll 4
+    for (int row = 0; row < kRows; ++row) {
+#pragma GCC unroll 2
+      for (int v = 0; v < kTransposedVectors; ++v) body(row, v);
+    }
+  }
+
+  [[gnu::always_inline]] static void add_term(Sums& sums, int v, const MatrixVector& product,
+                                              std::int64_t k, const Vector& factors) {
+#pragma GCC unroll 4
+    for (int row = 0; row < kRows; ++row) {
+      L::multiply_add(sums[row][v],
+                      L::element(product.left + row * product.left_pitch + k * L::kSize), factors);
+    }
+  }
+
+  [[gnu::always_inline]] static void add_step(Sums& sums, int v, const MatrixVector& product,
+                                              const std::byte* right, std::int64_t pitch,
+                                              std::int64_t k) {
+    Vector terms[L::kSide];
+    L::load_transposed(terms, right + k * kStored, pitch);
+#pragma GCC unroll 4
+    for (int i = 0; i < L::kSide; ++i) {
+      if constexpr (std::is_same_v<Stored, T>) {
+        add_term(sums, v, product, k + i, terms[i]);
+      } else {
+        Vector wide;
+        L::template widen_of_pairs<Stored, 0>(wide, terms[i]);
+        add_term(sums, v, product, k + 2 * std::int64_t{i}, wide);
+        L::template widen_of_pairs<Stored, 1>(wide, terms[i]);
+        add_term(sums, v, product, k + 2 * std::int64_t{i} + 1, wide);
+      }
+    }
+  }
+
+  [[gnu::always_inline]] static void add_one(Sums& sums, const MatrixVector& product,
+                                             const std::byte* right, std::int64_t pitch,
+                                             std::int64_t k) {
+    T elements[kColumns];
+    for (int i = 0; i < kColumns; ++i)
+      elements[i] = L::template element<Stored>(right + i * pitch + k * kStored);
+#pragma GCC unroll 2
+    for (int v = 0; v < kTransposedVectors; ++v) {
+      Vector factors;
+      std::memcpy(&factors, elements + v * L::kCount, L::kBytes);
+      add_term(sums, v, product, k, factors);
+    }
+  }
+};
+
+/// For a right operand with contiguous rows. A few of those at a time are added to chains that wait
+/// in L1.
+template <typename Unit, typename T, typename Stored, int kRows>
+struct ProductByRows {
+  using L = Lanes<Unit, T>;
+  using Vector = typename L::Vector;
+  using Sums = Vector[MatrixVector::kMostColumns / L::kCount][kRows];
+  static constexpr std::int64_t kStored = sizeof(Stored), kAtOnce = kRows == 1 ? 8 : 4;
+
+  [[gnu::always_inline]] static void run(const MatrixVector& product) {
+    const std::int64_t vectors = product.columns / L::kCount;
+    Sums sums;
+    for (std::int64_t first = 0; first < product.k; first += ir::kContractBlock) {
+      const std::int64_t end = std::min(first + ir::kContractBlock, product.k);
+      std::memset(sums, 0, vectors * sizeof(sums[0]));
+      std::int64_t k = first;
+      for (; k + kAtOnce <= end; k += kAtOnce) add_terms<kAtOnce>(sums, product, vectors, k);
+      for (; k < end; ++k) add_terms<1>(sums, product, vectors, k);
+      for (int row = 0; row < kRows; ++row) {
+        for (std::int64_t v = 0; v < vectors; ++v) {
+          std::byte* const result = product.result + row * product.result_pitch + v * L::kBytes;
+          Vector total{};
+          if (first > 0) L::load(total, result);
+          total += sums[v][row];
+          L::store(result, total);
+        }
+      }
+    }
+  }
+
+ private:
+  template <int kCount>
+  [[gnu::always_inline]] static void add_terms(Sums& sums, const MatrixVector& product,
+                                               std::int64_t vectors, std::int64_t k) {
+    const std::int64_t pitch = product.right_pitch;
+    T factors[kRows][kCount];
+#pragma GCC unroll 16
+    for (int i = 0; i < kRows * kCount; ++i) {
+      factors[i / kCount][i % kCount] =
+          L::element(product.left + i / kCount * product.left_pitch + (k + i % kCount) * L::kSize);
+    }
+    const std::byte* right = product.right + k * pitch;
+    for (std::int64_t v = 0; v < vectors; ++v, right += L::kCount * kStored) {
+      Vector terms[kCount];
+#pragma GCC unroll 8
+      for (int i = 0; i < kCount; ++i) {
+        L::template load<Stored>(terms[i], right + i * pitch);
+        prefetch(reinterpret_cast<std::uintptr_t>(right) + (i + 8) * pitch);
+      }
+#pragma GCC unroll 4
+      for (int row = 0; row < kRows; ++row) {
+        Vector sum = sums[v][row];
+#pragma GCC unroll 8
+        for (int i = 0; i < kCount; ++i) L::multiply_add(sum, factors[row][i], terms[i]);
+        sums[v][row] = sum;
+      }
+    }
+  }
+};
+
+}  // namespace frit::cpu

@@ -1,0 +1,128 @@
+#include <limits>
+
+#include "frit/nn/init.hpp"
+#include "frit/views.hpp"
+#include "nn/attention.hpp"
+#include "nn/shared.hpp"
+
+namespace frit::nn {
+namespace {
+
+constexpr double kNever = -std::numeric_limits<double>::infinity();
+constexpr std::string_view kMultihead = "MultiheadAttention";
+
+/// Returns the width.
+std::int64_t check_heads(std::int64_t width, std::int64_t heads) {
+  at_least(kMultihead, "embed_dim", width, 1);
+  if (width % at_least(kMultihead, "num_heads", heads, 1) != 0)
+    fail<ValueError>("MultiheadAttention: embed_dim {} does not divide into {} heads.", width,
+                     heads);
+  return width;
+}
+
+/// A mask that is true where attention is forbidden, as what to add to the scores.
+Tensor as_addend(const Tensor& mask) {
+  if (is_floating(mask.dtype())) return mask;
+  if (mask.dtype() != bool_)
+    fail<TypeError>("MultiheadAttention: a mask must be bool or floating-point, not {}.",
+                    mask.dtype());
+  return where(mask, kNever, 0.0);
+}
+
+/// Both masks as one, for scores of shape (batch, heads, queries, keys).
+Tensor joined_masks(const MultiheadCallOptions& options, const Shape& scores, bool has_batch) {
+  const std::int64_t batch = scores[0], queries = scores[2], keys = scores[3];
+  Tensor mask;
+  if (const Tensor& given = options.attn_mask; given.defined()) {
+    const bool is_shared = given.ndim() < 3;
+    check_shape_of(kMultihead, "attn_mask", given,
+                   is_shared ? Shape{queries, keys} : Shape{batch * scores[1], queries, keys});
+    mask = as_addend(is_shared ? given : reshape(given, scores));
+  }
+  if (const Tensor& given = options.key_padding_mask; given.defined()) {
+    check_shape_of(kMultihead, "key_padding_mask", given,
+                   has_batch ? Shape{batch, keys} : Shape{keys});
+    const Tensor padding = as_addend(reshape(given, {batch, 1, 1, keys}));
+    mask = mask.defined() ? mask + padding : padding;
+  }
+  return mask;
+}
+
+std::vector<Tensor> in_thirds(const Tensor& x) {
+  return x.defined() ? split(x, 3) : std::vector<Tensor>(3);
+}
+
+}  // namespace
+
+Attended MultiheadAttention::forward(const Tensor& query, const Tensor& key, const Tensor& value,
+                                     const MultiheadCallOptions& options) const {
+  const bool has_batch = query.ndim() == 3;
+  const std::size_t batch_axis = options_.batch_first ? 0 : 1;
+  const auto is_like_query = [&](const Tensor& x) {
+    return x.ndim() == query.ndim() &&
+           (!has_batch || x.shape()[batch_axis] == query.shape()[batch_axis]);
+  };
+  if ((!has_batch && query.ndim() != 2) || !is_like_query(key) || !is_like_query(value)) {
+    fail<ValueError>(
+        "MultiheadAttention: query, key and value must all be {} or (length, width), not {}, {} "
+        "and {}.",
+        options_.batch_first ? "(batch, length, width)" : "(length, batch, width)", query.shape(),
+        key.shape(), value.shape());
+  }
+  const std::vector<Tensor> weights =
+      in_proj_weight.defined() ? in_thirds(in_proj_weight)
+                               : std::vector<Tensor>{q_proj_weight, k_proj_weight, v_proj_weight};
+  const std::vector<Tensor> biases = in_thirds(in_proj_bias);
+  const std::int64_t earlier = options.cache != nullptr ? options.cache->length() : 0;
+  // The axes of (batch, heads, length, width), in an input that has been split by head.
+  const Shape order = options_.batch_first || !has_batch ? Shape{0, 2, 1, 3} : Shape{1, 2, 0, 3};
+  const auto project = [&](std::size_t i, const Tensor& x) {
+    const Tensor y = linear(has_batch ? x : expand_dims(x, 0), weights[i], biases[i]);
+    const Shape& shape = y.shape();
+    const Tensor by_head = permute_dims(
+        reshape(y,
+                {shape[0], shape[1], num_heads_, check_heads(shape[2], num_heads_) / num_heads_}),
+        order);
+    return options.rotary != nullptr && i < 2 ? (*options.rotary)(by_head, earlier) : by_head;
+  };
+  const Tensor queries = project(0, query), keys = project(1, key);
+  Shape scores = queries.shape();
+  scores[3] = earlier + keys.shape()[2];
+  auto [output, attention] = attend(kMultihead, queries, keys, project(2, value),
+                                    {.attn_mask = joined_masks(options, scores, has_batch),
+                                     .dropout_p = training() ? options_.dropout : 0,
+                                     .is_causal = options.is_causal,
+                                     .cache = options.cache},
+                                    options.need_weights);
+  output =
+      linear(flatten(moveaxis(output, {0, 1, 2, 3}, order), 2), out_proj.weight, out_proj.bias);
+  const auto as_given = [&](const Tensor& x) { return has_batch ? x : squeeze(x, 0); };
+  if (!options.need_weights) return {as_given(output), {}};
+  if (options.average_attn_weights) attention = mean(attention, {.axis = 1});
+  return {as_given(output), as_given(astype(attention, output.dtype()))};
+}
+
+void MultiheadAttention::initialize() {
+  const std::int64_t embed_dim = check_heads(embed_dim_, num_heads_);
+  fraction(kMultihead, "dropout", options_.dropout);
+  const CreationOptions creation = placement(kMultihead, options_);
+  initialize_child(out_proj,
+                   Linear(embed_dim, embed_dim, {options_.bias, creation.dtype, creation.device}));
+  const auto projection = [&](std::int64_t outputs, std::int64_t inputs) {
+    return Parameter(init::xavier_uniform({outputs, inputs}, 1, {creation.dtype, creation.device}));
+  };
+  const std::int64_t kdim = at_least(kMultihead, "kdim", options_.kdim.value_or(embed_dim), 1);
+  const std::int64_t vdim = at_least(kMultihead, "vdim", options_.vdim.value_or(embed_dim), 1);
+  if (kdim == embed_dim && vdim == embed_dim) {
+    in_proj_weight = projection(3 * embed_dim, embed_dim);
+  } else {
+    q_proj_weight = projection(embed_dim, embed_dim);
+    k_proj_weight = projection(embed_dim, kdim);
+    v_proj_weight = projection(embed_dim, vdim);
+  }
+  if (!options_.bias) return;
+  in_proj_bias = Parameter(zeros({3 * embed_dim}, creation));
+  out_proj.bias.set(zeros({embed_dim}, creation));
+}
+
+}  // namespace frit::nn
