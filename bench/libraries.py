@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib import import_module
+from importlib.metadata import version
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -290,6 +292,20 @@ def _openmp(device: str) -> Library:
     return replace(_numpy(device), version=f"by {VERSION}", kernels=lambda: KERNELS)
 
 
+def _exported(package: str, device: str) -> Library:
+    import models_in_onnx
+
+    load = getattr(models_in_onnx, f"load_in_{package}")
+    functions = SimpleNamespace(inference=partial(models_in_onnx.inference, load))
+    import_module(package)
+    return replace(_numpy(device), version=version(package), models=lambda: functions)
+
+
+def _llama_cpp(device: str) -> Library:
+    module = import_module("models_in_llama_cpp")
+    return replace(_numpy(device), version=version("llama-cpp-python"), models=lambda: module)
+
+
 # Each library is imported only in the process that measures it. A loader takes a device's name.
 LOADERS: dict[str, Callable[[str], Library]] = {
     "frit": _frit,
@@ -299,6 +315,9 @@ LOADERS: dict[str, Callable[[str], Library]] = {
     "jax.jit": _jax_jit,
     "numba": _numba,
     "openmp": _openmp,
+    "onnxruntime": partial(_exported, "onnxruntime"),
+    "openvino": partial(_exported, "openvino"),
+    "llama.cpp": _llama_cpp,
 }
 ARRAY_LIBRARIES = ("frit", "numpy", "torch", "torch.compile", "jax.jit")
 KERNEL_LIBRARIES = ("frit", "numba", "openmp")

@@ -184,7 +184,7 @@ def resident_bytes(field: str) -> int:
 @cache
 def load_model(module_of: Callable[[], object], cell: str) -> tuple[Workload, int]:
     """Also returns the bytes that were resident before the model was loaded."""
-    function, *arguments = MODELS[cell]
+    function, arguments, _ = MODELS[cell]
     make = getattr(module_of(), function)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before = resident_bytes("VmRSS")

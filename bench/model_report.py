@@ -1,52 +1,58 @@
 """The table of whole models."""
 
 from collections.abc import Sequence
+from statistics import geometric_mean
 
 import numpy as np
 
+from models import EXPORTED, MODELS
 from report import SUBJECT, Results, align, caveats, failures, heading, join_sections
 
-MODEL_LIBRARIES = (SUBJECT, "torch", "torch.compile")
+MODEL_LIBRARIES = (*EXPORTED, "llama.cpp")
+RUNTIMES = ("onnxruntime", "openvino")
 TOLERANCE = 1e-4
+# llama.cpp keeps its keys and values in float16, and rounds activations to the weights' dtype.
+LOOSER = {"llama.cpp": 5e-2}
 
 
 def compare_results(results: Results, cell: str, tolerance: float = TOLERANCE) -> None:
-    """frit's cell fails if its numbers are not PyTorch's, relative to the largest."""
-    ours, theirs = (
-        results[name].get("results", {}).get(cell) if name in results else None
-        for name in MODEL_LIBRARIES[:2]
-    )
-    if ours is None or theirs is None:
-        return
-    error = np.abs(np.subtract(ours, theirs)).max() / np.abs(theirs).max()
-    if not error <= tolerance:
-        results[SUBJECT]["errors"][cell] = f"the result is {error:.2g} away from PyTorch's"
-        results[SUBJECT]["seconds"].pop(cell, None)  # It may have failed before.
+    """frit's cell fails if its numbers are not each peer's, relative to the largest."""
+    found = {name: each.get("results", {}).get(cell) for name, each in results.items()}
+    ours = found.pop(SUBJECT, None)
+    for peer, theirs in found.items():
+        if ours is None or theirs is None or peer == "torch.compile":
+            continue
+        error = np.abs(np.subtract(ours, theirs)).max() / np.abs(theirs).max()
+        if not error <= LOOSER.get(peer, tolerance):
+            results[SUBJECT]["errors"][cell] = f"the result is {error:.2g} away from {peer}'s"
+            results[SUBJECT]["seconds"].pop(cell, None)  # It may have failed before.
 
 
 def render_models(results: Results, cells: Sequence[str]) -> str:
     results = {library: results[library] for library in MODEL_LIBRARIES if library in results}
-    peers = [library for library in results if library != SUBJECT]
-
-    def seconds(library: str, cell: str) -> float | None:
-        return results[library]["seconds"].get(cell) if library in results else None
-
-    rows = [["model", "work", *results, *(f"{peer} / {SUBJECT}" for peer in peers)]]
+    rows = [["model", "work", "library", "ms", "peak MB", "rise", f"time / {SUBJECT}'s"]]
+    against_runtimes = []
     for cell in cells:
-        row = cell.split("/")
-        for library, measured in results.items():
-            time = seconds(library, cell)
-            whole, rise = (each / 1e6 for each in measured.get("peak_bytes", {}).get(cell, (0, 0)))
-            row.append(f"{time * 1e3:,.2f} ms {whole:5,.0f} ({rise:3,.0f}) MB" if time else "-")
-        for peer in peers:
-            ours, theirs = seconds(SUBJECT, cell), seconds(peer, cell)
-            row.append(f"{theirs / ours:.2f}" if ours and theirs else "-")
-        rows.append(row)
+        times = {name: x["seconds"][cell] for name, x in results.items() if cell in x["seconds"]}
+        for number, (library, time) in enumerate(times.items()):
+            memory = (f"{each / 1e6:,.0f}" for each in results[library]["peak_bytes"][cell])
+            ratio = f"{time / times[SUBJECT]:.2f}" if number and SUBJECT in times else ""
+            names = ["", ""] if number else cell.split("/")
+            rows.append([*names, library, f"{time * 1e3:,.2f}", *memory, ratio])
+        if times.keys() >= {SUBJECT, *RUNTIMES}:
+            against_runtimes.append(min(times[each] for each in RUNTIMES) / times[SUBJECT])
+    summary = against_runtimes and [
+        f"The faster of ONNX Runtime and OpenVINO / {SUBJECT}: geometric mean "
+        f"{geometric_mean(against_runtimes):.2f}, least {min(against_runtimes):.2f}"
+    ]
+    missing = [
+        line
+        for name in MODEL_LIBRARIES
+        for line in caveats(results, [x for x in cells if name in MODELS[x].libraries], [name])
+    ]
     return join_sections(
-        [
-            *heading(results)[:-1],
-            "Memory is the peak of the resident set, and (its rise after imports).",
-        ],
+        [*heading(results)[:-1], "The peak is of the resident set, and its rise is after imports."],
         align(rows),
-        [*failures(results, cells), *caveats(results, cells, MODEL_LIBRARIES)],
+        summary or [],
+        [*failures(results, cells), *dict.fromkeys(missing)],
     )

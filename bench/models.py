@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 GPT2 = "openai-community/gpt2"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 RESNET = "timm/resnet18.a1_in1k"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 PROMPT_LENGTH, DECODED = 128, 32
+SMOLLM2_PROMPT_LENGTH, SMOLLM2_VOCABULARY = 256, 49_152
+LORA_RANK, LORA_LENGTH = 8, 128
 SENTENCE_LENGTH = 64
 CHECKED_STEPS = 3
 
@@ -36,16 +39,42 @@ class Workload(NamedTuple):
     result: NDArray[Any]
 
 
-# A cell's function in models_in_frit.py and models_in_torch.py, and its arguments.
-MODELS: dict[str, tuple[Any, ...]] = {
-    f"gpt2/prompt of {PROMPT_LENGTH}": ("gpt2_prompt",),
-    f"gpt2/decode {DECODED} more": ("gpt2_decode",),
-    "minilm/batch 1": ("minilm", 1),
-    "minilm/batch 32": ("minilm", 32),
-    "resnet18/batch 1": ("resnet", 1),
-    "resnet18/batch 16": ("resnet", 16),
-    "small_gpt/training step": ("small_gpt",),
-    "digits/training step": ("digits",),
+IN_TORCH = ("frit", "torch", "torch.compile")
+EXPORTED = (*IN_TORCH, "onnxruntime", "openvino")
+DTYPES = ("float32", "bfloat16")
+
+
+class Cell(NamedTuple):
+    # Its name in each library's module, and its arguments.
+    function: str
+    arguments: tuple[Any, ...] = ()
+    libraries: tuple[str, ...] = IN_TORCH
+
+
+MODELS = {
+    f"gpt2/prompt of {PROMPT_LENGTH}": Cell("gpt2_prompt"),
+    f"gpt2/decode {DECODED} more": Cell("gpt2_decode"),
+    **{
+        f"smollm2/{dtype}, {work}": Cell(function, (dtype,), ("frit", "llama.cpp"))
+        for dtype in DTYPES
+        for work, function in (
+            (f"prompt of {SMOLLM2_PROMPT_LENGTH}", "smollm2_prompt"),
+            (f"decode {DECODED} more", "smollm2_decode"),
+        )
+    },
+    **{
+        f"{name}/batch {batch}": Cell("inference", (name, batch), EXPORTED)
+        for name, large in (("minilm", 32), ("resnet18", 16), ("vit", 8), ("mobilenet", 16))
+        for batch in (1, large)
+    },
+    **{
+        f"attention/causal, {length}{work}": Cell("attention", (length, bool(work)), IN_TORCH[:2])
+        for length in (4096, 8192)
+        for work in ("", ", with gradients")
+    },
+    "small_gpt/training step": Cell("small_gpt"),
+    "digits/training step": Cell("digits"),
+    **{f"lora/{dtype}, step": Cell("lora", (dtype,), ("frit",)) for dtype in DTYPES},
 }
 
 
@@ -61,6 +90,20 @@ def sentences(batch: int) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
 
 def images(batch: int, channels: int, side: int) -> NDArray[np.float32]:
     return np.random.default_rng(side).standard_normal((batch, channels, side, side), np.float32)
+
+
+def inputs_of(network: str, batch: int) -> tuple[NDArray[Any], ...]:
+    return sentences(batch) if network == "minilm" else (images(batch, 3, 224),)
+
+
+def attention_inputs(length: int) -> list[NDArray[np.float32]]:
+    """Queries, keys, values and the result's cotangent, for 4 heads of 64."""
+    generator = np.random.default_rng(length)
+    return [generator.standard_normal((1, 4, length, 64), np.float32) for _ in range(4)]
+
+
+def smollm2_prompt() -> NDArray[np.int64]:
+    return tokens(1, SMOLLM2_PROMPT_LENGTH, SMOLLM2_VOCABULARY)
 
 
 def first_weights(parameters: Mapping[str, Any]) -> dict[str, NDArray[np.float32]]:

@@ -11,9 +11,11 @@ sys.path.append(str(Path(__file__).parents[1] / "examples" / "python"))
 
 import frit
 import models
+import networks
 from bert import load_bert
 from common import find_file
 from frit import Tensor, nn, optim
+from llama import Llama, load_llama
 from models import Sizes, Workload
 from resnet import load_resnet
 
@@ -86,17 +88,97 @@ def gpt2_decode() -> Workload:
     return Workload(decode, np.array(decode()))
 
 
-def _inference(function: Any, *arrays: Any) -> Workload:
-    inputs = [frit.asarray(array) for array in arrays]
+def _smollm2(dtype: str) -> tuple[Llama, Any]:
+    model = load_llama(models.SMOLLM2, getattr(frit, dtype))
+    prompt = frit.asarray(models.smollm2_prompt())
+
+    def read_prompt() -> tuple[Any, list[nn.KVCache]]:
+        caches = [nn.KVCache(prompt.size + models.DECODED) for _ in model.layers]
+        return np.asarray(model.logits(model(prompt, caches)[:, -1])), caches
+
+    return model, read_prompt
+
+
+def smollm2_prompt(dtype: str) -> Workload:
+    _, read_prompt = _smollm2(dtype)
+    return Workload(read_prompt, read_prompt()[0])
+
+
+def smollm2_decode(dtype: str) -> Workload:
+    model, read_prompt = _smollm2(dtype)
+    _, after_prompt = read_prompt()
+    following = models.tokens(1, models.DECODED, models.SMOLLM2_VOCABULARY)[0].tolist()
+
+    def decode() -> Any:
+        caches = [copy.copy(cache) for cache in after_prompt]
+        for token in following:
+            logits = np.asarray(model.logits(model(frit.asarray([[token]]), caches)))
+        return logits
+
+    return Workload(decode, decode())
+
+
+class Adapted(nn.Module):
+    def __init__(self, frozen: nn.Linear) -> None:
+        outputs, inputs = frozen.weight.shape
+        self.frozen = frozen
+        self.down = nn.Linear(inputs, models.LORA_RANK, bias=False)
+        self.up = nn.Linear(models.LORA_RANK, outputs, bias=False)
+        nn.init.zeros_(self.up.weight)
+
+    def forward(self, x: Tensor) -> Any:
+        return self.frozen(x) + self.up(self.down(x))
+
+
+def lora(dtype: str) -> Workload:
+    model = load_llama(models.SMOLLM2, getattr(frit, dtype))
+    for attention in (layer.self_attn for layer in model.layers):
+        for name in ("q_proj", "v_proj"):
+            setattr(attention, name, Adapted(getattr(attention, name)))
+    optimizer = optim.AdamW([each for each in model.parameters() if each.requires_grad])
+    text = frit.asarray(models.tokens(1, models.LORA_LENGTH + 1, models.SMOLLM2_VOCABULARY))
+
+    def step() -> float:
+        loss = nn.cross_entropy(model.logits(model(text[:, :-1]))[0], text[0, 1:])
+        optimizer.step(frit.backward(loss))
+        return float(loss)
+
+    return models.training(step)
+
+
+def _network(name: str) -> Any:
+    if name not in networks.NETWORKS:
+        return load_bert(models.MINILM).embed if name == "minilm" else load_resnet(models.RESNET)
+    library = networks.Library(
+        nn,
+        frit.reshape,
+        frit.transpose,
+        nn.scaled_dot_product_attention,
+        lambda x, axes: frit.mean(x, axis=axes),
+        lambda: nn.Lambda(lambda x: frit.clip(x, 0, 6)),
+    )
+    model = networks.NETWORKS[name](library)
+    model.load_state_dict(networks.drawn_weights(model.state_dict()))
+    return model.eval().requires_grad_(False)
+
+
+def inference(name: str, batch: int) -> Workload:
+    function, inputs = _network(name), [frit.asarray(x) for x in models.inputs_of(name, batch)]
     return Workload(lambda: frit.eval(function(*inputs)), np.asarray(function(*inputs)))
 
 
-def minilm(batch: int) -> Workload:
-    return _inference(load_bert(models.MINILM).embed, *models.sentences(batch))
+def attention(length: int, with_gradients: bool) -> Workload:
+    *inputs, cotangent = map(frit.asarray, models.attention_inputs(length))
 
+    def attend(*tensors: Tensor) -> Tensor:
+        return nn.scaled_dot_product_attention(*tensors, is_causal=True)
 
-def resnet(batch: int) -> Workload:
-    return _inference(load_resnet(models.RESNET), models.images(batch, 3, 224))
+    def run() -> Any:
+        results = frit.vjp(attend, *inputs)[1](cotangent) if with_gradients else [attend(*inputs)]
+        frit.eval(results)
+        return results
+
+    return Workload(run, np.array([np.asarray(each)[0, :, ::500] for each in run()]))
 
 
 def _start(model: nn.Module) -> optim.AdamW:

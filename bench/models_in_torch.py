@@ -1,5 +1,11 @@
-"""The models in PyTorch: the published ones by transformers and timm, and AdamW in fused form."""
+"""The models in PyTorch: the published ones by transformers and timm, and AdamW in fused form.
 
+    models_in_torch.py NETWORK BATCH FILE
+
+writes a network to an ONNX file.
+"""
+
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +15,7 @@ from torch import nn
 from torch.nn import functional
 
 import models
+import networks
 from models import Sizes, Workload
 
 
@@ -47,29 +54,50 @@ def gpt2_decode() -> Workload:
     return Workload(decode, np.array(decode()))
 
 
-def _inference(function: Any, *arrays: Any) -> Workload:
+class Embedder(nn.Module):
+    def __init__(self) -> None:
+        from transformers import BertModel
+
+        super().__init__()
+        self.model = BertModel.from_pretrained(models.MINILM, add_pooling_layer=False)
+
+    def forward(self, tokens: Any, is_real: Any) -> Any:
+        states = self.model(tokens, attention_mask=is_real).last_hidden_state
+        return functional.normalize((states * is_real[..., None]).sum(1))
+
+
+def _network(name: str, batch: int) -> tuple[Any, tuple[Any, ...]]:
     torch.set_grad_enabled(False)
-    function, inputs = prepare(function), [torch.tensor(array) for array in arrays]
+    if name == "minilm":
+        model: Any = Embedder()
+    elif name == "resnet18":
+        import timm
+
+        model = timm.create_model(f"hf-hub:{models.RESNET}", pretrained=True)
+    else:
+        attend = functional.scaled_dot_product_attention
+        library = networks.Library(nn, torch.reshape, torch.transpose, attend, torch.mean, nn.ReLU6)
+        model = networks.NETWORKS[name](library)
+        weights = networks.drawn_weights(model.state_dict())
+        model.load_state_dict({key: torch.tensor(x) for key, x in weights.items()}, strict=False)
+    return model.eval(), tuple(torch.tensor(x) for x in models.inputs_of(name, batch))
+
+
+def inference(name: str, batch: int) -> Workload:
+    model, inputs = _network(name, batch)
+    function = prepare(model)
     return Workload(lambda: function(*inputs), function(*inputs).numpy())
 
 
-def minilm(batch: int) -> Workload:
-    from transformers import BertModel
+def attention(length: int, with_gradients: bool) -> Workload:
+    torch.set_grad_enabled(with_gradients)
+    *inputs, cotangent = (torch.tensor(x).requires_grad_() for x in models.attention_inputs(length))
 
-    model = BertModel.from_pretrained(models.MINILM, add_pooling_layer=False).eval()
+    def run() -> Any:
+        result = functional.scaled_dot_product_attention(*inputs, is_causal=True)
+        return torch.autograd.grad(result, inputs, cotangent) if with_gradients else [result]
 
-    def embed(tokens: Any, is_real: Any) -> Any:
-        states = model(tokens, attention_mask=is_real).last_hidden_state
-        return functional.normalize((states * is_real[..., None]).sum(1))
-
-    return _inference(embed, *models.sentences(batch))
-
-
-def resnet(batch: int) -> Workload:
-    import timm
-
-    model = timm.create_model(f"hf-hub:{models.RESNET}", pretrained=True).eval()
-    return _inference(model, models.images(batch, 3, 224))
+    return Workload(run, np.array([each.numpy()[0, :, ::500] for each in run()]))
 
 
 def gpt(sizes: Sizes) -> tuple[Any, Callable[[Any], Any]]:
@@ -147,3 +175,8 @@ def digits() -> Workload:
     )
     model[-2].p = models.DIGITS_DROPOUT
     return workload
+
+
+if __name__ == "__main__":
+    network, examples = _network(sys.argv[1], int(sys.argv[2]))
+    torch.onnx.export(network, examples, sys.argv[3], external_data=False, verbose=False)

@@ -11,6 +11,8 @@ from programs import Array, Function
 Shape = tuple[int, ...]
 
 BATCH = 8
+LARGE = 3072
+LARGE_MATMULS = {f"large_matmul/{LARGE}-{dtype}": dtype for dtype in ("float32", "float64")}
 # Of ResNet-18 and ResNet-50: channels in and out, the side of the input, the kernel and the stride.
 CONVOLUTIONS = (
     (3, 64, 224, 7, 2),
@@ -73,6 +75,8 @@ def _matmuls() -> Iterator[tuple[str, Operation]]:
         yield f"matmul/{m}x{k}x{n}", Operation(plain, ((m, k), (k, n)))
         yield f"matmul_transposed/{m}x{k}x{n}", Operation(transposed, ((m, k), (n, k)))
     yield "matmul_float64/1024x1024x1024", Operation(plain, ((1024, 1024),) * 2, "float64")
+    for name, dtype in LARGE_MATMULS.items():
+        yield name, Operation(plain, ((LARGE, LARGE),) * 2, dtype)
     for batch, heads, queries, keys in ((8, 12, 128, 128), (1, 12, 1024, 1024), (1, 12, 1, 1024)):
         size = f"{batch}x{heads}x{queries}x{keys}"
         query, key = (batch, heads, queries, 64), (batch, heads, keys, 64)

@@ -6,7 +6,8 @@
     functions   each unary function in float32 and float64, in frit and PyTorch (90 seconds)
     operations  matmuls, convolutions, lookups and copies, in frit and PyTorch (five minutes)
     kernels     users' own kernels, in frit, Numba and plain C++ with OpenMP (one minute)
-    models      whole networks, in frit, PyTorch and torch.compile (ten minutes; downloads 700 MB)
+    models      whole networks, in frit, PyTorch, ONNX Runtime, OpenVINO and llama.cpp (half an
+                hour; downloads 1 GB)
 
 To measure frit again beside the saved times of its peers:
 
@@ -146,7 +147,8 @@ def main() -> int:
         teams = [libraries] if suite.rounds > 1 else [[name] for name in libraries]
         parts = [[cell] for cell in suite.cells] if suite.apart else [suite.cells]
         for team, cells in itertools.product(teams, filter(None, parts)):
-            for library, measured in run_in_turns(team, cells, suite.rounds).items():
+            takers = [x for x in team if cells[0] not in MODELS or x in MODELS[cells[0]].libraries]
+            for library, measured in run_in_turns(takers, cells, suite.rounds).items():
                 results[library] = merge(results.get(library), measured)
             compare_results(results, cells[0])
             if arguments.save:
