@@ -4,9 +4,10 @@ namespace frit::math {
 
 Value bits_of(Value x) { return bitcast(x, kFormat[x.dtype()].natural); }
 
+Value sign_bit_of(Value x) { return bits_of(x) & std::uint64_t{1} << (bit_width(x.dtype()) - 1); }
+
 Value with_sign_of(Value x, Value magnitude) {
-  const std::uint64_t sign_bit = std::uint64_t{1} << (bit_width(x.dtype()) - 1);
-  return bitcast(bits_of(magnitude) | (bits_of(x) & sign_bit), x.dtype());
+  return bitcast(bits_of(magnitude) | sign_bit_of(x), x.dtype());
 }
 
 Value is_outside(Value x, double lowest) {

@@ -34,6 +34,8 @@ inline constexpr PerFormat<FloatFormat> kFormat{
 
 /// A float's bits, as an unsigned integer.
 Value bits_of(Value x);
+/// The same, with all but the sign cleared.
+Value sign_bit_of(Value x);
 
 /// `magnitude`, whose sign bit must be clear, with the sign of `x`.
 Value with_sign_of(Value x, Value magnitude);

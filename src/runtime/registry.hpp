@@ -26,7 +26,7 @@ class Buffer;
 struct Abilities {
   /// The inputs that may have any layout. The others are contiguous.
   std::uint32_t strided = 0;
-  /// Those of them that it widens itself, if they are float32 only by a cast from a half type.
+  /// The inputs that it widens itself, if they are float32 only by a cast from a half type.
   std::uint32_t widened = 0;
   /// Whether it runs an epilogue on its one output.
   bool epilogue = false;

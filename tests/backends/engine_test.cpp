@@ -180,7 +180,14 @@ std::array<Tensor, 2> convolve_by_loops(const ConvolutionCase& own, const Tensor
   return {reshape(asarray(output), cotangent.shape()), reshape(asarray(gradient), weight.shape())};
 }
 
-TEST(Engine, ConvolutionsAddOverTapsAndThenChannels) {
+/// The same values in float32, from memory of that dtype that has the channels last.
+Tensor stored_as(DType dtype, const Tensor& images) {
+  const Tensor stored = copy(moveaxis(astype(images, dtype), 1, -1));
+  eval(stored);
+  return astype(moveaxis(stored, -1, 1), float32);
+}
+
+void expect_convolutions_in_order(DType stored) {
   const std::vector<ConvolutionCase> cases{
       {2, 1, 3, 20, 21, 7, 2, 3, 1}, {1, 1, 70, 37, 7, 3, 1, 1, 1}, {9, 1, 33, 8, 5, 3, 1, 2, 2},
       {2, 3, 5, 6, 9, 2, 3, 1, 1},   {3, 32, 1, 1, 12, 3, 1, 1, 1}, {2, 19, 1, 1, 13, 5, 2, 2, 1},
@@ -188,19 +195,34 @@ TEST(Engine, ConvolutionsAddOverTapsAndThenChannels) {
       {1, 1, 1, 1, 40, 17, 1, 3, 1}, {1, 2, 1, 1, 18, 17, 1, 2, 1}, {1, 1, 30, 230, 3, 3, 1, 1, 1}};
   for (const ConvolutionCase& own : cases) {
     SCOPED_TRACE(fmt::format("case {}", &own - cases.data()));
-    const Tensor x = normal({own.batch, own.groups * own.inputs, own.side, own.side}, 1);
+    const Tensor x = normal({own.batch, own.groups * own.inputs, own.side, own.side}, 1, stored);
     const Tensor weight = normal({own.groups * own.outputs, own.inputs, own.kernel, own.kernel}, 2);
     const auto convolve = [&](const Tensor& w) {
-      return conv2d(x, w, {{}, own.stride, own.padding, own.dilation, own.groups});
+      return conv2d(stored_as(stored, x), w,
+                    {{}, own.stride, own.padding, own.dilation, own.groups});
     };
-    const Tensor cotangent = normal(convolve(weight).shape(), 3);
+    const Tensor cotangent = normal(convolve(weight).shape(), 3, stored);
     const std::array expected = convolve_by_loops(own, x, weight, cotangent);
     on_each_unit([&] {
       expect_same(convolve(weight), expected[0]);
-      expect_same(grad([&](const Tensor& w) { return sum(convolve(w) * cotangent); })(weight),
+      expect_same(std::get<0>(vjp(convolve, weight).second(stored_as(stored, cotangent))),
                   expected[1]);
     });
   }
+}
+
+TEST(Engine, ConvolutionsAddOverTapsAndThenChannels) { expect_convolutions_in_order(float32); }
+TEST(Engine, HalfPrecisionImagesAreWidenedExactly) {
+  expect_convolutions_in_order(bfloat16);
+  if (full_run()) expect_convolutions_in_order(float16);
+}
+
+TEST(Engine, HalfPrecisionImagesAreNeverWidenedInMemory) {
+  const Configuration configuration({});
+  const Tensor x = stored_as(bfloat16, normal({8, 64, 64, 64}, 1)),
+               weight = normal({2, 64, 3, 3}, 2);
+  const auto loss = [&](const Tensor& w) { return sum(square(conv2d(x, w))); };
+  EXPECT_LT(measure([&] { eval(grad(loss)(weight)); }).peak_bytes, x.size());
 }
 
 TEST(Engine, PaddingTimesAnInfiniteWeightIsNan) {

@@ -75,9 +75,8 @@ enum class Op : std::uint8_t {
   /// then the blocks' results. To fold, pad to a power of two and add the upper half onto the lower
   /// until one value is left. Of floats, `kMin` and `kMax` let NaN win and put -0 below +0.
   kReduce,
-  /// The sum of a * b over the reduced axis, in blocks of `kContractBlock` from index 0. Each is
-  /// one
-  /// ascending chain of FMAs from 0, and their sums are added to 0 in order. Only GPUs take it.
+  /// The sum of a * b over the reduced axis, for GPUs. Each block of `kContractBlock` terms is one
+  /// ascending chain of FMAs from 0, and the blocks' sums are added to 0 in order.
   kContract,
   kOutput,  ///< Writes a to the operand numbered by the immediate.
   kGather,  ///< As `kInput`, but the int64 a positions further on.

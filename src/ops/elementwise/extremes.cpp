@@ -11,18 +11,19 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// Equal floats differ at most in the sign of zero, which the bit operation settles. `max` and `min`
-// pass on a NaN only if it is their second operand.
+// `max` and `min` give their second operand for a tie or a NaN. A tie of zeros is settled by the
+// sign of `b`, which is also that of the result wherever it is copied. So a constant `b` costs
+// little.
 Value larger(Value a, Value b) {
   if (!is_floating(a.dtype())) return max(a, b);
-  return select(a == b, bitcast(math::bits_of(a) & math::bits_of(b), a.dtype()),
-                select(a != a, a, max(a, b)));
+  const Value mask = ~math::sign_bit_of(-b);
+  return select(b != b, b, bitcast(math::bits_of(max(b, a)) & mask, a.dtype()));
 }
 
 Value smaller(Value a, Value b) {
   if (!is_floating(a.dtype())) return min(a, b);
-  return select(a == b, bitcast(math::bits_of(a) | math::bits_of(b), a.dtype()),
-                select(a != a, a, min(a, b)));
+  const Value mask = select(b != b, math::bits_of(b), math::sign_bit_of(b));
+  return bitcast(math::bits_of(min(b, a)) | mask, a.dtype());
 }
 
 /// The part of the change that goes to one operand of a maximum or a minimum. Ties split it.

@@ -1,132 +1,18 @@
-// Tiles read their windows where they lie. Pixels whose windows have the same taps inside the image
-// share tiles, which leave out the other taps: a product with the padding changes no sum.
-
 #include "backends/cpu/engine/convolution.hpp"
 
 #include <algorithm>
-#include <vector>
 
 #include "backends/cpu/engine/pieces.hpp"
 #include "backends/cpu/engine/product.hpp"
+#include "backends/cpu/engine/window_kinds.hpp"
 
 namespace frit::cpu {
 namespace {
 
-using runtime::Window;
-
-/// Along one axis, the taps of a window that lie inside the image.
-struct Taps {
-  Taps() = default;
-  Taps(const Window& window, std::int64_t position) : end(window.kernel) {
-    const std::int64_t start = window.place_of(position, 0);
-    if (start < 0) begin = divide_up(-start, window.dilation);
-    if (window.place_of(position, end - 1) >= window.input)
-      end = divide_up(std::max<std::int64_t>(window.input - start, 0), window.dilation);
-    if (begin >= end) begin = end = 0;
-  }
-  friend bool operator==(const Taps&, const Taps&) = default;
-
-  std::int64_t begin = 0, end = 0;
-};
-
-/// From one term of a segment to the next.
-std::int64_t left_step(const Images& images) {
-  return images.is_depthwise() ? images.windows[2].dilation * images.strides[3]
-                               : element_bytes(images.dtype);
-}
-
-/// The windows of a range of pixels, by kind.
-class WindowKinds {
- public:
-  /// Where its first tap inside the image lies in bytes, and its row of the piece.
-  struct Member {
-    std::int64_t input, row;
-  };
-  struct Kind {
-    std::array<Taps, 3> taps;
-    std::vector<Member> members;
-    std::vector<Segment> segments;
-    /// The block of K that each segment lies in.
-    std::vector<std::int64_t> blocks;
-  };
-
-  std::span<const Kind> kinds() const { return std::span(kinds_).first(count_); }
-
-  void find(const Images& images, const Panels& filters, std::int64_t first, std::int64_t count) {
-    count_ = 0;
-    const Window& along = images.windows[2];
-    // Only windows up to this one lie wholly before the right edge.
-    const std::int64_t room = along.input - 1 - along.place_of(0, along.kernel - 1);
-    const std::int64_t last_inside = room < 0 ? -1 : room / along.stride;
-    Images::Pixel pixel = images.pixel_at(first);
-    for (std::int64_t row = 0, run = 0; row < count; row += run, images.advance(pixel, run)) {
-      std::array<Taps, 3> taps;
-      std::int64_t input = pixel[0] * images.strides[0];
-      for (std::size_t axis = 0; axis < 3; ++axis)
-        taps[axis] = Taps(images.windows[axis], pixel[axis + 1]);
-      const bool is_blank = std::ranges::count(taps, Taps()) > 0;
-      for (std::size_t axis = 0; axis < 3 && !is_blank; ++axis)
-        input += images.windows[axis].place_of(pixel[axis + 1], taps[axis].begin) *
-                 images.strides[axis + 1];
-      const bool is_inside = taps[2].end - taps[2].begin == along.kernel;
-      run = is_inside ? std::min({last_inside + 1, along.output, pixel[3] + count - row}) - pixel[3]
-                      : 1;
-      std::vector<Member>& members = kind_for(images, filters, taps).members;
-      const std::int64_t step = is_blank || run == 1 ? 0 : along.stride * images.strides[3];
-      for (std::int64_t i = 0; i < run; ++i) members.push_back({input + i * step, row + i});
-    }
-  }
-
- private:
-  Kind& kind_for(const Images& images, const Panels& filters, const std::array<Taps, 3>& taps) {
-    for (std::size_t i = count_; i-- > 0;) {
-      if (kinds_[i].taps == taps) return kinds_[i];
-    }
-    if (count_ == kinds_.size()) kinds_.emplace_back();
-    Kind& kind = kinds_[count_++];
-    kind.taps = taps;
-    kind.members.clear();
-    kind.segments.clear();
-    kind.blocks.clear();
-    find_segments(images, filters, kind);
-    return kind;
-  }
-
-  static void find_segments(const Images& images, const Panels& filters, Kind& kind) {
-    const auto& [depth, height, width] = kind.taps;
-    const auto distance = [&](std::size_t axis, std::int64_t tap) {
-      return (tap - kind.taps[axis].begin) * images.windows[axis].dilation *
-             images.strides[axis + 1];
-    };
-    const bool joins = images.has_adjacent_taps() || images.is_depthwise();
-    const std::int64_t at_once = joins ? width.end - width.begin : 1, step = left_step(images);
-    for (std::int64_t z = depth.begin; z < depth.end; ++z) {
-      for (std::int64_t y = height.begin; y < height.end; ++y) {
-        for (std::int64_t x = width.begin; x < width.end; x += at_once) {
-          const std::int64_t tap =
-              (z * images.windows[1].kernel + y) * images.windows[2].kernel + x;
-          const std::int64_t left = distance(0, z) + distance(1, y) + distance(2, x);
-          const std::int64_t first = tap * images.inputs, end = first + at_once * images.inputs;
-          for (std::int64_t k = first, length = 0; k < end; k += length) {
-            length = std::min(end - k, kBlock - k % kBlock);
-            kind.segments.push_back({left + (k - first) * step, filters.offset_of(k), length});
-            kind.blocks.push_back(k / kBlock);
-          }
-        }
-      }
-    }
-  }
-
-  /// Those past the count keep their memory for later pieces.
-  std::vector<Kind> kinds_;
-  std::size_t count_ = 0;
-};
-
 class Convolver {
  public:
-  Convolver(const Microkernels& kernels, const Images& images, const Filters& filters,
-            const Output& output)
-      : kernels_(kernels),
+  Convolver(const Images& images, const Filters& filters, const Output& output)
+      : kernels_(images.kernels),
         images_(images),
         filters_(filters),
         output_(output),
@@ -193,15 +79,16 @@ class Convolver {
   void compute(const runtime::FinishedTile& piece, Rows place, std::int64_t next_column) const {
     const Borrowed<WindowKinds> windows;
     windows->find(images_, filters_.first, piece.first_row, piece.rows);
+    const std::byte* const data = windows->readable(images_);
     const std::int64_t end = piece.first_column + piece.columns, own = per_product();
     const Blocking blocking(kernels_, std::min(piece.columns, own), images_.terms());
     Tile tile{
-        {}, {},   nullptr, left_step(images_), filters_.first.k_step, filters_.first.panel_step,
+        {}, {},   nullptr, images_.term_step(), filters_.first.k_step, filters_.first.panel_step,
         {}, false};
     for (std::int64_t column = piece.first_column, count = 0; column < end; column += count) {
       count = std::min({blocking.columns, end - column, own - column % own});
       const std::int64_t input = left_ == Left::kLanewise ? column : column / own * images_.inputs;
-      const Part part{images_.data + input * kernels_.size,
+      const Part part{data + input * kernels_.size,
                       place.at(0, (column - piece.first_column) * kernels_.size), count,
                       count == channels_ ? input_lookahead() : Lookahead()};
       tile.right = filters_at(0, column).data;
@@ -240,7 +127,7 @@ class Convolver {
     constexpr std::int64_t kBytesAhead = 4096;
     const auto& [depth, height, width] = images_.windows;
     if (images_.terms() > kBlock || depth.kernel * height.dilation > 1 ||
-        width.stride > width.kernel)
+        width.stride > width.kernel || is_half(images_.stored))
       return {};
     const std::int64_t rows = std::min(height.stride, height.kernel);
     const std::int64_t length = Tile::kMostRows * width.stride * images_.strides[3];
@@ -292,15 +179,15 @@ class Convolver {
 }  // namespace
 
 void convolve(const runtime::Convolution& convolution, const runtime::Addresses& at) {
-  const Microkernels& kernels = microkernels_for(convolution.dtype);
-  Images images(convolution, at.inputs[0]);
-  const std::shared_ptr<const Filters> filters = filters_for(kernels, images, at);
+  Images images(convolution, at);
+  const Microkernels& kernels = images.kernels;
+  const std::shared_ptr<const Filters> filters = filters_for(images, at);
   // Zero times infinity does change a sum. And depthwise, a last vector may reach past the input.
   if ((!filters->are_finite && images.has_padding()) ||
       (images.is_depthwise() && images.groups % kernels.lanes != 0))
     images.copy_with_padding();
   const Output output{{at.outputs[0], images.groups * images.outputs * kernels.size}, at.epilogue};
-  Convolver(kernels, images, *filters, output).run();
+  Convolver(images, *filters, output).run();
 }
 
 }  // namespace frit::cpu

@@ -25,13 +25,10 @@ struct WeightUse {
 };
 using WeightUses = std::array<WeightUse, 2>;
 
-Key key_of(const Microkernels& kernels, const Images& images, const runtime::Addresses& at) {
-  Key key{to_bits(&kernels),
-          to_bits(at.inputs[kWeightInput]),
-          to_bits(at.dtypes[kWeightInput]),
-          at.buffers[kWeightInput]->version,
-          to_bits(images.groups),
-          to_bits(images.inputs),
+Key key_of(const Images& images, const runtime::Addresses& at) {
+  Key key{to_bits(&images.kernels),         to_bits(at.inputs[kWeightInput]),
+          to_bits(at.dtypes[kWeightInput]), at.buffers[kWeightInput]->version,
+          to_bits(images.groups),           to_bits(images.inputs),
           to_bits(images.outputs)};
   for (const runtime::Window& window : images.windows) key.push_back(to_bits(window.kernel));
   key.insert(key.end(), at.strides[kWeightInput]->begin(), at.strides[kWeightInput]->end());
@@ -40,10 +37,11 @@ Key key_of(const Microkernels& kernels, const Images& images, const runtime::Add
 
 }  // namespace
 
-Filters::Filters(const Microkernels& kernels, const Images& images, const runtime::Addresses& at)
-    : first(Panels::layout(kernels, images.terms(), columns_of(images))),
+Filters::Filters(const Images& images, const runtime::Addresses& at)
+    : first(Panels::layout(images.kernels, images.terms(), columns_of(images))),
       group_bytes(first.bytes(images.terms())),
       memory(device().allocator(), (images.is_depthwise() ? 1 : images.groups) * group_bytes) {
+  const Microkernels& kernels = images.kernels;
   first.data = memory.data();
   const Strides& given = *at.strides[kWeightInput];
   const Strides strides = replace_axes(given, 1, 0, Strides::filled(5 - given.size(), 0));
@@ -80,14 +78,13 @@ Filters::Filters(const Microkernels& kernels, const Images& images, const runtim
   are_finite = all_finite;
 }
 
-std::shared_ptr<const Filters> filters_for(const Microkernels& kernels, const Images& images,
-                                           const runtime::Addresses& at) {
+std::shared_ptr<const Filters> filters_for(const Images& images, const runtime::Addresses& at) {
   // It is only locked within a step, which forks wait for.
   static constinit std::mutex mutex;
-  const auto make = [&] { return std::make_shared<const Filters>(kernels, images, at); };
+  const auto make = [&] { return std::make_shared<const Filters>(images, at); };
   runtime::Buffer& buffer = *at.buffers[kWeightInput];
   if (buffer.is_foreign() || buffer.loans > 0) return make();
-  const Key key = key_of(kernels, images, at);
+  const Key key = key_of(images, at);
   std::unique_lock lock(mutex);
   if (buffer.derived == nullptr) buffer.derived = std::make_shared<WeightUses>();
   auto& [latest, earlier] = *static_cast<WeightUses*>(buffer.derived.get());

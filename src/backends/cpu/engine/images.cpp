@@ -16,22 +16,25 @@ void add_convolutions(runtime::Registry& registry) {
              size_of(convolution.dtype) >= 4;
     };
   };
-  constexpr std::uint32_t kWeight = 1 << 1;
+  constexpr std::uint32_t kWeight = 0b10, kBoth = 0b11;
   registry.add<Convolution>(
       {.takes = takes(Convolution::Part::kOutput),
        .run = convolve,
-       .abilities = {.strided = kWeight, .widened = kWeight, .epilogue = true}});
-  registry.add<Convolution>(
-      {.takes = takes(Convolution::Part::kWeight), .run = find_weight_gradient});
+       .abilities = {.strided = kWeight, .widened = kBoth, .epilogue = true}});
+  registry.add<Convolution>({.takes = takes(Convolution::Part::kWeight),
+                             .run = find_weight_gradient,
+                             .abilities = {.widened = kBoth}});
 }
 
-Images::Images(const Convolution& convolution, const std::byte* input)
-    : dtype(convolution.dtype),
+Images::Images(const Convolution& convolution, const runtime::Addresses& at)
+    : kernels(microkernels_for(convolution.dtype)),
+      dtype(convolution.dtype),
+      stored(at.dtypes[0]),
       batch(convolution.batch),
       groups(convolution.groups),
       inputs(convolution.inputs),
       outputs(convolution.outputs),
-      data(input) {
+      data(at.inputs[0]) {
   std::ranges::copy_backward(convolution.windows, windows.end());
   // A step that is never taken may be too large to count in bytes.
   for (Window& window : windows) {
@@ -44,6 +47,13 @@ Images::Images(const Convolution& convolution, const std::byte* input)
 void Images::find_strides() {
   strides[3] = groups * inputs * element_bytes(dtype);
   for (std::size_t axis = 3; axis-- > 0;) strides[axis] = strides[axis + 1] * windows[axis].input;
+}
+
+void Images::read(std::int64_t offset, std::int64_t pitch, std::int64_t rows, std::int64_t bytes,
+                  Rows target) const {
+  const Matrix source = from(offset, pitch);
+  kernels.reading(stored).copy({source.data(), source.row_stride, source.column_stride, rows,
+                                bytes / kernels.size, target.data, target.pitch});
 }
 
 bool Images::has_padding() const {
@@ -92,15 +102,16 @@ void Images::copy_with_padding() {
       if (z >= 0 && z < given[0].input && y >= 0 && y < given[1].input) {
         const std::int64_t image = row / height / windows[0].input;
         next = std::fill_n(next, before[2] * strides[3], std::byte{});
-        next = std::copy_n(
-            data + image * given_strides[0] + z * given_strides[1] + y * given_strides[2],
-            given_strides[2], next);
+        read(image * given_strides[0] + z * given_strides[1] + y * given_strides[2], 0, 1,
+             given_strides[2], {next, 0});
+        next += given_strides[2];
       }
       std::fill(next, copy + (row + 1) * strides[2], std::byte{});
     }
   };
   runtime::share_out(rows, 1, 0.05 * static_cast<double>(batch * strides[0]), copy_rows);
   data = copy;
+  stored = dtype;
 }
 
 }  // namespace frit::cpu

@@ -14,10 +14,9 @@ using runtime::Window;
 /// Each group's matrix, with a row for each pixel and a column for each term of its window.
 class WindowMatrix final : public VirtualMatrix {
  public:
-  WindowMatrix(const Microkernels& kernels, const Images& images)
-      : kernels_(kernels),
-        images_(images),
-        size_(kernels.size),
+  explicit WindowMatrix(const Images& images)
+      : images_(images),
+        size_(images.kernels.size),
         pixels_(images.batch * images.pixels_per_image()) {}
 
   Matrix first() const { return {nullptr, images_.dtype, pitch(), size_, 0, this}; }
@@ -65,48 +64,57 @@ class WindowMatrix final : public VirtualMatrix {
         std::fill_n(place, run.length, std::byte{});
         continue;
       }
-      const std::byte* const line =
-          images_.data + pixel[0] * strides[0] + z * strides[1] + y * strides[2];
+      const std::int64_t line = pixel[0] * strides[0] + z * strides[1] + y * strides[2];
       const std::int64_t start = x * strides[3] + run.offset;
       if (const std::int64_t room = strides[2] - start - run.length; start >= 0 && room >= 0) {
         count =
             std::min({rows - row, width.output - pixel[3], room / strides[3] / width.stride + 1});
-        kernels_.readings[0].copy({line + start, count == 1 ? 0 : width.stride * strides[3], size_,
-                                   count, run.length / size_, place, target.pitch});
+        images_.read(line + start, count == 1 ? 0 : width.stride * strides[3], count, run.length,
+                     {place, target.pitch});
         continue;
       }
       std::fill_n(place, run.length, std::byte{});
       const std::int64_t begin = std::max<std::int64_t>(start, 0);
       const std::int64_t end = std::min(start + run.length, strides[2]);
-      if (begin < end) std::copy(line + begin, line + end, place + (begin - start));
+      if (begin < end) images_.read(line + begin, 0, 1, end - begin, {place + (begin - start), 0});
     }
   }
 
-  const Microkernels& kernels_;
   const Images& images_;
   std::int64_t size_, pixels_;
 };
 
 /// For one block of pixels: a row for each tap, and a lane for each channel.
-void sum_depthwise_block(const Microkernels& kernels, const Images& images,
-                         const std::byte* cotangent, std::int64_t first, std::byte* sums) {
+void sum_depthwise_block(const Images& images, const Matrix& cotangent, std::int64_t first,
+                         std::byte* sums) {
+  const Microkernels& kernels = images.kernels;
   const auto& [depth, height, width] = images.windows;
   const std::array<std::int64_t, 4>& strides = images.strides;
   const std::int64_t end = std::min(first + kBlock, images.batch * images.pixels_per_image());
+  const Borrowed<runtime::Scratch, WindowMatrix> scratch;
+  const std::byte* right = cotangent.at(first, 0).data();
+  if (!cotangent.is_plain() || images.groups % kernels.lanes != 0) {
+    const std::int64_t bytes = (end - first) * strides[3];
+    const Rows copy{scratch->reserve(bytes + kCacheLine), strides[3]};
+    copy_matrix(kernels, cotangent.at(first, 0), end - first, images.groups, copy);
+    std::fill_n(copy.data + bytes, kCacheLine, std::byte{});
+    right = copy.data;
+  }
   std::array<Segment, kBlock> segments;
   std::size_t count = 0;
-  for (Images::Pixel pixel = images.pixel_at(first); first < end;) {
-    const std::int64_t length = std::min(end - first, width.output - pixel[3]);
+  Images::Pixel pixel = images.pixel_at(first);
+  for (std::int64_t done = 0; first + done < end;) {
+    const std::int64_t length = std::min(end - first - done, width.output - pixel[3]);
     std::int64_t input = pixel[0] * strides[0];
     for (std::size_t axis = 0; axis < 3; ++axis)
       input += images.windows[axis].place_of(pixel[axis + 1], 0) * strides[axis + 1];
-    segments[count++] = {input, first * strides[3], length};
+    segments[count++] = {input, done * strides[3], length};
     images.advance(pixel, length);
-    first += length;
+    done += length;
   }
   Tile tile{{},
             {},
-            cotangent,
+            right,
             width.stride * strides[3],
             strides[3],
             kernels.width * kernels.size,
@@ -125,24 +133,18 @@ void sum_depthwise_block(const Microkernels& kernels, const Images& images,
   }
 }
 
-void sum_depthwise(const Microkernels& kernels, Images& images, const std::byte* cotangent,
-                   std::byte* result) {
+void sum_depthwise(Images& images, const Matrix& cotangent, std::byte* result) {
+  const Microkernels& kernels = images.kernels;
   const std::int64_t pixels = images.batch * images.pixels_per_image(), pitch = images.strides[3];
-  const bool reads_past_end = images.groups % kernels.lanes != 0;
-  if (images.has_padding() || reads_past_end) images.copy_with_padding();
-  std::optional<runtime::Buffer> roomy;
-  if (reads_past_end) {
-    std::byte* const copy = roomy.emplace(device().allocator(), pixels * pitch + kCacheLine).data();
-    std::fill_n(std::copy_n(cotangent, pixels * pitch, copy), kCacheLine, std::byte{});
-    cotangent = copy;
-  }
+  if (images.has_padding() || is_half(images.stored) || images.groups % kernels.lanes != 0)
+    images.copy_with_padding();
   const std::int64_t taps = images.taps(), size = taps * images.groups;
   const auto compute = [&](std::int64_t first, std::int64_t count, std::byte* sums) {
     const double time =
         time_to_multiply(kernels, 3.0 * static_cast<double>(count * kBlock * size), 0);
     runtime::share_out(count, 1, time, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t block = begin; block < end; ++block)
-        sum_depthwise_block(kernels, images, cotangent, (first + block) * kBlock,
+        sum_depthwise_block(images, cotangent, (first + block) * kBlock,
                             sums + block * taps * pitch);
     });
   };
@@ -160,19 +162,18 @@ bool has_window_for_each_pixel(const Window& window) {
 }  // namespace
 
 void find_weight_gradient(const runtime::Convolution& convolution, const runtime::Addresses& at) {
-  const Microkernels& kernels = microkernels_for(convolution.dtype);
-  Images images(convolution, at.inputs[0]);
-  if (images.is_depthwise()) return sum_depthwise(kernels, images, at.inputs[1], at.outputs[0]);
-  const std::int64_t size = kernels.size;
-  const WindowMatrix windows(kernels, images);
+  Images images(convolution, at);
+  const Microkernels& kernels = images.kernels;
+  const std::int64_t size = kernels.size, own = element_bytes(at.dtypes[1]);
+  const Matrix cotangent{at.inputs[1], at.dtypes[1], images.groups * images.outputs * own, own};
+  if (images.is_depthwise()) return sum_depthwise(images, cotangent, at.outputs[0]);
+  const WindowMatrix windows(images);
   const bool is_plain = std::ranges::all_of(images.windows, has_window_for_each_pixel);
-  const Matrix cotangent{at.inputs[1], images.dtype, size, images.groups * images.outputs * size};
-  Batch batch{
-      {cotangent,
-       is_plain ? Matrix{images.data, images.dtype, images.strides[3], size} : windows.first(),
-       images.outputs, images.terms(), images.batch * images.pixels_per_image()}};
-  batch.add_axis(images.groups, images.outputs * size,
-                 is_plain ? images.inputs * size : windows.group_stride());
+  const Matrix right = is_plain ? images.from(0, images.strides[3]) : windows.first();
+  Batch batch{{cotangent.transposed(), right, images.outputs, images.terms(),
+               images.batch * images.pixels_per_image()}};
+  batch.add_axis(images.groups, images.outputs * own,
+                 is_plain ? images.inputs * right.column_stride : windows.group_stride());
   multiply(kernels, batch, {{at.outputs[0], images.terms() * size}});
 }
 

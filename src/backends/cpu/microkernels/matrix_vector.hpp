@@ -59,9 +59,7 @@ struct ProductByColumns {
                                      kBytesAhead + (k / kStep & (kStepsPerLine - 1)) * pitch;
 #pragma GCC unroll 8
         for (int i = 0; i < kColumns; i += kStepsPerLine) prefetch(ahead + i * pitch);
-#pragma GCC unroll 2
-        for (int v = 0; v < kTransposedVectors; ++v)
-          add_step(sums, v, product, right + v * L::kCount * pitch, pitch, k);
+        add_step(sums, product, right, pitch, k);
       }
       for (; k < end; ++k) add_one(sums, product, right, pitch, k);
       for_sums([&](int row, int v) { totals[row][v] += sums[row][v]; });
@@ -91,21 +89,21 @@ struct ProductByColumns {
     }
   }
 
-  [[gnu::always_inline]] static void add_step(Sums& sums, int v, const MatrixVector& product,
+  [[gnu::always_inline]] static void add_step(Sums& sums, const MatrixVector& product,
                                               const std::byte* right, std::int64_t pitch,
                                               std::int64_t k) {
-    Vector terms[L::kSide];
-    L::load_transposed(terms, right + k * kStored, pitch);
-#pragma GCC unroll 4
-    for (int i = 0; i < L::kSide; ++i) {
-      if constexpr (std::is_same_v<Stored, T>) {
-        add_term(sums, v, product, k + i, terms[i]);
-      } else {
-        Vector wide;
-        L::template widen_of_pairs<Stored, 0>(wide, terms[i]);
-        add_term(sums, v, product, k + 2 * std::int64_t{i}, wide);
-        L::template widen_of_pairs<Stored, 1>(wide, terms[i]);
-        add_term(sums, v, product, k + 2 * std::int64_t{i} + 1, wide);
+    Vector terms[kTransposedVectors][L::kSide];
+#pragma GCC unroll 2
+    for (int v = 0; v < kTransposedVectors; ++v)
+      L::load_transposed(terms[v], right + v * L::kCount * pitch + k * kStored, pitch);
+#pragma GCC unroll 8
+    for (int i = 0; i < kStep; ++i) {
+#pragma GCC unroll 2
+      for (int v = 0; v < kTransposedVectors; ++v) {
+        Vector factors = terms[v][i * L::kSide / kStep];
+        if constexpr (!std::is_same_v<Stored, T>)
+          L::template widen_of_pairs<Stored>(factors, i % 2);
+        add_term(sums, v, product, k + i, factors);
       }
     }
   }

@@ -99,15 +99,15 @@ struct Lanes {
   }
 
   /// Widens the first or the second of the two halves that each lane holds.
-  template <typename Stored, int kWhich>
-  [[gnu::always_inline]] static void widen_of_pairs(Vector& vector, const Vector& pairs) {
+  template <typename Stored>
+  [[gnu::always_inline]] static void widen_of_pairs(Vector& vector, int which) {
     Words words;
-    std::memcpy(&words, &pairs, kBytes);
+    std::memcpy(&words, &vector, kBytes);
     if constexpr (std::is_same_v<Stored, Bfloat16>) {
-      words = kWhich == 0 ? words << 16 : words & 0xffff0000U;
+      words = which == 0 ? words << 16 : words & 0xffff0000U;
       std::memcpy(&vector, &words, kBytes);
     } else {
-      if constexpr (kWhich == 1) words >>= 16;
+      if (which == 1) words >>= 16;
       const Halves halves = __builtin_convertvector(words, Halves);
       Unit::widen(vector, halves, Stored{});
     }
