@@ -35,7 +35,13 @@ void draw_dropout(Weighing& weighing, const random::Generator& generator, const 
 /// all of one floating dtype.
 struct AttentionInputs {
   Tensor query, key, value;
+  /// If merging batch axes has repeated an operand or the mask, their extents.
+  Shape repeating_axes{};
 };
+
+/// Whether it would take a large copy to broadcast the operand to so many elements, and to merge
+/// its batch axes. Those are all but its last three.
+bool is_costly_to_repeat(const Tensor& operand, std::int64_t elements, const Tensor& query);
 
 /// The weights, in float32 for a half type. A query that a mask leaves no key gets zeros.
 Tensor attention_weights(const Tensor& query, const Tensor& key, const Weighing& weighing);

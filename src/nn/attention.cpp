@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <tuple>
+#include <utility>
 
 #include "frit/views.hpp"
 #include "internal/attention.hpp"
@@ -96,6 +97,8 @@ class Fitting {
                                                                 : fitted(x, own[1]);
   }
 
+  const Shape& batch_axes() const { return batch_axes_; }
+
   /// With the batch axes that the operands had.
   Tensor restored(const Tensor& x) const {
     Shape shape = scores;
@@ -154,8 +157,8 @@ Attended attend(std::string_view op, const Tensor& query, const Tensor& key, con
     std::tie(keys, values) = cache.padded();
   }
   const Fitting fitting(op, query, keys, values, options.enable_gqa);
-  const internal::AttentionInputs inputs{fitting.queries(query), fitting.keys(keys),
-                                         fitting.keys(values)};
+  internal::AttentionInputs inputs{fitting.queries(query), fitting.keys(keys),
+                                   fitting.keys(values)};
   const CreationOptions number{int64, query.device()};
   internal::Weighing weighing{
       options.scale.value_or(1 / std::sqrt(std::max(1.0, static_cast<double>(extent(key, -1))))),
@@ -165,6 +168,12 @@ Attended attend(std::string_view op, const Tensor& query, const Tensor& key, con
       full({}, earlier, number),
       full({}, length, number),
       fraction(op, "dropout_p", options.dropout_p)};
+  for (const auto& [own, merged] : {std::pair(&std::as_const(keys), &inputs.key),
+                                    {&values, &inputs.value},
+                                    {&options.attn_mask, &weighing.mask}}) {
+    if (own->defined() && internal::is_costly_to_repeat(*own, merged->size(), inputs.query))
+      inputs.repeating_axes = fitting.batch_axes();
+  }
   if (weighing.dropout > 0) {
     Shape scores = inputs.query.shape();
     scores.back() = extent(keys, -2);

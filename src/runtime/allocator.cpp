@@ -40,12 +40,21 @@ std::int64_t staggered_size(std::int64_t bytes) {
 
 }  // namespace
 
-CachingAllocator::CachingAllocator(MemorySource& source, std::string device_name)
-    : source_(source), device_name_(std::move(device_name)), idle_(kClasses) {}
+CachingAllocator::CachingAllocator(MemorySource& source, std::string device_name, bool (*forget)())
+    : source_(source), device_name_(std::move(device_name)), forget_(forget), idle_(kClasses) {}
 
 CachingAllocator::~CachingAllocator() { shrink_idle_to(0); }
 
 std::byte* CachingAllocator::allocate(std::int64_t bytes) {
+  try {
+    return take(bytes);
+  } catch (const MemoryError&) {
+    if (forget_ == nullptr || !forget_()) throw;
+  }
+  return take(bytes);
+}
+
+std::byte* CachingAllocator::take(std::int64_t bytes) {
   const std::int64_t limit = settings().memory_limit;
   const std::lock_guard lock(mutex_);
   if (bytes > limit - usage_.in_use) {
@@ -137,6 +146,7 @@ void CachingAllocator::free(std::byte* block, std::int64_t bytes) noexcept {
 }
 
 void CachingAllocator::release_idle_blocks() {
+  if (forget_ != nullptr) forget_();
   const std::lock_guard lock(mutex_);
   shrink_idle_to(0);
 }

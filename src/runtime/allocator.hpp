@@ -44,14 +44,17 @@ class CachingAllocator {
   static constexpr std::int64_t kIdleAllowance = std::int64_t{64} << 20;
   static constexpr std::size_t kIdlePeriods = 38;
 
-  explicit CachingAllocator(MemorySource& source, std::string device_name = "cpu");
+  /// `forget` frees the blocks in use that can be made again, and returns whether there were any.
+  explicit CachingAllocator(MemorySource& source, std::string device_name = "cpu",
+                            bool (*forget)() = nullptr);
   ~CachingAllocator();
   CachingAllocator(const CachingAllocator&) = delete;
   CachingAllocator& operator=(const CachingAllocator&) = delete;
 
-  /// Throws `MemoryError` if there is no room even without the idle blocks.
+  /// Throws `MemoryError` if there is no room even without those and the idle blocks.
   std::byte* allocate(std::int64_t bytes);
   void free(std::byte* block, std::int64_t bytes) noexcept;
+  /// It calls `forget` first.
   void release_idle_blocks();
   /// Gives back what has been idle through `kIdlePeriods` whole periods, however the caller
   /// measures those. Returns the bytes of such blocks that waited in classes.
@@ -84,6 +87,7 @@ class CachingAllocator {
     std::uint64_t freed_at;
   };
 
+  std::byte* take(std::int64_t bytes);
   std::int64_t block_size(std::size_t size_class) const;
   bool is_cut(std::int64_t bytes) const;
   std::int64_t size_of_cut(std::int64_t bytes) const;
@@ -97,6 +101,7 @@ class CachingAllocator {
 
   MemorySource& source_;
   std::string device_name_;
+  bool (*forget_)();
   mutable Mutex mutex_;
   std::vector<std::vector<IdleBlock>> idle_;  // By size class, oldest first.
   std::int64_t idle_in_classes_ = 0;

@@ -242,7 +242,22 @@ TEST(Engine, AWeightThatComesAgainIsPackedOnceUntilItChanges) {
   EXPECT_GE(measure(first_output).bytes_in_use, weight.size() * 4);
   EXPECT_LT(measure(first_output).peak_bytes, weight.size());
   weight.at({0, 0, 0, 0}) = 11;
-  EXPECT_EQ(first_output(), 64 * 9 + 10);
+  eval(weight);
+  EXPECT_LE(measure([&] { EXPECT_EQ(first_output(), 64 * 9 + 10); }).bytes_in_use,
+            -weight.size() * 4);
+}
+
+TEST(Engine, PackedWeightsGiveWayWhenMemoryIsWanted) {
+  const Tensor x = ones({1, 64, 3, 3}), weight = normal({64, 64, 3, 3}, 1);
+  const auto use_twice = [&] { eval(conv2d(x, weight), conv2d(x, weight)); };
+  const std::int64_t bytes = weight.size() * 4;
+  clear_cache();
+  const Configuration configuration({});
+  runtime::settings().memory_limit = stats().bytes_in_use + 3 * bytes;
+  use_twice();
+  EXPECT_LE(measure(clear_cache).bytes_in_use, -bytes);
+  use_twice();
+  EXPECT_NO_THROW(eval(arange(weight.size() * 5 / 2, {.dtype = float32})));
 }
 
 template <typename T>

@@ -59,7 +59,7 @@ class CpuDevice final : public runtime::Device {
   void synchronize() override {}
 
  private:
-  runtime::CachingAllocator allocator_{host_memory()};
+  runtime::CachingAllocator allocator_{host_memory(), "cpu", forget_filters};
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "frit/reduction.hpp"
 #include "frit/views.hpp"
 #include "ops/attention/backward_steps.hpp"
+#include "ops/attention/batch_parts.hpp"
 #include "ops/elementwise/definition.hpp"
 #include "ops/primitive.hpp"
 #include "ops/shared.hpp"
@@ -56,6 +57,7 @@ class Attend final : public Primitive {
     const Shape& first = inputs[kQuery].tensor.shape();
     const std::int64_t batch = first[first.size() - 4];
     Tensors folded;
+    bool repeats = false;
     for (const auto& [input, is_batched] : inputs) {
       const Shape& shape = input.shape();
       const bool is_mask = options_.has_mask && folded.size() == mask_place(inputs.size());
@@ -65,8 +67,11 @@ class Attend final : public Primitive {
       }
       const Shape whole = replace_axes(shape, 0, shape.size() - 3, {count, batch});
       folded.push_back(reshape(broadcast_to(input, whole), replace_axes(whole, 0, 2, {-1})));
+      repeats |= internal::is_costly_to_repeat(input, folded.back().size(), folded[kQuery]);
     }
-    Tensors outputs = apply(folded);
+    const BatchParts parts(repeats ? Shape{count, batch} : Shape{});
+    Tensors outputs =
+        parts.map(folded, [&](const Tensors& own, std::int64_t) { return apply(own); });
     for (Tensor& each : outputs)
       each = reshape(each, replace_axes(each.shape(), 0, 1, {count, batch}));
     return outputs;
@@ -227,7 +232,7 @@ Tensors apply_with_recall(const Ref<Attend>& primitive, Tensors inputs,
 
 frit::Tensor frit::internal::fused_attention(const AttentionInputs& given, const Weighing& weighing,
                                              const Recall& recall) {
-  const auto& [query, key, value] = given;
+  const auto& [query, key, value, repeating_axes] = given;
   if (query.size() == 0 || key.size() == 0 || value.size() == 0) {
     const Tensor weights = attention_weights(query, key, weighing);
     return astype(ops::grouped_matmul(weights, astype(value, weights.dtype())), query.dtype());
@@ -242,6 +247,14 @@ frit::Tensor frit::internal::fused_attention(const AttentionInputs& given, const
   const auto primitive = Ref<ops::Attend>::make(
       ops::Attend::Options{weighing.scale, weighing.dropout, weighing.is_causal, weighing.is_padded,
                            weighing.mask.defined()});
-  return ops::swap_heads((recall ? ops::apply_with_recall(primitive, std::move(inputs), recall)
-                                 : primitive->apply(inputs))[0]);
+  const ops::BatchParts parts(repeating_axes);
+  const auto attend = [&](const ops::Tensors& own, std::int64_t part) {
+    if (!recall) return primitive->apply(own);
+    if (repeating_axes.empty()) return ops::apply_with_recall(primitive, own, recall);
+    return ops::apply_with_recall(primitive, own, [=] {
+      const auto [keys, values] = recall();
+      return std::pair(parts.split(keys)[part], parts.split(values)[part]);
+    });
+  };
+  return ops::swap_heads(parts.map(inputs, attend)[0]);
 }

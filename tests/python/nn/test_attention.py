@@ -133,6 +133,37 @@ def test_memory_is_linear_in_the_length():
     assert peak < 5 * sum(x.nbytes for x in arrays)
 
 
+@pytest.mark.parametrize("batch", [(9, 2), (2, 9), (2, 5, 2)], ids=str)
+def test_what_some_of_a_batch_share_is_not_copied(batch):
+    query = frit.asarray(normal(*batch, 2, 3, 16))
+    key = frit.asarray(normal(*batch[1:], 2, 2048, 16, seed=1))
+    mask = frit.asarray(normal(*batch[:-1], 1, 1, 3, 2048, seed=2))
+    whole = frit.copy(frit.broadcast_to(key, (*batch, *key.shape[-3:])))
+
+    def gradient(keys, function=attend):
+        frit.random.seed(2)
+        return frit.grad(lambda q: frit.sum(function(q, keys, keys, mask, 0.2) ** 2))(query)
+
+    found = (
+        attend(query, key, key, mask),
+        frit.vmap(attend, (0, None, None, 0))(query, key, key, mask),
+    )
+    assert peak_of(lambda: frit.eval(found)) < whole.size
+    for each in found:
+        assert_same(each, attend(query, whole, whole, mask))
+    assert_same(gradient(key), gradient(whole))
+    assert_same(gradient(key, frit.vmap(attend, (0, None, None, 0, None))), gradient(whole))
+
+
+def test_an_expanded_half_precision_mask_is_read_in_place():
+    query = frit.asarray(normal(2, 2, 1000, 8), dtype=frit.bfloat16)
+    mask = frit.asarray(normal(2, 1, 1, 1000, seed=1), dtype=frit.bfloat16)
+    found = attend(query, query, query, frit.broadcast_to(mask, (2, 2, 1000, 1000)))
+    assert peak_of(lambda: frit.eval(found)) < 1000 * 1000
+    wide = frit.copy(frit.astype(mask, frit.float32) * 1)
+    assert_same(found, to_numpy(attend(query, query, query, wide)))
+
+
 @pytest.mark.parametrize("query_dtype", [frit.float32, frit.bfloat16])
 def test_a_half_precision_cache_is_read_in_place(query_dtype):
     cache, stored = nn.KVCache(5000), frit.asarray(normal(2, 4096, 32), dtype=frit.bfloat16)

@@ -8,6 +8,7 @@
 #include "base/function_ref.hpp"
 #include "base/small_vector.hpp"
 #include "runtime/attention.hpp"
+#include "runtime/buffer.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/scratch.hpp"
 
@@ -96,6 +97,7 @@ class ScratchMatrices {
   std::int64_t size_, bytes_ = 0;
   SmallVector<std::pair<Rows*, std::int64_t>, 10> places_;
   Borrowed<runtime::Scratch, ScratchMatrices> scratch_;
+  std::optional<runtime::Buffer> large_;
 };
 
 void attend(const AttentionCall& call);

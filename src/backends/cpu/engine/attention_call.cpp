@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/device.hpp"
 #include "backends/cpu/engine/attention.hpp"
 #include "backends/cpu/engine/pieces.hpp"
 #include "runtime/device.hpp"
@@ -48,14 +49,13 @@ class SoftmaxArguments {
 }  // namespace
 
 void add_attention(runtime::Registry& registry) {
-  constexpr std::uint32_t kFirstThree = 0b111;
   registry.add<Attention>(
       {.takes = [](const Attention& problem) { return problem.softmax != nullptr; },
        .run =
            [](const Attention& problem, const runtime::Addresses& at) {
              (problem.gradients ? find_attention_gradients : attend)({problem, at});
            },
-       .abilities = {.strided = ~0U, .widened = kFirstThree}});
+       .abilities = {.strided = ~0U, .widened = ~0U}});
 }
 
 AttentionCall::AttentionCall(const Attention& own_problem, const runtime::Addresses& own_at)
@@ -108,7 +108,8 @@ void AttentionCall::apply_softmax(const Block& block, Rows scores, Rows cotangen
   const std::size_t last = at.inputs.size() - 1;
   const Borrowed<runtime::Scratch, SoftmaxArguments> scratch;
   const std::int64_t flag_bytes = scratch_pitch((block.keys + block.rows) * 4);
-  const bool copies_mask = problem.mask && block.keys > 1 && at.strides[last]->back() != 1;
+  const bool copies_mask = problem.mask && (is_half(at.dtypes[last]) ||
+                                            (block.keys > 1 && at.strides[last]->back() != 1));
   std::byte* const flags =
       scratch->reserve(flag_bytes + (copies_mask ? block.rows * block.keys * size : 0));
   SoftmaxArguments arguments(problem);
@@ -141,11 +142,14 @@ void AttentionCall::apply_softmax(const Block& block, Rows scores, Rows cotangen
       const Matrix mask = input(last, run.batch, run.head).at(run.query, block.first_key);
       const std::int64_t own = element_bytes(mask.dtype);
       arguments.set(Softmax::kMask, mask.data(), mask.row_stride / own);
-      if (copies_mask) {
+      std::byte* const copy = flags + flag_bytes;
+      if (is_half(mask.dtype)) {
+        copy_matrix(kernels, mask, run.rows, block.keys, {copy, block.keys * size});
+      } else if (copies_mask) {
         copy_contiguous(mask.data(), {run.rows, block.keys},
-                        {mask.row_stride / own, mask.column_stride / own}, own, flags + flag_bytes);
-        arguments.set(Softmax::kMask, flags + flag_bytes, block.keys);
+                        {mask.row_stride / own, mask.column_stride / own}, own, copy);
       }
+      if (copies_mask) arguments.set(Softmax::kMask, copy, block.keys);
     }
     if (problem.dropout > 0) {
       Bits counter = 0;
@@ -184,7 +188,11 @@ double AttentionCall::time(double matmuls) const {
 }
 
 void ScratchMatrices::allocate() {
-  std::byte* const memory = scratch_->reserve(bytes_);
+  // A thread keeps its scratch memory, so that is only for a little.
+  constexpr std::int64_t kMostKept = std::int64_t{8} << 20;
+  std::byte* const memory = bytes_ <= kMostKept
+                                ? scratch_->reserve(bytes_)
+                                : large_.emplace(device().allocator(), bytes_).data();
   for (const auto& [rows, offset] : places_) rows->data = memory + offset;
 }
 

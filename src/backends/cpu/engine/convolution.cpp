@@ -67,8 +67,14 @@ class Convolver {
   // Whole rows and images have more pixels of each kind.
   Cut cut_pixels() const {
     constexpr std::int64_t kResultBytes = 128 << 10, kLeast = 42, kMost = 1024;
-    const std::int64_t most =
+    std::int64_t most =
         std::clamp(kResultBytes / kernels_.size / columns_.size(0), 2 * kLeast, kMost);
+    // Under a large window, every pixel may be of its own kind.
+    constexpr std::int64_t kMostSegments = 1 << 15;
+    const std::int64_t runs =
+        images_.taps() / (images_.joins_taps() ? images_.windows[2].kernel : 1);
+    if (images_.has_padding())
+      most = std::min(most, kMostSegments / (runs + images_.terms() / kBlock));
     const std::int64_t image = images_.pixels_per_image(), row = images_.windows[2].output;
     const std::int64_t grain = image <= most && images_.batch >= 8 ? image
                                : 2 * row <= most                   ? row
@@ -183,9 +189,9 @@ void convolve(const runtime::Convolution& convolution, const runtime::Addresses&
   const Microkernels& kernels = images.kernels;
   const std::shared_ptr<const Filters> filters = filters_for(images, at);
   // Zero times infinity does change a sum. And depthwise, a last vector may reach past the input.
-  if ((!filters->are_finite && images.has_padding()) ||
-      (images.is_depthwise() && images.groups % kernels.lanes != 0))
-    images.copy_with_padding();
+  const bool reads_padding = !filters->are_finite && images.has_padding();
+  if (reads_padding || (images.is_depthwise() && images.groups % kernels.lanes != 0))
+    images.copy(reads_padding);
   const Output output{{at.outputs[0], images.groups * images.outputs * kernels.size}, at.epilogue};
   Convolver(images, *filters, output).run();
 }

@@ -28,9 +28,8 @@ struct Images {
   /// Copies so many bytes of each such row, in the dtype of the sums.
   void read(std::int64_t offset, std::int64_t pitch, std::int64_t rows, std::int64_t bytes,
             Rows target) const;
-  /// Reads a copy from now on, in the dtype of the sums. It has the padding's zeros in it, and room
-  /// for a vector after it.
-  void copy_with_padding();
+  /// Reads a copy from now on, in the dtype of the sums and with room for a vector after it.
+  void copy(bool with_padding);
 
   std::int64_t taps() const { return windows[0].kernel * windows[1].kernel * windows[2].kernel; }
   std::int64_t pixels_per_image() const {
@@ -42,6 +41,8 @@ struct Images {
   bool has_padding() const;
   /// Whether the taps along the width, with their channels, are one run of memory.
   bool has_adjacent_taps() const { return groups == 1 && windows[2].dilation == 1; }
+  /// Whether they are one run of terms, at least.
+  bool joins_taps() const { return has_adjacent_taps() || is_depthwise(); }
   /// From one term of a run of a window to the next.
   std::int64_t term_step() const {
     return is_depthwise() ? windows[2].dilation * strides[3] : kernels.size;
@@ -83,6 +84,8 @@ struct Filters {
 
 /// Those of the second input. A weight that comes a second time keeps them, as long as it lives.
 std::shared_ptr<const Filters> filters_for(const Images& images, const runtime::Addresses& at);
+/// Frees all that weights keep, and returns whether there were any.
+bool forget_filters();
 
 void convolve(const runtime::Convolution& convolution, const runtime::Addresses& at);
 void find_weight_gradient(const runtime::Convolution& convolution, const runtime::Addresses& at);

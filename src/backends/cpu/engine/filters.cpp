@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <vector>
 
 #include "backends/cpu/device.hpp"
 #include "backends/cpu/engine/convolution.hpp"
@@ -21,15 +22,41 @@ std::int64_t columns_of(const Images& images) {
 /// gradient.
 struct WeightUse {
   Key key;
+  std::uint64_t version = 0;
   std::shared_ptr<const Filters> filters;
 };
 using WeightUses = std::array<WeightUse, 2>;
 
+/// The weights that keep filters. Its mutex guards their uses too.
+struct Keepers {
+  void add(const std::shared_ptr<WeightUses>& uses) {
+    if (all.size() == all.capacity()) {
+      std::erase_if(all, [](const auto& each) { return each.expired(); });
+      all.reserve(2 * all.size());
+    }
+    all.push_back(uses);
+  }
+
+  runtime::Mutex mutex;
+  std::vector<std::weak_ptr<WeightUses>> all;
+};
+
+Keepers& keepers() {
+  static auto* const instance = new Keepers();
+  return *instance;
+}
+
+/// With very few outputs, panels are mostly padding.
+bool is_worth_keeping(const Filters& filters, const Images& images) {
+  constexpr std::int64_t kSmall = 256 << 10;
+  const std::int64_t elements = images.groups * images.outputs * images.terms();
+  return filters.memory.bytes() <= std::max(2 * elements * images.kernels.size, kSmall);
+}
+
 Key key_of(const Images& images, const runtime::Addresses& at) {
   Key key{to_bits(&images.kernels),         to_bits(at.inputs[kWeightInput]),
-          to_bits(at.dtypes[kWeightInput]), at.buffers[kWeightInput]->version,
-          to_bits(images.groups),           to_bits(images.inputs),
-          to_bits(images.outputs)};
+          to_bits(at.dtypes[kWeightInput]), to_bits(images.groups),
+          to_bits(images.inputs),           to_bits(images.outputs)};
   for (const runtime::Window& window : images.windows) key.push_back(to_bits(window.kernel));
   key.insert(key.end(), at.strides[kWeightInput]->begin(), at.strides[kWeightInput]->end());
   return key;
@@ -79,24 +106,42 @@ Filters::Filters(const Images& images, const runtime::Addresses& at)
 }
 
 std::shared_ptr<const Filters> filters_for(const Images& images, const runtime::Addresses& at) {
-  // It is only locked within a step, which forks wait for.
-  static constinit std::mutex mutex;
   const auto make = [&] { return std::make_shared<const Filters>(images, at); };
   runtime::Buffer& buffer = *at.buffers[kWeightInput];
   if (buffer.is_foreign() || buffer.loans > 0) return make();
   const Key key = key_of(images, at);
-  std::unique_lock lock(mutex);
-  if (buffer.derived == nullptr) buffer.derived = std::make_shared<WeightUses>();
-  auto& [latest, earlier] = *static_cast<WeightUses*>(buffer.derived.get());
+  const std::uint64_t version = buffer.version;
+  std::unique_lock<std::mutex> lock(keepers().mutex);
+  if (buffer.derived == nullptr) {
+    const auto uses = std::make_shared<WeightUses>();
+    keepers().add(uses);
+    buffer.derived = uses;
+  }
+  WeightUses& uses = *static_cast<WeightUses*>(buffer.derived.get());
+  auto& [latest, earlier] = uses;
+  if (latest.version != version) uses.fill({{}, version, nullptr});
   if (latest.key != key) std::swap(latest, earlier);
   const bool has_come_before = latest.key == key;
   if (has_come_before && latest.filters != nullptr) return latest.filters;
-  if (!has_come_before) latest = {key, nullptr};
+  if (!has_come_before) latest = {key, version, nullptr};
   lock.unlock();
   std::shared_ptr<const Filters> filters = make();
   lock.lock();
-  if (has_come_before && latest.key == key) latest.filters = filters;
+  if (has_come_before && latest.key == key && latest.version == version &&
+      is_worth_keeping(*filters, images))
+    latest.filters = filters;
   return filters;
+}
+
+bool forget_filters() {
+  const std::lock_guard<std::mutex> lock(keepers().mutex);
+  bool had_any = false;
+  for (const std::weak_ptr<WeightUses>& each : keepers().all) {
+    const std::shared_ptr<WeightUses> uses = each.lock();
+    if (uses == nullptr) continue;
+    for (WeightUse& use : *uses) had_any |= std::exchange(use.filters, nullptr) != nullptr;
+  }
+  return had_any;
 }
 
 }  // namespace frit::cpu

@@ -77,11 +77,11 @@ void Images::advance(Pixel& pixel, std::int64_t along_width) const {
   }
 }
 
-void Images::copy_with_padding() {
+void Images::copy(bool with_padding) {
   const std::array<Window, 3> given = windows;
   const std::array<std::int64_t, 4> given_strides = strides;
   std::array<std::int64_t, 3> before{};
-  for (std::size_t axis = 0; axis < 3; ++axis) {
+  for (std::size_t axis = 0; axis < 3 && with_padding; ++axis) {
     Window& window = windows[axis];
     before[axis] = std::max<std::int64_t>(window.padding, 0);
     window.input += before[axis] + std::max<std::int64_t>(window.overhang(), 0);
@@ -90,15 +90,15 @@ void Images::copy_with_padding() {
   check_shape("the padded input of a convolution",
               {batch, windows[0].input, windows[1].input, windows[2].input, groups * inputs});
   find_strides();
-  std::byte* const copy =
+  std::byte* const memory =
       copy_.emplace(device().allocator(), batch * strides[0] + kCacheLine).data();
-  std::fill_n(copy + batch * strides[0], kCacheLine, std::byte{});
+  std::fill_n(memory + batch * strides[0], kCacheLine, std::byte{});
   const std::int64_t height = windows[1].input, rows = batch * windows[0].input * height;
   const auto copy_rows = [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t row = begin; row < end; ++row) {
       const std::int64_t z = row / height % windows[0].input - before[0];
       const std::int64_t y = row % height - before[1];
-      std::byte* next = copy + row * strides[2];
+      std::byte* next = memory + row * strides[2];
       if (z >= 0 && z < given[0].input && y >= 0 && y < given[1].input) {
         const std::int64_t image = row / height / windows[0].input;
         next = std::fill_n(next, before[2] * strides[3], std::byte{});
@@ -106,11 +106,11 @@ void Images::copy_with_padding() {
              given_strides[2], {next, 0});
         next += given_strides[2];
       }
-      std::fill(next, copy + (row + 1) * strides[2], std::byte{});
+      std::fill(next, memory + (row + 1) * strides[2], std::byte{});
     }
   };
   runtime::share_out(rows, 1, 0.05 * static_cast<double>(batch * strides[0]), copy_rows);
-  data = copy;
+  data = memory;
   stored = dtype;
 }
 

@@ -209,7 +209,8 @@ class PiecewiseMatmul {
   Panels slab_;
 };
 
-/// Whether the result is too small to occupy the threads or the lanes, and K is long enough to.
+/// Whether the result is too small to occupy the threads or the lanes, or to leave pauses for
+/// Ctrl-C, and K is long enough to.
 bool should_split_k(const Microkernels& kernels, const Batch& batch) {
   constexpr std::int64_t kLeastBlocks = 4, kSmallestPiece = 64;
   const Product& one = batch.first;
@@ -219,8 +220,11 @@ bool should_split_k(const Microkernels& kernels, const Batch& batch) {
     return std::max(blocks, batch.count()) >= kernels.lanes && one.right.source == nullptr;
   const std::int64_t pieces =
       batch.count() * divide_up(one.rows, kSmallestPiece) * divide_up(one.columns, kSmallestPiece);
-  const int threads = runtime::threads_for(batch.time(kernels));
-  return blocks >= kLeastBlocks && threads > 1 && pieces < 2 * std::int64_t{threads};
+  constexpr double kLongestPiece = 50e6;
+  const double time = batch.time(kernels);
+  const int threads = runtime::threads_for(time);
+  return blocks >= kLeastBlocks && ((threads > 1 && pieces < 2 * std::int64_t{threads}) ||
+                                    time > kLongestPiece * as_double(pieces));
 }
 
 /// The blocks of K become one more axis of the batch.

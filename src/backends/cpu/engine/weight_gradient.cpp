@@ -137,7 +137,7 @@ void sum_depthwise(Images& images, const Matrix& cotangent, std::byte* result) {
   const Microkernels& kernels = images.kernels;
   const std::int64_t pixels = images.batch * images.pixels_per_image(), pitch = images.strides[3];
   if (images.has_padding() || is_half(images.stored) || images.groups % kernels.lanes != 0)
-    images.copy_with_padding();
+    images.copy(true);
   const std::int64_t taps = images.taps(), size = taps * images.groups;
   const auto compute = [&](std::int64_t first, std::int64_t count, std::byte* sums) {
     const double time =

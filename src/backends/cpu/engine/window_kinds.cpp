@@ -14,8 +14,8 @@ void find_segments(const Images& images, const Panels& filters, WindowKinds::Kin
   const auto distance = [&](std::size_t axis, std::int64_t tap) {
     return (tap - kind.taps[axis].begin) * images.windows[axis].dilation * images.strides[axis + 1];
   };
-  const bool joins = images.has_adjacent_taps() || images.is_depthwise();
-  const std::int64_t at_once = joins ? width.end - width.begin : 1, step = images.term_step();
+  const std::int64_t at_once = images.joins_taps() ? width.end - width.begin : 1,
+                     step = images.term_step();
   for (std::int64_t z = depth.begin; z < depth.end; ++z) {
     for (std::int64_t y = height.begin; y < height.end; ++y) {
       for (std::int64_t x = width.begin; x < width.end; x += at_once) {
