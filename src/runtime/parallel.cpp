@@ -129,7 +129,7 @@ Interruptible::~Interruptible() { state.check = check_before_; }
 std::int64_t share_begin(std::int64_t count, std::int64_t grain, std::int64_t part,
                          std::int64_t parts) {
   const std::int64_t grains = divide_up(count, grain);
-  return std::min((grains / parts * part + std::min(grains % parts, part)) * grain, count);
+  return std::min((grains / parts * part + divide_up(grains % parts * part, parts)) * grain, count);
 }
 
 std::int64_t shares_for(double nanoseconds, int threads, bool uneven) {

@@ -38,6 +38,7 @@ class Interruptible {
 };
 
 /// Where part `part` of `parts` begins, if `count` items are shared out in multiples of `grain`.
+/// The first part is among the largest, and those are spread evenly.
 std::int64_t share_begin(std::int64_t count, std::int64_t grain, std::int64_t part,
                          std::int64_t parts);
 

@@ -136,13 +136,16 @@ class PiecewiseMatmul {
   }
 
   void compute(const Product& product, Rows place, const Product* next) const {
-    if (!is_transposed_) return multiply(kernels_, product, place, {.next = next});
+    const bool is_revisited = !streams_ && product.k > 2 * kBlock;
+    if (!is_transposed_ && !(is_revisited && is_crowded(place.pitch)))
+      return multiply(kernels_, product, place, {.next = next});
     const Borrowed<runtime::Scratch, PiecewiseMatmul> scratch;
     const std::int64_t pitch = scratch_pitch(product.columns * kernels_.size);
-    const Rows turned{scratch->reserve(product.rows * pitch), pitch};
-    multiply(kernels_, product, turned, {.next = next});
-    copy_matrix(kernels_, Matrix::of(turned, widened(product.left.dtype)).transposed(),
-                product.columns, product.rows, place);
+    const Rows own{scratch->reserve(product.rows * pitch), pitch};
+    multiply(kernels_, product, own, {.next = next});
+    const Matrix sums = Matrix::of(own, widened(product.left.dtype));
+    if (!is_transposed_) return copy_matrix(kernels_, sums, product.rows, product.columns, place);
+    copy_matrix(kernels_, sums.transposed(), product.columns, product.rows, place);
   }
 
   Panels panels_of(std::int64_t place) const {

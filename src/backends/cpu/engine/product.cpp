@@ -49,12 +49,7 @@ class BlockedProduct {
         blocking_(kernels, product.columns, product.k),
         tiling_(product.rows) {
     const Matrix& left = product.left;
-    // With a large stride, a left operand's cache lines would map to the same few sets.
-    const bool is_crowded = left.has_contiguous_columns() && !left.has_contiguous_rows() &&
-                            product.columns > kernels.width &&
-                            std::abs(left.column_stride) > kLongestStepInPlace &&
-                            left.column_stride != scratch_pitch(left.column_stride);
-    copies_left_ = !left.is_plain() || is_crowded;
+    copies_left_ = !left.is_plain() || gains_from_copying_left();
     if (!left.has_contiguous_rows()) tiles_per_strip_ = kTilesPerTurnedStrip;
     const std::int64_t k = std::min(blocking_.k, product.k);
     left_pitch_ = scratch_pitch(k * kernels.size);
@@ -92,6 +87,17 @@ class BlockedProduct {
   }
   std::int64_t columns_of(const Part& part) const {
     return std::min(blocking_.columns, part.product->columns - part.column);
+  }
+
+  /// With a large stride, its cache lines would map to the same few sets.
+  bool gains_from_copying_left() const {
+    constexpr std::int64_t kManyPanels = 6;
+    const Matrix& left = product_.left;
+    if (left.has_contiguous_rows())
+      return is_crowded(left.row_stride) && product_.columns >= kManyPanels * kernels_.width;
+    return left.has_contiguous_columns() && product_.columns > kernels_.width &&
+           std::abs(left.column_stride) > kLongestStepInPlace &&
+           left.column_stride != scratch_pitch(left.column_stride);
   }
 
   /// A right operand that fits L1, or that few tiles read, is read in place if it can be.

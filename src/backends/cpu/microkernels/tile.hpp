@@ -41,7 +41,23 @@ struct TileKernel {
                                                const std::byte* panel, std::int64_t column) {
     const std::int64_t left_step = tile.left_step, right_step = tile.right_step;
     std::int64_t left = segment.left + column, right = segment.right;
-    for (std::int64_t rest = segment.length; rest > 0; rest -= Lookahead::kInterval) {
+    std::int64_t rest = segment.length;
+    // The usual steps are constants in the addresses.
+    if constexpr (kLeft == Left::kBroadcast && kRows == Tile::kMostRows &&
+                  kVectors == Unit::kVectors && std::is_floating_point_v<T>) {
+      constexpr std::int64_t kPanelStep = kVectors * L::kBytes;
+      const bool is_usual = left_step == L::kSize && right_step == kPanelStep;
+      for (; is_usual && rest >= Lookahead::kInterval; rest -= Lookahead::kInterval) {
+        tile.lookaheads[0].step();
+        tile.lookaheads[1].step();
+#pragma GCC unroll 16
+        for (int i = 0; i < Lookahead::kInterval; ++i)
+          add_term(sums, tile, left + i * L::kSize, panel + right + i * kPanelStep);
+        left += Lookahead::kInterval * L::kSize;
+        right += Lookahead::kInterval * kPanelStep;
+      }
+    }
+    for (; rest > 0; rest -= Lookahead::kInterval) {
       tile.lookaheads[0].step();
       tile.lookaheads[1].step();
       std::int64_t count = std::min(rest, Lookahead::kInterval);
