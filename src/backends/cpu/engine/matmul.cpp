@@ -18,12 +18,12 @@ double cycles_for(const Microkernels& kernels, const Product& product) {
     return matrix.has_contiguous_rows() ? 0.2 : matrix.has_contiguous_columns() ? 0.35 : 1.5;
   };
   const double vectors = as_double(divide_up(columns, kernels.lanes));
-  const double left_copies = left.is_plain() && left.has_contiguous_rows()
-                                 ? 0
-                                 : as_double(divide_up(columns, 12 * kernels.width));
-  return as_double(k) *
-         (as_double(std::max<std::int64_t>(rows, 2)) * std::max(vectors / 2, 0.7) +
-          0.2 * left_copies * as_double(rows) + cycles_to_copy(right) * as_double(columns));
+  const double per_left_copy = left.has_contiguous_rows() ? 0.2 : 0.6;
+  const double left_copies =
+      product.copies_left(kernels) ? as_double(divide_up(columns, 12 * kernels.width)) : 0;
+  return as_double(k) * (as_double(std::max<std::int64_t>(rows, 2)) * std::max(vectors / 2, 0.7) +
+                         per_left_copy * left_copies * as_double(rows) +
+                         cycles_to_copy(right) * as_double(columns));
 }
 
 /// The left operand is read in place, and only the right one is packed. So a linear layer's weight

@@ -47,10 +47,9 @@ class BlockedProduct {
         product_(product),
         options_(options),
         blocking_(kernels, product.columns, product.k),
-        tiling_(product.rows) {
-    const Matrix& left = product.left;
-    copies_left_ = !left.is_plain() || gains_from_copying_left();
-    if (!left.has_contiguous_rows()) tiles_per_strip_ = kTilesPerTurnedStrip;
+        tiling_(product.rows),
+        copies_left_(product.copies_left(kernels)) {
+    if (!product.left.has_contiguous_rows()) tiles_per_strip_ = kTilesPerTurnedStrip;
     const std::int64_t k = std::min(blocking_.k, product.k);
     left_pitch_ = scratch_pitch(k * kernels.size);
     const std::int64_t left_bytes =
@@ -69,7 +68,7 @@ class BlockedProduct {
   }
 
  private:
-  static constexpr std::int64_t kLongestStepInPlace = 256, kTilesPerTurnedStrip = 8;
+  static constexpr std::int64_t kTilesPerTurnedStrip = 8;
 
   /// Where a part of a product's right operand begins.
   struct Part {
@@ -87,17 +86,6 @@ class BlockedProduct {
   }
   std::int64_t columns_of(const Part& part) const {
     return std::min(blocking_.columns, part.product->columns - part.column);
-  }
-
-  /// With a large stride, its cache lines would map to the same few sets.
-  bool gains_from_copying_left() const {
-    constexpr std::int64_t kManyPanels = 6;
-    const Matrix& left = product_.left;
-    if (left.has_contiguous_rows())
-      return is_crowded(left.row_stride) && product_.columns >= kManyPanels * kernels_.width;
-    return left.has_contiguous_columns() && product_.columns > kernels_.width &&
-           std::abs(left.column_stride) > kLongestStepInPlace &&
-           left.column_stride != scratch_pitch(left.column_stride);
   }
 
   /// A right operand that fits L1, or that few tiles read, is read in place if it can be.
@@ -180,7 +168,7 @@ class BlockedProduct {
   const ProductOptions& options_;
   Blocking blocking_;
   Tiling tiling_;
-  bool copies_left_ = false;
+  bool copies_left_;
   /// A strip is the rows of the left operand that are copied and prefetched together.
   std::int64_t tiles_per_strip_ = 1, left_pitch_ = 0;
   Borrowed<runtime::Scratch, Tile> scratch_;
@@ -197,6 +185,16 @@ bool Product::streams_right(const Microkernels& kernels) const {
   return right.has_contiguous_rows()
              ? columns >= kernels.lanes
              : right.has_contiguous_columns() && columns >= kernels.transposed_columns;
+}
+
+bool Product::copies_left(const Microkernels& kernels) const {
+  constexpr std::int64_t kManyPanels = 6, kLongestStepInPlace = 256;
+  if (!left.is_plain()) return true;
+  if (left.has_contiguous_rows())
+    return is_crowded(left.row_stride) && columns >= kManyPanels * kernels.width;
+  return left.has_contiguous_columns() && columns > kernels.width &&
+         std::abs(left.column_stride) > kLongestStepInPlace &&
+         left.column_stride != scratch_pitch(left.column_stride);
 }
 
 Blocking::Blocking(const Microkernels& kernels, std::int64_t all_columns, std::int64_t all_k) {

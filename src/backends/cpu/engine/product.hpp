@@ -18,6 +18,8 @@ struct Product {
   Product transposed() const { return {right.transposed(), left.transposed(), columns, rows, k}; }
   /// Whether it is a matrix-vector product or the like, whose right operand is never packed.
   bool streams_right(const Microkernels& kernels) const;
+  /// Otherwise, whether the left must be widened, or has strides that would crowd the cache's sets.
+  bool copies_left(const Microkernels& kernels) const;
 };
 
 /// How much of a right operand stays in L2 while all rows meet it, beside the next such part.
