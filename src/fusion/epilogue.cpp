@@ -222,6 +222,9 @@ Step join_steps(const PlanGraph& nodes, std::vector<Step> parts,
     epilogue.output = output.node;
     epilogue.output_pitch = nodes[product].shape.back() * element_bytes(nodes[output.node].dtype);
   }
+  epilogue.is_in_place = !epilogue.needs_whole_rows && joint.outputs.size() == 1 &&
+                         epilogue.output != kNoNode &&
+                         nodes[epilogue.output].dtype == nodes[product].dtype;
   joint.epilogue = std::move(epilogue);
   return joint;
 }

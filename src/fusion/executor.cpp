@@ -109,6 +109,8 @@ void Executor::write_part(const BoundLaunch& launch, Slot& target) {
 void Executor::run_with_epilogue(const Step& step) {
   arguments_.clear();
   for (const NodeId id : step.epilogue->scratch_nodes) slot(id).data = nullptr;
+  if (step.epilogue->is_in_place)
+    slot(step.epilogue->product).data = slot(step.epilogue->output).data;
   for (const BoundLaunch& launch : step.launches)
     fill_in(launch, &*arguments_.insert(arguments_.end(), launch.arguments.begin(),
                                         launch.arguments.end()));

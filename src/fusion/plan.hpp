@@ -69,6 +69,9 @@ struct Epilogue {
   /// An output of the product's shape, if there is one, and its bytes for each row.
   NodeId output = kNoNode;
   std::int64_t output_pitch = 0;
+  /// Whether the product is computed into that output. Its first stores then miss the cache during
+  /// the arithmetic, and the epilogue finds its lines there.
+  bool is_in_place = false;
 };
 
 /// A view that was asked for, and that shares another node's memory.

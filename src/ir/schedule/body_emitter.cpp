@@ -256,7 +256,10 @@ void BodyEmitter::prefetch_target(Id scatter, Id distance) {
 
 void BodyEmitter::prefetch_ahead(Id input, std::int64_t bytes) {
   const std::size_t operand = kernel_.body[input].immediate;
-  if (kernel_.space.operands[operand][kernel_.space.lane_axis] != Stride::kOne) return;
+  const std::vector<Stride>& known = kernel_.space.operands[operand];
+  const std::size_t lanes = kernel_.space.lane_axis;
+  // A row that all rows read is in cache.
+  if (known[lanes] != Stride::kOne || (lanes > 0 && known[lanes - 1] == Stride::kZero)) return;
   const Id distance = builder_.position(bytes / element_bytes(kernel_.body[input].type));
   builder_.emit(Op::kPrefetch, {bases_[operand], builder_.add(position(operand), distance)}, 1);
 }

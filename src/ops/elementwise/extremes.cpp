@@ -16,8 +16,8 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // little.
 Value larger(Value a, Value b) {
   if (!is_floating(a.dtype())) return max(a, b);
-  const Value mask = ~math::sign_bit_of(-b);
-  return select(b != b, b, bitcast(math::bits_of(max(b, a)) & mask, a.dtype()));
+  const Value kept = math::bits_of(max(b, a)) & ~math::sign_bit_of(-b);
+  return bitcast(kept | select(b != b, math::bits_of(b), 0), a.dtype());
 }
 
 Value smaller(Value a, Value b) {
