@@ -9,6 +9,7 @@ object: first the version, then one outcome per line.
 
 import gc
 import json
+import re
 import statistics
 import sys
 import time
@@ -181,13 +182,19 @@ def resident_bytes(field: str) -> int:
     return next(1024 * int(line.split()[1]) for line in lines if line.startswith(field))
 
 
+def resident_code_bytes() -> int:
+    """Those of shared libraries, whose pages come in only as they are first used."""
+    maps = Path("/proc/self/smaps").read_text()
+    return 1024 * sum(map(int, re.findall(r"\.so[.\d]*\n(?:.*\n)*?Rss: +(\d+)", maps)))
+
+
 @cache
 def load_model(module_of: Callable[[], object], cell: str) -> tuple[Workload, int]:
-    """Also returns the bytes that were resident before the model was loaded."""
+    """Also returns the bytes that were resident before the model was loaded, besides code."""
     function, arguments, _ = MODELS[cell]
     make = getattr(module_of(), function)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before = resident_bytes("VmRSS")
+    before = resident_bytes("VmRSS") - resident_code_bytes()
     return make(*arguments), before
 
 
@@ -196,9 +203,11 @@ def measure_model(library: Library, cell: str) -> dict[str, object]:
         raise NotImplementedError("it takes no part in this suite")
     workload, before = load_model(library.models, cell)
     timer = make_timer(workload.run, [], replace(library, wait=None))
+    seconds = median_of_batches(timer, warm_up(timer, MODEL_PACE), MODEL_PACE)
+    peak = resident_bytes("VmHWM")
     return {
-        "seconds": median_of_batches(timer, warm_up(timer, MODEL_PACE), MODEL_PACE),
-        "peak_bytes": [resident_bytes("VmHWM"), resident_bytes("VmHWM") - before],
+        "seconds": seconds,
+        "peak_bytes": [peak, peak - resident_code_bytes() - before],
         "results": workload.result.ravel().tolist(),
     }
 

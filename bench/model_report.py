@@ -10,6 +10,7 @@ from report import SUBJECT, Results, align, caveats, failures, heading, join_sec
 
 MODEL_LIBRARIES = (*EXPORTED, "llama.cpp")
 RUNTIMES = ("onnxruntime", "openvino")
+MEMORY_NOTE = "The peak is of the resident set. Its rise is after imports, and leaves out code."
 TOLERANCE = 1e-4
 # llama.cpp keeps its keys and values in float16, and rounds activations to the weights' dtype.
 LOOSER = {"llama.cpp": 5e-2}
@@ -51,7 +52,7 @@ def render_models(results: Results, cells: Sequence[str]) -> str:
         for line in caveats(results, [x for x in cells if name in MODELS[x].libraries], [name])
     ]
     return join_sections(
-        [*heading(results)[:-1], "The peak is of the resident set, and its rise is after imports."],
+        [*heading(results)[:-1], MEMORY_NOTE],
         align(rows),
         summary or [],
         [*failures(results, cells), *dict.fromkeys(missing)],

@@ -77,7 +77,8 @@ class Llama(nn.Module):
 def load_llama(name: str, dtype: frit.DType = frit.bfloat16) -> Llama:
     """A published model, frozen, with its weights in that dtype."""
     model: Llama = read_config(name, Llama).to(dtype)
-    stored = frit.load(find_file(name, "model.safetensors"), mmap=dtype != frit.bfloat16)
-    model.load_state_dict({key.removeprefix("model."): x for key, x in stored.items()})
-    frit.eval(model.state_dict())
+    # Nothing else holds what was read, so each tensor is freed as soon as it has been converted.
+    stored = frit.load(find_file(name, "model.safetensors"))
+    stored = {key.removeprefix("model."): frit.astype(x, dtype) for key, x in stored.items()}
+    model.load_state_dict(stored)
     return model.eval().requires_grad_(False)

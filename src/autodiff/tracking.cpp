@@ -61,6 +61,8 @@ Tensor internal::in_place_of(const Tensor& former, Tensor value) {
 
 bool internal::has_value(const Tensor& x) { return tensor::node_of(x).tracer == 0; }
 
+bool internal::is_computed(const Tensor& x) { return tensor::node_of(x).is_computed(); }
+
 bool internal::is_tracked(const Tensor& x) { return tensor::reasons_of(x).levels != 0; }
 
 bool internal::is_in_transform(const Tensor& x) {

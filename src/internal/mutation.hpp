@@ -31,6 +31,9 @@ bool kind_fits(DType source, DType target);
 /// False for a tensor that comes from an argument of a function under `vmap` or `checkpoint`.
 bool has_value(const Tensor& x);
 
+/// Whether its value is in memory, and not pending.
+bool is_computed(const Tensor& x);
+
 /// Whether a gradient could flow back through it.
 bool is_tracked(const Tensor& x);
 

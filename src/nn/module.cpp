@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "internal/mutation.hpp"
 #include "nn/listing.hpp"
 #include "nn/shared.hpp"
 #include "nn/states.hpp"
@@ -210,8 +211,11 @@ void Module::to(const CreationOptions& options) {
     const DType dtype =
         is_floating(target->dtype()) ? options.dtype.value_or(target->dtype()) : target->dtype();
     const Device device = options.device.value_or(target->device());
-    if (dtype != target->dtype() || device != target->device())
-      changes.add(target, asarray(*target, {dtype, device}));
+    if (dtype == target->dtype() && device == target->device()) return;
+    // First values are often replaced by loaded ones, and then never take memory.
+    const bool can_wait = device == target->device() && !internal::is_computed(*target);
+    const Tensor value = asarray(*target, {dtype, device});
+    can_wait ? changes.add_lazily(target, value) : changes.add(target, value);
   };
   for (const auto& [name, parameter] : named_parameters()) convert(parameter);
   for (const auto& [name, buffer] : named_buffers()) convert(buffer);

@@ -33,12 +33,17 @@ void Differences::refuse(std::string_view op) const {
 }
 
 void Changes::add(const MutableTensor& target, const Tensor& value) {
+  add_lazily(target, value);
+  to_evaluate_.push_back(values_.back());
+}
+
+void Changes::add_lazily(const MutableTensor& target, const Tensor& value) {
   targets_.push_back(target);
   values_.push_back(stop_gradient(value));
 }
 
 void Changes::commit() const {
-  eval(values_);
+  eval(to_evaluate_);
   for (std::size_t i = 0; i < targets_.size(); ++i) put(targets_[i], values_[i]);
 }
 

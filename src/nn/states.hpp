@@ -28,11 +28,13 @@ struct Differences {
 class Changes {
  public:
   void add(const MutableTensor& target, const Tensor& value);
+  /// The same for a value that stays pending.
+  void add_lazily(const MutableTensor& target, const Tensor& value);
   void commit() const;
 
  private:
   std::vector<MutableTensor> targets_;
-  std::vector<Tensor> values_;
+  std::vector<Tensor> values_, to_evaluate_;
 };
 
 /// A number as an entry of a state. It is on the CPU, which holds every dtype.

@@ -222,3 +222,14 @@ def test_inplace_changes_the_input_as_in_pytorch(name, arguments):
     assert x.tolist() == pytest.approx(twin.tolist(), rel=1e-6)
     with pytest.raises(ValueError, match="Turn inplace off"):
         layer(nn.Parameter(x))
+
+
+def test_a_converted_model_takes_no_memory_for_values_that_loading_replaces():
+    state = {"weight": frit.asarray(np.ones((500, 500), "f4"), dtype=frit.bfloat16)}
+    frit.eval(state)
+    frit.reset_peak_bytes()
+    before = frit.stats().bytes_in_use
+    layer = nn.Linear(500, 500, bias=False).to(frit.bfloat16)
+    layer.load_state_dict(state)
+    assert frit.stats().peak_bytes - before < 1000
+    assert layer(frit.ones(500, dtype=frit.bfloat16)).tolist() == [500] * 500

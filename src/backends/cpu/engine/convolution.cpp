@@ -33,7 +33,10 @@ class Convolver {
       const runtime::FinishedTile tile{rows_.begin(down), rows_.size(down), columns_.begin(across),
                                        columns_.size(across)};
       output_.write(kernels_, tile, [&](Rows place) {
-        compute(tile, place, columns_.begin((across + 1) % columns_.parts));
+        const std::int64_t next_column = columns_.begin((across + 1) % columns_.parts);
+        const bool is_ragged = channels_ == images_.outputs && tile.columns % kernels_.lanes != 0;
+        is_ragged ? compute_whole_vectors(tile, place, next_column)
+                  : compute(tile, place, next_column);
       });
     });
   }
@@ -82,7 +85,18 @@ class Convolver {
     return {images_.batch * image, grain, kLeast, most};
   }
 
-  void compute(const runtime::FinishedTile& piece, Rows place, std::int64_t next_column) const {
+  /// A part of a vector would go through a temporary for each block of each tile.
+  void compute_whole_vectors(const runtime::FinishedTile& piece, Rows place,
+                             std::int64_t next_column) const {
+    const Borrowed<runtime::Scratch, Convolver> scratch;
+    const std::int64_t pitch = kernels_.whole_vectors(piece.columns) * kernels_.size;
+    const Rows wider{scratch->reserve(piece.rows * pitch), pitch};
+    compute(piece, wider, next_column, true);
+    copy_matrix(kernels_, Matrix::of(wider, images_.dtype), piece.rows, piece.columns, place);
+  }
+
+  void compute(const runtime::FinishedTile& piece, Rows place, std::int64_t next_column,
+               bool has_room = false) const {
     const Borrowed<WindowKinds> windows;
     windows->find(images_, filters_.first, piece.first_row, piece.rows);
     const std::byte* const data = windows->readable(images_);
@@ -95,7 +109,8 @@ class Convolver {
       count = std::min({blocking.columns, end - column, own - column % own});
       const std::int64_t input = left_ == Left::kLanewise ? column : column / own * images_.inputs;
       const Part part{data + input * kernels_.size,
-                      place.at(0, (column - piece.first_column) * kernels_.size), count,
+                      place.at(0, (column - piece.first_column) * kernels_.size),
+                      has_room ? kernels_.whole_vectors(count) : count,
                       count == channels_ ? input_lookahead() : Lookahead()};
       tile.right = filters_at(0, column).data;
       for (std::int64_t k = 0; k < images_.terms(); k += blocking.k) {
@@ -132,8 +147,9 @@ class Convolver {
   Lookahead input_lookahead() const {
     constexpr std::int64_t kBytesAhead = 4096;
     const auto& [depth, height, width] = images_.windows;
-    if (images_.terms() > kBlock || depth.kernel * height.dilation > 1 ||
-        width.stride > width.kernel || is_half(images_.stored))
+    if ((images_.terms() > kBlock && channels_ > kernels_.lanes) ||
+        depth.kernel * height.dilation > 1 || width.stride > width.kernel ||
+        is_half(images_.stored))
       return {};
     const std::int64_t rows = std::min(height.stride, height.kernel);
     const std::int64_t length = Tile::kMostRows * width.stride * images_.strides[3];

@@ -257,6 +257,20 @@ void split_k(const Microkernels& kernels, const Batch& batch, const Output& outp
   if (output.epilogue != nullptr) output.epilogue->run({0, rows, 0, one.columns, result, pitch});
 }
 
+/// Many short rows times one small matrix, as when points are rotated, fill the lanes only as a
+/// batch of single rows.
+std::optional<Batch> as_small_rows(const Microkernels& kernels, const Batch& batch) {
+  constexpr std::int64_t kLeastRows = 64, kMostElements = 64;
+  const Product& one = batch.first;
+  if (one.rows < kLeastRows || one.columns >= kernels.lanes ||
+      one.k * one.columns > kMostElements || !one.left.has_contiguous_rows())
+    return std::nullopt;
+  Batch rows = batch;
+  rows.first.rows = 1;
+  rows.add_axis(one.rows, one.left.row_stride, 0);
+  return are_small(kernels, rows) ? std::optional(rows) : std::nullopt;
+}
+
 }  // namespace
 
 void Batch::add_axis(std::int64_t extent, std::int64_t left_stride, std::int64_t right_stride) {
@@ -292,6 +306,8 @@ double Batch::time(const Microkernels& kernels) const {
 void multiply(const Microkernels& kernels, const Batch& batch, const Output& output) {
   if (should_split_k(kernels, batch)) return split_k(kernels, batch, output);
   if (are_small(kernels, batch)) return multiply_small(kernels, batch, output);
+  if (const std::optional<Batch> rows = as_small_rows(kernels, batch))
+    return multiply_small(kernels, *rows, output);
   PiecewiseMatmul(kernels, batch, output).run();
 }
 

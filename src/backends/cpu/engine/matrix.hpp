@@ -99,9 +99,6 @@ void copy_matrix(const Microkernels& kernels, const Matrix& matrix, std::int64_t
 void pack(const Microkernels& kernels, const Matrix& matrix, std::int64_t k, std::int64_t columns,
           const Panels& panels, std::int64_t first = 0);
 
-/// Whether rows that lie so far apart all fall into the same sets of L1, and a few of L2.
-inline bool is_crowded(std::int64_t pitch) { return pitch != 0 && pitch % 4096 == 0; }
-
 /// The bytes for a row of scratch memory: an odd number of cache lines, so that a column does not
 /// crowd into a few of the cache's sets.
 inline std::int64_t scratch_pitch(std::int64_t bytes) {

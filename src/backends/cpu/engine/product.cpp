@@ -188,7 +188,7 @@ bool Product::streams_right(const Microkernels& kernels) const {
 }
 
 bool Product::copies_left(const Microkernels& kernels) const {
-  constexpr std::int64_t kManyPanels = 6, kLongestStepInPlace = 256;
+  constexpr std::int64_t kManyPanels = 6, kLongestStepInPlace = 128;
   if (!left.is_plain()) return true;
   if (left.has_contiguous_rows())
     return is_crowded(left.row_stride) && columns >= kManyPanels * kernels.width;

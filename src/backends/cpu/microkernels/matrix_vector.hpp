@@ -15,18 +15,26 @@ namespace frit::cpu {
 inline constexpr int kTransposedVectors = 2;
 
 /// For a right operand that is contiguous along K, as a linear layer's weight is. It is transposed
-/// in registers.
-template <typename Unit, typename T, typename Stored, int kRows>
+/// in registers. With `kPairsBlocks`, the two vectors are instead two blocks of the same columns,
+/// which halves the lines that compete for a set of the cache.
+template <typename Unit, typename T, typename Stored, int kRows, bool kPairsBlocks = false>
 struct ProductByColumns {
   using L = Lanes<Unit, T>;
   using Vector = typename L::Vector;
   using Sums = Vector[kRows][kTransposedVectors];
   static constexpr std::int64_t kStored = sizeof(Stored), kStep = 16 / kStored;
-  static constexpr std::int64_t kColumns = kTransposedVectors * L::kCount;
+  static constexpr std::int64_t kColumns = (kPairsBlocks ? 1 : kTransposedVectors) * L::kCount;
+  /// How far the second vector is from the first, in columns and along K.
+  static constexpr std::int64_t kAcross = kPairsBlocks ? 0 : L::kCount;
+  static constexpr std::int64_t kAlong = kPairsBlocks ? ir::kContractBlock : 0;
 
   // Each lane takes a run of columns, one after the other. Memory serves a few long streams far
   // faster than many short ones.
   [[gnu::always_inline]] static void run(const MatrixVector& product) {
+    if constexpr (kRows == 1 && kStored == 2 && !kPairsBlocks) {
+      if (is_crowded(product.right_pitch) && product.k % (2 * ir::kContractBlock) == 0)
+        return ProductByColumns<Unit, T, Stored, kRows, true>::run(product);
+    }
     constexpr std::int64_t kCrowdedStride = 512;
     for (std::int64_t done = 0; done < product.columns;) {
       std::int64_t length = std::max<std::int64_t>((product.columns - done) / kColumns, 1);
@@ -40,7 +48,8 @@ struct ProductByColumns {
   }
 
  private:
-  static constexpr std::int64_t kBytesAhead = 512, kStepsPerLine = kCacheLine / 16;
+  static constexpr std::int64_t kBytesAhead = kPairsBlocks ? 2 * kAlong * kStored : 512;
+  static constexpr std::int64_t kStepsPerLine = kCacheLine / 16;
 
   /// For the columns that lie `spacing` apart from `column` on.
   [[gnu::always_inline]] static void run_group(const MatrixVector& product, std::int64_t column,
@@ -49,7 +58,7 @@ struct ProductByColumns {
     const std::byte* const right = product.right + column * product.right_pitch;
     Sums totals;
     for_sums([&](int row, int v) { totals[row][v] = Vector{}; });
-    for (std::int64_t first = 0; first < product.k; first += ir::kContractBlock) {
+    for (std::int64_t first = 0; first < product.k; first += ir::kContractBlock + kAlong) {
       const std::int64_t end = std::min(first + ir::kContractBlock, product.k);
       Sums sums;
       for_sums([&](int row, int v) { sums[row][v] = Vector{}; });
@@ -58,11 +67,12 @@ struct ProductByColumns {
         const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(right) + k * kStored +
                                      kBytesAhead + (k / kStep & (kStepsPerLine - 1)) * pitch;
 #pragma GCC unroll 8
-        for (int i = 0; i < kColumns; i += kStepsPerLine) prefetch(ahead + i * pitch);
+        for (int i = 0; i < kTransposedVectors * L::kCount; i += kStepsPerLine)
+          prefetch(ahead + i % kColumns * pitch + i / kColumns * kAlong * kStored);
         add_step(sums, product, right, pitch, k);
       }
-      for (; k < end; ++k) add_one(sums, product, right, pitch, k);
-      for_sums([&](int row, int v) { totals[row][v] += sums[row][v]; });
+      for (; !kPairsBlocks && k < end; ++k) add_one(sums, product, right, pitch, k);
+      for_sums([&](int row, int v) { totals[row][kPairsBlocks ? 0 : v] += sums[row][v]; });
     }
     for (int row = 0; row < kRows; ++row) {
       std::byte* const result = product.result + row * product.result_pitch + column * L::kSize;
@@ -95,7 +105,7 @@ struct ProductByColumns {
     Vector terms[kTransposedVectors][L::kSide];
 #pragma GCC unroll 2
     for (int v = 0; v < kTransposedVectors; ++v)
-      L::load_transposed(terms[v], right + v * L::kCount * pitch + k * kStored, pitch);
+      L::load_transposed(terms[v], right + v * kAcross * pitch + (k + v * kAlong) * kStored, pitch);
 #pragma GCC unroll 8
     for (int i = 0; i < kStep; ++i) {
 #pragma GCC unroll 2
@@ -103,7 +113,7 @@ struct ProductByColumns {
         Vector factors = terms[v][i * L::kSide / kStep];
         if constexpr (!std::is_same_v<Stored, T>)
           L::template widen_of_pairs<Stored>(factors, i % 2);
-        add_term(sums, v, product, k + i, factors);
+        add_term(sums, v, product, k + v * kAlong + i, factors);
       }
     }
   }
@@ -117,7 +127,7 @@ struct ProductByColumns {
 #pragma GCC unroll 2
     for (int v = 0; v < kTransposedVectors; ++v) {
       Vector factors;
-      std::memcpy(&factors, elements + v * L::kCount, L::kBytes);
+      std::memcpy(&factors, elements + v * kAcross, L::kBytes);
       add_term(sums, v, product, k, factors);
     }
   }

@@ -16,6 +16,9 @@ namespace frit::cpu {
 
 inline constexpr std::int64_t kCacheLine = 64;
 
+/// Whether rows that lie so far apart all fall into the same sets of L1, and a few of L2.
+inline bool is_crowded(std::int64_t pitch) { return pitch != 0 && pitch % 4096 == 0; }
+
 /// Starts to bring a line into L2. It takes a number, since the address may lie outside any array.
 [[gnu::always_inline]] inline void prefetch(std::uintptr_t address) {
   __builtin_prefetch(std::bit_cast<const void*>(address), 0, 2);
