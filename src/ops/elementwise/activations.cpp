@@ -46,6 +46,20 @@ Tensor zero_where_flat(const Tensor& x, const Tensor& value) {
   return where(abs(x) > 1000, 0, value);
 }
 
+// sigmoid(z) + sigmoid(-z) * w, with one exponential and one division.
+const Elementwise kSigmoidBlend = Binary{
+    .name = "sigmoid_blend",
+    .accepts = Accepts::kAsFloats,
+    .formula =
+        [](Value z, Value w) {
+          const Value decay = math::exp(-abs(z));
+          return select(z < 0, decay + w, fma(decay, w, 1)) / (1 + decay);
+        },
+    .partials = {
+        [](const At& at) { return chain(at.change, sigmoid(at.a) * sigmoid(-at.a) * (1 - at.b)); },
+        [](const At& at) { return chain(at.change, sigmoid(-at.a)); }},
+};
+
 const Elementwise kSilu = Unary{
     .name = "silu",
     .summary = "The operand times its sigmoid.",
@@ -53,7 +67,7 @@ const Elementwise kSilu = Unary{
     .formula = math::silu,
     .error_bound = 4,
     .derivative = [](const Tensor& x,
-                     const Tensor& y) { return sigmoid(x) + sigmoid(-x) * zero_where_flat(x, y); },
+                     const Tensor& y) { return kSigmoidBlend(x, zero_where_flat(x, y)); },
 };
 
 const Elementwise kSoftplus = Unary{
@@ -83,7 +97,7 @@ Tensor gelu_tanh_derivative(const Tensor& x, const Tensor& y) {
   constexpr double kB = 0.044715 * kA;
   const Tensor x_squared = square(zero_where_flat(x, x));
   const Tensor z = x * (kA + kB * x_squared);
-  return sigmoid(z) + sigmoid(-z) * zero_where_flat(x, y) * (kA + 3 * kB * x_squared);
+  return kSigmoidBlend(z, zero_where_flat(x, y) * (kA + 3 * kB * x_squared));
 }
 
 const Elementwise kGeluTanh = Unary{

@@ -1,6 +1,7 @@
 #include "backends/cpu/engine/pieces.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "backends/cpu/device.hpp"
 #include "base/shape.hpp"
@@ -30,14 +31,15 @@ void balance(Cut& rows, Cut& columns, std::int64_t results, int threads, int lea
 
 void Output::write(const Microkernels& kernels, runtime::FinishedTile tile,
                    FunctionRef<void(Rows)> compute) const {
-  const Borrowed<runtime::Scratch, Output> scratch;
+  // An epilogue's matmul comes here again, and must not take the scratch memory's place.
+  std::optional<Borrowed<runtime::Scratch, Output>> scratch;
   Rows place{nullptr, scratch_pitch(tile.columns * kernels.size)};
   if (rows.data != nullptr) {
     place = rows.at(tile.first_row, tile.first_column * kernels.size);
   } else {
     if (tile.columns * kernels.size == rows.pitch && rows.pitch < 4 * kCacheLine)
       place.pitch = rows.pitch;
-    place.data = scratch->reserve(tile.rows * place.pitch);
+    place.data = scratch.emplace()->reserve(tile.rows * place.pitch);
   }
   compute(place);
   tile.data = place.data;

@@ -17,13 +17,14 @@ inline constexpr int kTransposedVectors = 2;
 /// For a right operand that is contiguous along K, as a linear layer's weight is. It is transposed
 /// in registers. With `kPairsBlocks`, the two vectors are instead two blocks of the same columns,
 /// which halves the lines that compete for a set of the cache.
-template <typename Unit, typename T, typename Stored, int kRows, bool kPairsBlocks = false>
+template <typename Unit, typename T, typename Stored, int kRows, int kVectors = kTransposedVectors,
+          bool kPairsBlocks = false>
 struct ProductByColumns {
   using L = Lanes<Unit, T>;
   using Vector = typename L::Vector;
-  using Sums = Vector[kRows][kTransposedVectors];
+  using Sums = Vector[kRows][kVectors];
   static constexpr std::int64_t kStored = sizeof(Stored), kStep = 16 / kStored;
-  static constexpr std::int64_t kColumns = (kPairsBlocks ? 1 : kTransposedVectors) * L::kCount;
+  static constexpr std::int64_t kColumns = (kPairsBlocks ? 1 : kVectors) * L::kCount;
   /// How far the second vector is from the first, in columns and along K.
   static constexpr std::int64_t kAcross = kPairsBlocks ? 0 : L::kCount;
   static constexpr std::int64_t kAlong = kPairsBlocks ? ir::kContractBlock : 0;
@@ -33,7 +34,13 @@ struct ProductByColumns {
   [[gnu::always_inline]] static void run(const MatrixVector& product) {
     if constexpr (kRows == 1 && kStored == 2 && !kPairsBlocks) {
       if (is_crowded(product.right_pitch) && product.k % (2 * ir::kContractBlock) == 0)
-        return ProductByColumns<Unit, T, Stored, kRows, true>::run(product);
+        return ProductByColumns<Unit, T, Stored, kRows, 2, true>::run(product);
+    }
+    // Short columns are likely to be in cache, as attention's keys are, where latency is the limit.
+    if constexpr (kRows == 1 && kStored == 4 && kVectors == 2) {
+      constexpr std::int64_t kShort = 128, kManyColumns = 8 * kColumns;
+      if (product.k <= kShort && product.columns >= kManyColumns)
+        return ProductByColumns<Unit, T, Stored, kRows, 3>::run(product);
     }
     constexpr std::int64_t kCrowdedStride = 512;
     for (std::int64_t done = 0; done < product.columns;) {
@@ -67,7 +74,7 @@ struct ProductByColumns {
         const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(right) + k * kStored +
                                      kBytesAhead + (k / kStep & (kStepsPerLine - 1)) * pitch;
 #pragma GCC unroll 8
-        for (int i = 0; i < kTransposedVectors * L::kCount; i += kStepsPerLine)
+        for (int i = 0; i < kVectors * L::kCount; i += kStepsPerLine)
           prefetch(ahead + i % kColumns * pitch + i / kColumns * kAlong * kStored);
         add_step(sums, product, right, pitch, k);
       }
@@ -85,8 +92,8 @@ struct ProductByColumns {
   [[gnu::always_inline]] static void for_sums(const auto& body) {
 #pragma GCC unroll 4
     for (int row = 0; row < kRows; ++row) {
-#pragma GCC unroll 2
-      for (int v = 0; v < kTransposedVectors; ++v) body(row, v);
+#pragma GCC unroll 3
+      for (int v = 0; v < kVectors; ++v) body(row, v);
     }
   }
 
@@ -102,14 +109,14 @@ struct ProductByColumns {
   [[gnu::always_inline]] static void add_step(Sums& sums, const MatrixVector& product,
                                               const std::byte* right, std::int64_t pitch,
                                               std::int64_t k) {
-    Vector terms[kTransposedVectors][L::kSide];
-#pragma GCC unroll 2
-    for (int v = 0; v < kTransposedVectors; ++v)
+    Vector terms[kVectors][L::kSide];
+#pragma GCC unroll 3
+    for (int v = 0; v < kVectors; ++v)
       L::load_transposed(terms[v], right + v * kAcross * pitch + (k + v * kAlong) * kStored, pitch);
 #pragma GCC unroll 8
     for (int i = 0; i < kStep; ++i) {
-#pragma GCC unroll 2
-      for (int v = 0; v < kTransposedVectors; ++v) {
+#pragma GCC unroll 3
+      for (int v = 0; v < kVectors; ++v) {
         Vector factors = terms[v][i * L::kSide / kStep];
         if constexpr (!std::is_same_v<Stored, T>)
           L::template widen_of_pairs<Stored>(factors, i % 2);
@@ -124,8 +131,8 @@ struct ProductByColumns {
     T elements[kColumns];
     for (int i = 0; i < kColumns; ++i)
       elements[i] = L::template element<Stored>(right + i * pitch + k * kStored);
-#pragma GCC unroll 2
-    for (int v = 0; v < kTransposedVectors; ++v) {
+#pragma GCC unroll 3
+    for (int v = 0; v < kVectors; ++v) {
       Vector factors;
       std::memcpy(&factors, elements + v * kAcross, L::kBytes);
       add_term(sums, v, product, k, factors);
