@@ -14,12 +14,25 @@ namespace frit::cpu {
 /// Two vectors of columns go side by side, to hide the latency of their chains.
 inline constexpr int kTransposedVectors = 2;
 
+/// Which chains of a product by columns go side by side.
+enum class Chains : std::uint8_t {
+  /// Each lane takes a run of columns, one after the other. Memory serves a few long streams far
+  /// faster than many short ones.
+  kStreams,
+  /// The same, but the two vectors are two blocks of the same columns. That halves the lines that
+  /// compete for a set of the cache.
+  kBlocks,
+  /// Three vectors of adjacent columns. Short ones are likely to be in cache, as attention's keys
+  /// are, where the chains' latency is the limit.
+  kNeighbours,
+};
+
 /// For a right operand that is contiguous along K, as a linear layer's weight is. It is transposed
-/// in registers. With `kPairsBlocks`, the two vectors are instead two blocks of the same columns,
-/// which halves the lines that compete for a set of the cache.
-template <typename Unit, typename T, typename Stored, int kRows, int kVectors = kTransposedVectors,
-          bool kPairsBlocks = false>
+/// in registers.
+template <typename Unit, typename T, typename Stored, int kRows, Chains kChains = Chains::kStreams>
 struct ProductByColumns {
+  static constexpr bool kPairsBlocks = kChains == Chains::kBlocks;
+  static constexpr int kVectors = kChains == Chains::kNeighbours ? 3 : kTransposedVectors;
   using L = Lanes<Unit, T>;
   using Vector = typename L::Vector;
   using Sums = Vector[kRows][kVectors];
@@ -29,22 +42,20 @@ struct ProductByColumns {
   static constexpr std::int64_t kAcross = kPairsBlocks ? 0 : L::kCount;
   static constexpr std::int64_t kAlong = kPairsBlocks ? ir::kContractBlock : 0;
 
-  // Each lane takes a run of columns, one after the other. Memory serves a few long streams far
-  // faster than many short ones.
   [[gnu::always_inline]] static void run(const MatrixVector& product) {
-    if constexpr (kRows == 1 && kStored == 2 && !kPairsBlocks) {
+    if constexpr (kChains == Chains::kStreams && kRows == 1 && kStored == 2) {
       if (is_crowded(product.right_pitch) && product.k % (2 * ir::kContractBlock) == 0)
-        return ProductByColumns<Unit, T, Stored, kRows, 2, true>::run(product);
-    }
-    // Short columns are likely to be in cache, as attention's keys are, where latency is the limit.
-    if constexpr (kRows == 1 && kStored == 4 && kVectors == 2) {
+        return ProductByColumns<Unit, T, Stored, kRows, Chains::kBlocks>::run(product);
+    } else if constexpr (kChains == Chains::kStreams && kRows == 1 &&
+                         std::is_same_v<Stored, float>) {
       constexpr std::int64_t kShort = 128, kManyColumns = 8 * kColumns;
       if (product.k <= kShort && product.columns >= kManyColumns)
-        return ProductByColumns<Unit, T, Stored, kRows, 3>::run(product);
+        return ProductByColumns<Unit, T, Stored, kRows, Chains::kNeighbours>::run(product);
     }
     constexpr std::int64_t kCrowdedStride = 512;
     for (std::int64_t done = 0; done < product.columns;) {
       std::int64_t length = std::max<std::int64_t>((product.columns - done) / kColumns, 1);
+      if (kChains == Chains::kNeighbours) length = 1;
       // Streams at such a stride would share a few of the cache's sets.
       if (length % 2 == 0 && length * product.right_pitch % kCrowdedStride == 0) --length;
       // The last group may overlap the one before.
@@ -63,6 +74,8 @@ struct ProductByColumns {
                                                std::int64_t spacing) {
     const std::int64_t pitch = spacing * product.right_pitch;
     const std::byte* const right = product.right + column * product.right_pitch;
+    const std::int64_t bytes_ahead =
+        kChains == Chains::kNeighbours ? kColumns * pitch : kBytesAhead;
     Sums totals;
     for_sums([&](int row, int v) { totals[row][v] = Vector{}; });
     for (std::int64_t first = 0; first < product.k; first += ir::kContractBlock + kAlong) {
@@ -72,7 +85,7 @@ struct ProductByColumns {
       std::int64_t k = first;
       for (; k + kStep <= end; k += kStep) {
         const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(right) + k * kStored +
-                                     kBytesAhead + (k / kStep & (kStepsPerLine - 1)) * pitch;
+                                     bytes_ahead + (k / kStep & (kStepsPerLine - 1)) * pitch;
 #pragma GCC unroll 8
         for (int i = 0; i < kVectors * L::kCount; i += kStepsPerLine)
           prefetch(ahead + i % kColumns * pitch + i / kColumns * kAlong * kStored);
