@@ -25,6 +25,9 @@ enum class Chains : std::uint8_t {
   /// Three vectors of adjacent columns. Short ones are likely to be in cache, as attention's keys
   /// are, where the chains' latency is the limit.
   kNeighbours,
+  /// One vector of adjacent columns, while the next ones are prefetched in the order of memory.
+  /// AVX-512 would otherwise have more streams than memory serves well.
+  kOneStream,
 };
 
 /// For a right operand that is contiguous along K, as a linear layer's weight is. It is transposed
@@ -32,7 +35,10 @@ enum class Chains : std::uint8_t {
 template <typename Unit, typename T, typename Stored, int kRows, Chains kChains = Chains::kStreams>
 struct ProductByColumns {
   static constexpr bool kPairsBlocks = kChains == Chains::kBlocks;
-  static constexpr int kVectors = kChains == Chains::kNeighbours ? 3 : kTransposedVectors;
+  static constexpr bool kIsOneStream = kChains == Chains::kOneStream;
+  static constexpr int kVectors = kIsOneStream                     ? 1
+                                  : kChains == Chains::kNeighbours ? 3
+                                                                   : kTransposedVectors;
   using L = Lanes<Unit, T>;
   using Vector = typename L::Vector;
   using Sums = Vector[kRows][kVectors];
@@ -52,10 +58,15 @@ struct ProductByColumns {
       if (product.k <= kShort && product.columns >= kManyColumns)
         return ProductByColumns<Unit, T, Stored, kRows, Chains::kNeighbours>::run(product);
     }
+    if constexpr (kChains == Chains::kStreams && L::kBytes == kCacheLine) {
+      constexpr std::int64_t kLongestInL2 = 4096;
+      if (product.right_pitch == product.k * kStored && product.k <= kLongestInL2)
+        return ProductByColumns<Unit, T, Stored, kRows, Chains::kOneStream>::run(product);
+    }
     constexpr std::int64_t kCrowdedStride = 512;
     for (std::int64_t done = 0; done < product.columns;) {
       std::int64_t length = std::max<std::int64_t>((product.columns - done) / kColumns, 1);
-      if (kChains == Chains::kNeighbours) length = 1;
+      if (kChains == Chains::kNeighbours || kIsOneStream) length = 1;
       // Streams at such a stride would share a few of the cache's sets.
       if (length % 2 == 0 && length * product.right_pitch % kCrowdedStride == 0) --length;
       // The last group may overlap the one before.
@@ -74,8 +85,6 @@ struct ProductByColumns {
                                                std::int64_t spacing) {
     const std::int64_t pitch = spacing * product.right_pitch;
     const std::byte* const right = product.right + column * product.right_pitch;
-    const std::int64_t bytes_ahead =
-        kChains == Chains::kNeighbours ? kColumns * pitch : kBytesAhead;
     Sums totals;
     for_sums([&](int row, int v) { totals[row][v] = Vector{}; });
     for (std::int64_t first = 0; first < product.k; first += ir::kContractBlock + kAlong) {
@@ -84,11 +93,7 @@ struct ProductByColumns {
       for_sums([&](int row, int v) { sums[row][v] = Vector{}; });
       std::int64_t k = first;
       for (; k + kStep <= end; k += kStep) {
-        const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(right) + k * kStored +
-                                     bytes_ahead + (k / kStep & (kStepsPerLine - 1)) * pitch;
-#pragma GCC unroll 8
-        for (int i = 0; i < kVectors * L::kCount; i += kStepsPerLine)
-          prefetch(ahead + i % kColumns * pitch + i / kColumns * kAlong * kStored);
+        prefetch_for_step(reinterpret_cast<std::uintptr_t>(right), pitch, k);
         add_step(sums, product, right, pitch, k);
       }
       for (; !kPairsBlocks && k < end; ++k) add_one(sums, product, right, pitch, k);
@@ -99,6 +104,22 @@ struct ProductByColumns {
       const auto* const own = reinterpret_cast<const std::byte*>(totals[row]);
       for (int i = 0; i < kColumns; ++i)
         std::memcpy(result + i * spacing * L::kSize, own + i * L::kSize, L::kSize);
+    }
+  }
+
+  /// As many lines as the step reads.
+  [[gnu::always_inline]] static void prefetch_for_step(std::uintptr_t right, std::int64_t pitch,
+                                                       std::int64_t k) {
+    const std::int64_t bytes_ahead =
+        kChains == Chains::kNeighbours || kIsOneStream ? kColumns * pitch : kBytesAhead;
+    const std::uintptr_t ahead =
+        right + bytes_ahead +
+        (kIsOneStream ? k * kStored * kColumns
+                      : k * kStored + (k / kStep & (kStepsPerLine - 1)) * pitch);
+#pragma GCC unroll 8
+    for (int i = 0; i < kVectors * L::kCount; i += kStepsPerLine) {
+      prefetch(ahead + (kIsOneStream ? i / kStepsPerLine * kCacheLine
+                                     : i % kColumns * pitch + i / kColumns * kAlong * kStored));
     }
   }
 
