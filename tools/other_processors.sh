@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Records the bits of the conformance cases and of two trainings on this x86-64 machine, and then replays them under QEMU: on
-# aarch64 with NEON, and on an x86-64 without AVX, each on both tiers.
+# Records the bits of the conformance cases and of two trainings on this x86-64 machine, and then
+# replays them under QEMU: on aarch64 with NEON, and on an x86-64 without AVX, each on both tiers.
 # Usage, from the project's root: tools/other_processors.sh BUILD_FOLDER [--whole]
 set -euo pipefail
 build=$1 folder=$1/aarch64 root=$1/aarch64/root
