@@ -42,10 +42,12 @@ def render_models(results: Results, cells: Sequence[str]) -> str:
             rows.append([*names, library, f"{time * 1e3:,.2f}", *memory, ratio])
         if times.keys() >= {SUBJECT, *RUNTIMES}:
             against_runtimes.append(min(times[each] for each in RUNTIMES) / times[SUBJECT])
-    summary = against_runtimes and [
-        f"The faster of ONNX Runtime and OpenVINO / {SUBJECT}: geometric mean "
-        f"{geometric_mean(against_runtimes):.2f}, least {min(against_runtimes):.2f}"
-    ]
+    summary = []
+    if against_runtimes:
+        summary.append(
+            f"The faster of ONNX Runtime and OpenVINO / {SUBJECT}: geometric mean "
+            f"{geometric_mean(against_runtimes):.2f}, least {min(against_runtimes):.2f}"
+        )
     missing = [
         line
         for name in MODEL_LIBRARIES
@@ -54,6 +56,6 @@ def render_models(results: Results, cells: Sequence[str]) -> str:
     return join_sections(
         [*heading(results)[:-1], MEMORY_NOTE],
         align(rows),
-        summary or [],
+        summary,
         [*failures(results, cells), *dict.fromkeys(missing)],
     )

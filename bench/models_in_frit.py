@@ -170,8 +170,8 @@ def inference(name: str, batch: int) -> Workload:
 def attention(length: int, with_gradients: bool) -> Workload:
     *inputs, cotangent = map(frit.asarray, models.attention_inputs(length))
 
-    def attend(*tensors: Tensor) -> Tensor:
-        return nn.scaled_dot_product_attention(*tensors, is_causal=True)
+    def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        return nn.scaled_dot_product_attention(queries, keys, values, is_causal=True)
 
     def run() -> Any:
         results = frit.vjp(attend, *inputs)[1](cotangent) if with_gradients else [attend(*inputs)]

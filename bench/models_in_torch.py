@@ -54,7 +54,7 @@ def gpt2_decode() -> Workload:
     return Workload(decode, np.array(decode()))
 
 
-class Embedder(nn.Module):
+class Embedder(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         from transformers import BertModel
 

@@ -12,7 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 UNNAMED_NAMESPACE = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.DOTALL | re.MULTILINE)
-FUNCTION = re.compile(r"^(?!static_assert)[\w\[][^=(\n]*[ *&]([a-z_]\w*)\(", re.MULTILINE)
+FUNCTION = re.compile(
+    r"^(?!static_assert)[\w\[][^=(\n]*[ *&](?!alignas)([a-z_]\w*)\(", re.MULTILINE
+)
 
 
 def clashes(root: Path) -> Iterator[str]:

@@ -54,10 +54,10 @@ Tensor first(const Tensor& stored, std::int64_t length) {
 }  // namespace
 
 /// The longest of the caches that have grown from one another, without history.
-struct [[gnu::visibility("hidden")]] KVCache::Latest {
+struct KVCache::Latest {
   /// Copies of a cache may go on differently. The first to do so keeps this, and the others leave
   /// it.
-  bool follow(const KVCache& cache, std::int64_t length_before) {
+  [[gnu::visibility("hidden")]] bool follow(const KVCache& cache, std::int64_t length_before) {
     Tensor own_keys = stop_gradient(cache.keys_), own_values = stop_gradient(cache.values_);
     const std::lock_guard lock(mutex);
     if (length != length_before || !internal::has_value(own_keys) ||

@@ -77,7 +77,7 @@ void expect_matmuls_in_order(DType dtype, DType stored) {
     SCOPED_TRACE(to_string(size));
     const auto operand = [&](const Shape& shape, int seed) {
       const Tensor x = normal(shape, seed, float64);
-      const Tensor own = astype(is_integer(dtype) ? astype(x * 1e9, int64) : x, stored);
+      Tensor own = astype(is_integer(dtype) ? astype(x * 1e9, int64) : x, stored);
       eval(own);
       return own;
     };

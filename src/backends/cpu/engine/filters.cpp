@@ -54,9 +54,12 @@ bool is_worth_keeping(const Filters& filters, const Images& images) {
 }
 
 Key key_of(const Images& images, const runtime::Addresses& at) {
-  Key key{to_bits(&images.kernels),         to_bits(at.inputs[kWeightInput]),
-          to_bits(at.dtypes[kWeightInput]), to_bits(images.groups),
-          to_bits(images.inputs),           to_bits(images.outputs)};
+  Key key{reinterpret_cast<std::uintptr_t>(&images.kernels),
+          to_bits(at.inputs[kWeightInput]),
+          to_bits(at.dtypes[kWeightInput]),
+          to_bits(images.groups),
+          to_bits(images.inputs),
+          to_bits(images.outputs)};
   for (const runtime::Window& window : images.windows) key.push_back(to_bits(window.kernel));
   key.insert(key.end(), at.strides[kWeightInput]->begin(), at.strides[kWeightInput]->end());
   return key;

@@ -50,7 +50,8 @@ struct ProductByColumns {
 
   [[gnu::always_inline]] static void run(const MatrixVector& product) {
     if constexpr (kChains == Chains::kStreams && kRows == 1 && kStored == 2) {
-      if (is_crowded(product.right_pitch) && product.k % (2 * ir::kContractBlock) == 0)
+      constexpr int kPair = 2 * ir::kContractBlock;
+      if (is_crowded(product.right_pitch) && product.k % kPair == 0)
         return ProductByColumns<Unit, T, Stored, kRows, Chains::kBlocks>::run(product);
     } else if constexpr (kChains == Chains::kStreams && kRows == 1 &&
                          std::is_same_v<Stored, float>) {
