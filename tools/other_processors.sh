@@ -33,7 +33,7 @@ build_for_aarch64() {
     -DCMAKE_PREFIX_PATH="$root/usr" -DCMAKE_CXX_FLAGS="-idirafter $root/usr/include -Wno-psabi" \
     -DFRIT_LLVM_INCLUDE="$root/usr/lib/llvm-19/include" -DFRIT_LLVM_LIBRARY="$libraries/libLLVM-19.so" \
     -DFRIT_WERROR=ON -DFRIT_PYTHON=ON -DPython_EXECUTABLE="$folder/python"
-  cmake --build "$folder/release" --target frit_python frit_llvm
+  cmake --build "$folder/release" --target frit_python_classes frit_llvm
 }
 
 # Takes a name, a build of frit, and the command that runs Python.
