@@ -4,11 +4,11 @@
 #include "frit/detail/transforms.hpp"
 #include "frit/elementwise.hpp"
 #include "frit/joining.hpp"
+#include "frit/linalg.hpp"
 #include "frit/reduction.hpp"
 #include "frit/views.hpp"
 #include "ops/attention/backward_steps.hpp"
 #include "ops/attention/batch_parts.hpp"
-#include "ops/elementwise/definition.hpp"
 #include "ops/primitive.hpp"
 #include "ops/shared.hpp"
 
@@ -18,6 +18,13 @@ namespace {
 using enum runtime::Attention::Input;
 
 Tensor swap_heads(const Tensor& x) { return transpose(x, 1, 2); }
+
+/// Each query's weighted mean of the gradients by its weights. It is summed in a matmul's order, as
+/// they are, so that the two cancel exactly where one key has all the weight.
+Tensor means_of(const Tensor& cotangent, const Tensor& result) {
+  const Tensor used = where(cotangent == 0, 0, result);
+  return squeeze(matmul(expand_dims(cotangent, -2), expand_dims(used, -1)), -1);
+}
 
 class Attend final : public Primitive {
  public:
@@ -167,10 +174,8 @@ class Attend final : public Primitive {
   /// For the inputs and the outputs of attention itself.
   Tensors apply_gradients(Tensors inputs, const Tensors& outputs, const Tensor& cotangent) const {
     Tensors more{tensor::detached(outputs[1]), cotangent};
-    if (!is_half(cotangent.dtype())) {
-      more.push_back(sum(chain(tensor::detached(cotangent), tensor::detached(outputs[0])),
-                         {.axis = -1, .keepdims = true}));
-    }
+    if (!is_half(cotangent.dtype()))
+      more.push_back(means_of(tensor::detached(cotangent), tensor::detached(outputs[0])));
     inputs.insert(inputs.begin() + kStatistics, more.begin(), more.end());
     return with_gradients(true)->apply(inputs);
   }

@@ -52,6 +52,14 @@ def test_several_blocks_agree_with_torch(queries, keys, is_causal):
         np.testing.assert_allclose(ours, theirs, atol=1e-12)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_scores_have_no_gradient_where_one_key_has_all_the_weight(dtype):
+    arrays = operands(40, 40, dtype)
+    _, by_query, by_key, _ = with_gradients(arrays, attn_mask=np.eye(40, dtype=bool))
+    assert not by_query.any()
+    assert not by_key.any()
+
+
 def test_it_has_the_bits_of_attention_by_hand():
     query, key, value = map(frit.asarray, operands(300, 300, "float32", groups=4))
     scores = frit.where(frit.tril(frit.ones((300, 300))) > 0, query @ key.mT * 0.3, -np.inf)
