@@ -3,6 +3,7 @@
 
 #include "frit/detail/transforms.hpp"
 #include "frit/elementwise.hpp"
+#include "frit/functions.hpp"
 #include "frit/joining.hpp"
 #include "frit/linalg.hpp"
 #include "frit/reduction.hpp"
