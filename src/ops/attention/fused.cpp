@@ -21,7 +21,8 @@ using enum runtime::Attention::Input;
 Tensor swap_heads(const Tensor& x) { return transpose(x, 1, 2); }
 
 /// Each query's weighted mean of the gradients by its weights. It is summed in a matmul's order, as
-/// they are, so that the two cancel exactly where one key has all the weight.
+/// they are, so that the two cancel exactly where one key has all the weight. `vecdot` has
+/// another order.
 Tensor means_of(const Tensor& cotangent, const Tensor& result) {
   const Tensor used = where(cotangent == 0, 0, result);
   return squeeze(matmul(expand_dims(cotangent, -2), expand_dims(used, -1)), -1);

@@ -36,6 +36,7 @@ template <typename Unit, typename T, typename Stored, int kRows, Chains kChains 
 struct ProductByColumns {
   static constexpr bool kPairsBlocks = kChains == Chains::kBlocks;
   static constexpr bool kIsOneStream = kChains == Chains::kOneStream;
+  static constexpr bool kTakesAdjacent = kChains == Chains::kNeighbours || kIsOneStream;
   static constexpr int kVectors = kIsOneStream                     ? 1
                                   : kChains == Chains::kNeighbours ? 3
                                                                    : kTransposedVectors;
@@ -67,7 +68,7 @@ struct ProductByColumns {
     constexpr std::int64_t kCrowdedStride = 512;
     for (std::int64_t done = 0; done < product.columns;) {
       std::int64_t length = std::max<std::int64_t>((product.columns - done) / kColumns, 1);
-      if (kChains == Chains::kNeighbours || kIsOneStream) length = 1;
+      if (kTakesAdjacent) length = 1;
       // Streams at such a stride would share a few of the cache's sets.
       if (length % 2 == 0 && length * product.right_pitch % kCrowdedStride == 0) --length;
       // The last group may overlap the one before.
@@ -111,16 +112,16 @@ struct ProductByColumns {
   /// As many lines as the step reads.
   [[gnu::always_inline]] static void prefetch_for_step(std::uintptr_t right, std::int64_t pitch,
                                                        std::int64_t k) {
-    const std::int64_t bytes_ahead =
-        kChains == Chains::kNeighbours || kIsOneStream ? kColumns * pitch : kBytesAhead;
-    const std::uintptr_t ahead =
-        right + bytes_ahead +
-        (kIsOneStream ? k * kStored * kColumns
-                      : k * kStored + (k / kStep & (kStepsPerLine - 1)) * pitch);
+    const std::uintptr_t ahead = right + (kTakesAdjacent ? kColumns * pitch : kBytesAhead);
+    if constexpr (kIsOneStream) {
 #pragma GCC unroll 8
-    for (int i = 0; i < kVectors * L::kCount; i += kStepsPerLine) {
-      prefetch(ahead + (kIsOneStream ? i / kStepsPerLine * kCacheLine
-                                     : i % kColumns * pitch + i / kColumns * kAlong * kStored));
+      for (int line = 0; line < kColumns / kStepsPerLine; ++line)
+        prefetch(ahead + k * kStored * kColumns + line * kCacheLine);
+    } else {
+      const std::uintptr_t first = ahead + k * kStored + (k / kStep & (kStepsPerLine - 1)) * pitch;
+#pragma GCC unroll 8
+      for (int i = 0; i < kVectors * L::kCount; i += kStepsPerLine)
+        prefetch(first + i % kColumns * pitch + i / kColumns * kAlong * kStored);
     }
   }
 
