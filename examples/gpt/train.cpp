@@ -66,8 +66,7 @@ frit::Metadata settings_for(const cxxopts::ParseResult& given, const fs::path& c
   frit::Metadata settings;
   for (const Setting& each : kSettings) {
     const auto value = given[each.name].as<std::string>();
-    const std::string& kept = settings[each.name] =
-        saved.contains(each.name) ? saved.at(each.name) : value;
+    const std::string& kept = settings[each.name] = saved.text(each.name, value);
     if (given.count(each.name) > 0 && kept != value) {
       throw std::runtime_error(std::string("the run has --") + each.name + " " + kept +
                                ", which cannot change on --resume.");
@@ -78,7 +77,7 @@ frit::Metadata settings_for(const cxxopts::ParseResult& given, const fs::path& c
 
 gpt::Recipe to_recipe(const frit::Metadata& settings) {
   const auto number = [&]<typename T>(const char* name, T least, T most) {
-    return in_range(name, settings.at(name), least, most);
+    return in_range(name, settings.text(name), least, most);
   };
   const auto count = [&](const char* name, std::int64_t most) {
     return number(name, std::int64_t{1}, most);

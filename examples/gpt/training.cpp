@@ -85,7 +85,7 @@ void Training::load(const std::filesystem::path& path) {
   if (notes["text"] != corpus_.digest())
     throw std::runtime_error("'" + path.string() + "' was trained on another text.");
   nn::load_checkpoint(path, model, optimizer_, {.batches = &batches_});
-  const nlohmann::json losses = nlohmann::json::parse(notes["losses"]);
+  const nlohmann::json losses = nlohmann::json::parse(notes.text("losses"));
   losses.at(0).get_to(training_losses);
   losses.at(1).get_to(validation_losses);
 }

@@ -97,9 +97,10 @@ Metadata load_checkpoint(const std::filesystem::path& path, Module& model,
   const auto mark = metadata.extract(kMark);
   if (mark.empty())
     fail<ValueError>("{}: save_checkpoint did not write it. For weights, use load_state_dict.", op);
-  const bool is_format_1 = mark.mapped() == "1";
-  if (!is_format_1 && mark.mapped() != kVersion)
-    fail<ValueError>("{}: its format is version {}. Use a newer frit.", op, mark.mapped());
+  const std::string& version = mark.mapped();
+  const bool is_format_1 = version == "1";
+  if (!is_format_1 && version != kVersion)
+    fail<ValueError>("{}: its format is version {}. Use a newer frit.", op, version);
   const TensorDict file = load_dict(path, {.device = "cpu"});
   try {
     if (is_format_1) check_same_order(section_of(file, "model."), model, optimizer);

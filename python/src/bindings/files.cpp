@@ -106,7 +106,7 @@ void bind_files(nb::module_& module) {
       "is mapped instead of read, and must not be changed in place while its tensors live.");
   module.def(
       "load_metadata",
-      [](PathLike path) {
+      [](PathLike path) -> std::map<std::string, std::string> {
         return without_gil([file = to_path("load_metadata", path)] { return load_metadata(file); });
       },
       "path"_a,

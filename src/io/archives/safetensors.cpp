@@ -85,7 +85,7 @@ Metadata parse_metadata(const json& given) {
   if (!given.is_object() ||
       !std::all_of(given.begin(), given.end(), [](const json& each) { return each.is_string(); }))
     fail<ValueError>("its metadata must be an object of strings.");
-  return given.get<Metadata>();
+  return given.get<std::map<std::string, std::string>>();
 }
 
 void check_layout(std::vector<Entry> entries, std::uint64_t available) {
@@ -181,7 +181,8 @@ void write_safetensors(const platform::Replacement& file, const TensorDict& tens
         std::exchange(end, end + bytes_for(each->second.shape(), each->second.dtype()));
 
   std::string members;
-  for (const auto& [key, value] : metadata)
+  const std::map<std::string, std::string> texts = metadata;
+  for (const auto& [key, value] : texts)
     append_member(members, json_string(key, "the metadata's key") + ":" +
                                json_string(value, "the metadata's value"));
   if (!members.empty()) members = fmt::format(R"("{}":{{{}}})", kMetadataKey, members);

@@ -57,8 +57,9 @@ void save_all(PathLike path, ModuleObject model, OptimizerObject optimizer, Batc
                       {position, to_generator(kOp, generator), to_metadata(kOp, metadata)});
 }
 
-Metadata load_all(PathLike path, ModuleObject model, OptimizerObject optimizer,
-                  BatchesObject batches, OptionalGenerator generator) {
+std::map<std::string, std::string> load_all(PathLike path, ModuleObject model,
+                                            OptimizerObject optimizer, BatchesObject batches,
+                                            OptionalGenerator generator) {
   constexpr std::string_view kOp = "load_checkpoint";
   const auto [core, position] = to_run(kOp, optimizer, batches);
   auto& own = nb::cast<optim::Optimizer&>(core);
