@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <iostream>
 
-#include "command_line.hpp"
+#include "common/command_line.hpp"
 #include "frit/frit.hpp"
 
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "common/text_file.hpp"
 #include "frit/index.hpp"
 #include "frit/indexing.hpp"
 #include "frit/views.hpp"
-#include "text.hpp"
 
 namespace gpt {
 namespace {
@@ -22,7 +22,7 @@ Corpus::Corpus(const std::filesystem::path& path, const std::string& encoding, s
                std::int64_t batch_size)
     : context_(context) {
   constexpr std::size_t kCodePoints = 0x110000;
-  const TextFile file = read_text(path, encoding);
+  const common::TextFile file = common::read_text(path, encoding);
   const std::u32string& text = file.text;
   encoding_ = file.encoding;
   const std::int64_t length = std::ssize(text), needed = context + batch_size;
@@ -67,7 +67,7 @@ Tokens Corpus::encode(std::u32string_view text) const {
   for (const char32_t each : text) {
     const std::size_t token = alphabet_.find(each);
     if (token == std::u32string::npos)
-      throw std::invalid_argument("the prompt's '" + to_utf8({&each, 1}) +
+      throw std::invalid_argument("the prompt's '" + common::to_utf8({&each, 1}) +
                                   "' is nowhere in the text.");
     tokens.push_back(static_cast<std::int64_t>(token));
   }
@@ -75,7 +75,7 @@ Tokens Corpus::encode(std::u32string_view text) const {
 }
 
 std::string Corpus::decode(std::int64_t token) const {
-  return to_utf8(alphabet_.substr(static_cast<std::size_t>(token), 1));
+  return common::to_utf8(alphabet_.substr(static_cast<std::size_t>(token), 1));
 }
 
 }  // namespace gpt

@@ -3,10 +3,10 @@
 #include <chrono>
 #include <cstdio>
 
-#include "../command_line.hpp"
+#include "common/command_line.hpp"
+#include "common/hub.hpp"
 #include "frit/frit.hpp"
 #include "generator.hpp"
-#include "hub.hpp"
 #include "pretrained.hpp"
 #include "tokenizer.hpp"
 
@@ -52,7 +52,7 @@ void run(int count, char** words) {
   const auto name = given["model"].as<std::string>(), text = given["prompt"].as<std::string>();
 
   const gpt::Model model = gpt::load_pretrained(name);
-  const gpt::Tokenizer tokenizer(gpt::find_file(name, "tokenizer.json"));
+  const gpt::Tokenizer tokenizer(common::find_file(name, "tokenizer.json"));
   const gpt::Tokens prompt =
       text.empty() ? gpt::Tokens{tokenizer.end_of_text()} : tokenizer.encode(text);
   if (std::ssize(prompt) > model.config.context) {

@@ -1,9 +1,9 @@
 #include "pretrained.hpp"
 
+#include "common/hub.hpp"
+#include "common/json_file.hpp"
 #include "frit/io.hpp"
 #include "frit/views.hpp"
-#include "hub.hpp"
-#include "json_file.hpp"
 
 namespace gpt {
 namespace {
@@ -46,8 +46,8 @@ frit::TensorDict to_state(const frit::TensorDict& file) {
 }  // namespace
 
 Model load_pretrained(const std::string& name) {
-  Model model(read_json(find_file(name, "config.json"), to_config));
-  model.load_state_dict(to_state(frit::load_dict(find_file(name, "model.safetensors"))));
+  Model model(common::read_json(common::find_file(name, "config.json"), to_config));
+  model.load_state_dict(to_state(frit::load_dict(common::find_file(name, "model.safetensors"))));
   model.eval();
   return model;
 }

@@ -5,8 +5,8 @@
 
 #include <memory>
 
-#include "json_file.hpp"
-#include "text.hpp"
+#include "common/json_file.hpp"
+#include "common/text_file.hpp"
 
 namespace gpt {
 namespace {
@@ -26,7 +26,7 @@ std::unordered_map<char32_t, char> bytes_by_character() {
 std::string to_bytes(const std::string& spelling) {
   static const std::unordered_map<char32_t, char> kBytes = bytes_by_character();
   std::string bytes;
-  for (const char32_t character : from_utf8(spelling)) {
+  for (const char32_t character : common::from_utf8(spelling)) {
     const auto found = kBytes.find(character);
     if (found == kBytes.end()) throw std::runtime_error("its tokens are not made of bytes.");
     bytes += found->second;
@@ -61,7 +61,7 @@ std::vector<std::string_view> words_of(std::string_view text) {
 }  // namespace
 
 Tokenizer::Tokenizer(const std::filesystem::path& path) {
-  read_json(path, [&](const nlohmann::json& json) {
+  common::read_json(path, [&](const nlohmann::json& json) {
     const nlohmann::json& vocabulary = json.at("model").at("vocab");
     for (const auto& [spelling, token] : vocabulary.items()) {
       texts_[token] = to_bytes(spelling);

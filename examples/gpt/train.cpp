@@ -4,8 +4,8 @@
 #include <chrono>
 #include <cstdio>
 
-#include "../command_line.hpp"
-#include "text.hpp"
+#include "common/command_line.hpp"
+#include "common/text_file.hpp"
 #include "training.hpp"
 
 namespace {
@@ -149,7 +149,7 @@ void run(int count, char** words) {
 
   const gpt::Corpus corpus(text, given["encoding"].as<std::string>(), recipe.config.context,
                            recipe.batch_size);
-  const gpt::Tokens prompt = corpus.encode(gpt::from_utf8(given["prompt"].as<std::string>()));
+  const gpt::Tokens prompt = corpus.encode(common::from_utf8(given["prompt"].as<std::string>()));
   recipe.config.vocabulary = corpus.vocabulary();
   gpt::Training training(corpus, recipe, group);
   if (given["resume"].as<bool>()) training.load(checkpoint);
@@ -169,8 +169,8 @@ void run(int count, char** words) {
     if (!speaks || !saves) continue;
     training.validate();
     training.save(checkpoint, settings);
-    gpt::write_loss_curve(folder / "loss.svg", "Training on " + text.filename().string(),
-                          training.training_losses, training.validation_losses);
+    common::write_loss_curve(folder / "loss.svg", "Training on " + text.filename().string(),
+                             "character", training.training_losses, training.validation_losses);
     if (!training.validation_losses.empty())
       std::printf("saved; validation loss %.4f\n", training.validation_losses.back().second);
   }

@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <string>
 
+#include "common/loss_curve.hpp"
 #include "corpus.hpp"
 #include "frit/distributed.hpp"
 #include "frit/optim.hpp"
-#include "loss_curve.hpp"
 
 namespace gpt {
 
@@ -37,7 +37,7 @@ class Training {
 
   Model model;
   /// The first has the means over stretches of steps, a thousand or so in a run.
-  Series training_losses, validation_losses;
+  common::Series training_losses, validation_losses;
 
  private:
   const Corpus& corpus_;

@@ -12,7 +12,7 @@
 #include <set>
 #include <stdexcept>
 
-namespace gpt {
+namespace common {
 namespace {
 
 namespace fs = std::filesystem;
@@ -116,4 +116,4 @@ fs::path find_file(const std::string& model, const std::string& file) {
   return ours;
 }
 
-}  // namespace gpt
+}  // namespace common

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace gpt {
+namespace common {
 
 /// Throws for bytes that are not UTF-8.
 std::u32string from_utf8(std::string_view bytes);
@@ -21,4 +21,4 @@ struct TextFile {
 /// A file of at most 1 GB. Without an `encoding`, it detects UTF-8, UTF-16, UTF-32 or Windows-1252.
 TextFile read_text(const std::filesystem::path& path, std::string encoding);
 
-}  // namespace gpt
+}  // namespace common

@@ -5,9 +5,9 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "text.hpp"
+#include "text_file.hpp"
 
-namespace gpt {
+namespace common {
 namespace {
 
 constexpr double kLeft = 60, kRight = 700, kTop = 50, kBottom = 370;
@@ -51,7 +51,7 @@ void write_text(std::ostream& svg, double x, double y, const char* style, const 
   svg << R"(<text x=")" << x << R"(" y=")" << y << R"(" )" << style << '>' << text << "</text>\n";
 }
 
-void write_grid(std::ostream& svg, const Axis& steps, const Axis& losses) {
+void write_grid(std::ostream& svg, const Axis& steps, const Axis& losses, const std::string& unit) {
   for (int i = 0; i <= losses.ticks; ++i) {
     const double y = losses.between(kBottom, kTop, i * losses.tick);
     svg << R"(<path stroke="#ddd" d="M)" << kLeft << ' ' << y << 'H' << kRight << "\"/>\n";
@@ -63,13 +63,13 @@ void write_grid(std::ostream& svg, const Axis& steps, const Axis& losses) {
   }
   write_text(svg, (kLeft + kRight) / 2, kBottom + 38, R"(text-anchor="middle")", "step");
   write_text(svg, -(kTop + kBottom) / 2, 18, R"-(text-anchor="middle" transform="rotate(-90)")-",
-             "loss (nats per character)");
+             "loss (nats per " + unit + ")");
 }
 
 }  // namespace
 
 void write_loss_curve(const std::filesystem::path& path, const std::string& title,
-                      const Series& training, const Series& validation) {
+                      const std::string& unit, const Series& training, const Series& validation) {
   double last_step = 5, highest = 0.5;
   for (const Series* series : {&training, &validation}) {
     for (const auto& [step, loss] : *series) {
@@ -83,7 +83,7 @@ void write_loss_curve(const std::filesystem::path& path, const std::string& titl
   svg << R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 730 420" font-family="sans-serif")"
       << R"( font-size="12"><rect width="730" height="420" fill="white"/>)" << '\n';
   write_text(svg, kLeft, 28, R"(font-size="16")", as_xml(title));
-  write_grid(svg, steps, losses);
+  write_grid(svg, steps, losses, unit);
   const auto draw = [&](const Series& series, const char* name, const std::string& color,
                         double y) {
     if (series.empty()) return;
@@ -104,4 +104,4 @@ void write_loss_curve(const std::filesystem::path& path, const std::string& titl
   std::filesystem::rename(partial, path);
 }
 
-}  // namespace gpt
+}  // namespace common

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
-namespace gpt {
+namespace common {
 
 /// Gives what `use` makes of a file's content, or an error with the file's name.
 auto read_json(const std::filesystem::path& path, const auto& use) {
@@ -18,4 +18,4 @@ auto read_json(const std::filesystem::path& path, const auto& use) {
   }
 }
 
-}  // namespace gpt
+}  // namespace common

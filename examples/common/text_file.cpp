@@ -1,4 +1,4 @@
-#include "text.hpp"
+#include "text_file.hpp"
 
 #include <iconv.h>
 #include <unicode/ucsdet.h>
@@ -13,7 +13,7 @@
 #include <span>
 #include <stdexcept>
 
-namespace gpt {
+namespace common {
 namespace {
 
 constexpr const char* kNative =
@@ -104,4 +104,4 @@ TextFile read_text(const std::filesystem::path& path, std::string encoding) {
   return {std::move(text), std::move(encoding)};
 }
 
-}  // namespace gpt
+}  // namespace common
