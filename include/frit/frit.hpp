@@ -24,6 +24,7 @@
 #include "frit/nn.hpp"           // IWYU pragma: export
 #include "frit/optim.hpp"        // IWYU pragma: export
 #include "frit/profile.hpp"      // IWYU pragma: export
+#include "frit/quantized.hpp"    // IWYU pragma: export
 #include "frit/random.hpp"       // IWYU pragma: export
 #include "frit/rearranging.hpp"  // IWYU pragma: export
 #include "frit/reduction.hpp"    // IWYU pragma: export

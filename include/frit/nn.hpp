@@ -15,4 +15,5 @@
 #include "frit/nn/module.hpp"           // IWYU pragma: export
 #include "frit/nn/norms.hpp"            // IWYU pragma: export
 #include "frit/nn/parameter.hpp"        // IWYU pragma: export
+#include "frit/nn/quantized.hpp"        // IWYU pragma: export
 #include "frit/nn/spatial.hpp"          // IWYU pragma: export

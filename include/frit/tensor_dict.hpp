@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "frit/quantized.hpp"
 #include "frit/tensor.hpp"
 
 #pragma GCC visibility push(default)
@@ -25,6 +26,10 @@ class TensorDict {
 
   /// Adds the tensor, or replaces the one of that name.
   void set(std::string name, Tensor tensor);
+  /// The same for a quantised one. `at` and loops give it as `dequantize` does.
+  void set(std::string name, const QuantizedTensor& tensor);
+  /// The entry of that name if it is quantised, and otherwise null.
+  const QuantizedTensor* quantized(std::string_view name) const;
   /// Throws `IndexError` if there is none of that name.
   const Tensor& at(std::string_view name) const;
   /// Whether it has a tensor of that name.
@@ -39,6 +44,7 @@ class TensorDict {
  private:
   std::vector<Entry> entries_;
   std::map<std::string, std::size_t, std::less<>> places_;
+  std::map<std::string, QuantizedTensor, std::less<>> quantized_;
 };
 
 }  // namespace frit

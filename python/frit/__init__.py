@@ -65,6 +65,7 @@ for _class in (
     _core.IntegerInfo,
     _core.KernelProfile,
     _core.Profile,
+    _core.QuantizedTensor,
     _core.Stats,
     _core.Tensor,
     _core.no_grad,

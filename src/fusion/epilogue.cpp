@@ -80,9 +80,10 @@ class EpilogueFinder {
 
  private:
   /// A result that is large, and quick to compute, would take longer to write and to read back.
-  static bool is_bound_by_memory(const PlanNode& product, const Group& group) {
+  bool is_bound_by_memory(const PlanNode& product, const Group& group) const {
     constexpr std::int64_t kLeastBytes = std::int64_t{512} << 10, kLongestK = 256;
-    return group.matmul && group.matmul->k <= kLongestK && product.bytes() >= kLeastBytes;
+    if (!group.matmul) return nodes_[group.roots[0]].implementation->abilities.is_bound_by_memory;
+    return group.matmul->k <= kLongestK && product.bytes() >= kLeastBytes;
   }
 
   static void for_parts(const Group& group, const auto& body) {

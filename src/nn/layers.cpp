@@ -49,13 +49,7 @@ Parameter linear_parameter(const Shape& shape, std::int64_t fan_in,
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  if (weight.ndim() != 2 || x.ndim() == 0 || x.shape().back() != weight.shape().back()) {
-    fail<ValueError>(
-        "linear: an input of shape {} does not fit a weight of shape {}. They must be (..., in) "
-        "and (out, in).",
-        x.shape(), weight.shape());
-  }
-  check_shape_of("linear", "the bias", bias, {weight.shape()[0]});
+  check_linear_shapes(x, weight.shape(), bias);
   const Tensor y = matmul(x, matrix_transpose(weight));
   return bias.defined() ? y + bias : y;
 }
@@ -73,8 +67,7 @@ Tensor Linear::forward(const Tensor& x) { return linear(x, weight, bias); }
 Tensor embedding(const Tensor& indices, const Tensor& weight,
                  std::optional<std::int64_t> padding_idx) {
   constexpr std::string_view kOp = "embedding";
-  if (weight.ndim() != 2)
-    fail<ValueError>("embedding: the weight must have two axes, not shape {}.", weight.shape());
+  check_table_shape(weight.shape());
   const std::int64_t count = weight.shape()[0];
   Tensor rows = internal::rows_at(kOp, weight, indices);
   if (!padding_idx) return rows;

@@ -52,6 +52,21 @@ inline void check_shape_of(std::string_view op, std::string_view what, const Ten
     fail<ValueError>("{}: {} must have shape {}, not {}.", op, what, shape, x.shape());
 }
 
+inline void check_linear_shapes(const Tensor& x, const Shape& weight, const Tensor& bias) {
+  if (weight.size() != 2 || x.ndim() == 0 || x.shape().back() != weight.back()) {
+    fail<ValueError>(
+        "linear: an input of shape {} does not fit a weight of shape {}. They must be (..., in) "
+        "and (out, in).",
+        x.shape(), weight);
+  }
+  check_shape_of("linear", "the bias", bias, {weight[0]});
+}
+
+inline void check_table_shape(const Shape& weight) {
+  if (weight.size() != 2)
+    fail<ValueError>("embedding: the weight must have two axes, not shape {}.", weight);
+}
+
 /// Where a layer with these options keeps its parameters.
 CreationOptions placement(std::string_view op, const auto& options) {
   const DType dtype = options.dtype.value_or(float32);

@@ -6,6 +6,9 @@
 #if defined(__GLIBC__)
 #include <malloc.h>
 #endif
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
 
 #include <algorithm>
 
@@ -20,6 +23,19 @@ VectorUnit widest_vector_unit() {
   }
 #endif
   return VectorUnit::kBaseline;
+}
+
+bool has_byte_dot_product([[maybe_unused]] VectorUnit unit) {
+#if defined(__x86_64__)
+  if (unit == VectorUnit::kAvx512) return __builtin_cpu_supports("avx512vnni") != 0;
+  return unit == VectorUnit::kAvx2 && __builtin_cpu_supports("avxvnni") != 0;
+#elif defined(__aarch64__) && defined(__linux__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#elif defined(__ARM_FEATURE_DOTPROD)
+  return true;
+#else
+  return false;
+#endif
 }
 
 int usable_cores() {

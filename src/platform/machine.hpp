@@ -12,6 +12,8 @@ namespace frit::platform {
 enum class VectorUnit : std::uint8_t { kBaseline, kAvx2, kAvx512 };
 
 VectorUnit widest_vector_unit();
+/// Whether that unit has dot products of four bytes here: VNNI, or Arm's.
+bool has_byte_dot_product(VectorUnit unit);
 /// How many cores this process may run on.
 int usable_cores();
 /// How much of the last level of cache this process can count on.

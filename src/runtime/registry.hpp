@@ -30,6 +30,8 @@ struct Abilities {
   std::uint32_t widened = 0;
   /// Whether it runs an epilogue on its one output.
   bool epilogue = false;
+  /// Whether that output takes longer to write than to compute.
+  bool is_bound_by_memory = false;
 };
 
 /// Tensors in a device's memory.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "bindings/quantized.hpp"
 #include "conversion/foreign_arrays.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/creation.hpp"
@@ -30,6 +31,7 @@ Scalar from_int(std::string_view op, nb::handle number, bool bound_for_float) {
 }
 
 void check_tensor_like(std::string_view op, nb::handle object) {
+  if (quantized_in(object) != nullptr) refuse_quantized(op);
   if (is_tensor_like(object)) return;
   fail<TypeError>(
       "{}: cannot make a tensor from an object of type {}. Pass a tensor, an array, a number or "
@@ -176,6 +178,7 @@ Device host() {
 std::optional<Device> device_among(std::span<const nb::handle> operands) {
   for (const nb::handle operand : operands) {
     if (const Tensor* tensor = tensor_in(operand)) return tensor->device();
+    if (const QuantizedTensor* quantized = quantized_in(operand)) return quantized->device();
   }
   return std::nullopt;
 }

@@ -6,6 +6,7 @@
 #include "backends/cpu/engine/attention.hpp"
 #include "backends/cpu/engine/convolution.hpp"
 #include "backends/cpu/engine/matmul.hpp"
+#include "backends/cpu/engine/quantized.hpp"
 #include "backends/cpu/executable.hpp"
 #include "backends/cpu/host.hpp"
 #include "backends/cpu/sort.hpp"
@@ -29,6 +30,8 @@ class CpuDevice final : public runtime::Device {
   CpuDevice() : Device("cpu", 0, true) {
     add_convolutions(implementations);
     add_attention(implementations);
+    add_dequantizing(implementations);
+    add_integer_matmul(implementations);
     implementations.add<runtime::Argsort>(
         {.run = [this](const runtime::Argsort& sort, const runtime::Addresses& at) {
           argsort(allocator_, sort, at.inputs[0], reinterpret_cast<std::int64_t*>(at.outputs[0]));

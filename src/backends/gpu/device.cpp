@@ -31,6 +31,8 @@ Device::Device(std::string_view own_kind, int own_index, const Dialect& own_dial
        .run = [this](const runtime::Argsort& problem, const runtime::Addresses& at) {
          sorter.sort(problem, bit_width(problem.dtype), {at.inputs[0], at.outputs[0]});
        }});
+  implementations.add<runtime::IntegerMatmul>(
+      {.run = std::bind_front(&IntegerMultiplier::multiply, &integer_multiplier_)});
 }
 
 bool Device::is_inherited() const { return count_forks() != forks_at_start_; }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 
+#include "backends/gpu/integer_matmul.hpp"
 #include "backends/gpu/sort.hpp"
 #include "backends/gpu/source.hpp"
 #include "runtime/device.hpp"
@@ -65,6 +66,7 @@ class Device : public runtime::Device, protected runtime::MemorySource {
 
  private:
   runtime::CachingAllocator allocator_;
+  IntegerMultiplier integer_multiplier_{*this};
   int forks_at_start_;
 };
 

@@ -2,6 +2,7 @@
 #include "frit/linalg.hpp"
 #include "frit/views.hpp"
 #include "ops/linalg/operands.hpp"
+#include "ops/quantized/quantized.hpp"
 #include "tensor/history.hpp"
 
 namespace frit {
@@ -83,7 +84,9 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   Tensor right = astype(b, widened(dtype));
   if (a.ndim() == 1) left = reshape(left, {1, a.size()});
   if (b.ndim() == 1) right = reshape(right, {b.size(), 1});
-  const Tensor result = ops::multiply_matrices(left, right, is_half(dtype) ? dtype : float32);
+  Tensor result = ops::try_dequantizing_matmul(left, right);
+  if (!result.defined())
+    result = ops::multiply_matrices(left, right, is_half(dtype) ? dtype : float32);
   return astype(reshape(result, shape), dtype);
 }
 

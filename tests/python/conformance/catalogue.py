@@ -3,7 +3,16 @@
 import random
 
 import frit
-from conformance import composites, elementwise, matmuls, positions, programs, reductions, windows
+from conformance import (
+    composites,
+    elementwise,
+    matmuls,
+    positions,
+    programs,
+    quantized,
+    reductions,
+    windows,
+)
 from conformance.case import Case, dtypes_on
 
 # Each family, and how many of its cases a sample draws besides the essential ones.
@@ -23,6 +32,7 @@ _FAMILIES = [
     (list(programs.large_cases()), 0),
     (list(programs.random_cases()), 4),
     (list(composites.composite_cases()), 2),
+    (list(quantized.quantized_cases()), 2),
 ]
 BRIEF = [*reductions.brief_cases(), *matmuls.brief_cases(), *positions.brief_cases()]
 CASES = {case.name: case for cases, _ in [*_FAMILIES, (BRIEF, 0)] for case in cases}

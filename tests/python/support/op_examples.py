@@ -173,6 +173,7 @@ NOT_OPERATIONS = {
     *("backward", "checkpoint", "grad", "jvp", "stop_gradient", "track", "value_and_grad"),
     *("clear_cache", "custom_vjp", "elementwise", "vjp", "vmap"),
     *("broadcast_shapes", "can_cast", "finfo", "iinfo", "isdtype", "load_metadata"),
+    *("dequantize", "quantize"),  # One side of each is a QuantizedTensor.
 }
 
 

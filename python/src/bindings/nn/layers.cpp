@@ -1,6 +1,7 @@
 // The layers of `frit.nn`, and the functions that they apply. Attention has a file of its own.
 
 #include "bindings/nn/classes.hpp"
+#include "bindings/quantized.hpp"
 #include "frit/nn.hpp"
 
 namespace frit::python {
@@ -62,12 +63,19 @@ void bind_layer_classes(nb::module_& module) {
 }
 
 void bind_plain_functions(nb::module_& module) {
-  bind_function(module, "linear", nn::linear, "x"_a, "weight"_a, "bias"_a = nb::none(),
-                "`x @ weight.T + bias`.");
+  bind_function(
+      module, "linear",
+      [](const Tensor& x, const Weight& weight, const Tensor& bias) {
+        return weight.quantized ? nn::linear(x, *weight.quantized, bias)
+                                : nn::linear(x, weight.plain, bias);
+      },
+      "x"_a, "weight"_a, "bias"_a = nb::none(),
+      "`x @ weight.T + bias`. For a quantised weight, x is rounded to int8 in runs of 32.");
   bind_function(
       module, "embedding",
-      [](const Indices& x, const Tensor& weight, std::optional<std::int64_t> padding) {
-        return nn::embedding(x, weight, padding);
+      [](const Indices& x, const Weight& weight, std::optional<std::int64_t> padding) {
+        return weight.quantized ? nn::embedding(x, *weight.quantized)
+                                : nn::embedding(x, weight.plain, padding);
       },
       "indices"_a, "weight"_a, "padding_idx"_a = nb::none(),
       "The rows of `weight` that the indices name. A negative index is an `IndexError`. The row\n"

@@ -8,14 +8,6 @@
 
 namespace frit::cpu {
 
-/// Calls `f` with each number below `kCount`, as a constant.
-template <int kCount>
-constexpr void for_constants(const auto& f) {
-  [&]<int... kNumber>(std::integer_sequence<int, kNumber...>) {
-    (f(std::integral_constant<int, kNumber>()), ...);
-  }(std::make_integer_sequence<int, kCount>());
-}
-
 template <typename Unit, typename T, typename Stored>
 constexpr Microkernels::Reading make_reading() {
   Microkernels::Reading reading{};

@@ -21,6 +21,15 @@ struct VectorHolder {
 template <typename T, std::size_t kBytes>
 using VectorOf = decltype(VectorHolder<T, kBytes>::lanes);
 
+/// Calls `f` with each number below `kCount`, as a constant.
+template <int kCount>
+[[gnu::always_inline]] constexpr void for_constants(const auto& f) {
+  if constexpr (kCount > 0) {
+    for_constants<kCount - 1>(f);
+    f(std::integral_constant<int, kCount - 1>());
+  }
+}
+
 /// How an operand's elements are stored, if not in the dtype of the sums.
 struct Float16 {
   std::uint16_t bits;

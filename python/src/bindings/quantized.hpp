@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "bindings/calls.hpp"
+#include "frit/quantized.hpp"
+
+namespace frit::python {
+
+/// Null unless the object is a `QuantizedTensor`.
+inline const QuantizedTensor* quantized_in(nb::handle object) {
+  const bool is_one = nb::isinstance<QuantizedTensor>(object) && nb::inst_ready(object);
+  return is_one ? nb::inst_ptr<QuantizedTensor>(object) : nullptr;
+}
+
+/// For an op that was given one in place of a tensor.
+[[noreturn]] inline void refuse_quantized(std::string_view op) {
+  fail<TypeError>(
+      "{}: only nn.linear and nn.embedding take a quantised tensor as it is. Call dequantize on it "
+      "first.",
+      op);
+}
+
+/// The name of a format, which must be a `str`.
+std::string to_format(std::string_view op, nb::handle object);
+
+/// A tensor argument that may be quantised.
+struct Weight {
+  Tensor plain;
+  std::optional<QuantizedTensor> quantized;
+};
+
+Hinted<"_TensorLike | QuantizedTensor"> hint_of(Weight*);
+
+inline void from_python(Call& call, nb::handle given, Weight& value) {
+  if (const QuantizedTensor* quantized = quantized_in(given)) {
+    value.quantized = *quantized;
+  } else {
+    from_python(call, given, value.plain);
+  }
+}
+
+}  // namespace frit::python
