@@ -1,7 +1,7 @@
 // Each group first gets its ideal scale and offset. Several guesses near the plain one each decide
 // the integers, least squares then gives the best line through those, and the best of all is kept.
 // The block's floats follow from the groups' extremes. Last, each group tries the multiples of
-// those that lie around its ideal ones.
+// those that lie around its ideal ones. Guesses are tried four at a time, one on each lane.
 
 #include "ops/quantized/block_fitting.hpp"
 
@@ -16,36 +16,45 @@
 namespace frit::ops {
 namespace {
 
-using Four = float __attribute__((vector_size(16)));
+using Four = BlockFitter::Four;
 
 constexpr float kNoError = std::numeric_limits<float>::infinity();
 constexpr int kMostGroups = 16;
 
-Four four_at(std::span<const float> x, std::size_t first) {
-  Four four;
-  std::memcpy(&four, &x[first], sizeof(four));
-  return four;
+constexpr Four kLaneNumbers{0, 1, 2, 3};
+
+Four inverse_or_zero(Four x) {
+  constexpr float kLeast = std::numeric_limits<float>::min();
+  return (x >= kLeast) | (x <= -kLeast) ? 1 / x : 0;
 }
 
-double total_of(Four lanes) { return double{lanes[0] + lanes[2]} + double{lanes[1] + lanes[3]}; }
+Four clamped(Four x, float least, float most) {
+  x = x > least ? x : least;
+  return x < most ? x : most;
+}
 
-float inverse_or_zero(float x) { return std::isnormal(x) ? 1 / x : 0; }
+/// For magnitudes below 2^22.
+Four rounded(Four x) { return x + 0x1.8p23F - 0x1.8p23F; }
 
 float larger_in_magnitude(float a, float b) { return std::abs(b) > std::abs(a) ? b : a; }
 
-void write_bits(const BitField& field, int item, int value, std::uint8_t* block) {
-  if (field.bits == 0) return;
-  const int position = field.position(item);
-  block[position / 8] |= static_cast<std::uint8_t>((value & field.mask()) << position % 8);
-}
-
-void write_integer(const SmallIntegers& integers, int item, int value, std::uint8_t* block) {
-  const int code =
-      integers.has_table
-          ? static_cast<int>(std::ranges::find(integers.table, value) - integers.table.begin())
-          : value + integers.zero;
-  write_bits(integers.low, item, code, block);
-  write_bits(integers.high, item, code >> integers.low.bits, block);
+/// Of the items from `first` on.
+void write_integers(const SmallIntegers& integers, int first, std::span<const float> values,
+                    std::uint8_t* block) {
+  const auto code_of = [&](int value) {
+    if (!integers.has_table) return value + integers.zero;
+    return static_cast<int>(std::ranges::find(integers.table, value) - integers.table.begin());
+  };
+  const auto write = [&](const BitField field, int skipped) {
+    if (field.bits == 0) return;
+    for (int item = first; const float value : values) {
+      const int position = field.position(item++);
+      const int bits = code_of(static_cast<int>(value)) >> skipped & field.mask();
+      block[position >> 3] |= static_cast<std::uint8_t>(bits << (position & 7));
+    }
+  };
+  write(integers.low, 0);
+  write(integers.high, integers.low.bits);
 }
 
 /// Writes the block's float for the largest of its groups' factors, and returns it.
@@ -68,65 +77,59 @@ float write_unit(const GroupFactor& factor, float largest, std::uint8_t* block) 
   return sign * widen_float16(bits);
 }
 
-/// The multiples of the unit to try for a factor.
-std::array<int, 2> multiples_around(const GroupFactor& factor, float ideal, float unit) {
+/// The multiples of the unit to try for a factor, the nearest first.
+Four multiples_around(const GroupFactor& factor, float ideal, float unit) {
   const SmallIntegers& multiples = factor.multiples;
-  if (!multiples.exist()) return {1, 1};
-  const auto nearest = static_cast<int>(std::lrint(ideal * inverse_or_zero(unit)));
-  return {std::clamp(nearest - 1, multiples.least(), multiples.most()),
-          std::clamp(nearest + 1, multiples.least(), multiples.most())};
+  if (!multiples.exist()) return Four{} + 1;
+  const Four exact = ideal * inverse_or_zero(Four{} + unit);
+  return rounded(clamped(exact + Four{0, -1, 1, 2}, static_cast<float>(multiples.least()),
+                         static_cast<float>(multiples.most())));
+}
+
+int lane_of_least(Four x) {
+  int best = 0;
+  for (int lane = 1; lane < 4; ++lane) best = x[lane] < x[best] ? lane : best;
+  return best;
 }
 
 }  // namespace
 
 /// Over a group, of the integers q that a guess gives and of what it leaves of each value.
 struct BlockFitter::Sums {
-  double q, q_squared, q_times_rest, rest, rest_squared;
+  Four q, q_squared, q_times_rest, rest, rest_squared;
 };
 
 // With -128, some programs' kernels overflow.
 BlockFitter::BlockFitter(const BlockFormat& format)
     : format_(format),
       least_(static_cast<float>(std::max(format.integers.least(), -127))),
-      most_(static_cast<float>(format.integers.most())),
-      levels_(format.integers.table) {
-  std::ranges::sort(levels_);
-}
-
-template <typename Floats>
-Floats BlockFitter::nearest_integers(Floats scaled) const {
-  if (format_.integers.has_table) {
-    Floats nearest = Floats{} + least_;
-    for (std::size_t i = 1; i < levels_.size(); ++i) {
-      const float below = levels_[i - 1], level = levels_[i];
-      nearest = scaled > (below + level) / 2 ? level : nearest;
-    }
-    return nearest;
+      most_(static_cast<float>(format.integers.most())) {
+  if (!format.integers.has_table) return;
+  for (int place = 0; place <= 2 * static_cast<int>(most_ - least_); ++place) {
+    const float middle = least_ + 0.5F * static_cast<float>(place) + 0.25F;
+    const auto distance = [&](float level) { return std::abs(level - middle); };
+    nearest_.push_back(std::ranges::min(format.integers.table, {}, distance));
   }
-  constexpr float kRounder = 0x1.8p23F;
-  scaled = scaled > least_ ? scaled : least_;
-  return (scaled < most_ ? scaled : most_) + kRounder - kRounder;
 }
 
-BlockFitter::Sums BlockFitter::sums_for(Group x, const Line& line) const {
-  const float inverse = inverse_or_zero(line.scale);
-  Four q{}, q_squared{}, q_times_rest{}, rests{}, rest_squared{};
-  for (std::size_t i = 0; i < x.size(); i += 4) {
-    const Four shifted = four_at(x, i) - line.offset;
-    const Four integers = nearest_integers(shifted * inverse);
-    const Four rest = shifted - integers * line.scale;
-    q += integers;
-    q_squared += integers * integers;
-    q_times_rest += integers * rest;
-    rests += rest;
-    rest_squared += rest * rest;
+[[gnu::always_inline]] inline Four BlockFitter::nearest_integers(Four scaled) const {
+  if (!format_.integers.has_table) return rounded(clamped(scaled, least_, most_));
+  // Twice a midpoint between two integers is whole.
+  using Places = int __attribute__((vector_size(16)));
+  const Places at = __builtin_convertvector(2 * (clamped(scaled, least_, most_) - least_), Places);
+  return Four{nearest_[at[0]], nearest_[at[1]], nearest_[at[2]], nearest_[at[3]]};
+}
+
+BlockFitter::Sums BlockFitter::sums_for(Group x, const Lines& lines) const {
+  const Four inverse = inverse_or_zero(lines.scale);
+  Sums sums{};
+  for (const float value : x) {
+    const Four shifted = value - lines.offset, q = nearest_integers(shifted * inverse);
+    const Four rest = shifted - q * lines.scale;
+    sums = {sums.q + q, sums.q_squared + q * q, sums.q_times_rest + q * rest, sums.rest + rest,
+            sums.rest_squared + rest * rest};
   }
-  return {total_of(q), total_of(q_squared), total_of(q_times_rest), total_of(rests),
-          total_of(rest_squared)};
-}
-
-float BlockFitter::squared_error(Group x, const Line& line) const {
-  return static_cast<float>(sums_for(x, line).rest_squared);
+  return sums;
 }
 
 BlockFitter::Line BlockFitter::best_line(Group x) const {
@@ -134,86 +137,83 @@ BlockFitter::Line BlockFitter::best_line(Group x) const {
   const bool has_offset = format_.offset.exists();
   // The groups of a block share their offsets' sign.
   const float highest_offset = format_.offset.multiples.exist() ? 0 : kNoError;
-  const auto count = static_cast<double>(x.size());
-  Line best;
-  double least_error = kNoError;
-  const auto refine = [&](const Line& guess) {
+  const auto count = static_cast<float>(x.size());
+  Lines best{};
+  Four least_error = Four{} + kNoError;
+  const auto refine = [&](const Lines guess) {
     const Sums sums = sums_for(x, guess);
-    const double determinant = count * sums.q_squared - sums.q * sums.q;
-    double shift = 0;
-    if (has_offset && determinant > 0) {
-      shift = (sums.q_squared * sums.rest - sums.q * sums.q_times_rest) / determinant;
-      shift = std::min<double>(shift, highest_offset - guess.offset);
+    Four shift{};
+    if (has_offset) {
+      shift = (sums.q_squared * sums.rest - sums.q * sums.q_times_rest) *
+              inverse_or_zero(count * sums.q_squared - sums.q * sums.q);
+      shift = guess.offset + shift < highest_offset ? shift : highest_offset - guess.offset;
     }
-    const double left = sums.q_times_rest - shift * sums.q;
-    const double stretch = sums.q_squared > 0 ? left / sums.q_squared : 0;
-    const double error =
-        sums.rest_squared - shift * (2 * sums.rest - count * shift) - stretch * left;
-    if (error >= least_error) return;
-    least_error = error;
-    best = {static_cast<float>(guess.scale + stretch), static_cast<float>(guess.offset + shift)};
+    const Four left = sums.q_times_rest - shift * sums.q;
+    const Four stretch = left * inverse_or_zero(sums.q_squared);
+    const Four error = sums.rest_squared - shift * (2 * sums.rest - count * shift) - stretch * left;
+    best = {error < least_error ? guess.scale + stretch : best.scale,
+            error < least_error ? guess.offset + shift : best.offset};
+    least_error = error < least_error ? error : least_error;
   };
-  const float extreme = larger_in_magnitude(largest, smallest);
   const float offset = has_offset ? std::min(smallest, highest_offset) : 0;
-  const auto try_end = [&](float level, float pace, int steps) {
-    for (int step = 0; step <= 2 * steps; ++step) {
-      // The plain guess comes first, and so wins a tie.
-      const int away = step % 2 == 0 ? step / 2 : -(step + 1) / 2;
-      const float reach = level + pace * static_cast<float>(away);
-      refine({(has_offset ? largest - offset : extreme) / reach, offset});
+  const float extreme = has_offset ? largest - offset : larger_in_magnitude(largest, smallest);
+  // The plain guess, which puts the extreme on that level, comes first and so wins a tie.
+  const auto try_around = [&](float level, float pace, int steps) {
+    for (int step = 0; step < steps; ++step) {
+      const Four away = static_cast<float>(step % 2 == 0 ? 2 * step : -2 - 2 * step) + kLaneNumbers;
+      refine({extreme / (level + pace * away), Four{} + offset});
     }
   };
   if (format_.integers.has_table) {
-    try_end(least_, 3, 6);
-    try_end(most_, 3, 4);
+    try_around(least_, 3, 3);
+    try_around(most_, -3, 2);
   } else {
-    try_end(has_offset ? most_ : least_, 0.125F, 8);
+    try_around(has_offset ? most_ : least_, has_offset ? -0.125F : 0.125F, 4);
   }
-  for (int round = 0; round < 2; ++round) refine(Line(best));
-  return best;
+  for (int round = 0; round < (has_offset ? 2 : 1); ++round) refine(best);
+  const int lane = lane_of_least(least_error);
+  return {best.scale[lane], best.offset[lane]};
 }
 
 BlockFitter::Line BlockFitter::best_power_of_two(Group x) const {
   const auto [smallest, largest] = std::ranges::minmax(x);
   const int plain = std::max(std::ilogb(larger_in_magnitude(largest, smallest)), -123) - 3;
   // Scaled, the squares neither overflow nor vanish.
-  std::array<float, kLargestBlock> scaled{};
-  std::ranges::transform(x, scaled.begin(), [&](float each) { return std::ldexp(each, -plain); });
-  const Group own(scaled.data(), x.size());
-  const bool gains = plain < 124 && squared_error(own, {2}) < squared_error(own, {1});
-  return {std::ldexp(1.0F, plain + (gains ? 1 : 0))};
+  const float scale = std::ldexp(1.0F, plain), inverse = 1 / scale;
+  std::array<float, kLargestBlock> scaled;
+  std::ranges::transform(x, scaled.begin(), [&](float each) { return each * inverse; });
+  const Four errors = sums_for({scaled.data(), x.size()}, {kLaneNumbers + 1, Four{}}).rest_squared;
+  return {errors[1] < errors[0] && plain < 124 ? 2 * scale : scale};
 }
 
-void BlockFitter::write_group(Group x, int group, const Line& ideal, const Line& unit,
+void BlockFitter::write_group(Group x, int group, Line line, const Line& unit,
                               std::uint8_t* block) const {
-  const auto line_of = [&](const std::array<int, 2>& multiples) {
-    return Line{unit.scale * static_cast<float>(multiples[0]),
-                unit.offset * static_cast<float>(multiples[1])};
-  };
-  const auto [least_scale, most_scale] = multiples_around(format_.scale, ideal.scale, unit.scale);
-  const auto [least_offset, most_offset] =
-      multiples_around(format_.offset, ideal.offset, unit.offset);
-  std::array best{least_scale, least_offset};
-  float least_error = kNoError;
-  for (int scale = least_scale; scale <= most_scale; ++scale) {
-    for (int offset = least_offset; offset <= most_offset; ++offset) {
-      const float error = squared_error(x, line_of({scale, offset}));
-      if (error >= least_error) continue;
-      least_error = error;
-      best = {scale, offset};
+  if (format_.scale.multiples.exist()) {
+    const Four scales = multiples_around(format_.scale, line.scale, unit.scale);
+    const Four offsets = multiples_around(format_.offset, line.offset, unit.offset);
+    float least_error = kNoError;
+    for (int i = 0; i < (format_.offset.exists() ? 3 : 1); ++i) {
+      const Four errors =
+          sums_for(x, {scales * unit.scale, Four{} + offsets[i] * unit.offset}).rest_squared;
+      const int lane = lane_of_least(errors);
+      if (errors[lane] >= least_error) continue;
+      least_error = errors[lane];
+      line = {scales[lane], offsets[i]};
     }
+    write_integers(format_.scale.multiples, group, {&line.scale, 1}, block);
+    write_integers(format_.offset.multiples, group, {&line.offset, 1}, block);
+    line = {line.scale * unit.scale, line.offset * unit.offset};
+  } else {
+    line = unit;
   }
-  write_integer(format_.scale.multiples, group, best[0], block);
-  write_integer(format_.offset.multiples, group, best[1], block);
-  const Line line = line_of(best);
-  const float inverse = inverse_or_zero(line.scale);
-  for (int i = 0; i < format_.group; i += 4) {
-    const Four integers = nearest_integers((four_at(x, i) - line.offset) * inverse);
-    for (int lane = 0; lane < 4; ++lane) {
-      write_integer(format_.integers, group * format_.group + i + lane,
-                    static_cast<int>(integers[lane]), block);
-    }
+  const Four inverse = inverse_or_zero(Four{} + line.scale);
+  std::array<float, kLargestBlock> integers;
+  for (std::size_t i = 0; i < x.size(); i += 4) {
+    const Four own =
+        nearest_integers((Four{x[i], x[i + 1], x[i + 2], x[i + 3]} - line.offset) * inverse);
+    std::memcpy(&integers[i], &own, sizeof(own));
   }
+  write_integers(format_.integers, group * format_.group, {integers.data(), x.size()}, block);
 }
 
 bool BlockFitter::fit(const float* values, std::uint8_t* block) const {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "base/block_formats.hpp"
 
@@ -12,6 +13,8 @@ namespace frit::ops {
 /// Its sums have a fixed order, so the bytes are the same on every processor.
 class BlockFitter {
  public:
+  using Four = float __attribute__((vector_size(16)));
+
   explicit BlockFitter(const BlockFormat& format);
 
   /// Writes the block for its values. False if one is not finite, or too large for the format.
@@ -22,22 +25,22 @@ class BlockFitter {
   struct Line {
     float scale = 0, offset = 0;
   };
+  struct Lines {
+    Four scale, offset;
+  };
   struct Sums;
   using Group = std::span<const float>;
 
-  template <typename Floats>
-  Floats nearest_integers(Floats scaled) const;
-  Sums sums_for(Group x, const Line& line) const;
-  float squared_error(Group x, const Line& line) const;
+  Four nearest_integers(Four scaled) const;
+  Sums sums_for(Group x, const Lines& lines) const;
   Line best_line(Group x) const;
   Line best_power_of_two(Group x) const;
-  void write_group(Group x, int group, const Line& ideal, const Line& unit,
-                   std::uint8_t* block) const;
+  void write_group(Group x, int group, Line line, const Line& unit, std::uint8_t* block) const;
 
   const BlockFormat& format_;
   float least_, most_;
-  /// A table's integers, in rising order.
-  CodeTable levels_;
+  /// The entry of a table that is nearest, for each half of a unit from the least one on.
+  std::vector<float> nearest_;
 };
 
 }  // namespace frit::ops
