@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "io/gguf/gguf.hpp"
 #include "io/npy.hpp"
 
 namespace frit::io {
@@ -33,6 +34,7 @@ char first_sign(std::string_view start) {
 Format format_of(const platform::InputFile& file) {
   const std::string start = file.text(0, 256);
   if (start.starts_with(kNpyMagic)) return Format::kNpy;
+  if (start.starts_with(gguf::kMagic)) return Format::kGguf;
   if (is_safetensors(start)) return Format::kSafetensors;
   if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) return Format::kNpz;
   if (start.empty()) fail<ValueError>("the file is empty.");
@@ -46,13 +48,15 @@ Format format_of(const platform::InputFile& file) {
     fail<ValueError>(
         "it is a Python pickle, which frit never reads. Save the arrays as npy or safetensors.");
   if (has_length && start.find_first_not_of('\0') != std::string::npos) return Format::kSafetensors;
-  if (kNpyMagic.starts_with(start) || (start.size() < 8 && start.find('\0') != std::string::npos))
+  if (kNpyMagic.starts_with(start) || gguf::kMagic.starts_with(start) ||
+      (start.size() < 8 && start.find('\0') != std::string::npos))
     fail<ValueError>("the file is truncated: it ends before its header.");
   if (first_sign(start) == '{') return Format::kIndex;
   if (first_sign(start) == '<')
     fail<ValueError>("it is a web page in place of the data. Download the file again.");
   fail<ValueError>(
-      "it is not an npy, npz or safetensors file, nor the index of a sharded checkpoint.");
+      "it is not an npy, npz or safetensors file, nor GGUF, nor the index of a sharded "
+      "checkpoint.");
 }
 
 }  // namespace frit::io

@@ -8,7 +8,7 @@
 
 namespace frit::io {
 
-enum class Format : std::uint8_t { kNpy, kNpz, kSafetensors, kIndex };
+enum class Format : std::uint8_t { kNpy, kNpz, kSafetensors, kIndex, kGguf };
 
 /// For any other file it throws `ValueError`, and says what that seems to be.
 Format format_of(const platform::InputFile& file);

@@ -7,6 +7,7 @@
 #include "io/elements.hpp"
 #include "io/errors.hpp"
 #include "io/formats.hpp"
+#include "io/gguf/gguf.hpp"
 #include "io/npy.hpp"
 
 namespace frit {
@@ -24,6 +25,7 @@ constexpr bool kHasArchives = FRIT_HAS_ARCHIVES;
 
 io::Contents read_archive(const fs::path& path, const platform::InputFile& file, Format format,
                           io::Wanted wanted) {
+  if (format == Format::kGguf) return io::gguf::read(path, file, wanted);
   if constexpr (kHasArchives) {
     if (format == Format::kSafetensors) return io::read_safetensors(file, wanted);
     if (format == Format::kIndex) return io::read_shards(path, file, wanted);
@@ -32,6 +34,19 @@ io::Contents read_archive(const fs::path& path, const platform::InputFile& file,
     return wanted == io::Wanted::kMetadata ? io::Contents() : io::Contents{io::read_npz(file)};
   }
   refuse_archive();
+}
+
+TensorDict moved_to(Device device, TensorDict tensors) {
+  if (device == Device("cpu")) return tensors;
+  TensorDict moved;
+  for (const TensorDict::Entry& entry : tensors) {
+    const std::string& name = entry.first;
+    io::within("tensor", name, [&] {
+      io::set_stored(moved, name, io::stored(tensors, name).to_device(device),
+                     io::format_in(tensors, name));
+    });
+  }
+  return moved;
 }
 
 /// `wants_dict` is empty if either will do.
@@ -47,13 +62,9 @@ std::variant<Tensor, TensorDict> read(const fs::path& path, const LoadOptions& o
       return io::read_npy(file, options.mmap).to_device(device);
     }
     if (wants_dict == false)
-      fail<ValueError>("it holds tensors by name, as npz and safetensors do. Use load_dict.");
+      fail<ValueError>("it holds tensors by name, as npz, safetensors and GGUF do. Use load_dict.");
     const io::Wanted wanted = options.mmap ? io::Wanted::kAllMapped : io::Wanted::kAll;
-    TensorDict tensors;
-    for (const auto& [name, x] : read_archive(path, file, format, wanted).tensors)
-      tensors.set(name,
-                  io::within("tensor", name, [&, &own = x] { return own.to_device(device); }));
-    return tensors;
+    return moved_to(device, read_archive(path, file, format, wanted).tensors);
   });
 }
 
@@ -61,10 +72,11 @@ Format format_for(const fs::path& path) {
   const std::string name = path.string();
   if (name.ends_with(".npy")) return Format::kNpy;
   if (name.ends_with(".npz")) return Format::kNpz;
+  if (name.ends_with(io::gguf::kEnding)) return Format::kGguf;
   if (name.ends_with(".safetensors")) return Format::kSafetensors;
   if (name.ends_with(io::kIndexEnding)) return Format::kIndex;
   fail<ValueError>(
-      R"(the extension decides the format. End the name in ".npy" for one tensor, and in ".npz", ".safetensors" or "{}" for several.)",
+      R"(the extension decides the format. End the name in ".npy" for one tensor, and in ".npz", ".gguf", ".safetensors" or "{}" for several.)",
       io::kIndexEnding);
 }
 
@@ -73,11 +85,18 @@ void check_options(Format format, const SaveOptions& options) {
     fail<ValueError>(
         R"(an npy file holds one tensor and no name. End the name in ".npz" or ".safetensors".)");
   if (format == Format::kNpz && !options.metadata.empty())
-    fail<ValueError>("npz has no metadata. Use safetensors.");
+    fail<ValueError>("npz has no metadata. Use safetensors or GGUF.");
+  for (const auto& [key, value] : options.metadata) {
+    if (format == Format::kGguf || std::holds_alternative<std::string>(value.variant())) continue;
+    fail<TypeError>(
+        "the metadata's {} must be a string in safetensors, but its type is {}. Convert it, or use "
+        "GGUF.",
+        io::in_quotes(key), value.type());
+  }
   if (format != Format::kNpz && options.compress)
-    fail<ValueError>("safetensors cannot be compressed. Use npz.");
-  if (format != Format::kIndex && options.shard_bytes)
-    fail<ValueError>(R"(shards need a name that ends in "{}".)", io::kIndexEnding);
+    fail<ValueError>("this format cannot be compressed. Use npz.");
+  if (format != Format::kIndex && format != Format::kGguf && options.shard_bytes)
+    fail<ValueError>(R"(shards need a name that ends in ".gguf" or "{}".)", io::kIndexEnding);
   if (options.shard_bytes.value_or(1) <= 0) fail<ValueError>("shard_bytes must be positive.");
 }
 
@@ -125,8 +144,9 @@ void save(const fs::path& path, const TensorDict& tensors, const SaveOptions& op
     const Format format = format_for(path);
     check_options(format, options);
     std::vector<const Tensor*> all;
-    for (const auto& [name, x] : tensors) all.push_back(&x);
+    for (const auto& [name, x] : tensors) all.push_back(&io::stored(tensors, name));
     eval(all);
+    if (format == Format::kGguf) return io::gguf::write(path, tensors, options);
     if constexpr (kHasArchives) {
       if (format == Format::kNpz) return io::write_npz(path, tensors, options.compress);
       if (format == Format::kIndex) return io::write_shards(path, tensors, options);

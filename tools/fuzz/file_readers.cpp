@@ -13,15 +13,22 @@
 
 namespace {
 
-/// The folder has the shards that the seeds' indices name, and nothing else.
+/// The folder has the shards that the seeds' indices name. The file is named as the first of two
+/// parts of a GGUF file, and the second is there too.
 std::filesystem::path scratch_file() {
-  return std::filesystem::current_path() / ("input-" + std::to_string(getpid()));
+  const std::string stem = "input-" + std::to_string(getpid());
+  std::filesystem::copy_file("model-00002-of-00002.gguf", stem + "-00002-of-00002.gguf",
+                             std::filesystem::copy_options::overwrite_existing);
+  return stem + "-00001-of-00002.gguf";
 }
 
 void read_whole(const frit::Tensor& x) { static_cast<void>(frit::compact_memory_of(x)); }
 
 void read_whole(const frit::TensorDict& tensors) {
-  for (const auto& [name, x] : tensors) read_whole(x);
+  for (const auto& [name, x] : tensors) {
+    const frit::QuantizedTensor* const quantized = tensors.quantized(name);
+    read_whole(quantized != nullptr ? quantized->bytes() : x);
+  }
 }
 
 }  // namespace

@@ -1,11 +1,9 @@
 #include "bindings/files.hpp"
 
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/string.h>
-
 #include <filesystem>
 #include <string_view>
 
+#include "bindings/quantized.hpp"
 #include "conversion/arguments.hpp"
 #include "frit/io.hpp"
 #include "interpreter/gil.hpp"
@@ -23,18 +21,6 @@ Returned<"Any"> load_any(PathLike path, DeviceLike device, bool mmap) {
   return {to_dict(std::get<TensorDict>(loaded))};
 }
 
-bool is_mapping(nb::handle object) { return nb::hasattr(object, "keys"); }
-
-/// Unlike `to_text`, it changes nothing.
-std::string exact_text(std::string_view op, const char* what, nb::handle object) {
-  std::string text;
-  if (!PyUnicode_Check(object.ptr()))
-    fail<TypeError>("{}: {} must be a str, not an object of type {}.", op, what, class_of(object));
-  if (!nb::try_cast(object, text))
-    fail<ValueError>("{}: {} '{}' has no form in UTF-8.", op, what, to_text(object));
-  return text;
-}
-
 /// Python's own floats keep all their digits.
 Tensor to_saved(std::string_view op, nb::handle object) {
   Tensor x = *TensorArgument(op, object, host());
@@ -42,8 +28,9 @@ Tensor to_saved(std::string_view op, nb::handle object) {
   return to_tensor(op, object, {is_complex(x.dtype()) ? complex128 : float64, host()});
 }
 
-void save_any(PathLike path, Hinted<"_TensorLike | Mapping[str, _TensorLike]"> tensors,
-              Hinted<"Mapping[str, str]"> metadata, bool compress, Integer shard_bytes) {
+void save_any(PathLike path,
+              Hinted<"_TensorLike | Mapping[str, _TensorLike | QuantizedTensor]"> tensors,
+              Hinted<"Mapping[str, object]"> metadata, bool compress, Integer shard_bytes) {
   const std::filesystem::path file = to_path(kSave, path);
   const SaveOptions options{to_metadata(kSave, metadata), compress,
                             to_optional_integer(kSave, shard_bytes)};
@@ -75,48 +62,47 @@ TensorDict to_tensor_dict(std::string_view op, nb::handle mapping) {
   for (const nb::handle key : mapping.attr("keys")()) {
     const std::string name = exact_text(op, "a tensor's name", key);
     const nb::object value = mapping[key];
-    tensors.set(name, to_saved(std::string(op) + ": '" + name + "'", value));
+    if (const QuantizedTensor* const quantized = quantized_in(value)) {
+      tensors.set(name, *quantized);
+    } else {
+      tensors.set(name, to_saved(std::string(op) + ": '" + name + "'", value));
+    }
   }
   return tensors;
 }
 
-Metadata to_metadata(std::string_view op, nb::handle mapping) {
-  Metadata metadata;
-  if (mapping.is_none()) return metadata;
-  if (!is_mapping(mapping))
-    fail<TypeError>("{}: metadata must be a dict, not an object of type {}.", op,
-                    class_of(mapping));
-  for (const nb::handle key : mapping.attr("keys")())
-    metadata[exact_text(op, "the metadata's key", key)] =
-        exact_text(op, "the metadata's value", nb::object(mapping[key]));
-  return metadata;
-}
-
 StateDict to_dict(const TensorDict& tensors) {
   StateDict dict;
-  for (const auto& [name, x] : tensors) dict[nb::cast(name)] = wrap(x);
+  for (const auto& [name, x] : tensors) {
+    const QuantizedTensor* const quantized = tensors.quantized(name);
+    dict[from_text(name)] = quantized != nullptr ? nb::cast(*quantized) : nb::object(wrap(x));
+  }
   return dict;
 }
 
 void bind_files(nb::module_& module) {
   module.def(
       "load", load_any, "path"_a, nb::kw_only(), "device"_a = nb::none(), "mmap"_a = false,
-      "A tensor from an npy file, or a dict of them from an npz or safetensors file or the\n"
-      "index of a sharded checkpoint. The content decides, not the name. With `mmap`, the file\n"
-      "is mapped instead of read, and must not be changed in place while its tensors live.");
+      "A tensor from an npy file, or a dict of them from an npz, safetensors or GGUF file or\n"
+      "the index of a sharded checkpoint. The content decides, not the name. Quantised entries\n"
+      "stay quantised. With `mmap`, the file is mapped instead of read, and must not be changed\n"
+      "in place while its tensors live.");
   module.def(
       "load_metadata",
-      [](PathLike path) -> std::map<std::string, std::string> {
-        return without_gil([file = to_path("load_metadata", path)] { return load_metadata(file); });
+      [](PathLike path) {
+        const std::filesystem::path file = to_path("load_metadata", path);
+        return from_metadata(without_gil([&] { return load_metadata(file); }));
       },
       "path"_a,
-      "The text that a safetensors file, or an index's shards, have beside their tensors.");
+      "What a file has beside its tensors: strings for safetensors and an index's shards, and\n"
+      "for GGUF also numbers, bools and lists, which `save` gives their types again.");
   module.def(
       "save", save_any, "path"_a, "tensors"_a, nb::kw_only(), "metadata"_a = nb::none(),
       "compress"_a = false, "shard_bytes"_a = nb::none(),
-      "Writes a tensor to \".npy\", or a dict of them to \".npz\", \".safetensors\" or, in\n"
-      "shards, \".safetensors.index.json\". An older file is replaced atomically. `metadata`\n"
-      "is for safetensors, `compress` for npz, and `shard_bytes` is by default 5 GB.");
+      "Writes a tensor to \".npy\", or a dict of them to \".npz\", \".gguf\", \".safetensors\"\n"
+      "or, in shards, \".safetensors.index.json\". An older file is replaced atomically.\n"
+      "`metadata` is for GGUF and safetensors, and `compress` for npz. `shard_bytes` splits a\n"
+      "GGUF file, and for an index is by default 5 GB.");
 }
 
 }  // namespace frit::python

@@ -1,11 +1,12 @@
 #pragma once
 
-// Paths, dicts of tensors and metadata.
+// Paths, and dicts of tensors.
 
 #include <filesystem>
 #include <string_view>
 
 #include "conversion/arguments.hpp"
+#include "conversion/metadata.hpp"
 #include "frit/io.hpp"
 
 namespace frit::python {
@@ -16,11 +17,8 @@ using StateDict = nb::typed<nb::dict, nb::str, Tensor>;
 
 std::filesystem::path to_path(std::string_view op, nb::handle object);
 
-/// Arrays and lists become tensors on the CPU.
+/// Arrays and lists become tensors on the CPU. Quantised entries stay quantised both ways.
 TensorDict to_tensor_dict(std::string_view op, nb::handle mapping);
 StateDict to_dict(const TensorDict& tensors);
-
-/// `None` stands for none.
-Metadata to_metadata(std::string_view op, nb::handle mapping);
 
 }  // namespace frit::python

@@ -1,23 +1,16 @@
 #pragma once
 
-// The formats that hold several tensors, each in a file of this folder. They need libraries, so the
-// minimal build leaves them out. Errors give the cause, but not the path that was passed.
+// The formats that need libraries, each in a file of this folder. The minimal build leaves them
+// out. Errors give the cause, but not the path that was passed.
 
-#include <cstdint>
 #include <filesystem>
 #include <string_view>
 
 #include "frit/io.hpp"
+#include "io/contents.hpp"
 #include "platform/file.hpp"
 
 namespace frit::io {
-
-struct Contents {
-  TensorDict tensors{};
-  Metadata metadata{};
-};
-
-enum class Wanted : std::uint8_t { kAll, kAllMapped, kMetadata };
 
 TensorDict read_npz(const platform::InputFile& file);
 void write_npz(const std::filesystem::path& path, const TensorDict& tensors, bool compress);

@@ -214,6 +214,8 @@ void write_npz(const std::filesystem::path& path, const TensorDict& tensors, boo
   for (const TensorDict::Entry& entry : tensors) {
     within("tensor", entry.first, [&] {
       const auto& [name, x] = entry;
+      if (tensors.quantized(name) != nullptr)
+        fail<TypeError>("npz has no quantised tensors. Use GGUF or safetensors, or dequantize it.");
       const auto& [preamble, elements] =
           members.emplace_back(npy_preamble(x.dtype(), x.shape()), x);
       add_member(archive.get(), name, {preamble, elements.bytes()}, compress);

@@ -1,5 +1,5 @@
 // Eight bytes for the header's length, the header as JSON, and then the tensors' little-endian
-// elements, with no gap.
+// elements, with no gap. A quantised tensor is there as its bytes, and the metadata has its format.
 
 #include <algorithm>
 #include <array>
@@ -17,6 +17,10 @@ using nlohmann::json;
 static_assert(std::endian::native == std::endian::little);
 constexpr std::uint64_t kLengthBytes = 8;
 constexpr const char* kMetadataKey = "__metadata__";
+/// Its value is the JSON of an object, with each quantised tensor's name and format.
+constexpr const char* kFormatsKey = "frit.quantized";
+
+using Texts = std::map<std::string, std::string>;
 
 struct Spelling {
   DType dtype;
@@ -80,12 +84,21 @@ Entry parse_entry(const std::string& name, const json& description) {
           static_cast<std::uint64_t>(ends[1])};
 }
 
-Metadata parse_metadata(const json& given) {
+Texts parse_texts(const json& given) {
   if (given.is_null()) return {};
   if (!given.is_object() ||
       !std::all_of(given.begin(), given.end(), [](const json& each) { return each.is_string(); }))
     fail<ValueError>("its metadata must be an object of strings.");
-  return given.get<std::map<std::string, std::string>>();
+  return given.get<Texts>();
+}
+
+/// Takes them out of the metadata, since they describe this file alone.
+Texts extract_formats(Metadata& metadata) {
+  const auto entry = metadata.extract(kFormatsKey);
+  if (entry.empty()) return {};
+  const std::string& text = entry.mapped();
+  return within("the metadata's", kFormatsKey,
+                [&] { return parse_texts(parse_object(text).root); });
 }
 
 void check_layout(std::vector<Entry> entries, std::uint64_t available) {
@@ -139,6 +152,22 @@ void append_member(std::string& members, const std::string& member) {
   members += (members.empty() ? "" : ",") + member;
 }
 
+/// The header's member for the metadata, or nothing if there is none.
+std::string describe_metadata(const TensorDict& tensors, Texts metadata) {
+  if (metadata.contains(kFormatsKey))
+    fail<ValueError>("save sets the metadata's '{}' itself. Leave it out.", kFormatsKey);
+  std::string formats, members;
+  for (const auto& [name, x] : tensors) {
+    if (const std::string_view format = format_in(tensors, name); !format.empty())
+      append_member(formats, fmt::format(R"({}:"{}")", json_string(name, "the name"), format));
+  }
+  if (!formats.empty()) metadata[kFormatsKey] = "{" + formats + "}";
+  for (const auto& [key, value] : metadata)
+    append_member(members, json_string(key, "the metadata's key") + ":" +
+                               json_string(value, "the metadata's value"));
+  return members.empty() ? "" : fmt::format(R"("{}":{{{}}})", kMetadataKey, members);
+}
+
 }  // namespace
 
 Contents read_safetensors(const platform::InputFile& file, Wanted wanted) {
@@ -148,21 +177,25 @@ Contents read_safetensors(const platform::InputFile& file, Wanted wanted) {
   std::vector<Entry> entries;
   for (const std::string& name : header.keys) {
     if (name == kMetadataKey) {
-      contents.metadata = parse_metadata(header.root.at(name));
+      contents.metadata = parse_texts(header.root.at(name));
     } else if (wanted != Wanted::kMetadata) {
       entries.push_back(
           within("tensor", name, [&] { return parse_entry(name, header.root.at(name)); }));
     }
   }
+  Texts formats = extract_formats(contents.metadata);
   if (wanted == Wanted::kMetadata) return contents;
   check_layout(entries, file.size() - start);
   const std::shared_ptr<const std::byte> mapped =
       wanted == Wanted::kAllMapped ? file.map() : nullptr;
   for (const Entry& each : entries) {
-    contents.tensors.set(each.name, within("tensor", each.name, [&] {
-                           return tensor_at(file, mapped, start + each.begin, each.shape,
-                                            each.dtype);
-                         }));
+    within("tensor", each.name, [&] {
+      const std::string& format = formats[each.name];
+      if (!format.empty() && each.dtype != uint8)
+        fail<ValueError>("the metadata has it as {}, but it is not bytes.", in_quotes(format));
+      set_stored(contents.tensors, each.name,
+                 tensor_at(file, mapped, start + each.begin, each.shape, each.dtype), format);
+    });
   }
   return contents;
 }
@@ -170,23 +203,19 @@ Contents read_safetensors(const platform::InputFile& file, Wanted wanted) {
 // The widest elements come first, which aligns all. The header keeps the order that was given.
 void write_safetensors(const platform::Replacement& file, const TensorDict& tensors,
                        const Metadata& metadata) {
-  std::vector<const TensorDict::Entry*> by_width;
-  for (const TensorDict::Entry& each : tensors) by_width.push_back(&each);
-  std::ranges::stable_sort(by_width, std::greater(),
-                           [](const auto* each) { return size_of(each->second.dtype()); });
+  std::vector<std::string_view> by_width;
+  for (const auto& [name, x] : tensors) by_width.emplace_back(name);
+  std::ranges::stable_sort(by_width, std::greater(), [&](std::string_view name) {
+    return size_of(stored(tensors, name).dtype());
+  });
   std::map<std::string_view, std::uint64_t> begins;
   std::uint64_t end = 0;
-  for (const auto* each : by_width)
-    begins[each->first] =
-        std::exchange(end, end + bytes_for(each->second.shape(), each->second.dtype()));
+  for (const std::string_view name : by_width)
+    begins[name] = std::exchange(end, end + stored_bytes(tensors, name));
 
-  std::string members;
-  const std::map<std::string, std::string> texts = metadata;
-  for (const auto& [key, value] : texts)
-    append_member(members, json_string(key, "the metadata's key") + ":" +
-                               json_string(value, "the metadata's value"));
-  if (!members.empty()) members = fmt::format(R"("{}":{{{}}})", kMetadataKey, members);
-  for (const auto& [name, x] : tensors) append_member(members, describe(name, x, begins[name]));
+  std::string members = describe_metadata(tensors, metadata);
+  for (const auto& [name, x] : tensors)
+    append_member(members, describe(name, stored(tensors, name), begins[name]));
   std::string header = "{" + members + "}";
   header.append(-header.size() % kLengthBytes, ' ');
   if (header.size() > kMaxJsonSize)
@@ -196,7 +225,7 @@ void write_safetensors(const platform::Replacement& file, const TensorDict& tens
   const auto length = std::bit_cast<std::array<char, kLengthBytes>>(std::uint64_t{header.size()});
   file.write({length.data(), length.size()});
   file.write(header);
-  for (const auto* each : by_width) file.write(Elements(each->second).bytes());
+  for (const std::string_view name : by_width) file.write(Elements(stored(tensors, name)).bytes());
 }
 
 }  // namespace frit::io

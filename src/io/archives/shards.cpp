@@ -10,7 +10,7 @@
 
 #include "io/archives/archives.hpp"
 #include "io/archives/json.hpp"
-#include "io/elements.hpp"
+#include "io/errors.hpp"
 #include "io/formats.hpp"
 
 namespace frit::io {
@@ -57,21 +57,6 @@ Contents read_shard(const fs::path& path, Wanted wanted) {
   const platform::InputFile file(path);
   if (format_of(file) != Format::kSafetensors) fail<ValueError>("it is not a safetensors file.");
   return read_safetensors(file, wanted);
-}
-
-std::vector<TensorDict> divide(const TensorDict& tensors, std::uint64_t most_bytes) {
-  std::vector<TensorDict> shards(1);
-  std::uint64_t used = 0;
-  for (const auto& [name, x] : tensors) {
-    const std::uint64_t bytes = bytes_for(x.shape(), x.dtype());
-    if (!shards.back().empty() && used + bytes > most_bytes) {
-      shards.emplace_back();
-      used = 0;
-    }
-    shards.back().set(name, x);
-    used += bytes;
-  }
-  return shards;
 }
 
 bool is_named_after(std::string_view stem, std::string_view shard) {
@@ -225,7 +210,7 @@ Contents read_shards(const fs::path& path, const platform::InputFile& file, Want
     if (!own.tensors.contains(name))
       fail<ValueError>("the index puts tensor {} in the shard {}, which lacks it.", in_quotes(name),
                        in_quotes(shard));
-    all.tensors.set(name, own.tensors.at(name));
+    set_stored(all.tensors, name, stored(own.tensors, name), format_in(own.tensors, name));
   }
   for (const auto& [shard, own] : shards) {
     for (const auto& [name, x] : own.tensors) {
@@ -257,7 +242,7 @@ void write_shards(const fs::path& path, const TensorDict& tensors, const SaveOpt
       for (const auto& [name, x] : shards[i]) {
         lines += fmt::format("{}\n    {}: {}", lines.empty() ? "" : ",",
                              json_string(name, "the name"), json_string(names[i], "the shard"));
-        total += bytes_for(x.shape(), x.dtype());
+        total += stored_bytes(shards[i], name);
       }
     }
     index.write(

@@ -14,7 +14,7 @@ import frit
 from support import assert_same, environment
 
 INDEX = "model.safetensors.index.json"
-NAMES = ["a.npy", "a.npz", "a.safetensors", INDEX]
+NAMES = ["a.npy", "a.npz", "a.gguf", "a.safetensors", INDEX]
 
 
 def save(path, x):
