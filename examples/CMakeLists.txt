@@ -1,7 +1,8 @@
 find_package(cxxopts 3.1 REQUIRED)
 find_package(nlohmann_json 3.9 QUIET)
 find_package(CURL QUIET)
-find_library(FRIT_PCRE2_LIBRARY pcre2-8)
+find_package(OpenSSL QUIET COMPONENTS Crypto)
+find_package(simdjson QUIET)
 find_package(Iconv QUIET)
 find_package(ICU QUIET COMPONENTS i18n uc)
 
@@ -17,24 +18,31 @@ add_executable(digits digits.cpp)
 target_link_libraries(digits PRIVATE example)
 target_compile_definitions(digits PRIVATE DIGITS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/data/digits.npy")
 
-if(nlohmann_json_FOUND AND CURL_FOUND AND FRIT_PCRE2_LIBRARY AND Iconv_FOUND AND ICU_FOUND)
-  add_library(example_common STATIC common/hub.cpp common/loss_curve.cpp common/text_file.cpp)
+if(nlohmann_json_FOUND AND CURL_FOUND AND OpenSSL_FOUND AND simdjson_FOUND
+   AND Iconv_FOUND AND ICU_FOUND)
+  add_library(example_common STATIC common/digest.cpp common/download.cpp common/hub.cpp
+              common/loss_curve.cpp common/text_file.cpp)
   target_link_libraries(example_common PUBLIC example nlohmann_json::nlohmann_json
-                                       PRIVATE CURL::libcurl Iconv::Iconv ICU::i18n ICU::uc)
-  add_library(example_text INTERFACE)
-  target_link_libraries(example_text INTERFACE example_common)
+                                       PRIVATE CURL::libcurl OpenSSL::Crypto Iconv::Iconv ICU::i18n ICU::uc)
+
+  add_library(example_text STATIC text/chat_format.cpp text/chat_template.cpp text/tokenizer.cpp
+              text/tokenizer_files.cpp text/unicode.cpp text/vocabulary.cpp text/word_splitter.cpp)
+  target_link_libraries(example_text PUBLIC example_common PRIVATE simdjson::simdjson ICU::i18n ICU::uc)
+  add_executable(tokenize text/tokenize.cpp)
+  target_link_libraries(tokenize PRIVATE example_text)
 
   add_library(gpt STATIC gpt/generator.cpp gpt/model.cpp)
   target_link_libraries(gpt PUBLIC example_common)
-  add_executable(generate gpt/generate.cpp gpt/pretrained.cpp gpt/tokenizer.cpp)
-  target_link_libraries(generate PRIVATE gpt ${FRIT_PCRE2_LIBRARY})
+  add_executable(generate gpt/generate.cpp gpt/pretrained.cpp)
+  target_link_libraries(generate PRIVATE gpt example_text)
   add_executable(train gpt/corpus.cpp gpt/train.cpp gpt/training.cpp)
   target_link_libraries(train PRIVATE gpt)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/llm/CMakeLists.txt)
     add_subdirectory(llm)
   endif()
 else()
-  message(STATUS "The GPT examples need nlohmann-json, libcurl, PCRE2, iconv and ICU, and are left out.")
+  message(STATUS "The language models need nlohmann-json, simdjson, libcurl, OpenSSL, iconv and ICU, "
+                 "and are left out.")
 endif()
 
 set(kernels heat histogram mandelbrot n_body smoothing tiled_matmul)

@@ -1,16 +1,20 @@
 #include "hub.hpp"
 
-#include <curl/curl.h>
-#include <unistd.h>
+#include <sys/file.h>
 
 #include <algorithm>
-#include <array>
+#include <cctype>
+#include <cerrno>
+#include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <iostream>
 #include <memory>
 #include <set>
 #include <stdexcept>
+
+#include "download.hpp"
 
 namespace common {
 namespace {
@@ -22,98 +26,137 @@ std::string setting(const char* name, const std::string& fallback) {
   return value != nullptr && *value != '\0' ? value : fallback;
 }
 
-/// "name" or "owner/name".
-bool is_model_name(const std::string& text) {
+bool is_offline() {
+  const std::set<std::string> yes{"1", "on", "ON", "true", "True", "TRUE", "yes", "YES"};
+  return yes.contains(setting("HF_HUB_OFFLINE", "0"));
+}
+
+fs::path hub_home() {
+  const fs::path caches = setting("XDG_CACHE_HOME", setting("HOME", ".") + "/.cache");
+  return setting("HF_HOME", caches / "huggingface");
+}
+
+/// `HF_TOKEN`, or else the one that `hf auth login` has stored.
+std::string access_token() {
+  std::string token;
+  std::ifstream(setting("HF_TOKEN_PATH", hub_home() / "token")) >> token;
+  token = setting("HF_TOKEN", token);
+  std::erase_if(token, [](unsigned char each) { return each <= ' '; });
+  return token;
+}
+
+/// Whether it can stand in a URL as it is, and stays within the folder that it is appended to.
+bool is_plain_path(const std::string& text) {
   const auto is_plain = [](unsigned char each) {
     return std::isalnum(each) != 0 ||
            std::string_view("-_./").find(static_cast<char>(each)) != std::string_view::npos;
   };
   return !text.empty() && std::isalnum(static_cast<unsigned char>(text[0])) != 0 &&
          text.back() != '/' && std::ranges::all_of(text, is_plain) &&
-         std::ranges::count(text, '/') <= 1 && text.find("..") == std::string::npos;
+         text.find("..") == std::string::npos;
 }
 
-std::size_t write_to(char* bytes, std::size_t /*one*/, std::size_t count, void* stream) {
-  const auto length = static_cast<std::streamsize>(count);
-  return static_cast<std::ofstream*>(stream)->write(bytes, length) ? count : 0;
-}
-
-int show_progress(void* shown, curl_off_t total, curl_off_t done, curl_off_t, curl_off_t) {
-  constexpr curl_off_t kLarge = 10'000'000;
-  for (int& tenths = *static_cast<int*>(shown); total > kLarge && tenths < 10 * done / total;)
-    std::cerr << ' ' << 10 * ++tenths << '%' << std::flush;
-  return 0;
-}
-
-/// Returns what went wrong, if anything.
-std::string transfer(const std::string& url, const fs::path& target) {
-  std::ofstream stream(target, std::ios::binary);
-  const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
-  std::array<char, CURL_ERROR_SIZE> error{};
-  int tenths = 0;
-  const auto set = [&](CURLoption option, auto value) {
-    curl_easy_setopt(curl.get(), option, value);
-  };
-  set(CURLOPT_URL, url.c_str());
-  set(CURLOPT_FOLLOWLOCATION, 1L);
-  set(CURLOPT_MAXREDIRS, 10L);
-  set(CURLOPT_FAILONERROR, 1L);
-  set(CURLOPT_CONNECTTIMEOUT, 30L);
-  set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-  set(CURLOPT_LOW_SPEED_TIME, 300L);
-  set(CURLOPT_ERRORBUFFER, error.data());
-  set(CURLOPT_WRITEFUNCTION, write_to);
-  set(CURLOPT_WRITEDATA, &stream);
-  set(CURLOPT_NOPROGRESS, 0L);
-  set(CURLOPT_XFERINFOFUNCTION, show_progress);
-  set(CURLOPT_XFERINFODATA, &tenths);
-  const CURLcode result = stream ? curl_easy_perform(curl.get()) : CURLE_WRITE_ERROR;
-  stream.close();
-  if (!stream) return "'" + target.string() + "' cannot be written";
-  if (result == CURLE_OK) return "";
-  return error[0] != '\0' ? error.data() : curl_easy_strerror(result);
-}
-
-/// The target appears whole or not at all.
-void download(const std::string& model, const std::string& file, const fs::path& target) {
-  std::string problem = "HF_HUB_OFFLINE is set";
-  const std::set<std::string> yes{"1", "on", "ON", "true", "True", "TRUE", "yes", "YES"};
-  if (!yes.contains(setting("HF_HUB_OFFLINE", "0"))) {
-    const std::string hub = setting("HF_ENDPOINT", "https://huggingface.co");
-    const fs::path partial = target.string() + ".part" + std::to_string(getpid());
-    fs::create_directories(target.parent_path());
-    std::cerr << "downloading " << file << " of " << model << std::flush;
-    problem = transfer(hub + "/" + model + "/resolve/main/" + file, partial);
-    std::cerr << '\n';
-    if (problem.empty()) return fs::rename(partial, target);
-    fs::remove(partial);
+/// Keeps other processes waiting until the result is destroyed, or this process ends.
+auto lock(const fs::path& path, const std::string& label) {
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "a"), std::fclose);
+  if (file && flock(fileno(file.get()), LOCK_EX | LOCK_NB) == 0) return file;
+  if (file && errno == EWOULDBLOCK) {
+    std::cerr << "waiting for another process that is downloading " << label << '\n';
+    if (flock(fileno(file.get()), LOCK_EX) == 0) return file;
   }
-  throw std::runtime_error("'" + model + "' is no folder, and its " + file +
-                           " cannot be downloaded: " + problem + ".");
+  throw std::runtime_error("'" + path.string() + "' cannot be locked: " + std::strerror(errno) +
+                           ". Set HF_HOME to another folder.");
 }
+
+/// A file of a model on the Hub, and its places in our cache and in that of the Hub's own clients.
+class HubFile {
+ public:
+  HubFile(const std::string& model, const std::string& file) : model_(model), file_(file) {
+    if (!is_plain_path(model) || std::ranges::count(model, '/') > 1)
+      throw std::runtime_error("'" + model + "' is neither a folder nor a model's name.");
+    if (!is_plain_path(file))
+      throw std::runtime_error("'" + file + "' is not the name of a file of '" + model + "'.");
+    std::string folder = "models--" + model;
+    if (const std::size_t slash = folder.find('/'); slash != std::string::npos)
+      folder.replace(slash, 1, "--");
+    ours_ = hub_home() / "frit-examples" / folder;
+    theirs_ = fs::path(setting("HF_HUB_CACHE", hub_home() / "hub")) / folder;
+    std::ifstream(theirs_ / "refs" / "main") >> commit_;
+  }
+
+  std::optional<fs::path> cached() const {
+    for (const fs::path& path : {theirs_ / "snapshots" / commit_ / file_, ours_ / file_})
+      if (looks_like(path, path.extension())) return path;
+    return std::nullopt;
+  }
+
+  bool is_known_absent() const {
+    return fs::exists(ours_ / kAbsent / file_) || fs::exists(theirs_ / kAbsent / commit_ / file_);
+  }
+
+  /// Nothing if the file is optional and the model lacks it.
+  std::optional<fs::path> fetch(bool is_optional) const {
+    if (is_offline()) fail("HF_HUB_OFFLINE is set.");
+    std::string hub = setting("HF_ENDPOINT", "https://huggingface.co");
+    hub.erase(hub.find_last_not_of('/') + 1);
+    const Download request{hub + "/" + model_ + "/resolve/main/" + file_, access_token(),
+                           file_ + " of " + model_, ours_ / file_};
+    fs::create_directories(request.target.parent_path());
+    const auto held = lock(request.target.string() + ".lock", request.label);
+    if (std::optional<fs::path> meanwhile = cached()) return meanwhile;
+    const std::optional<DownloadFailure> failure = download(request);
+    if (!failure) return request.target;
+    if (!is_optional || failure->status != 404 || failure->code == "reponotfound")
+      fail(failure->cause + ". " + advice(*failure, !request.token.empty()));
+    fs::create_directories((ours_ / kAbsent / file_).parent_path());
+    std::ofstream(ours_ / kAbsent / file_).close();
+    return std::nullopt;
+  }
+
+ private:
+  static constexpr const char* kAbsent = ".no_exist";
+
+  [[noreturn]] void fail(const std::string& why) const {
+    throw std::runtime_error("'" + model_ + "' is no folder, and its " + file_ +
+                             " cannot be downloaded: " + why);
+  }
+
+  static std::string advice(const DownloadFailure& failure, bool has_token) {
+    const std::string token =
+        has_token ? "check that your token may read it." : "set HF_TOKEN to a token of yours.";
+    if (failure.code == "gatedrepo")
+      return "The model is gated: accept its terms on its page of the Hub, and " + token;
+    if (failure.code == "entrynotfound") return "The model has no such file.";
+    if (failure.status == 401 || failure.status == 403 || failure.status == 404)
+      return "Check the name's spelling. If the model is private or gated, " + token;
+    return "Try again later, or set HF_HUB_OFFLINE=1 to use only what is in the cache.";
+  }
+
+  std::string model_, file_, commit_;
+  fs::path ours_, theirs_;
+};
 
 }  // namespace
 
 fs::path find_file(const std::string& model, const std::string& file) {
   if (fs::is_directory(model)) {
-    if (fs::exists(fs::path(model) / file)) return fs::path(model) / file;
+    if (std::optional<fs::path> path = find_optional_file(model, file)) return *path;
     throw std::runtime_error("the folder '" + model + "' has no " + file + ".");
   }
-  if (!is_model_name(model))
-    throw std::runtime_error("'" + model + "' is neither a folder nor a model's name.");
-  const fs::path caches = setting("XDG_CACHE_HOME", setting("HOME", ".") + "/.cache");
-  const fs::path home = setting("HF_HOME", caches / "huggingface");
-  std::string folder = "models--" + model;
-  if (const std::size_t slash = folder.find('/'); slash != std::string::npos)
-    folder.replace(slash, 1, "--");
-  const fs::path theirs = fs::path(setting("HF_HUB_CACHE", home / "hub")) / folder;
-  std::string commit;
-  if (std::ifstream(theirs / "refs" / "main") >> commit &&
-      fs::exists(theirs / "snapshots" / commit / file))
-    return theirs / "snapshots" / commit / file;
-  fs::path ours = home / "frit-examples" / folder / file;
-  if (!fs::exists(ours)) download(model, file, ours);
-  return ours;
+  const HubFile remote(model, file);
+  const std::optional<fs::path> path = remote.cached();
+  return path ? *path : *remote.fetch(/*is_optional=*/false);
+}
+
+std::optional<fs::path> find_optional_file(const std::string& model, const std::string& file) {
+  if (fs::is_directory(model)) {
+    const fs::path path = fs::path(model) / file;
+    return fs::exists(path) ? std::optional(path) : std::nullopt;
+  }
+  const HubFile remote(model, file);
+  std::optional<fs::path> path = remote.cached();
+  if (path || remote.is_known_absent() || is_offline()) return path;
+  return remote.fetch(/*is_optional=*/true);
 }
 
 }  // namespace common

@@ -8,7 +8,8 @@
 #include "frit/frit.hpp"
 #include "generator.hpp"
 #include "pretrained.hpp"
-#include "tokenizer.hpp"
+#include "text/tokenizer.hpp"
+#include "text/tokenizer_files.hpp"
 
 namespace {
 
@@ -52,9 +53,10 @@ void run(int count, char** words) {
   const auto name = given["model"].as<std::string>(), text = given["prompt"].as<std::string>();
 
   const gpt::Model model = gpt::load_pretrained(name);
-  const gpt::Tokenizer tokenizer(common::find_file(name, "tokenizer.json"));
-  const gpt::Tokens prompt =
-      text.empty() ? gpt::Tokens{tokenizer.end_of_text()} : tokenizer.encode(text);
+  const text::Tokenizer tokenizer(
+      text::read_tokenizer_json(common::find_file(name, "tokenizer.json")));
+  if (!tokenizer.eos()) throw std::runtime_error("the tokenizer has no <|endoftext|>.");
+  const gpt::Tokens prompt = text.empty() ? gpt::Tokens{*tokenizer.eos()} : tokenizer.encode(text);
   if (std::ssize(prompt) > model.config.context) {
     throw std::invalid_argument("the prompt has " + std::to_string(prompt.size()) +
                                 " tokens, and the model sees at most " +
@@ -65,16 +67,17 @@ void run(int count, char** words) {
 
   std::cout << text << std::flush;
   gpt::Generator generator(model, prompt, most);
+  text::Decoder decoder(tokenizer, /*starts_text=*/text.empty());
   const Clock::time_point start = Clock::now();
   Clock::time_point first = start;
   std::int64_t drawn = 0;
   while (drawn < most) {
     const std::int64_t token = generator.next(sampling);
     if (drawn++ == 0) first = Clock::now();
-    if (token == tokenizer.end_of_text()) break;
-    std::cout << tokenizer.decode(token) << std::flush;
+    if (token == tokenizer.eos()) break;
+    std::cout << decoder.add(token) << std::flush;
   }
-  std::cout << '\n' << std::flush;
+  std::cout << decoder.finish() << '\n' << std::flush;
   if (drawn < 2) return;
   std::fprintf(stderr, "the prompt's %zu tokens took %.2f s, and then came %.1f tokens a second\n",
                prompt.size(), seconds(first - start),

@@ -2,10 +2,10 @@
 
 // How a conversation becomes a model's tokens.
 
-#include <memory>
 #include <string>
 #include <vector>
 
+#include "chat_template.hpp"
 #include "tokenizer.hpp"
 
 namespace text {
@@ -26,7 +26,8 @@ struct Conversation {
 class ChatFormat {
  public:
   /// Recognises the tokenizer's chat template. It is an error if there is none, or an unknown one.
-  explicit ChatFormat(const Tokenizer& tokenizer);
+  /// A `name` from `kChatFormats` overrules the template.
+  explicit ChatFormat(Tokenizer tokenizer, const std::string& name = "");
 
   /// With `prompts_reply`, it ends in the opening of the assistant's turn. Adding a message may
   /// change earlier tokens, so a cache of them is good only as far as they stay the same. Roles
@@ -34,11 +35,13 @@ class ChatFormat {
   Conversation encode(const std::vector<Message>& messages, bool prompts_reply) const;
 
   /// Those that end a reply.
-  const Tokens& stop_tokens() const;
+  const Tokens& stop_tokens() const { return tokenizer_.stop_tokens(); }
 
  private:
-  struct State;
-  std::shared_ptr<const State> state_;
+  class Writer;
+
+  Tokenizer tokenizer_;
+  ChatTemplate template_;
 };
 
 }  // namespace text

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,11 +16,14 @@ namespace text {
 using Token = std::int64_t;
 using Tokens = std::vector<Token>;
 
+class Vocabulary;
+class WordSplitter;
+
 /// Copies are cheap, and share one vocabulary. Text that is not UTF-8 is an error.
 class Tokenizer {
  public:
   /// From the "tokenizer." entries of a GGUF file's metadata.
-  explicit Tokenizer(const frit::Metadata& metadata);
+  explicit Tokenizer(frit::Metadata metadata);
 
   /// From the tokenizer.json of a folder or of a model on the Hub, and the settings beside it.
   static Tokenizer load(const std::string& model);
@@ -37,7 +39,7 @@ class Tokenizer {
   Tokens encode_document(std::string_view text) const;
 
   /// A token's bytes, which may be part of a character. Control tokens and unused ones have none.
-  std::string_view bytes(Token token) const;
+  std::string bytes(Token token) const;
 
   /// The tokens that begin and end a text.
   std::optional<Token> bos() const;
@@ -51,8 +53,14 @@ class Tokenizer {
  private:
   friend class ChatFormat;
   friend class Decoder;
-  struct State;
-  std::shared_ptr<const State> state_;
+
+  /// For text between control tokens. SentencePiece may treat the first such text apart.
+  void append(std::string_view text, bool is_first, Tokens& tokens) const;
+  void append_plain(std::string_view text, bool is_first, Tokens& tokens) const;
+
+  std::shared_ptr<const Vocabulary> vocabulary_;
+  /// Null for SentencePiece, which has no words.
+  std::shared_ptr<const WordSplitter> splitter_;
 };
 
 /// Turns tokens into text as they come. The text is always valid UTF-8: the start of a character is

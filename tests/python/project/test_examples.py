@@ -2,9 +2,7 @@
 
 import functools
 import http.server
-import os
 import shutil
-import sys
 import threading
 from pathlib import Path
 from xml.etree import ElementTree
@@ -14,48 +12,12 @@ import pytest
 
 import frit
 from support import FULL, assert_close, normal, run_program
+from support.programs import SCRIPTS, complaint, folder_of, output, program
 
-ROOT = Path(__file__).parents[3]
-SCRIPTS = ROOT / "examples" / "python"
 GPTS = ["distilbert/distilgpt2", "openai-community/gpt2"]
 MINILM, RESNET = "sentence-transformers/all-MiniLM-L6-v2", "timm/resnet18.a1_in1k"
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # Those of the peers' own imports.
-
-
-def program(name):
-    if name.endswith(".py"):
-        return [sys.executable, SCRIPTS / name]
-    path = Path(os.getenv("FRIT_TEST_EXAMPLES", ROOT / "build/release/examples"), name)
-    if not path.exists():
-        pytest.skip(f"{name} has not been built")
-    return [path]
-
-
-def output(name, *arguments, **options):
-    process = run_program(*program(name), *arguments, **options)
-    assert process.returncode == 0, process.stderr
-    return process.stdout
-
-
-def complaint(name, *arguments, **options):
-    process = run_program(*program(name), *arguments, **options)
-    assert process.returncode in (1, 2)
-    assert "Traceback" not in process.stderr
-    return process.stderr
-
-
-def folder_of(model, *files):
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import LocalEntryNotFoundError
-
-    try:
-        paths = [
-            hf_hub_download(model, name) for name in ("config.json", "model.safetensors", *files)
-        ]
-    except LocalEntryNotFoundError as error:
-        pytest.skip(f"the Hugging Face Hub cannot be reached for {model}: {error}")
-    return Path(paths[0]).parent
 
 
 def assert_near(ours, theirs):
