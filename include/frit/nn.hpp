@@ -11,9 +11,11 @@
 #include "frit/nn/functional_call.hpp"  // IWYU pragma: export
 #include "frit/nn/init.hpp"             // IWYU pragma: export
 #include "frit/nn/layers.hpp"           // IWYU pragma: export
+#include "frit/nn/lora.hpp"             // IWYU pragma: export
 #include "frit/nn/losses.hpp"           // IWYU pragma: export
 #include "frit/nn/module.hpp"           // IWYU pragma: export
 #include "frit/nn/norms.hpp"            // IWYU pragma: export
 #include "frit/nn/parameter.hpp"        // IWYU pragma: export
+#include "frit/nn/quantize_model.hpp"   // IWYU pragma: export
 #include "frit/nn/quantized.hpp"        // IWYU pragma: export
 #include "frit/nn/spatial.hpp"          // IWYU pragma: export

@@ -40,6 +40,7 @@ void bind_kernel_language(nb::module_& module);
 void bind_kernel_launches(nb::module_& module);
 // These fill the module `frit._nn`, on which `frit.nn` and `frit.optim` are written.
 void bind_parameters(nb::module_& module);
+void bind_model_changes(nb::module_& module);
 void bind_states(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_attention(nb::module_& module);

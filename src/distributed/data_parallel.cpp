@@ -70,11 +70,21 @@ void Group::broadcast_state(nn::Module& model, int root) const {
   const TensorDict own = model.state_dict();
   if (Job* job = Job::current()) {
     std::vector<std::string> descriptions;
-    for (const auto& [name, value] : own) descriptions.push_back(describe(name, value));
+    for (const auto& [name, value] : own) {
+      const QuantizedTensor* blocks = own.quantized(name);
+      descriptions.push_back(blocks != nullptr ? fmt::format("{}: {}", name, repr(*blocks))
+                                               : describe(name, value));
+    }
     agree_on_tensors(*job, "broadcast_state", descriptions, "", timeout_);
   }
   TensorDict state;
-  for (const auto& [name, value] : own) state.set(name, broadcast(value, root));
+  for (const auto& [name, value] : own) {
+    if (const QuantizedTensor* blocks = own.quantized(name)) {
+      state.set(name, QuantizedTensor(broadcast(blocks->bytes(), root), blocks->format()));
+    } else {
+      state.set(name, broadcast(value, root));
+    }
+  }
   model.load_state_dict(state);
 }
 

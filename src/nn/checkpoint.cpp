@@ -16,13 +16,13 @@ const char* const kMark = "frit.checkpoint";
 const char* const kVersion = "2";
 
 void add_section(TensorDict& file, const std::string& prefix, const TensorDict& section) {
-  for (const auto& [name, value] : section) file.set(prefix + name, value);
+  for (const auto& [name, value] : section) copy_entry(file, prefix + name, section, name);
 }
 
 TensorDict section_of(const TensorDict& file, std::string_view prefix) {
   TensorDict section;
   for (const auto& [name, value] : file) {
-    if (name.starts_with(prefix)) section.set(name.substr(prefix.size()), value);
+    if (name.starts_with(prefix)) copy_entry(section, name.substr(prefix.size()), file, name);
   }
   return section;
 }

@@ -6,6 +6,7 @@
 #include "frit/functions.hpp"
 #include "frit/linalg.hpp"
 #include "frit/nn/init.hpp"
+#include "frit/nn/quantized.hpp"
 #include "frit/views.hpp"
 #include "internal/index_checks.hpp"
 #include "internal/mutation.hpp"
@@ -54,6 +55,15 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   return bias.defined() ? y + bias : y;
 }
 
+Tensor linear(const Tensor& x, const Parameter& weight, const Tensor& bias) {
+  // A handle of its own, since in Python another thread may give the parameter a value meanwhile.
+  const auto blocks = weight.defined() ? weight.contents()->quantized : nullptr;
+  if (blocks == nullptr) return linear(x, *weight, bias);
+  const DType dtype = result_type(x.dtype(), weight->dtype());
+  const Tensor y = linear(astype(x, dtype), *blocks, bias);
+  return astype(y, bias.defined() ? result_type(dtype, bias.dtype()) : dtype);
+}
+
 void Linear::initialize() {
   at_least("Linear", "in_features", in_features_, 0);
   at_least("Linear", "out_features", out_features_, 0);
@@ -62,7 +72,16 @@ void Linear::initialize() {
   if (options_.bias) bias = linear_parameter({out_features_}, in_features_, creation);
 }
 
-Tensor Linear::forward(const Tensor& x) { return linear(x, weight, bias); }
+Tensor Linear::forward(const Tensor& x) {
+  Tensor y = linear(x, weight, bias);
+  if (!lora_a.defined()) return y;
+  return astype(y + linear(linear(x, lora_a), lora_b) * lora_scale, y.dtype());
+}
+
+std::string Linear::extra_repr() const {
+  const std::string text = Layer::extra_repr();
+  return lora_a.defined() ? fmt::format("{}, lora_rank={}", text, lora_a->shape()[0]) : text;
+}
 
 Tensor embedding(const Tensor& indices, const Tensor& weight,
                  std::optional<std::int64_t> padding_idx) {
@@ -73,6 +92,14 @@ Tensor embedding(const Tensor& indices, const Tensor& weight,
   if (!padding_idx) return rows;
   return where(expand_dims(astype(indices, int64), -1) == padding_row(kOp, *padding_idx, count),
                stop_gradient(rows), rows);
+}
+
+Tensor embedding(const Tensor& indices, const Parameter& weight,
+                 std::optional<std::int64_t> padding_idx) {
+  if (weight.quantized() == nullptr) return embedding(indices, *weight, padding_idx);
+  const QuantizedTensor blocks = *weight.quantized();
+  if (padding_idx) padding_row("embedding", *padding_idx, blocks.shape()[0]);
+  return astype(embedding(indices, blocks), weight->dtype());
 }
 
 void Embedding::initialize() {

@@ -212,6 +212,8 @@ void Module::to(const CreationOptions& options) {
         is_floating(target->dtype()) ? options.dtype.value_or(target->dtype()) : target->dtype();
     const Device device = options.device.value_or(target->device());
     if (dtype == target->dtype() && device == target->device()) return;
+    if (const QuantizedTensor* blocks = target.contents()->quantized.get())
+      return changes.add(target, blocks->to_device(device), dtype);
     // First values are often replaced by loaded ones, and then never take memory.
     const bool can_wait = device == target->device() && !internal::is_computed(*target);
     const Tensor value = asarray(*target, {dtype, device});

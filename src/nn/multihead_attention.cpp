@@ -1,3 +1,4 @@
+#include <array>
 #include <limits>
 
 #include "frit/nn/init.hpp"
@@ -52,6 +53,20 @@ std::vector<Tensor> in_thirds(const Tensor& x) {
   return x.defined() ? split(x, 3) : std::vector<Tensor>(3);
 }
 
+/// The layer's projection of the queries, the keys or the values, for an `i` of 0, 1 or 2. `thirds`
+/// are those of `in_proj_weight`, or of its bytes if it is quantised.
+Tensor projection_of(const MultiheadAttention& layer, std::size_t i, const Tensor& x,
+                     const std::vector<Tensor>& thirds, const Tensor& bias) {
+  const Parameter& joint = layer.in_proj_weight;
+  if (!joint.defined()) {
+    const std::array apart{&layer.q_proj_weight, &layer.k_proj_weight, &layer.v_proj_weight};
+    return linear(x, *apart[i], bias);
+  }
+  const QuantizedTensor* blocks = joint.quantized();
+  if (blocks == nullptr) return linear(x, thirds[i], bias);
+  return linear(x, Parameter(QuantizedTensor(thirds[i], blocks->format()), joint->dtype()), bias);
+}
+
 }  // namespace
 
 Attended MultiheadAttention::forward(const Tensor& query, const Tensor& key, const Tensor& value,
@@ -69,15 +84,15 @@ Attended MultiheadAttention::forward(const Tensor& query, const Tensor& key, con
         options_.batch_first ? "(batch, length, width)" : "(length, batch, width)", query.shape(),
         key.shape(), value.shape());
   }
-  const std::vector<Tensor> weights =
-      in_proj_weight.defined() ? in_thirds(in_proj_weight)
-                               : std::vector<Tensor>{q_proj_weight, k_proj_weight, v_proj_weight};
+  const QuantizedTensor* blocks = in_proj_weight.quantized();
+  const std::vector<Tensor> thirds =
+      in_thirds(blocks != nullptr ? blocks->bytes() : *in_proj_weight);
   const std::vector<Tensor> biases = in_thirds(in_proj_bias);
   const std::int64_t earlier = options.cache != nullptr ? options.cache->length() : 0;
   // The axes of (batch, heads, length, width), in an input that has been split by head.
   const Shape order = options_.batch_first || !has_batch ? Shape{0, 2, 1, 3} : Shape{1, 2, 0, 3};
   const auto project = [&](std::size_t i, const Tensor& x) {
-    const Tensor y = linear(has_batch ? x : expand_dims(x, 0), weights[i], biases[i]);
+    const Tensor y = projection_of(*this, i, has_batch ? x : expand_dims(x, 0), thirds, biases[i]);
     const Shape& shape = y.shape();
     const Tensor by_head = permute_dims(
         reshape(y,
@@ -94,8 +109,7 @@ Attended MultiheadAttention::forward(const Tensor& query, const Tensor& key, con
                                      .is_causal = options.is_causal,
                                      .cache = options.cache},
                                     options.need_weights);
-  output =
-      linear(flatten(moveaxis(output, {0, 1, 2, 3}, order), 2), out_proj.weight, out_proj.bias);
+  output = out_proj.forward(flatten(moveaxis(output, {0, 1, 2, 3}, order), 2));
   const auto as_given = [&](const Tensor& x) { return has_batch ? x : squeeze(x, 0); };
   if (!options.need_weights) return {as_given(output), {}};
   if (options.average_attn_weights) attention = mean(attention, {.axis = 1});

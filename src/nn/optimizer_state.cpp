@@ -158,6 +158,7 @@ TensorDict Optimizer::state_in(const nn::Module* model) const {
     if (!names[i].empty()) state.set(key_of(i, "name." + names[i]), nn::state_number(true));
     state.set(key_of(i, "group"), nn::state_number(static_cast<std::int64_t>(entry.group)));
     state.set(key_of(i, "step"), nn::state_number(entry.count));
+    if (entry.parameter.quantized() != nullptr) continue;  // No step can change it.
     for (const auto& [name, value] :
          state_beside(entry.parameter, entry.state, state_names_.always))
       state.set(key_of(i, name), value);
@@ -188,8 +189,10 @@ void Optimizer::load_state_in(const nn::Module* model, const TensorDict& state) 
     };
     entry.state = {};
     reader.require(key_of(number, "step"));
-    for (const std::string& name : state_names_.always)
-      reader.require(key_of(number, name), entry.parameter->shape());
+    for (const std::string& name : state_names_.always) {
+      if (entry.parameter.quantized() == nullptr)
+        reader.require(key_of(number, name), entry.parameter->shape());
+    }
     std::ranges::for_each(state_names_.always, read);
     std::ranges::for_each(state_names_.optional, read);
     read(kMaster);

@@ -64,11 +64,18 @@ std::string Module::class_name() const {
 
 std::string Module::extra_repr() const {
   auto* definition = dynamic_cast<Definition*>(const_cast<Module*>(this));  // It is only read.
-  if (definition == nullptr) return "";
+  const Arguments arguments = definition != nullptr ? definition->arguments() : Arguments();
   std::string text;
-  for (const auto& [name, member, use] : definition->arguments().all()) {
-    const std::string value = use == Argument::kInitOnly ? "" : std::visit(SettingText(), member);
+  const auto show = [&](std::string_view name, const std::string& value) {
     if (!value.empty()) text += fmt::format("{}{}={}", text.empty() ? "" : ", ", name, value);
+  };
+  for (const auto& [name, member, use] : arguments.all()) {
+    if (use != Argument::kInitOnly) show(name, std::visit(SettingText(), member));
+  }
+  for (const auto& member : members_) {
+    const auto* parameter = std::get_if<Parameter>(&member->part);
+    if (parameter != nullptr && parameter->quantized() != nullptr)
+      show(member->name, fmt::format("'{}'", parameter->quantized()->format()));
   }
   return text;
 }

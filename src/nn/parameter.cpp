@@ -1,6 +1,7 @@
 #include "frit/nn/parameter.hpp"
 
 #include "frit/autodiff.hpp"
+#include "frit/evaluation.hpp"
 #include "internal/index_checks.hpp"
 #include "internal/mutation.hpp"
 #include "nn/shared.hpp"
@@ -22,6 +23,13 @@ void check_trainable(const Tensor& value) {
       value.dtype());
 }
 
+void check_settable(const MutableTensor& target, const Tensor& value) {
+  if (!target.defined())
+    fail<ValueError>("set: this is a handle on nothing. Assign a new one to it.");
+  nn::check_shape_of("set", "the value", value, target->shape());
+  check_has_value(value);
+}
+
 }  // namespace
 
 const Tensor& MutableTensor::operator*() const {
@@ -30,11 +38,13 @@ const Tensor& MutableTensor::operator*() const {
 }
 
 void MutableTensor::set(const Tensor& value) const {
-  if (!defined()) fail<ValueError>("set: this is a handle on nothing. Assign a new one to it.");
-  nn::check_shape_of("set", "the value", value, contents_->shape());
-  check_has_value(value);
+  check_settable(*this, value);
   internal::check_parameter_can_take("set", *this, value);
   internal::run_index_checks({value});
+  if (const QuantizedTensor* old = contents_->quantized.get()) {
+    const Tensor floats = asarray(value, {float32, old->device()});
+    return nn::put(*this, nn::quantize_now(floats, old->format()), contents_->dtype());
+  }
   nn::put(*this, asarray(value, {contents_->dtype(), contents_->device()}));
 }
 
@@ -59,6 +69,26 @@ void put(const MutableTensor& target, const Tensor& value) {
   static_cast<Tensor&>(contents) =
       contents.is_parameter ? internal::next_leaf(contents, value, contents.requires_grad)
                             : stop_gradient(value);
+  contents.quantized = nullptr;
+}
+
+void put(const MutableTensor& target, const QuantizedTensor& value, DType dtype) {
+  auto blocks = std::make_shared<const QuantizedTensor>(value);  // It may be the target's own.
+  const Tensor floats = dequantize(*blocks, dtype);
+  Parameter(target.contents()).set_requires_grad(false);
+  put(target, floats);
+  target.contents()->quantized = std::move(blocks);
+}
+
+Tensor values_of(const MutableTensor& source, DType dtype) {
+  const QuantizedTensor* blocks = source.contents()->quantized.get();
+  return blocks != nullptr ? dequantize(*blocks, dtype) : astype(stop_gradient(source), dtype);
+}
+
+QuantizedTensor quantize_now(const Tensor& value, std::string_view format) {
+  const QuantizedTensor blocks = frit::quantize(stop_gradient(value), format);
+  eval(blocks.bytes());
+  return blocks;
 }
 
 Parameter::Parameter(const Tensor& value, bool requires_grad)
@@ -70,8 +100,26 @@ Parameter::Parameter(const Tensor& value, bool requires_grad)
   set_requires_grad(requires_grad);
 }
 
+Parameter::Parameter(const QuantizedTensor& value, DType dtype)
+    : MutableTensor(std::make_shared<detail::Contents>()) {
+  contents()->is_parameter = true;
+  check_has_value(value.bytes());
+  put(*this, value, dtype);
+}
+
+void Parameter::set(const QuantizedTensor& value) const {
+  check_settable(*this, dequantize(value));
+  put(*this, value.to_device((*this)->device()), (*this)->dtype());
+}
+
 void Parameter::set_requires_grad(bool requires_grad) const {
   if (!defined() || requires_grad == this->requires_grad()) return;
+  if (quantized() != nullptr) {
+    fail<TypeError>(
+        "Parameter: one that is quantised to {} cannot be trained. Use add_lora, or replace it "
+        "with a Parameter of its dequantized values.",
+        quantized()->format());
+  }
   if (requires_grad) check_trainable(**this);
   contents()->requires_grad = requires_grad;
   put(*this, **this);

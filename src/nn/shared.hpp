@@ -14,6 +14,14 @@ namespace frit::nn {
 
 /// Gives the parameter or buffer that value as it is, whatever its shape, dtype and device.
 void put(const MutableTensor& target, const Tensor& value);
+/// The same for a parameter, which is then quantised and frozen, and has that dtype.
+void put(const MutableTensor& target, const QuantizedTensor& value, DType dtype);
+
+/// Its values without their history. To compute them does not leave a quantised one holding floats.
+Tensor values_of(const MutableTensor& source, DType dtype);
+
+/// `frit::quantize`, computed now, so that its errors come before anything is changed.
+QuantizedTensor quantize_now(const Tensor& value, std::string_view format);
 
 /// The dtype in which work on this one is done.
 inline DType widened(DType dtype) { return result_type(dtype, float32); }

@@ -40,6 +40,7 @@ bool is_optional(std::string_view name, const TensorDict& state) {
 /// Batch norm widens its running statistics at their first update, so a run that resumes in a model
 /// that was converted to a half type must not round them.
 DType dtype_to_load(std::string_view name, const MutableTensor& target, const Tensor& given) {
+  if (target.contents()->quantized != nullptr) return float32;  // Its format does the rounding.
   const bool is_statistic = !target.contents()->is_parameter &&
                             (name.ends_with("running_mean") || name.ends_with("running_var"));
   const DType own = target->dtype();
@@ -60,7 +61,9 @@ Tensor loses(const Tensor& given, const Tensor& converted) {
 /// once they have been evaluated, which happens in one go.
 class Loader {
  public:
-  void add(const std::string& name, const MutableTensor& target, const Tensor& entry) {
+  void add(const std::string& name, const MutableTensor& target, const TensorDict& state) {
+    const QuantizedTensor* blocks = state.quantized(name);
+    const Tensor entry = blocks != nullptr ? dequantize(*blocks) : state.at(name);
     internal::check_parameter_can_take("load_state_dict", target, entry);
     const Tensor given = stop_gradient(entry);
     const Tensor value = asarray(given, {dtype_to_load(name, target, given), target->device()});
@@ -72,7 +75,7 @@ class Loader {
               name, value.dtype()));
     }
     const auto [first, is_first] = firsts_.try_emplace(&*target, name, value);
-    if (is_first) return changes_.add(target, value);
+    if (is_first) return take(name, target, value, blocks);
     suspect(differ(first->second.second, value),
             fmt::format("{} is tied to {} and has other values. Leave one out, or untie them.",
                         name, first->second.first));
@@ -88,6 +91,17 @@ class Loader {
   }
 
  private:
+  void take(const std::string& name, const MutableTensor& target, const Tensor& value,
+            const QuantizedTensor* blocks) {
+    if (const QuantizedTensor* old = target.contents()->quantized.get()) {
+      if (blocks != nullptr)
+        return changes_.add(target, blocks->to_device(target->device()), target->dtype());
+      suspect(any(~isfinite(value)),
+              fmt::format("{} has NaN or infinities, which {} cannot hold.", name, old->format()));
+    }
+    changes_.add(target, value);
+  }
+
   void suspect(const Tensor& is_fault, std::string description) {
     faults_.push_back(is_fault);
     descriptions_.push_back(std::move(description));
@@ -103,13 +117,18 @@ class Loader {
 
 TensorDict Module::parameter_dict() const {
   TensorDict values;
-  for (const auto& [name, each] : named_parameters()) values.set(name, stop_gradient(each));
+  for (const auto& [name, each] : named_parameters()) {
+    if (each.quantized() == nullptr) values.set(name, stop_gradient(each));
+  }
   return values;
 }
 
 TensorDict Module::state_dict() const {
   TensorDict state;
-  for (const auto& [name, target] : stored(*this)) state.set(name, stop_gradient(target));
+  for (const auto& [name, target] : stored(*this)) {
+    const QuantizedTensor* blocks = target.contents()->quantized.get();
+    blocks != nullptr ? state.set(name, *blocks) : state.set(name, stop_gradient(target));
+  }
   return state;
 }
 
@@ -135,7 +154,7 @@ IncompatibleKeys Module::load_state_dict(const TensorDict& state, const LoadStat
   differences.refuse("load_state_dict");
   Loader loader;
   for (const auto& [name, target] : targets) {
-    if (offered.contains(name)) loader.add(name, target, offered.at(name));
+    if (offered.contains(name)) loader.add(name, target, offered);
   }
   loader.commit(differences);
   return keys;
@@ -160,7 +179,10 @@ LentTensors::LentTensors(const nn::Module& model, const TensorDict& tensors) {
   }
   for (std::size_t i = 0; const auto& [path, tensor] : tensors) {
     Contents& contents = *saved_[i++].first.contents();
-    static_cast<Tensor&>(contents) = tensor;
+    const QuantizedTensor* blocks = contents.is_parameter ? tensors.quantized(path) : nullptr;
+    static_cast<Tensor&>(contents) =
+        blocks != nullptr ? dequantize(*blocks, contents.dtype()) : tensor;
+    contents.quantized = blocks != nullptr ? std::make_shared<QuantizedTensor>(*blocks) : nullptr;
     contents.is_lent = true;
   }
 }

@@ -33,18 +33,32 @@ void Differences::refuse(std::string_view op) const {
 }
 
 void Changes::add(const MutableTensor& target, const Tensor& value) {
+  if (const QuantizedTensor* old = target.contents()->quantized.get())
+    return add(target, frit::quantize(stop_gradient(value), old->format()), target->dtype());
   add_lazily(target, value);
-  to_evaluate_.push_back(values_.back());
+  to_evaluate_.push_back(values_.back().second);
+}
+
+void Changes::add(const MutableTensor& target, const QuantizedTensor& value, DType dtype) {
+  quantized_.emplace_back(target, value, dtype);
+  to_evaluate_.push_back(value.bytes());
 }
 
 void Changes::add_lazily(const MutableTensor& target, const Tensor& value) {
-  targets_.push_back(target);
-  values_.push_back(stop_gradient(value));
+  values_.emplace_back(target, stop_gradient(value));
 }
 
 void Changes::commit() const {
   eval(to_evaluate_);
-  for (std::size_t i = 0; i < targets_.size(); ++i) put(targets_[i], values_[i]);
+  for (const auto& [target, value] : values_) put(target, value);
+  for (const auto& [target, value, dtype] : quantized_) put(target, value, dtype);
+}
+
+void copy_entry(TensorDict& state, std::string name, const TensorDict& source,
+                std::string_view source_name) {
+  const QuantizedTensor* blocks = source.quantized(source_name);
+  blocks != nullptr ? state.set(std::move(name), *blocks)
+                    : state.set(std::move(name), source.at(source_name));
 }
 
 Tensor state_number(Scalar value) { return asarray(value, {value.held_as(), "cpu"}); }

@@ -4,6 +4,8 @@
 
 #include <string>
 #include <string_view>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "frit/nn/parameter.hpp"
@@ -27,15 +29,23 @@ struct Differences {
 /// New values for parameters and buffers, which take them all or, if one cannot be computed, none.
 class Changes {
  public:
+  /// A quantised target rounds the value to its format.
   void add(const MutableTensor& target, const Tensor& value);
-  /// The same for a value that stays pending.
+  /// For a parameter that is to be quantised, with that dtype.
+  void add(const MutableTensor& target, const QuantizedTensor& value, DType dtype);
+  /// For a value that stays pending, and a target that is not quantised.
   void add_lazily(const MutableTensor& target, const Tensor& value);
   void commit() const;
 
  private:
-  std::vector<MutableTensor> targets_;
-  std::vector<Tensor> values_, to_evaluate_;
+  std::vector<std::pair<MutableTensor, Tensor>> values_;
+  std::vector<std::tuple<MutableTensor, QuantizedTensor, DType>> quantized_;
+  std::vector<Tensor> to_evaluate_;
 };
+
+/// Sets an entry to the one that another state has under `source_name`, quantised or not.
+void copy_entry(TensorDict& state, std::string name, const TensorDict& source,
+                std::string_view source_name);
 
 /// A number as an entry of a state. It is on the CPU, which holds every dtype.
 Tensor state_number(Scalar value);

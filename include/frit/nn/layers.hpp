@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "frit/nn/definition.hpp"
@@ -17,6 +18,8 @@ namespace frit::nn {
 
 /// `matmul(x, transpose(weight)) + bias`.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+/// The same, by the parameter's blocks if it is quantised. That does not change the result's dtype.
+Tensor linear(const Tensor& x, const Parameter& weight, const Tensor& bias = {});
 
 /// The options of `Linear`.
 struct LinearOptions {
@@ -34,8 +37,12 @@ class Linear : public Layer, public Definition {
   }
   explicit Linear(Blank /*blank*/) {}
   Tensor forward(const Tensor& x) override;
+  std::string extra_repr() const override;
 
   Parameter &weight = add_parameter("weight"), &bias = add_optional_parameter("bias");
+  /// After `add_lora`, it adds `linear(linear(x, lora_a), lora_b) * lora_scale` to its result.
+  Parameter &lora_a = add_optional_parameter("lora_a"), &lora_b = add_optional_parameter("lora_b");
+  Buffer& lora_scale = add_optional_buffer("lora_scale");
 
  private:
   Arguments arguments() override {
@@ -54,6 +61,9 @@ class Linear : public Layer, public Definition {
 /// The rows of `weight` that the indices name. A negative index is an `IndexError`. The row at
 /// `padding_idx` gets no gradient.
 Tensor embedding(const Tensor& indices, const Tensor& weight,
+                 std::optional<std::int64_t> padding_idx = {});
+/// The same, by the parameter's blocks if it is quantised. The rows have the parameter's dtype.
+Tensor embedding(const Tensor& indices, const Parameter& weight,
                  std::optional<std::int64_t> padding_idx = {});
 
 /// The options of `Embedding`.

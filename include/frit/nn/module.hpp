@@ -109,6 +109,7 @@ class Module {
   /// The same for the buffers, persistent or not.
   Named<Buffer> named_buffers() const;
   /// The values of `named_parameters` without their history, for transforms and `functional_call`.
+  /// Quantised ones are left out, as they have no gradient.
   TensorDict parameter_dict() const;
 
   /// The modules directly in it.
@@ -133,12 +134,14 @@ class Module {
   }
 
   /// The values of the parameters and persistent buffers, under PyTorch's names, ready for `save`.
-  /// Throws if two have the same path, as a name with a dot can bring about.
+  /// Throws if two have the same path, as a name with a dot can bring about. Quantised
+  /// parameters give quantised entries.
   TensorDict state_dict() const;
 
   /// Takes the values, converted to the dtypes and devices that it has. One name suffices for a
   /// tied parameter, and several must agree. A conversion may round a float, and lose nothing else.
-  /// An error lists every entry at fault, and after any error nothing has changed.
+  /// An error lists every entry at fault, and after any error nothing has changed. A quantised
+  /// parameter takes a quantised entry as it is, and rounds any other to its format.
   IncompatibleKeys load_state_dict(const TensorDict& state, const LoadStateOptions& options = {});
 
   /// Whether dropout and batch norm behave as in training, as they do at first.

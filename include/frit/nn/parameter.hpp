@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "frit/elementwise.hpp"
+#include "frit/quantized.hpp"
 #include "frit/tensor.hpp"
 
 #pragma GCC visibility push(default)
@@ -19,6 +20,8 @@ struct Contents : Tensor, std::enable_shared_from_this<Contents> {
   bool is_parameter = false, requires_grad = false, persistent = true;
   /// Whether it holds a tensor of `functional_call`'s.
   bool is_lent = false;
+  /// Of a quantised parameter, whose tensor is then a pending `dequantize` of this.
+  std::shared_ptr<const QuantizedTensor> quantized{};
   /// If `Module::replace` took it out of a model, the parameters that came in, with their paths.
   std::vector<std::pair<std::string, std::weak_ptr<Contents>>> successors{};
 };
@@ -43,7 +46,8 @@ class MutableTensor {
   bool is(const MutableTensor& other) const { return contents_ == other.contents_; }
 
   /// Puts in the value without its history, converted to the dtype and device of the old one, whose
-  /// shape it must have. A parameter refuses a value that a transform is differentiating.
+  /// shape it must have. A parameter refuses a value that a transform is differentiating. A
+  /// quantised one rounds it to its format.
   void set(const Tensor& value) const;
 
   // These two are for frit's own parts and its bindings. They are not for users.
@@ -68,10 +72,22 @@ class Parameter : public MutableTensor {
   Parameter() = default;
   /// Unless it is frozen from the start, the value must be floating-point.
   explicit Parameter(const Tensor& value, bool requires_grad = true);
+  /// A frozen one that keeps only the blocks. `linear` and `embedding` use those, and to any other
+  /// operation it is `dequantize(value, dtype)`.
+  explicit Parameter(const QuantizedTensor& value, DType dtype = float32);
+
+  /// Its blocks, or null if it is not quantised. The pointer is good until it gets a new value.
+  const QuantizedTensor* quantized() const {
+    return defined() ? contents()->quantized.get() : nullptr;
+  }
+
+  using MutableTensor::set;
+  /// Makes it quantised and frozen, with these blocks. It keeps its shape, dtype and device.
+  void set(const QuantizedTensor& value) const;
 
   /// False if it is frozen: it then gets no gradient, and optimisers leave it alone.
   bool requires_grad() const { return defined() && contents()->requires_grad; }
-  /// Freezes or thaws it. Only a floating-point one can be thawed.
+  /// Freezes or thaws it. Only a floating-point one that is not quantised can be thawed.
   void set_requires_grad(bool requires_grad) const;
 };
 

@@ -10,7 +10,7 @@ from types import MappingProxyType, MemberDescriptorType, MethodType, SimpleName
 from typing import Any, NamedTuple, TypeVar
 
 from frit import _core, _listings, _nn, _optimizer, errors
-from frit._core import Device, DType, Tensor, asarray
+from frit._core import Device, DType, QuantizedTensor, Tensor, asarray
 from frit._nn import Buffer, Parameter
 from frit._wrapping import Transformed
 from frit.nn._state import State
@@ -106,6 +106,10 @@ def _role_of(tensor: Parameter | Buffer) -> str:
     return "buffer" if tensor.persistent else "scratch buffer"
 
 
+def _blocks_of(part: object) -> QuantizedTensor | None:
+    return part.quantized if isinstance(part, Parameter) else None
+
+
 def _as_value(name: str, value: Any, old: Parameter | Buffer | None) -> Tensor:
     """What is assigned over a parameter or a buffer, as a tensor."""
     is_array = hasattr(value, "__dlpack__") or hasattr(value, "__array__")
@@ -165,7 +169,8 @@ class Module:
                 if role != "parameter":
                     value = Buffer(_as_value(name, value, old), role == "buffer")
                 elif old is not None:
-                    return old.set(_as_value(name, value, old))
+                    blocks = value if isinstance(value, QuantizedTensor) else None
+                    return old.set(blocks or _as_value(name, value, old))
                 else:
                     raise errors.TypeError(
                         f"Module: {name} is for a parameter, and this would be neither trained "
@@ -303,10 +308,13 @@ class Module:
         visit(self)
         return self
 
-    def state_dict(self) -> dict[str, Tensor]:
-        """The values of the parameters and persistent buffers, ready for `frit.save`."""
+    def state_dict(self) -> dict[str, Any]:
+        """The values of the parameters and persistent buffers, ready for `frit.save`.
+
+        They are tensors, except that a quantised parameter gives its `QuantizedTensor`.
+        """
         return State(
-            (name, tensor.data)
+            (name, _blocks_of(tensor) or tensor.data)
             for name, tensor in self._named_tensors()
             if isinstance(tensor, Parameter) or tensor.persistent
         )
@@ -318,7 +326,8 @@ class Module:
 
         One name suffices for a tied parameter, and several must agree. A conversion may round a
         float, and lose nothing else. An error lists every entry at fault, and after any error
-        nothing has changed. Unless `strict`, missing and unexpected entries are no errors.
+        nothing has changed. Unless `strict`, missing and unexpected entries are no errors. A
+        quantised parameter takes a quantised entry as it is, and rounds any other to its format.
         """
         return IncompatibleKeys(*_nn.load_state(self, state_dict, bool(strict)))
 
@@ -362,9 +371,10 @@ class Module:
     def extra_repr(self) -> str:
         """What `repr` shows before the modules in it: by default, its settings."""
         plain = (int, float, str, tuple)
+        formats = {name: q.format for name, value in vars(self).items() if (q := _blocks_of(value))}
         return ", ".join(
             f"{name}={value!r}"
-            for name, value in vars(self).items()
+            for name, value in (vars(self) | formats).items()
             if isinstance(value, plain)
             and name != "training"
             and not name.startswith("_")

@@ -40,7 +40,13 @@ auto broadcast(const Group& self, TensorLike x, int root) {
 /// A model's state in places that no other thread sees.
 struct Snapshot : nn::Module {
   explicit Snapshot(const TensorDict& state) {
-    for (const auto& [name, value] : state) add_buffer(name, nn::Buffer(value));
+    for (const auto& [name, value] : state) {
+      if (const QuantizedTensor* blocks = state.quantized(name)) {
+        add_parameter(name, nn::Parameter(*blocks));
+      } else {
+        add_buffer(name, nn::Buffer(value));
+      }
+    }
   }
 };
 

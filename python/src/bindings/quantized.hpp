@@ -24,10 +24,11 @@ inline const QuantizedTensor* quantized_in(nb::handle object) {
 /// The name of a format, which must be a `str`.
 std::string to_format(std::string_view op, nb::handle object);
 
-/// A tensor argument that may be quantised.
+/// A tensor argument that may be quantised, or a parameter that may be. It has one of the three.
 struct Weight {
   Tensor plain;
   std::optional<QuantizedTensor> quantized;
+  nn::Parameter parameter;
 };
 
 Hinted<"_TensorLike | QuantizedTensor"> hint_of(Weight*);
@@ -35,6 +36,9 @@ Hinted<"_TensorLike | QuantizedTensor"> hint_of(Weight*);
 inline void from_python(Call& call, nb::handle given, Weight& value) {
   if (const QuantizedTensor* quantized = quantized_in(given)) {
     value.quantized = *quantized;
+  } else if (Py_TYPE(given.ptr()) == parameter_class) {
+    value.parameter =
+        nn::Parameter(nb::inst_ptr<frit::detail::Contents>(given)->shared_from_this());
   } else {
     from_python(call, given, value.plain);
   }

@@ -150,8 +150,16 @@ def dropping():
     same(group.broadcast(after), after)
 
 
+def quantised_weights():
+    layer = nn.Linear(32, 4)
+    layer.weight.set(frit.quantize(values(group.rank, 4, 32), "q4_0"))
+    group.broadcast_state(layer)
+    same(layer.weight.quantized.bytes, frit.quantize(values(0, 4, 32), "q4_0").bytes)
+
+
 def all_is_well():
     collectives()
+    quantised_weights()
     dropping()
     gradients()
     if group.size == 2:

@@ -26,6 +26,9 @@ nn::Buffer to_buffer(std::string_view op, nb::handle object);
 MutableTensor to_mutable_tensor(nb::handle object);
 nb::object to_object(const MutableTensor& tensor);
 
+/// Throws unless it is one of Python's modules.
+void check_is_module(std::string_view op, nb::handle object);
+
 /// The parameters and buffers of one of Python's modules, under their whole names.
 class Mirror : public nn::Module {
  public:

@@ -166,7 +166,8 @@ void Proxy::load(Call& call, nb::handle object) const {
   if (training != layer_->training()) layer_->train(training);
   for (const auto& [name, setting] : settings_) assign(call, nb::getattr(object, name), setting);
   for (const auto& [name, member] : tensors_) {
-    nb::object given = nb::getattr(object, name);
+    nb::object given =
+        member->is_optional ? nb::getattr(object, name, Py_None) : nb::getattr(object, name);
     if (given.is_none() && member->is_optional) continue;
     if (training && std::holds_alternative<nn::Buffer>(member->part)) {
       handle_of(*member) = call.updated.emplace_back(to_buffer(call.op, given));

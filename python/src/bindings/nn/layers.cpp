@@ -66,6 +66,7 @@ void bind_plain_functions(nb::module_& module) {
   bind_function(
       module, "linear",
       [](const Tensor& x, const Weight& weight, const Tensor& bias) {
+        if (weight.parameter.defined()) return nn::linear(x, weight.parameter, bias);
         return weight.quantized ? nn::linear(x, *weight.quantized, bias)
                                 : nn::linear(x, weight.plain, bias);
       },
@@ -74,6 +75,7 @@ void bind_plain_functions(nb::module_& module) {
   bind_function(
       module, "embedding",
       [](const Indices& x, const Weight& weight, std::optional<std::int64_t> padding) {
+        if (weight.parameter.defined()) return nn::embedding(x, weight.parameter, padding);
         return weight.quantized ? nn::embedding(x, *weight.quantized)
                                 : nn::embedding(x, weight.plain, padding);
       },

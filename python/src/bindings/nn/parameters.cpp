@@ -1,10 +1,12 @@
 // `Parameter` and `Buffer` are subclasses of `Tensor` whose objects point into a handle's
 // contents, so every operation sees the current tensor.
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 
 #include "bindings/nn/bindings.hpp"
+#include "bindings/quantized.hpp"
 #include "frit/autodiff.hpp"
 #include "internal/mutation.hpp"
 
@@ -27,8 +29,44 @@ Handle handle_in(nb::handle object) {
   return Handle(nb::inst_ptr<Contents>(object)->shared_from_this());
 }
 
-void set_value(nb::handle self, TensorLike value) {
-  set_mutable_tensor(self, to_source("set", value, *tensor_in(self)));
+/// Null for a buffer, too.
+const QuantizedTensor* blocks_in(nb::handle self) {
+  return nb::inst_ptr<Contents>(self)->quantized.get();
+}
+
+void set_value(nb::handle self, Hinted<"_TensorLike | frit.QuantizedTensor"> value) {
+  if (Py_TYPE(self.ptr()) != parameter_class || quantized_in(value) == nullptr)
+    return set_mutable_tensor(self, to_source("set", value, *tensor_in(self)));
+  const KeepGil keep_gil;
+  retire(*tensor_in(self));
+  handle_in<nn::Parameter>(self).set(*quantized_in(value));
+}
+
+/// A quantised parameter gives a tensor of its own, so that reading it leaves no floats behind.
+auto get_data(nb::handle self) {
+  const Tensor& own = *tensor_in(self);
+  const QuantizedTensor* blocks = blocks_in(self);
+  return wrap(blocks != nullptr ? dequantize(*blocks, own.dtype()) : stop_gradient(own));
+}
+
+std::string repr_of(const char* name, nb::handle self) {
+  const Tensor own = *tensor_in(self);
+  if (const QuantizedTensor* blocks = blocks_in(self))
+    return fmt::format("{}({}, dtype={})", name, repr(*blocks), own.dtype());
+  return name + without_gil([own] { return repr(own); }).substr(sizeof("Tensor") - 1);
+}
+
+auto new_parameter(Hinted<"_TensorLike | frit.QuantizedTensor"> data,
+                   std::optional<bool> requires_grad, DTypeLike dtype) {
+  const std::optional<DType> wanted = to_optional_dtype("Parameter", dtype);
+  if (quantized_in(data) == nullptr) {
+    const Tensor value = to_tensor("Parameter", data);
+    return object_for(
+        nn::Parameter(astype(value, wanted.value_or(value.dtype())), requires_grad.value_or(true)));
+  }
+  const nn::Parameter parameter(*quantized_in(data), wanted.value_or(float32));
+  parameter.set_requires_grad(requires_grad.value_or(false));
+  return object_for(parameter);
 }
 
 /// In PyTorch this converts the parameter, where `set` converts the value.
@@ -53,25 +91,24 @@ auto bind_mutable_tensor(nb::module_& module, const char* name, bool Contents::*
                          const char* summary) {
   nb::class_<Object<Handle>, Tensor> type(module, name, nb::is_final(), nb::dynamic_attr(),
                                           nb::is_weak_referenceable(), summary);
-  const auto arguments = [flag](nb::handle self) {
+  const auto arguments = [flag](nb::handle self) -> nb::tuple {
     const Contents& contents = *nb::inst_ptr<Contents>(self);
+    if (contents.quantized != nullptr)
+      return nb::make_tuple(QuantizedTensor(*contents.quantized), false, contents.dtype());
     return nb::make_tuple(wrap(stop_gradient(contents)), contents.*flag);
   };
   const auto attributes = [](nb::handle self) -> nb::object { return self.attr("__dict__"); };
   type.def("set", set_value,
-           "Puts in the value without its history, converted to this dtype and device.")
-      .def_prop_rw(
-          "data", [](const Tensor& self) { return wrap(stop_gradient(self)); }, set_data,
-          "The value without its history. Assigning one of its dtype and device is `set`.")
+           "Puts in the value without its history, converted to this dtype and device.\n"
+           "A quantised parameter rounds it. A `QuantizedTensor` makes a parameter quantised.")
+      .def_prop_rw("data", get_data, set_data,
+                   "The value without its history. Assigning one of its dtype and device is `set`.")
       .def_prop_rw(
           "grad", [](nb::handle) { throw nb::attribute_error(kNoGrad); },
           [](nb::handle, nb::handle) { throw nb::attribute_error(kNoGrad); },
           nb::for_setter(nb::arg().none()), "There is none: `backward` returns the gradients.")
       .def("__hash__", [](nb::handle self) { return reinterpret_cast<std::intptr_t>(self.ptr()); })
-      .def("__repr__",
-           [name](const Tensor& self) {
-             return name + without_gil([self] { return repr(self); }).substr(sizeof("Tensor") - 1);
-           })
+      .def("__repr__", [name](nb::handle self) { return repr_of(name, self); })
       .def(
           "__reduce__",
           [=](nb::handle self) {
@@ -142,10 +179,14 @@ nb::object to_object(const MutableTensor& tensor) {
   return nb::cast(object_for(nn::Buffer(contents)));
 }
 
-Mirror::Mirror(std::string_view op, nb::handle module) {
-  if (!nb::hasattr(module, "_named_tensors"))
+void check_is_module(std::string_view op, nb::handle object) {
+  if (!nb::hasattr(object, "_named_tensors"))
     fail<TypeError>("{}: expected an nn.Module, but got an object of type {}.", op,
-                    class_of(module));
+                    class_of(object));
+}
+
+Mirror::Mirror(std::string_view op, nb::handle module) {
+  check_is_module(op, module);
   for (const nb::handle entry : module.attr("_named_tensors")()) {
     const nb::object name = entry[0], tensor = entry[1];
     if (is_of(tensor, parameter_class)) {
@@ -164,12 +205,19 @@ void Mirror::retire_values() const {
 void bind_parameters(nb::module_& module) {
   auto parameter = bind_mutable_tensor<nn::Parameter>(
       module, "Parameter", &Contents::requires_grad,
-      "A tensor that is trained. It is a leaf for `backward`, the same one whatever its value.");
+      "A tensor that is trained. It is a leaf for `backward`, the same one whatever its value.\n"
+      "Made from a `QuantizedTensor`, it is frozen and keeps only the blocks.");
   parameter
-      .def(nb::new_([](TensorLike data, bool requires_grad) {
-             return object_for(nn::Parameter(to_tensor("Parameter", data), requires_grad));
-           }),
-           "data"_a, "requires_grad"_a = true)
+      .def(nb::new_(&new_parameter), "data"_a, "requires_grad"_a = nb::none(),
+           "dtype"_a = nb::none())
+      .def_prop_ro(
+          "quantized",
+          [](nb::handle self) {
+            const QuantizedTensor* blocks = blocks_in(self);
+            return blocks != nullptr ? std::optional(*blocks) : std::nullopt;
+          },
+          "Its blocks, or None. `linear` and `embedding` use those, and to any other operation it\n"
+          "is `dequantize(blocks, dtype)`.")
       .def_prop_rw(
           "requires_grad",
           [](nb::handle self) { return handle_in<nn::Parameter>(self).requires_grad(); },
