@@ -56,7 +56,7 @@ void round_run(Value run) {
     largest = max(largest, bitcast(values.emplace_back(x[run * kRun + i]), int32) & 0x7fffffff);
   const Value reach = bitcast(largest, float32);
   const Value step =
-      max(reach / IntegerMatmul::kMostInteger, IntegerMatmul::kLeastStep) + (reach - reach);
+      max(reach / IntegerMatmul::kMostInteger, IntegerMatmul::kLeastStep) + reach * 0;
   const Value inverse = 1 / step;
   array(kSteps, float32).at(run) = step;
   for (int quad = 0; quad < kQuadsPerRun; ++quad) {

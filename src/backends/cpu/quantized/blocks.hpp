@@ -5,6 +5,7 @@
 
 #include "backends/cpu/quantized/block_lanes.hpp"
 #include "backends/cpu/quantized/dot_products.hpp"
+#include "backends/cpu/quantized/rounding.hpp"
 
 namespace frit::cpu {
 
@@ -30,8 +31,9 @@ class BlockColumn : public BlockLanes<Unit> {
       };
       if constexpr (kFirst < bytes_in(kLow)) load(codes_[0][number], kLow.byte + kFirst);
       if constexpr (kFirst < bytes_in(kHigh)) load(codes_[1][number], kHigh.byte + kFirst);
-      if constexpr (has_others(kFirst)) load(others_[number], window_at(kFirst));
+      if constexpr (!kHasLoneHalf && has_others(kFirst)) load(others_[number], window_at(kFirst));
     });
+    if constexpr (kHasLoneHalf) gather_halves(first + kFormat.scale.byte, pitch);
   }
 
   template <int kGroup>
@@ -47,6 +49,7 @@ class BlockColumn : public BlockLanes<Unit> {
     return reinterpret_cast<Integers>(from_bit(field.position(item)) & field.mask());
   }
   [[gnu::always_inline]] Floats half(int byte) const {
+    if constexpr (kHasLoneHalf) return lone_half_;
     auto pairs = reinterpret_cast<Floats>(from_bit(8 * byte));
     Unit::widen_low_halves(pairs);
     return pairs;
@@ -64,6 +67,8 @@ class BlockColumn : public BlockLanes<Unit> {
   static constexpr int bytes_in(const BitField& field) {
     return field.run > 1 ? field.bits * kFormat.size / 8 : 0;
   }
+  /// Whether one float16 is all that a block has besides those.
+  static constexpr bool kHasLoneHalf = kFormat.bytes == bytes_in(kFormat.integers.low) + 2;
   /// Whether the 16 bytes from there on hold anything but such fields.
   static constexpr bool has_others(int first) {
     const auto covers = [](const BitField& field, int byte) {
@@ -76,6 +81,24 @@ class BlockColumn : public BlockLanes<Unit> {
   }
   /// The last window moves back into the block.
   static constexpr int window_at(int byte) { return std::min(byte / 16 * 16, kFormat.bytes - 16); }
+
+  /// In scalar registers, since the vector units are what limits these kernels.
+  [[gnu::always_inline]] void gather_halves(const std::byte* first, std::int64_t pitch) {
+    VectorOf<std::uint64_t, Unit::kBytes / 2> words{};
+#pragma GCC unroll 4
+    for (int word = 0; word < BlockLanes<Unit>::kLanes / 4; ++word) {
+      std::uint64_t four = 0;
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) {
+        const std::uint64_t own =
+            Lanes<Unit, std::uint16_t>::element(first + (4 * word + i) * pitch);
+        four |= own << 16 * i;
+      }
+      words[word] = four;
+    }
+    Unit::widen(lone_half_, reinterpret_cast<VectorOf<std::uint16_t, Unit::kBytes / 2>>(words),
+                Float16{});
+  }
 
   /// Has the bits from there on in its low end, at least to the end of their aligned half.
   [[gnu::always_inline]] Words from_bit(int position) const {
@@ -119,6 +142,7 @@ class BlockColumn : public BlockLanes<Unit> {
 
   /// Windows of 16 bytes, word by word: the low and the high bits of the codes, and all the rest.
   Words codes_[2][kWindows][4], others_[kWindows][4];
+  Floats lone_half_;
 };
 
 /// Walks along a vector of the weight's rows, and calls `take(group, number)` on each block's.
@@ -192,7 +216,7 @@ template <typename Unit, std::size_t kNumber>
 constexpr QuantizedKernels make_quantized_kernels() {
   using Column = BlockColumn<Unit, kNumber>;
   QuantizedKernels all{
-      .round = Unit::template run<RoundKernel<Unit::kDot, Column::kFormat.group, Column::kZero>>,
+      .round = Unit::template run<RoundKernel<Unit, Column::kFormat.group, Column::kZero>>,
       .stream = Unit::template run<StreamKernel<Unit, kNumber>>,
       .unpack = Unit::template run<UnpackKernel<Unit, kNumber>>,
       .tiles = {},

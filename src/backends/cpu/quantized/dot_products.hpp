@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "backends/cpu/microkernels/vectors.hpp"
 #include "backends/cpu/quantized/kernels.hpp"
@@ -104,7 +103,7 @@ struct DotSums {
         Words& chain = chains[row][vector];
         if (kForm.has_zero && step == 0) chain += x[row].starts[part];
         add_quad(chain, weights[vector]->quads[quad], x[row], part * kForm.quads + quad);
-        Unit::keep(chain);
+        if constexpr (kRows * kVectors > 1) Unit::keep(chain);
         if (step + 1 == kForm.chain) end_chain(dots[row][vector], chain);
       }
     }
@@ -124,7 +123,7 @@ struct DotSums {
   [[gnu::always_inline]] static void end_chain(Words& dot, Words& chain) {
     if constexpr (Unit::kDot == Dot::kPairs) Unit::join_pairs(chain);
     dot += chain;
-    if constexpr (kForm.chain < kForm.quads) Unit::keep(dot);
+    if constexpr (kForm.chain < kForm.quads && kRows * kVectors > 1) Unit::keep(dot);
   }
 };
 
@@ -151,65 +150,6 @@ struct IntegerTileKernel {
       }
     }
     sums.store(product.result, product.result_pitch);
-  }
-};
-
-/// `kZero` is what the weight's bytes exceed its integers by.
-template <Dot kDot, int kGroup, int kZero>
-struct RoundKernel {
-  using Four = VectorOf<std::int32_t, 16>;
-
-  [[gnu::always_inline]] static void run(const float* x, std::int64_t runs, RoundedRun* target,
-                                         std::int64_t stride) {
-    for (std::int64_t number = 0; number < runs; ++number)
-      round(x + number * kRoundedRun, target[number * stride]);
-  }
-
- private:
-  [[gnu::always_inline]] static void round(const float* x, RoundedRun& target) {
-    using runtime::IntegerMatmul;
-    // As integers, the magnitudes keep their order, and NaN is the largest.
-    std::int32_t largest = 0;
-#pragma omp simd reduction(max : largest)
-    for (int i = 0; i < kRoundedRun; ++i) {
-      const std::int32_t magnitude = std::bit_cast<std::int32_t>(x[i]) & 0x7fffffff;
-      largest = magnitude > largest ? magnitude : largest;
-    }
-    const auto reach = std::bit_cast<float>(largest);
-    const float step =
-        std::max(reach / IntegerMatmul::kMostInteger, IntegerMatmul::kLeastStep) + (reach - reach);
-    const float inverse = 1 / step;
-    constexpr float kRounder = 0x1.8p23F;
-    std::int32_t integers[kRoundedRun];
-    std::int8_t bytes[kRoundedRun];
-#pragma omp simd
-    for (int i = 0; i < kRoundedRun; ++i) {
-      bytes[i] = static_cast<std::int8_t>(std::bit_cast<std::int32_t>(x[i] * inverse + kRounder));
-      integers[i] = bytes[i];  // NOLINT(bugprone-signed-char-misuse)
-    }
-    std::memcpy(&target.quads, bytes, sizeof(bytes));
-    target.step = step;
-#pragma GCC unroll 2
-    for (int part = 0; part < kRoundedRun / kGroup; ++part)
-      sum_group(&integers[part * kGroup], part, target);
-  }
-
-  [[gnu::always_inline]] static void sum_group(const std::int32_t* integers, int part,
-                                               RoundedRun& target) {
-    Four by_place{};
-#pragma GCC unroll 8
-    for (int i = 0; i < kGroup; i += 4) {
-      Four quad;
-      std::memcpy(&quad, integers + i, sizeof(quad));
-      by_place += quad;
-    }
-    const std::int32_t first = by_place[0] + by_place[1], second = by_place[2] + by_place[3];
-    const auto start = [](std::int32_t total) {
-      return static_cast<std::uint32_t>(-kZero * total);
-    };
-    target.starts[part] =
-        kDot == Dot::kPairs ? (start(first) & 0xffff) | start(second) << 16 : start(first + second);
-    target.totals[part] = static_cast<float>(first + second) * target.step;
   }
 };
 
