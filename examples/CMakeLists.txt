@@ -21,7 +21,7 @@ target_compile_definitions(digits PRIVATE DIGITS_FILE="${CMAKE_CURRENT_SOURCE_DI
 if(nlohmann_json_FOUND AND CURL_FOUND AND OpenSSL_FOUND AND simdjson_FOUND
    AND Iconv_FOUND AND ICU_FOUND)
   add_library(example_common STATIC common/digest.cpp common/download.cpp common/hub.cpp
-              common/loss_curve.cpp common/text_file.cpp)
+              common/loss_curve.cpp common/sampling.cpp common/text_file.cpp)
   target_link_libraries(example_common PUBLIC example nlohmann_json::nlohmann_json
                                        PRIVATE CURL::libcurl OpenSSL::Crypto Iconv::Iconv ICU::i18n ICU::uc)
 
@@ -37,9 +37,7 @@ if(nlohmann_json_FOUND AND CURL_FOUND AND OpenSSL_FOUND AND simdjson_FOUND
   target_link_libraries(generate PRIVATE gpt example_text)
   add_executable(train gpt/corpus.cpp gpt/train.cpp gpt/training.cpp)
   target_link_libraries(train PRIVATE gpt)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/llm/CMakeLists.txt)
-    add_subdirectory(llm)
-  endif()
+  add_subdirectory(llm llm-parts) # The program itself is called llm.
 else()
   message(STATUS "The language models need nlohmann-json, simdjson, libcurl, OpenSSL, iconv and ICU, "
                  "and are left out.")

@@ -45,9 +45,9 @@ double seconds(Clock::duration time) { return std::chrono::duration<double>(time
 void run(int count, char** words) {
   const cxxopts::ParseResult given = parse(count, words);
   const auto most = in_range<std::int64_t>(given, "tokens", 0, 1'000'000'000);
-  const gpt::Sampling sampling{in_range(given, "temperature", 0.0, 100.0),
-                               in_range<std::int64_t>(given, "top-k", 0, 1'000'000'000),
-                               in_range(given, "top-p", 0.0, 1.0)};
+  const common::Sampling sampling{in_range(given, "temperature", 0.0, 100.0),
+                                  in_range<std::int64_t>(given, "top-k", 0, 1'000'000'000),
+                                  in_range(given, "top-p", 0.0, 1.0)};
   if (given.count("seed") > 0)
     frit::random::seed(in_range<std::uint64_t>(given, "seed", 0, UINT64_MAX));
   const auto name = given["model"].as<std::string>(), text = given["prompt"].as<std::string>();

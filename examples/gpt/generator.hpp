@@ -5,23 +5,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "common/sampling.hpp"
 #include "model.hpp"
 
 namespace gpt {
 
 using Tokens = std::vector<std::int64_t>;
-
-struct Sampling {
-  /// With 0, the likeliest token is always taken.
-  double temperature = 1;
-  /// Only so many of the likeliest are drawn from; with 0, all.
-  std::int64_t top_k = 0;
-  /// Of those, only the fewest that have this probability together.
-  double top_p = 1;
-};
-
-/// A token, drawn by the scores of all.
-std::int64_t draw(const Tensor& logits, const Sampling& sampling);
 
 class Generator {
  public:
@@ -29,7 +18,7 @@ class Generator {
   Generator(const Model& model, Tokens prompt, std::int64_t expected);
 
   /// Draws a token and appends it. Once the model's context is full, it forgets the older half.
-  std::int64_t next(const Sampling& sampling);
+  std::int64_t next(const common::Sampling& sampling);
 
  private:
   const Model& model_;

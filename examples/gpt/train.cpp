@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "common/command_line.hpp"
+#include "common/resuming.hpp"
 #include "common/text_file.hpp"
 #include "training.hpp"
 
@@ -15,11 +16,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::int64_t kPlenty = 1'000'000'000;
 
-/// The options that make up the recipe, which a checkpoint keeps.
-struct Setting {
-  const char *name, *help, *fallback;
-};
-constexpr std::array<Setting, 9> kSettings{{
+constexpr std::array<common::Setting, 9> kSettings{{
     {"steps", "How many steps the whole run takes", "2000"},
     {"batch", "The windows in a step, for all ranks together", "16"},
     {"context", "The characters in a window", "128"},
@@ -45,34 +42,11 @@ cxxopts::ParseResult parse(int count, char** words) {
        cxxopts::value<std::string>())                                   //
       ("prompt", "How the sample at the end starts", with_default(""))  //
       ("sample", "The characters in that sample", with_default("300"));
-  for (const Setting& each : kSettings)
-    options.add_options("Recipe")(each.name, each.help, with_default(each.fallback));
+  common::add_settings(options, kSettings);
   options.parse_positional("text");
   cxxopts::ParseResult given = parse_command_line(options, count, words);
   if (given.count("text") == 0) throw std::invalid_argument("name a text file. See --help.");
   return given;
-}
-
-/// Those on the command line, or for a run that is resumed, its own.
-frit::Metadata settings_for(const cxxopts::ParseResult& given, const fs::path& checkpoint) {
-  const bool resumes = given["resume"].as<bool>();
-  if (fs::exists(checkpoint) != resumes) {
-    throw std::runtime_error("'" + checkpoint.string() +
-                             (resumes
-                                  ? "' is not there to resume from."
-                                  : "' is there already. Add --resume, or choose another --out."));
-  }
-  const frit::Metadata saved = resumes ? frit::load_metadata(checkpoint) : frit::Metadata();
-  frit::Metadata settings;
-  for (const Setting& each : kSettings) {
-    const auto value = given[each.name].as<std::string>();
-    const std::string& kept = settings[each.name] = saved.text(each.name, value);
-    if (given.count(each.name) > 0 && kept != value) {
-      throw std::runtime_error(std::string("the run has --") + each.name + " " + kept +
-                               ", which cannot change on --resume.");
-    }
-  }
-  return settings;
 }
 
 gpt::Recipe to_recipe(const frit::Metadata& settings) {
@@ -139,7 +113,7 @@ void run(int count, char** words) {
   choose_device(given, group);
   const fs::path text = given["text"].as<std::string>(), folder = given["out"].as<std::string>();
   const fs::path checkpoint = folder / "checkpoint.safetensors";
-  const frit::Metadata settings = settings_for(given, checkpoint);
+  const frit::Metadata settings = common::settings_for(given, kSettings, checkpoint);
   gpt::Recipe recipe = to_recipe(settings);
   const auto interval = in_range<std::int64_t>(given, "save-every", 1, kPlenty);
   const auto sample = in_range<std::int64_t>(given, "sample", 0, kPlenty);

@@ -12,18 +12,12 @@ import pytest
 
 import frit
 from support import FULL, assert_close, normal, run_program
-from support.programs import SCRIPTS, complaint, folder_of, output, program
+from support.programs import SCRIPTS, assert_near, complaint, folder_of, output, program
 
 GPTS = ["distilbert/distilgpt2", "openai-community/gpt2"]
 MINILM, RESNET = "sentence-transformers/all-MiniLM-L6-v2", "timm/resnet18.a1_in1k"
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # Those of the peers' own imports.
-
-
-def assert_near(ours, theirs):
-    expected = theirs.detach().numpy()
-    assert ours.shape == expected.shape
-    assert np.abs(np.asarray(ours) - expected).max() <= 1e-4 * np.abs(expected).max()
 
 
 @pytest.mark.parametrize(

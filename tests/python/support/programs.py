@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from support import run_program
@@ -46,3 +47,9 @@ def folder_of(model, *files):
     except LocalEntryNotFoundError as error:
         pytest.skip(f"the Hugging Face Hub cannot be reached for {model}: {error}")
     return Path(paths[0]).parent
+
+
+def assert_near(ours, theirs):
+    expected = theirs.detach().numpy()
+    assert ours.shape == expected.shape
+    assert np.abs(np.asarray(ours) - expected).max() <= 1e-4 * np.abs(expected).max()
