@@ -20,13 +20,15 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def make_parser(description: str | None, model: str) -> argparse.ArgumentParser:
+def make_parser(
+    description: str | None, model: str, top: str = "how many answers to show (5)"
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
         "--model", default=model, help=f"a name on the Hugging Face Hub, or a folder ({model})"
     )
     parser.add_argument("--device", help="where to compute: cpu, cuda, cuda:1, opencl or metal")
-    parser.add_argument("--top", type=positive, default=5, help="how many answers to show (5)")
+    parser.add_argument("--top", type=positive, default=5, help=top)
     return parser
 
 

@@ -1,47 +1,29 @@
 """Finds the lines of a text file that are nearest in meaning to a query."""
 
 import argparse
-import math
-import re
 import sys
 import time
 from pathlib import Path
 
-import charset_normalizer
-from tokenizers import Tokenizer
-
 import frit
 from bert import load_bert
-from common import UserError, find_file, make_parser, report, run
+from common import UserError, make_parser, report, run
+from texts import load_tokenizer, read_text
 
 BATCH_SIZE = 32
 MOST_TOKENS = 256  # The rest of a longer line is not looked at.
-MOST_BYTES = 10**9
-ENCODINGS = ["utf_8", "cp1252", *(f"utf_{n}{end}" for n in (16, 32) for end in ("", "_le", "_be"))]
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
     """Those that are not blank, each after its number."""
-    if path.stat().st_size > MOST_BYTES:
-        raise UserError(f"'{path}' has more than 1 GB.")
-    # By default it would refuse untidy text, and believe a "charset=" that the text mentions.
-    match = charset_normalizer.from_path(
-        path, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    ).best()
-    if match is None or "\0" in (text := str(match)):
-        raise UserError(f"'{path}' is not a text file in UTF-8, UTF-16, UTF-32 or Windows-1252.")
-    lines = enumerate(re.split(r"\r\n|\r|\n", text), start=1)
+    lines = enumerate(read_text(path).split("\n"), start=1)
     return [(number, line.strip()) for number, line in lines if line.strip()]
 
 
 class Encoder:
     def __init__(self, name: str) -> None:
         self.model = load_bert(name)
-        path = find_file(name, "tokenizer.json")
-        try:
-            self.tokenizer = Tokenizer.from_file(str(path))
-        except Exception as error:  # It raises no narrower class.
-            raise UserError(f"'{path}' does not serve: {error}") from error
+        self.tokenizer = load_tokenizer(name)
         self.tokenizer.enable_truncation(MOST_TOKENS)
         self.tokenizer.enable_padding()
 

@@ -50,7 +50,7 @@ _IN_ASSIGNMENT: list[int] = []
 _Probe()[_IN_ASSIGNMENT] = None
 
 
-class State(dict[str, Tensor]):
+class State(dict[str, Any]):
     """A dict, also when it is copied or pickled."""
 
     def items(self) -> Any:
