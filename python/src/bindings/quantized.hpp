@@ -31,7 +31,7 @@ struct Weight {
   nn::Parameter parameter;
 };
 
-Hinted<"_TensorLike | QuantizedTensor"> hint_of(Weight*);
+Hinted<"_TensorLike | frit.QuantizedTensor"> hint_of(Weight*);
 
 inline void from_python(Call& call, nb::handle given, Weight& value) {
   if (const QuantizedTensor* quantized = quantized_in(given)) {
