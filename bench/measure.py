@@ -177,14 +177,14 @@ def measure_further(library: Library, case: further.Case, size: int) -> float:
     return measure(library, own, reference, case.make_inputs(size), FUNCTION_PACE, verify)
 
 
-def resident_bytes(field: str) -> int:
-    lines = Path("/proc/self/status").read_text().splitlines()
+def resident_bytes(field: str, process: str = "self") -> int:
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
     return next(1024 * int(line.split()[1]) for line in lines if line.startswith(field))
 
 
-def resident_code_bytes() -> int:
+def resident_code_bytes(process: str = "self") -> int:
     """Those of shared libraries, whose pages come in only as they are first used."""
-    maps = Path("/proc/self/smaps").read_text()
+    maps = Path(f"/proc/{process}/smaps").read_text()
     return 1024 * sum(map(int, re.findall(r"\.so[.\d]*\n(?:.*\n)*?Rss: +(\d+)", maps)))
 
 

@@ -23,15 +23,24 @@ def start_quietly() -> None:
     llama_cpp.llama_backend_init()
 
 
+def load_model(file: Path) -> Any:
+    start_quietly()
+    return llama_cpp.llama_model_load_from_file(bytes(file), llama_cpp.llama_model_default_params())
+
+
 class Context:
     def __init__(
         self, model: Any, flash_attention: bool, length: int = 2 * models.SMOLLM2_PROMPT_LENGTH
     ) -> None:
         settings = llama_cpp.llama_context_default_params()
-        settings.n_ctx = length
+        settings.n_ctx = settings.n_batch = self.length = length
         settings.n_threads = settings.n_threads_batch = len(os.sched_getaffinity(0))
         settings.flash_attn_type = int(flash_attention)
         self.handle: Any = llama_cpp.llama_init_from_model(model, settings)
+        self.vocabulary = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model))
+
+    def __del__(self) -> None:
+        llama_cpp.llama_free(self.handle)
 
     def keep(self, length: int) -> None:
         llama_cpp.llama_memory_seq_rm(llama_cpp.llama_get_memory(self.handle), 0, length, -1)
@@ -42,24 +51,20 @@ class Context:
         if llama_cpp.llama_decode(self.handle, llama_cpp.llama_batch_get_one(array, len(tokens))):
             raise RuntimeError("llama_decode failed")
         logits = llama_cpp.llama_get_logits_ith(self.handle, -1)
-        return np.ctypeslib.as_array(logits, (models.SMOLLM2_VOCABULARY,))
+        return np.ctypeslib.as_array(logits, (self.vocabulary,))
 
 
 def _fastest(dtype: str, work: Callable[[Context], Any]) -> Workload:
-    start_quietly()
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "model.gguf")
         writer = Path(__file__).with_name("gguf_files.py")
         subprocess.run([sys.executable, writer, "smollm2", dtype, file], check=True)
-        settings = llama_cpp.llama_model_default_params()
-        model = llama_cpp.llama_model_load_from_file(bytes(file), settings)
+        model = load_model(file)
 
     def seconds(flash_attention: bool) -> float:
         context = Context(model, flash_attention)
         context.read(models.smollm2_prompt()[0].tolist())
-        time = min(timeit.repeat(lambda: work(context), number=1, repeat=2))
-        llama_cpp.llama_free(context.handle)
-        return time
+        return min(timeit.repeat(lambda: work(context), number=1, repeat=2))
 
     best = Context(model, min((False, True), key=seconds))
     best.read(models.smollm2_prompt()[0].tolist())

@@ -1,4 +1,4 @@
-"""The benchmarks, which need an otherwise idle machine. There are seven suites:
+"""The benchmarks, which need an otherwise idle machine. There are eight suites:
 
     headline    twelve float32 programs at three sizes, in frit and its peers (five minutes)
     further     the same kinds on other shapes, layouts and dtypes, and gradients (ten minutes)
@@ -8,6 +8,7 @@
     kernels     users' own kernels, in frit, Numba and plain C++ with OpenMP (one minute)
     models      whole networks, in frit, PyTorch, ONNX Runtime, OpenVINO and llama.cpp (half an
                 hour; downloads 1 GB)
+    quantized   quantised language models, in frit and llama.cpp (40 minutes; writes 3 GB)
 
 To measure frit again beside the saved times of its peers:
 
@@ -41,6 +42,7 @@ from models import MODELS
 from operation_report import render_operations
 from operations import OPERATIONS
 from programs import NAMES, ROW, SIZES
+from quantized import render_quantized
 from report import Results, failures, render
 from workers import merge, run_in_turns
 
@@ -61,7 +63,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument(
         "--suite",
-        choices=("headline", "further", "costs", "functions", "operations", "kernels", "models"),
+        choices=["headline", "further", "costs", "functions", "operations", "kernels", "models", "quantized"],
         help="run only this (default: all, or those that other options narrow)",
     )
     parser.add_argument(
@@ -124,6 +126,7 @@ def choose_suites(arguments: argparse.Namespace) -> list[Suite]:
         "operations": Suite(LIBRARIES, operation_cells, render_operations, rounds=3),
         "kernels": Suite(KERNEL_LIBRARIES, list(CASES), render_kernels, rounds=3),
         "models": Suite(MODEL_LIBRARIES, model_cells, render_models, rounds=2, apart=True),
+        "quantized": Suite((), (), lambda results, cells: render_quantized()),
     }
     narrowed = {
         "headline": arguments.programs or (arguments.sizes and not arguments.further),

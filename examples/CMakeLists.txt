@@ -38,6 +38,8 @@ if(nlohmann_json_FOUND AND CURL_FOUND AND OpenSSL_FOUND AND simdjson_FOUND
   add_executable(train gpt/corpus.cpp gpt/train.cpp gpt/training.cpp)
   target_link_libraries(train PRIVATE gpt)
   add_subdirectory(llm llm-parts) # The program itself is called llm.
+  add_executable(quantized_worker EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/quantized_worker.cpp)
+  target_link_libraries(quantized_worker PRIVATE llm_model)
 else()
   message(STATUS "The language models need nlohmann-json, simdjson, libcurl, OpenSSL, iconv and ICU, "
                  "and are left out.")
