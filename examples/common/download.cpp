@@ -216,7 +216,7 @@ std::optional<DownloadFailure> download(const Download& request) {
       if (has_ended || is_unchecked || failure.status == 416) fs::remove(partial);
       wrong_files += has_ended ? 1 : 0;
       failures = size_of(partial) > furthest ? 0 : failures + 1;
-      furthest = std::max(furthest, size_of(partial));
+      furthest = has_ended ? 0 : std::max(furthest, size_of(partial));
       pause = transfer.retry_after();
     }
     if (is_final(failure.status) || failures == kMostFailures || wrong_files == kMostWrongFiles)

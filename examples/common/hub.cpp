@@ -108,13 +108,21 @@ class HubFile {
     if (!failure) return request.target;
     if (!is_optional || failure->status != 404 || failure->code == "reponotfound")
       fail(failure->cause + ". " + advice(*failure, !request.token.empty()));
-    fs::create_directories((ours_ / kAbsent / file_).parent_path());
-    std::ofstream(ours_ / kAbsent / file_).close();
+    // A mirror answers alike for a model that is not there, which must not be remembered.
+    if (failure->code == "entrynotfound" || has_any_file()) {
+      fs::create_directories((ours_ / kAbsent / file_).parent_path());
+      std::ofstream(ours_ / kAbsent / file_).close();
+    }
     return std::nullopt;
   }
 
  private:
   static constexpr const char* kAbsent = ".no_exist";
+
+  bool has_any_file() const {
+    const auto is_no_lock = [](const fs::path& path) { return path.extension() != ".lock"; };
+    return !commit_.empty() || std::ranges::any_of(fs::directory_iterator(ours_), is_no_lock);
+  }
 
   [[noreturn]] void fail(const std::string& why) const {
     throw std::runtime_error("'" + model_ + "' is no folder, and its " + file_ +

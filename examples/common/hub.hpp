@@ -13,9 +13,8 @@ namespace common {
 /// Throws if the model has no such file.
 std::filesystem::path find_file(const std::string& model, const std::string& file);
 
-/// Nothing if the model has no such file. A failure to find that out is an error, but with
-/// `HF_HUB_OFFLINE` the cache decides. The answer is remembered, and a mirror gives the same one
-/// for a misspelt model, so ask for a file that must exist first.
+/// Nothing if the model has no such file, which is remembered. A failure to find that out is an
+/// error, but with `HF_HUB_OFFLINE` the cache decides.
 std::optional<std::filesystem::path> find_optional_file(const std::string& model,
                                                         const std::string& file);
 

@@ -93,7 +93,8 @@ class CanonicalForm {
     const std::string end{kind == '{' ? '}' : kind, '}'};
     accept("-");
     Words words;
-    if (kind == '#') take(std::min(rest_.find("-#}"), rest_.find("#}")));
+    if (const std::size_t close = kind == '#' ? rest_.find(end) : 0; close > 0)
+      take(close < rest_.size() && rest_[close - 1] == '-' ? close - 1 : close);
     while (take(rest_.find_first_not_of(kSpaces)),
            !rest_.empty() && !rest_.starts_with(end) && !rest_.starts_with("-" + end))
       add_word(read_word(), words);

@@ -196,8 +196,9 @@ frit::Metadata to_metadata(TokenizerFile file) {
   const Json &model = file.settings["model"],
              normalizers = steps_of(field(file.settings, "normalizer"), "normalizers"),
              splitters = steps_of(field(file.settings, "pre_tokenizer"), "pretokenizers");
+  const Json unset = Json::array({nullptr, "", 0});
   for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"})
-    if (const Json& value = field(model, key); !value.is_null() && value != "" && value != 0)
+    if (const Json& value = field(model, key); std::ranges::count(unset, value) == 0)
       lacks(key, value);
   const bool is_sentencepiece = field(model, "byte_fallback") == true,
              ignores_merges = field(model, "ignore_merges") == true;

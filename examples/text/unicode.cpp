@@ -15,6 +15,7 @@ Character first_character(std::string_view text) {
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
   const std::size_t most = std::min<std::size_t>(text.size(), U8_MAX_LENGTH);
   Character character{};
+  // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): within ICU's macro.
   U8_NEXT(bytes, character.size, most, character.code);
   return character;
 }

@@ -63,6 +63,7 @@ void WordSplitter::for_each_word(std::string_view text,
   if (rule_.composes) text = normal = composed(text);
   UErrorCode status = U_ZERO_ERROR;
   const icu::LocalUTextPointer input(
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is given the size.
       utext_openUTF8(nullptr, text.data(), std::ssize(text), &status));
   const std::unique_ptr<icu::RegexMatcher> matcher(pattern_->matcher(status));
   check(status);

@@ -100,6 +100,7 @@ def test_generate_downloads_once_and_explains_failures(hub):
     assert "404" in complaint("generate", "--model", "some/other", **variables)
     assert not list(Path(variables["HF_HOME"]).rglob("*.part*"))
     assert "at most 8" in complaint("generate", "q" * 9, "--model", folder)
+    assert "not UTF-8 at byte 2" in complaint("generate", "a\udcc3(", "--model", folder)
     assert "--top-p must be" in complaint("generate", "--top-p", "0,5", "--model", folder)
     (folder / "config.json").write_text('{"model_type": "bert"}')
     assert "not GPT-2's" in complaint("generate", "--model", folder)

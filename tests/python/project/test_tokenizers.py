@@ -126,3 +126,62 @@ def test_a_folder_without_a_usable_tokenizer_is_explained(tmp_path):
     ]:
         (tmp_path / "tokenizer.json").write_text(content)
         assert cause in refusal(tmp_path, [])
+
+
+def write_gguf(path, model, tokens, types, **entries):
+    import gguf
+
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_tokenizer_model(model)
+    writer.add_token_list(tokens)
+    writer.add_token_types(types)
+    for name, value in entries.items():
+        getattr(writer, f"add_{name}")(value)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    return path
+
+
+def test_sentencepiece_in_gguf_merges_by_score(tmp_path):
+    tokens = ["<unk>", "<s>", "</s>", "<0x21>", "▁", "a", "b", "c", "ab", "bc", "aa", "▁a", "[x]"]
+    types, scores = [2, 3, 3, 6, *[1] * 8, 4], [0.0] * 8 + [-2.0, -1.0, -3.0, -4.0, 0.0]
+    path = write_gguf(tmp_path / "t.gguf", "llama", tokens, types, token_scores=scores)
+    found = answers(path, [{"text": text} for text in ("abc", "aaa ab!", "b[x]a")])
+    assert [[tokens[token] for token in each["document"]] for each in found] == [
+        ["<s>", "▁a", "bc"],
+        ["<s>", "▁", "aa", "a", "▁", "ab", "<0x21>"],
+        ["<s>", "▁", "b", "[x]", "▁a"],
+    ]
+    assert "cannot spell 'z'" in refusal(path, [{"text": "z"}])
+
+
+def test_byte_level_tokens_in_gguf_equal_those_of_tokenizers(tmp_path):
+    save_tokenizer("qwen", tmp_path)
+    theirs = peer(tmp_path)
+    tokens = [theirs.id_to_token(token) for token in range(theirs.get_vocab_size())]
+    # As in some published files, the control tokens are marked only as added ones.
+    types = [4 if token in theirs.get_added_tokens_decoder() else 1 for token in range(len(tokens))]
+    merges = [" ".join(pair) for pair in json.loads(theirs.to_str())["model"]["merges"]]
+
+    def write(model, types, rule):
+        path = tmp_path / "t.gguf"
+        return write_gguf(path, model, tokens, types, token_merges=merges, tokenizer_pre=rule)
+
+    assert_same_tokens(write("gpt2", types, "qwen2"), theirs, [*TEXTS, CONTROLS])
+    assert "'tekken'" in refusal(write("gpt2", types, "tekken"), [])
+    assert "'bert'" in refusal(write("bert", types, "qwen2"), [])
+    assert "but 3 token types" in refusal(write("gpt2", types[:3], "qwen2"), [])
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_tokenizer_is_the_same_after_it_is_written_to_gguf(name, tmp_path):
+    import gguf
+
+    settings, path = save_tokenizer(name, tmp_path), tmp_path / "t.gguf"
+    answers(tmp_path, [], "--save", path)
+    assert_same_tokens(path, peer(tmp_path), TEXTS)
+    fields = {key.split(".")[-1]: field for key, field in gguf.GGUFReader(path).fields.items()}
+    assert fields["pre"].contents() == {"llama3": "llama-bpe", "qwen": "qwen2"}.get(name, "default")
+    assert fields["eos_token_id"].types == [gguf.GGUFValueType.UINT32]
+    assert fields["tokens"].contents(fields["eos_token_id"].contents()) == settings["eos_token"]
