@@ -121,7 +121,9 @@ def encode(op: str, key: str, value: object) -> tuple[str, Any]:
 
 def decode(key: str, gguf_type: str, value: Any) -> object:
     """The plain value, or an equal one that `encode` gives that type."""
-    if (gguf_type == _LISTS and value) or _encode(key, value, 0)[0] == gguf_type:
+    # If one item needs a type that holds them all, so does the list.
+    sample = value[:1] if isinstance(value, list) else value
+    if _encode(key, sample, 0)[0] == gguf_type:
         return value
     typed = {int: TypedInt, float: TypedFloat, list: TypedList}[type(value)](value)
     typed.gguf_type = gguf_type

@@ -112,9 +112,9 @@ TEST_F(Gguf, SurvivesRandomDamage) {
     std::string damaged = whole;
     for (int changes = 0; changes <= round % 3; ++changes)
       damaged[generator() % whole.size()] = static_cast<char>(generator() >> (round % 2 * 28));
-    std::ofstream(path, std::ios::binary) << damaged;
+    std::fstream(file) << damaged;  // In place, since truncating a file waits for the disk.
     try {
-      const TensorDict loaded = load_dict(path, {.mmap = round % 5 == 0});
+      const TensorDict loaded = load_dict(file, {.mmap = round % 5 == 0});
       for (const auto& [name, x] : loaded) {
         const QuantizedTensor* const quantized = loaded.quantized(name);
         copy_from(memory_of(quantized != nullptr ? quantized->bytes() : x));

@@ -36,6 +36,7 @@ void read_whole(const frit::TensorDict& tensors) {
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static const std::filesystem::path path = scratch_file();
+  std::filesystem::remove(path);  // Truncating it would wait for the disk.
   std::ofstream(path, std::ios::binary)
       .write(reinterpret_cast<const char*>(data), static_cast<std::streamsize>(size));
   try {

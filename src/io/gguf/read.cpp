@@ -50,7 +50,7 @@ void check_places(const Part& part, std::uint64_t alignment) {
     }
     if (each.bytes > 0) in_order.push_back(&each);
   }
-  std::ranges::stable_sort(in_order, {}, &TensorEntry::offset);
+  std::ranges::sort(in_order, {}, &TensorEntry::offset);
   for (std::size_t i = 1; i < in_order.size(); ++i) {
     const TensorEntry &before = *in_order[i - 1], &after = *in_order[i];
     if (before.offset + before.bytes > after.offset) {
