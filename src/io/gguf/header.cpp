@@ -1,7 +1,8 @@
 #include "io/gguf/header.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <array>
+#include <bit>
 #include <utility>
 
 #include "io/elements.hpp"
@@ -48,9 +49,9 @@ class Cursor {
     } else if constexpr (std::is_same_v<Value, bool>) {
       return next<std::uint8_t>() != 0;
     } else {
-      Value number{};
-      std::memcpy(&number, take(sizeof(number)).data(), sizeof(number));
-      return number;
+      std::array<char, sizeof(Value)> bytes{};
+      take(bytes.size()).copy(bytes.data(), bytes.size());
+      return std::bit_cast<Value>(bytes);
     }
   }
 
