@@ -2,7 +2,7 @@
 
     quantized.py [--short] [MODEL/FORMAT...]
 
-The files are written on first use, and kept beside frit's build. `--short` leaves out the long text.
+The files are written on first use, and kept beside frit's build. `--short` skips the long text.
 """
 
 import contextlib

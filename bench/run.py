@@ -46,6 +46,17 @@ from quantized import render_quantized
 from report import Results, failures, render
 from workers import merge, run_in_turns
 
+SUITES = (
+    "headline",
+    "further",
+    "costs",
+    "functions",
+    "operations",
+    "kernels",
+    "models",
+    "quantized",
+)
+
 
 class Suite(NamedTuple):
     libraries: Sequence[str]
@@ -63,7 +74,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument(
         "--suite",
-        choices=["headline", "further", "costs", "functions", "operations", "kernels", "models", "quantized"],
+        choices=SUITES,
         help="run only this (default: all, or those that other options narrow)",
     )
     parser.add_argument(
