@@ -40,8 +40,8 @@ Given parse_finetune(int count, char** words) {
       ("stop-at", "Save and stop after this step, to resume later",
        cxxopts::value<std::string>())  //
       ("merge", "At the end, write the model with the adapters merged in to this GGUF file",
-       cxxopts::value<std::string>())                                          //
-      ("format", "That file's format, as for quantize", with_default("q8_0"))  //
+       cxxopts::value<std::string>())                                         //
+      ("format", "That file's format, as for quantize", with_default("f16"))  //
       ("force", "Replace an older one");
   add_chat_format_option(options);
   add_encoding_option(options);
@@ -81,7 +81,7 @@ struct RunFiles {
     const fs::path merged = given["merge"].as<std::string>();
     if (fs::weakly_canonical(merged) == fs::weakly_canonical(adapter))
       throw std::invalid_argument("--merge must not name the run's own adapter.gguf.");
-    check_output(given, merged, ".gguf");
+    output_path(given, "merge", ".gguf");
   }
 };
 
@@ -94,6 +94,8 @@ struct Schedule {
 int train(Tuning& tuning, const Dataset& validation, const Schedule& schedule,
           const std::function<void()>& save) {
   const Interruption interruption;
+  // Ctrl-C also ends a program that reads the output, such as tee.
+  std::signal(SIGPIPE, SIG_IGN);
   while (tuning.steps() < schedule.last_step && interruption.signal() == 0) {
     const Stopwatch stopwatch;
     const double loss = tuning.step();
@@ -115,11 +117,12 @@ int train(Tuning& tuning, const Dataset& validation, const Schedule& schedule,
 
 void finetune(int count, char** words) {
   const Given given = parse_finetune(count, words);
-  const fs::path data = required(given, "data", "a file of conversations");
+  require(given, "data", "a file of conversations");
+  const fs::path data = given["data"].as<std::string>();
   const RunFiles files{given["out"].as<std::string>()};
   const frit::Metadata settings = common::settings_for(given, kSettings, files.checkpoint);
   const TuningOptions options = to_tuning_options(settings);
-  const Recipe recipe(given["format"].as<std::string>(), false);
+  const Recipe recipe = chosen_recipe(given, given.count("merge") > 0);
   const auto interval = in_range<std::int64_t>(given, "save-every", 1, kPlenty);
 
   Loaded loaded(given);

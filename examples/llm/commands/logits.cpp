@@ -35,10 +35,9 @@ void logits(int count, char** words) {
       ("force", "Replace an older file");
   options.parse_positional("ids");
   const Given given = parse_command_line(options, count, words);
-  if (given.count("ids") == 0) throw std::invalid_argument("name a file of token ids. See --help.");
+  require(given, "ids", "a file of token ids");
   const auto chunk = in_range<std::int64_t>(given, "chunk", 1, kPlenty);
-  const fs::path out = given["out"].as<std::string>();
-  check_output(given, out, ".npy");
+  const fs::path out = output_path(given, "out", ".npy");
 
   const Loaded loaded(given);
   std::deque<Sequence> sequences;

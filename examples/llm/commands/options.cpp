@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cstdio>
 #include <stdexcept>
 #include <utility>
 
@@ -24,9 +25,8 @@ cxxopts::Options command_options(const std::string& name, const std::string& sum
   return options;
 }
 
-std::string required(const Given& given, const std::string& name, const std::string& what) {
+void require(const Given& given, const std::string& name, const std::string& what) {
   if (given.count(name) == 0) throw std::invalid_argument("name " + what + ". See --help.");
-  return given[name].as<std::string>();
 }
 
 std::vector<std::string> each_given(const Given& given, const std::string& name) {
@@ -55,7 +55,8 @@ text::Tokenizer Loaded::load_tokenizer() const {
                            std::to_string(model.config.vocabulary) + ".");
 }
 
-void check_output(const Given& given, const fs::path& path, const std::string& ending) {
+fs::path output_path(const Given& given, const std::string& option, const std::string& ending) {
+  fs::path path = given[option].as<std::string>();
   const auto refuse = [&](const std::string& why) {
     throw std::invalid_argument("'" + path.string() + "' " + why);
   };
@@ -63,14 +64,24 @@ void check_output(const Given& given, const fs::path& path, const std::string& e
   const fs::path folder = fs::absolute(path).parent_path();
   if (!fs::is_directory(folder) || access(folder.c_str(), W_OK) != 0)
     refuse("is not in a folder that exists and can be written.");
-  if (!fs::exists(path)) return;
-  int mentions = 0;
+  if (!fs::exists(path)) return path;
   for (const cxxopts::KeyValue& each : given.arguments()) {
     std::error_code absent;
-    mentions += fs::equivalent(each.value(), path, absent) ? 1 : 0;
+    if (each.key() != option && fs::equivalent(each.value(), path, absent))
+      refuse("is an input too. Choose another name.");
   }
-  if (mentions > 1) refuse("is an input too. Choose another name.");
   if (!given["force"].as<bool>()) refuse("is there already. Add --force, or choose another name.");
+  return path;
+}
+
+Recipe chosen_recipe(const Given& given, bool merges, bool is_pure) {
+  if (given.count("format") == 0) return {merges ? "f16" : "q8_0", is_pure};
+  const Recipe recipe(given["format"].as<std::string>(), is_pure);
+  if (merges && !recipe.is_fine()) {
+    std::cerr << "That format may round away what the adapter has learnt. If it does, take f16, or "
+                 "keep the adapter apart.\n";
+  }
+  return recipe;
 }
 
 void write_model(Loaded loaded, const fs::path& path, const Recipe& recipe) {
@@ -83,7 +94,10 @@ void write_model(Loaded loaded, const fs::path& path, const Recipe& recipe) {
 }
 
 std::string read_utf8(const Given& given, const fs::path& path) {
-  return common::to_utf8(common::read_text(path, given["encoding"].as<std::string>()).text);
+  const auto [text, encoding] = common::read_text(path, given["encoding"].as<std::string>());
+  if (encoding != "UTF-8")
+    std::cerr << "'" << path.string() << "' was read as " << encoding << ".\n";
+  return common::to_utf8(text);
 }
 
 void add_encoding_option(cxxopts::Options& options) {

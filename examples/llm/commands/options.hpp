@@ -23,8 +23,8 @@ inline constexpr std::int64_t kPlenty = 1'000'000'000;
 cxxopts::Options command_options(const std::string& name, const std::string& summary,
                                  bool takes_adapter = true);
 
-/// An option's text. If it is missing, the error says what to name.
-std::string required(const Given& given, const std::string& name, const std::string& what);
+/// If the option is missing, the error says what to name.
+void require(const Given& given, const std::string& name, const std::string& what);
 
 /// All the values of an option that may be repeated, as typed: cxxopts would split them at commas.
 std::vector<std::string> each_given(const Given& given, const std::string& name);
@@ -43,13 +43,18 @@ struct Loaded {
   Model model;
 };
 
-/// Throws unless a file with that ending can be made there. An older one needs `--force`.
-void check_output(const Given& given, const fs::path& path, const std::string& ending);
+/// The path that the option names, if a file with that ending can be made there. An older one needs
+/// `--force`, and must not be an input.
+fs::path output_path(const Given& given, const std::string& option, const std::string& ending);
+
+/// By `--format`. Left out, that is q8_0, or f16 if an adapter is merged in. It warns of a format
+/// that may round the adapter's changes away.
+Recipe chosen_recipe(const Given& given, bool merges, bool is_pure = false);
 
 /// Writes the model as a GGUF file, and shows progress. That uses the model up.
 void write_model(Loaded loaded, const fs::path& path, const Recipe& recipe);
 
-/// A text file as UTF-8.
+/// A text file as UTF-8. If it had another encoding, it says so.
 std::string read_utf8(const Given& given, const fs::path& path);
 /// Adds the `--encoding` that it follows.
 void add_encoding_option(cxxopts::Options& options);

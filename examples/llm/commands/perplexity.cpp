@@ -65,7 +65,8 @@ struct Scores {
 
 void perplexity(int count, char** words) {
   const Given given = parse_perplexity(count, words);
-  const std::string path = required(given, "text", "a text file"), text = read_utf8(given, path);
+  require(given, "text", "a text file");
+  const std::string path = given["text"].as<std::string>(), text = read_utf8(given, path);
   const Loaded loaded(given);
   const text::Tokenizer tokenizer = loaded.load_tokenizer();
   const Tokens tokens = tokenizer.encode_document(text);

@@ -24,6 +24,9 @@ class Recipe {
   /// For the matrix of that name, with rows of that length.
   std::string_view format_for(const Model& model, std::string_view name, std::int64_t length) const;
 
+  /// Whether it keeps 11 bits or more of each weight.
+  bool is_fine() const { return format_ == "f16" || format_ == "f32"; }
+
   /// GGUF's number for it.
   std::uint32_t file_type() const { return file_type_; }
 

@@ -7,6 +7,7 @@
 #include "frit/creation.hpp"
 #include "frit/elementwise.hpp"
 #include "frit/evaluation.hpp"
+#include "frit/functions.hpp"
 #include "frit/views.hpp"
 
 namespace llm {

@@ -35,9 +35,9 @@ void Sequence::push_back(std::int64_t token) {
 
 void Sequence::assign(Tokens tokens) {
   check_length(std::ssize(tokens));
-  // The last token must be read to get its logits.
-  const std::int64_t shared =
-      std::min(std::ranges::mismatch(tokens, tokens_).in1 - tokens.begin(), std::ssize(tokens) - 1);
+  // The last token must be read to get its logits. After an error, the last layer may lag behind.
+  const std::int64_t shared = std::min({std::ranges::mismatch(tokens, tokens_).in1 - tokens.begin(),
+                                        std::ssize(tokens) - 1, caches_.back().length()});
   tokens_ = std::move(tokens);
   for (nn::KVCache& cache : caches_) {
     if (cache.length() <= shared) continue;

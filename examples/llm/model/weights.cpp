@@ -1,7 +1,9 @@
 #include "weights.hpp"
 
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <set>
 #include <sstream>
 #include <stdexcept>
@@ -97,10 +99,11 @@ void interpret(const fs::path& path, const std::function<void()>& action) try {
 /// If it is the first part of a split file, the others are fetched too.
 fs::path find_gguf(const std::string& model, const std::string& file) {
   fs::path first = common::find_file(model, file);
-  const std::size_t mark = file.rfind("00001-of-");
+  constexpr std::string_view kFirst = "00001-of-";
+  const std::size_t mark = file.rfind(kFirst);
   if (mark == file.npos) return first;
-  const std::int64_t parts = frit::load_metadata(first).integer("split.count", 1);
-  for (std::int64_t i = 2; i <= parts; ++i) {
+  const int parts = std::atoi(file.substr(mark + kFirst.size(), 5).c_str());
+  for (int i = 2; i <= parts; ++i) {
     const std::string number = std::to_string(i);
     common::find_file(model,
                       std::string(file).replace(mark + 5 - number.size(), number.size(), number));
@@ -136,24 +139,27 @@ Weights load_gguf(const std::string& name) {
   return weights;
 }
 
-/// The one file, or else the index, whose shards are fetched too.
-fs::path find_safetensors(const std::string& model) {
-  if (const auto whole = common::find_optional_file(model, "model.safetensors")) return *whole;
+/// Shards are read one by one, since the Hub's own client may have downloaded only some of them.
+frit::TensorDict load_safetensors(const std::string& model) {
+  if (const auto whole = common::find_optional_file(model, "model.safetensors"))
+    return frit::load_dict(*whole, {.mmap = true});
   const auto index = common::find_optional_file(model, "model.safetensors.index.json");
   if (!index)
     throw std::runtime_error("'" + model + "' has no model.safetensors, whole or in shards.");
   const auto shards = common::read_json(*index, [](const nlohmann::json& json) {
-    std::set<std::string> names;
-    for (const nlohmann::json& each : json.at("weight_map")) {
-      const auto name = each.get<std::string>();
-      if (fs::path(name).has_parent_path())
-        throw std::runtime_error("the shard '" + name + "' does not lie beside it.");
-      names.insert(name);
-    }
-    return names;
+    std::map<std::string, std::vector<std::string>> names_by_shard;
+    for (const auto& [name, shard] : json.at("weight_map").items())
+      names_by_shard[shard].push_back(name);
+    return names_by_shard;
   });
-  for (const std::string& shard : shards) common::find_file(model, shard);
-  return *index;
+  frit::TensorDict tensors;
+  for (const auto& [shard, names] : shards) {
+    const frit::TensorDict file = frit::load_dict(common::find_file(model, shard), {.mmap = true});
+    for (const std::string& name : names) {
+      if (file.contains(name)) tensors.set(name, file.at(name));
+    }
+  }
+  return tensors;
 }
 
 fs::path find_config(const std::string& model) try {
@@ -165,9 +171,8 @@ fs::path find_config(const std::string& model) try {
 
 Weights load_folder(const std::string& model) {
   Weights weights{.config = common::read_json(find_config(model), config_from_json)};
-  const fs::path path = find_safetensors(model);
-  const frit::TensorDict file = frit::load_dict(path, {.mmap = true});
-  interpret(path,
+  const frit::TensorDict file = load_safetensors(model);
+  interpret(model,
             [&] { weights.tensors = checked_tensors(file, weights.config, &Slot::folder_name); });
   return weights;
 }

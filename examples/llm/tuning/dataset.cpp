@@ -23,7 +23,8 @@ Json parse_line(const std::string& line) try {
   });
 } catch (const Json::parse_error& error) {
   throw std::runtime_error("it is not valid JSON, at byte " + std::to_string(error.byte) +
-                           ". Each line must hold one whole conversation.");
+                           ". Each line must hold one whole conversation, with no brackets, commas "
+                           "or comments between them.");
 }
 
 text::Message to_message(const Json& json, std::size_t number) {

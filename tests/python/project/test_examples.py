@@ -1,9 +1,6 @@
 """The examples, run as users run them, and the published models against PyTorch's."""
 
-import functools
-import http.server
 import shutil
-import threading
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,7 +9,15 @@ import pytest
 
 import frit
 from support import FULL, assert_close, normal, run_program
-from support.programs import SCRIPTS, assert_near, complaint, folder_of, output, program
+from support.programs import (
+    SCRIPTS,
+    assert_near,
+    complaint,
+    folder_of,
+    output,
+    program,
+    serving_as_hub,
+)
 
 GPTS = ["distilbert/distilgpt2", "openai-community/gpt2"]
 MINILM, RESNET = "sentence-transformers/all-MiniLM-L6-v2", "timm/resnet18.a1_in1k"
@@ -72,20 +77,8 @@ def hub(tmp_path):
     )
     GPT2LMHeadModel(config).save_pretrained(folder)
     tokenizer.save(str(folder / "tokenizer.json"))
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield (
-            folder,
-            {
-                "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-                "HF_HOME": str(tmp_path / "home"),
-                "HF_HUB_CACHE": "",
-                "HF_HUB_OFFLINE": "0",
-                "no_proxy": "127.0.0.1",
-            },
-        )
-        server.shutdown()
+    with serving_as_hub(tmp_path) as variables:
+        yield folder, variables
 
 
 def test_generate_downloads_once_and_explains_failures(hub):

@@ -11,7 +11,7 @@ import pytest
 
 import frit
 from support import FULL, environment, gpus
-from support.programs import assert_near, complaint, folder_of, output, program
+from support.programs import assert_near, complaint, folder_of, output, program, serving_as_hub
 from support.tiny_llms import KINDS, gguf_tensors, logits_of, random_tokens, save_gguf, save_model
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -283,11 +283,18 @@ def test_a_gguf_file_that_it_cannot_follow_is_an_error(mixed, tmp_path):
     assert "there is no file" in complaint("llm", "chat", "--model", tmp_path / "absent.gguf")
 
 
-def test_a_split_gguf_file_gives_the_same_logits(mixed, tmp_path):
+def test_the_hub_serves_models_in_shards_and_split_gguf_files(mixed, tmp_path):
+    folder, tokens = tmp_path / "some/tiny/resolve/main", random_tokens(5)
+    save_model("qwen2", folder, shard="100KB")
+    (folder / "q4").mkdir()
     metadata = frit.load_metadata(mixed)
-    frit.save(tmp_path / "a.gguf", frit.load(mixed), metadata=metadata, shard_bytes=100_000)
-    (first,), tokens = tmp_path.glob("a-00001-of-*.gguf"), random_tokens(5)
-    np.testing.assert_array_equal(logits_of(first, tokens), logits_of(mixed, tokens))
+    frit.save(folder / "q4/a.gguf", frit.load(mixed), metadata=metadata, shard_bytes=100_000)
+    (first,) = folder.glob("q4/a-00001-of-*.gguf")
+    with serving_as_hub(tmp_path) as variables:
+        for name, local in (("some/tiny", folder), (f"some/tiny/q4/{first.name}", mixed)):
+            ours = logits_of(name, tokens, **variables)
+            np.testing.assert_array_equal(ours, logits_of(local, tokens))
+        assert "404" in complaint("llm", "chat", "--model", "some/tiny/b.gguf", **variables)
 
 
 @pytest.mark.parametrize(

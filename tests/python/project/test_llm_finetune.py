@@ -134,6 +134,7 @@ def test_a_resumed_run_equals_an_unbroken_one(base, data, tmp_path):
 
 
 def test_ctrl_c_loses_no_step(base, data, tmp_path):
+    """It also ends the reader of a pipe."""
     arguments = ["finetune", data, "--model", base[1], "--epochs", "10000", "--out"]
     with subprocess.Popen(
         [*program("llm"), *arguments, tmp_path / "stopped"],
@@ -141,11 +142,14 @@ def test_ctrl_c_loses_no_step(base, data, tmp_path):
         text=True,
         env=environment(),
     ) as process:
-        report = process.stdout.readline() + process.stdout.readline()
+        while "step" not in process.stdout.readline():
+            assert process.poll() is None
+        process.stdout.close()
         process.send_signal(signal.SIGINT)
-        report += process.stdout.read()
-    assert (process.returncode, "--resume" in report) == (-signal.SIGINT, True)
-    output("llm", *arguments, tmp_path / "planned", "--stop-at", len(losses_in(report)))
+    assert process.returncode == -signal.SIGINT
+    notes = frit.load_metadata(tmp_path / "stopped/checkpoint.safetensors")
+    losses, _ = json.loads(notes["losses"])
+    output("llm", *arguments, tmp_path / "planned", "--stop-at", len(losses))
     assert files_of(tmp_path / "stopped") == files_of(tmp_path / "planned")
 
 
@@ -166,6 +170,21 @@ def test_an_adapter_teaches_its_model_in_any_form_and_can_be_merged(base, tmp_pa
     save_model("llama3", tmp_path / "wider", hidden_size=96)
     assert "do not fit" in complaint("llm", "chat", "--model", tmp_path / "wider", *adapter)
     assert "it is an adapter" in complaint("llm", "chat", "--model", adapter[1])
+
+
+@pytest.mark.parametrize("form", [0, 1], ids=["bfloat16", "q8_0"])
+def test_merging_keeps_changes_that_are_smaller_than_the_weights_steps(base, data, tmp_path, form):
+    options = ["--out", tmp_path, "--lr", 1e-4, "--merge", tmp_path / "merged.gguf"]
+    output("llm", "finetune", data, "--model", base[form], *options)
+    output("llm", "quantize", tmp_path / "plain.gguf", "--model", base[form], "--format", "f32")
+    plain, merged, adapter = (
+        frit.load(tmp_path / f"{each}.gguf") for each in ("plain", "merged", "adapter")
+    )
+    name = "blk.0.ffn_up.weight"
+    change = 16 / 8 * np.asarray(adapter[f"{name}.lora_b"]) @ np.asarray(adapter[f"{name}.lora_a"])
+    kept = np.asarray(merged[name], "f4") - np.asarray(plain[name])
+    assert np.abs(change).max() < 2**-10  # The step of bfloat16 at the weights' usual size.
+    assert np.sum(kept * change) / np.sum(change * change) == pytest.approx(1, abs=0.1)
 
 
 def test_a_run_loses_nothing_to_a_mistake(base, data, tmp_path):

@@ -1,7 +1,11 @@
 """Runs the examples as users run them."""
 
+import contextlib
+import functools
+import http.server
 import os
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +51,22 @@ def folder_of(model, *files):
     except LocalEntryNotFoundError as error:
         pytest.skip(f"the Hugging Face Hub cannot be reached for {model}: {error}")
     return Path(paths[0]).parent
+
+
+@contextlib.contextmanager
+def serving_as_hub(root):
+    """Serves `root`/OWNER/NAME/resolve/main on this machine, and gives the variables for that."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=root)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield {
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "HF_HOME": str(root / "home"),
+            "HF_HUB_CACHE": "",
+            "HF_HUB_OFFLINE": "0",
+            "no_proxy": "127.0.0.1",
+        }
+        server.shutdown()
 
 
 def assert_near(ours, theirs):
