@@ -31,7 +31,7 @@ class Recycler {
 #if defined(__SANITIZE_ADDRESS__)
   static constexpr int kCapacity = 1;  // A longer list would hide uses after free.
 #else
-  static constexpr int kCapacity = 1024;
+  static constexpr int kCapacity = 4096;  // As many nodes as one result may have pending.
 #endif
 
   struct Link {
