@@ -26,13 +26,14 @@ struct Avx2Bytes : Avx2 {
     sums = reinterpret_cast<Words>(_mm256_madd_epi16(raw(sums), _mm256_set1_epi16(1)));
   }
 
-  /// The compiler would regroup a chain of integer additions, and run out of registers.
-  [[FRIT_AVX2]] static void keep(Words& words) { asm("" : "+x"(words)); }
+  /// The vector is computed here and as written. The compiler would regroup a chain of integer
+  /// additions, and run out of registers.
+  [[FRIT_AVX2]] static void keep(auto& vector) { asm volatile("" : "+x"(vector)); }
 
   /// The compiler would take several shifts and additions.
   [[FRIT_AVX2]] static void multiply(Words& words, std::uint32_t factor) {
     Words hidden = Words{} + factor;
-    keep(hidden);
+    asm("" : "+x"(hidden));
     words *= hidden;
   }
 

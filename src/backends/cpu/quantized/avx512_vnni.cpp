@@ -26,11 +26,11 @@ struct Avx512Vnni : Avx512 {
                             _mm512_set1_epi32(static_cast<int>(x.quads[quad]))));
   }
 
-  [[FRIT_AVX512]] static void keep(Words& words) { asm("" : "+v"(words)); }
+  [[FRIT_AVX512]] static void keep(auto& vector) { asm volatile("" : "+v"(vector)); }
 
   [[FRIT_AVX512]] static void multiply(Words& words, std::uint32_t factor) {
     Words hidden = Words{} + factor;
-    keep(hidden);
+    asm("" : "+v"(hidden));
     words *= hidden;
   }
 

@@ -31,7 +31,11 @@ struct BaselineBytes : Baseline {
                                    (reinterpret_cast<Integers>(sums) >> 16));
   }
 
-  static void keep(Words& /*words*/) {}
+  static void keep([[maybe_unused]] auto& vector) {
+#if defined(__aarch64__)
+    asm volatile("" : "+w"(vector));
+#endif
+  }
   static void multiply(Words& words, std::uint32_t factor) { words *= factor; }
 
   static void look_up(Words& bytes, const CodeTable& table) {

@@ -152,9 +152,8 @@ template <typename Unit, std::size_t kNumber>
   using Column = BlockColumn<Unit, kNumber>;
   constexpr std::int64_t kBytes = Column::kFormat.bytes, kBytesOfAll = kBytes * Column::kLanes;
   // The rows of the next vectors follow these in memory, and are fetched in order meanwhile.
-  constexpr std::int64_t kLeastLead = 4096;
-  std::uintptr_t ahead =
-      reinterpret_cast<std::uintptr_t>(weight) + std::max(Column::kLanes * pitch, kLeastLead);
+  constexpr std::int64_t kLead = 2048;
+  std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(weight) + Column::kLanes * pitch + kLead;
   for (std::int64_t run = 0; run < runs; run += Column::kFormat.size / kRoundedRun) {
     const Column column(weight, pitch);
     for_constants<Column::kGroups>([&](auto number) __attribute__((always_inline)) {
@@ -185,6 +184,8 @@ struct StreamKernel {
                                 [&](const auto& group, int number) __attribute__((always_inline)) {
                                   const int part = number % Sums::kGroupsPerRun;
                                   sums.add({&group}, x, part);
+                                  // Or a block's prefetches would all come first, and stall.
+                                  Unit::keep(sums.sums[0][0]);
                                   if (part + 1 == Sums::kGroupsPerRun) ++x;
                                 });
       sums.store(product.result + column * 4, 0);
