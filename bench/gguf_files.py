@@ -6,6 +6,8 @@ MODEL is smollm2, or 1b for Llama 3.2 1B's shape with random weights and SmolLM2
 """
 
 import json
+import os
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +22,7 @@ from safetensors.numpy import load_file
 from models import SMOLLM2
 from programs import Array
 
+FOLDER = Path(os.getenv("BUILD", Path(__file__).parents[1] / "build"), "bench-models")
 ONE_BILLION = {
     "vocab_size": 128256,
     "hidden_size": 2048,
@@ -127,6 +130,15 @@ def write(model: str, kind: str, file: Path) -> None:
         if failed:
             raise RuntimeError("llama_model_quantize failed")
     partial.rename(file)
+
+
+def gguf_file(name: str) -> Path:
+    """That of "MODEL/FORMAT". A process of its own writes it on first use."""
+    file = FOLDER / f"{name.replace('/', '-')}.gguf"
+    if not file.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        subprocess.run([sys.executable, __file__, *name.split("/"), file], check=True)
+    return file
 
 
 if __name__ == "__main__":

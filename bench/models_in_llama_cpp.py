@@ -1,9 +1,6 @@
 """SmolLM2 in llama.cpp, with flash attention or without, whichever is faster."""
 
 import os
-import subprocess
-import sys
-import tempfile
 import timeit
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +10,7 @@ import llama_cpp
 import numpy as np
 
 import models
+from gguf_files import gguf_file
 from models import Workload
 
 SILENCE = llama_cpp.llama_log_callback(lambda *_: None)
@@ -55,11 +53,7 @@ class Context:
 
 
 def _fastest(dtype: str, work: Callable[[Context], Any]) -> Workload:
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "model.gguf")
-        writer = Path(__file__).with_name("gguf_files.py")
-        subprocess.run([sys.executable, writer, "smollm2", dtype, file], check=True)
-        model = load_model(file)
+    model = load_model(gguf_file(f"smollm2/{dtype}"))
 
     def seconds(flash_attention: bool) -> float:
         context = Context(model, flash_attention)

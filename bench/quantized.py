@@ -2,7 +2,7 @@
 
     quantized.py [--short] [MODEL/FORMAT...]
 
-The files are written on first use, and kept beside frit's build. `--short` skips the long text.
+The files are written on first use, and kept in build/bench-models. `--short` skips the long text.
 """
 
 import contextlib
@@ -19,6 +19,8 @@ from pathlib import Path
 import numpy as np
 
 import frit
+from divergence import FORMATS, render_divergences
+from gguf_files import gguf_file
 from measure import resident_bytes, resident_code_bytes
 from models import SMOLLM2_VOCABULARY
 from quantized_worker import ROOM
@@ -26,21 +28,12 @@ from report import align, join_sections
 from workers import describe_machine
 
 HERE, BUILD = Path(__file__).parent, Path(frit.__file__).parents[2]
-FORMATS = ("q8_0", "q4_0", "q4_k_m")
 FILES = [f"{model}/{kind}" for model in ("smollm2", "1b") for kind in FORMATS]
 IN_PYTHON = [sys.executable, str(HERE / "quantized_worker.py")]
 SUBJECTS = {"C++": [str(BUILD / "examples" / "quantized_worker")], "Python": [*IN_PYTHON, "frit"]}
 # Each figure is that of the better of these.
 PEERS = {name: [*IN_PYTHON, name] for name in ("llama.cpp", "llama.cpp-flash")}
 PROMPT, LONG_PROMPT, FIRST_PROMPT, DECODED, ROUNDS = 256, 4096, 16, 32, 5
-
-
-def gguf_file(name: str) -> Path:
-    file = BUILD.parent / "bench-models" / f"{name.replace('/', '-')}.gguf"
-    if not file.exists():
-        file.parent.mkdir(exist_ok=True)
-        subprocess.run([sys.executable, HERE / "gguf_files.py", *name.split("/"), file], check=True)
-    return file
 
 
 def read_bandwidth() -> float:
@@ -151,7 +144,7 @@ def render_quantized(names: Sequence[str] = FILES, is_short: bool = False) -> st
         "A ratio is llama.cpp's time over frit's. The first token counts from a fresh process's",
         "opening the file. Resident memory is the peak's rise from then on, less code and cache.",
     ]
-    return join_sections(notes, align(rows))
+    return join_sections(notes, align(rows), [render_divergences()])
 
 
 if __name__ == "__main__":

@@ -42,7 +42,6 @@ from models import MODELS
 from operation_report import render_operations
 from operations import OPERATIONS
 from programs import NAMES, ROW, SIZES
-from quantized import render_quantized
 from report import Results, failures, render
 from workers import merge, run_in_turns
 
@@ -112,6 +111,12 @@ def parse_arguments() -> argparse.Namespace:
         if not any(name.startswith(start) for name in OPERATIONS):
             parser.error(f"no operation's name starts with {start}")
     return arguments
+
+
+def render_quantized() -> str:
+    import quantized  # It needs the peers' packages as it is imported.
+
+    return quantized.render_quantized()
 
 
 def choose_suites(arguments: argparse.Namespace) -> list[Suite]:
