@@ -34,7 +34,9 @@ _FAMILIES = [
     (list(composites.composite_cases()), 2),
     (list(quantized.quantized_cases()), 2),
 ]
-BRIEF = [*reductions.brief_cases(), *matmuls.brief_cases(), *positions.brief_cases()]
+BRIEF = [
+    case for each in (reductions, matmuls, positions, quantized) for case in each.brief_cases()
+]
 CASES = {case.name: case for cases, _ in [*_FAMILIES, (BRIEF, 0)] for case in cases}
 
 

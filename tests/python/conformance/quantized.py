@@ -44,3 +44,14 @@ def quantized_cases() -> Iterator[Case]:
     for name in FORMATS:
         yield Case(f"quantized/{name}", partial(_uses, name))
     yield Case("quantized/decoder", _decoder, essential=True)
+
+
+def brief_cases() -> Iterator[Case]:
+    """A partial tile of rows on little data, for a simulator."""
+
+    def program(run: Run) -> Iterator[Batch]:
+        q = frit.QuantizedTensor(run.put(random_bytes(run.random, "q4_k", 3, 256)), "q4_k")
+        x = run.put(run.random.normal(size=(5, 256)).astype(np.float32))
+        yield Batch({"linear": nn.linear(x, q), "values": frit.dequantize(q)})
+
+    yield Case("brief/quantized", program)

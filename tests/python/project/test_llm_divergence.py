@@ -11,7 +11,7 @@ from support.tiny_llms import logits_of
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
-# What bench/divergence.py gives for llama.cpp on the files below, whose bytes are the same everywhere.
+# What bench/divergence.py gives for llama.cpp on the files below, which are the same everywhere.
 LLAMA_CPP = {"q8_0": 0.00393, "q4_0": 0.22758, "q4_k_m": 0.06116}
 
 
