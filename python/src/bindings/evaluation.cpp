@@ -8,18 +8,27 @@
 #include <string>
 #include <vector>
 
+#include "bindings/quantized.hpp"
 #include "conversion/arguments.hpp"
 #include "interpreter/gil.hpp"
 
 namespace frit::python {
 namespace {
 
+/// The tensor that holds the object's values, or null. What is quantised is not decoded.
+const Tensor* storage_of(nb::handle object) {
+  const Tensor* const tensor = tensor_in(object);
+  if (tensor != nullptr && Py_TYPE(object.ptr()) != parameter_class) return tensor;
+  const QuantizedTensor* const blocks = blocks_in(object);
+  return blocks != nullptr ? &blocks->bytes() : tensor;
+}
+
 /// Collects the tensors in nested lists, tuples and dicts. It skips numbers, strings and `None`.
 void find_tensors(std::string_view op, nb::handle object, std::vector<Tensor>& found,
                   int depth = 0) {
   constexpr int kDeepest = 256;
   if (depth == kDeepest) fail<ValueError>("{}: a container nests too deeply, or holds itself.", op);
-  if (const Tensor* tensor = tensor_in(object)) {
+  if (const Tensor* tensor = storage_of(object)) {
     found.push_back(*tensor);
   } else if (is_list_or_tuple(object)) {
     for (const nb::handle item : object) find_tensors(op, item, found, depth + 1);
@@ -33,7 +42,7 @@ void find_tensors(std::string_view op, nb::handle object, std::vector<Tensor>& f
 }
 
 void eval_objects(std::span<PyObject* const> objects) {
-  if (const Tensor* only = objects.size() == 1 ? tensor_in(objects[0]) : nullptr)
+  if (const Tensor* only = objects.size() == 1 ? storage_of(objects[0]) : nullptr)
     return without_gil([held = *only] { eval(held); });
   if (objects.size() == 1 && PyTuple_CheckExact(objects[0])) {
     objects = {PySequence_Fast_ITEMS(objects[0]), nb::len(objects[0])};
@@ -43,7 +52,7 @@ void eval_objects(std::span<PyObject* const> objects) {
   std::array<const Tensor*, held.size()> few{};
   std::size_t count = 0;
   for (; count < objects.size() && count < few.size(); ++count) {
-    const Tensor* tensor = tensor_in(objects[count]);
+    const Tensor* tensor = storage_of(objects[count]);
     if (tensor == nullptr) break;
     held[count] = *tensor;
     few[count] = &held[count];

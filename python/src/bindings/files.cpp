@@ -36,6 +36,8 @@ void save_any(PathLike path,
                             to_optional_integer(kSave, shard_bytes)};
   if (is_mapping(tensors))
     return without_gil([&, held = to_tensor_dict(kSave, tensors)] { save(file, held, options); });
+  if (quantized_in(tensors) != nullptr)
+    fail<TypeError>("save: a quantised tensor needs a name. Save a dict, as GGUF or safetensors.");
   if (!options.metadata.empty() || compress || options.shard_bytes)
     fail<ValueError>("{}: metadata, compress and shard_bytes need a dict of tensors.", kSave);
   without_gil([&, held = to_saved(kSave, tensors)] { save(file, held); });
@@ -62,7 +64,7 @@ TensorDict to_tensor_dict(std::string_view op, nb::handle mapping) {
   for (const nb::handle key : mapping.attr("keys")()) {
     const std::string name = exact_text(op, "a tensor's name", key);
     const nb::object value = mapping[key];
-    if (const QuantizedTensor* const quantized = quantized_in(value)) {
+    if (const QuantizedTensor* const quantized = blocks_in(value)) {
       tensors.set(name, *quantized);
     } else {
       tensors.set(name, to_saved(std::string(op) + ": '" + name + "'", value));

@@ -76,8 +76,8 @@ void bind_quantized(nb::module_& module) {
       "Rounds floats to a format such as 'q4_0', whose block size must divide the last axis.");
   module.def(
       "dequantize",
-      [](Hinted<"QuantizedTensor"> q, DTypeLike dtype) {
-        const QuantizedTensor* const own = quantized_in(q);
+      [](Hinted<"QuantizedTensor | Tensor"> q, DTypeLike dtype) {
+        const QuantizedTensor* const own = blocks_in(q);
         if (own == nullptr) {
           fail<TypeError>("dequantize: expected a QuantizedTensor, but got an object of type {}.",
                           class_of(q));

@@ -13,6 +13,12 @@ inline const QuantizedTensor* quantized_in(nb::handle object) {
   return is_one ? nb::inst_ptr<QuantizedTensor>(object) : nullptr;
 }
 
+/// The same, or the blocks of a quantised parameter.
+inline const QuantizedTensor* blocks_in(nb::handle object) {
+  if (Py_TYPE(object.ptr()) != parameter_class) return quantized_in(object);
+  return nb::inst_ptr<frit::detail::Contents>(object)->quantized.get();
+}
+
 /// For an op that was given one in place of a tensor.
 [[noreturn]] inline void refuse_quantized(std::string_view op) {
   fail<TypeError>(

@@ -114,6 +114,10 @@ def test_floats_are_freed_and_never_come_back(tmp_path):
     for _ in range(3):
         frit.eval(model(x), x @ model[0].weight.T, nn.embedding([1], model[1].weight))
     repr(model), repr(model[0].weight), copy.deepcopy(model).to(frit.bfloat16)
+    frit.eval(model.state_dict(), list(model.parameters()))
+    frit.eval(*model.parameters())
+    frit.eval(model[0].weight)
+    frit.save(tmp_path / "m.gguf", dict(model.named_parameters()))
     model.load_state_dict(model.state_dict())
     nn.save_checkpoint(tmp_path / "run.safetensors", model, optimizer)
     assert frit.stats().peak_bytes - start < blocks + floats / 2
@@ -184,6 +188,7 @@ def test_blocks_make_a_parameter_quantised():
     for parameter in (nn.Parameter(blocks), model.table.weight):
         assert (parameter.quantized.format, parameter.requires_grad) == ("q4_0", False)
         assert_same(parameter.data, decoded(blocks))
+        assert_same(frit.dequantize(parameter), decoded(blocks))
     with pytest.raises(ValueError, match=r"shape \(48, 64\)"):
         model.blocks[0].weight.set(blocks)
 

@@ -29,11 +29,6 @@ Handle handle_in(nb::handle object) {
   return Handle(nb::inst_ptr<Contents>(object)->shared_from_this());
 }
 
-/// Null for a buffer, too.
-const QuantizedTensor* blocks_in(nb::handle self) {
-  return nb::inst_ptr<Contents>(self)->quantized.get();
-}
-
 void set_value(nb::handle self, Hinted<"_TensorLike | frit.QuantizedTensor"> value) {
   if (Py_TYPE(self.ptr()) != parameter_class || quantized_in(value) == nullptr)
     return set_mutable_tensor(self, to_source("set", value, *tensor_in(self)));
