@@ -22,7 +22,7 @@ struct PendingBlocks {
 std::optional<PendingBlocks> blocks_under(const graph::Node& node);
 
 /// `multiply_matrices`, if an operand is a pending result of `dequantize` or its transpose.
-/// Otherwise it is undefined.
+/// Otherwise it is undefined. The result's batch axes may be merged with its rows.
 Tensor try_dequantizing_matmul(const Tensor& a, const Tensor& b);
 
 }  // namespace frit::ops

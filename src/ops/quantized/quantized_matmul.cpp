@@ -28,6 +28,15 @@ struct MatmulForm {
   DType rounding = float32;
 };
 
+/// Where values must be written out, fewer than this at a time are not worth the launches.
+constexpr std::int64_t kLeastDecoded = 1 << 18;
+
+/// The product by way of the weight's values. Nothing else refers to those, so they are not kept.
+Tensor multiply_decoded(const Tensor& x, const Tensor& bytes, const MatmulForm& form) {
+  const Tensor values = astype(dequantize({bytes, form.format->name}, form.rounding), x.dtype());
+  return multiply_matrices(x, form.is_transposed ? matrix_transpose(values) : values, float32);
+}
+
 /// The inputs are x, in float32 or float64, and a matrix's bytes.
 class QuantizedMatmul final : public Primitive {
  public:
@@ -83,7 +92,7 @@ class QuantizedMatmul final : public Primitive {
 
   // A strip of the result's columns needs only a strip of the weight.
   Tensors decompose(const Tensors& inputs) const override {
-    constexpr std::int64_t kLeastElements = 1 << 18, kMostStrips = 16;
+    constexpr std::int64_t kMostStrips = 16;
     const Tensor &x = inputs[0], &bytes = inputs[1];
     const Shape shape = output_types(inputs)[0].shape;
     if (is_empty(inputs)) return {zeros(shape, {x.dtype(), x.device()})};
@@ -91,7 +100,7 @@ class QuantizedMatmul final : public Primitive {
     const BlockFormat& format = *form_.format;
     const std::int64_t columns = shape.back();
     const std::int64_t wanted =
-        std::max(divide_up(kLeastElements, x.shape().back()), divide_up(columns, kMostStrips));
+        std::max(divide_up(kLeastDecoded, x.shape().back()), divide_up(columns, kMostStrips));
     const std::int64_t width = divide_up(wanted, format.size) * format.size;
     Tensors strips;
     for (std::int64_t first = 0; first < columns; first += width) {
@@ -99,10 +108,7 @@ class QuantizedMatmul final : public Primitive {
       const Tensor own = form_.is_transposed
                              ? narrow(bytes, 0, first, count)
                              : narrow(bytes, 1, format.bytes_for(first), format.bytes_for(count));
-      const Tensor values = astype(dequantize({own, format.name}, form_.rounding), x.dtype());
-      strips.push_back(multiply_matrices(reshape(x, stacked_rows(x.shape())),
-                                         form_.is_transposed ? matrix_transpose(values) : values,
-                                         float32));
+      strips.push_back(multiply_decoded(reshape(x, stacked_rows(x.shape())), own, form_));
     }
     return {reshape(concat(strips, {.axis = 1}), shape)};
   }
@@ -160,16 +166,23 @@ std::optional<QuantizedOperand> as_quantized(const Tensor& operand) {
                           {&format, is_transposed, false, rounding}};
 }
 
-/// A batch of weights is taken one by one.
+/// A batch of weights is taken one by one, except that small ones are decoded many at a time.
 Tensor multiply_blocks(const Tensor& x, const Tensor& bytes, const MatmulForm& form) {
+  constexpr std::int64_t kLeastAlone = 1 << 14;
   if (bytes.ndim() == 2) return Ref<QuantizedMatmul>::make(form)->apply({x, bytes})[0];
   const std::int64_t axis = x.ndim() - bytes.ndim(), count = bytes.shape()[0];
   if (axis < 0) return multiply_blocks(expand_dims(x, 0), bytes, form);
   if (count == 1) return multiply_blocks(x, bytes[0], form);
+  const std::int64_t each = bytes.size() / count;
+  const std::int64_t matrix = bytes.shape().back() * bytes.shape()[bytes.ndim() - 2];
+  const bool are_small = matrix < form.format->bytes_for(kLeastAlone);
+  const std::int64_t step = are_small ? divide_up(form.format->bytes_for(kLeastDecoded), each) : 1;
+  const auto multiply = step > 1 ? multiply_decoded : multiply_blocks;
   Tensors parts;
-  for (std::int64_t i = 0; i < count; ++i) {
-    const Tensor own = x.shape()[axis] == 1 ? x : narrow(x, axis, i, 1);
-    parts.push_back(multiply_blocks(own, bytes[i], form));
+  for (std::int64_t first = 0; first < count; first += step) {
+    const std::int64_t length = std::min(step, count - first);
+    const Tensor own = x.shape()[axis] == 1 ? x : narrow(x, axis, first, length);
+    parts.push_back(multiply(own, narrow(bytes, 0, first, length), form));
   }
   return concat(parts, {.axis = axis});
 }
@@ -181,6 +194,9 @@ Tensor try_dequantizing_matmul(const Tensor& a, const Tensor& b) {
     return multiply_blocks(a, right->bytes, right->form);
   std::optional<QuantizedOperand> left = as_quantized(a);
   if (!left) return {};
+  // A batch of rows, such as an embedding gives, meets a shared matrix only once.
+  if (b.ndim() == 2 && !left->form.is_transposed)
+    left->bytes = reshape(left->bytes, stacked_rows(left->bytes.shape()));
   left->form.is_transposed = !left->form.is_transposed;
   return matrix_transpose(multiply_blocks(matrix_transpose(b), left->bytes, left->form));
 }

@@ -83,6 +83,10 @@ PRODUCTS = {
     "one row": lambda w, x: x(5, 512) @ w[7],
     "several weights": lambda w, x: x(2, 1, 5, 512) @ frit.reshape(w, (3, 200, 512)).mT,
     "one x for several": lambda w, x: x(5, 200) @ frit.reshape(w, (3, 200, 512)),
+    "several on the left": lambda w, x: frit.reshape(w, (3, 200, 512))[::-1, 5:] @ x(512, 3),
+    "several transposed on the left": lambda w, x: frit.reshape(w, (3, 200, 512)).mT @ x(200, 3),
+    "flipped": lambda w, x: x(5, 600) @ w[::-1],
+    "broadcast": lambda w, x: x(2, 5, 600) @ frit.broadcast_to(w, (2, 600, 512)),
     "einsum": lambda w, x: frit.einsum("bk,nk->bn", x(5, 512), w),
     "gradient": lambda w, x: frit.grad(lambda y: frit.sum(frit.sin(y @ w.T)))(x(5, 512)),
     "vmap": lambda w, x: frit.vmap(lambda y: y @ w.T)(x(5, 512)),
@@ -103,6 +107,37 @@ def test_a_matmul_has_the_bits_of_one_with_the_values(product, dtype):
     if dtype == frit.float32:
         assert "dequantize" not in frit.explain(result)
     assert_same(result, to_numpy(PRODUCTS[product](frit.astype(values, dtype), x)))
+
+
+@pytest.mark.parametrize("batch", [(4100,), (2, 2050), (2050, 2)])
+def test_many_small_weights_take_few_launches_and_little_memory(batch):
+    q, values = weight("q4_0", *batch, 4, 256)
+    x = frit.asarray(normal(*batch, 1, 256))
+    frit.eval(q.bytes, x, values)
+    assert launches(x @ frit.dequantize(q).mT) < 100
+    assert extra_bytes(lambda: x @ frit.dequantize(q).mT) < values.size
+    assert_same(x @ frit.dequantize(q).mT, x @ values.mT)
+    assert_same(frit.dequantize(q) @ x[0, ..., :1, :].mT, values @ x[0, ..., :1, :].mT)
+
+
+def test_an_embeddings_rows_meet_a_layer_of_floats_in_one_matmul():
+    (q, values), w = weight("q4_0", 50, 256), frit.asarray(normal(24, 256))
+    tokens = frit.asarray(np.arange(40 * 70).reshape(40, 70) % 50)
+
+    def result_and_gradient(table):
+        y, pull_back = frit.vjp(lambda w: frit.nn.linear(frit.nn.embedding(tokens, table), w), w)
+        return y, pull_back(y)[0]
+
+    assert launches(*result_and_gradient(q)) < 10
+    for ours, expected in zip(result_and_gradient(q), result_and_gradient(values), strict=True):
+        assert_same(ours, expected)
+
+
+def test_eval_computes_the_bytes():
+    assert launches(frit.quantize(frit.ones((2, 32)), "q4_0").bytes) > 0
+    for wrap in (lambda q: q, lambda q: (q, q), lambda q: {"weight": [q]}):
+        frit.eval(wrap(q := frit.quantize(frit.ones((2, 32)), "q4_0")))
+        assert launches(q.bytes) == 0
 
 
 @everywhere
@@ -145,6 +180,7 @@ def test_no_rows_or_no_columns_are_no_error():
         (lambda q: frit.dequantize(q, frit.int8), TypeError, "int8"),
         (lambda q: frit.exp(q), TypeError, "Call dequantize on it first"),
         (lambda q: frit.ones((2, 2)) @ q, TypeError, "Call dequantize on it first"),
+        (lambda q: frit.save("unwritten.gguf", q), TypeError, "needs a name. Save a dict"),
         (lambda q: np.asarray(q), TypeError, "Call dequantize on it first"),
     ],
 )
