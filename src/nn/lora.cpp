@@ -47,7 +47,7 @@ Parameter merged_weight(const Linear& layer, bool requantize) {
   const Tensor sum = values_of(layer.weight, wide) + change;
   if (const QuantizedTensor* old = layer.weight.quantized(); old != nullptr && requantize)
     return Parameter(quantize_now(sum, old->format()), dtype);
-  const Parameter weight(astype(sum, dtype), false);
+  const Parameter weight(requantize ? astype(sum, dtype) : sum, false);
   eval(*weight);
   return weight;
 }

@@ -27,8 +27,8 @@ std::vector<Parameter> add_lora(Module& model, const LoraOptions& options = {});
 
 /// The options of `merge_lora`.
 struct MergeLoraOptions {
-  /// Whether a quantised weight is rounded to its format again, and does not become floats. That
-  /// loses the changes that are small beside the format's step, which may be most of them.
+  /// Whether a quantised or half-precision weight is rounded to its format or dtype again, and does
+  /// not become float32. That loses the changes that are small beside its step, which may be most.
   bool requantize = false;
 };
 

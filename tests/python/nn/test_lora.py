@@ -124,6 +124,23 @@ def test_merging_can_round_to_the_format_again():
     assert_close(model(X), before, 0.05)
 
 
+@pytest.mark.parametrize("base", ["bfloat16", "float16", "q8_0"])
+def test_merging_keeps_a_change_that_half_precision_would_round_away(base):
+    model = network(base).to(frit.float16 if base == "float16" else frit.bfloat16)
+    nn.add_lora(model, rank=4)
+    layer, rounded = model[0], copy.deepcopy(model)
+    layer.lora_b.set(1e-4 * normal(32, 4))
+    before = read(frit.astype(layer.weight.data, frit.float32))
+    if layer.weight.quantized:
+        before = read(frit.dequantize(layer.weight.quantized))
+    change = read(layer.lora_b) @ read(layer.lora_a)
+    nn.merge_lora(model)
+    np.testing.assert_allclose(read(layer.weight) - before, change, atol=2e-8)
+    dtype = rounded[0].weight.dtype
+    nn.merge_lora(rounded, requantize=True)
+    assert rounded[0].weight.dtype == dtype
+
+
 def test_merging_leaves_a_tied_embedding_as_it_was():
     model = nn.Sequential(nn.Embedding(10, 32), nn.Linear(32, 10))
     model[1].weight, tokens = model[0].weight, frit.arange(10)

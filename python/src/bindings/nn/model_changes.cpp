@@ -137,8 +137,8 @@ void bind_model_changes(nb::module_& module) {
   module.def(
       "merge_lora", merge_adapters, "model"_a, nb::kw_only(), "requantize"_a = false,
       "Adds each adapter to its layer's weight, and removes it. The sum is a new, frozen\n"
-      "parameter of floats. With `requantize`, a quantised weight keeps its format instead, and\n"
-      "loses the changes that are small beside the format's step.");
+      "parameter in float32 or wider. With `requantize`, the weight keeps its format and dtype\n"
+      "instead, and loses the changes that are small beside its step.");
   for (const char* name : {"quantize", "add_lora", "merge_lora"}) export_function(module, name);
 }
 
