@@ -3,6 +3,7 @@ find_package(nlohmann_json 3.9 QUIET)
 find_package(CURL QUIET)
 find_package(OpenSSL QUIET COMPONENTS Crypto)
 find_package(simdjson QUIET)
+find_path(PROTOZERO_HEADERS protozero/pbf_reader.hpp)
 find_package(Iconv QUIET)
 find_package(ICU QUIET COMPONENTS i18n uc)
 
@@ -19,14 +20,16 @@ target_link_libraries(digits PRIVATE example)
 target_compile_definitions(digits PRIVATE DIGITS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/data/digits.npy")
 
 if(nlohmann_json_FOUND AND CURL_FOUND AND OpenSSL_FOUND AND simdjson_FOUND
-   AND Iconv_FOUND AND ICU_FOUND)
+   AND PROTOZERO_HEADERS AND Iconv_FOUND AND ICU_FOUND)
   add_library(example_common STATIC common/digest.cpp common/download.cpp common/hub.cpp
               common/loss_curve.cpp common/sampling.cpp common/text_file.cpp)
   target_link_libraries(example_common PUBLIC example nlohmann_json::nlohmann_json
                                        PRIVATE CURL::libcurl OpenSSL::Crypto Iconv::Iconv ICU::i18n ICU::uc)
 
-  add_library(example_text STATIC text/chat_format.cpp text/chat_template.cpp text/tokenizer.cpp
+  add_library(example_text STATIC text/chat_format.cpp text/chat_template.cpp text/jinja.cpp
+              text/jinja_expression.cpp text/sentencepiece_file.cpp text/tokenizer.cpp
               text/tokenizer_files.cpp text/unicode.cpp text/vocabulary.cpp text/word_splitter.cpp)
+  target_include_directories(example_text SYSTEM PRIVATE ${PROTOZERO_HEADERS})
   target_link_libraries(example_text PUBLIC example_common PRIVATE simdjson::simdjson ICU::i18n ICU::uc)
   add_executable(tokenize text/tokenize.cpp)
   target_link_libraries(tokenize PRIVATE example_text)
@@ -41,8 +44,8 @@ if(nlohmann_json_FOUND AND CURL_FOUND AND OpenSSL_FOUND AND simdjson_FOUND
   add_executable(quantized_worker EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/quantized_worker.cpp)
   target_link_libraries(quantized_worker PRIVATE llm_model)
 else()
-  message(STATUS "The language models need nlohmann-json, simdjson, libcurl, OpenSSL, iconv and ICU, "
-                 "and are left out.")
+  message(STATUS "The language models need nlohmann-json, simdjson, protozero, libcurl, OpenSSL, "
+                 "iconv and ICU, and are left out.")
 endif()
 
 set(kernels heat histogram mandelbrot n_body smoothing tiled_matmul)

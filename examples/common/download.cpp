@@ -197,35 +197,36 @@ bool is_final(long status) {
 
 }  // namespace
 
-std::optional<DownloadFailure> download(const Download& request) {
+DownloadResult download(const Download& request) {
   constexpr int kMostFailures = 5, kMostWrongFiles = 2;
   const fs::path partial = request.target.string() + ".part";
   std::int64_t furthest = size_of(partial);
+  DownloadResult result;
   for (int failures = 0, wrong_files = 0;;) {
     std::chrono::milliseconds pause{};
-    DownloadFailure failure;
     {
       Transfer transfer(request, partial);
       std::string cause = transfer.run();
       const bool has_ended = cause.empty();
       if (has_ended) cause = check(partial, request.target.extension(), transfer);
+      result = {cause, transfer.status(), transfer.header("x-error-code"),
+                transfer.header("x-repo-commit")};
       if (cause.empty()) break;
-      failure = {transfer.status(), transfer.header("x-error-code"), cause};
       // Without a hash, nothing would show that two parts come from different versions.
       const bool is_unchecked = transfer.has_written() && transfer.hash().empty();
-      if (has_ended || is_unchecked || failure.status == 416) fs::remove(partial);
+      if (has_ended || is_unchecked || result.status == 416) fs::remove(partial);
       wrong_files += has_ended ? 1 : 0;
       failures = size_of(partial) > furthest ? 0 : failures + 1;
       furthest = has_ended ? 0 : std::max(furthest, size_of(partial));
       pause = transfer.retry_after();
     }
-    if (is_final(failure.status) || failures == kMostFailures || wrong_files == kMostWrongFiles)
-      return failure;
-    std::cerr << request.label << ": " << failure.cause << "; trying again\n";
+    if (is_final(result.status) || failures == kMostFailures || wrong_files == kMostWrongFiles)
+      return result;
+    std::cerr << request.label << ": " << result.failure << "; trying again\n";
     std::this_thread::sleep_for(std::max(pause, std::chrono::milliseconds(100 << failures)));
   }
   fs::rename(partial, request.target);
-  return std::nullopt;
+  return result;
 }
 
 bool looks_like(const fs::path& file, const std::string& extension) {

@@ -81,7 +81,8 @@ class HubFile {
       folder.replace(slash, 1, "--");
     ours_ = hub_home() / "frit-examples" / folder;
     theirs_ = fs::path(setting("HF_HUB_CACHE", hub_home() / "hub")) / folder;
-    std::ifstream(theirs_ / "refs" / "main") >> commit_;
+    for (const fs::path& path : {ours_ / kCommit, theirs_ / "refs" / "main"})
+      if (commit_.empty()) std::ifstream(path) >> commit_;
   }
 
   std::optional<fs::path> cached() const {
@@ -99,17 +100,24 @@ class HubFile {
     if (is_offline()) fail("HF_HUB_OFFLINE is set.");
     std::string hub = setting("HF_ENDPOINT", "https://huggingface.co");
     hub.erase(hub.find_last_not_of('/') + 1);
-    const Download request{hub + "/" + model_ + "/resolve/main/" + file_, access_token(),
-                           file_ + " of " + model_, ours_ / file_};
+    const std::string revision = is_plain_path(commit_) ? commit_ : "main";
+    const Download request{hub + "/" + model_ + "/resolve/" + revision + "/" + file_,
+                           access_token(), file_ + " of " + model_, ours_ / file_};
     fs::create_directories(request.target.parent_path());
     const auto held = lock(request.target.string() + ".lock", request.label);
     if (std::optional<fs::path> meanwhile = cached()) return meanwhile;
-    const std::optional<DownloadFailure> failure = download(request);
-    if (!failure) return request.target;
-    if (!is_optional || failure->status != 404 || failure->code == "reponotfound")
-      fail(failure->cause + ". " + advice(*failure, !request.token.empty()));
+    const DownloadResult result = download(request);
+    if (result.failure.empty()) {
+      if (const std::string& commit = commit_.empty() ? result.commit : commit_;
+          is_plain_path(commit) && !fs::exists(ours_ / kCommit))
+        std::ofstream(ours_ / kCommit) << commit;
+      return request.target;
+    }
+    if (!is_optional || result.status != 404 || result.code == "reponotfound" ||
+        result.code == "revisionnotfound")
+      fail(result.failure + ". " + advice(result, !request.token.empty()));
     // A mirror answers alike for a model that is not there, which must not be remembered.
-    if (failure->code == "entrynotfound" || has_any_file()) {
+    if (result.code == "entrynotfound" || has_any_file()) {
       fs::create_directories((ours_ / kAbsent / file_).parent_path());
       std::ofstream(ours_ / kAbsent / file_).close();
     }
@@ -118,6 +126,8 @@ class HubFile {
 
  private:
   static constexpr const char* kAbsent = ".no_exist";
+  /// Names the version of the first file, which all later ones must have too.
+  static constexpr const char* kCommit = ".commit";
 
   bool has_any_file() const {
     const auto is_no_lock = [](const fs::path& path) { return path.extension() != ".lock"; };
@@ -129,11 +139,15 @@ class HubFile {
                              " cannot be downloaded: " + why);
   }
 
-  static std::string advice(const DownloadFailure& failure, bool has_token) {
+  std::string advice(const DownloadResult& failure, bool has_token) const {
     const std::string token =
         has_token ? "check that your token may read it." : "set HF_TOKEN to a token of yours.";
     if (failure.code == "gatedrepo")
       return "The model is gated: accept its terms on its page of the Hub, and " + token;
+    if (failure.code == "revisionnotfound") {
+      return "The version in the cache is gone from the Hub. To start afresh, delete '" +
+             ours_.string() + "' and any '" + theirs_.string() + "'.";
+    }
     if (failure.code == "entrynotfound") return "The model has no such file.";
     if (failure.status == 401 || failure.status == 403 || failure.status == 404)
       return "Check the name's spelling. If the model is private or gated, " + token;

@@ -3,6 +3,7 @@
 // A model's files, from a folder or else from the model of that name on the Hugging Face Hub. It
 // takes what the Hub's own clients have downloaded, and follows their `HF_HOME`, `HF_HUB_CACHE`,
 // `HF_ENDPOINT`, `HF_TOKEN` and `HF_HUB_OFFLINE`. What is in the cache needs no network.
+// All of a model's files come from one commit, unless a mirror leaves out `X-Repo-Commit`.
 
 #include <filesystem>
 #include <optional>

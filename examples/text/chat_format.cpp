@@ -13,7 +13,6 @@
 namespace text {
 namespace {
 
-using Messages = std::vector<Message>;
 constexpr std::size_t kNowhere = std::string_view::npos;
 
 void check(const Messages& messages) {
@@ -56,6 +55,8 @@ void keep_recent_reasoning(Messages& messages) {
   }
 }
 
+}  // namespace
+
 std::string today() {
   const std::time_t now = std::time(nullptr);
   std::tm parts{};
@@ -64,14 +65,35 @@ std::string today() {
   return text.data();
 }
 
-}  // namespace
-
 /// Text is gathered up to the next control token and encoded in one piece, as it is when a rendered
 /// template is tokenised. Only the format's own markers can become control tokens.
 class ChatFormat::Writer {
  public:
-  explicit Writer(const Tokenizer& tokenizer) : tokenizer_(tokenizer) {}
+  Writer(const ChatFormat& owner, const ChatTemplate& format, Messages all, bool prompts_reply,
+         bool only_spells)
+      : tokenizer_(owner.tokenizer_), only_spells_(only_spells) {
+    if (format.system_prompt && all[0].role != "system")
+      all.insert(all.begin(), {"system", *format.system_prompt});
+    if (format.trims)
+      for (Message& each : all) each.content = std::string(trimmed(each.content));
+    if (format.has_bos) add(required(tokenizer_.bos(), "that begins a text"));
+    switch (format.style) {
+      case ChatStyle::qwen3: keep_recent_reasoning(all); [[fallthrough]];
+      case ChatStyle::chatml: chatml(all, prompts_reply); break;
+      case ChatStyle::llama2: llama2(all); break;
+      case ChatStyle::llama3: llama3(all, prompts_reply, ""); break;
+      case ChatStyle::llama3_1: llama3(all, prompts_reply, kUsualDate); break;
+      case ChatStyle::llama3_2: llama3(all, prompts_reply, owner.date_); break;
+      case ChatStyle::zephyr: zephyr(all, prompts_reply); break;
+    }
+    flush();
+  }
 
+  Conversation result;
+  /// The same as a template would write it, with the names of the control tokens.
+  std::string spelt;
+
+ private:
   void chatml(const Messages& messages, bool prompts_reply) {
     const Token start = required("<|im_start|>"), end = required("<|im_end|>");
     for (const auto& [role, content] : messages) {
@@ -94,17 +116,16 @@ class ChatFormat::Writer {
       text_ += "\n\n";
     };
     const Token end = required("<|eot_id|>");
-    add(required(tokenizer_.bos(), "that begins a text"));
     if (!date.empty()) {
       open_turn("system");
       text_ += "Cutting Knowledge Date: December 2023\nToday Date: " + date + "\n\n";
       const bool has_system = messages[0].role == "system";
-      end_turn("system", has_system ? trimmed(messages[0].content) : "", end);
+      end_turn("system", has_system ? messages[0].content : "", end);
       messages = messages.subspan(has_system ? 1 : 0);
     }
     for (const auto& [role, content] : messages) {
       open_turn(role);
-      end_turn(role, trimmed(content), end);
+      end_turn(role, content, end);
     }
     if (prompts_reply) open_turn("assistant");
   }
@@ -147,12 +168,6 @@ class ChatFormat::Writer {
     if (prompts_reply) open_turn("assistant");
   }
 
-  Conversation finish() {
-    flush();
-    return std::move(result_);
-  }
-
- private:
   static Token required(std::optional<Token> token, const std::string& name) {
     if (token) return *token;
     throw std::runtime_error("the chat format needs the control token " + name +
@@ -165,21 +180,22 @@ class ChatFormat::Writer {
 
   Tokens encode_text() const {
     Tokens tokens;
-    tokenizer_.append(text_, /*is_first=*/result_.tokens.empty(), tokens);
+    if (!only_spells_) tokenizer_.append(text_, /*is_first=*/result.tokens.empty(), tokens);
     return tokens;
   }
 
   void flush() {
     const Tokens tokens = encode_text();
-    result_.tokens.insert(result_.tokens.end(), tokens.begin(), tokens.end());
-    result_.is_reply.resize(result_.tokens.size());
-    text_.clear();
+    result.tokens.insert(result.tokens.end(), tokens.begin(), tokens.end());
+    result.is_reply.resize(result.tokens.size());
+    spelt += std::exchange(text_, "");
   }
 
   void add(Token control) {
     flush();
-    result_.tokens.push_back(control);
-    result_.is_reply.push_back(false);
+    result.tokens.push_back(control);
+    result.is_reply.push_back(false);
+    spelt += tokenizer_.vocabulary_->spellings[static_cast<std::size_t>(control)];
   }
 
   /// For what is a control token in some vocabularies, and text in others.
@@ -193,47 +209,51 @@ class ChatFormat::Writer {
   /// A reply starts at the first token that differs from those of the turn's opening alone.
   void end_turn(std::string_view role, std::string_view content, Token end) {
     const Tokens opening = encode_text();
-    const std::ptrdiff_t start = std::ssize(result_.tokens);
+    const std::ptrdiff_t start = std::ssize(result.tokens);
     text_ += content;
     add(end);
     if (role != "assistant") return;
-    const auto reply = std::mismatch(result_.tokens.begin() + start, result_.tokens.end(),
+    const auto reply = std::mismatch(result.tokens.begin() + start, result.tokens.end(),
                                      opening.begin(), opening.end())
                            .first;
-    std::fill(result_.is_reply.begin() + (reply - result_.tokens.begin()), result_.is_reply.end(),
+    std::fill(result.is_reply.begin() + (reply - result.tokens.begin()), result.is_reply.end(),
               true);
   }
 
   const Tokenizer& tokenizer_;
-  Conversation result_;
+  bool only_spells_;
   std::string text_;
 };
 
-ChatFormat::ChatFormat(Tokenizer tokenizer, const std::string& name)
+ChatFormat::ChatFormat(Tokenizer tokenizer, const std::string& name, std::string date)
     : tokenizer_(std::move(tokenizer)),
-      template_(name.empty() ? recognise_template(tokenizer_.vocabulary_->metadata.text(
-                                   "tokenizer.chat_template", ""))
-                             : template_named(name)) {
+      date_(std::move(date)),
+      template_(name.empty() ? recognise() : template_named(name)) {
   // A token that the format needs is missed now, and not after the user has typed.
   encode({{"user", ""}, {"assistant", ""}}, /*prompts_reply=*/false);
 }
 
-Conversation ChatFormat::encode(const std::vector<Message>& messages, bool prompts_reply) const {
+ChatTemplate ChatFormat::recognise() const {
+  const Vocabulary& vocabulary = *tokenizer_.vocabulary_;
+  const auto name_of = [&](std::optional<Token> token) {
+    return token ? vocabulary.spellings[static_cast<std::size_t>(*token)] : "";
+  };
+  const auto write = [&](const ChatTemplate& format, const Messages& messages,
+                         bool prompts_reply) -> std::optional<std::string> {
+    try {
+      return Writer(*this, format, messages, prompts_reply, /*only_spells=*/true).spelt;
+    } catch (const std::runtime_error&) {
+      return std::nullopt;
+    }
+  };
+  return recognise_template({vocabulary.metadata.text("tokenizer.chat_template", ""),
+                             name_of(vocabulary.bos), name_of(vocabulary.eos), date_},
+                            write);
+}
+
+Conversation ChatFormat::encode(const Messages& messages, bool prompts_reply) const {
   check(messages);
-  Messages all = messages;
-  if (template_.system_prompt && all[0].role != "system")
-    all.insert(all.begin(), {"system", *template_.system_prompt});
-  Writer writer(tokenizer_);
-  switch (template_.style) {
-    case ChatStyle::qwen3: keep_recent_reasoning(all); [[fallthrough]];
-    case ChatStyle::chatml: writer.chatml(all, prompts_reply); break;
-    case ChatStyle::llama2: writer.llama2(all); break;
-    case ChatStyle::llama3: writer.llama3(all, prompts_reply, ""); break;
-    case ChatStyle::llama3_1: writer.llama3(all, prompts_reply, "26 Jul 2024"); break;
-    case ChatStyle::llama3_2: writer.llama3(all, prompts_reply, today()); break;
-    case ChatStyle::zephyr: writer.zephyr(all, prompts_reply); break;
-  }
-  return writer.finish();
+  return Writer(*this, template_, messages, prompts_reply, /*only_spells=*/false).result;
 }
 
 }  // namespace text

@@ -10,12 +10,10 @@
 
 namespace text {
 
-struct Message {
-  /// "system", "user" or "assistant".
-  std::string role;
-  /// It stays text, whatever it holds.
-  std::string content;
-};
+/// As Llama 3's templates write it, such as "26 Jul 2024".
+std::string today();
+/// The one that they write if they are given none.
+inline constexpr const char* kUsualDate = "26 Jul 2024";
 
 struct Conversation {
   Tokens tokens;
@@ -26,13 +24,13 @@ struct Conversation {
 class ChatFormat {
  public:
   /// Recognises the tokenizer's chat template. It is an error if there is none, or an unknown one.
-  /// A `name` from `kChatFormats` overrules the template.
-  explicit ChatFormat(Tokenizer tokenizer, const std::string& name = "");
+  /// A `name` from `kChatFormats` overrules the template. Llama 3.2's format writes the `date`.
+  ChatFormat(Tokenizer tokenizer, const std::string& name, std::string date = today());
 
   /// With `prompts_reply`, it ends in the opening of the assistant's turn. Adding a message may
   /// change earlier tokens, so a cache of them is good only as far as they stay the same. Roles
   /// that are unknown, or in an order that the format lacks, are errors.
-  Conversation encode(const std::vector<Message>& messages, bool prompts_reply) const;
+  Conversation encode(const Messages& messages, bool prompts_reply) const;
 
   /// Those that end a reply.
   const Tokens& stop_tokens() const { return tokenizer_.stop_tokens(); }
@@ -40,7 +38,10 @@ class ChatFormat {
  private:
   class Writer;
 
+  ChatTemplate recognise() const;
+
   Tokenizer tokenizer_;
+  std::string date_;
   ChatTemplate template_;
 };
 

@@ -25,7 +25,8 @@ class Tokenizer {
   /// From the "tokenizer." entries of a GGUF file's metadata.
   explicit Tokenizer(frit::Metadata metadata);
 
-  /// From the tokenizer.json of a folder or of a model on the Hub, and the settings beside it.
+  /// From the tokenizer.json or tokenizer.model of a folder or of a model on the Hub, and the
+  /// settings beside it.
   static Tokenizer load(const std::string& model);
 
   /// The "tokenizer." entries for a GGUF file. Unused tokens fill the vocabulary up to `rows`,

@@ -3,6 +3,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <functional>
 #include <stdexcept>
 #include <utility>
 
@@ -250,6 +251,50 @@ void add_stop_tokens(const Json& settings, frit::Metadata& metadata) {
   metadata["tokenizer.frit.stop_token_ids"] = std::move(stops);
 }
 
+/// What transformers adds to a tokenizer.model, whose own tokens keep their types.
+void complete_sentencepiece(const Json& added, const Json& settings, frit::Metadata& metadata) {
+  TokenizerFile file;
+  file.spellings = metadata.texts("tokenizer.ggml.tokens");
+  for (const std::int64_t type : metadata.integers("tokenizer.ggml.token_type"))
+    file.types.push_back(static_cast<std::int32_t>(type));
+  const std::size_t own = file.spellings.size();
+  // Older folders do not say which are special, and no text may become one that is.
+  for (const auto& [spelling, token] : added.items())
+    if (token >= own) file.set_token(token, spelling, TokenType::control);
+  for (const auto& [number, token] : field(settings, "added_tokens_decoder").items()) {
+    if (std::stoull(number) < own) continue;
+    file.set_token(std::stoull(number), token.at("content").get<std::string>(),
+                   field(token, "special") == true ? TokenType::control : TokenType::added);
+  }
+  const std::vector<double> given = metadata.numbers("tokenizer.ggml.scores");
+  std::vector<float> scores(given.begin(), given.end());
+  scores.resize(file.spellings.size());
+  metadata["tokenizer.ggml.scores"] = std::move(scores);
+  metadata["tokenizer.ggml.tokens"] = std::move(file.spellings);
+  metadata["tokenizer.ggml.token_type"] = std::move(file.types);
+  metadata["tokenizer.ggml.add_bos_token"] = field(settings, "add_bos_token") != false;
+  if (field(settings, "add_prefix_space") == false)
+    metadata["tokenizer.ggml.add_space_prefix"] = false;
+  if (field(settings, "legacy") == false) metadata["tokenizer.frit.prepend_scheme"] = "first";
+}
+
+Json optional_json(const std::string& model, const char* file) {
+  const auto path = common::find_optional_file(model, file);
+  return path ? common::read_json(*path, std::identity()) : Json();
+}
+
+frit::Metadata read_vocabulary(const std::string& model) {
+  if (const auto path = common::find_optional_file(model, "tokenizer.json"))
+    return read_tokenizer_json(*path);
+  const auto path = common::find_optional_file(model, "tokenizer.model");
+  if (!path)
+    return read_tokenizer_json(common::find_file(model, "tokenizer.json"));  // It says why.
+  frit::Metadata metadata = read_sentencepiece(*path);
+  complete_sentencepiece(optional_json(model, "added_tokens.json"),
+                         optional_json(model, "tokenizer_config.json"), metadata);
+  return metadata;
+}
+
 }  // namespace
 
 frit::Metadata read_tokenizer_json(const std::filesystem::path& path) try {
@@ -259,14 +304,7 @@ frit::Metadata read_tokenizer_json(const std::filesystem::path& path) try {
 }
 
 frit::Metadata read_tokenizer(const std::string& model) {
-  if (const std::filesystem::path folder = model;
-      exists(folder / "tokenizer.model") && !exists(folder / "tokenizer.json")) {
-    throw std::runtime_error("the folder '" + model +
-                             "' has tokenizer.model, but no tokenizer.json. "
-                             "In transformers, AutoTokenizer.from_pretrained(folder)"
-                             ".save_pretrained(folder) writes that.");
-  }
-  frit::Metadata metadata = read_tokenizer_json(common::find_file(model, "tokenizer.json"));
+  frit::Metadata metadata = read_vocabulary(model);
   if (const auto path = common::find_optional_file(model, "tokenizer_config.json"))
     common::read_json(*path, [&](const Json& json) { add_settings(json, metadata); });
   if (const auto path = common::find_optional_file(model, "generation_config.json"))

@@ -14,6 +14,9 @@ namespace text {
 /// A step or a setting that `Tokenizer` lacks is an error.
 frit::Metadata read_tokenizer_json(const std::filesystem::path& path);
 
+/// The same for SentencePiece's tokenizer.model.
+frit::Metadata read_sentencepiece(const std::filesystem::path& path);
+
 /// The same for a folder or a model on the Hub, with its special tokens and its chat template.
 frit::Metadata read_tokenizer(const std::string& model);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <cstdlib>
 #include <queue>
 #include <stdexcept>
@@ -145,9 +146,14 @@ std::optional<Token> Vocabulary::added_token_at(std::string_view text) const {
 std::string Vocabulary::spell(std::string_view bytes) const {
   if (!is_byte_level) return replaced(bytes, " ", kSpaceMark);
   std::string spelling;
-  for (const char each : bytes)
-    if (const auto byte = static_cast<unsigned char>(each); byte_tokens_[byte])
+  for (const char each : bytes) {
+    const auto byte = static_cast<unsigned char>(each);
+    if (byte_tokens_[byte])
       spelling += byte_spellings().characters[byte];
+    else if (!is_missed_[byte].exchange(true))
+      std::fprintf(stderr, "The model has no token for the byte 0x%02x, which is left out.\n",
+                   byte);
+  }
   return spelling;
 }
 

@@ -3,6 +3,7 @@
 // A tokenizer's tables, as GGUF has them, and the merging of a word's characters into tokens.
 
 #include <array>
+#include <atomic>
 #include <bitset>
 #include <functional>
 #include <optional>
@@ -62,6 +63,8 @@ class Vocabulary {
   StringIndex merges_;
   std::vector<double> scores_;
   std::array<std::optional<Token>, 256> byte_tokens_;
+  /// Those without a token that the user has been told of.
+  mutable std::array<std::atomic<bool>, 256> is_missed_{};
   std::unordered_map<std::string_view, Token> control_, added_;
   std::set<std::size_t, std::greater<>> added_sizes_;
   std::bitset<256> starts_added_;

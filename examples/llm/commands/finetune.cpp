@@ -126,7 +126,8 @@ void finetune(int count, char** words) {
   const auto interval = in_range<std::int64_t>(given, "save-every", 1, kPlenty);
 
   Loaded loaded(given);
-  const text::ChatFormat format = chat_format(given, loaded.load_tokenizer());
+  // With today's date in its tokens, a run could not be resumed tomorrow.
+  const text::ChatFormat format = chat_format(given, loaded.load_tokenizer(), text::kUsualDate);
   const auto read = [&](const std::string& path) {
     return parse_dataset(read_utf8(given, path), path, format, loaded.model.config.context);
   };
@@ -149,12 +150,11 @@ void finetune(int count, char** words) {
     common::write_loss_curve(files.curve, "Fine-tuning on " + data.filename().string(), "token",
                              tuning.training_losses, tuning.validation_losses);
   });
+  const bool is_finished = tuning.steps() == tuning.all_steps();
   std::cout << "saved. To use it, add --adapter " << files.adapter.string() << " to a command.\n"
-            << (tuning.steps() < tuning.all_steps() ? "To go on, run this again with --resume.\n"
-                                                    : "")
-            << std::flush;
+            << (is_finished ? "" : "To go on, run this again with --resume.\n") << std::flush;
   if (signal != 0) std::raise(signal);
-  if (given.count("merge") > 0)
+  if (is_finished && given.count("merge") > 0)
     write_model(std::move(loaded), given["merge"].as<std::string>(), recipe);
 }
 

@@ -105,8 +105,9 @@ void add_encoding_option(cxxopts::Options& options) {
                         with_default(""));
 }
 
-text::ChatFormat chat_format(const Given& given, const text::Tokenizer& tokenizer) {
-  return text::ChatFormat(tokenizer, given["chat-format"].as<std::string>());
+text::ChatFormat chat_format(const Given& given, const text::Tokenizer& tokenizer,
+                             const std::string& date) {
+  return text::ChatFormat(tokenizer, given["chat-format"].as<std::string>(), date);
 }
 
 void add_chat_format_option(cxxopts::Options& options) {

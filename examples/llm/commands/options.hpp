@@ -60,7 +60,8 @@ std::string read_utf8(const Given& given, const fs::path& path);
 void add_encoding_option(cxxopts::Options& options);
 
 /// The model's own, unless `--chat-format` names another.
-text::ChatFormat chat_format(const Given& given, const text::Tokenizer& tokenizer);
+text::ChatFormat chat_format(const Given& given, const text::Tokenizer& tokenizer,
+                             const std::string& date = text::today());
 void add_chat_format_option(cxxopts::Options& options);
 
 class Stopwatch {

@@ -165,8 +165,8 @@ frit::TensorDict load_safetensors(const std::string& model) {
 fs::path find_config(const std::string& model) try {
   return common::find_file(model, "config.json");
 } catch (const std::runtime_error& error) {
-  throw std::runtime_error(std::string(error.what()) + " For a GGUF file in it, name " + model +
-                           "/FILE.gguf.");
+  throw std::runtime_error(std::string(error.what()) + " If it holds GGUF files, name one as " +
+                           model + "/FILE.gguf.");
 }
 
 Weights load_folder(const std::string& model) {

@@ -133,7 +133,8 @@ void Tuning::load(const std::filesystem::path& path) {
                              ". Give the run its own, or start another with a new --out.");
   };
   if (notes.text("model_digest") != model_digest_) refuse("with another model");
-  if (notes.text("data_digest") != data_digest_) refuse("on other conversations");
+  if (notes.text("data_digest") != data_digest_)
+    refuse("on other conversations, or in another chat format");
   nn::Module nothing;
   nn::load_checkpoint(path, nothing, optimizer_, {.batches = &batches_});
   const nlohmann::json losses = nlohmann::json::parse(notes.text("losses"));

@@ -11,6 +11,7 @@ from support.tiny_tokenizers import TEXTS, answers, random_texts, refusal, save_
 pytestmark = pytest.mark.filterwarnings("ignore")  # Those of the peers' own imports.
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+START = {"qwen": "<|endoftext|>", "llama3": "<|begin_of_text|>"}
 CHATML = """\
 {% for turn in messages %}
   {# A layout of its own, unlike any published one's. #}
@@ -23,19 +24,39 @@ CHATML = """\
 """
 LLAMA3 = """\
 {{ bos_token }}{% set system = messages[0].content if messages[0].role == "system" else "" %}
-{% macro header(role) %}<|start_header_id|>{{ role }}<|end_header_id|>{{ "\n\n" }}{% endmacro %}
+{% set open = "<|start_header_id|>" %}{% set close = "<|end_header_id|>\n\n" %}
 {% if day %}
-{{ header("system") }}Cutting Knowledge Date: December 2023
+{{ open }}system{{ close }}Cutting Knowledge Date: December 2023
 Today Date: {{ day }}{{ "\n\n" + system.strip() }}<|eot_id|>{% endif %}
-{% for m in (messages[1:] if day and messages[0].role == "system" else messages) %}
-{{ header(m.role) + m.content.strip() }}<|eot_id|>{% endfor %}
-{{ header("assistant") if add_generation_prompt }}"""
+{% for m in messages if not day or m.role != "system" %}
+{{ open + m.role + close + m.content.strip() }}<|eot_id|>{% endfor %}
+{{ open + "assistant" + close if add_generation_prompt }}"""
 LLAMA2 = """\
 {% set first = 1 if messages[0].role == "system" else 0 %}
 {% for m in messages[first:] %}
-{% set rules = "<<SYS>>\n%s\n<</SYS>>\n\n" % messages[0].content if first and loop.first else "" %}
-{{ ("<s>[INST] %s [/INST]" if m.role == "user" else " %s </s>") % (rules + m.content).strip() }}
+{% set rules = "<<SYS>>\n" ~ messages[0].content ~ "\n<</SYS>>\n\n" if first and loop.first %}
+{% if loop.index0 % 2 == 0 %}<s>[INST] {{ (rules ~ m.content) | trim }} [/INST]
+{%- else %} {{ m.content | trim }} {{ eos_token }}{% endif %}
 {%- endfor %}"""
+QWEN3 = """\
+{% set seen = namespace(question=none) %}
+{% for i in range(messages | length - 1, -1, -1) %}
+  {% if seen.question is none and messages[i].role in ["user"] %}
+    {% set seen.question = i %}
+  {% endif %}
+{% endfor %}
+{% for m in messages %}
+  {% set parts = m.content.split("</think>") if m.role not in "user system" else [m.content] %}
+  {% set text = parts[::-1][0].lstrip("\n") if parts[1] is defined else parts | first %}
+  {% if loop.index0 > seen.question %}
+    {% set why = (parts[0].split("<think>") | last).strip("\n") if parts | length > 1 else "" %}
+    {% set text = "<think>\n" + why + "\n</think>\n\n" + text.lstrip("\n") %}
+  {% elif m.get("tool_calls") or tools %}
+    {% macro unknown() %}{{ m | tojson(indent=2) }}{% endmacro %}
+  {% endif %}
+<|im_start|>{{ m.role + "\n" + text }}<|im_end|>
+{% endfor %}
+{{ "<|im_start|>assistant\n" if add_generation_prompt }}"""
 ZEPHYR = """\
 {% for m in messages %}<|{{ m.role }}|>{{ "\n" + m.content }}</s>{{ "\n" }}{% endfor %}
 {{ "<|assistant|>\n" if add_generation_prompt }}"""
@@ -103,12 +124,33 @@ def test_a_template_is_recognised_in_any_layout_and_place(place, tmp_path):
         ("llama2", "metaspace-first", LLAMA2),
         ("zephyr", "llama2", ZEPHYR),
         ("zephyr", "metaspace-first", ZEPHYR),
+        ("qwen3", "qwen", QWEN3),
     ],
     ids=lambda value: value[:15],
 )
-def test_each_named_format_gives_its_templates_prompts(name, family, template, tmp_path):
-    settings = save_tokenizer(family, tmp_path)
-    assert_same_prompts(tmp_path, template, settings, "--chat-format", name)
+def test_each_format_gives_its_templates_prompts_named_or_not(name, family, template, tmp_path):
+    assert_same_prompts(tmp_path, template, save_tokenizer(family, tmp_path), "--chat-format", name)
+    assert_same_prompts(
+        tmp_path, template, save_tokenizer(family, tmp_path, chat_template=template)
+    )
+
+
+@pytest.mark.parametrize(
+    ("family", "template", "old", "new"),
+    [
+        ("qwen", CHATML, '"content"]', '"content"] | trim'),
+        ("qwen", CHATML, '"<|im_end|>"', "eos_token"),
+        ("qwen", CHATML, "{% for", "{{ bos_token }}{% for"),
+        ("llama3", LLAMA3, "content.strip()", "content"),
+        ("llama3", LLAMA3, "{{ bos_token }}", ""),
+    ],
+    ids=lambda value: value[:15],
+)
+def test_a_template_may_trim_messages_or_begin_the_text(family, template, old, new, tmp_path):
+    assert old in template
+    template = template.replace(old, new)
+    settings = save_tokenizer(family, tmp_path, chat_template=template, bos_token=START[family])
+    assert_same_prompts(tmp_path, template, settings)
 
 
 def test_qwen3_keeps_only_the_reasoning_since_the_last_question(tmp_path):
@@ -165,17 +207,21 @@ def test_the_stop_tokens_include_those_of_the_generation_settings(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ('"content"]', '"content"] | trim'),
+        ('"content"]', '"content"] | upper'),
         ('|>" }}', '|>" -}}'),
         ("{{ turn.role }}", " {{ turn.role }}"),
         ("assistant\n", "assistant\n<think>\n"),
-        ("{% for", "{{ bos_token }}{% for"),
+        ("in messages", "in messages if turn.role != 'system'"),
+        ("{% for", "{% for i in range(2000000000) %}{% endfor %}{% for"),
+        ("{% for", "{% set a = 'a' %}" + "{% set a = a + a %}" * 60 + "{% for"),
+        ("turn.role", "(" * 100_000),
         ("{% for", "<|im_start|>system\nAlways.<|im_end|>\n{% for"),
         ("in messages", "in messages[-2:]"),
         ("endif %}", "endif"),
         ("endif %}", "endif %}{{ 'open"),
         ("endif %}", "endif %}{"),
     ],
+    ids=lambda value: value[:25],
 )
 def test_a_template_that_only_resembles_a_known_one_is_refused(old, new, tmp_path):
     assert old in CHATML
@@ -183,6 +229,7 @@ def test_a_template_that_only_resembles_a_known_one_is_refused(old, new, tmp_pat
     message = refusal(tmp_path, [{"messages": conversation("u", "a")}])
     assert "is unknown" in message
     assert "--chat-format" in message
+    assert "nearest may be chatml" in message
 
 
 def test_what_no_format_can_write_is_explained(tmp_path):

@@ -101,6 +101,22 @@ def test_a_second_run_asks_for_nothing_not_even_for_absent_files(hub):
     assert not hub.paths
 
 
+def test_later_files_come_from_the_commit_of_the_first_even_in_a_later_run(hub):
+    hub.script, hub.status_of_others = [answer(200, hub.content, X_Repo_Commit="ab" * 20)], 403
+    refusal(MODEL, [], **hub.variables)
+    hub.status_of_others = 404
+    hub.fetch()
+    assert {path.split("/")[4] for path in hub.paths[1:]} == {"ab" * 20}
+
+
+def test_files_come_from_the_commit_that_the_hubs_own_client_has(hub, tmp_path):
+    main = tmp_path / "hub/models--some--tiny/refs/main"
+    main.parent.mkdir(parents=True)
+    main.write_text("cd" * 20)
+    hub.fetch()
+    assert {path.split("/")[4] for path in hub.paths} == {"cd" * 20}
+
+
 def test_a_failure_is_not_taken_for_the_absence_of_an_optional_file(hub):
     hub.status_of_others = 403
     for _ in range(2):
@@ -185,12 +201,14 @@ def test_the_token_goes_to_the_hub_and_not_to_where_that_redirects(hub, tmp_path
         (403, "GatedRepo", "made-up", "check that your token may read it"),
         (401, "RepoNotFound", "", "Check the name's spelling"),
         (404, "EntryNotFound", "", "no such file"),
+        (404, "RevisionNotFound", "", "To start afresh, delete"),
     ],
 )
 def test_a_refusal_is_explained_and_not_retried(hub, status, code, token, advice):
-    hub.script = [answer(status, X_Error_Code=code)]
-    assert advice in hub.fail(HF_TOKEN=token)
-    assert len(hub.paths) == 1
+    hub.script = [answer(status, X_Error_Code=code)] * 9
+    message = hub.fail(HF_TOKEN=token)
+    assert advice in message
+    assert "trying again" not in message
 
 
 def test_of_two_processes_one_downloads_and_the_other_waits(hub):

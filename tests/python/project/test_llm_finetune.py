@@ -14,6 +14,7 @@ import frit
 from support import environment
 from support.programs import complaint, output, program
 from support.tiny_llms import logits_of, random_tokens, save_model
+from support.tiny_tokenizers import save_tokenizer
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # Those of the peers' own imports.
 
@@ -131,6 +132,21 @@ def test_a_resumed_run_equals_an_unbroken_one(base, data, tmp_path):
     assert last < first
     curve = ElementTree.parse(tmp_path / "whole/loss.svg").find("{*}polyline")
     assert len(curve.get("points").split()) == 9
+
+
+def test_a_run_with_a_date_in_its_format_resumes_on_another_day_and_merges_then(data, tmp_path):
+    save_model("llama3", tmp_path, vocab_size=1000, max_position_embeddings=512)
+    save_tokenizer("llama3", tmp_path)
+
+    def run(name, zone, *options):
+        options += ("--out", tmp_path / name, "--merge", tmp_path / name / "merged.gguf")
+        model = ["--model", tmp_path, "--chat-format", "llama3.2"]
+        output("llm", "finetune", data, *model, "--epochs", 1, *options, TZ=zone)
+        return files_of(tmp_path / name)
+
+    # These zones are more than a day apart.
+    assert "merged.gguf" not in run("parts", "WEST+12", "--stop-at", 1)
+    assert run("parts", "EAST-14", "--resume") == run("whole", "WEST+12")
 
 
 def test_ctrl_c_loses_no_step(base, data, tmp_path):

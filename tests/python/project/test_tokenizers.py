@@ -7,7 +7,15 @@ from tokenizers import Tokenizer, normalizers, pre_tokenizers
 
 from support import FULL
 from support.programs import folder_of
-from support.tiny_tokenizers import FAMILIES, TEXTS, answers, random_texts, refusal, save_tokenizer
+from support.tiny_tokenizers import (
+    FAMILIES,
+    TEXTS,
+    answers,
+    random_texts,
+    refusal,
+    run_tokenize,
+    save_tokenizer,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # Those of the peers' own imports.
 
@@ -118,13 +126,72 @@ def test_a_step_that_it_lacks_is_named(name, stage, step, cause, tmp_path):
 def test_a_folder_without_a_usable_tokenizer_is_explained(tmp_path):
     assert "has no tokenizer.json" in refusal(tmp_path, [])
     (tmp_path / "tokenizer.model").write_bytes(b"\n")
-    assert "save_pretrained" in refusal(tmp_path, [])
+    assert "no whole SentencePiece model" in refusal(tmp_path, [])
     for content, cause in [
         ('{"model": {"type": "Unigram", "vocab": []}}', "Unigram"),
         ('{"model": {"vocab": {"a": 99999999999}, "merges": []}}', "4,000,000"),
         ('{"model": {"vocab"', "tokenizer.json' does not serve"),
     ]:
         (tmp_path / "tokenizer.json").write_text(content)
+        assert cause in refusal(tmp_path, [])
+
+
+def test_a_byte_without_a_token_is_reported_once():
+    folder = folder_of(PUBLISHED[0], "tokenizer.json")
+    assert peer(folder).encode("\x04").ids == []
+    report = run_tokenize(folder, [{"text": "a\x04b\x04"}]).stderr
+    assert report == "The model has no token for the byte 0x04, which is left out.\n"
+
+
+def train_sentencepiece(folder, **changes):
+    import sentencepiece
+
+    like_llama = {
+        "model_type": "bpe",
+        "byte_fallback": True,
+        "normalization_rule_name": "identity",
+        "remove_extra_whitespaces": False,
+    }
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(TEXTS[2:12]),
+        model_prefix=folder / "tokenizer",
+        vocab_size=600,
+        hard_vocab_limit=False,
+        **like_llama | changes,
+    )
+    return sentencepiece.SentencePieceProcessor(str(folder / "tokenizer.model"))
+
+
+@pytest.mark.parametrize("adds_space", [True, False])
+def test_a_tokenizer_model_gives_sentencepieces_tokens(adds_space, tmp_path):
+    theirs = train_sentencepiece(tmp_path, add_dummy_prefix=adds_space)
+    texts = [*TEXTS, CONTROLS, *random_texts(300)]
+    answers(tmp_path, [], "--save", tmp_path / "t.gguf")
+    for model in (tmp_path, tmp_path / "t.gguf"):
+        found = answers(model, [{"text": text} for text in texts])
+        assert [each["document"] for each in found] == theirs.encode(texts, add_bos=True)
+
+
+def test_a_tokenizer_model_takes_the_added_tokens_and_settings_beside_it(tmp_path):
+    size = train_sentencepiece(tmp_path).vocab_size()
+    added = {size + 1: {"content": "<|im_end|>", "special": True}, size + 2: {"content": "[x]"}}
+    settings = {"added_tokens_decoder": added, "add_bos_token": False}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
+    (tmp_path / "added_tokens.json").write_text(json.dumps({"<|im_start|>": size}))
+    requests = [{"text": "[x]"}, {"messages": [{"role": "user", "content": CONTROLS}]}]
+    text, chat = answers(tmp_path, requests, "--chat-format", "chatml")
+    assert text["document"] == [size + 2]
+    assert [token for token in chat["tokens"] if not 2 < token < size] == [size, size + 1]
+
+
+def test_a_tokenizer_model_of_another_kind_is_refused(tmp_path):
+    for change, cause in [
+        ({"model_type": "unigram"}, "not BPE"),
+        ({"normalization_rule_name": "nfkc"}, "normalises"),
+        ({"remove_extra_whitespaces": True}, "normalises"),
+        ({"treat_whitespace_as_suffix": True}, "spaces end words"),
+    ]:
+        train_sentencepiece(tmp_path, **change)
         assert cause in refusal(tmp_path, [])
 
 
