@@ -3,15 +3,16 @@
 #include <iconv.h>
 #include <unicode/ucsdet.h>
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
 #include <fstream>
 #include <memory>
-#include <optional>
 #include <span>
 #include <stdexcept>
+#include <utility>
 
 namespace common {
 namespace {
@@ -19,9 +20,10 @@ namespace {
 constexpr const char* kNative =
     std::endian::native == std::endian::little ? "UTF-32LE" : "UTF-32BE";
 
-/// Nothing if the bytes are not in that encoding. A last character that is cut short is dropped.
+/// The text as far as the bytes are in that encoding, and whether all are. A last character that is
+/// cut short is dropped.
 template <typename Text>
-std::optional<Text> convert(std::string_view bytes, const char* from, const char* to) {
+std::pair<Text, bool> convert(std::string_view bytes, const char* from, const char* to) {
   void* const opened = iconv_open(to, from);
   if (reinterpret_cast<std::intptr_t>(opened) == -1)
     throw std::invalid_argument(std::string("the encoding '") + from + "' is unknown.");
@@ -29,11 +31,11 @@ std::optional<Text> convert(std::string_view bytes, const char* from, const char
   Text text(bytes.size(), 0);
   char *in = const_cast<char*>(bytes.data()), *out = reinterpret_cast<char*>(text.data());
   std::size_t left = bytes.size(), room = text.size() * sizeof(text[0]);
-  if (iconv(converter.get(), &in, &left, &out, &room) == static_cast<std::size_t>(-1) &&
-      errno != EINVAL)
-    return std::nullopt;
+  const bool is_whole =
+      iconv(converter.get(), &in, &left, &out, &room) != static_cast<std::size_t>(-1) ||
+      errno == EINVAL;
   text.resize(text.size() - room / sizeof(text[0]));
-  return text;
+  return {std::move(text), is_whole};
 }
 
 /// The likeliest Unicode encoding by ICU, or else Windows-1252. ICU's guesses at code pages are
@@ -74,32 +76,33 @@ std::string read_bytes(const std::filesystem::path& path) {
 }  // namespace
 
 std::u32string from_utf8(std::string_view bytes) {
-  std::optional<std::u32string> text = convert<std::u32string>(bytes, "UTF-8", kNative);
-  if (!text) throw std::invalid_argument("the text is not UTF-8.");
-  return std::move(*text);
+  auto [text, is_whole] = convert<std::u32string>(bytes, "UTF-8", kNative);
+  if (!is_whole) throw std::invalid_argument("the text is not UTF-8.");
+  return std::move(text);
 }
 
 std::string to_utf8(std::u32string_view text) {
   const std::string_view bytes(reinterpret_cast<const char*>(text.data()), 4 * text.size());
-  return convert<std::string>(bytes, kNative, "UTF-8").value_or("");
+  return convert<std::string>(bytes, kNative, "UTF-8").first;
 }
 
 TextFile read_text(const std::filesystem::path& path, std::string encoding) {
   const std::string bytes = read_bytes(path);
   if (encoding.empty()) encoding = detect_encoding(bytes);
-  const std::optional<std::u32string> given =
-      convert<std::u32string>(bytes, encoding.c_str(), kNative);
-  if (!given || given->find(U'\0') != std::u32string::npos) {
-    throw std::runtime_error("'" + path.string() + "' is not a text file in " + encoding +
-                             ". If it has another encoding, name that with --encoding.");
-  }
+  const auto [given, is_whole] = convert<std::u32string>(bytes, encoding.c_str(), kNative);
   std::u32string text;
-  text.reserve(given->size());
+  text.reserve(given.size());
   char32_t last = 0;
-  for (const char32_t each : *given) {
+  for (const char32_t each : given) {
     const bool is_mark = each == U'\uFEFF' && last == 0;
     if (!is_mark && (each != '\n' || last != '\r')) text += each == '\r' ? U'\n' : each;
     last = each;
+  }
+  if (const auto end = std::ranges::find(text, U'\0'); !is_whole || end != text.end()) {
+    throw std::runtime_error("'" + path.string() + "' is not a text file in " + encoding +
+                             ", at line " +
+                             std::to_string(1 + std::count(text.begin(), end, U'\n')) +
+                             ". If it has another encoding, name that with --encoding.");
   }
   return {std::move(text), std::move(encoding)};
 }

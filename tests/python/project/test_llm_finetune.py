@@ -241,3 +241,10 @@ def test_a_bad_line_is_named_by_its_number(base, data, tmp_path, line, cause):
     assert "line 7: " in message
     assert cause in message
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("byte", [b"\xe9", b"\0"])
+def test_a_line_with_a_byte_that_is_no_text_is_named_by_its_number(base, data, tmp_path, byte):
+    data.write_bytes(data.read_bytes().replace(b"count 2", byte))
+    options = ["--model", base[1], "--out", tmp_path / "run", "--encoding", "UTF-8"]
+    assert "at line 4." in complaint("llm", "finetune", data, *options)
