@@ -3,7 +3,6 @@
 import importlib.util
 import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -33,15 +32,23 @@ def test_the_library_compiles_against_an_installed_fmt_from_12_2_on(tmp_path):
     subprocess.run(["ninja", "-C", build, f"{ROOT}/src/base/error.cpp^"], check=True)
 
 
-def test_the_demo_is_built_without_werror_and_leaves_the_other_build_alone(tmp_path):
+@pytest.mark.parametrize(
+    ("command", "name", "arguments"), [("demo", "digits", "-x\n"), ("chat", "llm", "chat -x\n")]
+)
+def test_an_example_is_built_without_werror_and_leaves_the_other_build_alone(
+    command, name, arguments, tmp_path
+):
     fakes = {"cmake": 'echo "$@"', "apt-get": "exit 1", "dpkg-query": "printf installed"}
-    digits = tmp_path / "demo/examples/digits"
-    digits.parent.mkdir(parents=True)
-    digits.symlink_to(shutil.which("true"))
-    for name, script in fakes.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
-        (tmp_path / name).chmod(0o755)
+    fakes[f"demo/examples/{name}"] = 'echo "$@"'
+    (tmp_path / "demo/examples").mkdir(parents=True)
+    for fake, script in fakes.items():
+        (tmp_path / fake).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / fake).chmod(0o755)
     variables = {"BUILD": str(tmp_path), "PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    calls = subprocess.check_output([ROOT / "dev", "demo"], env=os.environ | variables, text=True)
+    process = subprocess.run(
+        [ROOT / "dev", command, "-x"], env=os.environ | variables, capture_output=True, text=True
+    )
+    assert (process.returncode, process.stdout) == (0, arguments)
+    calls = process.stderr
     assert re.findall(r"FRIT_WERROR=(\w+)", calls) == ["OFF"]
     assert str(tmp_path / "release") not in calls
