@@ -32,7 +32,8 @@ target_link_libraries(metal_test PRIVATE frit_accuracy)
 target_sources(faults_test PRIVATE faults/heap.cpp)
 target_include_directories(kernel_test PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_include_directories(nn_test PRIVATE ${PROJECT_SOURCE_DIR}/examples)
-target_sources(nn_test PRIVATE ../examples/gpt/generator.cpp ../examples/gpt/model.cpp)
+target_sources(nn_test PRIVATE ../examples/common/sampling.cpp ../examples/gpt/generator.cpp
+                               ../examples/gpt/model.cpp)
 
 # The compiler itself must say what is wrong with a value as a condition.
 add_test(NAME value_as_bool COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -DFRIT_MISTAKE

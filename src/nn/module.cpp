@@ -225,7 +225,10 @@ void Module::to(const CreationOptions& options) {
 }
 
 void Module::set_requires_grad(bool requires_grad) {
-  for (const Parameter& parameter : parameters()) parameter.set_requires_grad(requires_grad);
+  // Quantised ones refuse, so they come first, before anything has changed.
+  std::vector<Parameter> all = parameters();
+  std::ranges::partition(all, [](const Parameter& each) { return each.quantized() != nullptr; });
+  for (const Parameter& parameter : all) parameter.set_requires_grad(requires_grad);
 }
 
 }  // namespace frit::nn

@@ -1,5 +1,6 @@
 #include <set>
 
+#include "common/sampling.hpp"
 #include "gpt/generator.hpp"
 #include "graph/walk.hpp"
 #include "support/support.hpp"
@@ -155,9 +156,9 @@ TEST(Generation, WithACacheEqualsReadingAllAgain) {
 TEST(Sampling, KeepsToTheLikeliest) {
   random::seed(4);
   const Tensor logits = log(asarray({0.1F, 0.4F, 0.2F, 0.3F}));
-  const auto drawn = [&](const gpt::Sampling& sampling) {
+  const auto drawn = [&](const common::Sampling& sampling) {
     std::set<std::int64_t> seen;
-    for (int i = 0; i < 200; ++i) seen.insert(gpt::draw(logits, sampling));
+    for (int i = 0; i < 200; ++i) seen.insert(common::draw(logits, sampling));
     return seen;
   };
   EXPECT_THAT(drawn({}), ::testing::ElementsAre(0, 1, 2, 3));

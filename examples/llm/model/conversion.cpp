@@ -77,11 +77,7 @@ Tensor reordered(const Config& config, std::string_view name, const Tensor& rows
 nn::Parameter merged(Model& model, const std::string& name, const nn::Parameter& parameter) {
   if (!name.starts_with("blk.") || parameter->ndim() != 2) return parameter;
   auto& layer = dynamic_cast<nn::Linear&>(model.submodule(name.substr(0, name.rfind('.'))));
-  if (layer.lora_a.defined()) {
-    // The sum has the weight's dtype, and bfloat16 would round small changes away.
-    layer.weight = nn::Parameter(astype(layer.weight, frit::float32), false);
-    nn::merge_lora(layer);
-  }
+  if (layer.lora_a.defined()) nn::merge_lora(layer);
   return std::exchange(layer.weight, nn::Parameter());
 }
 

@@ -351,7 +351,9 @@ class Module:
 
     def requires_grad_(self: _Self, requires_grad: bool = True) -> _Self:
         """Freezes or thaws all parameters."""
-        for _, parameter in _distinct(self._walk(), Parameter):
+        # Quantised ones refuse, so they come first, before anything has changed.
+        found = [parameter for _, parameter in _distinct(self._walk(), Parameter)]
+        for parameter in sorted(found, key=lambda each: each.quantized is None):
             parameter.requires_grad = requires_grad
         return self
 

@@ -194,9 +194,11 @@ def test_blocks_make_a_parameter_quantised():
 
 
 def test_a_quantised_parameter_cannot_be_thawed():
-    model = quantized()
+    model = quantized().requires_grad_(False)
+    model.gain = nn.Parameter(frit.ones(1), requires_grad=False)
     with pytest.raises(TypeError, match=r"q8_0 cannot be trained\. Use add_lora"):
         model.requires_grad_(True)
+    assert not any(each.requires_grad for each in model.parameters())
     with pytest.raises(TypeError, match="cannot be trained"):
         nn.Parameter(model.head.weight.quantized, requires_grad=True)
     assert nn.Parameter(model.head.weight.data).requires_grad

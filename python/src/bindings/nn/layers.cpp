@@ -76,7 +76,7 @@ void bind_plain_functions(nb::module_& module) {
       module, "embedding",
       [](const Indices& x, const Weight& weight, std::optional<std::int64_t> padding) {
         if (weight.parameter.defined()) return nn::embedding(x, weight.parameter, padding);
-        return weight.quantized ? nn::embedding(x, *weight.quantized)
+        return weight.quantized ? nn::embedding(x, nn::Parameter(*weight.quantized), padding)
                                 : nn::embedding(x, weight.plain, padding);
       },
       "indices"_a, "weight"_a, "padding_idx"_a = nb::none(),

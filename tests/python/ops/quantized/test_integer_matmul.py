@@ -125,5 +125,7 @@ def test_an_embedding_gives_the_rows_values(device):
     q, indices = frit.QuantizedTensor(on(device, data), "q4_k"), [[3, 10, 3], [0, 1, 7]]
     assert_same(nn.embedding(indices, q), gguf_values(data, "q4_k")[np.array(indices)])
     assert nn.embedding([], q).shape == (0, 256)
+    with pytest.raises(ValueError, match="padding_idx 11"):
+        nn.embedding([0], q, padding_idx=11)
     with pytest.raises(IndexError, match="embedding"):
         frit.eval(nn.embedding([11], q))
