@@ -14,6 +14,11 @@ from support import assert_close, assert_same, gpus, normal, read
 TOKENS = frit.asarray([[3, 1, 4], [1, 5, 9]])
 
 
+@pytest.fixture(autouse=True)
+def _seed():
+    frit.random.seed(0)
+
+
 class Tied(nn.Module):
     def __init__(self, width=64, words=40):
         self.table = nn.Embedding(words, width)
@@ -53,7 +58,7 @@ def test_layers_are_quantised_in_place_and_keep_their_ties():
     assert model.head.weight is model.table.weight is table
     assert (table.requires_grad, model.blocks[0].bias.requires_grad) == (False, True)
     assert_same(table + 0, decoded(table.quantized))
-    assert_near(table, floats, 1 / 200)
+    assert_same(table.quantized.bytes, frit.quantize(floats, "q8_0").bytes)
     assert_near(model(TOKENS), before, 0.03)
     assert "Linear(in_features=64, out_features=48, weight='q8_0')" in repr(model)
     assert "q8_0" in repr(table)
