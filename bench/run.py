@@ -8,7 +8,7 @@
     kernels     users' own kernels, in frit, Numba and plain C++ with OpenMP (one minute)
     models      whole networks, in frit, PyTorch, ONNX Runtime, OpenVINO and llama.cpp (half an
                 hour; downloads 1 GB)
-    quantized   quantised language models, in frit and llama.cpp (40 minutes; writes 3 GB)
+    quantized   quantised language models, in frit and llama.cpp (an hour; writes 3 GB)
 
 To measure frit again beside the saved times of its peers:
 
