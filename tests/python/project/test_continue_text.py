@@ -9,6 +9,7 @@ import pytest
 
 import frit
 from support import run_program
+from support.tiny_llms import add_sizes
 
 SCRIPTS = Path(__file__).parents[3] / "examples" / "python"
 TEXT = "The café opens at nine, and the library at ten. "
@@ -49,12 +50,7 @@ def write_gguf(path, model):
     """In Q8_0, with the two halves of each head's queries and keys interleaved."""
     config, kind = model.config, gguf.GGMLQuantizationType.Q8_0
     writer = gguf.GGUFWriter(path, "llama")
-    writer.add_embedding_length(config.hidden_size)
-    writer.add_feed_forward_length(config.intermediate_size)
-    writer.add_block_count(config.num_hidden_layers)
-    writer.add_head_count(config.num_attention_heads)
-    writer.add_head_count_kv(config.num_key_value_heads)
-    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+    add_sizes(writer, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
     for key, parameter in model.named_parameters():
         name, x = names.get_name(key, try_suffixes=[".weight"]), parameter.detach().numpy()

@@ -99,6 +99,16 @@ def gguf_tensors(model):
     return tensors
 
 
+def add_sizes(writer, config):
+    """The GGUF metadata that every family has."""
+    writer.add_block_count(config.num_hidden_layers)
+    writer.add_embedding_length(config.hidden_size)
+    writer.add_feed_forward_length(config.intermediate_size)
+    writer.add_head_count(config.num_attention_heads)
+    writer.add_head_count_kv(config.num_key_value_heads)
+    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+
+
 def save_gguf(model, path):
     """By the `gguf` package, and with no tokenizer."""
     import gguf
@@ -106,12 +116,7 @@ def save_gguf(model, path):
     config, rope = model.config, model.config.rope_parameters
     writer = gguf.GGUFWriter(path, config.model_type)
     writer.add_context_length(config.max_position_embeddings)
-    writer.add_block_count(config.num_hidden_layers)
-    writer.add_embedding_length(config.hidden_size)
-    writer.add_feed_forward_length(config.intermediate_size)
-    writer.add_head_count(config.num_attention_heads)
-    writer.add_head_count_kv(config.num_key_value_heads)
-    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+    add_sizes(writer, config)
     writer.add_rope_freq_base(rope["rope_theta"])
     if config.model_type == "qwen3":
         writer.add_key_length(config.head_dim)
