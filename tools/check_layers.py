@@ -24,6 +24,7 @@ LAYERS: dict[str, set[str]] = {
     "ops": {"backends"},
     "autodiff": {"backends"},
     "kernel": {"backends"},
+    "loops": {"backends"},
 }
 
 # Folders that may include only the public headers and their own.
