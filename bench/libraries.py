@@ -15,6 +15,8 @@ from further import MoreOps
 from kernel_cases import Kernels
 from operations import Implementations
 from programs import Array, Function, Ops
+from scans import Transforms
+from simulations import SIMULATIONS, nothing
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Library:
     gpu_workloads: Callable[[], Any] | None = None
     # What the further programs need.
     more: MoreOps | None = None
+    # Gives the simulation of that name.
+    simulation: Callable[[str], Function] | None = None
+    # What the programs with `scan` need.
+    transforms: Callable[[], Transforms] | None = None
 
 
 def _found_in(*modules: object) -> dict[str, Function]:
@@ -72,6 +78,10 @@ def _standard_ops(module: Any, grad: Callable[[Function], Function] | None) -> M
     )
 
 
+def _plain_loops(module: Any, done: Function = nothing) -> Callable[[str], Function]:
+    return lambda name: partial(SIMULATIONS[name].run, module, done=done)
+
+
 def _frit(device: str) -> Library:
     import frit
 
@@ -98,7 +108,15 @@ def _frit(device: str) -> Library:
         models=lambda: import_module("models_in_frit"),
         gpu_workloads=partial(_on_device, "gpu_in_frit", device),
         more=_standard_ops(frit, frit.grad),
+        simulation=_plain_loops(frit),
+        transforms=lambda: Transforms(frit, frit.scan, frit.grad, frit.vmap),
     )
+
+
+def _frit_with_eval(device: str) -> Library:
+    import frit
+
+    return replace(_frit(device), simulation=_plain_loops(frit, frit.eval))
 
 
 def _frit_operations() -> Implementations:
@@ -156,7 +174,9 @@ def _numpy(device: str) -> Library:
     }
     version = f"{np.__version__} with SciPy {scipy.__version__}"
     more = _standard_ops(np, None)._replace(sum=_numpy_sum)
-    return Library(version, ops, array=np.array, functions=functions, more=more)
+    return Library(
+        version, ops, array=np.array, functions=functions, more=more, simulation=_plain_loops(np)
+    )
 
 
 def _torch(device: str) -> Library:
@@ -271,11 +291,19 @@ def _jax_jit(device: str) -> Library:
     )
 
     def array(x: Array) -> Any:
-        jax.config.update("jax_enable_x64", x.dtype == np.float64)
+        jax.config.update("jax_enable_x64", x.dtype in (np.float64, np.complex128))
         return jnp.array(x)
 
-    more = _standard_ops(jnp, jax.grad)
-    return Library(jax.__version__, ops, array=array, prepare=jax.jit, wait=wait, more=more)
+    return Library(
+        jax.__version__,
+        ops,
+        array=array,
+        prepare=jax.jit,
+        wait=wait,
+        more=_standard_ops(jnp, jax.grad),
+        simulation=lambda name: import_module("simulations_in_jax").program(name),
+        transforms=lambda: Transforms(jnp, jax.lax.scan, jax.grad, jax.vmap),
+    )
 
 
 def _numba(device: str) -> Library:
@@ -309,6 +337,7 @@ def _llama_cpp(device: str) -> Library:
 # Each library is imported only in the process that measures it. A loader takes a device's name.
 LOADERS: dict[str, Callable[[str], Library]] = {
     "frit": _frit,
+    "frit+eval": _frit_with_eval,
     "numpy": _numpy,
     "torch": _torch,
     "torch.compile": _torch_compile,

@@ -2,9 +2,9 @@
 
     measure.py LIBRARY DEVICE
 
-Each line of input is a cell: PROGRAM/SIZE, FUNCTION/SIZE, FUNCTION/DTYPE, an operation, a kernel
-or a model. "load CELL" only makes one of a GPU's models ready. Each line of output is a JSON
-object: first the version, then one outcome per line.
+Each line of input is a cell: PROGRAM/SIZE, FUNCTION/SIZE, FUNCTION/DTYPE, an operation, a kernel,
+a simulation or a model. "load CELL" only makes one of a GPU's models ready. Each line of output is
+a JSON object: first the version, then one outcome per line.
 """
 
 import gc
@@ -28,10 +28,13 @@ import further
 import kernel_cases
 from functions import DTYPES, make_operand
 from gpu_workloads import GPU_MODELS, GPU_WORKLOADS
+from growth import GROWTH
 from libraries import LOADERS, Library
 from models import MODELS, Workload
 from operations import OPERATIONS, REFERENCE
 from programs import NAMES, SIZES, Array, Function, as_tuple, define, make_input, make_inputs
+from scans import SCANS
+from simulations import SIMULATIONS
 
 
 class Pace(NamedTuple):
@@ -43,6 +46,7 @@ class Pace(NamedTuple):
 
 PROGRAM_PACE = Pace(warm_up_seconds=0.4, batch_seconds=0.03)
 FUNCTION_PACE = Pace(warm_up_seconds=0.15, batch_seconds=0.015)
+SIMULATION_PACE = Pace(warm_up_seconds=0.2, batch_seconds=0.015)
 MODEL_PACE = Pace(warm_up_seconds=1.5, batch_seconds=0.15)
 GPU_MODEL_PACE = Pace(warm_up_seconds=0.5, batch_seconds=0.1)
 MOST_BATCHES = 13
@@ -50,6 +54,8 @@ FEWEST_BATCHES = 5
 ROWS_PER_CHECK = 512
 # At the Mandelbrot set's edge, a last bit changes the number of steps.
 MOST_CHAOTIC_SHARE = 0.005
+# Relative to the largest element. Each step magnifies the rounding of those before it.
+SIMULATION_TOLERANCE = 1e-9
 # Relative and absolute.
 TOLERANCES = {
     "float32": (1e-4, 1e-5),
@@ -139,6 +145,16 @@ def check_counts(results: Sequence[Array], oracle: Function, arrays: Sequence[Ar
         raise ValueError("too many counts differ from float64's")
 
 
+def check_simulation(results: Sequence[Array], oracle: Function, arrays: Sequence[Array]) -> None:
+    for values, reference in zip(results, as_tuple(oracle(*arrays)), strict=True):
+        if values.dtype != np.float64 or values.shape != reference.shape:
+            raise ValueError(f"the result is {values.dtype} of shape {values.shape}")
+        error = np.abs(values - reference) / np.abs(reference).max()
+        share = MOST_CHAOTIC_SHARE if arrays[0].dtype.kind == "c" else 0
+        if np.mean(error <= SIMULATION_TOLERANCE) < 1 - share:
+            raise ValueError(f"the result is up to {np.max(error):.3g} away from NumPy's")
+
+
 def measure(
     library: Library,
     program: Function,
@@ -177,6 +193,17 @@ def measure_further(library: Library, case: further.Case, size: int) -> float:
     return measure(library, own, reference, case.make_inputs(size), FUNCTION_PACE, verify)
 
 
+def measure_simulation(library: Library, cell: str) -> float:
+    if cell in SCANS and library.transforms:
+        own, reference = SCANS[cell].define(library.transforms()), SCANS[cell].reference
+    elif cell in SIMULATIONS and library.simulation:
+        own, reference = library.simulation(cell), partial(SIMULATIONS[cell].run, np)
+    else:
+        raise NotImplementedError("it takes no part in this suite")
+    arrays = (SCANS.get(cell) or SIMULATIONS[cell]).start()
+    return measure(library, own, reference, arrays, SIMULATION_PACE, check_simulation)
+
+
 def resident_bytes(field: str, process: str = "self") -> int:
     lines = Path(f"/proc/{process}/status").read_text().splitlines()
     return next(1024 * int(line.split()[1]) for line in lines if line.startswith(field))
@@ -186,6 +213,16 @@ def resident_code_bytes(process: str = "self") -> int:
     """Those of shared libraries, whose pages come in only as they are first used."""
     maps = Path(f"/proc/{process}/smaps").read_text()
     return 1024 * sum(map(int, re.findall(r"\.so[.\d]*\n(?:.*\n)*?Rss: +(\d+)", maps)))
+
+
+def measure_growth(library: Library, cell: str) -> dict[str, object]:
+    import frit
+
+    timer = make_timer(GROWTH[cell](), [], replace(library, wait=None))
+    warm_up(timer, PROGRAM_PACE)
+    seconds = min(timer(1) for _ in range(3))
+    resident = resident_bytes("VmHWM") - resident_code_bytes()
+    return {"seconds": seconds, "peak_bytes": [frit.stats().peak_bytes, resident]}
 
 
 @cache
@@ -238,6 +275,8 @@ def measure_on_gpu(library: Library, cell: str) -> dict[str, object]:
 def measure_cell(library: Library, cell: str) -> float:
     if cell in kernel_cases.CASES:
         return measure_kernel(library, cell)
+    if cell in SIMULATIONS or cell in SCANS:
+        return measure_simulation(library, cell)
     if operation := OPERATIONS.get(cell):
         if library.operations is None:
             raise NotImplementedError("it takes no part in this suite")
@@ -287,6 +326,8 @@ def main(library_name: str, device: str) -> None:
                 report(loaded=True)
             elif cell in GPU_WORKLOADS:
                 report(**measure_on_gpu(library, cell))
+            elif cell in GROWTH:
+                report(**measure_growth(library, cell))
             elif cell in MODELS:
                 report(**measure_model(library, cell))
             elif cell in (f"tanh/{SIZES[1]}", f"erf/{SIZES[1]}"):

@@ -1,4 +1,4 @@
-"""The benchmarks, which need an otherwise idle machine. There are eight suites:
+"""The benchmarks, which need an otherwise idle machine. There are nine suites:
 
     headline    twelve float32 programs at three sizes, in frit and its peers (five minutes)
     further     the same kinds on other shapes, layouts and dtypes, and gradients (ten minutes)
@@ -6,6 +6,7 @@
     functions   each unary function in float32 and float64, in frit and PyTorch (90 seconds)
     operations  matmuls, convolutions, lookups and copies, in frit and PyTorch (five minutes)
     kernels     users' own kernels, in frit, Numba and plain C++ with OpenMP (one minute)
+    simulations time-stepping loops and scan, in frit, NumPy and JAX (three minutes)
     models      whole networks, in frit, PyTorch, ONNX Runtime, OpenVINO and llama.cpp (half an
                 hour; downloads 1 GB)
     quantized   quantised language models, in frit and llama.cpp (an hour; writes 3 GB)
@@ -17,6 +18,7 @@ To measure frit again beside the saved times of its peers:
     python bench/run.py --load all.json --libraries frit --functions erf erfc
     python bench/run.py --load all.json --libraries frit --operations concat matmul/1x
     python bench/run.py --load all.json --libraries frit --models gpt2 digits
+    python bench/run.py --load all.json --libraries frit --simulations cavity scan
 
 The exit status is 1 if a library is missing, fails or gives a wrong result.
 """
@@ -34,6 +36,7 @@ import further
 from costs import render_costs
 from function_report import LIBRARIES, render_functions
 from functions import COPY, DTYPES, FUNCTIONS, SIMPLE
+from growth import GROWTH
 from kernel_cases import CASES
 from kernel_report import render_kernels
 from libraries import ARRAY_LIBRARIES, KERNEL_LIBRARIES, LOADERS
@@ -42,7 +45,16 @@ from models import MODELS
 from operation_report import render_operations
 from operations import OPERATIONS
 from programs import NAMES, ROW, SIZES
-from report import Results, failures, render
+from report import SUBJECT, Results, failures, render
+from scans import SCANS
+from simulation_report import (
+    PLAIN_LIBRARIES,
+    SCAN_LIBRARIES,
+    render_growth,
+    render_scans,
+    render_simulations,
+)
+from simulations import SIMULATIONS
 from workers import merge, run_in_turns
 
 SUITES = (
@@ -52,9 +64,11 @@ SUITES = (
     "functions",
     "operations",
     "kernels",
+    "simulations",
     "models",
     "quantized",
 )
+SIMULATION_NAMES = (*SIMULATIONS, *(cell.split("/")[0] for cell in SCANS), "growth")
 
 
 class Suite(NamedTuple):
@@ -99,6 +113,13 @@ def parse_arguments() -> argparse.Namespace:
         help="those whose names have such a prefix: " + ", ".join(OPERATIONS),
     )
     parser.add_argument(
+        "--simulations",
+        nargs="+",
+        choices=SIMULATION_NAMES,
+        metavar="NAME",
+        help=", ".join(SIMULATION_NAMES),
+    )
+    parser.add_argument(
         "--models", nargs="+", choices=sorted({name.split("/")[0] for name in MODELS})
     )
     parser.add_argument("--load", type=Path, help="take the other libraries' times from this file")
@@ -117,6 +138,17 @@ def render_quantized() -> str:
     import quantized  # It needs the peers' packages as it is imported.
 
     return quantized.render_quantized()
+
+
+def simulation_tables(names: Sequence[str]) -> list[Suite]:
+    plain = [cell for cell in SIMULATIONS if cell in names]
+    scans = [cell for cell in SCANS if cell.split("/")[0] in names]
+    tables = [
+        Suite(PLAIN_LIBRARIES, plain, render_simulations, rounds=2),
+        Suite(SCAN_LIBRARIES, scans, render_scans, rounds=2),
+        Suite([SUBJECT], list(GROWTH) if "growth" in names else [], render_growth, apart=True),
+    ]
+    return [table for table in tables if table.cells]
 
 
 def choose_suites(arguments: argparse.Namespace) -> list[Suite]:
@@ -149,10 +181,13 @@ def choose_suites(arguments: argparse.Namespace) -> list[Suite]:
         "further": arguments.further,
         "functions": arguments.functions,
         "operations": arguments.operations,
+        "simulations": arguments.simulations,
         "models": arguments.models,
     }
     names = [arguments.suite] if arguments.suite else [name for name in narrowed if narrowed[name]]
-    return [suites[name] for name in names or suites]
+    tables = {name: [suite] for name, suite in suites.items()}
+    tables["simulations"] = simulation_tables(arguments.simulations or SIMULATION_NAMES)
+    return [table for name in names or SUITES for table in tables[name]]
 
 
 def main() -> int:

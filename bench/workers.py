@@ -91,6 +91,7 @@ class Worker:
                 self.measured.setdefault("ulps", {})[cell] = outcome["ulps"]
             if "peak_bytes" in outcome:
                 self.measured.setdefault("peak_bytes", {})[cell] = outcome["peak_bytes"]
+            if "results" in outcome:
                 self.measured.setdefault("results", {})[cell] = outcome["results"]
             print(f"{self.library:14} {cell:36} {seconds * 1e6:14,.2f} us", file=sys.stderr)
 
