@@ -44,12 +44,7 @@ void compile_ahead(const Plan& plan) {
 
 std::shared_ptr<const Plan> make_prepared_plan(std::vector<PlanNode> copies) {
   auto plan = std::make_shared<Plan>(make_plan(std::move(copies)));
-  for (Step& step : plan->steps) {
-    for (BoundLaunch& launch : step.launches) {
-      if (!launch.matmul) launch.kernel = prepared(launch.kernel->key, *step.device);
-    }
-  }
-  compile_ahead(*plan);
+  prepare(*plan);
   return plan;
 }
 
@@ -116,6 +111,15 @@ bool try_to_evaluate(std::span<graph::Node* const> roots, void (*between_steps)(
 }
 
 }  // namespace
+
+void prepare(Plan& plan) {
+  for (Step& step : plan.steps) {
+    for (BoundLaunch& launch : step.launches) {
+      if (!launch.matmul) launch.kernel = prepared(launch.kernel->key, *step.device);
+    }
+  }
+  compile_ahead(plan);
+}
 
 void evaluate(std::span<graph::Node* const> roots, runtime::Device& host, void (*between_steps)()) {
   const runtime::HoldOffForks hold;

@@ -49,15 +49,11 @@ void Executor::run(const Plan& plan, void (*between_steps)()) {
 }
 
 [[gnu::always_inline]] inline void Executor::run(const Step& step) {
-  std::span<const BoundLaunch> launches = step.launches;
   std::optional<InPlace> in_place;
   if (step.base != kNoNode)
     in_place.emplace(*slot(step.outputs[0].node).node, *slot(step.base).buffer);
   const bool takes_base = in_place && in_place->is_granted();
-  if (takes_base) {
-    launches = launches.subspan(1);
-    ++slot(step.base).buffer->version;
-  }
+  if (takes_base) ++slot(step.base).buffer->version;
   for (const Step::Output& output : step.outputs) {
     Slot& target = slot(output.node);
     target.buffer = takes_base ? slot(step.base).buffer
@@ -65,16 +61,7 @@ void Executor::run(const Plan& plan, void (*between_steps)()) {
     target.data = target.buffer->data();
     target.offset = 0;
   }
-  if (step.epilogue) {
-    run_with_epilogue(step);
-  } else {
-    for (const BoundLaunch& launch : launches) {
-      const bool is_part = step.kind == Kind::kOverwrite && &launch == &launches.back();
-      is_part ? write_part(launch, slot(step.outputs[0].node)) : run(launch, *step.device);
-    }
-    if (step.call) run_call(step);
-    if (step.kind == Kind::kMatmul) ++runtime::counters().matmuls;
-  }
+  launch(step, takes_base);
   for (const Step::Output& output : step.outputs) {
     Slot& target = slot(output.node);
     const Ref<graph::Node> node = std::move(target.node);
@@ -86,6 +73,16 @@ void Executor::run(const Plan& plan, void (*between_steps)()) {
     const Ref<graph::Node> call = std::move(slot(step.call->node).node);
     if (step.call->commits) call->commit(graph::Storage::none());
   }
+}
+
+void Executor::launch(const Step& step, bool takes_base) {
+  if (step.epilogue) return run_with_epilogue(step);
+  for (const BoundLaunch& launch : std::span(step.launches).subspan(takes_base ? 1 : 0)) {
+    const bool is_part = step.kind == Kind::kOverwrite && &launch == &step.launches.back();
+    is_part ? write_part(launch, slot(step.outputs[0].node)) : run(launch, *step.device);
+  }
+  if (step.call) run_call(step);
+  if (step.kind == Kind::kMatmul) ++runtime::counters().matmuls;
 }
 
 void Executor::run(const BoundLaunch& launch, runtime::Device& device) {
@@ -101,9 +98,10 @@ void Executor::run(const BoundLaunch& launch, runtime::Device& device) {
 
 void Executor::write_part(const BoundLaunch& launch, Slot& target) {
   const graph::Node& node = *target.node;
+  std::byte* const whole = target.data;
   target.data += node.layout->offset * element_bytes(node.dtype);
   run(launch, node.device);
-  target.data = target.buffer->data();
+  target.data = whole;
 }
 
 void Executor::run_with_epilogue(const Step& step) {
@@ -190,8 +188,8 @@ void Executor::run_primitive(const Step& step) {
   }
   for (const Step::Output& output : step.outputs) {
     const Slot& target = slot(output.node);
-    outputs.push_back(
-        graph::make_buffer(*step.device, target.node->dtype, target.node->shape, {target.buffer}));
+    outputs.push_back(graph::make_buffer(*step.device, target.node->dtype, target.node->shape,
+                                         {target.buffer, target.offset}));
   }
   slot(step.call->node).node->primitive->execute(inputs, outputs);
 }

@@ -22,7 +22,7 @@ class Executor {
   /// `between_steps` is also called now and then within a long step. It may be null.
   void run(const Plan& plan, void (*between_steps)());
 
- private:
+ protected:
   struct Slot {
     Ref<runtime::Buffer> buffer;
     /// The node's first element, as an address and as a position in the buffer.
@@ -33,6 +33,10 @@ class Executor {
   };
 
   Slot& slot(NodeId id) { return slots_[id]; }
+  /// Does the step's work, once its outputs' slots have memory, which may be its base's.
+  void launch(const Step& step, bool takes_base);
+
+ private:
   void run(const Step& step);
   void run(const BoundLaunch& launch, runtime::Device& device);
   void write_part(const BoundLaunch& launch, Slot& target);

@@ -55,7 +55,9 @@ Element trace_parts(const Operation& whole, const std::vector<Element>& operands
   return {dtype, as_bits && !is_output(whole.op) ? math::from_half_bits(value, dtype) : value};
 }
 
-ir::Program trace(const std::vector<Operation>& operations) {
+}  // namespace
+
+ir::Program trace_body(const std::vector<Operation>& operations) {
   ir::Program body;
   const lang::Tracing tracing(body);
   std::vector<Element> results;
@@ -69,14 +71,12 @@ ir::Program trace(const std::vector<Operation>& operations) {
   return ir::simplify(body);
 }
 
-}  // namespace
-
 std::shared_ptr<const CachedKernel> prepared(const KernelKey& key, runtime::Device& device) {
   static auto* const cache = new runtime::Cache<const CachedKernel>(kKernelCacheWords);
   return cache->get(words_of(key, device), [&] {
     ++runtime::counters().compilations;
     return std::make_shared<CachedKernel>(
-        CachedKernel{key, device.prepare({key.space, trace(key.operations)})});
+        CachedKernel{key, device.prepare({key.space, trace_body(key.operations)})});
   });
 }
 
@@ -93,7 +93,8 @@ int cost_of(const graph::Formula& formula, const std::vector<DType>& operands, D
     }
     const auto applied = static_cast<ir::Id>(operations.size());
     operations.insert(operations.end(), {apply, {ir::Op::kOutput, result, {applied}}});
-    return std::make_shared<int>(ir::cost_of(trace(operations)) - traits(ir::Op::kOutput).cost);
+    return std::make_shared<int>(ir::cost_of(trace_body(operations)) -
+                                 traits(ir::Op::kOutput).cost);
   });
 }
 

@@ -34,6 +34,9 @@ struct CachedKernel {
   std::shared_ptr<runtime::Executable> executable{};
 };
 
+/// The body that the operations stand for, with their formulas traced.
+ir::Program trace_body(const std::vector<Operation>& operations);
+
 /// The cached kernel for the key, which is lowered and prepared if it is new.
 std::shared_ptr<const CachedKernel> prepared(const KernelKey& key, runtime::Device& device);
 

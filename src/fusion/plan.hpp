@@ -144,6 +144,8 @@ struct Plan {
 
 /// Plans for the current settings, from the nodes of `copy_graph`. Its kernels are not `prepared`.
 Plan make_plan(std::vector<PlanNode> copies);
+/// Gives each of its launches a kernel that is ready to run.
+void prepare(Plan& plan);
 
 /// Merges the kernel's axes, and splits it into the kernel's structure and this launch's arguments.
 BoundLaunch bind_launch(const PlanGraph& nodes, const FusedKernel& kernel);
