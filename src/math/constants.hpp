@@ -25,9 +25,6 @@ struct PerFormat {
 /// A polynomial, from the lowest power upwards.
 using Coefficients = std::span<const double>;
 
-/// Eight float32 entries are the most that AVX2 looks up with one permutation.
-using PerPiece = std::array<double, 8>;
-
 /// An odd function that levels off, as one polynomial in `|x| - center` for each piece of its
 /// domain. The centers are such that the constant terms lose next to nothing to rounding. The first
 /// piece has its center at 0, and leaves out a leading term `|x|`.
@@ -35,11 +32,12 @@ struct OddPieces {
   /// From here on, the rounded function is constant.
   double limit;
   /// A polynomial in `|x|`. The bits of its value, shifted right by `shift`, number the piece.
-  std::array<double, 3> selector;
+  Coefficients selector;
   int shift;
-  PerPiece centers;
-  /// From the constant terms upwards.
-  std::span<const PerPiece> terms;
+  /// One for each piece, of which there are a power of two.
+  std::span<const double> centers;
+  /// Each piece's constant term, then each piece's linear one, and so on.
+  std::span<const double> terms;
 };
 
 }  // namespace frit::math

@@ -51,6 +51,30 @@ Value rough_half_inverse(Value x) {
   return bitcast(encode(1, dtype) + encode(0.5, dtype) - bits_of(x), dtype);
 }
 
+// With a = n ln(2) / 2 + r and t = tanh(r), the addition theorem gives
+//   1 - tanh(a) = (1 - t) / (p + m t),   where p and m are (2^n + 1) / 2 and (2^n - 1) / 2.
+// A guess u at that quotient, with a few bits to spare, makes u p - 1 and u m + 1 exact. Those give
+// the guess's error: ((u p - 1) + (u m + 1) t) / (p + m t).
+Value tanh_in_float64(Value size) {
+  constexpr double kLimit = 19.5;  // From here on, it rounds to 1.
+  const auto [ln2_high, ln2_low] = kLn2[float64];
+  const Value a = min(kLimit, size);  // In this order, NaN gets through.
+  const Rounded n = round_product(a, 2 * kInverseLn2[float64], kFormat[float64].exponent_bias - 1);
+  const Value r = fma(n.value, -ln2_high / 2, a);  // Exact.
+  const Value half_power = ReducedByLn2{.n = n, .r = r}.power();
+  const Value p = half_power + 0.5, m = half_power - 0.5;
+
+  const Value square = r * r;
+  const Value rest = fma(r * square, polynomial(square, kTanhSeries64), n.value * (-ln2_low / 2));
+  const Value t = r + rest;
+
+  const Value inverse = 1 / fma(m, t, p);
+  const Value shifted = fma(1 - t, inverse, 4);  // Adding 4 rounds the last bits of u away.
+  const Value u = shifted - 4, factor = fma(u, m, 1);
+  const Value residual = fma(rest, factor, fma(r, factor, fma(u, p, -1)));
+  return fma(residual, inverse, 5 - shifted);
+}
+
 }  // namespace
 
 Value sinh(Value x) {
@@ -63,9 +87,13 @@ Value cosh(Value x) {
   return or_half_exp(abs(x), combine(cosh_t, sinh_t, r));
 }
 
-// A quotient of polynomials or of exponentials is off by several ULP, unless it is computed in
-// double words. Pieces need no division, and end in one small correction to an exact term.
-Value tanh(Value x) { return odd_piecewise(x, kTanh[x.dtype()]); }
+// A quotient of polynomials or of exponentials is off by several ULP, unless it is corrected.
+// Pieces need no division, and end in one small correction to an exact term. In float64 they would
+// take twice the terms, and each lookup twice the time.
+Value tanh(Value x) {
+  return x.dtype() == float32 ? odd_piecewise(x, kTanh32)
+                              : with_sign_of(x, tanh_in_float64(abs(x)));
+}
 
 // asinh(a) = log1p(a + a^2 / (1 + sqrt(1 + a^2))).
 Value asinh(Value x) {

@@ -31,8 +31,12 @@ Value permute(const Code& code, std::span<const Bits> entries, Value index) {
       return static_cast<std::uint32_t>(entries[(first + lane) % entries.size()]);
     });
   };
-  if (code.unit() == VectorUnit::kAvx2)
-    return code.call("llvm.x86.avx2.permps", {}, {part(0), index});
+  if (code.unit() == VectorUnit::kAvx2) {
+    // On AMD's processors, a permute is four times as fast if it stays within 128 bits.
+    return code.call(
+        entries.size() <= 4 ? "llvm.x86.avx.vpermilvar.ps.256" : "llvm.x86.avx2.permps", {},
+        {part(0), index});
+  }
   if (entries.size() <= lanes)
     return code.call("llvm.x86.avx512.permvar.sf.512", {}, {part(0), index});
   return code.call("llvm.x86.avx512.vpermi2var.ps.512", {}, {part(0), index, part(lanes)});
