@@ -138,8 +138,10 @@ Value emit_arithmetic(const Code& code, Op op, DType from, DType to,
   if (op == Op::kRoundToBfloat16) return round_to_bfloat16(code, a);
   if (op == Op::kBitcast) return LLVMBuildBitCast(code, a, code.type(to, Code::lanes_of(a)), "");
   if (is_comparison(op)) return compare(code, op, from, a, operands[1]);
-  return is_floating(from) ? on_floats(code, op, operands)
-                           : on_integers(code, op, from, a, operands.back());
+  if (!is_floating(from)) return on_integers(code, op, from, a, operands.back());
+  Value result = on_floats(code, op, operands);
+  if (op == Op::kFma) code.keep_abreast(result, from);  // Only formulas make long chains of them.
+  return result;
 }
 
 }  // namespace frit::llvm_backend

@@ -176,6 +176,22 @@ void Code::mark_streaming(Value store) const {
   set_metadata(context_, store, "nontemporal", {LLVMValueAsMetadata(constant(int32, 1))});
 }
 
+// With only sixteen registers, LLVM's scheduler finishes a formula for one of them before it starts
+// on the next, and the processor waits for each result. An empty assembly statement pins the order.
+void Code::keep_abreast(Value vector, DType dtype) const {
+  constexpr unsigned kAbreast = 4;  // More would be spilled.
+  const auto lanes = static_cast<unsigned>(register_lanes() * sizeof(float) / size_of(dtype));
+  if (unit_ != runtime::VectorUnit::kAvx2 || lanes_of(vector) != kAbreast * lanes) return;
+  constexpr std::string_view kInRegisters = "x,x,x,x";
+  std::vector<Value> parts(kAbreast);
+  for (unsigned i = 0; i < kAbreast; ++i) parts[i] = slice(vector, i * lanes, lanes);
+  std::vector<Type> types(kAbreast, LLVMTypeOf(parts[0]));
+  Type signature = LLVMFunctionType(LLVMVoidTypeInContext(context_), types.data(), kAbreast, 0);
+  Value statement = LLVMGetInlineAsm(signature, "", 0, kInRegisters.data(), kInRegisters.size(),
+                                     /*HasSideEffects=*/1, 0, LLVMInlineAsmDialectATT, 0);
+  LLVMBuildCall2(builder_, signature, statement, parts.data(), kAbreast, "");
+}
+
 Value Code::allocate(Type type) const {
   LLVMBasicBlockRef current = LLVMGetInsertBlock(builder_);
   LLVMPositionBuilderBefore(builder_, LLVMGetLastInstruction(LLVMGetEntryBasicBlock(function_)));

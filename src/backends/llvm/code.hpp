@@ -63,6 +63,8 @@ class Code {
   // These two take lane 0's address, for consecutive lanes, or each lane's.
   Value load_masked(DType dtype, Value from, Value mask) const;
   Value store_masked(DType dtype, Value value, Value to, Value mask) const;
+  /// Keeps the registers of a wide vector abreast: LLVM must compute all of them before it goes on.
+  void keep_abreast(Value vector, DType dtype) const;
   void mark_streaming(Value store) const;
   /// Stack memory, which later passes turn into registers where they can.
   Value allocate(Type type) const;

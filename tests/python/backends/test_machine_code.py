@@ -26,6 +26,14 @@ def disassemble(expression, cache):
     return subprocess.check_output(["objdump", "--disassemble", file], text=True)
 
 
+def test_a_long_formula_advances_on_four_registers_at_once(tmp_path):
+    text = disassemble("frit.erf(x)", tmp_path)
+    targets = re.findall(r"\bvfmadd\d+ps .*(%ymm\d+)$", text, re.MULTILINE)
+    main_loop = targets[: len(targets) // 5 * 4]  # The remainder's loop has one register.
+    assert main_loop
+    assert all(len(set(main_loop[i : i + 4])) == 4 for i in range(0, len(main_loop), 4))
+
+
 def test_no_spilled_register_can_straddle_two_pages(tmp_path):
     text = disassemble("frit.erf(frit.exp(x) * frit.log(x)) + frit.tanh(x)", tmp_path)
     moves = re.findall(r"\bv?mov(aps|ups|apd|upd|dqa|dqu)\d* .*\(%rsp\)", text)
