@@ -20,6 +20,7 @@
 #include "frit/joining.hpp"      // IWYU pragma: export
 #include "frit/kernel.hpp"       // IWYU pragma: export
 #include "frit/linalg.hpp"       // IWYU pragma: export
+#include "frit/loops.hpp"        // IWYU pragma: export
 #include "frit/memory.hpp"       // IWYU pragma: export
 #include "frit/nn.hpp"           // IWYU pragma: export
 #include "frit/optim.hpp"        // IWYU pragma: export

@@ -41,6 +41,9 @@ class Generator {
   /// Passes over that many elements, and returns the state before them. Every draw does this once.
   State advance(std::uint64_t count);
 
+  /// Whether one is a copy of the other.
+  friend bool operator==(const Generator&, const Generator&) = default;
+
  private:
   friend Generator default_generator();
   struct Stream;

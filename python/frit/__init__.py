@@ -19,6 +19,9 @@ from frit._extending import NativeSource as NativeSource
 from frit._extending import custom_vjp as custom_vjp
 from frit._extending import elementwise as elementwise
 from frit._inspection import __array_namespace_info__ as __array_namespace_info__
+from frit._loops import fori_loop as fori_loop
+from frit._loops import scan as scan
+from frit._loops import while_loop as while_loop
 from frit._results import TopkResult as TopkResult
 from frit._results import UniqueAllResult as UniqueAllResult
 from frit._results import UniqueCountsResult as UniqueCountsResult

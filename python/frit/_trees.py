@@ -33,6 +33,14 @@ def with_leaves(tree: object, leaves: Iterable[object]) -> Any:
     return map_leaves(lambda _: next(remaining), tree)
 
 
+def paths_of(tree: object) -> list[str]:
+    """The subscripts that lead to each leaf, such as `[0]['h']`."""
+    if not isinstance(tree, dict | list | tuple):
+        return [] if tree is None else [""]
+    parts = tree.items() if isinstance(tree, dict) else enumerate(tree)
+    return [f"[{key!r}]{path}" for key, part in parts for path in paths_of(part)]
+
+
 def _outline(tree: object) -> str:
     if isinstance(tree, dict):
         return f"a dict with the keys {list(tree)}"

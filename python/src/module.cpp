@@ -53,6 +53,7 @@ NB_MODULE(_core, module) {
   bind_rearranging(module);
   bind_random();
   bind_autodiff(module);
+  bind_loops(module);
   bind_evaluation(module);
   bind_profile(module);
   bind_files(module);

@@ -32,6 +32,7 @@ void bind_rearranging(nb::module_& module);
 /// Makes the module `frit.random`.
 void bind_random();
 void bind_autodiff(nb::module_& module);
+void bind_loops(nb::module_& module);
 void bind_evaluation(nb::module_& module);
 void bind_profile(nb::module_& module);
 void bind_files(nb::module_& module);

@@ -82,6 +82,8 @@ class Pullback {
     return gradients;
   }
 
+  void mark_for_jvp() { range_.is_for_jvp = true; }
+
  private:
   Tensors record(std::string_view op, const FlatFunction& f, const Tensors& primals) {
     const TransformScope scope(op);
@@ -162,6 +164,7 @@ std::pair<Tensors, Tensors> detail::flat_jvp(const FlatFunction& f, const Tensor
                                              const Tensors& tangents) {
   check_alike("jvp", "tangent", tangents, "primal", primals);
   auto [results, pullback] = Pullback::of("jvp", f, primals);
+  pullback.mark_for_jvp();
   const std::uint64_t serial = tensor::next_serial();
   Tensors tracers;
   for (const Tensor& result : results) {
@@ -203,8 +206,7 @@ void detail::throw_dict_not_differentiated(int argnum) {
 }
 
 void detail::throw_unmatched_name(std::string_view op, std::string_view name) {
-  fail<ValueError>("{}: a dict and its derivative need the same names, but only one has '{}'.", op,
-                   name);
+  fail<ValueError>("{}: the two dicts need the same names, but only one has '{}'.", op, name);
 }
 
 }  // namespace frit

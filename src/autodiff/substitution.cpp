@@ -8,8 +8,9 @@ namespace frit::autodiff {
 
 using graph::Node;
 
-Substitution::Substitution(std::string_view transform, std::optional<std::int64_t> batch_size)
-    : op(transform), count(batch_size), serial(tensor::next_serial()) {}
+Substitution::Substitution(std::string_view transform, std::optional<std::int64_t> batch_size,
+                           std::uint64_t own_serial)
+    : op(transform), count(batch_size), serial(own_serial) {}
 
 Substitution::Substitution(Ref<Substitution> earlier)
     : op(earlier->op),
@@ -46,7 +47,7 @@ MaybeBatched Substitution::at_hand(Node& node) const {
   if (node.tracer == serial) return {};
   fail<ValueError>(
       "{}: a result depends on a tensor of shape {} that has no value, since it was kept from "
-      "another function under vmap or checkpoint. Return it from there instead.",
+      "another function under vmap or checkpoint, or a loop's body. Return it from there instead.",
       op, node.shape);
 }
 

@@ -18,7 +18,8 @@ namespace frit::autodiff {
 class Substitution final : public Counted {
  public:
   /// Without a batch size, nothing is batched.
-  Substitution(std::string_view transform, std::optional<std::int64_t> batch_size);
+  Substitution(std::string_view transform, std::optional<std::int64_t> batch_size,
+               std::uint64_t own_serial = tensor::next_serial());
   /// Goes on from an earlier one, with tracers of the same serial.
   explicit Substitution(Ref<Substitution> earlier);
 

@@ -66,7 +66,7 @@ bool internal::is_computed(const Tensor& x) { return tensor::node_of(x).is_compu
 bool internal::is_tracked(const Tensor& x) { return tensor::reasons_of(x).levels != 0; }
 
 bool internal::is_in_transform(const Tensor& x) {
-  return (tensor::reasons_of(x).levels & ~tensor::kTrackLevel) != 0;
+  return (tensor::reasons_of(x).levels & ~(tensor::kTrackLevel | tensor::kLoopLevel)) != 0;
 }
 
 Tensor stop_gradient(const Tensor& x) { return tensor::detached(x); }
@@ -78,6 +78,11 @@ Gradients backward(const Tensor& loss) {
     fail<ValueError>(
         "backward: the loss comes from no tracked tensor. Call track on the parameters, and "
         "compute it outside no_grad.");
+  }
+  if ((node->levels & tensor::kLoopLevel) != 0) {
+    fail<ValueError>(
+        "backward: the loss comes from a loop's carry or slice, and gradients cannot leave a body "
+        "before the loop ends. Use grad or stop_gradient there, or call backward after the loop.");
   }
   const tensor::Muting mute(tensor::muted_levels() | tensor::kTrackLevel);
   const Tensor seed = ones_like(loss);

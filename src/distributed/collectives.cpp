@@ -26,8 +26,10 @@ class Mover {
   Mover(const char* op, const Tensor& x, std::string_view how, double timeout)
       : call_{op, fmt::format(" of {} {}{}", x.dtype(), x.shape(), how), timeout} {
     if (!internal::has_value(x))
-      fail<ValueError>("{}: a collective cannot run under vmap or checkpoint. Call it outside.",
-                       op);
+      fail<ValueError>(
+          "{}: a collective cannot run under vmap or checkpoint, or in a loop's body. Call it "
+          "outside.",
+          op);
   }
 
   /// Throws on every rank. If they disagree, that is the better message.

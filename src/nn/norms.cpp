@@ -84,7 +84,8 @@ void update_statistics(const Standardized& batch, std::int64_t count, const Buff
   const Tensor& center = batch.mean();
   if (!internal::has_value(center)) {
     fail<ValueError>(
-        "batch_norm: running statistics cannot be updated under vmap or checkpoint. Call eval() on "
+        "batch_norm: running statistics cannot be updated under vmap or checkpoint, or in a loop's "
+        "body. Call eval() on "
         "the layer, turn track_running_stats off, or use GroupNorm.");
   }
   const Buffer& batches = options.num_batches_tracked;

@@ -130,7 +130,8 @@ std::vector<Tensor> Optimizer::lazy_step(const Gradients& gradients) {
         name_);
   }
   if (!std::ranges::all_of(results, internal::has_value))
-    fail<ValueError>("{}: a step cannot be taken under vmap or checkpoint.", name_);
+    fail<ValueError>("{}: a step cannot be taken under vmap or checkpoint, or in a loop's body.",
+                     name_);
   internal::run_index_checks(results);
   // The old values go before the new ones are computed, so that their memory is free for those.
   for (auto& [entry, update] : changes) {

@@ -3,6 +3,7 @@
 #include "frit/autodiff.hpp"
 #include "frit/evaluation.hpp"
 #include "internal/index_checks.hpp"
+#include "internal/loops.hpp"
 #include "internal/mutation.hpp"
 #include "nn/shared.hpp"
 
@@ -12,7 +13,8 @@ namespace {
 void check_has_value(const Tensor& value) {
   if (internal::has_value(value)) return;
   fail<ValueError>(
-      "set: a parameter or a buffer cannot be given a value under vmap or checkpoint. Return the "
+      "set: a parameter or a buffer cannot be given a value under vmap or checkpoint, or in a "
+      "loop's body. Return the "
       "value from there, and set it outside.");
 }
 
@@ -61,6 +63,11 @@ namespace nn {
 
 void put(const MutableTensor& target, const Tensor& value) {
   detail::Contents& contents = *target.contents();
+  if (internal::is_tracing_loop() && contents.defined() && &value != &contents) {
+    fail<ValueError>(
+        "set: a loop's body is called once, and not at each step, so it cannot change a parameter "
+        "or a buffer. Put the value in the carry, and set it after the loop.");
+  }
   if (contents.is_lent) {
     fail<ValueError>(
         "functional_call: the model changes one of the given tensors, and that change would be "

@@ -9,6 +9,7 @@
 #include "frit/nn/functional_call.hpp"
 #include "frit/reduction.hpp"
 #include "frit/views.hpp"
+#include "internal/loops.hpp"
 #include "internal/mutation.hpp"
 #include "nn/listing.hpp"
 #include "nn/shared.hpp"
@@ -188,7 +189,10 @@ LentTensors::LentTensors(const nn::Module& model, const TensorDict& tensors) {
 }
 
 LentTensors::~LentTensors() {
-  for (auto& [target, before] : saved_) *target.contents() = std::move(before);
+  for (auto& [target, before] : saved_) {
+    *target.contents() = std::move(before);
+    internal::forget_assignment(*target.contents());
+  }
 }
 
 }  // namespace frit::detail

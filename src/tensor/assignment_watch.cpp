@@ -1,5 +1,6 @@
 #include "tensor/assignment_watch.hpp"
 
+#include "internal/loops.hpp"
 #include "tensor/internals.hpp"
 
 namespace frit {
@@ -25,6 +26,8 @@ void Tensor::note_assignment() noexcept {
   if (live_watches.load(std::memory_order_relaxed) > 0 && node_ != nullptr)
     tensor::Internals::set_mark(*this, innermost_mark);
 }
+
+void internal::forget_assignment(Tensor& handle) { tensor::Internals::set_mark(handle, nullptr); }
 
 void tensor::Internals::set_mark(Tensor& x, Counted* mark) {
   if (Counted* former = std::exchange(x.mark_, Ref(mark).leak())) former->release();

@@ -19,6 +19,8 @@ namespace frit::tensor {
 /// Who is differentiating, as bits: bit 0 is `track`, and bit n the transform nested n deep.
 using Levels = std::uint64_t;
 inline constexpr Levels kTrackLevel = 1;
+/// The last is also that of the tracers of every loop, until its results get their real levels.
+inline constexpr Levels kLoopLevel = Levels{1} << 63;
 
 /// The levels for which this thread records nothing at present.
 Levels& muted_levels();
@@ -94,6 +96,8 @@ struct TapeRange {
   std::uint64_t first_serial = 0;
   /// Nodes up to this serial are leaves, as are those without inputs.
   std::uint64_t last_leaf = 0;
+  /// Whether this is `jvp`'s first pass, which is never computed, but only transposed.
+  bool is_for_jvp = false;
 
   bool includes(const AutogradNode* node) const;
 };

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "bindings/loops.hpp"
 #include "conversion/arguments.hpp"
 #include "frit/autodiff.hpp"
 #include "internal/mutation.hpp"
@@ -121,6 +122,7 @@ void check_fits(std::string_view op, const Tensor& target, const Tensor& result)
 
 void replace(nb::handle self, Tensor value) {
   if (is_mutable_tensor(self)) return set_mutable_tensor(self, value);
+  note_assignment(self);
   Tensor& target = *nb::inst_ptr<Tensor>(self);
   value = frit::internal::in_place_of(target, std::move(value));
   retire(std::exchange(target, std::move(value)));

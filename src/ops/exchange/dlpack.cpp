@@ -154,7 +154,7 @@ Memory describe(const dlpack::Array& array) {
 }  // namespace
 
 void internal::check_exportable(std::string_view op, const Tensor& x) {
-  if (tensor::reasons_of(x).levels == 0) return;
+  if ((tensor::reasons_of(x).levels & ~tensor::kLoopLevel) == 0) return;
   fail<BufferError>(
       "{}: this tensor is being differentiated, and its gradient cannot flow through another "
       "library's array. Export stop_gradient(x), or export it within no_grad.",

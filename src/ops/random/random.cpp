@@ -15,6 +15,7 @@
 #include "graph/tracing.hpp"
 #include "math/random.hpp"
 #include "ops/primitive.hpp"
+#include "ops/random/loop_scope.hpp"
 #include "ops/random/stream.hpp"
 #include "ops/random/vmap_scope.hpp"
 #include "ops/shared.hpp"
@@ -189,10 +190,9 @@ Tensor categorical(const Tensor& logits, const CategoricalOptions& options) {
 namespace frit::ops {
 
 Draws take_draws(random::Generator generator, std::uint64_t count, runtime::Device& device) {
-  const random::State state = generator.advance(count * VmapScope::batch_size());
-  const Tensor first = tensor::wrap(graph::make_constant(device, uint64, {}, state.counter));
+  const auto [first, seed] = LoopScope::reserve(generator, count * VmapScope::batch_size(), device);
   const Tensor element = VmapScope::position(device);
-  return {element.defined() ? first + element * count : first, state.seed};
+  return {element.defined() ? first + element * count : first, seed};
 }
 
 Tensor uniform_at(const Tensor& counters, const Tensor& seed) {

@@ -99,6 +99,19 @@ def _transformed(x: frit.Tensor, w: frit.Tensor, b: frit.Tensor) -> frit.Tensor:
     return frit.sum(frit.vmap(one)(x))
 
 
+def _loops(x: frit.Tensor, w: frit.Tensor, b: frit.Tensor) -> frit.Tensor:
+    def step(h: frit.Tensor, row: frit.Tensor) -> tuple[frit.Tensor, frit.Tensor]:
+        return frit.tanh(h * b + row @ w), frit.max(h)
+
+    def halved(size: frit.Tensor) -> frit.Tensor:
+        last: frit.Tensor = frit.while_loop(lambda s: s > 0.1, lambda s: s / 2, size)
+        return last
+
+    h, tops = frit.scan(step, b, x[:6], reverse=True)
+    h = frit.vmap(lambda c: frit.fori_loop(0, 5, lambda i, d: frit.sin(d) + tops[i], c))(h)
+    return frit.sum(h * frit.vmap(halved)(frit.stop_gradient(b)))
+
+
 def _model(loss: Callable[..., frit.Tensor], run: Run) -> Iterator[Batch]:
     x, w, b = (run.put(inputs.moderate(run, s, "float32")) for s in ((70, 33), (33, 40), (40,)))
     value, derivatives = frit.value_and_grad(loss, argnums=(0, 1, 2))(x, w, b)
@@ -113,6 +126,7 @@ def gradient_cases() -> Iterator[Case]:
             )
     for loss in (_classifier, _layer_norm, _slices, _second_order, _transformed):
         yield Case(f"gradients/{loss.__name__[1:]}", partial(_model, loss))
+    yield Case("gradients/loops", partial(_model, _loops), essential=True)
 
 
 def _far_apart(run: Run) -> Iterator[Batch]:

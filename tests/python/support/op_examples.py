@@ -172,6 +172,7 @@ NOT_OPERATIONS = {
     *("eval", "explain", "info", "profile", "reset_peak_bytes", "result_type", "stats"),
     *("backward", "checkpoint", "grad", "jvp", "stop_gradient", "track", "value_and_grad"),
     *("clear_cache", "custom_vjp", "elementwise", "vjp", "vmap"),
+    *("fori_loop", "scan", "while_loop"),
     *("broadcast_shapes", "can_cast", "finfo", "iinfo", "isdtype", "load_metadata"),
     *("dequantize", "quantize"),  # One side of each is a QuantizedTensor.
 }

@@ -1,0 +1,133 @@
+// The reverse derivative of a loop is a loop in the other direction. It carries the cotangents of
+// the carries, and a running sum for each tensor that all steps share.
+
+#include <algorithm>
+#include <utility>
+
+#include "autodiff/reverse.hpp"
+#include "frit/creation.hpp"
+#include "loops/body.hpp"
+#include "loops/derivative.hpp"
+
+namespace frit::loops {
+namespace {
+
+using ops::Tensors;
+using tensor::Contribution;
+using tensor::node_of;
+
+/// Whether a backward step should read it from memory, instead of computing it again.
+bool is_costly(const graph::Node& node) {
+  return node.kind() == graph::Kind::kMatmul || node.kind() == graph::Kind::kOutput;
+}
+
+/// Where the backward loop's result for an inlet is, and the dtype of its terms.
+struct Outlet {
+  std::size_t inlet;
+  bool is_stack;
+  std::size_t number;
+  DType dtype;
+};
+
+}  // namespace
+
+Tensor total_of(const Tensors& terms, const Tensor& like) {
+  Tensor total;
+  for (const Tensor& term : terms) total = autodiff::accumulated(total, term);
+  return total.defined() ? astype(total, like.dtype()) : zeros_like(like);
+}
+
+std::vector<Contribution> LoopRule::run_backward(const tensor::TapeRange& range,
+                                                 const Active& active,
+                                                 const Tensors& cotangents) const {
+  const std::size_t carries = loop_.carries.size(), slices = loop_.slices.size();
+  std::vector<Outlet> outlets;
+  const auto trace_step = [&](TracedLoop& backward, bool records) {
+    Tensors seeds(cotangents.size());
+    for (std::size_t i = 0; i < seeds.size(); ++i) {
+      const Tensor& given = cotangents[i];
+      if (!is_active_result(active, i)) continue;
+      if (i < carries) {
+        seeds[i] =
+            backward.add_carry(given.defined() ? given : zeros_like(step_result(i)), records);
+      } else if (given.defined()) {
+        seeds[i] = backward.add_slice(given, records);
+      }
+    }
+    const Terms terms = pull_back_step(range, active, seeds);
+    outlets.clear();
+    for (std::size_t inlet = 0; inlet < terms.size(); ++inlet) {
+      const Tensors& own = terms[inlet];
+      if (inlet < carries ? !active[inlet] : own.empty()) continue;
+      const Tensor& like = inlet < carries ? step_result(inlet) : own[0];
+      const bool is_stack = inlet >= carries && inlet < carries + slices;
+      Tensors& list = is_stack ? backward.outputs : backward.next;
+      outlets.push_back({inlet, is_stack, list.size(), like.dtype()});
+      if (inlet < carries + slices) {
+        list.push_back(total_of(own, like));
+        continue;
+      }
+      // Adding to a negative zero changes no bit.
+      Tensor sum = backward.add_carry(
+          full(like.shape(), -0.0, {widened(like.dtype()), like.device()}), records);
+      for (const Tensor& term : own) sum = autodiff::accumulated(sum, term);
+      list.push_back(std::move(sum));
+    }
+  };
+  bool is_recorded = false;
+  TracedLoop backward = derive(cotangents, [&](bool records) {
+    TracedLoop made{loop_.op, loop_.serial, loop_.length, !loop_.reverse,
+                    {},       loop_.slices, loop_.fixed};
+    made.trace(is_recorded = records, [&] { trace_step(made, records); });
+    return made;
+  });
+  add_forward_values(backward, is_recorded);
+
+  const LoopResults results = results_of(backward);
+  std::vector<Contribution> terms;
+  for (const auto& [inlet, is_stack, number, dtype] : outlets) {
+    terms.push_back({flow_.source(inlet),
+                     astype((is_stack ? results.stacks : results.carries)[number], dtype)});
+  }
+  return terms;
+}
+
+// The backward step reads the forward step's nodes. Those of the carries, and the costly ones that
+// no `checkpoint` hides, become slices of stacks. The rest are computed again from them.
+void LoopRule::add_forward_values(TracedLoop& backward, bool records) const {
+  Tensors candidates;
+  NodeSet leaves;
+  for (const Argument& slice : loop_.slices) leaves.insert(&node_of(slice.tracer));
+  for (std::size_t place = flow_.inlets(); place < flow_.size(); ++place) {
+    if (!flow_.node(place)->rule) continue;
+    graph::Node& node = flow_.node(place)->result_node();
+    if (node.tracer == loop_.serial && is_costly(node) && leaves.insert(&node).second)
+      candidates.push_back(tensor::Internals::make(Ref(&node), nullptr));
+  }
+  for (const Argument& carry : loop_.carries) candidates.push_back(carry.tracer);
+
+  graph::Nodes roots;
+  for (const Tensor& each : backward.next) roots.push_back(Ref(&node_of(each)));
+  for (const Tensor& each : backward.outputs) roots.push_back(Ref(&node_of(each)));
+  const std::vector<graph::Node*> order = nodes_under(roots, loop_.serial, leaves);
+  const NodeSet read(order.begin(), order.end());
+
+  TracedLoop needed = loop_, spare = loop_;
+  needed.outputs = spare.outputs = {};
+  for (const Tensor& each : candidates) {
+    if (read.contains(&node_of(each))) {
+      needed.outputs.push_back(each);
+    } else if (records && (node_of(each).kind() == graph::Kind::kTracer || each.size() == 0)) {
+      spare.outputs.push_back(each);
+    }
+  }
+  const auto add_slices = [&](const Tensors& tracers, const Tensors& stacks) {
+    for (std::size_t i = 0; i < stacks.size(); ++i)
+      backward.slices.push_back({tracers[i], stacks[i]});
+  };
+  if (!needed.outputs.empty()) add_slices(needed.outputs, run_extended(needed).stacks);
+  // Only a higher derivative can read these, and until then they stay pending.
+  if (!spare.outputs.empty()) add_slices(spare.outputs, results_of(spare).stacks);
+}
+
+}  // namespace frit::loops
