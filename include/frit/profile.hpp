@@ -35,6 +35,16 @@ struct KernelProfile {
   double bytes_per_second() const { return seconds > 0 ? static_cast<double>(bytes) / seconds : 0; }
 };
 
+/// The time outside kernels, in seconds.
+struct HostProfile {
+  /// What the thread that began the profile spent outside evaluations: in ops, and in its own code.
+  double recording = 0;
+  /// Walking graphs, making or finding their plans, and allocating results.
+  double planning = 0;
+  /// Making kernels. On the CPU, most of it passes on a thread of its own, while others go on.
+  double compiling = 0;
+};
+
 /// The launches of all threads, from `profile()` until `stop` or the last copy's end.
 class Profile {
  public:
@@ -43,6 +53,8 @@ class Profile {
 
   /// The one that took longest comes first.
   std::vector<KernelProfile> kernels() const;
+  /// Where the rest of the time went.
+  HostProfile host() const;
 
   /// Writes the first million launches in Chrome's trace format, which Perfetto reads too.
   void save_trace(const std::filesystem::path& path) const;
@@ -66,7 +78,7 @@ class Profile {
 /// stops. A launch that compiles its kernel includes that time, and a GPU is waited for at each.
 [[nodiscard]] Profile profile();
 
-/// The kernels as a table, for people to read.
+/// The kernels as a table, and the host's times, for people to read.
 std::string to_string(const Profile& profile);
 
 }  // namespace frit

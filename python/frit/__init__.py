@@ -65,6 +65,7 @@ for _class in (
     _core.DType,
     _core.FloatInfo,
     _core.Gradients,
+    _core.HostProfile,
     _core.IntegerInfo,
     _core.KernelProfile,
     _core.Profile,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -16,10 +17,7 @@ struct KeyHash {
   std::size_t operator()(const Key& key) const {
     constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     std::uint64_t hash = key.size();
-    for (const std::uint64_t word : key) {
-      hash = (hash ^ word) * kGoldenRatio;
-      hash ^= hash >> 32;
-    }
+    for (const std::uint64_t word : key) hash = (std::rotl(hash, 27) ^ word) * kGoldenRatio;
     return hash;
   }
 };

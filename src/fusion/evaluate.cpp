@@ -2,6 +2,7 @@
 
 #include "fusion/evaluate.hpp"
 
+#include <algorithm>
 #include <new>
 
 #include "base/borrowed.hpp"
@@ -9,16 +10,20 @@
 #include "fusion/executor.hpp"
 #include "fusion/in_place.hpp"
 #include "fusion/lowering.hpp"
+#include "fusion/segments.hpp"
 #include "graph/node_key.hpp"
 #include "runtime/cache.hpp"
 #include "runtime/float_mode.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/timeline.hpp"
 
 namespace frit::fusion {
 namespace {
 
 constexpr std::size_t kPlanCacheWords = std::size_t{3} << 17;
+/// The step of a model with thousands of tensors needs more. Only its large plans make room.
+constexpr std::size_t kPlanWordsPerTensor = 512, kLargePlanWords = 1024;
 
 /// Compiles on all cores what the launches will need if each buffer is aligned, as nearly all are.
 void compile_ahead(const Plan& plan) {
@@ -37,6 +42,7 @@ void compile_ahead(const Plan& plan) {
     }
   }
   if (work.size() < 2) return;
+  const runtime::Doing compiling(runtime::Activity::kCompiling);
   const runtime::Interruptible only_while_a_plan_runs(nullptr);
   runtime::for_pieces(std::ssize(work), runtime::thread_count(),
                       [&](std::int64_t piece) { work[piece](); });
@@ -48,21 +54,55 @@ std::shared_ptr<const Plan> make_prepared_plan(std::vector<PlanNode> copies) {
   return plan;
 }
 
+/// A network's plan gains from seeing all of it, and its length does not change from call to call.
+bool is_long_loop(const graph::Walk& walk) {
+  return walk.size() > kLongestSegment && std::ranges::none_of(walk, [](const graph::Visit& visit) {
+           return visit.kind == graph::Kind::kMatmul || visit.kind == graph::Kind::kPrimitive;
+         });
+}
+
 class Evaluator {
  public:
-  void evaluate(std::span<graph::Node* const> roots, void (*between_steps)()) {
-    {
-      std::unique_lock lock(graph::graph_mutex());
-      do {
-        make_request(roots, request_);
-      } while (wait_for_updates(request_.walk, lock) || (update_key() && !find_plan(lock)));
-      executor_.bind(*plan_, request_.walk);
-      if (request_.has_survivors) note_work_done(request_);
+  void evaluate(std::span<graph::Node* const> roots, Progress progress, void (*between_steps)()) {
+    std::unique_lock lock(graph::graph_mutex());
+    walk_under(roots, request_.walk);
+    if (progress == Progress::kGrowing || is_long_loop(request_.walk)) {
+      std::vector<Segment> segments = find_segments(request_.walk, roots, progress);
+      lock.unlock();
+      for (Segment& each : segments) evaluate(std::move(each), between_steps);
+      if (progress == Progress::kGrowing || !segments.empty()) return;
+      lock.lock();
+      walk_under(roots, request_.walk);
     }
-    executor_.run(*plan_, between_steps);
+    evaluate_walk(roots, lock, between_steps);
   }
 
  private:
+  /// It drops the segment's references, which would keep its results from being changed in place.
+  void evaluate(Segment segment, void (*between_steps)()) {
+    for (Ref<graph::Node>& view : segment.moving_views) resolve_view(*std::exchange(view, {}));
+    SmallVector<graph::Node*, 8> roots;
+    for (const Ref<graph::Node>& root : segment.roots) roots.push_back(root.get());
+    std::unique_lock lock(graph::graph_mutex());
+    walk_under(roots, request_.walk);
+    evaluate_walk(roots, lock, between_steps);
+    const runtime::AllowForks pause;
+    if (between_steps != nullptr) between_steps();
+  }
+
+  /// Takes the lock under which the walk was made, and releases it.
+  void evaluate_walk(std::span<graph::Node* const> roots, std::unique_lock<std::mutex>& lock,
+                     void (*between_steps)()) {
+    for (;; walk_under(roots, request_.walk)) {
+      make_demands(roots, request_);
+      if (!wait_for_updates(request_.walk, lock) && (!update_key() || find_plan(lock))) break;
+    }
+    executor_.bind(*plan_, request_.walk);
+    if (request_.has_survivors) note_work_done(request_);
+    lock.unlock();
+    executor_.run(*plan_, between_steps);
+  }
+
   /// Returns whether the key differs from that of `plan_`.
   bool update_key() {
     const runtime::Settings& settings = runtime::settings();
@@ -85,6 +125,11 @@ class Evaluator {
     if (plan_) return true;
     std::vector<PlanNode> copies = copy_graph(request_);
     lock.unlock();
+    if (key_.size() >= kLargePlanWords) {
+      const auto tensors =
+          static_cast<std::size_t>(copies.back().device->allocator().usage().blocks);
+      cache->set_capacity(std::max(kPlanCacheWords, kPlanWordsPerTensor * tensors));
+    }
     plan_ = cache->get(key_, [&] { return make_prepared_plan(std::move(copies)); });
     lock.lock();
     return false;
@@ -97,10 +142,11 @@ class Evaluator {
 };
 
 /// Returns false if the heap had no room for working memory.
-bool try_to_evaluate(std::span<graph::Node* const> roots, void (*between_steps)()) try {
+bool try_to_evaluate(std::span<graph::Node* const> roots, Progress progress,
+                     void (*between_steps)()) try {
   Borrowed<Evaluator> evaluator;
   try {
-    evaluator->evaluate(roots, between_steps);
+    evaluator->evaluate(roots, progress, between_steps);
   } catch (...) {
     evaluator.discard();  // With it go its references to nodes and buffers.
     throw;
@@ -108,6 +154,17 @@ bool try_to_evaluate(std::span<graph::Node* const> roots, void (*between_steps)(
   return true;
 } catch (const std::bad_alloc&) {
   return false;
+}
+
+void evaluate(std::span<graph::Node* const> roots, Progress progress, runtime::Device& host,
+              void (*between_steps)()) {
+  const runtime::HoldOffForks hold;
+  const runtime::StandardFloatMode mode;
+  const runtime::Doing planning(runtime::Activity::kPlanning);
+  if (try_to_evaluate(roots, progress, between_steps)) return;
+  host.allocator().release_idle_blocks();
+  if (!try_to_evaluate(roots, progress, between_steps))
+    fail<MemoryError>("eval: the system is out of memory.");
 }
 
 }  // namespace
@@ -122,12 +179,12 @@ void prepare(Plan& plan) {
 }
 
 void evaluate(std::span<graph::Node* const> roots, runtime::Device& host, void (*between_steps)()) {
-  const runtime::HoldOffForks hold;
-  const runtime::StandardFloatMode mode;
-  if (try_to_evaluate(roots, between_steps)) return;
-  host.allocator().release_idle_blocks();
-  if (!try_to_evaluate(roots, between_steps))
-    fail<MemoryError>("eval: the system is out of memory.");
+  evaluate(roots, Progress::kComplete, host, between_steps);
+}
+
+void evaluate_earlier_steps(std::span<graph::Node* const> roots, runtime::Device& host,
+                            void (*between_steps)()) {
+  evaluate(roots, Progress::kGrowing, host, between_steps);
 }
 
 std::string explain(std::span<graph::Node* const> roots) {
@@ -135,7 +192,8 @@ std::string explain(std::span<graph::Node* const> roots) {
   std::vector<Ref<graph::Node>> kept;
   std::unique_lock lock(graph::graph_mutex());
   Request request;
-  make_request(roots, request);
+  walk_under(roots, request.walk);
+  make_demands(roots, request);
   std::vector<PlanNode> copies = copy_graph(request);
   for (const graph::Visit& visit : request.walk) kept.emplace_back(visit.node);
   lock.unlock();

@@ -13,6 +13,11 @@ namespace frit::fusion {
 /// blocks and the work goes on.
 void evaluate(std::span<graph::Node* const> roots, runtime::Device& host, void (*between_steps)());
 
+/// Computes the earlier steps of a loop that is still going on, and leaves its latest work pending.
+/// A graph that has no cuts between steps is left as it is.
+void evaluate_earlier_steps(std::span<graph::Node* const> roots, runtime::Device& host,
+                            void (*between_steps)());
+
 /// The steps that `evaluate` would run.
 std::string explain(std::span<graph::Node* const> roots);
 

@@ -99,7 +99,8 @@ void Executor::run(const BoundLaunch& launch, runtime::Device& device) {
 void Executor::write_part(const BoundLaunch& launch, Slot& target) {
   const graph::Node& node = *target.node;
   std::byte* const whole = target.data;
-  target.data += node.layout->offset * element_bytes(node.dtype);
+  if (node.placement == graph::Placement::kMoving)
+    target.data += node.layout->offset * element_bytes(node.dtype);
   run(launch, node.device);
   target.data = whole;
 }

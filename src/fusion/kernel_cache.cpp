@@ -3,6 +3,7 @@
 #include "ir/passes/passes.hpp"
 #include "runtime/cache.hpp"
 #include "runtime/counters.hpp"
+#include "runtime/timeline.hpp"
 
 namespace frit::fusion {
 namespace {
@@ -74,6 +75,7 @@ ir::Program trace_body(const std::vector<Operation>& operations) {
 std::shared_ptr<const CachedKernel> prepared(const KernelKey& key, runtime::Device& device) {
   static auto* const cache = new runtime::Cache<const CachedKernel>(kKernelCacheWords);
   return cache->get(words_of(key, device), [&] {
+    const runtime::Doing compiling(runtime::Activity::kCompiling);
     ++runtime::counters().compilations;
     return std::make_shared<CachedKernel>(
         CachedKernel{key, device.prepare({key.space, trace_body(key.operations)})});

@@ -20,7 +20,7 @@ PlanNode copy_of(const graph::Visit& visit, Origin origin) {
   } else if (const Strides* strides = node.storage().strides.get()) {
     copy.layout = std::make_shared<Layout>(Layout{*strides});
   }
-  if (visit.kind == Kind::kOverwrite)
+  if (visit.kind == Kind::kOverwrite && node.placement == graph::Placement::kMoving)
     copy.layout = std::make_shared<Layout>(Layout{node.layout->strides});
   copy.kind = visit.kind;
   copy.device = &node.device;

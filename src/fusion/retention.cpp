@@ -95,14 +95,17 @@ void store_what_pending_nodes_need(Request& request) {
 
 }  // namespace
 
-void make_request(std::span<graph::Node* const> roots, Request& request) {
-  request.walk.clear();
-  request.demands.clear();
+void walk_under(std::span<graph::Node* const> roots, graph::Walk& walk) {
+  walk.clear();
   for (graph::Node* root : roots) {
-    if (root->is_computed()) continue;
-    const std::int32_t index = request.walk.add(*root);
-    while (std::ssize(request.demands) < request.walk.size()) request.demands.emplace_back();
-    request.demand(index).store = true;
+    if (!root->is_computed()) walk.add(*root);
+  }
+}
+
+void make_demands(std::span<graph::Node* const> roots, Request& request) {
+  request.demands.assign(static_cast<std::size_t>(request.walk.size()), {});
+  for (const graph::Node* root : roots) {
+    if (!root->is_computed()) request.demand(root->walk_index).store = true;
   }
   request.has_survivors = find_outside_references(request);
   if (!request.has_survivors) return;

@@ -17,7 +17,7 @@ struct Demand {
   /// If not, whether something will still refer to it afterwards.
   bool outlives = false;
 
-  // Only for `make_request`.
+  // Only for `make_demands`.
   bool has_handle = false;
   bool redone = false;
   /// At most this many of its elements are needed.
@@ -44,7 +44,10 @@ inline bool is_lone_element(const Shape& view, std::int64_t base_size) {
   return view.empty() && base_size >= kLeastLargeBase;
 }
 
-/// Walks the graph under the roots, and asks to store them and these:
+/// Replaces the walk with that of the pending roots. `graph_mutex` must be held.
+void walk_under(std::span<graph::Node* const> roots, graph::Walk& walk);
+
+/// For a request that has its walk, asks to store the roots and these:
 ///
 /// - A reduction, or a kind that stands alone, that something will refer to afterwards, so
 ///   that only element-wise work is ever redone.
@@ -53,7 +56,7 @@ inline bool is_lone_element(const Shape& view, std::int64_t base_size) {
 ///   state that a loop carries does not grow a graph.
 ///
 /// `graph_mutex` must be held.
-void make_request(std::span<graph::Node* const> roots, Request& request);
+void make_demands(std::span<graph::Node* const> roots, Request& request);
 
 /// Notes, in the nodes that stay pending, how much of their work has been done.
 void note_work_done(const Request& request);

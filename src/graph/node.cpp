@@ -10,6 +10,9 @@
 namespace frit::graph {
 namespace {
 
+/// Threads may lose each other's additions, so a serial is also kept above those of the inputs.
+constinit std::atomic<std::int64_t> latest_serial = 0;
+
 Ref<Node> make_empty(runtime::Device& device, DType dtype, const Shape& shape) {
   return make_buffer(device, dtype, shape, Storage::none());
 }
@@ -46,6 +49,15 @@ Ref<Node> apart_from(const Node& base, Node& source) {
                   : Ref(&source);
 }
 
+/// A part that is most of the whole has little room to move.
+Attributes placed(const Node& part, std::int64_t whole, const Layout& layout, bool joins) {
+  using enum Placement;
+  return {.layout = std::make_shared<Layout>(layout),
+          .placement = joins                           ? kJoined
+                       : part.size > whole - whole / 4 ? kFixed
+                                                       : kMoving};
+}
+
 }  // namespace
 
 Storage Storage::none() {
@@ -77,8 +89,14 @@ Node::Node(Kind kind, runtime::Device& home, DType element_type, const Shape& ex
       kind_(kind),
       inputs_(std::move(inputs)) {
   std::uint64_t highest = 0;
-  for (const Ref<Node>& input : inputs_) highest = std::max(highest, input->tracer);
+  std::int64_t latest = latest_serial.load(std::memory_order_relaxed);
+  for (const Ref<Node>& input : inputs_) {
+    highest = std::max(highest, input->tracer);
+    latest = std::max(latest, input->serial);
+  }
   tracer = highest;
+  serial = latest + 1;
+  latest_serial.store(serial, std::memory_order_relaxed);
 }
 
 Node::Node(runtime::Device& home, DType element_type, const Shape& extents, Storage storage)
@@ -157,6 +175,23 @@ Ref<Node> make_view(Node& input, const Shape& shape, const Layout& layout) {
   return make_pending_view(input, shape, layout);
 }
 
+void resolve_view(Node& view) {
+  Ref<Node> base(&view);
+  std::optional<Layout> layout = contiguous_layout(view.shape);
+  {
+    const std::lock_guard lock(graph_mutex());
+    Node* below = &view;
+    for (; layout && below->kind() == Kind::kView; below = below->inputs()[0].get())
+      layout = compose(view.shape, *layout, below->shape, *below->layout);
+    if (!layout || below == &view || !below->is_computed()) return;
+    base = Ref(below);
+  }
+  const Storage& storage = base->storage();
+  layout = compose(view.shape, *layout, base->shape, storage.layout(base->shape));
+  if (layout)
+    view.commit(storage_for_view(view.device, view.dtype, view.shape, storage.buffer, *layout));
+}
+
 Ref<Node> make_reduce(Node& input, ir::Op combine, AxisSet axes, const Shape& shape) {
   if (element_count(shape) == input.size) return make_view(input, shape, contiguous_layout(shape));
   return make_from(Kind::kReduce, shape, {Ref(&input)}, {.axes = axes, .combine = combine});
@@ -175,19 +210,18 @@ Ref<Node> make_gather(Node& source, Node& index, std::size_t axis) {
   return make_from(Kind::kGather, shape, {Ref(&source), Ref(&index)}, {.axes = axis_bit(axis)});
 }
 
-Ref<Node> make_overwrite(Node& base, Node& source, const Layout& layout) {
+Ref<Node> make_overwrite(Node& base, Node& source, const Layout& layout, bool joins) {
   if (source.size == 0) return Ref(&base);
   if (source.size == base.size) return make_first_part(base.shape, source, layout);
-  return make_from(
-      Kind::kOverwrite, base.shape, {apart_from(base, source), Ref(&base)},
-      {.layout = std::make_shared<Layout>(layout), .may_read_base = shares_buffer(base)});
+  return make_from(Kind::kOverwrite, base.shape, {apart_from(base, source), Ref(&base)},
+                   placed(source, base.size, layout, joins));
 }
 
-Ref<Node> make_first_part(const Shape& whole, Node& source, const Layout& layout) {
-  if (source.size == element_count(whole) && is_contiguous(source.shape, layout))
+Ref<Node> make_first_part(const Shape& whole, Node& source, const Layout& layout, bool joins) {
+  const std::int64_t size = element_count(whole);
+  if (source.size == size && is_contiguous(source.shape, layout))
     return make_view(source, whole, contiguous_layout(whole));
-  return make_from(Kind::kOverwrite, whole, {Ref(&source)},
-                   {.layout = std::make_shared<Layout>(layout)});
+  return make_from(Kind::kOverwrite, whole, {Ref(&source)}, placed(source, size, layout, joins));
 }
 
 Ref<Node> make_scatter(Node& base, Node& index, Node& source, std::size_t axis,

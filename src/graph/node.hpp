@@ -58,6 +58,14 @@ constexpr bool is_pointwise(Kind kind) { return kind == Kind::kMap || kind == Ki
 constexpr bool is_update(Kind kind) { return kind == Kind::kOverwrite || kind == Kind::kScatter; }
 constexpr std::size_t base_place(Kind update) { return update == Kind::kOverwrite ? 1 : 2; }
 
+/// What the planner knows of where an overwrite's part lies.
+enum class Placement : std::uint8_t {
+  kMoving,  ///< Only its strides. The offset comes at the launch, so one plan serves every row.
+  kFixed,   ///< The offset too.
+  /// As `kFixed`, and the overwrite only joins parts, as in `concat`. It need not reach memory.
+  kJoined,
+};
+
 /// Where a computed node's elements are.
 struct Storage {
   Ref<runtime::Buffer> buffer;
@@ -88,11 +96,20 @@ struct Attributes {
   /// result may be rounded to it.
   DType precision = float32;
   bool distinct = false;
-  /// For an update: its other inputs may read its base's buffer through nodes of their own.
+  /// For a scatter: its other inputs may read its base's buffer through nodes of their own.
   bool may_read_base = false;
+  /// For an overwrite.
+  Placement placement = Placement::kMoving;
 
   /// The one of `axes`.
   std::size_t axis() const { return static_cast<std::size_t>(std::countr_zero(axes)); }
+};
+
+/// An upper bound on how much of something is under a node, which takes no walk to keep up.
+struct Tally {
+  std::atomic<std::int64_t> amount = 0;
+  /// How much had been made anywhere when the count began.
+  std::atomic<std::int64_t> since = 0;
 };
 
 /// Its attributes are set before anyone else sees it.
@@ -147,10 +164,10 @@ class Node final : public Counted, public Attributes {
   /// How many of the references are tensors, and how many are saved by autograd nodes.
   std::atomic<std::int32_t> handles = 0;
   std::atomic<std::int32_t> saves = 0;
-  /// How much has been built under this node since the laziness limit last looked at it.
-  std::atomic<std::int64_t> unchecked = 0;
-  /// How much had been built anywhere when that began.
-  std::int64_t unchecked_since = 0;
+  /// It rises in the order in which nodes are made, and is above its inputs'.
+  std::int64_t serial = 0;
+  /// For the laziness limit: the pending nodes, and the bytes read since it last looked.
+  Tally pending, unchecked;
   /// The size of the largest buffer under it when it was made.
   std::int64_t largest_read = 0;
   /// The same, but where a computed slice counts as the whole buffer that it keeps alive.
@@ -158,11 +175,13 @@ class Node final : public Counted, public Attributes {
   /// Its place among the nodes that the laziness limit watches, or -1.
   std::atomic<std::int32_t> watch_index = -1;
   /// How many of its elements kernels have computed without storing them. It is guarded by
-  /// `graph_mutex`, as are the next two.
+  /// `graph_mutex`, as are the next three.
   std::int64_t elements_computed = 0;
   std::int32_t walk_index = 0;
   /// Whether a thread is computing this update in its base's memory.
   bool is_changing_base = false;
+  /// Whether that failed half way, and destroyed values that it needs.
+  bool is_lost = false;
 
  private:
   std::atomic<Kind> kind_;
@@ -186,14 +205,18 @@ Ref<Node> make_tracer(runtime::Device& device, DType dtype, const Shape& shape,
 Ref<Node> make_map(const Formula& formula, DType dtype, const Shape& shape, Nodes&& inputs);
 Ref<Node> make_conversion(Node& input, DType dtype);
 Ref<Node> make_view(Node& input, const Shape& shape, const Layout& layout);
+/// Makes a pending view computed, if it can share the buffer of a computed base. It runs nothing.
+void resolve_view(Node& view);
 /// `shape` is the input's with the axes dropped or set to 1. They hold at least one element.
 Ref<Node> make_reduce(Node& input, ir::Op combine, AxisSet axes, const Shape& shape);
 Ref<Node> make_matmul(Node& a, Node& b, const Shape& shape, DType precision = float32);
 /// Both have one rank, and broadcast along the other axes. The index is int64 and in range.
 Ref<Node> make_gather(Node& source, Node& index, std::size_t axis);
-Ref<Node> make_overwrite(Node& base, Node& source, const Layout& layout);
+/// With `joins`, it may be fused into its readers. That suits a result of a few parts.
+Ref<Node> make_overwrite(Node& base, Node& source, const Layout& layout, bool joins = false);
 /// An overwrite of nothing. Further ones must fill the rest before anything reads it.
-Ref<Node> make_first_part(const Shape& whole, Node& source, const Layout& layout);
+Ref<Node> make_first_part(const Shape& whole, Node& source, const Layout& layout,
+                          bool joins = false);
 /// The source has the base's extents along the other axes, and the index broadcasts to it along
 /// those. The formula may be null. With `distinct`, no line of the index names a place twice.
 Ref<Node> make_scatter(Node& base, Node& index, Node& source, std::size_t axis,

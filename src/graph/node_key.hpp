@@ -12,15 +12,16 @@ namespace frit::graph {
 [[gnu::always_inline]] inline void write_key(KeyWriter& key, Kind kind,
                                              const Attributes& attributes) {
   const auto& [formula, layout, primitive, axes, outputs, combine, precision, distinct,
-               may_read_base] = attributes;
+               may_read_base, placement] = attributes;
   key.add(reinterpret_cast<std::uintptr_t>(formula));
   key.add(to_bits(outputs) << 32 | to_bits(combine) << 16 | to_bits(precision) << 8 |
-          to_bits(distinct) << 2 | to_bits(may_read_base) << 1 | to_bits(axes != 0));
+          to_bits(placement) << 3 | to_bits(distinct) << 2 | to_bits(may_read_base) << 1 |
+          to_bits(axes != 0));
   if (axes != 0) key.add(axes);
   if (layout) {
     key.add_all(layout->strides);
-    // An overwrite's offset is added at the launch, so that one plan serves every row.
-    if (kind != Kind::kOverwrite) key.add(to_bits(layout->offset));
+    if (kind != Kind::kOverwrite || placement != Placement::kMoving)
+      key.add(to_bits(layout->offset));
   }
   if (const Primitive* own = primitive.get()) {
     key.add(reinterpret_cast<std::uintptr_t>(&typeid(*own)));

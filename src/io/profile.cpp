@@ -50,7 +50,11 @@ std::string to_string(const Profile& profile) {
     if (kernel.device.kind() != "cpu") text += " on " + to_string(kernel.device);
     text += kernel.ops.empty() ? "\n" : ": " + summarise(kernel.ops) + "\n";
   }
-  return text;
+  const auto [recording, planning, compiling] = profile.host();
+  return text +
+         fmt::format(
+             "outside kernels: recording {:.3f} ms, planning {:.3f} ms, compiling {:.3f} ms\n",
+             recording * 1e3, planning * 1e3, compiling * 1e3);
 }
 
 void Profile::save_trace(const std::filesystem::path& path) const {

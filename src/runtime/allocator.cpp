@@ -69,6 +69,7 @@ std::byte* CachingAllocator::take(std::int64_t bytes) {
   std::byte* block = is_cut(bytes) ? cut(bytes) : take_from_class(bytes, room);
   if (is_cut(bytes)) shrink_idle_to(room);
   usage_.in_use += bytes;
+  ++usage_.blocks;
   usage_.peak = std::max(usage_.peak, usage_.in_use);
   if (2 * usage_.in_use > idle_limit_) {
     const bool keeps_regions = source_.can_be_cut() && !source_.is_paged();
@@ -130,6 +131,7 @@ void CachingAllocator::free(std::byte* block, std::int64_t bytes) noexcept {
   const std::size_t size_class = class_of(bytes);
   const std::lock_guard lock(mutex_);
   usage_.in_use -= bytes;
+  --usage_.blocks;
   try {
     if (is_cut(bytes)) {
       arena_.give_back(Arena::Span(block, size_of_cut(bytes)), ++clock_);
@@ -200,7 +202,7 @@ void CachingAllocator::shrink_idle_to(std::int64_t bytes) {
 
 CachingAllocator::Usage CachingAllocator::usage() const {
   const std::lock_guard lock(mutex_);
-  return {usage_.in_use, usage_.peak, idle_bytes()};
+  return {usage_.in_use, usage_.peak, idle_bytes(), usage_.blocks};
 }
 
 void CachingAllocator::reset_peak() {

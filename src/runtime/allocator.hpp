@@ -77,6 +77,8 @@ class CachingAllocator {
     std::int64_t peak = 0;
     /// What the blocks that it keeps take.
     std::int64_t idle = 0;
+    /// How many are in use.
+    std::int64_t blocks = 0;
   };
   Usage usage() const;
   void reset_peak();

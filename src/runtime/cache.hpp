@@ -34,6 +34,12 @@ class Cache {
     return insert(key, build());
   }
 
+  /// It takes effect at the next new entry.
+  void set_capacity(std::size_t capacity) {
+    const std::lock_guard lock(mutex_);
+    capacity_ = capacity;
+  }
+
  private:
   struct Entry {
     std::shared_ptr<T> value;

@@ -1,7 +1,9 @@
 #include "runtime/timeline.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <new>
+#include <utility>
 
 #include "runtime/clock.hpp"
 #include "runtime/fork.hpp"
@@ -31,13 +33,30 @@ Timeline::Timeline() : start_(now()) {
 
 void Timeline::stop() {
   const std::lock_guard lock(running().mutex);
-  std::erase(running().timelines, this);
+  if (std::erase(running().timelines, this) > 0) end_ = now();
   running_count = running().timelines.size();
 }
 
 Timeline::Contents Timeline::contents() const {
   const std::lock_guard lock(running().mutex);
-  return contents_;
+  Contents copy = contents_;
+  copy.times[to_bits(Activity::kRecording)] = (end_ != 0 ? end_ : now()) - start_ - evaluating_;
+  return copy;
+}
+
+Activity Timeline::switch_to(Activity activity) noexcept {
+  thread_local Activity current = Activity::kRecording;
+  thread_local std::int64_t since = 0;
+  const std::int64_t end = now(), start = std::exchange(since, end);
+  if (current != Activity::kRecording) {
+    const std::lock_guard lock(running().mutex);
+    for (Timeline* timeline : running().timelines) {
+      const std::int64_t time = std::max<std::int64_t>(end - std::max(start, timeline->start_), 0);
+      timeline->contents_.times[to_bits(current)] += time;
+      if (timeline->owner_ == std::this_thread::get_id()) timeline->evaluating_ += time;
+    }
+  }
+  return std::exchange(current, activity);
 }
 
 void Timeline::record(Device& device, const Work& work, const std::function<void()>& run) {
@@ -55,7 +74,7 @@ void Timeline::add(Device& device, const Work& work, std::int64_t start, std::in
     try {
   thread_local const int thread = running().threads++;
   if (start < start_) return;
-  auto& [totals, events] = contents_;
+  auto& [totals, events, times] = contents_;
   auto found = numbers_.find({work, &device});
   if (found == numbers_.end()) {
     totals.push_back({work, &device});

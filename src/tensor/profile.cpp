@@ -40,4 +40,11 @@ std::vector<KernelProfile> Profile::kernels() const {
   return sorted;
 }
 
+HostProfile Profile::host() const {
+  using enum runtime::Activity;
+  const auto times = timeline_->contents().times;
+  const auto seconds = [&](runtime::Activity each) { return as_seconds(times[to_bits(each)]); };
+  return {seconds(kRecording), seconds(kPlanning), seconds(kCompiling)};
+}
+
 }  // namespace frit

@@ -23,11 +23,24 @@ void bind_profile(nb::module_& module) {
         return nb::str("KernelProfile(name={!r}, ops={!r}, calls={}, seconds={:.3g}, bytes={})")
             .format(kernel.name, kernel.ops, kernel.calls, kernel.seconds, kernel.bytes);
       });
+  nb::class_<HostProfile>(module, "HostProfile", nb::is_final(),
+                          "The time outside kernels, in seconds.")
+      .def_ro("recording", &HostProfile::recording,
+              "What the thread that began the profile spent in ops, and in its own code.")
+      .def_ro("planning", &HostProfile::planning,
+              "Walking graphs, making or finding their plans, and allocating results.")
+      .def_ro("compiling", &HostProfile::compiling,
+              "Making kernels. On the CPU, most of it passes on a thread of its own.")
+      .def("__repr__", [](const HostProfile& host) {
+        return fmt::format("HostProfile(recording={:.3g}, planning={:.3g}, compiling={:.3g})",
+                           host.recording, host.planning, host.compiling);
+      });
   nb::class_<Profile>(module, "Profile", nb::is_final(),
                       "The launches of all threads since `profile()`. It prints as a table.")
       .def("stop", &Profile::stop, "Ends the recording, as leaving its `with` does.")
       .def_prop_ro("kernels", &Profile::kernels, nb::rv_policy::move,
                    "The one that took longest comes first.")
+      .def_prop_ro("host", &Profile::host, nb::rv_policy::move, "Where the rest of the time went.")
       .def(
           "save_trace",
           [](const Profile& self, PathLike path) {

@@ -6,6 +6,7 @@
 #include "backends/cpu/host.hpp"
 #include "runtime/background.hpp"
 #include "runtime/exit.hpp"
+#include "runtime/timeline.hpp"
 
 namespace frit::cpu {
 namespace {
@@ -34,6 +35,7 @@ TieredProgram::TieredProgram(ir::Program program)
       bytecode_(interpreter::to_bytecode(code_->program, code_->unit)) {}
 
 TieredProgram::Entry TieredProgram::Code::compile() {
+  const runtime::Doing compiling_for_profiles(runtime::Activity::kCompiling);
   const auto& [compiler, problem] = compiler_module();
   if (!compiler) {
     warn_once(problem);

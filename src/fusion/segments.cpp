@@ -1,0 +1,238 @@
+#include "fusion/segments.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <tuple>
+
+namespace frit::fusion {
+namespace {
+
+using graph::Kind;
+
+/// Pending nodes are numbered in the order in which they were made. A cut follows such a *time*.
+using Time = std::int32_t;
+constexpr Time kNever = -1;
+
+/// It leaves room to fuse a few short steps, and spreads the cost of an evaluation.
+constexpr Time kShortestSegment = 128;
+/// A growing graph keeps this much pending.
+constexpr Time kLatestWork = 2 * kLongestSegment;
+/// A cut through more temporaries is not between steps. A backward pass has only such cuts.
+constexpr std::int32_t kMostLiveTemporaries = 32;
+
+std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) {
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+  return hash ^ hash >> 32;
+}
+
+class Segmenter {
+ public:
+  Segmenter(const graph::Walk& walk, std::span<graph::Node* const> roots, Progress progress)
+      : walk_(walk), progress_(progress), facts_(static_cast<std::size_t>(walk.size())) {
+    for (const graph::Node* root : roots) {
+      if (!root->is_computed()) facts_[root->walk_index].is_root = true;
+    }
+    put_in_order();
+    find_last_uses();
+    weigh_cuts();
+    find_moving_views();
+  }
+
+  std::vector<Segment> run() const {
+    std::vector<Segment> segments;
+    const Time end = static_cast<Time>(order_.size());
+    const Time last = end - (progress_ == Progress::kGrowing ? kLatestWork : 1);
+    for (Time start = 0;;) {
+      const Time cut = next_cut(start, end);
+      if (cut == kNever || cut >= last) {
+        if (progress_ == Progress::kComplete) segments.push_back(segment(start, end - 1));
+        return start == 0 ? std::vector<Segment>() : segments;
+      }
+      segments.push_back(segment(start, cut));
+      start = cut + 1;
+    }
+  }
+
+ private:
+  struct Facts {
+    Time made = kNever, last_use = kNever;
+    bool is_root = false, is_moving = false;
+    /// No cut stores it: its users keep its inputs live instead.
+    bool stays_pending = false;
+    /// If so, how many ops lead down to memory, and the most bytes that one of them reads there.
+    std::int16_t depth = 0;
+    std::int64_t source_bytes = 0;
+  };
+
+  struct Cut {
+    double bytes = 0;
+    std::int32_t temporaries = 0;
+    /// Of the last 16 ops. It settles ties in the same way in each step.
+    std::uint64_t hash = 0;
+  };
+
+  void put_in_order() {
+    std::vector<std::pair<std::int64_t, std::int32_t>> serials;
+    serials.reserve(facts_.size());
+    for (std::int32_t place = 0; place < walk_.size(); ++place) {
+      const graph::Visit& visit = walk_[place];
+      if (visit.kind != Kind::kBuffer) serials.emplace_back(visit.node->serial, place);
+      decide_if_stays_pending(visit, facts_[place]);
+    }
+    std::ranges::stable_sort(serials, {}, &std::pair<std::int64_t, std::int32_t>::first);
+    for (const std::int32_t place : serials | std::views::values) {
+      facts_[place].made = static_cast<Time>(order_.size());
+      order_.push_back(place);
+    }
+  }
+
+  /// Views and constants do, and so does a little work on a broadcast that is far larger than its
+  /// operands, such as the differences of all pairs. That may not even fit in memory.
+  void decide_if_stays_pending(const graph::Visit& visit, Facts& own) const {
+    constexpr std::int64_t kLeastLarge = std::int64_t{16} << 20, kLeastGrowth = 8;
+    constexpr std::int16_t kDeepest = 16;
+    const std::int64_t bytes = visit.node->bytes();
+    own.stays_pending =
+        visit.kind == Kind::kView || visit.kind == Kind::kConstant || visit.kind == Kind::kIota;
+    if (visit.kind == Kind::kView || (is_pointwise(visit.kind) && bytes >= kLeastLarge)) {
+      for (const std::int32_t input : visit.inputs()) {
+        own.depth = std::max(own.depth, static_cast<std::int16_t>(facts_[input].depth + 1));
+        own.source_bytes = std::max(own.source_bytes, facts_[input].source_bytes);
+      }
+      own.stays_pending |= own.depth <= kDeepest && own.source_bytes < bytes / kLeastGrowth;
+    }
+    if (own.stays_pending) return;
+    own.depth = 0;
+    own.source_bytes = bytes;
+  }
+
+  void find_last_uses() {
+    for (const std::int32_t place : std::views::reverse(order_)) {
+      const Facts& own = facts_[place];
+      const Time use = own.stays_pending ? std::max(own.last_use, own.made) : own.made;
+      for (const std::int32_t input : walk_[place].inputs())
+        facts_[input].last_use = std::max(facts_[input].last_use, use);
+    }
+  }
+
+  void weigh_cuts() {
+    cuts_.resize(order_.size());
+    Cut live;
+    for (const std::int32_t place : order_) {
+      const graph::Node& node = *walk_[place].node;
+      const Kind kind = walk_[place].kind;
+      const Facts& own = facts_[place];
+      // Until its time comes, a cut holds what is last used then.
+      Cut& cut = cuts_[own.made];
+      live.bytes -= cut.bytes;
+      live.temporaries -= cut.temporaries;
+      if (!own.stays_pending && own.last_use > own.made) {
+        const bool is_within_call = kind == Kind::kDestination || kind == Kind::kPrimitive;
+        const bool is_held = node.handles.load(std::memory_order_relaxed) > 0;
+        for (Cut* each : {&live, &cuts_[own.last_use]}) {
+          each->bytes += static_cast<double>(node.bytes());
+          each->temporaries += is_within_call ? kMostLiveTemporaries + 1 : is_held ? 0 : 1;
+        }
+      }
+      // A formula's distance from another is the same in each process, and so are the kernels.
+      const std::uint64_t formula =
+          node.formula == nullptr ? 0 : to_bits(node.formula) - to_bits(&graph::kCopy);
+      live.hash = (live.hash << 4) + mixed(mixed(to_bits(kind), formula), to_bits(node.size));
+      cut = live;
+    }
+  }
+
+  /// A stencil has a few offsets for each shape of view, and each comes again in the next step.
+  void find_moving_views() {
+    constexpr std::ptrdiff_t kMostFixedOffsets = 16;
+    struct View {
+      std::uint64_t form;
+      std::int64_t offset;
+      Time made;
+    };
+    std::vector<View> views;
+    for (const std::int32_t place : order_) {
+      if (walk_[place].kind != Kind::kView) continue;
+      const graph::Node& node = *walk_[place].node;
+      std::uint64_t form = mixed(to_bits(node.size), to_bits(node.inputs()[0]->size));
+      for (const std::int64_t stride : node.layout->strides) form = mixed(form, to_bits(stride));
+      views.push_back({form, node.layout->offset, facts_[place].made});
+    }
+    std::ranges::stable_sort(views, {}, [](const View& v) { return std::pair(v.form, v.offset); });
+    std::vector<Time> passing;
+    for (auto first = views.begin(); first != views.end();) {
+      const std::uint64_t form = first->form;
+      std::ptrdiff_t offsets = 0;
+      passing.clear();
+      for (auto next = first; first != views.end() && first->form == form; first = next) {
+        while (next != views.end() && next->form == form && next->offset == first->offset) ++next;
+        if (next[-1].made - first->made > kLongestSegment) continue;
+        ++offsets;
+        for (const View& each : std::span(first, next)) passing.push_back(each.made);
+      }
+      if (offsets <= kMostFixedOffsets) continue;
+      for (const Time made : passing) facts_[order_[made]].is_moving = true;
+    }
+  }
+
+  /// The best among these times, if any will do.
+  Time best_cut(Time first, Time end) const {
+    Time best = kNever;
+    for (Time time = first; time < end; ++time) {
+      const Cut& cut = cuts_[time];
+      if (cut.temporaries > kMostLiveTemporaries) continue;
+      if (best == kNever ||
+          std::tie(cut.bytes, cut.hash) < std::tie(cuts_[best].bytes, cuts_[best].hash))
+        best = time;
+    }
+    return best;
+  }
+
+  Time next_cut(Time start, Time end) const {
+    Time cut = kNever;
+    for (Time first = start; cut == kNever && end - first > kLongestSegment;
+         first += kLongestSegment - kShortestSegment)
+      cut = best_cut(first + kShortestSegment, first + kLongestSegment);
+    for (Time time = start; time <= (cut == kNever ? end - 1 : cut); ++time) {
+      std::int32_t base = order_[time];
+      if (!facts_[base].is_moving) continue;
+      while (walk_[base].kind == Kind::kView) base = walk_[base].input(0);
+      if (facts_[base].made < start || facts_[base].stays_pending) continue;
+      if (const Time sooner = best_cut(facts_[base].made, time); sooner != kNever) return sooner;
+    }
+    return cut;
+  }
+
+  Segment segment(Time start, Time cut) const {
+    Segment result;
+    for (Time time = start; time <= cut; ++time) {
+      const Facts& own = facts_[order_[time]];
+      graph::Node* node = walk_[order_[time]].node;
+      if (own.is_moving) result.moving_views.emplace_back(node);
+      // What is still held long after it was made is being collected, as in a list of states.
+      const bool is_collected = progress_ == Progress::kGrowing && !own.stays_pending &&
+                                node->handles.load(std::memory_order_relaxed) > 0 &&
+                                static_cast<double>(node->bytes()) <= cuts_[cut].bytes;
+      if (own.is_root || is_collected || (!own.stays_pending && own.last_use > cut))
+        result.roots.emplace_back(node);
+    }
+    return result;
+  }
+
+  const graph::Walk& walk_;
+  Progress progress_;
+  /// By place in the walk.
+  std::vector<Facts> facts_;
+  /// By time: the node's place, and the cut after it.
+  std::vector<std::int32_t> order_;
+  std::vector<Cut> cuts_;
+};
+
+}  // namespace
+
+std::vector<Segment> find_segments(const graph::Walk& walk, std::span<graph::Node* const> roots,
+                                   Progress progress) {
+  return Segmenter(walk, roots, progress).run();
+}
+
+}  // namespace frit::fusion
