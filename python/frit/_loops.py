@@ -53,7 +53,7 @@ class _Carry:
             if type(leaf) in _NUMBERS:
                 leaf = asarray(leaf, dtype=result_type(start, leaf), device=start.device)
             tensors.append(tensor := self.as_tensor(leaf))
-            if tensor.dtype == start.dtype or type(self._leaves[i]) not in _NUMBERS:
+            if type(self._leaves[i]) not in _NUMBERS or tensor.dtype == start.dtype:
                 continue
             if result_type(start, tensor) == tensor.dtype:
                 self._restart(i, tensor.dtype)
@@ -114,7 +114,7 @@ def scan(
     def step(carries: list[Tensor], slices: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         nonlocal structure
         result = f(carry.unflatten(carries), with_leaves(xs, slices))
-        if not isinstance(result, list | tuple) or len(result) != 2:
+        if not isinstance(result, (list, tuple)) or len(result) != 2:
             raise errors.TypeError(
                 "scan: the function must return a pair of the next carry and a y. If there is no "
                 "y, return (carry, None)."

@@ -8,6 +8,7 @@
 #include "frit/autodiff.hpp"
 #include "frit/creation.hpp"
 #include "internal/mutation.hpp"
+#include "tensor/tape.hpp"
 
 namespace frit {
 namespace {
@@ -26,8 +27,10 @@ class TransformScope {
     if (transform_->level == 0)
       fail<ValueError>("{}: transforms are nested too deeply; the limit is 63.", op);
     innermost = transform_.get();
+    ++tensor::gradient_origins;
   }
   ~TransformScope() {
+    --tensor::gradient_origins;
     transform_->ended = true;
     innermost = transform_->outer.get();
   }

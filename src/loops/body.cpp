@@ -1,5 +1,3 @@
-// A node that depends on a tracer is never computed, so its edges can be read without the lock.
-
 #include "loops/body.hpp"
 
 #include <mutex>
@@ -16,7 +14,6 @@ using graph::Node;
 /// A node of its own with the same value, if that needs no memory: a constant, or an iota of any
 /// dtype, such as the counters of a random draw.
 Ref<Node> copy_if_free(const Node& node) {
-  const std::lock_guard lock(graph::graph_mutex());
   if (node.kind() == Kind::kIota) return graph::make_iota(node.device, node.shape);
   if (node.kind() == Kind::kMap && node.formula == &graph::kConversion &&
       node.inputs()[0]->kind() == Kind::kIota)
@@ -30,28 +27,72 @@ Ref<Node> copy_if_free(const Node& node) {
   return copy;
 }
 
+/// What `nodes_under` lists. It is valid while `graph_mutex` is held, since it numbers the nodes
+/// themselves: a loop is closed at every call, and a hash table would double the cost of that.
+class Listing {
+ public:
+  Listing(std::span<const Ref<Node>> roots, std::uint64_t serial, const NodeSet& leaves) {
+    std::vector<std::pair<Node*, std::size_t>> stack;
+    const auto reach = [&](Node& node) {
+      if (contains(node)) return;
+      if (node.tracer == serial && (leaves.empty() || !leaves.contains(&node))) {
+        stack.emplace_back(&node, 0);
+      } else {
+        add(node);
+      }
+    };
+    for (const Ref<Node>& root : roots) {
+      reach(*root);
+      while (!stack.empty()) {
+        auto& [node, next] = stack.back();
+        if (next < node->inputs().size()) {
+          reach(*node->inputs()[next++]);
+        } else {
+          add(*node);
+          stack.pop_back();
+        }
+      }
+    }
+  }
+
+  bool contains(const Node& node) const {
+    return node.walk_index < std::ssize(nodes) && nodes[node.walk_index] == &node;
+  }
+  void add(Node& node) {
+    node.walk_index = static_cast<std::int32_t>(nodes.size());
+    nodes.push_back(&node);
+  }
+
+  std::vector<Node*> nodes;
+};
+
+Listing list_step(const OpenLoop& open) {
+  graph::Nodes roots = open.results;
+  if (open.condition) roots.push_back(open.condition);
+  NodeSet leaves;
+  for (const Binding& slice : open.slices) {
+    if (slice.node->kind() != Kind::kTracer) leaves.insert(slice.node.get());
+  }
+  Listing listing(roots, open.serial, leaves);
+  for (const Binding& carry : open.carries) {
+    if (!listing.contains(*carry.node)) listing.add(*carry.node);
+  }
+  return listing;
+}
+
 class Closer {
  public:
-  explicit Closer(const OpenLoop& open) : open_(open) {
-    graph::Nodes roots = open.results;
-    if (open.condition) roots.push_back(open.condition);
-    NodeSet leaves;
-    for (const Binding& slice : open.slices) {
-      if (slice.node->kind() != Kind::kTracer) leaves.insert(slice.node.get());
-    }
-    order_ = nodes_under(roots, open.serial, leaves);
-    copies_.reserve(order_.size());
-    for (const Node* node : order_) copies_.try_emplace(node);
-  }
+  explicit Closer(const OpenLoop& open)
+      : open_(open), listing_(list_step(open)), copies_(listing_.nodes.size()) {}
 
   ClosedLoop close() && {
     Loop& loop = closed_.loop;
-    for (const auto& [node, value] : open_.carries) add_parameter(*node, value);
+    add_those_listed(open_.carries);
     loop.carries = closed_.inputs.size();
-    add_those_read(open_.slices);
+    add_those_listed(open_.slices);
     loop.scanned = closed_.inputs.size() - loop.carries;
-    add_those_read(open_.fixed);
-    for (Node* node : order_) copy(*node);
+    add_those_listed(open_.fixed);
+    for (Node* node : listing_.nodes) copy(*node);
     for (const Ref<Node>& result : open_.results) loop.body.results.push_back(copy_of(*result));
     if (open_.condition) loop.condition = {loop.body.parameters, {copy_of(*open_.condition)}};
     loop.length = open_.length;
@@ -60,24 +101,23 @@ class Closer {
   }
 
  private:
-  const Ref<Node>& copy_of(const Node& node) const { return copies_.at(&node); }
+  Ref<Node>& copy_of(const Node& node) { return copies_[node.walk_index]; }
 
-  void add_parameter(const Node& node, const Tensor& value) {
+  void add_parameter(const Node& node, Tensor value) {
     check_device(node);
-    Ref<Node>& parameter = copies_[&node];
-    parameter = graph::make_tracer(node.device, node.dtype, node.shape, kBodySerial);
-    closed_.loop.body.parameters.push_back(parameter);
-    closed_.inputs.push_back(tensor::detached(value));
+    copy_of(node) = graph::make_tracer(node.device, node.dtype, node.shape, kBodySerial);
+    closed_.loop.body.parameters.push_back(copy_of(node));
+    closed_.inputs.push_back(std::move(value));
   }
 
-  void add_those_read(const std::vector<Binding>& bindings) {
+  void add_those_listed(const std::vector<Binding>& bindings) {
     for (const auto& [node, value] : bindings) {
-      if (copies_.contains(node.get())) add_parameter(*node, value);
+      if (listing_.contains(*node)) add_parameter(*node, tensor::detached(value));
     }
   }
 
   void copy(Node& node) {
-    Ref<Node>& own = copies_.at(&node);
+    Ref<Node>& own = copy_of(node);
     if (own) return;
     check_has_value(node);
     check_device(node);
@@ -112,39 +152,19 @@ class Closer {
   }
 
   const OpenLoop& open_;
-  std::vector<Node*> order_;
-  std::unordered_map<const Node*, Ref<Node>> copies_;
+  // Its handles outlive the lock, since the last on a node may take another.
   ClosedLoop closed_;
+  const std::lock_guard<std::mutex> lock_{graph::graph_mutex()};
+  Listing listing_;
+  std::vector<Ref<Node>> copies_;
 };
 
 }  // namespace
 
 std::vector<Node*> nodes_under(std::span<const Ref<Node>> roots, std::uint64_t serial,
                                const NodeSet& leaves) {
-  std::vector<Node*> order;
-  std::vector<std::pair<Node*, std::size_t>> stack;
-  NodeSet seen;
-  const auto reach = [&](Node& node) {
-    if (!seen.insert(&node).second) return;
-    if (node.tracer == serial && !leaves.contains(&node)) {
-      stack.emplace_back(&node, 0);
-    } else {
-      order.push_back(&node);
-    }
-  };
-  for (const Ref<Node>& root : roots) {
-    reach(*root);
-    while (!stack.empty()) {
-      auto& [node, next] = stack.back();
-      if (next < node->inputs().size()) {
-        reach(*node->inputs()[next++]);
-      } else {
-        order.push_back(node);
-        stack.pop_back();
-      }
-    }
-  }
-  return order;
+  const std::lock_guard lock(graph::graph_mutex());
+  return Listing(roots, serial, leaves).nodes;
 }
 
 Ref<Node> with_inputs(const Node& node, graph::Nodes inputs) {

@@ -20,20 +20,13 @@ Tensors joined(Tensors first, const Tensors& second) {
   return first;
 }
 
-/// Whether the step reads a tensor that `backward` or a transform is differentiating.
-bool closes_over_tracked(const TracedLoop& loop) {
-  const Levels levels =
-      tensor::reasons_of(loop.next).levels | tensor::reasons_of(loop.outputs).levels;
-  return (levels & ~tensor::kLoopLevel) != 0;
-}
-
 /// False for most loops that nothing differentiates, at no cost. What an enclosing loop records has
 /// a tracer under it.
 bool may_have_history(const TracedLoop& loop, const Tensors& results) {
   const auto is_tracked = [](const Argument& each) {
     return tensor::reasons_of(each.value).levels != 0;
   };
-  return closes_over_tracked(loop) || std::ranges::any_of(loop.carries, is_tracked) ||
+  return loop.closes_over_tracked() || std::ranges::any_of(loop.carries, is_tracked) ||
          std::ranges::any_of(loop.slices, is_tracked) ||
          std::ranges::any_of(loop.fixed, is_tracked) ||
          std::ranges::any_of(results, [](const Tensor& each) { return node_of(each).tracer != 0; });
@@ -143,14 +136,13 @@ LoopRule::Terms LoopRule::pull_back_step(tensor::TapeRange range, const Active& 
   return terms;
 }
 
-TracedLoop LoopRule::derive(const Tensors& changes,
-                            const std::function<TracedLoop(bool records)>& make) const {
+TracedLoop LoopRule::derived(const Tensors& changes) const {
   Levels levels = tensor::reasons_of(changes).levels;
   for (std::size_t i = 0; i < flow_.inlets(); ++i) levels |= flow_.reasons(i).levels;
-  if (levels != 0) return make(true);
-  TracedLoop derived = make(false);
-  // A custom rule may read a tracked tensor that the forward step did not.
-  return closes_over_tracked(derived) ? make(true) : derived;
+  TracedLoop start = loop_;
+  start.records = levels != 0;
+  start.outputs.clear();
+  return start;
 }
 
 // Nothing is kept in the forward pass, which cannot know what its derivatives will need. But it is

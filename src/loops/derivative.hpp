@@ -3,7 +3,6 @@
 // A loop's results share one joint autograd node, which keeps the step and the loop's inputs.
 
 #include <cstddef>
-#include <functional>
 #include <vector>
 
 #include "loops/flow.hpp"
@@ -47,9 +46,9 @@ class LoopRule final : public tensor::JointRule {
   /// The backward pass of one step, from a cotangent for each of its results.
   Terms pull_back_step(tensor::TapeRange range, const Active& active,
                        const ops::Tensors& cotangents) const;
-  /// Makes a loop from the step. It is recorded only if something may differentiate it in turn.
-  TracedLoop derive(const ops::Tensors& changes,
-                    const std::function<TracedLoop(bool records)>& make) const;
+  /// This loop without its stacks, as the start of one that also takes these changes. That one is
+  /// recorded only if something may differentiate it in turn.
+  TracedLoop derived(const ops::Tensors& changes) const;
   /// The results of this loop with further carries and outputs. It gives only those.
   LoopResults run_extended(TracedLoop extended) const;
 
@@ -57,7 +56,7 @@ class LoopRule final : public tensor::JointRule {
   std::vector<tensor::Contribution> run_backward(const tensor::TapeRange& range,
                                                  const Active& active,
                                                  const ops::Tensors& cotangents) const;
-  void add_forward_values(TracedLoop& backward, bool records) const;
+  void add_forward_values(TracedLoop& backward) const;
 
   // tangent_loop.cpp
   std::vector<tensor::Contribution> defer_to_second_pass(const tensor::TapeRange& range,

@@ -22,21 +22,18 @@ using loops::LoopResults;
 using loops::TracedLoop;
 using tensor::node_of;
 
-TracedLoop begin_loop(std::string_view op) {
+/// A body may close over anything that is being differentiated, so its work on the carries is
+/// recorded unless nothing is.
+TracedLoop begin_loop(std::string_view op, std::int64_t length = 0, bool reverse = false) {
   if (graph::KernelTrace::active() != nullptr)
     fail<ValueError>("{}: cannot run inside a kernel. Use kernel's loop or loop_while.", op);
-  return {.op = op, .serial = tensor::next_serial()};
-}
-
-/// A body may close over anything that is being differentiated, so its work on the carries is
-/// recorded before anybody can know whether that is needed.
-bool may_be_differentiated() {
-  return (tensor::muted_levels() | tensor::kLoopLevel) != ~tensor::Levels{0};
+  const bool is_muted = (tensor::muted_levels() | tensor::kLoopLevel) == ~tensor::Levels{0};
+  return {op, tensor::next_serial(), length, reverse, tensor::gradient_origins > 0 && !is_muted};
 }
 
 Tensors add_carries(TracedLoop& loop, const Tensors& init) {
   Tensors tracers;
-  for (const Tensor& each : init) tracers.push_back(loop.add_carry(each, may_be_differentiated()));
+  for (const Tensor& each : init) tracers.push_back(loop.add_carry(each));
   return tracers;
 }
 
@@ -125,9 +122,8 @@ std::int64_t length_of(const Tensors& xs, std::optional<std::int64_t> length) {
 
 Tensors trace_while(std::string_view op, const FlatCondition& condition, const FlatFunction& body,
                     const Tensors& init, const CarryNames& names) {
-  TracedLoop loop = begin_loop(op);
-  const Tensors carries = add_carries(loop, init);
-  loop.trace(may_be_differentiated(), [&] {
+  const auto make_step = [&](TracedLoop& loop) {
+    const Tensors carries = add_carries(loop, init);
     const Tensor answer = condition(carries);
     if (answer.dtype() != bool_) {
       fail<TypeError>("{}: the condition must be bool, not {}. Compare it with something first.",
@@ -141,8 +137,8 @@ Tensors trace_while(std::string_view op, const FlatCondition& condition, const F
     loop.condition = reshape(answer, {});
     loop.next = body(carries);
     check_carries(op, init, loop.next, names);
-  });
-  return first_carries(finish(std::move(loop)).carries, init.size());
+  };
+  return first_carries(finish(trace_loop(begin_loop(op), make_step)).carries, init.size());
 }
 
 /// As an int64 tensor without axes.
@@ -174,17 +170,15 @@ std::int64_t steps_between(std::int64_t lower, std::int64_t upper) {
 
 std::pair<Tensors, Tensors> flat_scan(const FlatStep& f, const Tensors& init, const Tensors& xs,
                                       const ScanOptions& options, const CarryNames& names) {
-  TracedLoop loop = begin_loop("scan");
-  loop.length = length_of(xs, options.length);
-  loop.reverse = options.reverse;
-  const Tensors carries = add_carries(loop, init);
-  Tensors slices;
-  for (const Tensor& each : xs) slices.push_back(loop.add_slice(each, internal::is_tracked(each)));
-  loop.trace(may_be_differentiated(), [&] {
+  const auto make_step = [&](TracedLoop& loop) {
+    const Tensors carries = add_carries(loop, init);
+    Tensors slices;
+    for (const Tensor& each : xs) slices.push_back(loop.add_slice(each));
     std::tie(loop.next, loop.outputs) = f(carries, slices);
     check_carries(loop.op, init, loop.next, names);
-  });
-  auto [last, stacks] = finish(std::move(loop));
+  };
+  const std::int64_t length = length_of(xs, options.length);
+  auto [last, stacks] = finish(trace_loop(begin_loop("scan", length, options.reverse), make_step));
   return {first_carries(std::move(last), init.size()), std::move(stacks)};
 }
 
@@ -206,10 +200,10 @@ Tensors flat_fori_loop(const Operand& lower, const Operand& upper, const FlatCou
     const auto goes_on = [&](const Tensors& carries) { return carries.back() < end; };
     return first_carries(trace_while("fori_loop", goes_on, step, start, {}), init.size());
   }
-  TracedLoop loop = begin_loop("fori_loop");
-  loop.length = steps_between(value_of_bound(lower), value_of_bound(upper));
-  const Tensors carries = add_carries(loop, start);
-  loop.trace(may_be_differentiated(), [&] { loop.next = step(carries); });
+  const std::int64_t length = steps_between(value_of_bound(lower), value_of_bound(upper));
+  TracedLoop loop = trace_loop(begin_loop("fori_loop", length), [&](TracedLoop& made) {
+    made.next = step(add_carries(made, start));
+  });
   return first_carries(finish(std::move(loop)).carries, init.size());
 }
 

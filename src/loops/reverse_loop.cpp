@@ -29,6 +29,33 @@ struct Outlet {
   DType dtype;
 };
 
+/// The next value of a new carry, which sums the terms of all steps.
+Tensor running_sum(TracedLoop& backward, const Tensors& terms) {
+  // Adding to a negative zero changes no bit.
+  const Tensor& like = terms[0];
+  Tensor sum = backward.add_carry(full(like.shape(), -0.0, {widened(like.dtype()), like.device()}));
+  for (const Tensor& term : terms) sum = autodiff::accumulated(sum, term);
+  return sum;
+}
+
+/// Gives the backward step its results, from the terms for each inlet of the forward step.
+std::vector<Outlet> add_outlets(TracedLoop& backward, const TracedLoop& forward,
+                                const std::vector<bool>& active,
+                                const std::vector<Tensors>& terms) {
+  const std::size_t carries = forward.carries.size(), slices = forward.slices.size();
+  std::vector<Outlet> outlets;
+  for (std::size_t inlet = 0; inlet < terms.size(); ++inlet) {
+    const Tensors& own = terms[inlet];
+    if (inlet < carries ? !active[inlet] : own.empty()) continue;
+    const Tensor& like = inlet < carries ? forward.next[inlet] : own[0];
+    const bool is_shared = inlet >= carries + slices, is_stack = inlet >= carries && !is_shared;
+    Tensors& list = is_stack ? backward.outputs : backward.next;
+    outlets.push_back({inlet, is_stack, list.size(), like.dtype()});
+    list.push_back(is_shared ? running_sum(backward, own) : total_of(own, like));
+  }
+  return outlets;
+}
+
 }  // namespace
 
 Tensor total_of(const Tensors& terms, const Tensor& like) {
@@ -40,61 +67,38 @@ Tensor total_of(const Tensors& terms, const Tensor& like) {
 std::vector<Contribution> LoopRule::run_backward(const tensor::TapeRange& range,
                                                  const Active& active,
                                                  const Tensors& cotangents) const {
-  const std::size_t carries = loop_.carries.size(), slices = loop_.slices.size();
+  TracedLoop start = derived(cotangents);
+  start.reverse = !loop_.reverse;
+  start.carries.clear();
+  start.next.clear();
   std::vector<Outlet> outlets;
-  const auto trace_step = [&](TracedLoop& backward, bool records) {
+  TracedLoop backward = trace_loop(start, [&](TracedLoop& made) {
     Tensors seeds(cotangents.size());
     for (std::size_t i = 0; i < seeds.size(); ++i) {
       const Tensor& given = cotangents[i];
       if (!is_active_result(active, i)) continue;
-      if (i < carries) {
-        seeds[i] =
-            backward.add_carry(given.defined() ? given : zeros_like(step_result(i)), records);
+      if (i < loop_.carries.size()) {
+        seeds[i] = made.add_carry(given.defined() ? given : zeros_like(step_result(i)));
       } else if (given.defined()) {
-        seeds[i] = backward.add_slice(given, records);
+        seeds[i] = made.add_slice(given);
       }
     }
-    const Terms terms = pull_back_step(range, active, seeds);
-    outlets.clear();
-    for (std::size_t inlet = 0; inlet < terms.size(); ++inlet) {
-      const Tensors& own = terms[inlet];
-      if (inlet < carries ? !active[inlet] : own.empty()) continue;
-      const Tensor& like = inlet < carries ? step_result(inlet) : own[0];
-      const bool is_stack = inlet >= carries && inlet < carries + slices;
-      Tensors& list = is_stack ? backward.outputs : backward.next;
-      outlets.push_back({inlet, is_stack, list.size(), like.dtype()});
-      if (inlet < carries + slices) {
-        list.push_back(total_of(own, like));
-        continue;
-      }
-      // Adding to a negative zero changes no bit.
-      Tensor sum = backward.add_carry(
-          full(like.shape(), -0.0, {widened(like.dtype()), like.device()}), records);
-      for (const Tensor& term : own) sum = autodiff::accumulated(sum, term);
-      list.push_back(std::move(sum));
-    }
-  };
-  bool is_recorded = false;
-  TracedLoop backward = derive(cotangents, [&](bool records) {
-    TracedLoop made{loop_.op, loop_.serial, loop_.length, !loop_.reverse,
-                    {},       loop_.slices, loop_.fixed};
-    made.trace(is_recorded = records, [&] { trace_step(made, records); });
-    return made;
+    outlets = add_outlets(made, loop_, active, pull_back_step(range, active, seeds));
   });
-  add_forward_values(backward, is_recorded);
+  add_forward_values(backward);
 
-  const LoopResults results = results_of(backward);
+  const auto [carries, stacks] = results_of(backward);
   std::vector<Contribution> terms;
   for (const auto& [inlet, is_stack, number, dtype] : outlets) {
-    terms.push_back({flow_.source(inlet),
-                     astype((is_stack ? results.stacks : results.carries)[number], dtype)});
+    if (flow_.source(inlet) != nullptr)
+      terms.push_back({flow_.source(inlet), astype((is_stack ? stacks : carries)[number], dtype)});
   }
   return terms;
 }
 
 // The backward step reads the forward step's nodes. Those of the carries, and the costly ones that
 // no `checkpoint` hides, become slices of stacks. The rest are computed again from them.
-void LoopRule::add_forward_values(TracedLoop& backward, bool records) const {
+void LoopRule::add_forward_values(TracedLoop& backward) const {
   Tensors candidates;
   NodeSet leaves;
   for (const Argument& slice : loop_.slices) leaves.insert(&node_of(slice.tracer));
@@ -109,15 +113,18 @@ void LoopRule::add_forward_values(TracedLoop& backward, bool records) const {
   graph::Nodes roots;
   for (const Tensor& each : backward.next) roots.push_back(Ref(&node_of(each)));
   for (const Tensor& each : backward.outputs) roots.push_back(Ref(&node_of(each)));
-  const std::vector<graph::Node*> order = nodes_under(roots, loop_.serial, leaves);
-  const NodeSet read(order.begin(), order.end());
+  NodeSet read;
+  for (const graph::Node* node : nodes_under(roots, loop_.serial, leaves)) {
+    if (node->kind() == graph::Kind::kTracer || is_costly(*node)) read.insert(node);
+  }
 
   TracedLoop needed = loop_, spare = loop_;
   needed.outputs = spare.outputs = {};
   for (const Tensor& each : candidates) {
     if (read.contains(&node_of(each))) {
       needed.outputs.push_back(each);
-    } else if (records && (node_of(each).kind() == graph::Kind::kTracer || each.size() == 0)) {
+    } else if (backward.records &&
+               (node_of(each).kind() == graph::Kind::kTracer || each.size() == 0)) {
       spare.outputs.push_back(each);
     }
   }

@@ -107,16 +107,15 @@ Tensors LoopRule::push_forward(const tensor::TapeRange& range, const Tensors& gi
   for (const Tensor& each : tangents) inlets.push_back(each.defined());
   const Active active = between(inlets, wanted);
   const std::size_t carries = loop_.carries.size(), slices = loop_.slices.size();
-  const auto trace_step = [&](TracedLoop& made, bool records) {
+  const auto trace_step = [&](TracedLoop& made) {
     Tensors tracers;
     for (std::size_t inlet = 0; inlet < tangents.size(); ++inlet) {
       const Tensor& own = tangents[inlet];
       if (!active[inlet]) continue;
-      tracers.push_back(
-          inlet < carries
-              ? made.add_carry(own.defined() ? own : zeros_like(step_result(inlet)), records)
-          : inlet < carries + slices ? made.add_slice(own, records)
-                                     : made.add_fixed(own, records));
+      tracers.push_back(inlet < carries
+                            ? made.add_carry(own.defined() ? own : zeros_like(step_result(inlet)))
+                        : inlet < carries + slices ? made.add_slice(own)
+                                                   : made.add_fixed(own));
     }
     const Tensors pushed = push_forward_step(range, active, tracers);
     for (std::size_t i = 0, next = 0; i < results_.size(); ++i) {
@@ -124,12 +123,7 @@ Tensors LoopRule::push_forward(const tensor::TapeRange& range, const Tensors& gi
         (i < carries ? made.next : made.outputs).push_back(pushed[next++]);
     }
   };
-  const LoopResults results = run_extended(derive(tangents, [&](bool records) {
-    TracedLoop made = loop_;
-    made.outputs.clear();
-    made.trace(records, [&] { trace_step(made, records); });
-    return made;
-  }));
+  const LoopResults results = run_extended(trace_loop(derived(tangents), trace_step));
   Tensors pushed(results_.size());
   auto carry = results.carries.begin(), stack = results.stacks.begin();
   for (std::size_t i = 0; i < pushed.size(); ++i) {

@@ -33,33 +33,47 @@ std::vector<Binding> bindings_of(const std::vector<Argument>& arguments) {
 
 }  // namespace
 
-Tensor TracedLoop::add_carry(const Tensor& init, bool has_history) {
-  return add_argument(carries, init, init.shape(), serial, has_history);
+Tensor TracedLoop::add_carry(const Tensor& init) {
+  return add_argument(carries, init, init.shape(), serial, records);
 }
 
-Tensor TracedLoop::add_slice(const Tensor& stack, bool has_history) {
-  return add_argument(slices, stack, replace_axes(stack.shape(), 0, 1, {}), serial, has_history);
+Tensor TracedLoop::add_slice(const Tensor& stack) {
+  return add_argument(slices, stack, replace_axes(stack.shape(), 0, 1, {}), serial,
+                      tensor::reasons_of(stack).levels != 0);
 }
 
-Tensor TracedLoop::add_fixed(const Tensor& value, bool has_history) {
-  return add_argument(fixed, value, value.shape(), serial, has_history);
+Tensor TracedLoop::add_fixed(const Tensor& value) {
+  return add_argument(fixed, value, value.shape(), serial, tensor::reasons_of(value).levels != 0);
 }
 
-void TracedLoop::trace(bool records, const std::function<void()>& code) {
+bool TracedLoop::closes_over_tracked() const {
+  const tensor::Levels levels =
+      tensor::reasons_of(next).levels | tensor::reasons_of(outputs).levels;
+  return (levels & ~tensor::kLoopLevel) != 0;
+}
+
+TracedLoop trace_loop(const TracedLoop& start, const std::function<void(TracedLoop&)>& make_step) {
+  TracedLoop loop = start;
   std::vector<ops::LoopScope::Stream> streams;
   {
     const tensor::Levels others = tensor::muted_levels() & ~tensor::kLoopLevel;
-    const tensor::Muting muting(records ? others : others | tensor::kLoopLevel);
-    const ops::LoopScope scope(serial, streams);
-    code();
+    const tensor::Muting muting(loop.records ? others : others | tensor::kLoopLevel);
+    const ops::LoopScope scope(loop.serial, streams);
+    make_step(loop);
+  }
+  if (!loop.records && loop.closes_over_tracked()) {
+    loop = start;
+    loop.records = true;
+    return trace_loop(loop, make_step);
   }
   const std::uint64_t steps =
-      condition.defined() ? kStepsOfWhileLoop : static_cast<std::uint64_t>(length);
+      loop.condition.defined() ? kStepsOfWhileLoop : static_cast<std::uint64_t>(loop.length);
   for (const auto& [generator, first, count] : streams) {
-    carries.push_back(
+    loop.carries.push_back(
         {first, ops::LoopScope::reserve(generator, count * steps, node_of(first).device).first});
-    next.push_back(first + count);
+    loop.next.push_back(first + count);
   }
+  return loop;
 }
 
 ops::Tensors values_of(const TracedLoop& loop) {

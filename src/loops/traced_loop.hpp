@@ -18,14 +18,13 @@ struct Argument {
 };
 
 struct TracedLoop {
-  /// A tracer for one more argument. With `has_history`, the work on it is recorded.
-  Tensor add_carry(const Tensor& init, bool has_history);
-  Tensor add_slice(const Tensor& stack, bool has_history);
-  Tensor add_fixed(const Tensor& value, bool has_history);
+  /// A tracer for one more argument.
+  Tensor add_carry(const Tensor& init);
+  Tensor add_slice(const Tensor& stack);
+  Tensor add_fixed(const Tensor& value);
 
-  /// Runs the code that makes the step. Draws there become further carries. With `records`, the
-  /// work on tracers that have history is recorded, also within `no_grad`.
-  void trace(bool records, const std::function<void()>& code);
+  /// Whether the step reads a tensor that `backward` or a transform is differentiating.
+  bool closes_over_tracked() const;
 
   /// For messages.
   std::string_view op;
@@ -34,12 +33,18 @@ struct TracedLoop {
   /// It means nothing with a condition.
   std::int64_t length = 0;
   bool reverse = false;
+  /// Whether the work on new tracers is recorded.
+  bool records = false;
   /// The last are the same in each step.
   std::vector<Argument> carries{}, slices{}, fixed{};
   /// The carries for the next step, and one slice of each stacked output.
   ops::Tensors next{}, outputs{};
   Tensor condition{};
 };
+
+/// A copy of `start`, which `make_step` has completed. Its draws become further carries. If that
+/// was not recorded, and yet has met a tracked tensor, it is done again.
+TracedLoop trace_loop(const TracedLoop& start, const std::function<void(TracedLoop&)>& make_step);
 
 /// The last carries and then the stacks, pending and without history.
 ops::Tensors values_of(const TracedLoop& loop);

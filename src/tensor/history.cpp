@@ -77,7 +77,9 @@ AutogradNode::AutogradNode(const Reasons& reasons, std::vector<Saved> own_inputs
       result_(result, nullptr) {}
 
 AutogradNode::~AutogradNode() {
-  if ((levels & kTrackLevel) != 0) leave_tape(*this);
+  if ((levels & kTrackLevel) == 0) return;
+  if (identity) --gradient_origins;
+  leave_tape(*this);
 }
 
 bool AutogradNode::has_pullback() const {
@@ -137,6 +139,7 @@ Tensor make_leaf(const Tensor& value, Ref<Identity> identity, bool is_tracked) {
   const Ref<AutogradNode> leaf =
       make_node(node_of(value), {is_tracked ? kTrackLevel : 0}, {}, nullptr, Reads::kNone);
   leaf->identity = std::move(identity);
+  if (is_tracked) ++gradient_origins;
   return Internals::make(Ref(&node_of(value)), leaf.get());
 }
 

@@ -11,6 +11,8 @@
 //
 // A released node keeps no value and no input, and a backward pass that meets one throws.
 
+#include <atomic>
+#include <cstdint>
 #include <mutex>
 #include <vector>
 
@@ -28,6 +30,10 @@ void leave_tape(AutogradNode& node) noexcept;
 
 /// Notes that the leaf's parameter has taken another value.
 void note_replaced(AutogradNode& leaf);
+
+/// How many tracked leaves and running transforms there are, on all threads. While there are none,
+/// no tensor has history that a backward pass could use.
+inline std::atomic<std::int64_t> gradient_origins = 0;
 
 /// Keeps nodes from being released. It does not own them, so the caller must keep them alive.
 class Pins {

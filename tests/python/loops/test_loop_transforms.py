@@ -6,7 +6,7 @@ import pytest
 import frit
 from frit import errors, nn
 from frit._trees import leaves_of
-from support import assert_close, assert_same, assigned, normal, unrolled
+from support import assert_close, assert_same, assigned, normal, run_python, unrolled
 from support.unrolled import assert_trees
 
 
@@ -338,3 +338,15 @@ def test_value_and_grad_runs_the_forward_loop_once():
     before = frit.stats().matmuls
     frit.eval(frit.value_and_grad(loss)(h))
     assert frit.stats().matmuls - before <= 20
+
+
+def test_a_parameter_that_the_body_makes_on_first_use_gets_its_whole_gradient():
+    code = """
+import frit
+made = []
+def body(i, c):
+    made[:] = made or [frit.nn.Parameter(frit.full((), 2.0))]
+    return c * made[0]
+print(frit.backward(frit.fori_loop(0, 3, body, 1.0))[made[0]])
+"""
+    assert run_python(code).strip() == "12.0"
