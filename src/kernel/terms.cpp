@@ -1,7 +1,6 @@
 #include "kernel/terms.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "frit/memory.hpp"
 #include "graph/tracing.hpp"
@@ -18,7 +17,14 @@ const graph::Formula& formula_named(std::string_view name) {
       **std::ranges::find(frit::internal::elementwise_ops(), name, &ops::ElementwiseOp::name));
 }
 
-/// Where the layout sends each index within the shape, in row-major order.
+TermIds pick(const TermIds& terms, const Shape& shape, const Layout& layout) {
+  TermIds picked;
+  for (const std::size_t position : positions(shape, layout)) picked.push_back(terms[position]);
+  return picked;
+}
+
+}  // namespace
+
 std::vector<std::size_t> positions(const Shape& shape, const Layout& layout) {
   std::vector<std::size_t> all;
   for (std::int64_t number = 0; number < element_count(shape); ++number) {
@@ -31,13 +37,12 @@ std::vector<std::size_t> positions(const Shape& shape, const Layout& layout) {
   return all;
 }
 
-TermIds pick(const TermIds& terms, const Shape& shape, const Layout& layout) {
-  TermIds picked;
-  for (const std::size_t position : positions(shape, layout)) picked.push_back(terms[position]);
-  return picked;
+const graph::Formula& formula_to_combine(ir::Op combine) {
+  return formula_named(combine == ir::Op::kAdd   ? "add"
+                       : combine == ir::Op::kMin ? "minimum"
+                       : combine == ir::Op::kMax ? "maximum"
+                                                 : "multiply");
 }
-
-}  // namespace
 
 bool Terms::takes(graph::Kind kind) {
   return kind == graph::Kind::kMap || kind == graph::Kind::kView || kind == graph::Kind::kReduce ||
@@ -106,13 +111,10 @@ TermIds Terms::map(const Node& node) {
   return terms;
 }
 
-// No line is longer than a reduction has lanes, so only the fold is left of its order.
 TermIds Terms::reduce(const Node& node) {
   Node& input = *node.inputs()[0];
-  const graph::Formula& combine = formula_named(node.combine == ir::Op::kAdd   ? "add"
-                                                : node.combine == ir::Op::kMin ? "minimum"
-                                                : node.combine == ir::Op::kMax ? "maximum"
-                                                                               : "multiply");
+  const graph::Formula& formula = formula_to_combine(node.combine);
+  const auto combine = [&](TermId a, TermId b) { return append({node.dtype, &formula, {a, b}}); };
   const TermIds all = of(input);
   const Strides strides = contiguous_layout(input.shape).strides;
   TermIds results;
@@ -120,13 +122,7 @@ TermIds Terms::reduce(const Node& node) {
        positions(select_axes(input.shape, ~node.axes), {select_axes(strides, ~node.axes)})) {
     TermIds row = pick(all, select_axes(input.shape, node.axes),
                        {select_axes(strides, node.axes), static_cast<std::int64_t>(first)});
-    while (row.size() > 1) {
-      const std::size_t half = std::bit_ceil(row.size()) / 2;
-      for (std::size_t i = half; i < row.size(); ++i)
-        row[i - half] = append({node.dtype, &combine, {row[i - half], row[i]}});
-      row.resize(half);
-    }
-    results.push_back(row[0]);
+    results.push_back(reduce_block(std::move(row), combine));
   }
   return results;
 }

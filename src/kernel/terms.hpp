@@ -4,6 +4,7 @@
 // reduction or a matmul is unrolled in the order that it has on any tensor, so all that remains is
 // formulas on elements.
 
+#include <bit>
 #include <cstddef>
 #include <unordered_map>
 #include <vector>
@@ -22,6 +23,27 @@ struct Term {
   TermIds operands{};
   std::optional<Scalar> constant{};
 };
+
+/// Where the layout sends each index within the shape, in row-major order.
+std::vector<std::size_t> positions(const Shape& shape, const Layout& layout);
+
+/// What joins two elements in a reduction.
+const graph::Formula& formula_to_combine(ir::Op combine);
+
+/// Joins up to `ir::kReduceBlock` values in the order of `ir::Op::kReduce`.
+template <typename Value>
+Value reduce_block(std::vector<Value> row, const auto& combine) {
+  constexpr std::size_t kLanes = ir::kReduceLanes;
+  for (std::size_t i = kLanes; i < row.size(); ++i)
+    row[i % kLanes] = combine(row[i % kLanes], row[i]);
+  if (row.size() > kLanes) row.resize(kLanes);
+  while (row.size() > 1) {
+    const std::size_t half = std::bit_ceil(row.size()) / 2;
+    for (std::size_t i = half; i < row.size(); ++i) row[i - half] = combine(row[i - half], row[i]);
+    row.resize(half);
+  }
+  return row[0];
+}
 
 class Terms {
  public:

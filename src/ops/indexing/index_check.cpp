@@ -1,6 +1,8 @@
 // Kernels cannot throw, so a user's indices are checked on the host before any kernel uses them.
 // They are clamped all the same, since shared memory can change after its check.
 
+#include "ops/indexing/index_check.hpp"
+
 #include <optional>
 #include <ranges>
 #include <utility>
@@ -28,13 +30,7 @@ const BareFormula kWrapping("wrap_index", [](Elements operands, DType) {
   return math::Element{int64, min(max(select(index < 0, index + extent, index), 0), extent - 1)};
 });
 
-struct Bounds {
-  std::string op;
-  std::int64_t extent;
-  bool counts_from_end = true;
-  /// An index that may be out of range, since nothing uses what it gives.
-  std::optional<std::int64_t> ignored{};
-
+struct Bounds : IndexBounds {
   Key key() const {
     Key words{to_bits(extent), to_bits(counts_from_end), to_bits(ignored.value_or(0))};
     append(words, op);
@@ -69,13 +65,6 @@ struct Bounds {
     copy_contiguous(computed.data(), distinct, *strides, size_of(computed.dtype), bytes);
     check(bytes, computed.dtype, std::ssize(copy));
   }
-
-  [[noreturn]] void reject(Scalar index) const {
-    if (!counts_from_end)
-      fail<IndexError>("{}: index {} is not among the {} that there are, from 0 up.", op, index,
-                       extent);
-    fail<IndexError>("{}: index {} is out of range for an axis of size {}.", op, index, extent);
-  }
 };
 
 /// Gives the extent, once the indices are known to be within it. They cannot be wrapped without
@@ -86,6 +75,7 @@ class IndexCheck final : public Primitive {
       : Primitive(bounds.key(), {.is_launch = false, .checks_values = true}),
         bounds_(std::move(bounds)) {}
 
+  const Bounds& bounds() const { return bounds_; }
   std::string name() const override { return fmt::format("check of {}'s indices", bounds_.op); }
   std::vector<TensorType> output_types(const Tensors&) const override { return {{int64, {}}}; }
 
@@ -155,8 +145,27 @@ Tensor within(Bounds bounds, const Tensor& indices) {
 
 }  // namespace
 
+void IndexBounds::reject(Scalar index) const {
+  if (!counts_from_end)
+    fail<IndexError>("{}: index {} is not among the {} that there are, from 0 up.", op, index,
+                     extent);
+  fail<IndexError>("{}: index {} is out of range for an axis of size {}.", op, index, extent);
+}
+
+lang::Value IndexBounds::excludes(lang::Value index) const {
+  const lang::Value wide = cast(index, int64);
+  const bool may_be_negative = counts_from_end && index.dtype() != uint64;
+  const lang::Value is_outside = (wide < (may_be_negative ? -extent : 0)) | (wide >= extent);
+  return ignored ? is_outside & (wide != *ignored) : is_outside;
+}
+
+const IndexBounds* bounds_checked_by(const graph::Primitive& primitive) {
+  const auto* check = dynamic_cast<const IndexCheck*>(&primitive);
+  return check != nullptr ? &check->bounds() : nullptr;
+}
+
 Tensor checked_indices(std::string_view op, const Tensor& indices, std::int64_t extent) {
-  return within({std::string(op), extent}, indices);
+  return within({{std::string(op), extent}}, indices);
 }
 
 }  // namespace frit::ops
@@ -165,7 +174,7 @@ namespace frit {
 
 Tensor internal::checked_labels(std::string_view op, const Tensor& labels, std::int64_t count,
                                 std::optional<std::int64_t> ignored) {
-  return ops::within({std::string(op), count, false, ignored}, labels);
+  return ops::within({{std::string(op), count, false, ignored}}, labels);
 }
 
 Tensor internal::rows_at(std::string_view op, const Tensor& table, const Tensor& labels,
