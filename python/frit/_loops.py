@@ -21,8 +21,8 @@ _Result = TypeVar("_Result")
 _NUMBERS = (bool, int, float, complex)
 
 
-class _WidenedError(Exception):
-    """A carry that started as a plain number has taken a wider dtype."""
+class _RetypedError(Exception):
+    """A carry that started as a plain number has taken another dtype."""
 
 
 class _Carry:
@@ -33,6 +33,7 @@ class _Carry:
         self._leaves = leaves_of(init)
         tensors = [x for x in (*self._leaves, *neighbours) if isinstance(x, Tensor)]
         self._device: Device | None = tensors[0].device if tensors else None
+        self._tried: set[tuple[int, DType]] = set()
         self._tensors = [self.as_tensor(x) for x in self._leaves]
         # A time or a total that starts as 0.0 must not round a state that has double precision.
         for i, leaf in enumerate(self._leaves):
@@ -48,26 +49,28 @@ class _Carry:
     def flatten(self, result: object) -> list[Tensor]:
         """The tensors of the next carry."""
         leaves = leaves_like(f"{self._op}: the next carry", result, "the first", self._init)
-        tensors, has_widened = [], False
+        tensors, has_changed = [], False
         for i, (leaf, start) in enumerate(zip(leaves, self._tensors, strict=True)):
             if type(leaf) in _NUMBERS:
                 leaf = asarray(leaf, dtype=result_type(start, leaf), device=start.device)
             tensors.append(tensor := self.as_tensor(leaf))
             if type(self._leaves[i]) not in _NUMBERS or tensor.dtype == start.dtype:
                 continue
-            if result_type(start, tensor) == tensor.dtype:
+            self._tried.add((i, start.dtype))
+            holds_it = result_type(tensor, self._leaves[i]) == tensor.dtype
+            if holds_it and (i, tensor.dtype) not in self._tried:
                 self._restart(i, tensor.dtype)
-                has_widened = True
-        if has_widened:
-            raise _WidenedError
+                has_changed = True
+        if has_changed:
+            raise _RetypedError
         return tensors
 
     def run(self, loop: Callable[..., _Result], body: Callable[..., object], *rest: Any) -> _Result:
-        """Traces the body again for as long as that widens a plain number."""
+        """Traces the body again for as long as that changes a plain number's dtype."""
         while True:
             try:
                 return loop(body, self._tensors, self._name, *rest)
-            except _WidenedError:
+            except _RetypedError:
                 continue
 
     def _restart(self, i: int, dtype: DType) -> None:

@@ -4,6 +4,7 @@
 #include "frit/autodiff.hpp"
 #include "frit/indexing.hpp"
 #include "frit/views.hpp"
+#include "internal/loops.hpp"
 #include "internal/mutation.hpp"
 #include "nn/attention.hpp"
 #include "nn/shared.hpp"
@@ -102,6 +103,11 @@ std::pair<Tensor, Tensor> KVCache::padded() const {
 }
 
 void KVCache::append(const Tensor& keys, const Tensor& values) {
+  if (internal::is_tracing_loop()) {
+    fail<ValueError>(
+        "KVCache: a loop's body is called once, and not at each step, so it cannot append. Use a "
+        "plain loop, or keep the keys and values in the carry.");
+  }
   if (keys.ndim() < 2 || values.ndim() < 2 || length_of(keys) != length_of(values)) {
     fail<ValueError>(
         "KVCache: keys and values must be (..., length, width) with one length, not {} and {}.",

@@ -142,6 +142,19 @@ def test_checkpoint_changes_no_bit(example: Example) -> None:
         assert_same(x, y)
 
 
+@pytest.mark.parametrize("example", FIXED + BY_LIBRARIES, ids=str)
+def test_scan_changes_no_bit(example: Example) -> None:
+    def scanned(*stacks: Tensor) -> list[Tensor]:
+        return list(frit.scan(lambda _, xs: (None, example(*xs)), None, stacks)[1])
+
+    generator = example.generator()
+    pairs = zip(example.inputs(generator), example.inputs(generator), strict=True)
+    inputs = [frit.stack(pair) for pair in pairs]
+    expected = values_and_gradients(looped(example, [0] * len(inputs)), inputs)
+    for x, y in zip(values_and_gradients(scanned, inputs), expected, strict=True):
+        assert_same(x, y)
+
+
 @pytest.mark.parametrize("example", SHAPED_BY_VALUES, ids=str)
 def test_a_shape_that_depends_on_a_tracer_is_an_error(example: Example) -> None:
     (x,) = example.inputs(example.generator())

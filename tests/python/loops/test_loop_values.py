@@ -69,6 +69,9 @@ def test_a_plain_number_takes_the_dtype_that_the_body_gives_it():
     assert_same(frit.fori_loop(0, 6, lambda i, s: s + table[i], 0.1), sum(x, np.float64(0.1)))
     assert_same(frit.fori_loop(0, 3, lambda i, s: s + 0.5, 0), np.float32(1.5))
     assert_same(frit.fori_loop(0, 3, lambda i, s: 2, tensor()), np.float32(2))
+    assert_same(frit.scan(lambda c, x: (x, c), 7, np.int8([1, 2]))[1], np.int8([7, 1]))
+    with pytest.raises(errors.TypeError, match="starts as float32"):
+        frit.fori_loop(0, 3, lambda i, s: i, 0.5)
     _, time = frit.fori_loop(0, 3, lambda i, c: (c[0] * c[1], c[1] + 0.1), (table, 0.0))
     assert_same(time, 0.1 + 0.1 + 0.1)
 
@@ -261,6 +264,12 @@ def test_an_optimiser_cannot_step_in_the_body():
     with pytest.raises(errors.ValueError, match="carry"):
         frit.fori_loop(0, 3, lambda i, _: optimizer.step(frit.backward(frit.sum(w * w))), None)
     assert_same(w, np.ones(2, "f4"))
+
+
+def test_a_cache_cannot_grow_in_the_body():
+    cache = nn.KVCache()
+    with pytest.raises(errors.ValueError, match=r"KVCache: .*plain loop"):
+        frit.fori_loop(0, 3, lambda i, c: cache.append(c, c) or c, frit.ones((1, 4)))
 
 
 def test_the_body_may_write_to_its_own_tensors_even_in_a_reference_cycle():
