@@ -114,20 +114,22 @@ Value on_integers(const Code& code, Op op, DType dtype, Value a, Value b) {
   }
 }
 
-Value round_to_bfloat16(const Code& code, Value x) {
+}  // namespace
+
+Value emit_round_to_bfloat16(const Code& code, Value x, bool has_short_nans) {
   const unsigned lanes = Code::lanes_of(x);
   const auto apply = [&](LLVMOpcode op, Value a, Bits b) {
     return LLVMBuildBinOp(code, op, a, code.constant(uint32, b, lanes), "");
   };
   Value bits = LLVMBuildBitCast(code, x, code.type(uint32, lanes), "");
   Value is_odd = apply(LLVMAnd, apply(LLVMLShr, bits, 16), 1);
-  Value rounded =
-      code.select(LLVMBuildFCmp(code, LLVMRealUNO, x, x, ""), apply(LLVMOr, bits, 0x400000),
-                  LLVMBuildAdd(code, apply(LLVMAdd, bits, 0x7fff), is_odd, ""));
+  Value rounded = LLVMBuildAdd(code, apply(LLVMAdd, bits, 0x7fff), is_odd, "");
+  if (!has_short_nans) {
+    rounded = code.select(LLVMBuildFCmp(code, LLVMRealUNO, x, x, ""), apply(LLVMOr, bits, 0x400000),
+                          rounded);
+  }
   return LLVMBuildBitCast(code, apply(LLVMAnd, rounded, 0xffff0000), LLVMTypeOf(x), "");
 }
-
-}  // namespace
 
 Value emit_arithmetic(const Code& code, Op op, DType from, DType to,
                       const std::vector<Value>& operands) {
@@ -135,7 +137,6 @@ Value emit_arithmetic(const Code& code, Op op, DType from, DType to,
   if (op == Op::kSelect) return code.select(a, operands[1], operands[2]);
   if (op == Op::kCast) return convert(code, from, to, a);
   if (op == Op::kFromFloat16 || op == Op::kToFloat16) return convert_float16(code, op, a);
-  if (op == Op::kRoundToBfloat16) return round_to_bfloat16(code, a);
   if (op == Op::kBitcast) return LLVMBuildBitCast(code, a, code.type(to, Code::lanes_of(a)), "");
   if (is_comparison(op)) return compare(code, op, from, a, operands[1]);
   if (!is_floating(from)) return on_integers(code, op, from, a, operands.back());

@@ -113,6 +113,9 @@ struct Spaced {
 Value emit_arithmetic(const Code& code, ir::Op op, DType from, DType to,
                       const std::vector<Value>& operands);
 
+/// `ir::mark_short_nans` explains the flag.
+Value emit_round_to_bfloat16(const Code& code, Value x, bool has_short_nans);
+
 Value emit_lookup(const Code& code, const ir::Table& table, Value index);
 
 /// `Op::kAtomic` on values of that dtype, for one chosen lane after the other.

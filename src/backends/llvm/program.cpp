@@ -117,6 +117,8 @@ class Emitter {
       case Op::kBuffer: return argument(instruction, code_.pointer_type());
       case Op::kLookup:
         return emit_lookup(code_, program_.tables[instruction.immediate], values_[a]);
+      case Op::kRoundToBfloat16:
+        return emit_round_to_bfloat16(code_, values_[a], instruction.immediate == 1);
       case Op::kLoad:
         if (instruction.varying) return code_.from_memory(load_lanes(instruction), dtype);
         return code_.from_memory(
@@ -211,8 +213,22 @@ class Emitter {
     return nullptr;
   }
 
+  /// Without a scatter instruction, LLVM would take each address out of a vector of them.
+  Value store_one_by_one(const Instruction& store, Value value) const {
+    Value to = address(store);
+    for (unsigned lane = 0; lane < lanes_; ++lane) {
+      code_.store(LLVMBuildExtractElement(code_, value, code_.position(lane), ""), to,
+                  alignment_of(store.type));
+      to = code_.element(store.type, to, values_[store.operands[2]]);
+    }
+    return nullptr;
+  }
+
   Value store_lanes(const Instruction& store, Value value) const {
     if (spaced(store).can_store()) return spaced(store).store(value, address(store));
+    if (!is_consecutive(store) && !has_own_positions(store) && mask_ == nullptr &&
+        code_.unit() != runtime::VectorUnit::kAvx512)
+      return store_one_by_one(store, value);
     Value to = lane_addresses(store);
     const unsigned alignment = alignment_of(store.type);
     if (!is_consecutive(store)) return code_.store_masked(store.type, value, to, mask());

@@ -23,6 +23,10 @@ Program drop_unused(const Program& program);
 /// Rewrites reductions to the largest or smallest float as reductions of integers.
 Program lower_float_extrema(const Program& body);
 
+/// Sets the immediate of a `kRoundToBfloat16` to 1 where its operand, if it is a NaN, is also one
+/// of bfloat16. A back end may then round it like any number.
+Program mark_short_nans(const Program& body);
+
 /// Rewrites each `kShuffle` as a store and a load of workgroup memory, between barriers.
 Program lower_shuffles(const Program& program);
 
