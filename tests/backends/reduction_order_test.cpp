@@ -68,6 +68,32 @@ TEST_P(ReductionOrder, IsTheSameForRowsColumnsAndScatteredAxes) {
   }
 }
 
+TEST_P(ReductionOrder, HoldsForEachNumberOfLanesInUse) {
+  const Configuration configuration({.jit = GetParam(), .threads = 1});
+  for (std::int64_t length = 1; length < 170; length += length < 34 ? 1 : 15)
+    expect_documented_order({141, 1, length}, "cpu");
+}
+
+// Short rows go through the passes a tile at a time, and short columns keep their exponentials.
+TEST_P(ReductionOrder, SeveralPassesGiveWhatEachOpGivesAlone) {
+  const auto weigh = [](const Tensor& x, int axis) {
+    const Tensor e = exp(x - max(x, {.axis = axis, .keepdims = true}));
+    return e / sqrt(sum(e, {.axis = axis, .keepdims = true}) / 3);
+  };
+  for (const Shape& shape : {Shape{2, 3, 601}, Shape{3, 64, 530}, Shape{1, 65, 512}, Shape{2, 131, 9},
+                             Shape{3, 77, 64}, Shape{1, 8300, 20}}) {
+    const Tensor x = normal(shape, 3);
+    for (const int axis : {1, 2}) {
+      SCOPED_TRACE(to_string(shape) + " along " + std::to_string(axis));
+      const auto computed = [&](bool fuse, runtime::Jit jit, int threads) {
+        const Configuration configuration({.jit = jit, .fuse = fuse, .threads = threads});
+        return weigh(x, axis).to_vector<float>();
+      };
+      EXPECT_EQ(computed(true, GetParam(), 2), computed(false, runtime::Jit::kOff, 1));
+    }
+  }
+}
+
 TEST(ReductionOrderOnGpus, IsTheSameForRowsColumnsAndScatteredAxes) {
   std::size_t seed = 0;
   for (const Shape& shape : shapes()) {

@@ -200,9 +200,13 @@ class CpuExecutable final : public runtime::Executable {
   std::size_t bytes_of(const ir::Scratch& scratch, const Job& job, bool in_steps) const {
     std::int64_t count = ir::kRowTile;
     if (scratch.size == Size::kTileLanes) count *= ir::kReduceLanes;
-    if (scratch.size == Size::kRow) count = job.length;
+    if (scratch.size == Size::kKeptTile) count = ir::kMostKept;
+    if (scratch.size == Size::kRow) count = std::max(job.length, ir::kTileElements);
     if (scratch.size == Size::kBlockResults) {
-      count = job.blocks * (in_steps ? job.rows : rows_are_lanes() ? ir::kRowTile : 1);
+      // Along rows, a tile has several rows only if each is one block.
+      count = in_steps           ? job.blocks * job.rows
+              : rows_are_lanes() ? job.blocks * ir::kRowTile
+                                 : std::max(job.blocks, ir::kRowTile);
     }
     return runtime::Scratch::aligned(static_cast<std::size_t>(count) * size_of(scratch.type));
   }

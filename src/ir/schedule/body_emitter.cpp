@@ -240,11 +240,11 @@ void BodyEmitter::for_each_in_order(const std::function<void()>& emit_point) {
   });
 }
 
-void BodyEmitter::prefetch_along(Id input, std::size_t axis, std::int64_t steps) {
+void BodyEmitter::prefetch_along(Id input, std::size_t axis, Id steps) {
   const std::size_t operand = kernel_.body[input].immediate;
   const std::vector<Stride>& known = kernel_.space.operands[operand];
   if (known[kernel_.space.lane_axis] != Stride::kOne || known[axis] == Stride::kZero) return;
-  const Id distance = builder_.multiply(stride(operand, axis), builder_.position(steps));
+  const Id distance = builder_.multiply(stride(operand, axis), steps);
   builder_.emit(Op::kPrefetch, {bases_[operand], builder_.add(position(operand), distance)});
 }
 

@@ -31,6 +31,8 @@ class BodyEmitter {
 
   /// From now on, `id` is not computed: `source` supplies it where it is needed.
   void supply(Id id, std::function<Id()> source);
+  /// The same for the current scope only, with a value that is there already.
+  void define(Id id, Id value) { cursor_.values[id] = value; }
 
   /// The value of a body's instruction at the current index. Emits whatever that still needs.
   Id value(Id id);
@@ -61,7 +63,7 @@ class BodyEmitter {
   Carried carry_results();
   void pass_on(const Carried& carried);
   /// Prefetches what a `kInput` will read so many steps further along `axis`.
-  void prefetch_along(Id input, std::size_t axis, std::int64_t steps = 1);
+  void prefetch_along(Id input, std::size_t axis, Id steps);
   /// Prefetches what a `kScatter` would write with that distance, which all lanes share.
   void prefetch_target(Id scatter, Id distance);
   /// Prefetches what a `kInput` will read so many bytes further along the lanes.

@@ -8,15 +8,26 @@ namespace {
 /// A store and a load of scratch memory cost about as much as this many additions.
 constexpr int kCostWorthKeeping = 6;
 
-/// Finds, for each pass, the costly values that an earlier one has computed already.
-void find_worth_keeping(const Kernel& kernel, const PerInstruction<Dependence>& dependences,
-                        std::vector<Pass>& passes) {
+Scalar identity_of(const Instruction& reduction) {
+  switch (static_cast<Op>(reduction.immediate)) {
+    case Op::kAdd: return is_floating(reduction.type) ? Scalar(-0.0) : Scalar(0);
+    case Op::kMultiply: return 1;
+    case Op::kMax: return lowest_of(reduction.type);
+    case Op::kMin: return highest_of(reduction.type);
+    default: internal_error("this operation cannot reduce");
+  }
+}
+
+}  // namespace
+
+void find_worth_keeping(const Kernel& kernel, AxisSet axes, std::vector<Pass>& passes) {
+  const PerInstruction<Dependence> dependences = find_dependences(kernel);
   const Program& body = kernel.body;
-  // Values outside the lane loop, and those that are kept.
+  // Values that are computed outside the loop, and those that are kept.
   PerInstruction<bool> costs_nothing(body);
   PerInstruction<int> cost(body);
   for (Id id = 0; id < body.size(); ++id) {
-    costs_nothing[id] = !has_axis(dependences[id].axes, kernel.space.lane_axis);
+    costs_nothing[id] = (dependences[id].axes & axes) == 0;
     // A pair has no value to keep, though its members may.
     if (costs_nothing[id] || body[id].op == Op::kPair) continue;
     const bool gathers =
@@ -45,18 +56,6 @@ void find_worth_keeping(const Kernel& kernel, const PerInstruction<Dependence>& 
   }
 }
 
-Scalar identity_of(const Instruction& reduction) {
-  switch (static_cast<Op>(reduction.immediate)) {
-    case Op::kAdd: return is_floating(reduction.type) ? Scalar(-0.0) : Scalar(0);
-    case Op::kMultiply: return 1;
-    case Op::kMax: return lowest_of(reduction.type);
-    case Op::kMin: return highest_of(reduction.type);
-    default: internal_error("this operation cannot reduce");
-  }
-}
-
-}  // namespace
-
 std::vector<Pass> split_into_passes(const Kernel& kernel) {
   const PerInstruction<Dependence> dependences = find_dependences(kernel);
   std::vector<Pass> passes(1);
@@ -82,7 +81,7 @@ std::vector<Pass> split_into_passes(const Kernel& kernel) {
     }
   }
   if (kernel.space.lane_axis >= kernel.space.kept_rank)
-    find_worth_keeping(kernel, dependences, passes);
+    find_worth_keeping(kernel, axis_bit(kernel.space.lane_axis), passes);
   return passes;
 }
 

@@ -19,7 +19,7 @@ struct Pass {
   /// The values that it needs at each element: its reductions' operands and its outputs.
   std::vector<Id> roots;
   /// The values that it computes and that are cheaper for later passes to reload than to recompute.
-  /// There are none unless lanes run along the row.
+  /// `split_into_passes` finds them only if lanes run along the row.
   std::vector<Id> worth_keeping;
 
   /// Whether per-row work follows it. A row output may remain after its reduction was dropped.
@@ -28,6 +28,9 @@ struct Pass {
 
 /// A kernel without reduced axes has one pass, with `outputs` alone.
 std::vector<Pass> split_into_passes(const Kernel& kernel);
+
+/// Fills in each pass's `worth_keeping`, from the values that change along any of `axes`.
+void find_worth_keeping(const Kernel& kernel, AxisSet axes, std::vector<Pass>& passes);
 
 /// The reduction's identity, which it starts from.
 Id emit_identity(Builder& builder, const Instruction& reduction);

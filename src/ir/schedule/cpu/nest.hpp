@@ -2,6 +2,8 @@
 
 // What the CPU's loop nests share: the task's arguments, scratch memory, steps and lane loops.
 
+#include <algorithm>
+
 #include "ir/schedule/body_emitter.hpp"
 #include "ir/schedule/cpu/schedule.hpp"
 #include "ir/schedule/loops.hpp"
@@ -9,6 +11,8 @@
 
 namespace frit::ir {
 
+/// The nest whose lanes run along a row, which serves softmax and the norms.
+void schedule_along_rows(const Kernel& kernel, CpuProgram& result);
 /// The nest whose lanes run across rows, which serves column sums and matmuls.
 void schedule_across_rows(const Kernel& kernel, CpuProgram& result);
 
@@ -61,6 +65,12 @@ class CpuNest {
     step_ = task(Task::kStep, uint64);
     all_steps_ = builder_.emit(Op::kEqual, {step_, builder_.constant(uint64, kAllSteps)});
     streaming_ = task(Task::kStreaming, bool_);
+  }
+
+  /// So that arrays of 32-bit values, that far apart, each start on a cache line.
+  Id round_up_to_line(Id count) {
+    return builder_.emit(Op::kAnd,
+                         {builder_.add(count, builder_.position(15)), builder_.position(-16)});
   }
 
   /// A new scratch array for values of the instruction's type.
@@ -135,22 +145,39 @@ class CpuNest {
                       });
   }
 
-  /// The first pass prefetches its own inputs. Later passes find their row in cache and leave the
-  /// memory bus idle, so the second prefetches the next row.
-  void prefetch(const Pass& pass) {
-    const std::ptrdiff_t number = &pass - passes_.data();
+  /// The per-row values that a pass computes once and reloads at each element.
+  std::vector<Id> per_row_values(const Pass& pass) const {
     const PerInstruction<bool> needed = emitter_.needed(pass.roots);
+    // A pair has no value to keep, though its members may.
+    const auto per_row = [&](Id id) {
+      return body_[id].op != Op::kPair && (emitter_.dependence(id).axes & reduced_axes()) == 0;
+    };
+    std::vector<Id> values;
     for (Id id = 0; id < body_.size(); ++id) {
-      if (body_[id].op != Op::kInput) continue;
-      if (number == 0 && needed[id]) emitter_.prefetch_ahead(id, kPrefetchBytes);
-      if (number == 1 && !space_.long_rows) emitter_.prefetch_along(id, space_.kept_rank - 1);
+      if (!needed[id] || per_row(id)) continue;
+      for (const Id operand : operands_of(body_[id])) {
+        const bool computed =
+            traits(body_[operand].op).operands > 0 && !is_reduction(body_[operand].op);
+        if (needed[operand] && computed && per_row(operand) &&
+            has_axis(emitter_.dependence(operand).axes, space_.kept_rank - 1) &&
+            std::ranges::count(values, operand) == 0) {
+          values.push_back(operand);
+        }
+      }
     }
+    return values;
   }
 
-  /// A tile's later elements are pages away, beyond the hardware prefetcher's reach.
-  void prefetch_inputs(std::int64_t steps) {
+  /// For a pass that reads its inputs from one end to the other.
+  void prefetch_ahead(const Pass& pass) {
+    for (const Id id : emitter_.inputs_of(pass.roots, [](Id) { return true; }))
+      emitter_.prefetch_ahead(id, kPrefetchBytes);
+  }
+
+  /// What lies some steps along an axis is pages away, beyond the hardware prefetcher's reach.
+  void prefetch_inputs(std::size_t axis, Id steps) {
     for (Id id = 0; id < body_.size(); ++id) {
-      if (body_[id].op == Op::kInput) emitter_.prefetch_along(id, space_.kept_rank, steps);
+      if (body_[id].op == Op::kInput) emitter_.prefetch_along(id, axis, steps);
     }
   }
 

@@ -14,6 +14,11 @@ namespace frit::ir {
 /// When lanes run across rows, a thread works on this many rows at a time.
 inline constexpr std::int64_t kRowTile = 512;
 
+/// When lanes run along short rows, it takes as many at a time as have this many elements.
+inline constexpr std::int64_t kTileElements = 1024;
+/// The most elements of a tile, with lanes across rows, whose values are kept between passes.
+inline constexpr std::int64_t kMostKept = 32768;
+
 /// The arguments that follow the kernel's own, and tell a thread what its share is.
 ///
 /// A thread usually takes whole rows through all their passes. A few long rows are split among
@@ -32,11 +37,14 @@ inline constexpr Bits kAllSteps = ~Bits{0};
 
 struct Scratch {
   enum class Size : std::uint8_t {
-    /// A value per block for one row or tile. In steps, threads share it, and it covers all rows.
+    /// A value per block for each row of a tile. In steps, threads share it, and it covers all
+    /// rows.
     kBlockResults,
-    kRow,        ///< A value per element of a row. A program with one cannot run in steps.
+    /// A value per element of a row, or of a tile of short ones. A program with one has no steps.
+    kRow,
     kTile,       ///< `kRowTile` values.
     kTileLanes,  ///< `kReduceLanes` times as many.
+    kKeptTile,   ///< `kMostKept` values.
   };
   DType type;
   Size size;
