@@ -14,7 +14,7 @@ using ir::Op;
 
 constexpr unsigned kCacheLine = 64;
 constexpr unsigned kCells = ir::kReduceLanes;
-/// A loop in a thread program is bound by latency, so it needs many lanes whatever their type.
+/// A loop in a thread program is bound by latency, so it needs many lanes.
 constexpr unsigned kLanesInLoop = 32;
 
 unsigned alignment_of(DType dtype) { return static_cast<unsigned>(size_of(dtype)); }
@@ -56,12 +56,26 @@ class Emitter {
     code_.jump(next, after);
   }
 
+  /// A long thread program has work enough between dependent instructions, and more lanes would
+  /// only be spilled, and take longer to compile. 0 leaves all lanes to the masked loop.
+  unsigned lanes_around_loop(Id begin, Id end) const {
+    constexpr int kLong = 32, kVeryLong = 1024;
+    int varying = 0, doubles = 0;
+    for (Id id = begin; id < end; ++id) {
+      if (program_[id].op == Op::kAccumulate) return kCells;
+      varying += program_[id].varying ? 1 : 0;
+      doubles += program_[id].varying && program_[id].type == float64 ? 1 : 0;
+    }
+    if (varying == 0 || varying > kVeryLong) return 0;
+    return doubles > kLong ? kLanesInLoop / 2 : kLanesInLoop;
+  }
+
   unsigned lanes_for(Id loop) const {
     std::size_t widest = 4;
     for (Id id = loop; id < ends_[loop]; ++id) {
       const Instruction& instruction = program_[id];
       if (instruction.op == Op::kAccumulate) return kCells;
-      if (instruction.op == Op::kLoop) return kLanesInLoop;
+      if (instruction.op == Op::kLoop) return lanes_around_loop(id, ends_[loop]);
       if (instruction.varying) widest = std::max(widest, size_of(instruction.type));
       if (instruction.op == Op::kIf && instruction.immediate == 1) id = ends_[id];
     }
@@ -73,6 +87,7 @@ class Emitter {
     Value counter = code_.new_cell(values_[program_[loop].operands[0]]);
     for (const bool masked : {false, true}) {
       lanes_ = masked ? code_.register_lanes() : lanes_for(loop);
+      if (lanes_ == 0) continue;
       Value last = LLVMBuildSub(code_, end, code_.position(masked ? 1 : lanes_), "");
       LLVMBasicBlockRef header = code_.new_block();
       LLVMBasicBlockRef after = code_.new_block();
