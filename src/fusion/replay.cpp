@@ -189,19 +189,19 @@ Replay::Replay(runtime::Device& device, const graph::Nodes& parameters, const gr
   static auto* const cache = new runtime::Cache<const ReplayPlan>(kReplayCacheWords);
   const runtime::Settings& settings = runtime::settings();
   std::unique_lock lock(graph::graph_mutex());
+  Key key;
   // The graph is planned without the lock, so it is then walked again.
   for (Request request;; request.walk.clear()) {
     std::vector<Origin> origins;
     for (const Ref<graph::Node>& each : parameters) request.walk.add(*each);
     for (const Ref<graph::Node>& each : results) origins.push_back(request.walk.add(*each));
-    Key key;
     KeyWriter writer(key);
     writer.add_all(std::array<std::size_t, 6>{settings.fuse, runtime::may_use_libraries(),
                                               device.serial, parameters.size(), results.size(),
                                               first_placed});
     writer.add_all(origins);
     for (const graph::Visit& visit : request.walk) write_key(writer, *visit.node, 0);
-    plan_ = cache->find(key);
+    if (writer.finish()) plan_ = cache->find(key);
     if (plan_) {
       bind(plan_->plan, request.walk);
       return;
@@ -210,8 +210,8 @@ Replay::Replay(runtime::Device& device, const graph::Nodes& parameters, const gr
     ReplayPlanner planner(device, copy_graph(request), static_cast<Origin>(parameters.size()),
                           origins);
     lock.unlock();
-    cache->get(key,
-               [&] { return std::make_shared<ReplayPlan>(std::move(planner).run(first_placed)); });
+    plan_ = cache->get(
+        key, [&] { return std::make_shared<ReplayPlan>(std::move(planner).run(first_placed)); });
     lock.lock();
   }
 }
@@ -239,28 +239,32 @@ void Replay::run(std::span<Location> arguments, std::span<Location> results) {
 }
 
 void Replay::run(const Step& step, std::span<const Location> results) {
-  const bool takes_base = step.base != kNoNode && can_take_base(step);
+  // Whether the base lies where the caller wants the update.
+  const auto has_base_at = [&](std::int32_t target) {
+    return target != ReplayPlan::kNoResult && step.base != kNoNode &&
+           plan_->uses[step.base].target == target && slot(step.base).data == results[target].data;
+  };
+  const auto is_base_free = [&](const Step::Output& update) {
+    const runtime::Buffer& base = *slot(step.base).buffer;
+    return has_base_at(plan_->uses[update.node].target) ||
+           (base.references() == 1 && base.bytes() == update.bytes);
+  };
+  const bool takes_base = step.base != kNoNode && is_base_free(step.outputs[0]);
   for (const Step::Output& output : step.outputs) {
-    if (const std::int32_t target = plan_->uses[output.node].target;
-        target != ReplayPlan::kNoResult) {
+    const std::int32_t target = plan_->uses[output.node].target;
+    if (takes_base) {
+      const Slot& base = slot(step.base);
+      place(output.node, {base.buffer, base.data, base.offset});
+    } else if (target != ReplayPlan::kNoResult && !has_base_at(target)) {
       place(output.node, results[target]);
     } else {
-      Ref<runtime::Buffer> buffer =
-          takes_base ? slot(step.base).buffer : buffer_for(*step.device, output.bytes);
+      Ref<runtime::Buffer> buffer = buffer_for(*step.device, output.bytes);
       std::byte* const data = buffer->data();
       place(output.node, {std::move(buffer), data});
     }
     ++slot(output.node).buffer->version;
   }
   launch(step, takes_base);
-}
-
-bool Replay::can_take_base(const Step& step) {
-  const Step::Output& output = step.outputs[0];
-  const std::int32_t target = plan_->uses[output.node].target;
-  if (target != ReplayPlan::kNoResult) return plan_->uses[step.base].target == target;
-  const runtime::Buffer& base = *slot(step.base).buffer;
-  return base.references() == 1 && base.bytes() == output.bytes;
 }
 
 Ref<runtime::Buffer> Replay::buffer_for(runtime::Device& device, std::int64_t bytes) {

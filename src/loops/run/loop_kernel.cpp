@@ -28,6 +28,9 @@ constexpr std::int64_t kInstructionsPerChunk = std::int64_t{1} << 19;
 /// With fewer steps, loading and storing the carries would count.
 constexpr std::int64_t kFewestSteps = 32;
 
+/// Every GPU has room for so many among a kernel's parameters.
+constexpr std::size_t kMostGpuTensors = 60;
+
 struct LoopKernel {
   /// Null if the body does not suit a kernel.
   std::shared_ptr<runtime::Executable> executable{};
@@ -53,8 +56,8 @@ struct Structure {
     writer.add(device.serial);
     walk.clear();
     add(loop, writer);
-    for (std::int32_t place = 0; place < walk.size(); ++place) {
-      const graph::Node& node = *walk[place].node;
+    for (std::int32_t place = 0; place < walk.size();) {  // Inner loops add to the walk.
+      const graph::Node& node = *walk[place++].node;
       write_key(writer, node, 0);
       if (node.kind() == graph::Kind::kOverwrite) writer.add(to_bits(node.layout->offset));
       if (node.kind() != graph::Kind::kPrimitive) continue;
@@ -99,6 +102,8 @@ LoopKernel compile(const Loop& loop, UnrolledStep step, const graph::Walk& walk,
 }
 
 LoopKernel make_loop_kernel(const Loop& loop, const graph::Walk& walk, runtime::Device& device) {
+  const std::size_t tensors = loop.body.parameters.size() + loop.body.results.size();
+  if (!device.is_host() && tensors > kMostGpuTensors) return {};
   std::size_t nodes = 0;
   for (const graph::Visit& visit : walk) {
     const Loop* inner = short_loop_in(*visit.node);

@@ -58,8 +58,8 @@ def peak_bytes_of(*tensors):
 
 
 @functools.cache
-def unrolled_digest(seed):
-    return digest_of_random_loop(seed, unrolled_scan, CPU)
+def unrolled_digest(seed, widest="float64"):
+    return digest_of_random_loop(seed, unrolled_scan, CPU, widest)
 
 
 @pytest.mark.parametrize(
@@ -83,13 +83,14 @@ for seed in range({seeds}):
 
 @on_each_gpu
 def test_random_loops_have_those_bits_on_a_gpu(gpu):
+    widest = "float64" if gpu.has_float64 else "float32"
     code = f"""
 import frit
 from support.random_loops import digest_of_random_loop
 for seed in range({SEEDS // 15}):
-    print(digest_of_random_loop(seed, frit.scan, frit.Device("{gpu}")))
+    print(digest_of_random_loop(seed, frit.scan, frit.Device("{gpu}"), "{widest}"))
 """
-    expected = [unrolled_digest(seed) for seed in range(SEEDS // 15)]
+    expected = [unrolled_digest(seed, widest) for seed in range(SEEDS // 15)]
     assert run_python(code, FRIT_LIBRARIES="0").split() == expected
 
 
@@ -281,6 +282,27 @@ def test_a_replay_updates_a_carry_in_place(device, index):
     assert_same(given, start)
 
 
+@pytest.mark.parametrize("stacked", [False, True])
+def test_a_replayed_assignment_reads_the_carry_as_it_was(stacked):
+    def shift(x):
+        x = assigned(x * 2 if stacked else x, np.s_[1:], x[:-1] + 1)
+        return assigned(x, np.s_[3:], x[:-3] - 1)
+
+    start = normal(5000)
+    end, ys = frit.scan(
+        lambda x, _: (shift(x), shift(x) if stacked else None), frit.asarray(start), length=4
+    )
+    assert_same(end, plainly(shift, 4, start))
+    assert not stacked or ys[-1].tolist() == end.tolist()
+
+
+@everywhere
+def test_a_loop_may_have_more_carries_than_a_gpus_kernel_has_parameters(device):
+    start = [on(device, np.int32(n)) for n in range(600)]
+    ends = repeat(lambda xs: [*xs[1:], xs[0] + 600], 2, start)
+    assert [ends[n].item() for n in (0, 300, 599)] == [2, 302, 601]
+
+
 def test_carries_that_change_places_keep_their_memory():
     def sweep(pair):
         a, b = pair
@@ -295,6 +317,19 @@ def test_carries_that_change_places_keep_their_memory():
         for ours, expected in zip(end, plainly(sweep, steps, start), strict=True):
             assert_same(ours, expected)
     assert peaks[0] == peaks[1] < 4.1 * start[0].nbytes
+
+
+def test_what_a_custom_op_keeps_of_its_inputs_is_not_written_over():
+    kept = []
+
+    def keep(x):
+        kept.append(x)
+        return np.asarray(x) * 2
+
+    double = frit.CustomOp("double", outputs=frit.zeros_like, cpu=keep)
+    _, ys = frit.scan(lambda x, _: (x + 1, double(x + 1)), frit.zeros(2), length=5)
+    assert ys.tolist() == [[2 * n] * 2 for n in range(1, 6)]
+    assert [x.tolist() for x in kept] == [[n] * 2 for n in range(1, 6)]
 
 
 def test_a_replayed_convolution_sees_each_steps_weight():
@@ -314,8 +349,10 @@ def test_a_short_loop_in_a_loop_joins_its_kernel(substeps, launched):
     def inner(s):
         return s * 0.75 + s[::-1] / substeps
 
+    def step(s, x):
+        return repeat(inner, substeps, s + x), None
+
     start, xs = normal(3), normal(8, 3, seed=1)
-    step = lambda s, x: (repeat(inner, substeps, s + x), None)  # noqa: E731
     end = frit.scan(step, frit.asarray(start), frit.asarray(xs))[0]
     assert sum(each.calls for each in profile_of(end) if "loop kernel" in each.name) == launched
     assert_same(end, functools.reduce(lambda s, x: plainly(inner, substeps, s + x), xs, start))

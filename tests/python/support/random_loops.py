@@ -69,12 +69,14 @@ def unrolled_scan(f: Callable[..., Any], carry: Any, xs: frit.Tensor, reverse: b
     return carry, [frit.stack(each) for each in zip(*map(ys.get, sorted(ys)), strict=True)]
 
 
-def run_random_loop(seed: int, scan: Callable[..., Any], device: frit.Device) -> list[frit.Tensor]:
+def run_random_loop(
+    seed: int, scan: Callable[..., Any], device: frit.Device, widest: str
+) -> list[frit.Tensor]:
     """Every other seed runs a batch of loops."""
     SCAN.set(scan)
     random = np.random.default_rng(seed)
     shape, dtype = SHAPES[random.integers(len(SHAPES))], str(random.choice(DTYPES))
-    dtype = "float32" if dtype == "float64" and not device.has_float64 else dtype
+    dtype = widest if dtype == "float64" else dtype
     moves = MOVES + ORDERED_MOVES * (dtype not in COMPLEX) + FLOAT_MOVES * (dtype in FLOATS)
     program = [
         (moves[random.integers(len(moves))], *random.integers(max(0, known - 4), known, 2))
@@ -107,10 +109,12 @@ def run_random_loop(seed: int, scan: Callable[..., Any], device: frit.Device) ->
     return list(frit.vmap(loop, (0, None, 0))(*arguments))
 
 
-def digest_of_random_loop(seed: int, scan: Callable[..., Any], device: frit.Device) -> str:
+def digest_of_random_loop(
+    seed: int, scan: Callable[..., Any], device: frit.Device, widest: str = "float64"
+) -> str:
     """Of all bits but those that tell one NaN from another."""
     digest = hashlib.sha256()
-    results = run_random_loop(seed, scan, device)
+    results = run_random_loop(seed, scan, device, widest)
     frit.eval(*results)
     for result in results:
         parts = np.array(to_numpy(result), np.complex128, ndmin=1, order="C").view(np.float64)
