@@ -37,7 +37,7 @@ class LoopEmitter {
 
   void run() {
     declare();
-    hoist_what_no_step_changes();
+    hoist(outputs_, [&](NodeId port) { return is_carry(port) || is_slice(port); });
     const Id first_index = builder_.emit(Op::kArgument, int64, {}, arguments_.first_index);
     const Id steps = builder_.emit(Op::kArgument, int64, {}, arguments_.steps);
     const Id counter = builder_.emit(Op::kVariable, {builder_.position(0)});
@@ -124,17 +124,17 @@ class LoopEmitter {
     return entry->second;
   }
 
-  void hoist_what_no_step_changes() {
-    const ir::PerInstruction<bool> needed = emitter_.needed(outputs_);
-    ir::PerInstruction<bool> changes(body_);
-    std::vector<Id> unchanging;
+  /// Emits all that the outputs need, but for what depends on a port for which `must_wait` holds.
+  void hoist(const std::vector<Id>& outputs, const auto& must_wait) {
+    const ir::PerInstruction<bool> needed = emitter_.needed(outputs);
+    ir::PerInstruction<bool> waits(body_);
+    std::vector<Id> ready;
     for (Id id = 0; id < body_.size(); ++id) {
-      changes[id] =
-          is_access(body_[id].op) && (is_carry(access_of(id).node) || is_slice(access_of(id).node));
-      for (const Id operand : operands_of(body_[id])) changes[id] |= changes[operand];
-      if (needed[id] && !changes[id]) unchanging.push_back(id);
+      waits[id] = is_access(body_[id].op) && must_wait(access_of(id).node);
+      for (const Id operand : operands_of(body_[id])) waits[id] |= waits[operand];
+      if (needed[id] && !waits[id]) ready.push_back(id);
     }
-    emitter_.hoist(unchanging, 0);
+    emitter_.hoist(ready, 0);
   }
 
   Id emit_position(const Layout& layout) {
@@ -182,7 +182,7 @@ class LoopEmitter {
         : emit_if(builder_, builder_.emit(Op::kEqual, {among_sharers, zero}), emit);
   }
 
-  /// Nothing is written until all has been read.
+  /// Nothing is written until all the parameters have been read.
   void emit_step() {
     std::vector<Id> writes;
     for (const Id id : outputs_) {
@@ -196,7 +196,7 @@ class LoopEmitter {
         builder_.emit(Op::kBreakIf, {builder_.emit(Op::kNot, {value})});
       }
     }
-    emitter_.hoist(writes, 0);
+    hoist(writes, [&](NodeId port) { return port >= ports_.first_result; });
     for (const Id id : writes) {
       const fusion::Access& access = access_of(id);
       const Id value = emitter_.value(body_[id].operands[0]);

@@ -33,13 +33,12 @@ bool is_any(const Node& node) {
   return node.axes == (first_axes(node.inputs()[0]->shape.size()) & ~first_axes(node.axis()));
 }
 
-/// If the result is the carry with some elements replaced, those updates, the last first.
+/// If the result is the carry with some elements changed, those updates, the last first.
 std::optional<std::vector<const Node*>> updates_between(const Node& carry, const Node& result) {
   std::vector<const Node*> updates;
   for (const Node* node = &result; node != &carry; node = node->inputs().back().get()) {
     if (is_reshape(*node)) continue;
-    if (!is_update(node->kind()) || node->formula != nullptr || node->inputs().size() == 1)
-      return std::nullopt;
+    if (!is_update(node->kind()) || node->inputs().size() == 1) return std::nullopt;
     updates.push_back(node);
   }
   return updates;
@@ -178,10 +177,14 @@ class StepUnroller {
     const std::int64_t reach = stride * (update.shape[update.axis()] - 1);
     unroller_.require(own.holds(at) && own.holds(own.element(at.offset + reach)));
     const Id index = unroller_.value_of(unroller_.spread(source, *update.inputs()[1]));
-    kernel.append({Op::kScatter,
-                   update.dtype,
-                   {value, kernel.distance(index, stride, update.dtype)},
-                   kernel.add_accesses(port, update.dtype, at)});
+    const Id distance = kernel.distance(index, stride, update.dtype);
+    const std::size_t access = kernel.add_accesses(port, update.dtype, at);
+    if (update.formula != nullptr) {
+      const Id before = kernel.append({Op::kGather, update.dtype, {distance}, access});
+      value = kernel.append(
+          {.type = update.dtype, .operands = {before, value}, .formula = update.formula});
+    }
+    kernel.append({Op::kScatter, update.dtype, {value, distance}, access});
   }
 
   /// An index may come from a gather, whose own check is then met.

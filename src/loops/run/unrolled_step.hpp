@@ -33,7 +33,8 @@ struct UnrolledStep {
   /// Its operations, traced. The outputs before the condition's are those of its own checks.
   ir::Program body{};
   /// For each parameter. A carry is in registers, unless it is large and a step changes only a few
-  /// of its elements. Only those are then written.
+  /// of its elements. Only those are then written, and a gather from the result sees earlier
+  /// writes.
   std::vector<bool> is_in_memory{};
   std::vector<const graph::Node*> constants{};
   std::vector<Check> checks{};

@@ -174,11 +174,13 @@ void Unroller::add_line(Operands& operands, NodeElement first, std::int64_t stri
   for (std::int64_t i = 0; i < count; ++i, first.at.offset += stride) operands.push_back(first);
 }
 
-Layout Unroller::index_along_axis(const NodeElement& element) {
+/// It must be the same in all systems. Otherwise a scatter of one element would be work for each.
+std::int64_t Unroller::index_along_axis(const NodeElement& element) {
   const Node& node = *element.node;
-  return through(element, node,
-                 {with_extent(Strides::filled(node.shape.size(), 0), node.axis(), 1)})
-      .at;
+  const Layout along{with_extent(Strides::filled(node.shape.size(), 0), node.axis(), 1)};
+  const Layout index = through(element, node, along).at;
+  require(index.strides == Strides::filled(index.strides.size(), 0));
+  return index.offset;
 }
 
 Unroller::Table Unroller::table_of(const NodeElement& gather) {
@@ -217,8 +219,7 @@ Unroller::Operands Unroller::operands_of(const NodeElement& element) {
         add_line(operands, table.first, table.stride, node.inputs()[0]->shape[node.axis()]);
       break;
     case Kind::kScan:
-      if (const Layout index = index_along_axis(element);
-          require(index.strides == Strides::filled(kernel_.shape.size(), 0)) && index.offset > 0) {
+      if (index_along_axis(element) > 0) {
         operands.push_back(element);
         operands[0].at.offset -= contiguous_layout(node.shape).strides[node.axis()];
       }
@@ -370,7 +371,7 @@ Id Unroller::gather(const NodeElement& element, std::span<const Id> operands) {
 Id Unroller::scatter(const NodeElement& element, std::span<const Id> operands) {
   const Node& node = *element.node;
   const std::size_t length = operands.size() / 2;
-  const Id own_index = kernel_.position(index_along_axis(element));
+  const Id own_index = integer(index_along_axis(element));
   Id value = operands.back();
   for (std::size_t i = 0; i < length; ++i) {
     const Id changed =

@@ -82,7 +82,7 @@ class Unroller {
   NodeElement argument_for(const NodeElement& parameter);
   bool has_room(std::int64_t count);
   void add_line(Operands& operands, NodeElement first, std::int64_t stride, std::int64_t count);
-  Layout index_along_axis(const NodeElement& element);
+  std::int64_t index_along_axis(const NodeElement& element);
   Table table_of(const NodeElement& gather);
 
   Operands operands_of(const NodeElement& element);

@@ -216,6 +216,27 @@ def test_a_few_writes_to_a_large_carry_are_made_in_the_kernel(device):
     assert_same(table, expected)
 
 
+def test_a_write_to_one_element_is_not_work_for_all_the_others():
+    squares = frit.fori_loop(0, 900, lambda i, x: assigned(x, i, i * i), frit.arange(900))
+    assert grids_of(squares) == ["(1,)"]
+    assert_same(squares, np.arange(900) ** 2)
+
+
+@pytest.mark.parametrize("batch", [(), (9,)])
+def test_additions_to_one_element_of_a_large_carry_all_count(batch):
+    def count(pairs):
+        def step(counts, pair):
+            counts = frit.scatter_add(counts, pair, frit.ones(2))
+            return frit.scatter_add(counts, pair[:1], frit.full((1,), 2.0)), None
+
+        return frit.scan(step, frit.zeros(900), pairs)[0]
+
+    pairs = np.random.default_rng(0).integers(3, size=(*batch, 50, 2))
+    counts = (frit.vmap(count) if batch else count)(frit.asarray(pairs))
+    assert grids_of(counts) == [str(batch or (1,))]
+    assert_same(counts, np.eye(900, dtype="f4")[pairs[..., [0, 1, 0, 0]]].sum(axis=(-2, -3)))
+
+
 @everywhere
 @pytest.mark.parametrize("width", [1, 5000], ids=["kernel", "replayed"])
 def test_the_first_index_out_of_range_is_reported(device, width):

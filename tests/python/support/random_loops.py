@@ -46,6 +46,7 @@ MOVES: list[Callable[..., frit.Tensor]] = [
     lambda a, b, i, w: assigned(a, (0, -1 - i % a.shape[1]), b[0, 0]),
     lambda a, b, i, w: assigned(a, np.s_[:, ::-2], b[:, ::2]),
     lambda a, b, i, w: assigned(a, np.s_[:, 1:], a[:, :-1]),
+    lambda a, b, i, w: frit.index_add(a, frit.stack([i, 2 * i]) % a.shape[1], b[:, :2], axis=1),
     lambda a, b, i, w: frit.where(i % 2 == 0, a, b),
     lambda a, b, i, w: frit.ones_like(a),
     inner_loop,
