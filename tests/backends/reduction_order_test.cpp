@@ -8,18 +8,20 @@
 namespace frit::testing {
 namespace {
 
-float fold(std::vector<float> values) {
-  values.resize(std::bit_ceil(values.size()), -0.0F);
+template <typename T>
+T fold(std::vector<T> values) {
+  values.resize(std::bit_ceil(values.size()), -T{0});
   for (std::size_t half = values.size() / 2; half > 0; half /= 2) {
     for (std::size_t i = 0; i < half; ++i) values[i] += values[i + half];
   }
   return values[0];
 }
 
-float sum_in_documented_order(std::span<const float> values) {
-  std::vector<float> blocks;
+template <typename T>
+T sum_in_documented_order(std::span<const T> values) {
+  std::vector<T> blocks;
   for (std::size_t first = 0; first < values.size(); first += 4096) {
-    std::vector<float> lanes(32, -0.0F);
+    std::vector<T> lanes(32, -T{0});
     for (std::size_t i = first; i < std::min(first + 4096, values.size()); ++i)
       lanes[i % 32] += values[i];
     blocks.push_back(fold(lanes));
@@ -40,7 +42,7 @@ void expect_documented_order(const Shape& shape, Device device) {
   const auto length = static_cast<std::size_t>(shape[1] * shape[2]);
   std::vector<float> expected;
   for (std::size_t first = 0; first < values.size(); first += length) {
-    expected.push_back(sum_in_documented_order(std::span(values).subspan(first, length)));
+    expected.push_back(sum_in_documented_order<float>(std::span(values).subspan(first, length)));
   }
   const Tensor columns = contiguous(permute_dims(x, {1, 2, 0}), device);
   const Tensor scattered = contiguous(permute_dims(x, {1, 0, 2}), device);
@@ -74,14 +76,23 @@ TEST_P(ReductionOrder, HoldsForEachNumberOfLanesInUse) {
     expect_documented_order({141, 1, length}, "cpu");
 }
 
+// Compiled, they fill the 32 lanes in two steps.
+TEST_P(ReductionOrder, DoublesFollowItToo) {
+  const Configuration configuration({.jit = GetParam(), .threads = 1});
+  for (const std::int64_t length : {16, 47, 48, 100, 4200}) {
+    const Tensor x = contiguous(astype(normal({length}, 5), float64) / 3, "cpu");
+    EXPECT_EQ(sum(x).item<double>(), sum_in_documented_order<double>(x.to_vector<double>()));
+  }
+}
+
 // Short rows go through the passes a tile at a time, and short columns keep their exponentials.
 TEST_P(ReductionOrder, SeveralPassesGiveWhatEachOpGivesAlone) {
   const auto weigh = [](const Tensor& x, int axis) {
     const Tensor e = exp(x - max(x, {.axis = axis, .keepdims = true}));
     return e / sqrt(sum(e, {.axis = axis, .keepdims = true}) / 3);
   };
-  for (const Shape& shape : {Shape{2, 3, 601}, Shape{3, 64, 530}, Shape{1, 65, 512}, Shape{2, 131, 9},
-                             Shape{3, 77, 64}, Shape{1, 8300, 20}}) {
+  for (const Shape& shape : {Shape{2, 3, 601}, Shape{3, 64, 530}, Shape{1, 65, 512},
+                             Shape{2, 131, 9}, Shape{3, 77, 64}, Shape{1, 8300, 20}}) {
     const Tensor x = normal(shape, 3);
     for (const int axis : {1, 2}) {
       SCOPED_TRACE(to_string(shape) + " along " + std::to_string(axis));

@@ -22,7 +22,7 @@ using TaskMemory = Borrowed<runtime::Scratch, Task>;
 
 constexpr double kScalarSlowdown = 8;
 /// A launch that moves this many times the last-level cache uses streaming stores.
-constexpr double kStreamingCaches = 1.5;
+constexpr double kStreamingCaches = 1.25;
 
 struct Range {
   std::int64_t begin;

@@ -1,5 +1,7 @@
 #include "backends/llvm/code.hpp"
 
+#include <algorithm>
+
 namespace frit::llvm_backend {
 namespace {
 
@@ -45,6 +47,10 @@ Code::Code(LLVMModuleRef module, const char* name, runtime::VectorUnit unit)
 Code::~Code() { LLVMDisposeBuilder(builder_); }
 
 unsigned Code::register_lanes() const { return 4U << static_cast<unsigned>(unit_); }
+
+unsigned Code::lanes_in_register(DType dtype) const {
+  return static_cast<unsigned>(register_lanes() * sizeof(float) / size_of(dtype));
+}
 
 Type Code::type(DType dtype, unsigned lanes) const {
   if (dtype == float32) return with_lanes(LLVMFloatTypeInContext(context_), lanes);
@@ -143,6 +149,27 @@ Value Code::select(Value condition, Value a, Value b) const {
   return LLVMBuildSelect(builder_, condition, a, b, "");
 }
 
+Value Code::any(Value condition, DType beside) const {
+  if (unit_ == runtime::VectorUnit::kAvx512)  // It has registers of bits.
+    return call("llvm.vector.reduce.or", {LLVMTypeOf(condition)}, {condition});
+  const unsigned lanes = lanes_of(condition), each = std::min(lanes, lanes_in_register(beside));
+  Value words =
+      LLVMBuildSExt(builder_, condition, type(signed_of_size(size_of(beside)), lanes), "");
+  Value joined = slice(words, 0, each);
+  for (unsigned first = each; first < lanes; first += each)
+    joined = LLVMBuildOr(builder_, joined, slice(words, first, each), "");
+  return call("llvm.vector.reduce.or", {type(bool_, each)}, {is_negative(joined)});
+}
+
+Value Code::splat_condition(Value condition, DType beside, unsigned lanes) const {
+  Value word = LLVMBuildSExt(builder_, condition, type(signed_of_size(size_of(beside))), "");
+  return is_negative(splat(word, lanes));
+}
+
+Value Code::is_negative(Value x) const {
+  return LLVMBuildICmp(builder_, LLVMIntSLT, x, LLVMConstNull(LLVMTypeOf(x)), "");
+}
+
 Value Code::element(DType dtype, Value base, Value index) const {
   return LLVMBuildGEP2(builder_, memory_type(dtype), base, &index, 1, "");
 }
@@ -176,11 +203,20 @@ void Code::mark_streaming(Value store) const {
   set_metadata(context_, store, "nontemporal", {LLVMValueAsMetadata(constant(int32, 1))});
 }
 
+void Code::prefetch(Value address, std::int64_t bytes, bool soon) const {
+  constexpr Bits kForReading = 0, kOfData = 1;
+  for (std::int64_t byte = 0; byte < bytes; byte += kCacheLine) {
+    call("llvm.prefetch", {pointer_type()},
+         {element(uint8, address, position(byte)), constant(int32, kForReading),
+          constant(int32, soon ? 3 : 2), constant(int32, kOfData)});
+  }
+}
+
 // With only sixteen registers, LLVM's scheduler finishes a formula for one of them before it starts
 // on the next, and the processor waits for each result. An empty assembly statement pins the order.
 void Code::keep_abreast(Value vector, DType dtype) const {
   constexpr unsigned kAbreast = 4;  // More would be spilled.
-  const auto lanes = static_cast<unsigned>(register_lanes() * sizeof(float) / size_of(dtype));
+  const unsigned lanes = lanes_in_register(dtype);
   if (unit_ != runtime::VectorUnit::kAvx2 || lanes_of(vector) != kAbreast * lanes) return;
   constexpr std::string_view kInRegisters = "x,x,x,x";
   std::vector<Value> parts(kAbreast);

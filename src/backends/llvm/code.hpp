@@ -17,6 +17,8 @@ namespace frit::llvm_backend {
 using Value = LLVMValueRef;
 using Type = LLVMTypeRef;
 
+inline constexpr unsigned kCacheLine = 64;
+
 class Code {
  public:
   /// Starts a function `void name(ptr arguments)` in the module.
@@ -56,6 +58,10 @@ class Code {
   Value call(std::string_view intrinsic, std::vector<Type> overloads,
              std::vector<Value> operands) const;
   Value select(Value condition, Value a, Value b) const;
+  // LLVM packs a wide vector of bools into bytes, where processors keep a mask as wide as the
+  // values that it compares or selects. These two take the dtype of those values, and avoid that.
+  Value any(Value condition, DType beside) const;
+  Value splat_condition(Value condition, DType beside, unsigned lanes) const;
   /// The address of `base[index]`, or a vector of them.
   Value element(DType dtype, Value base, Value index) const;
   Value load(Type type, Value address, unsigned alignment) const;
@@ -66,6 +72,8 @@ class Code {
   /// Keeps the registers of a wide vector abreast: LLVM must compute all of them before it goes on.
   void keep_abreast(Value vector, DType dtype) const;
   void mark_streaming(Value store) const;
+  /// Into the first level of cache if the bytes are needed `soon`, and otherwise into the second.
+  void prefetch(Value address, std::int64_t bytes, bool soon) const;
   /// Stack memory, which later passes turn into registers where they can.
   Value allocate(Type type) const;
   Value new_cell(Value initial) const;
@@ -78,6 +86,9 @@ class Code {
   void mark_unlikely(Value branch) const;
 
  private:
+  unsigned lanes_in_register(DType dtype) const;
+  Value is_negative(Value x) const;
+
   LLVMModuleRef module_;
   LLVMContextRef context_;
   LLVMBuilderRef builder_;

@@ -12,7 +12,6 @@ using ir::Id;
 using ir::Instruction;
 using ir::Op;
 
-constexpr unsigned kCacheLine = 64;
 constexpr unsigned kCells = ir::kReduceLanes;
 /// A loop in a thread program is bound by latency, so it needs many lanes.
 constexpr unsigned kLanesInLoop = 32;
@@ -62,7 +61,6 @@ class Emitter {
     constexpr int kLong = 32, kVeryLong = 1024;
     int varying = 0, doubles = 0;
     for (Id id = begin; id < end; ++id) {
-      if (program_[id].op == Op::kAccumulate) return kCells;
       varying += program_[id].varying ? 1 : 0;
       doubles += program_[id].varying && program_[id].type == float64 ? 1 : 0;
     }
@@ -74,7 +72,6 @@ class Emitter {
     std::size_t widest = 4;
     for (Id id = loop; id < ends_[loop]; ++id) {
       const Instruction& instruction = program_[id];
-      if (instruction.op == Op::kAccumulate) return kCells;
       if (instruction.op == Op::kLoop) return lanes_around_loop(id, ends_[loop]);
       if (instruction.varying) widest = std::max(widest, size_of(instruction.type));
       if (instruction.op == Op::kIf && instruction.immediate == 1) id = ends_[id];
@@ -157,6 +154,9 @@ class Emitter {
       case Op::kVariable: return code_.new_cell(code_.splat(values_[a], lanes));
       case Op::kRead: return LLVMBuildLoad2(code_, code_.type(dtype, lanes), values_[a], "");
       case Op::kWrite: return LLVMBuildStore(code_, code_.splat(values_[b], lanes), values_[a]);
+      case Op::kSelect:
+        if (lanes == 0 || program_[a].varying) break;
+        return code_.select(code_.splat_condition(values_[a], dtype, lanes), wide(b), wide(c));
       case Op::kLane: return lane_numbers(int64);
       case Op::kAny: return any(a);
       case Op::kAccumulator:
@@ -182,7 +182,10 @@ class Emitter {
 
   Value any(Id id) const {
     if (!program_[id].varying) return values_[id];
-    return code_.call("llvm.vector.reduce.or", {code_.type(bool_, lanes_)}, {chosen(id)});
+    Id compared = id;
+    while (program_[compared].type == bool_ && !operands_of(program_[compared]).empty())
+      compared = program_[compared].operands[0];
+    return code_.any(chosen(id), program_[compared].type);
   }
 
   bool has_own_positions(const Instruction& access) const {
@@ -264,14 +267,8 @@ class Emitter {
   }
 
   Value prefetch(const Instruction& hint) const {
-    if (mask_ != nullptr) return nullptr;
-    const auto number = [&](Bits value) { return code_.constant(int32, value); };
-    for (unsigned byte = 0; byte < lanes_ * alignment_of(hint.type); byte += kCacheLine) {
-      Value line = code_.element(uint8, address(hint), code_.position(byte));
-      // For reading, into the first or the second level of cache, of data.
-      code_.call("llvm.prefetch", {code_.pointer_type()},
-                 {line, number(0), number(2 + hint.immediate), number(1)});
-    }
+    if (mask_ == nullptr)
+      code_.prefetch(address(hint), lanes_ * element_bytes(hint.type), hint.immediate == 1);
     return nullptr;
   }
 
@@ -286,18 +283,20 @@ class Emitter {
                            {a, b});
   }
 
-  // A masked step adds to the first cells, and then rotates them so that the next cell comes first.
+  // A narrow step adds to the first cells, and then rotates them so that the next cell comes first.
   // A fold adds cells that lie half the width apart, so no rotation changes its result.
   Value accumulate(const Instruction& instruction) const {
     const Id accumulator = instruction.operands[0];
     Value cells = cells_of(accumulator);
     Value value = code_.to_memory(wide(instruction.operands[1]), instruction.type);
-    if (mask_ == nullptr) return combine(accumulator, cells, value);
+    if (lanes_ == kCells) return combine(accumulator, cells, value);
     std::vector<Value> parts;
     for (unsigned first = 0; first < kCells; first += lanes_)
       parts.push_back(code_.slice(cells, first, lanes_));
-    parts[0] = code_.select(mask_, combine(accumulator, parts[0], value), parts[0]);
-    if (instruction.immediate == 0) {  // Only the last step can be partial, and nothing follows it.
+    Value sum = combine(accumulator, parts[0], value);
+    parts[0] = mask_ == nullptr ? sum : code_.select(mask_, sum, parts[0]);
+    // Only the last step can be partial, and that matters only if more values follow.
+    if (mask_ == nullptr || instruction.immediate == 0) {
       std::ranges::rotate(parts, parts.begin() + 1);
       return code_.concatenate(parts);
     }

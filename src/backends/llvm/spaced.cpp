@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cstdlib>
 
 #include "backends/llvm/code.hpp"
+#include "ir/schedule/cpu/schedule.hpp"
 
 namespace frit::llvm_backend {
 namespace {
@@ -42,6 +44,12 @@ std::vector<Piece> pieces_of(const Spaced& access) {
 }  // namespace
 
 Value Spaced::load(Value address) const {
+  // The schedule prefetches only consecutive lanes, since it does not know this stride.
+  if (active == nullptr) {
+    const std::int64_t ahead = stride < 0 ? -ir::kPrefetchBytes : ir::kPrefetchBytes;
+    code.prefetch(code.element(uint8, address, code.position(ahead)),
+                  lanes * std::abs(stride) * element_bytes(dtype), true);
+  }
   Value result = LLVMGetPoison(code.memory_type(dtype, lanes));
   for (const Piece& piece : pieces_of(*this)) {
     Value whole = active == nullptr

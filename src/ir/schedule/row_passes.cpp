@@ -41,7 +41,10 @@ void find_worth_keeping(const Kernel& kernel, AxisSet axes, std::vector<Pass>& p
   for (Pass& pass : passes) {
     PerInstruction<bool> available = costs_nothing;
     for (Id id = 0; id < body.size(); ++id) {
-      if (first_computed_in[id] != nullptr && cost[id] == kCostWorthKeeping) available[id] = true;
+      // Packing a condition into bytes costs more than comparing again.
+      const bool is_condition = body[id].type == bool_ && body[id].op != Op::kInvoke;
+      if (first_computed_in[id] != nullptr && cost[id] == kCostWorthKeeping && !is_condition)
+        available[id] = true;
     }
     const PerInstruction<bool> needed = find_needed(body, pass.roots, available);
     for (Id id = 0; id < body.size(); ++id) {

@@ -20,9 +20,6 @@ class CpuNest {
  protected:
   using Size = Scratch::Size;
 
-  /// The processor's own prefetcher stops at each page's end, and falls behind a long formula.
-  static constexpr std::int64_t kPrefetchBytes = 3072;
-
   CpuNest(const Kernel& kernel, CpuProgram& result)
       : space_(kernel.space),
         body_(kernel.body),

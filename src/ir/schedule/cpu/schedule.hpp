@@ -19,6 +19,9 @@ inline constexpr std::int64_t kTileElements = 1024;
 /// The most elements of a tile, with lanes across rows, whose values are kept between passes.
 inline constexpr std::int64_t kMostKept = 32768;
 
+/// The processor's own prefetcher stops at each page's end, and falls behind a long formula.
+inline constexpr std::int64_t kPrefetchBytes = 3072;
+
 /// The arguments that follow the kernel's own, and tell a thread what its share is.
 ///
 /// A thread usually takes whole rows through all their passes. A few long rows are split among
