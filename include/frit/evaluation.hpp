@@ -49,6 +49,8 @@ struct Stats {
   /// The most that `bytes_in_use` has been since the start or `reset_peak_bytes`. With several
   /// devices, it is the sum of their peaks.
   std::int64_t peak_bytes = 0;
+  /// Plans made. Work that repeats finds its plan in a cache.
+  std::int64_t plans = 0;
 };
 
 /// The counters as they stand.

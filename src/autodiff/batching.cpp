@@ -39,6 +39,7 @@ Ref<Node> remake(const Node& node, const graph::Nodes& in, const Shape& shape, s
   const auto layout = [&](std::int64_t size) {
     return added == 0 ? *node.layout : over_batch(*node.layout, size, shape[0]);
   };
+  const bool joins = node.placement == graph::Placement::kJoined;
   switch (node.kind()) {
     case Kind::kMap: return graph::make_map(*node.formula, node.dtype, shape, graph::Nodes(in));
     case Kind::kView: return graph::make_view(*in[0], shape, layout(node.inputs()[0]->size));
@@ -46,8 +47,8 @@ Ref<Node> remake(const Node& node, const graph::Nodes& in, const Shape& shape, s
     case Kind::kMatmul: return graph::make_matmul(*in[0], *in[1], shape, node.precision);
     case Kind::kGather: return graph::make_gather(*in[0], *in[1], node.axis() + added);
     case Kind::kOverwrite:
-      return in.size() > 1 ? graph::make_overwrite(*in[1], *in[0], layout(node.size))
-                           : graph::make_first_part(shape, *in[0], layout(node.size));
+      return in.size() > 1 ? graph::make_overwrite(*in[1], *in[0], layout(node.size), joins)
+                           : graph::make_first_part(shape, *in[0], layout(node.size), joins);
     case Kind::kScatter:
       return graph::make_scatter(*in[2], *in[1], *in[0], node.axis() + added, node.formula,
                                  node.distinct);

@@ -1,8 +1,12 @@
 #include "base/layout.hpp"
 
+#include <algorithm>
 #include <cstring>
+#include <functional>
+#include <span>
 
 #include "base/shape.hpp"
+#include "base/small_vector.hpp"
 
 namespace frit {
 namespace {
@@ -36,6 +40,25 @@ Shape unravel(std::int64_t position, const Shape& shape) {
     position /= shape[axis];
   }
   return index;
+}
+
+/// Any multiple of the stride from 0 up to so many times.
+struct Multiples {
+  std::int64_t stride, most;
+};
+
+/// Whether the terms, largest stride first, can add up to the total. It gives up and says so when
+/// its `tries` run out, since the problem is NP-hard in general.
+bool may_add_up(std::span<const Multiples> terms, std::int64_t total, int& tries) {
+  if (terms.empty()) return total == 0;
+  std::int64_t rest = 0;
+  for (const auto& [stride, most] : terms.subspan(1)) rest += stride * most;
+  const auto [stride, most] = terms[0];
+  for (std::int64_t times = std::min(total / stride, most);
+       total >= 0 && times >= 0 && total - times * stride <= rest; --times) {
+    if (--tries < 0 || may_add_up(terms.subspan(1), total - times * stride, tries)) return true;
+  }
+  return false;
 }
 
 template <std::size_t kSize>
@@ -101,6 +124,23 @@ std::optional<Layout> compose(const Shape& outer_shape, const Layout& outer,
     }
   }
   return result;
+}
+
+bool may_overlap(const Shape& shape, const Layout& a, const Layout& b) {
+  SmallVector<Multiples, 4> terms;
+  std::int64_t total = b.offset - a.offset;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    for (const std::int64_t stride : {a.strides[axis], -b.strides[axis]}) {
+      if (stride == 0) continue;
+      if (stride < 0) total -= stride * (shape[axis] - 1);  // Count from the other end.
+      auto* const same = std::ranges::find(terms, std::abs(stride), &Multiples::stride);
+      same == terms.end() ? terms.push_back({std::abs(stride), shape[axis] - 1})
+                          : void(same->most += shape[axis] - 1);
+    }
+  }
+  std::ranges::sort(terms, std::greater(), &Multiples::stride);
+  int tries = 32;
+  return may_add_up(terms, total, tries);
 }
 
 void copy_contiguous(const std::byte* source, const Shape& shape, const Strides& strides,

@@ -34,6 +34,9 @@ Layout broadcast_layout(const Shape& from, const Shape& to);
 std::optional<Layout> compose(const Shape& outer_shape, const Layout& outer,
                               const Shape& inner_shape, const Layout& inner);
 
+/// False only if the two maps of the shape's indices are sure to share no position.
+bool may_overlap(const Shape& shape, const Layout& a, const Layout& b);
+
 /// Copies strided elements of `element_size` bytes into row-major order.
 void copy_contiguous(const std::byte* source, const Shape& shape, const Strides& strides,
                      std::size_t element_size, std::byte* destination);

@@ -59,4 +59,18 @@ class Recycler {
   static inline thread_local List own_list;
 };
 
+/// For `std::allocate_shared`, which asks for one object at a time.
+template <typename T>
+struct RecyclingAllocator {
+  using value_type = T;
+
+  RecyclingAllocator() = default;
+  template <typename Other>
+  explicit RecyclingAllocator(const RecyclingAllocator<Other>& /*other*/) {}
+
+  T* allocate(std::size_t /*one*/) { return static_cast<T*>(Recycler<T>::allocate()); }
+  void deallocate(T* memory, std::size_t /*one*/) { Recycler<T>::free(memory); }
+  bool operator==(const RecyclingAllocator&) const = default;
+};
+
 }  // namespace frit

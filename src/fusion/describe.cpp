@@ -57,6 +57,8 @@ class Describer {
     for (const Step& step : plan_.steps) {
       if (step.outputs.empty()) continue;
       for (const Step::Output& output : step.outputs) name(output.node, "result");
+      for (const Assignment& each : step.assignments)
+        names_[each.node] = names_.at(step.outputs[0].node);
       if (step.epilogue) {
         for (const NodeId node : step.epilogue->scratch_nodes) name(node, "scratch");
         text += fmt::format("steps {} to {} run together, tile by tile\n", number + 1,
@@ -67,8 +69,12 @@ class Describer {
         text += fmt::format("step {}: {}", ++number, transfer(step));
       if (step.call && step.epilogue) text += fmt::format("step {}: {}", ++number, call(step));
       for (const BoundLaunch& launch : step.launches) {
-        const bool may_be_spared = step.base != kNoNode && &launch == step.launches.data();
-        text += fmt::format("step {}{}{}: {}\n{}", ++number, place,
+        const bool may_be_spared =
+            step.base != kNoNode && &launch < step.launches.data() + step.copies;
+        const auto index = static_cast<std::size_t>(&launch - step.launches.data());
+        const bool goes_on = index > 0 && index != step.copies && !step.call && !step.epilogue;
+        text += fmt::format("step {}{}{}{}: {}\n{}", goes_on ? number : ++number,
+                            goes_on ? ", continued" : "", place,
                             may_be_spared ? ", unless its input can be changed in place" : "",
                             heading(launch), launch.matmul ? library_call(launch) : kernel(launch));
       }
@@ -179,6 +185,15 @@ runtime::Work work_of(const BoundLaunch& launch) {
       work.ops.push_back(op == Op::kContract ? "matmul" : name_of(each));
   }
   if (work.ops.empty()) work.ops = {"copy"};
+  return work;
+}
+
+runtime::Work work_of(std::span<const BoundLaunch> launches) {
+  runtime::Work work = work_of(*std::ranges::max_element(launches, {}, &BoundLaunch::bytes));
+  if (launches.size() == 1) return work;
+  work.name += fmt::format(" and {} more", launches.size() - 1);
+  work.bytes = 0;
+  for (const BoundLaunch& launch : launches) work.bytes += launch.bytes;
   return work;
 }
 

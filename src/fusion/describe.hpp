@@ -15,6 +15,7 @@ std::string describe(const Plan& plan, const graph::Walk& walk);
 
 /// What a profile says of a launch.
 runtime::Work work_of(const BoundLaunch& launch);
+runtime::Work work_of(std::span<const BoundLaunch> launches);
 runtime::Work work_of(const Step& call, const graph::Primitive& primitive, const Shape& output);
 runtime::Work work_with_epilogue(const Step& step, const graph::Node* call);
 

@@ -71,7 +71,7 @@ class EpilogueFinder {
       if (!nodes_[group.roots[0]].device->is_host()) continue;
       if (group.matmul) {
         try_second_matmul(place);
-      } else if (!stands_alone(nodes_[group.roots[0]].kind)) {
+      } else if (!stands_alone(nodes_[group.roots[0]].kind) && group.kernels.size() == 1) {
         try_kernel(place);
       }
     }

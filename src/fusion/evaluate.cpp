@@ -30,9 +30,9 @@ void compile_ahead(const Plan& plan) {
   std::vector<std::function<void()>> work;
   for (const Step& step : plan.steps) {
     if (step.device == nullptr || step.device->is_host()) continue;
-    // An update's first launch is seldom made.
+    // An update's copies are seldom made.
     for (const BoundLaunch& launch :
-         std::span(step.launches).subspan(step.base == kNoNode ? 0 : 1)) {
+         std::span(step.launches).subspan(step.base == kNoNode ? 0 : step.copies)) {
       if (launch.matmul) continue;
       std::vector<Bits> arguments = launch.arguments;
       for (const BoundLaunch::Address& each : launch.addresses)
@@ -63,14 +63,16 @@ bool is_long_loop(const graph::Walk& walk) {
 
 class Evaluator {
  public:
-  void evaluate(std::span<graph::Node* const> roots, Progress progress, void (*between_steps)()) {
+  void evaluate(std::span<graph::Node* const> roots, std::int32_t left_pending,
+                void (*between_steps)()) {
     std::unique_lock lock(graph::graph_mutex());
     walk_under(roots, request_.walk);
-    if (progress == Progress::kGrowing || is_long_loop(request_.walk)) {
-      std::vector<Segment> segments = find_segments(request_.walk, roots, progress);
+    if (left_pending > 0 && request_.walk.size() <= kLongestSegment) return;
+    if (left_pending > 0 || is_long_loop(request_.walk)) {
+      std::vector<Segment> segments = find_segments(request_.walk, roots, left_pending);
       lock.unlock();
       for (Segment& each : segments) evaluate(std::move(each), between_steps);
-      if (progress == Progress::kGrowing || !segments.empty()) return;
+      if (left_pending > 0 || !segments.empty()) return;
       lock.lock();
       walk_under(roots, request_.walk);
     }
@@ -142,11 +144,11 @@ class Evaluator {
 };
 
 /// Returns false if the heap had no room for working memory.
-bool try_to_evaluate(std::span<graph::Node* const> roots, Progress progress,
+bool try_to_evaluate(std::span<graph::Node* const> roots, std::int32_t left_pending,
                      void (*between_steps)()) try {
   Borrowed<Evaluator> evaluator;
   try {
-    evaluator->evaluate(roots, progress, between_steps);
+    evaluator->evaluate(roots, left_pending, between_steps);
   } catch (...) {
     evaluator.discard();  // With it go its references to nodes and buffers.
     throw;
@@ -156,20 +158,10 @@ bool try_to_evaluate(std::span<graph::Node* const> roots, Progress progress,
   return false;
 }
 
-void evaluate(std::span<graph::Node* const> roots, Progress progress, runtime::Device& host,
-              void (*between_steps)()) {
-  const runtime::HoldOffForks hold;
-  const runtime::StandardFloatMode mode;
-  const runtime::Doing planning(runtime::Activity::kPlanning);
-  if (try_to_evaluate(roots, progress, between_steps)) return;
-  host.allocator().release_idle_blocks();
-  if (!try_to_evaluate(roots, progress, between_steps))
-    fail<MemoryError>("eval: the system is out of memory.");
-}
-
 }  // namespace
 
 void prepare(Plan& plan) {
+  ++runtime::counters().plans;
   for (Step& step : plan.steps) {
     for (BoundLaunch& launch : step.launches) {
       if (!launch.matmul) launch.kernel = prepared(launch.kernel->key, *step.device);
@@ -178,13 +170,15 @@ void prepare(Plan& plan) {
   compile_ahead(plan);
 }
 
-void evaluate(std::span<graph::Node* const> roots, runtime::Device& host, void (*between_steps)()) {
-  evaluate(roots, Progress::kComplete, host, between_steps);
-}
-
-void evaluate_earlier_steps(std::span<graph::Node* const> roots, runtime::Device& host,
-                            void (*between_steps)()) {
-  evaluate(roots, Progress::kGrowing, host, between_steps);
+void evaluate(std::span<graph::Node* const> roots, runtime::Device& host, void (*between_steps)(),
+              std::int32_t left_pending) {
+  const runtime::HoldOffForks hold;
+  const runtime::StandardFloatMode mode;
+  const runtime::Doing planning(runtime::Activity::kPlanning);
+  if (try_to_evaluate(roots, left_pending, between_steps)) return;
+  host.allocator().release_idle_blocks();
+  if (!try_to_evaluate(roots, left_pending, between_steps))
+    fail<MemoryError>("eval: the system is out of memory.");
 }
 
 std::string explain(std::span<graph::Node* const> roots) {

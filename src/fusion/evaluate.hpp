@@ -11,12 +11,11 @@ namespace frit::fusion {
 /// an error the work done so far stands and the rest can be tried again.
 /// `between_steps` may be null, and may throw. If the heap runs out, `host` gives back its idle
 /// blocks and the work goes on.
-void evaluate(std::span<graph::Node* const> roots, runtime::Device& host, void (*between_steps)());
-
-/// Computes the earlier steps of a loop that is still going on, and leaves its latest work pending.
-/// A graph that has no cuts between steps is left as it is.
-void evaluate_earlier_steps(std::span<graph::Node* const> roots, runtime::Device& host,
-                            void (*between_steps)());
+///
+/// With `left_pending`, the roots are the latest work of a loop that is still going on. Only its
+/// earlier steps are computed, if it has any, and at least so many nodes stay pending.
+void evaluate(std::span<graph::Node* const> roots, runtime::Device& host, void (*between_steps)(),
+              std::int32_t left_pending = 0);
 
 /// The steps that `evaluate` would run.
 std::string explain(std::span<graph::Node* const> roots);

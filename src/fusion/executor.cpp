@@ -1,11 +1,11 @@
 #include "fusion/executor.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "fusion/describe.hpp"
 #include "fusion/epilogue.hpp"
-#include "fusion/in_place.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/timeline.hpp"
@@ -25,6 +25,8 @@ void Executor::bind(const Plan& plan, const graph::Walk& walk) {
   }
   for (const auto& [id, origin] : plan.constants)
     slot(id).value = node_at(origin, plan, walk).value;
+  for (const auto& [id, origin] : plan.offsets)
+    slot(id).value[0] = to_bits(node_at(origin, plan, walk).layout->offset);
   for (const auto& [id, origin] : plan.nodes) slot(id).node = Ref(&node_at(origin, plan, walk));
 }
 
@@ -50,9 +52,7 @@ void Executor::run(const Plan& plan, void (*between_steps)()) {
 
 [[gnu::always_inline]] inline void Executor::run(const Step& step) {
   std::optional<InPlace> in_place;
-  if (step.base != kNoNode)
-    in_place.emplace(*slot(step.outputs[0].node).node, *slot(step.base).buffer);
-  const bool takes_base = in_place && in_place->is_granted();
+  const bool takes_base = step.base != kNoNode && may_take_base(step, in_place);
   if (takes_base) ++slot(step.base).buffer->version;
   for (const Step::Output& output : step.outputs) {
     Slot& target = slot(output.node);
@@ -75,34 +75,51 @@ void Executor::run(const Plan& plan, void (*between_steps)()) {
   }
 }
 
+bool Executor::may_take_base(const Step& step, std::optional<InPlace>& in_place) {
+  if (!can_assign_in_place(step)) return false;
+  const runtime::Buffer& memory = *slot(step.base).buffer;
+  const auto last_uses = std::ranges::count_if(
+      step.releases, [&](NodeId id) { return slot(id).buffer.get() == &memory; });
+  if (step.kind == Kind::kScatter && last_uses > 1) return false;  // It reads a slice of its base.
+  return in_place
+      .emplace(*slot(step.outputs[0].node).node, memory, last_uses, readers_, can_start_again_)
+      .is_granted();
+}
+
 void Executor::launch(const Step& step, bool takes_base) {
   if (step.epilogue) return run_with_epilogue(step);
-  for (const BoundLaunch& launch : std::span(step.launches).subspan(takes_base ? 1 : 0)) {
-    const bool is_part = step.kind == Kind::kOverwrite && &launch == &step.launches.back();
-    is_part ? write_part(launch, slot(step.outputs[0].node)) : run(launch, *step.device);
+  if (!step.assignments.empty()) return run_assignments(step, takes_base);
+  if (step.kind == Kind::kScatter || step.kind == Kind::kPrimitive) {
+    for (const BoundLaunch& launch : std::span(step.launches).subspan(takes_base ? step.copies : 0))
+      run_as_one({&launch, 1}, *step.device);
+  } else {
+    run_as_one(step.launches, *step.device);
   }
   if (step.call) run_call(step);
   if (step.kind == Kind::kMatmul) ++runtime::counters().matmuls;
 }
 
-void Executor::run(const BoundLaunch& launch, runtime::Device& device) {
-  arguments_ = launch.arguments;
-  fill_in(launch, arguments_.data());
+void Executor::run_as_one(std::span<const BoundLaunch> launches, runtime::Device& device) {
+  if (launches.empty()) return;
   runtime::as_launch(
-      device, [&] { return work_of(launch); },
+      device, [&] { return work_of(launches); },
       [&] {
-        launch.matmul ? multiply(device, *launch.matmul, arguments_)
-                      : launch.kernel->executable->launch(arguments_);
+        for (const BoundLaunch& launch : launches) {
+          if (!launch.matmul) {
+            submit(launch, *launch.kernel);
+            continue;
+          }
+          std::array<Bits, 3> addresses{};
+          fill_in(launch, addresses.data());
+          multiply(device, *launch.matmul, addresses);
+        }
       });
 }
 
-void Executor::write_part(const BoundLaunch& launch, Slot& target) {
-  const graph::Node& node = *target.node;
-  std::byte* const whole = target.data;
-  if (node.placement == graph::Placement::kMoving)
-    target.data += node.layout->offset * element_bytes(node.dtype);
-  run(launch, node.device);
-  target.data = whole;
+void Executor::submit(const BoundLaunch& launch, const CachedKernel& kernel) {
+  arguments_ = launch.arguments;
+  fill_in(launch, arguments_.data());
+  kernel.executable->launch(arguments_);
 }
 
 void Executor::run_with_epilogue(const Step& step) {

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "fusion/in_place.hpp"
 #include "fusion/plan.hpp"
 #include "graph/walk.hpp"
 
@@ -38,8 +39,10 @@ class Executor {
 
  private:
   void run(const Step& step);
-  void run(const BoundLaunch& launch, runtime::Device& device);
-  void write_part(const BoundLaunch& launch, Slot& target);
+  bool may_take_base(const Step& step, std::optional<InPlace>& in_place);
+  /// Together they count as one launch, as the boxes of one kernel do.
+  void run_as_one(std::span<const BoundLaunch> launches, runtime::Device& device);
+  void submit(const BoundLaunch& launch, const CachedKernel& kernel);
   void run_with_epilogue(const Step& step);
   void run_call(const Step& step);
   void run_implementation(const Step& step, const runtime::Epilogue* epilogue);
@@ -48,8 +51,18 @@ class Executor {
   void commit_alias(const Alias& alias);
   void fill_in(const BoundLaunch& launch, Bits* arguments);
 
+  // In run_assignments.cpp.
+  enum class Hazard : std::uint8_t { kNone, kReadsTarget, kCollides };
+  std::int64_t moved_by(const Assignment& assignment);
+  Hazard hazard_of(const Assignment& assignment, const Slot& target);
+  bool can_assign_in_place(const Step& step);
+  void run_assignments(const Step& step, bool takes_base);
+
   std::vector<Slot> slots_;
   std::vector<Bits> arguments_;
+  graph::Walk readers_;
+  /// False while memory is overwritten that the step would need to start again.
+  bool can_start_again_ = true;
 };
 
 }  // namespace frit::fusion

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "fusion/assignments.hpp"
 #include "fusion/groups.hpp"
 
 namespace frit::fusion {
@@ -26,8 +27,8 @@ class FirstGrouper {
     Group group{.roots = {id}};
     switch (node.kind) {
       case Kind::kMatmul: plan_matmul(id, group); break;
-      case Kind::kOverwrite:
-      case Kind::kScatter: plan_update(id, group); break;
+      case Kind::kOverwrite: plan_overwrite(id, group); break;
+      case Kind::kScatter: plan_scatter(id, group); break;
       case Kind::kScan: take(fuse_scan(nodes_, id), group); break;
       case Kind::kPrimitive: plan_primitive(id, group); break;
       case Kind::kTransfer: group.reads.push_back(locate(node.inputs[0], false)); break;
@@ -39,28 +40,54 @@ class FirstGrouper {
 
  private:
   void take(Attempt attempt, Group& group) {
-    internal_check(attempt.kernel || attempt.obstacle != kNoNode, "a lone root does not fit");
-    if (attempt.kernel) return group.kernels.push_back(std::move(*attempt.kernel));
-    obstacle_ = attempt.obstacle;
+    internal_check(!attempt.kernels.empty() || attempt.obstacle != kNoNode,
+                   "a lone root does not fit");
+    if (attempt.kernels.empty()) obstacle_ = attempt.obstacle;
+    std::ranges::move(attempt.kernels, std::back_inserter(group.kernels));
   }
 
-  void plan_update(NodeId id, Group& group) {
+  /// Adds kernels that copy those boxes of the update's base. Returns the node whose memory holds
+  /// the base as the result would, if there is one.
+  NodeId copy_base(NodeId id, const std::vector<Box>& boxes, Group& group) {
     const PlanNode& node = nodes_[id];
-    const Shape& shape = node.shape;
-    const bool has_base = node.inputs.size() > base_place(node.kind);
-    if (has_base) take(fuse_copy(nodes_, node.inputs.back(), id, contiguous_layout(shape)), group);
-    take(node.kind == Kind::kScatter ? fuse_scatter(nodes_, id)
-                                     : fuse_copy(nodes_, node.inputs[0], id, *node.layout),
-         group);
-    if (!has_base || obstacle_ != kNoNode) return;
-    const Access base = follow_views(nodes_, shape, {node.inputs.back(), contiguous_layout(shape)});
-    if (!nodes_[base.node].is_in_memory() || base.layout != contiguous_layout(shape)) return;
-    const auto is_base = [&](NodeId read) { return read == base.node; };
+    const Layout own = contiguous_layout(node.shape);
+    for (const Box& box : boxes) take(fuse_copy(nodes_, node.inputs.back(), id, box), group);
+    group.copies = group.kernels.size();
+    const Access base = follow_views(nodes_, node.shape, {node.inputs.back(), own});
+    return nodes_[base.node].is_in_memory() && base.layout == own ? base.node : kNoNode;
+  }
+
+  void plan_overwrite(NodeId id, Group& group) {
+    const PlanNode& node = nodes_[id];
+    if (is_join(node)) return take(fuse_kernel(nodes_, group.roots), group);
+    if (node.inputs.size() > base_place(node.kind)) {
+      const std::optional<Box> part =
+          node.placement == graph::Placement::kMoving ? std::nullopt : box_of_part(nodes_, node);
+      group.base = copy_base(
+          id, part ? part->complement(node.shape) : std::vector{Box::all_of(node.shape)}, group);
+    }
+    take(fuse_copy(nodes_, node.inputs[0], id, *node.layout), group);
+    if (obstacle_ != kNoNode) return;
+    const Assignment& assignment =
+        group.assignment.emplace(plan_assignment(nodes_, id, group.base, group.kernels.back()));
+    const auto is_in_the_way = [&](const Assignment::Read& read) {
+      return read.node == assignment.base && (assignment.is_moving || assignment.collides(read, 0));
+    };
+    if (assignment.staged.empty() && std::ranges::any_of(assignment.reads, is_in_the_way))
+      group.base = kNoNode;
+  }
+
+  void plan_scatter(NodeId id, Group& group) {
+    const PlanNode& node = nodes_[id];
+    const NodeId base = copy_base(id, {Box::all_of(node.shape)}, group);
+    take(fuse_scatter(nodes_, id), group);
+    if (base == kNoNode || obstacle_ != kNoNode) return;
+    const auto is_base = [&](NodeId read) { return read == base; };
     const auto may_be_base = [&](NodeId read) {
       return is_base(read) || (node.may_read_base && nodes_[read].kind == Kind::kBuffer);
     };
-    if (is_read_by(group.kernels[1], may_be_base)) compute_changes_first(node);
-    if (!is_read_by(group.kernels[1], is_base)) group.base = base.node;
+    if (is_read_by(group.kernels.back(), may_be_base)) compute_changes_first(node);
+    if (!is_read_by(group.kernels.back(), is_base)) group.base = base;
   }
 
   /// Copying a small change twice beats copying the whole base once.
@@ -158,8 +185,20 @@ void Group::collect_reads() {
   }
 }
 
-GroupAttempt first_group_of(const PlanGraph& nodes, NodeId id) {
-  return FirstGrouper(nodes).run(id);
+bool Group::is_small_enough() const {
+  constexpr std::size_t kMostOperands = 30, kMostOperations = 256;
+  constexpr int kMostCost = 1000;
+  return std::ranges::all_of(kernels, [](const FusedKernel& kernel) {
+    return kernel.accesses.size() + kernel.results.size() <= kMostOperands &&
+           kernel.operations.size() <= kMostOperations && kernel.cost <= kMostCost;
+  });
+}
+
+GroupAttempt group_of(const PlanGraph& nodes, const std::vector<NodeId>& roots) {
+  if (roots.size() == 1) return FirstGrouper(nodes).run(roots[0]);
+  Group group{.roots = roots, .kernels = fuse_kernel(nodes, roots).kernels};
+  group.collect_reads();
+  return {std::move(group), kNoNode};
 }
 
 }  // namespace frit::fusion

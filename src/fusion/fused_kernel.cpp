@@ -1,6 +1,7 @@
 #include "fusion/fused_kernel.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace frit::fusion {
@@ -10,9 +11,6 @@ using graph::Kind;
 using ir::Id;
 using ir::kNone;
 using ir::Op;
-
-/// Work that costs more is not repeated for each row that it is broadcast to.
-constexpr int kMostToRepeatPerRow = 8;
 
 struct Domain {
   Shape shape;
@@ -86,19 +84,22 @@ std::optional<Domain> matmul_domain(const PlanGraph& nodes, const std::vector<No
 /// it down through views and broadcasts turns them all into the strides of the kernel's operands.
 class KernelFuser {
  public:
-  KernelFuser(const PlanGraph& nodes, const Domain& domain, std::span<const NodeId> roots)
+  KernelFuser(const PlanGraph& nodes, const Domain& domain)
+      : KernelFuser(nodes, domain, Box::all_of(domain.shape), {}) {}
+  KernelFuser(const PlanGraph& nodes, const Domain& domain, const Box& box,
+              std::span<const NodeId> roots)
       : nodes_(nodes),
         roots_(roots),
-        kernel_{domain.shape, domain.reduced},
+        kernel_{box.extents, domain.reduced},
         size_(element_count(domain.shape)),
-        whole_(contiguous_layout(domain.shape)),
+        whole_(box.within(contiguous_layout(domain.shape))),
         nowhere_{Strides::filled(domain.shape.size(), 0)} {
     Shape row_shape = domain.shape;
     for (std::size_t axis = 0; axis < row_shape.size(); ++axis) {
       if (has_axis(domain.reduced, axis)) row_shape[axis] = 1;
     }
     rows_ = element_count(row_shape);
-    per_row_ = contiguous_layout(row_shape);
+    per_row_ = box.within(contiguous_layout(row_shape));
   }
 
   /// A fusion root has a value for each point of the space or for each row, or it does not fit.
@@ -124,8 +125,17 @@ class KernelFuser {
   FusedKernel& kernel() { return kernel_; }
 
   Attempt finish(bool succeeded) && {
-    return succeeded ? Attempt{std::move(kernel_)} : Attempt{.obstacle = obstacle_};
+    Attempt attempt{.obstacle = succeeded ? kNoNode : obstacle_};
+    if (succeeded) attempt.kernels.push_back(std::move(kernel_));
+    return attempt;
   }
+
+  // After a failure.
+  NodeId obstacle() const { return obstacle_; }
+  /// If the obstacle is a join, a cut of the box that may get round it.
+  std::optional<Split> split() const { return split_; }
+  /// Whether the box lies where an unfinished join has no values yet.
+  bool is_unspecified() const { return is_unspecified_; }
 
  private:
   Id blocked_by(NodeId id) {
@@ -154,12 +164,25 @@ class KernelFuser {
       return own != nullptr && layout == *own ? compute(id, layout) : kNone;
     }
     if (node.is_in_memory()) return kernel_.read(id, node.dtype, layout);
-    // Schedules compute once what does not change along the last axis, or within a row.
-    const bool repeats = !layout.strides.empty() && layout.strides.back() != 0 &&
-                         std::ranges::count(select_axes(layout.strides, ~kernel_.reduced), 0) > 0;
-    if (node.kind == Kind::kView || (repeats && node.inlined_cost > kMostToRepeatPerRow))
-      return blocked_by(id);
+    if (node.kind == Kind::kView || is_repeated_too_often(node, layout)) return blocked_by(id);
     return compute(id, layout);
+  }
+
+  bool is_repeated_too_often(const PlanNode& node, const Layout& layout) const {
+    // Work that costs more is not repeated for each row that it is broadcast to. For very many
+    // rows, even a second load is too much.
+    constexpr int kMostCost = 8;
+    constexpr std::int64_t kManyRows = 64, kManyElements = 1 << 15;
+    // Schedules compute once what does not change along the last axis, or within a row.
+    if (layout.strides.empty() || layout.strides.back() == 0) return false;
+    std::int64_t rows = 1;
+    for (std::size_t axis = 0; axis < layout.strides.size(); ++axis) {
+      if (layout.strides[axis] == 0 && !has_axis(kernel_.reduced, axis))
+        rows *= kernel_.shape[axis];
+    }
+    return (rows > 1 && node.inlined_cost > kMostCost) ||
+           (rows >= kManyRows && size_ >= kManyElements && node.inlined_reads > 1 &&
+            node.device->is_host());
   }
 
   Id compute(NodeId id, const Layout& layout) {
@@ -173,6 +196,7 @@ class KernelFuser {
       case Kind::kIota: return kernel_.position(layout);
       case Kind::kView: return visit_input(id, layout, node.inputs[0], *node.layout);
       case Kind::kReduce: {
+        if (!node.is_root) return unroll(id, layout);
         const Id input = visit({node.inputs[0], whole_});
         return input == kNone
                    ? kNone
@@ -181,6 +205,7 @@ class KernelFuser {
       case Kind::kMatmul: return contract(node);
       case Kind::kMap: return apply_formula(id, layout);
       case Kind::kGather: return gather(id, layout);
+      case Kind::kOverwrite: return choose_part(id, layout);
       default: internal_error("this kind of node is no part of a fused kernel");
     }
   }
@@ -197,6 +222,46 @@ class KernelFuser {
     if (from.size == node.size) return visit({input, layout});
     if (from.size == 1) return visit({input, nowhere_});
     return visit_input(id, layout, input, broadcast_layout(from.shape, node.shape));
+  }
+
+  /// The terms are folded as `Op::kReduce` folds its lanes, so the bits are the same.
+  Id unroll(NodeId id, const Layout& layout) {
+    const PlanNode& node = nodes_[id];
+    const Shape& whole = nodes_[node.inputs[0]].shape;
+    Layout inner = contiguous_layout(whole);
+    const std::int64_t stride = std::exchange(inner.strides[node.axis()], 0);
+    std::optional<Layout> at =
+        compose(kernel_.shape, layout, with_extent(whole, node.axis(), 1), inner);
+    if (!at) return blocked_by(id);
+    std::vector<Id> terms;
+    for (; std::ssize(terms) < whole[node.axis()]; at->offset += stride) {
+      terms.push_back(visit({node.inputs[0], *at}));
+      if (terms.back() == kNone) return kNone;
+    }
+    for (std::size_t half = std::bit_ceil(terms.size()) / 2; half > 0; half /= 2) {
+      for (std::size_t i = half; i < terms.size(); ++i)
+        terms[i - half] = kernel_.append({node.combine, node.dtype, {terms[i - half], terms[i]}});
+      terms.resize(half);
+    }
+    return terms[0];
+  }
+
+  Id choose_part(NodeId join, const Layout& layout) {
+    const Shape& whole = nodes_[join].shape;
+    for (NodeId id = join;; id = nodes_[id].inputs[1]) {
+      const PlanNode& link = nodes_[id];
+      if (id != join && (link.is_root || !is_join(link))) return visit({id, layout});
+      const Box part = box_of_part(nodes_, link).value();
+      const Meeting meeting = meeting_of(kernel_.shape, layout, part, whole);
+      if (meeting.kind == Meeting::Kind::kInside) {
+        Layout inner = contiguous_layout(part.extents);
+        inner.offset = -part.within(inner).offset;
+        return visit_input(join, layout, link.inputs[0], inner);
+      }
+      split_ = meeting.split;
+      is_unspecified_ = meeting.kind == Meeting::Kind::kOutside && link.inputs.size() == 1;
+      if (meeting.kind == Meeting::Kind::kPartly || is_unspecified_) return blocked_by(join);
+    }
   }
 
   Id contract(const PlanNode& matmul) {
@@ -256,7 +321,49 @@ class KernelFuser {
   Layout whole_, nowhere_, per_row_;
   std::vector<std::pair<Access, Id>> visited_;
   NodeId obstacle_ = kNoNode;
+  std::optional<Split> split_;
+  bool is_unspecified_ = false;
 };
+
+/// A sum's order rules out a cut along a reduced axis. And one through many short rows would leave
+/// every operand strided.
+bool is_worth_cutting(const Domain& domain, const Box& box, Split split) {
+  constexpr std::int64_t kShortRow = 32, kFewElements = 1024;
+  const bool is_through_rows = split.axis + 1 == domain.shape.size();
+  return !has_axis(domain.reduced, split.axis) &&
+         !(is_through_rows && domain.shape.back() < kShortRow &&
+           element_count(box.extents) > kFewElements);
+}
+
+Attempt fuse_in_boxes(const PlanGraph& nodes, const Domain& domain,
+                      const std::vector<NodeId>& roots) {
+  // A periodic stencil in three dimensions has 27. A GPU's launches cost more than its copies.
+  const PlanNode& first = nodes[roots[0]];
+  const std::size_t most = first.kind == Kind::kMatmul ? 1 : first.device->is_host() ? 32 : 4;
+  Attempt attempt;
+  NodeId cause = kNoNode;
+  for (std::vector<Box> waiting{Box::all_of(domain.shape)}; !waiting.empty();) {
+    const Box box = std::move(waiting.back());
+    waiting.pop_back();
+    KernelFuser fuser(nodes, domain, box, roots);
+    if (std::ranges::all_of(roots, [&](NodeId id) { return fuser.add_result(id, id, nullptr); })) {
+      attempt.kernels.push_back(std::move(fuser.kernel()));
+      continue;
+    }
+    const std::optional<Split> split = fuser.split();
+    if (!is_join(first) || fuser.obstacle() != roots[0]) {
+      cause = fuser.obstacle();
+      if (!split || !is_worth_cutting(domain, box, *split)) return {.obstacle = cause};
+    } else if (fuser.is_unspecified()) {
+      continue;
+    }
+    if (cause != kNoNode && attempt.kernels.size() + waiting.size() + 2 > most)
+      return {.obstacle = cause};
+    auto [before, after] = box.cut(split.value());
+    waiting.insert(waiting.end(), {std::move(after), std::move(before)});
+  }
+  return attempt;
+}
 
 }  // namespace
 
@@ -299,11 +406,15 @@ Attempt fuse_kernel(const PlanGraph& nodes, const std::vector<NodeId>& roots) {
   const std::optional<Domain> domain = nodes[roots[0]].kind == Kind::kMatmul
                                            ? matmul_domain(nodes, roots)
                                            : common_domain(nodes, roots);
-  if (!domain) return {};
-  KernelFuser fuser(nodes, *domain, roots);
-  const bool fits =
-      std::ranges::all_of(roots, [&](NodeId id) { return fuser.add_result(id, id, nullptr); });
-  return std::move(fuser).finish(fits);
+  return domain ? fuse_in_boxes(nodes, *domain, roots) : Attempt{};
+}
+
+// The extrema of floats have rules for NaN and zeros that the plain instructions lack.
+bool can_unroll(const PlanGraph& nodes, const PlanNode& node) {
+  constexpr std::int64_t kMostTerms = 12;
+  return node.kind == Kind::kReduce && std::has_single_bit(node.axes) &&
+         nodes[node.inputs[0]].shape[node.axis()] <= kMostTerms && !is_half(node.dtype) &&
+         (node.combine == Op::kAdd || !is_inexact(node.dtype));
 }
 
 // If stacking takes a copy, that pays only for matrices of few rows.
@@ -322,14 +433,22 @@ MatmulShapes matmul_shapes(const PlanGraph& nodes, const PlanNode& matmul) {
 Attempt fuse_copy(const PlanGraph& nodes, NodeId source, NodeId target, const Layout& layout) {
   const Shape& shape = nodes[source].shape;
   const Layout squeezed = without_units(shape, layout);
-  KernelFuser fuser(nodes, Domain{shape}.squeezed(), {});
+  KernelFuser fuser(nodes, Domain{shape}.squeezed());
   const bool fits = fuser.add_result(source, target, &squeezed);
+  return std::move(fuser).finish(fits);
+}
+
+Attempt fuse_copy(const PlanGraph& nodes, NodeId source, NodeId target, const Box& box) {
+  const Shape& shape = nodes[source].shape;
+  const auto squeezed = [&](const Shape& each) { return without_units(shape, {each}).strides; };
+  KernelFuser fuser(nodes, {squeezed(shape)}, {squeezed(box.start), squeezed(box.extents)}, {});
+  const bool fits = fuser.add_result(source, target, nullptr);
   return std::move(fuser).finish(fits);
 }
 
 Attempt fuse_scan(const PlanGraph& nodes, NodeId id) {
   const PlanNode& node = nodes[id];
-  KernelFuser fuser(nodes, Domain{node.shape, node.axes}.squeezed(), {});
+  KernelFuser fuser(nodes, Domain{node.shape, node.axes}.squeezed());
   const Id element = fuser.add_value(nodes[id].inputs[0], node.shape);
   if (element == kNone) return std::move(fuser).finish(false);
   FusedKernel& kernel = fuser.kernel();
@@ -352,7 +471,7 @@ Attempt fuse_scan(const PlanGraph& nodes, NodeId id) {
 Attempt fuse_scatter(const PlanGraph& nodes, NodeId id) {
   const PlanNode& node = nodes[id];
   const Shape& shape = nodes[node.inputs[0]].shape;
-  KernelFuser fuser(nodes, Domain{shape, node.distinct ? 0 : node.axes}.squeezed(), {});
+  KernelFuser fuser(nodes, Domain{shape, node.distinct ? 0 : node.axes}.squeezed());
   Id value = fuser.add_value(node.inputs[0], shape);
   const Id index = value == kNone ? kNone : fuser.add_value(node.inputs[1], shape);
   if (index == kNone) return std::move(fuser).finish(false);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "fusion/boxes.hpp"
 #include "fusion/kernel_cache.hpp"
 #include "fusion/plan_graph.hpp"
 
@@ -55,7 +56,8 @@ struct FusedKernel {
 
 /// A kernel, or the reason why there is none.
 struct Attempt {
-  std::optional<FusedKernel> kernel{};
+  /// Only `fuse_kernel` gives several, one for each box that reads from one part of each join.
+  std::vector<FusedKernel> kernels{};
   /// A node that would have to be in memory first, if that is the reason.
   NodeId obstacle = kNoNode;
 };
@@ -63,6 +65,9 @@ struct Attempt {
 /// One kernel that computes all the roots. For a single one, only an obstacle can prevent it. A
 /// matmul among them must come first.
 Attempt fuse_kernel(const PlanGraph& nodes, const std::vector<NodeId>& roots);
+
+/// Whether it is a reduction that a kernel can do term by term, so that it need be no root.
+bool can_unroll(const PlanGraph& nodes, const PlanNode& node);
 
 /// The shapes with which a matmul is done. One tall matmul is faster than a batch that shares its
 /// second matrix, so the first's may be stacked.
@@ -73,6 +78,8 @@ MatmulShapes matmul_shapes(const PlanGraph& nodes, const PlanNode& matmul);
 
 /// A kernel that computes `source` and writes it into `target` with that layout.
 Attempt fuse_copy(const PlanGraph& nodes, NodeId source, NodeId target, const Layout& layout);
+/// The same for one box of a target of the source's shape.
+Attempt fuse_copy(const PlanGraph& nodes, NodeId source, NodeId target, const Box& box);
 
 /// The kernel of a scan, and the one that puts a scatter's source into a copy of its base.
 Attempt fuse_scan(const PlanGraph& nodes, NodeId id);

@@ -11,12 +11,6 @@
 namespace frit::fusion {
 namespace {
 
-// The limits on a kernel. GPUs have little room for parameters, and the time to compile grows with
-// the rest.
-constexpr std::size_t kMostOperands = 30;
-constexpr std::size_t kMostOperations = 256;
-constexpr int kMostCost = 1000;
-
 constexpr std::size_t kNoGroup = ~std::size_t{0};
 
 class Grouper {
@@ -40,6 +34,7 @@ class Grouper {
     for (std::size_t number = 0; number < entries_.size(); ++number) {
       if (find(number) == number) result.groups.push_back(std::move(entries_[number].group));
     }
+    if (fuse_) absorb_inputs(nodes_, result);
     improve_order(nodes_, result.groups);
     return result;
   }
@@ -77,7 +72,7 @@ class Grouper {
     while (!waiting.empty()) {
       const NodeId id = waiting.back();
       nodes_[id].is_root = true;
-      auto [group, obstacle] = first_group_of(nodes_, id);
+      auto [group, obstacle] = group_of(nodes_, {id});
       if (obstacle == kNoNode) {
         waiting.pop_back();
         add_group(id, std::move(group));
@@ -164,16 +159,14 @@ class Grouper {
     const auto [earlier, later] = std::minmax(own, other);
     const std::size_t target = is_pinned(earlier, later) ? earlier : later;
     if (target != own && is_better_left_to_users(entries_[own].group)) return own;
-    Group merged{.roots = entries_[earlier].group.roots};
+    std::vector<NodeId> roots = entries_[earlier].group.roots;
     const std::vector<NodeId>& more = entries_[later].group.roots;
-    merged.roots.insert(merged.roots.end(), more.begin(), more.end());
-    std::ranges::sort(merged.roots, {}, [&](NodeId id) {
+    roots.insert(roots.end(), more.begin(), more.end());
+    std::ranges::sort(roots, {}, [&](NodeId id) {
       return std::pair(nodes_[id].kind != graph::Kind::kMatmul, id);
     });
-    std::optional<FusedKernel> kernel = fuse_kernel(nodes_, merged.roots).kernel;
-    if (!kernel || !is_small_enough(*kernel)) return own;
-    merged.kernels.push_back(std::move(*kernel));
-    merged.collect_reads();
+    Group merged = group_of(nodes_, roots).group;
+    if (merged.kernels.empty() || !merged.is_small_enough()) return own;
     for (const Access& read : merged.reads) {
       if (!nodes_[read.node].is_root) continue;
       const std::size_t owner = facts(read.node).owner;
@@ -187,11 +180,6 @@ class Grouper {
     absorbed = {.group = {}, .merged_into = target};
     note_reads(target);
     return target;
-  }
-
-  static bool is_small_enough(const FusedKernel& kernel) {
-    return kernel.accesses.size() + kernel.results.size() <= kMostOperands &&
-           kernel.operations.size() <= kMostOperations && kernel.cost <= kMostCost;
   }
 
   PlanGraph& nodes_;

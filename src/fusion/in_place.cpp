@@ -6,7 +6,7 @@
 namespace frit::fusion {
 namespace {
 
-/// Guarded by `graph_mutex`.
+/// Those under way, and those that were lost. It is guarded by `graph_mutex`.
 int updates_in_place = 0;
 
 std::condition_variable& update_ended() {
@@ -14,26 +14,35 @@ std::condition_variable& update_ended() {
   return *condition;
 }
 
-/// Whether every way to the memory but the caller's leads through the update, which lets go of it
-/// when it is computed. Handles, history and other pending nodes all count as references.
-bool is_only_reader(const graph::Node& update, const runtime::Buffer& memory) {
+/// Whether the update alone leads to the nodes that hold so many references to the memory. It lets
+/// go of them when it is computed. Handles, history and other pending nodes all lead elsewhere.
+bool is_only_reader(graph::Node& update, const runtime::Buffer& memory, std::int64_t references,
+                    graph::Walk& walk) {
   if (update.is_computed()) return false;
-  const graph::Node* base = update.inputs()[base_place(update.kind())].get();
-  while (base->references() == 1 &&
-         (base->kind() == graph::Kind::kView || base->kind() == graph::Kind::kOutput))
-    base = base->inputs()[0].get();
-  return base->references() == 1 && base->is_computed() &&
-         base->storage().buffer.get() == &memory && memory.references() == 2;
+  walk.clear();
+  SmallVector<char, 64> is_shared;
+  for (std::int32_t size = walk.add(update) + 1; size > 0; --size) is_shared.push_back(0);
+  for (std::int32_t place = walk.size() - 1; place-- > 0;) {
+    const graph::Visit& visit = walk[place];
+    if (is_shared[place] != 0 || visit.node->references() > visit.uses) {
+      for (const std::int32_t input : visit.inputs()) is_shared.begin()[input] = 1;
+    } else if (visit.kind == graph::Kind::kBuffer) {
+      references -= visit.node->storage().buffer.get() == &memory ? 1 : 0;
+    }
+  }
+  return references == 0;
 }
 
 }  // namespace
 
-InPlace::InPlace(graph::Node& update, const runtime::Buffer& memory) {
+InPlace::InPlace(graph::Node& update, const runtime::Buffer& memory, std::int64_t last_uses,
+                 graph::Walk& walk, const bool& can_start_again)
+    : can_start_again_(can_start_again) {
   if (memory.is_foreign() || memory.bytes() != update.bytes()) return;
-  is_granted_ = memory.references() == 1;  // A result that only this plan has.
+  is_granted_ = memory.references() == last_uses;  // A result that only this plan has.
   if (is_granted_) return;
   const std::lock_guard lock(graph::graph_mutex());
-  is_granted_ = is_only_reader(update, memory);
+  is_granted_ = is_only_reader(update, memory, memory.references() - last_uses, walk);
   if (!is_granted_) return;
   update_ = Ref(&update);
   update.is_changing_base = true;
@@ -44,13 +53,20 @@ InPlace::~InPlace() {
   if (!update_) return;
   const std::lock_guard lock(graph::graph_mutex());
   update_->is_changing_base = false;
-  --updates_in_place;
+  update_->is_lost = !can_start_again_;
+  if (can_start_again_) --updates_in_place;
   update_ended().notify_all();
 }
 
 bool wait_for_updates(const graph::Walk& walk, std::unique_lock<std::mutex>& lock) {
   const auto is_changing = [](const graph::Visit& visit) { return visit.node->is_changing_base; };
-  if (updates_in_place == 0 || std::ranges::none_of(walk, is_changing)) return false;
+  if (updates_in_place == 0) return false;
+  if (std::ranges::any_of(walk, [](const graph::Visit& visit) { return visit.node->is_lost; })) {
+    fail<MemoryError>(
+        "eval: an error stopped an assignment half way, and the tensor's values are lost. Compute "
+        "it again from the start.");
+  }
+  if (std::ranges::none_of(walk, is_changing)) return false;
   update_ended().wait(lock);
   return true;
 }

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "fusion/assignments.hpp"
 #include "fusion/epilogue.hpp"
 #include "fusion/groups.hpp"
 #include "fusion/lowering.hpp"
@@ -38,7 +39,8 @@ Step make_step(const PlanGraph& nodes, Group& group, const NodeSet& read_later) 
     return nodes[id].store || nodes[id].kind == Kind::kDestination || read_later.contains(id);
   };
   const PlanNode& first = nodes[group.roots[0]];
-  Step step{.kind = first.kind, .device = first.device, .base = group.base};
+  Step step{.kind = first.kind, .device = first.device, .copies = group.copies, .base = group.base};
+  if (group.assignment) step.assignments.push_back(std::move(*group.assignment));
   for (const Access& read : group.reads) {
     if (std::ranges::count(step.reads, read.node) == 0) step.reads.push_back(read.node);
   }
@@ -118,6 +120,9 @@ void add_bindings(const PlanGraph& nodes, const NodeSet& read, Plan& plan) {
     for (const Step::Output& output : step.outputs) plan.nodes.push_back(binding(output.node));
     for (const Alias& alias : step.aliases) plan.nodes.push_back(binding(alias.view));
     if (step.kind == Kind::kPrimitive) plan.nodes.push_back(binding(step.call->node));
+    for (const Assignment& each : step.assignments) {
+      if (each.is_moving) plan.offsets.push_back(binding(each.node));
+    }
     if (step.call) constants.insert(step.call->numbers.begin(), step.call->numbers.end());
     for (const BoundLaunch& launch : step.launches) {
       for (const BoundLaunch::Value& value : launch.values) constants.insert(value.node);
@@ -145,6 +150,8 @@ Plan make_plan(std::vector<PlanNode> copies) {
     plan.steps.push_back(std::move(step));
   }
   std::ranges::reverse(plan.steps);
+  if (fuse)
+    join_assignments(plan.steps, [&](NodeId id) { return nodes[id].store || wanted.contains(id); });
   place_aliases(aliases, plan.steps);
   find_releases(plan.steps, wanted);
   add_bindings(nodes, read_later, plan);

@@ -96,6 +96,32 @@ struct Call {
   std::vector<NodeId> numbers{};
 };
 
+/// One `x[slice] = value` of a step.
+struct Assignment {
+  /// A way in which the value reads what may be the base's memory. It counts whole elements.
+  struct Read {
+    NodeId node;
+    Layout layout;
+    /// Whether the layout does not tell what is read, as in a gather.
+    bool is_anywhere;
+  };
+
+  /// The overwrite, where its base is stored, and the value.
+  NodeId node, base, source;
+  /// Whether the offset is to be taken from the node.
+  bool is_moving;
+  Shape shape;
+  Layout layout;
+  std::int64_t element_size;
+  std::vector<Read> reads{};
+  /// For a moving one, launches that go by way of scratch memory. They are not `prepared`.
+  std::vector<BoundLaunch> staged{};
+
+  /// Whether an element may be read after another point has overwritten it. The read's node begins
+  /// so many elements after the place from which `layout` counts.
+  bool collides(const Read& read, std::int64_t distance) const;
+};
+
 struct Step {
   struct Output {
     NodeId node;
@@ -112,11 +138,14 @@ struct Step {
   runtime::Device* device = nullptr;
   std::vector<Output> outputs{};
   std::vector<BoundLaunch> launches{};
+  /// For an update, how many of those copy its base. Each of the others may be an assignment.
+  std::size_t copies = 0;
+  std::vector<Assignment> assignments{};
   /// It follows the launches, which write the initial values of a primitive's outputs, unless they
   /// are its epilogue.
   std::optional<Call> call{};
-  /// For an update, a node that only the first launch still reads, to copy it. If nothing else
-  /// can see its memory by then, the output takes that, and the launch is left out.
+  /// For an update, a base that no later step reads. If nothing else can see its memory by then,
+  /// the output takes that, and the copies are left out.
   NodeId base = kNoNode;
   std::optional<Epilogue> epilogue{};
   /// The nodes that it reads, each once.
@@ -137,6 +166,8 @@ struct Plan {
   /// The slots that take a buffer, those that take a constant's value, and those that take the
   /// node itself, to commit it or to read what the plan key leaves out.
   std::vector<Binding> buffers{}, constants{}, nodes{};
+  /// The slots that take an overwrite's offset as their value.
+  std::vector<Binding> offsets{};
   std::vector<Step> steps{};
   /// The nodes of decompositions.
   std::vector<Ref<graph::Node>> own_nodes{};

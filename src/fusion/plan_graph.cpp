@@ -21,6 +21,12 @@ struct Load {
   /// Its time on a GPU, in units of cost. Whatever is far smaller than the node does not count.
   int gpu_time = 0;
 
+  /// A join computes only one of its inputs at each point.
+  void add(const Load& input, bool is_either) {
+    for (int Load::* field : {&Load::cost, &Load::nodes, &Load::reads, &Load::gpu_time})
+      this->*field = is_either ? std::max(this->*field, input.*field) : this->*field + input.*field;
+  }
+
   bool exceeds(const Load& limit) const {
     return cost > limit.cost || nodes > limit.nodes || reads > limit.reads;
   }
@@ -59,6 +65,10 @@ void for_distinct_inputs(const PlanNode& node, const Function& f) {
 
 }  // namespace
 
+std::optional<Box> box_of_part(const PlanGraph& nodes, const PlanNode& overwrite) {
+  return Box::walked_by(nodes[overwrite.inputs[0]].shape, *overwrite.layout, overwrite.shape);
+}
+
 bool is_fusing_matmul(const PlanNode& node) {
   return node.kind == Kind::kMatmul && !node.device->is_host() &&
          (!runtime::settings().libraries || node.device->matmul_library(node.dtype).empty());
@@ -78,6 +88,8 @@ std::span<const NodeId> inputs_in_memory(const PlanNode& node) {
 
 PlanGraph::PlanGraph(std::vector<PlanNode> nodes, bool fuse) : nodes_(std::move(nodes)) {
   for (PlanNode& node : nodes_) {
+    if (is_join(node) && (!fuse || !box_of_part(*this, node)))
+      node.placement = graph::Placement::kFixed;
     if (node.kind == Kind::kGather) node.cost = traits(ir::Op::kGather).cost;
     if (node.kind != Kind::kMap) continue;
     std::vector<DType> dtypes;
@@ -140,7 +152,8 @@ void PlanGraph::mark_what_must_reach_memory(bool fuse) {
   const auto mark = [&](PlanNode& node) { node.is_root = node.kind != Kind::kBuffer; };
   for (PlanNode& node : nodes_) {
     const bool always = node.kind == Kind::kReduce || node.kind == Kind::kDestination ||
-                        stands_alone(node.kind) || (is_pointwise(node.kind) && !fuse);
+                        (stands_alone(node.kind) && !is_join(node)) ||
+                        (is_pointwise(node.kind) && !fuse);
     if (always || (node.store && node.kind != Kind::kView)) mark(node);
     if (node.kind == Kind::kGather) {
       PlanNode& table = nodes_[under_views(node.inputs[0])];
@@ -198,7 +211,7 @@ void PlanGraph::mark_what_is_too_much_to_inline() {
               .gpu_time = node.cost};
     for_distinct_inputs(node, [&](NodeId input) {
       Load& below = loads[input];
-      if (below.reads > 1 && load.reads + below.reads > kMostReads) {
+      if (!is_join(node) && below.reads > 1 && load.reads + below.reads > kMostReads) {
         nodes_[input].is_root = true;
         below = kRead;
       }
@@ -206,12 +219,12 @@ void PlanGraph::mark_what_is_too_much_to_inline() {
       const int time = source.size < node.size / 4 ? 0
                        : source.is_in_memory()     ? gpu_time_to_move(source)
                                                    : below.gpu_time;
-      load = {load.cost + below.cost, load.nodes + below.nodes, load.reads + below.reads,
-              load.gpu_time + time};
+      load.add({below.cost, below.nodes, below.reads, time}, is_join(node));
     });
     node.inlined_cost = load.cost;
+    node.inlined_reads = load.reads;
     node.is_root = node.is_optional =
-        is_pointwise(node.kind) &&
+        (is_pointwise(node.kind) || is_join(node)) &&
         (load.exceeds(kMostToInline) || (users[id] > 1 && is_worth_sharing(node, load)));
     if (!node.is_root) loads[id] = load;
   }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "fusion/boxes.hpp"
 #include "graph/node.hpp"
 
 namespace frit::fusion {
@@ -44,6 +45,8 @@ struct PlanNode : graph::Attributes {
   /// The cost of its formula, and of all that is computed along with it down to roots and buffers.
   int cost = 0;
   int inlined_cost = 0;
+  /// How many of those it reads.
+  int inlined_reads = 0;
 
   bool is_in_memory() const { return is_root || kind == graph::Kind::kBuffer; }
   std::int64_t bytes() const { return size * element_bytes(dtype); }
@@ -77,6 +80,14 @@ class PlanGraph {
 
   std::vector<PlanNode> nodes_;
 };
+
+/// Whether it is an overwrite that its readers may look through, to the parts.
+inline bool is_join(const PlanNode& node) {
+  return node.kind == graph::Kind::kOverwrite && node.placement == graph::Placement::kJoined;
+}
+
+/// Where an overwrite with a known offset puts its part, if that is a box. A join's always is.
+std::optional<Box> box_of_part(const PlanGraph& nodes, const PlanNode& overwrite);
 
 /// Whether it is a matmul that goes neither to the CPU's engine nor to a GPU's library. Its
 /// generated kernel can compute its operands, and go on with its result.

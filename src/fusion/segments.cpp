@@ -1,6 +1,9 @@
 #include "fusion/segments.hpp"
 
 #include <algorithm>
+#include <bitset>
+#include <iterator>
+#include <limits>
 #include <ranges>
 #include <tuple>
 
@@ -15,20 +18,40 @@ constexpr Time kNever = -1;
 
 /// It leaves room to fuse a few short steps, and spreads the cost of an evaluation.
 constexpr Time kShortestSegment = 128;
-/// A growing graph keeps this much pending.
-constexpr Time kLatestWork = 2 * kLongestSegment;
 /// A cut through more temporaries is not between steps. A backward pass has only such cuts.
 constexpr std::int32_t kMostLiveTemporaries = 32;
+
+/// A stencil has no more for one shape of view.
+constexpr std::ptrdiff_t kMostFixedOffsets = 16;
 
 std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15;
   return hash ^ hash >> 32;
 }
 
+struct View {
+  /// A hash of all but the offset.
+  std::uint64_t form;
+  std::int64_t offset;
+  Time made;
+};
+
+/// A quick test, which most loops fail: whether the second half has views that the first lacks.
+bool have_many_offsets(std::span<const View> views) {
+  std::bitset<4096> seen;
+  std::ptrdiff_t late = 0;
+  for (std::size_t i = 0; i < views.size(); ++i) {
+    auto bit = seen[mixed(views[i].form, to_bits(views[i].offset)) % seen.size()];
+    late += !bit && 2 * i >= views.size() ? 1 : 0;
+    bit = true;
+  }
+  return 2 * late > kMostFixedOffsets || views.size() > seen.size();
+}
+
 class Segmenter {
  public:
-  Segmenter(const graph::Walk& walk, std::span<graph::Node* const> roots, Progress progress)
-      : walk_(walk), progress_(progress), facts_(static_cast<std::size_t>(walk.size())) {
+  Segmenter(const graph::Walk& walk, std::span<graph::Node* const> roots, Time left_pending)
+      : walk_(walk), left_pending_(left_pending), facts_(static_cast<std::size_t>(walk.size())) {
     for (const graph::Node* root : roots) {
       if (!root->is_computed()) facts_[root->walk_index].is_root = true;
     }
@@ -41,11 +64,11 @@ class Segmenter {
   std::vector<Segment> run() const {
     std::vector<Segment> segments;
     const Time end = static_cast<Time>(order_.size());
-    const Time last = end - (progress_ == Progress::kGrowing ? kLatestWork : 1);
+    const Time last = end - std::max(left_pending_, 1);
     for (Time start = 0;;) {
       const Time cut = next_cut(start, end);
       if (cut == kNever || cut >= last) {
-        if (progress_ == Progress::kComplete) segments.push_back(segment(start, end - 1));
+        if (left_pending_ == 0) segments.push_back(segment(start, end - 1));
         return start == 0 ? std::vector<Segment>() : segments;
       }
       segments.push_back(segment(start, cut));
@@ -72,18 +95,32 @@ class Segmenter {
   };
 
   void put_in_order() {
-    std::vector<std::pair<std::int64_t, std::int32_t>> serials;
-    serials.reserve(facts_.size());
+    constexpr std::int64_t kMostSpread = 4;
+    std::int64_t first = std::numeric_limits<std::int64_t>::max(), last = 0;
     for (std::int32_t place = 0; place < walk_.size(); ++place) {
       const graph::Visit& visit = walk_[place];
-      if (visit.kind != Kind::kBuffer) serials.emplace_back(visit.node->serial, place);
       decide_if_stays_pending(visit, facts_[place]);
-    }
-    std::ranges::stable_sort(serials, {}, &std::pair<std::int64_t, std::int32_t>::first);
-    for (const std::int32_t place : serials | std::views::values) {
-      facts_[place].made = static_cast<Time>(order_.size());
+      if (visit.kind == Kind::kBuffer) continue;
       order_.push_back(place);
+      first = std::min(first, visit.node->serial);
+      last = std::max(last, visit.node->serial);
     }
+    // A loop's serials are close together, but for those of what was made before it.
+    const std::int64_t recent = std::max(first, last - kMostSpread * walk_.size());
+    const auto serial_of = [&](std::int32_t place) { return walk_[place].node->serial; };
+    std::vector<std::int32_t> by_serial(static_cast<std::size_t>(last - recent + 1), -1);
+    std::erase_if(order_, [&](std::int32_t place) {
+      const std::int64_t slot = serial_of(place) - recent;
+      if (slot < 0 || by_serial[slot] >= 0) return false;
+      by_serial[slot] = place;
+      return true;
+    });
+    const auto others = std::ssize(order_);
+    std::ranges::sort(order_, {}, serial_of);
+    std::ranges::copy_if(by_serial, std::back_inserter(order_),
+                         [](auto place) { return place >= 0; });
+    std::ranges::inplace_merge(order_, order_.begin() + others, {}, serial_of);
+    for (Time time = 0; time < std::ssize(order_); ++time) facts_[order_[time]].made = time;
   }
 
   /// Views and constants do, and so does a little work on a broadcast that is far larger than its
@@ -142,14 +179,8 @@ class Segmenter {
     }
   }
 
-  /// A stencil has a few offsets for each shape of view, and each comes again in the next step.
+  /// Those of a shape that has many offsets, none of which comes again in a later step.
   void find_moving_views() {
-    constexpr std::ptrdiff_t kMostFixedOffsets = 16;
-    struct View {
-      std::uint64_t form;
-      std::int64_t offset;
-      Time made;
-    };
     std::vector<View> views;
     for (const std::int32_t place : order_) {
       if (walk_[place].kind != Kind::kView) continue;
@@ -158,7 +189,9 @@ class Segmenter {
       for (const std::int64_t stride : node.layout->strides) form = mixed(form, to_bits(stride));
       views.push_back({form, node.layout->offset, facts_[place].made});
     }
-    std::ranges::stable_sort(views, {}, [](const View& v) { return std::pair(v.form, v.offset); });
+    if (!have_many_offsets(views)) return;
+    std::ranges::sort(views, {},
+                      [](const View& v) { return std::tuple(v.form, v.offset, v.made); });
     std::vector<Time> passing;
     for (auto first = views.begin(); first != views.end();) {
       const std::uint64_t form = first->form;
@@ -171,6 +204,7 @@ class Segmenter {
         for (const View& each : std::span(first, next)) passing.push_back(each.made);
       }
       if (offsets <= kMostFixedOffsets) continue;
+      has_moving_views_ = true;
       for (const Time made : passing) facts_[order_[made]].is_moving = true;
     }
   }
@@ -188,18 +222,23 @@ class Segmenter {
     return best;
   }
 
-  Time next_cut(Time start, Time end) const {
-    Time cut = kNever;
-    for (Time first = start; cut == kNever && end - first > kLongestSegment;
-         first += kLongestSegment - kShortestSegment)
-      cut = best_cut(first + kShortestSegment, first + kLongestSegment);
-    for (Time time = start; time <= (cut == kNever ? end - 1 : cut); ++time) {
+  /// A cut between the base of a moving view and the view, for the first that needs one.
+  Time cut_before_moving_view(Time start, Time end) const {
+    for (Time time = start; has_moving_views_ && time < end; ++time) {
       std::int32_t base = order_[time];
       if (!facts_[base].is_moving) continue;
       while (walk_[base].kind == Kind::kView) base = walk_[base].input(0);
       if (facts_[base].made < start || facts_[base].stays_pending) continue;
-      if (const Time sooner = best_cut(facts_[base].made, time); sooner != kNever) return sooner;
+      if (const Time cut = best_cut(facts_[base].made, time); cut != kNever) return cut;
     }
+    return kNever;
+  }
+
+  Time next_cut(Time start, Time end) const {
+    Time cut = cut_before_moving_view(start, std::min(start + kLongestSegment, end));
+    for (Time first = start; cut == kNever && end - first > kLongestSegment;
+         first += kLongestSegment - kShortestSegment)
+      cut = best_cut(first + kShortestSegment, first + kLongestSegment);
     return cut;
   }
 
@@ -210,7 +249,7 @@ class Segmenter {
       graph::Node* node = walk_[order_[time]].node;
       if (own.is_moving) result.moving_views.emplace_back(node);
       // What is still held long after it was made is being collected, as in a list of states.
-      const bool is_collected = progress_ == Progress::kGrowing && !own.stays_pending &&
+      const bool is_collected = left_pending_ > 0 && !own.stays_pending &&
                                 node->handles.load(std::memory_order_relaxed) > 0 &&
                                 static_cast<double>(node->bytes()) <= cuts_[cut].bytes;
       if (own.is_root || is_collected || (!own.stays_pending && own.last_use > cut))
@@ -220,19 +259,20 @@ class Segmenter {
   }
 
   const graph::Walk& walk_;
-  Progress progress_;
+  Time left_pending_;
   /// By place in the walk.
   std::vector<Facts> facts_;
   /// By time: the node's place, and the cut after it.
   std::vector<std::int32_t> order_;
   std::vector<Cut> cuts_;
+  bool has_moving_views_ = false;
 };
 
 }  // namespace
 
 std::vector<Segment> find_segments(const graph::Walk& walk, std::span<graph::Node* const> roots,
-                                   Progress progress) {
-  return Segmenter(walk, roots, progress).run();
+                                   Time left_pending) {
+  return Segmenter(walk, roots, left_pending).run();
 }
 
 }  // namespace frit::fusion

@@ -22,13 +22,11 @@ struct Segment {
   std::vector<Ref<graph::Node>> roots;
 };
 
-/// Whether more is likely to be built on a graph. Its latest work is then left alone, since the
-/// walk misses whatever part of that the roots do not need yet.
-enum class Progress : std::uint8_t { kComplete, kGrowing };
-
-/// The segments to evaluate one after another, before the roots. There may be none. `graph_mutex`
-/// must be held.
+/// The segments that make up the roots' walk, in order, or none if it is best left whole.
+///
+/// While a loop goes on, the walk misses whatever of its latest work the roots do not need yet. The
+/// segments then end at least `left_pending` nodes early. `graph_mutex` must be held.
 std::vector<Segment> find_segments(const graph::Walk& walk, std::span<graph::Node* const> roots,
-                                   Progress progress);
+                                   std::int32_t left_pending);
 
 }  // namespace frit::fusion

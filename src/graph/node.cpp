@@ -26,15 +26,19 @@ Ref<Node> make_pending(Kind kind, runtime::Device& device, DType dtype, const Sh
 }
 
 /// A node with the device and the dtype of its first input.
-Ref<Node> make_from(Kind kind, const Shape& shape, Nodes&& inputs, Attributes attributes) {
+Ref<Node> make_from(Kind kind, const Shape& shape, Nodes&& inputs, Attributes&& attributes) {
   const Node& first = *inputs[0];
   Ref<Node> node = make_pending(kind, first.device, first.dtype, shape, std::move(inputs));
   static_cast<Attributes&>(*node) = std::move(attributes);
   return node;
 }
 
+std::shared_ptr<const Layout> shared(const Layout& layout) {
+  return std::allocate_shared<Layout>(RecyclingAllocator<Layout>(), layout);
+}
+
 Ref<Node> make_pending_view(Node& input, const Shape& shape, const Layout& layout) {
-  return make_from(Kind::kView, shape, {Ref(&input)}, {.layout = std::make_shared<Layout>(layout)});
+  return make_from(Kind::kView, shape, {Ref(&input)}, {.layout = shared(layout)});
 }
 
 bool shares_buffer(const Node& node) {
@@ -52,7 +56,7 @@ Ref<Node> apart_from(const Node& base, Node& source) {
 /// A part that is most of the whole has little room to move.
 Attributes placed(const Node& part, std::int64_t whole, const Layout& layout, bool joins) {
   using enum Placement;
-  return {.layout = std::make_shared<Layout>(layout),
+  return {.layout = shared(layout),
           .placement = joins                           ? kJoined
                        : part.size > whole - whole / 4 ? kFixed
                                                        : kMoving};
@@ -82,12 +86,13 @@ std::mutex& graph_mutex() {
 
 Node::Node(Kind kind, runtime::Device& home, DType element_type, const Shape& extents,
            Nodes&& inputs)
-    : device(home),
-      dtype(element_type),
-      shape(extents),
-      size(element_count(shape)),
+    : inputs_(std::move(inputs)),
       kind_(kind),
-      inputs_(std::move(inputs)) {
+      dtype(element_type),
+      element_size(static_cast<std::uint8_t>(size_of(element_type))),
+      size(element_count(extents)),
+      device(home),
+      shape(extents) {
   std::uint64_t highest = 0;
   std::int64_t latest = latest_serial.load(std::memory_order_relaxed);
   for (const Ref<Node>& input : inputs_) {

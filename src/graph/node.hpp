@@ -105,15 +105,12 @@ struct Attributes {
   std::size_t axis() const { return static_cast<std::size_t>(std::countr_zero(axes)); }
 };
 
-/// An upper bound on how much of something is under a node, which takes no walk to keep up.
-struct Tally {
-  std::atomic<std::int64_t> amount = 0;
-  /// How much had been made anywhere when the count began.
-  std::atomic<std::int64_t> since = 0;
-};
-
 /// Its attributes are set before anyone else sees it.
 class Node final : public Counted, public Attributes {
+  // What a walk reads comes first, so that it touches few cache lines.
+  Nodes inputs_;
+  std::atomic<Kind> kind_;
+
  public:
   /// Use the `make_` functions below.
   Node(Kind kind, runtime::Device& home, DType element_type, const Shape& extents, Nodes&& inputs);
@@ -124,14 +121,12 @@ class Node final : public Counted, public Attributes {
 
   Kind kind() const { return kind_.load(std::memory_order_acquire); }
   bool is_computed() const { return kind() == Kind::kBuffer; }
-  std::int64_t bytes() const { return size * element_bytes(dtype); }
+  std::int64_t bytes() const { return size * element_size; }
 
   /// Only for a computed node, as is the next.
   const Storage& storage() const { return storage_; }
   /// The address, on its device, of the element whose indices are all zero.
-  std::byte* data() const {
-    return storage_.buffer->data() + storage_.offset * element_bytes(dtype);
-  }
+  std::byte* data() const { return storage_.buffer->data() + storage_.offset * element_size; }
   /// Only while `graph_mutex` is held.
   const Nodes& inputs() const { return inputs_; }
   /// For a primitive: its inputs without the destinations, and those.
@@ -145,10 +140,18 @@ class Node final : public Counted, public Attributes {
     return handles.load(std::memory_order_relaxed) > 0 || saves.load(std::memory_order_relaxed) > 0;
   }
 
-  runtime::Device& device;
   const DType dtype;
-  const Shape shape;
+  const std::uint8_t element_size;
+  /// Its place in the latest walk. It is guarded by `graph_mutex`.
+  std::int32_t walk_index = 0;
   const std::int64_t size;
+  /// It rises in the order in which nodes are made, and is above its inputs'.
+  std::int64_t serial = 0;
+  /// How many of the references are tensors, and how many are saved by autograd nodes.
+  std::atomic<std::int32_t> handles = 0;
+  std::atomic<std::int32_t> saves = 0;
+  runtime::Device& device;
+  const Shape shape;
 
   /// Of a constant, or of a map that stands for a plain number (see
   /// ops/elementwise/plain_numbers.hpp). Plans take it when they run, and so do not depend on it.
@@ -161,13 +164,10 @@ class Node final : public Counted, public Attributes {
   // Bookkeeping, which has no bearing on the value.
   /// Whether it was asked for as a view, and `storage_for_view` has made it a copy.
   bool is_copied_view = false;
-  /// How many of the references are tensors, and how many are saved by autograd nodes.
-  std::atomic<std::int32_t> handles = 0;
-  std::atomic<std::int32_t> saves = 0;
-  /// It rises in the order in which nodes are made, and is above its inputs'.
-  std::int64_t serial = 0;
-  /// For the laziness limit: the pending nodes, and the bytes read since it last looked.
-  Tally pending, unchecked;
+  /// How much has been built under this node since the laziness limit last looked at it.
+  std::atomic<std::int64_t> unchecked = 0;
+  /// How much had been built anywhere when that began.
+  std::int64_t unchecked_since = 0;
   /// The size of the largest buffer under it when it was made.
   std::int64_t largest_read = 0;
   /// The same, but where a computed slice counts as the whole buffer that it keeps alive.
@@ -175,17 +175,14 @@ class Node final : public Counted, public Attributes {
   /// Its place among the nodes that the laziness limit watches, or -1.
   std::atomic<std::int32_t> watch_index = -1;
   /// How many of its elements kernels have computed without storing them. It is guarded by
-  /// `graph_mutex`, as are the next three.
+  /// `graph_mutex`, as are the next two.
   std::int64_t elements_computed = 0;
-  std::int32_t walk_index = 0;
   /// Whether a thread is computing this update in its base's memory.
   bool is_changing_base = false;
   /// Whether that failed half way, and destroyed values that it needs.
   bool is_lost = false;
 
  private:
-  std::atomic<Kind> kind_;
-  Nodes inputs_;
   Storage storage_;
 };
 

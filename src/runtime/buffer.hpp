@@ -39,8 +39,7 @@ class Buffer final : public Counted {
   std::atomic<std::int32_t> loans = 0;
   /// It rises whenever the content may have changed: at an update in place, and at a loan's end.
   std::atomic<std::uint64_t> version = 0;
-  /// What the device's back end has made from the content and keeps with it, such as packed
-  /// filters.
+  /// What has been made from the content and stays with it: packed filters, or a mask's positions.
   std::shared_ptr<void> derived;
 
  private:

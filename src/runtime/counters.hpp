@@ -9,6 +9,7 @@ namespace frit::runtime {
 struct Counters {
   std::atomic<std::int64_t> launches = 0;
   std::atomic<std::int64_t> matmuls = 0;
+  std::atomic<std::int64_t> plans = 0;
   std::atomic<std::int64_t> compilations = 0;
   std::atomic<std::int64_t> native_compilations = 0;
 };

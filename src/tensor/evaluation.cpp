@@ -78,7 +78,8 @@ Stats stats() {
   Stats result{.launches = counters.launches,
                .matmuls = counters.matmuls,
                .compilations = counters.compilations,
-               .native_compilations = counters.native_compilations};
+               .native_compilations = counters.native_compilations,
+               .plans = counters.plans};
   for (runtime::Device* device : tensor::devices_in_use()) {
     const runtime::CachingAllocator::Usage usage = device->allocator().usage();
     result.bytes_in_use += usage.in_use;

@@ -1,6 +1,6 @@
-// Bounds what may be pending. Counting exactly takes a walk, so each node carries cheap tallies of
-// the nodes and the bytes under it, and a walk is made when one has grown enough. Nothing here
-// depends on time or on free memory.
+// Bounds what may be pending. Counting exactly takes a walk, so each node carries a cheap measure
+// of what has been built under it since the last one, and a walk is made when that has grown
+// enough. Nothing here depends on time or on free memory.
 //
 // Small results of large buffers, such as a list of losses, are also counted all together. What
 // depends on a tracer is not counted at all, since it cannot be evaluated.
@@ -25,33 +25,32 @@ constexpr std::int64_t kMostBytes = std::int64_t{128} << 20;
 constexpr std::int64_t kMostTimesLargestBuffer = 4;
 
 constexpr std::int64_t kBytesBetweenWalks = kMostBytes / 2;
-constexpr std::int64_t kLeastNodesBetweenWalks = kMostNodes / 4;
+constexpr std::int64_t kBytesPerNode = kBytesBetweenWalks / (kMostNodes / 4);
 
 /// A result is watched if it reads a buffer of at least this size, and this many times its own.
 constexpr std::int64_t kLeastWatchedRead = std::int64_t{32} << 10;
 constexpr std::int64_t kLeastWatchedRatio = 8;
 
-/// The bytes that all nodes so far have read. Threads may lose each other's additions, which only
-/// delays a walk.
+/// The measure of all nodes so far. Threads may lose each other's additions, which only delays a
+/// walk.
 constinit std::atomic<std::int64_t> all_built = 0;
 
 bool is_worth_watching(const graph::Node& node, std::int64_t bytes_kept) {
   return bytes_kept >= kLeastWatchedRead && bytes_kept / kLeastWatchedRatio >= node.bytes();
 }
 
-using Evaluation = decltype(&fusion::evaluate);
-
-void evaluate_unasked(std::span<graph::Node* const> roots, Evaluation how = fusion::evaluate) {
+void evaluate_unasked(std::span<graph::Node* const> roots, std::int32_t left_pending = 0) {
   const internal::EvaluationHooks& hooks = internal::evaluation_hooks();
-  const auto evaluate = [&] { how(roots, host_device(), hooks.between_steps); };
+  const auto evaluate = [&] {
+    fusion::evaluate(roots, host_device(), hooks.between_steps, left_pending);
+  };
   hooks.around_unasked != nullptr ? hooks.around_unasked(evaluate) : evaluate();
 }
 
 /// False if a check of the values fails, such as that of an index.
-bool evaluate_unless_invalid(std::span<graph::Node* const> roots,
-                             Evaluation how = fusion::evaluate) {
+bool evaluate_unless_invalid(std::span<graph::Node* const> roots, std::int32_t left_pending = 0) {
   try {
-    evaluate_unasked(roots, how);
+    evaluate_unasked(roots, left_pending);
   } catch (const IndexError&) {
     return false;
   } catch (const ValueError&) {
@@ -59,35 +58,6 @@ bool evaluate_unless_invalid(std::span<graph::Node* const> roots,
   }
   return true;
 }
-
-void set(graph::Tally& tally, std::int64_t amount, std::int64_t since) {
-  tally.amount.store(amount, std::memory_order_relaxed);
-  tally.since.store(since, std::memory_order_relaxed);
-}
-
-/// Adds up the tallies of a node's inputs.
-class TallySum {
- public:
-  /// `before` is how much has been made anywhere.
-  explicit TallySum(std::int64_t before) : before_(before), since_(before) {}
-
-  void add(const graph::Tally& input) {
-    const std::int64_t amount = input.amount.load(std::memory_order_relaxed);
-    amount_ += amount;
-    if (amount > 0) since_ = std::min(since_, input.since.load(std::memory_order_relaxed));
-  }
-
-  /// Inputs that share work each count it, so a residual network would double the sum at each
-  /// layer.
-  std::int64_t store(graph::Tally& tally, std::int64_t own) const {
-    const std::int64_t amount = own + std::min(amount_, before_ - since_);
-    set(tally, amount, since_);
-    return amount;
-  }
-
- private:
-  std::int64_t before_, since_, amount_ = 0;
-};
 
 struct Pending {
   std::int64_t nodes = 0;
@@ -130,13 +100,9 @@ Pending count_pending(std::span<graph::Node* const> roots) {
   Pending pending;
   std::unordered_map<const runtime::Buffer*, std::int32_t> slices;
   for (const graph::Visit& visit : walk) {
+    if (roots.size() == 1) visit.node->unchecked.store(0, std::memory_order_relaxed);
     if (visit.kind != graph::Kind::kBuffer) {
       ++pending.nodes;
-      if (roots.size() > 1) continue;
-      // Inputs come first, so a node has no more under it than the walk has found so far.
-      const std::int64_t nodes = std::min(pending.nodes, kMostNodes - kLeastNodesBetweenWalks);
-      set(visit.node->pending, nodes, roots[0]->serial - nodes);
-      set(visit.node->unchecked, 0, 0);
     } else if (!visit.node->is_held()) {
       // Slices keep a whole buffer alive between them, once nothing else refers to it.
       const runtime::Buffer& buffer = *visit.node->storage().buffer;
@@ -241,20 +207,19 @@ std::int64_t bytes_newly_kept(const graph::Node& slice) {
   return bytes;
 }
 
-/// Sets the node's bookkeeping, and returns whether it is time for a walk. Nobody else has the node
+/// Sets `largest_read` and `largest_kept`, and returns what is unchecked. Nobody else has the node
 /// yet, so its inputs can be read without the lock.
-[[gnu::always_inline]] inline bool measure_inputs(graph::Node& node) {
+[[gnu::always_inline]] inline std::int64_t measure_inputs(graph::Node& node) {
   const std::int64_t before = all_built.load(std::memory_order_relaxed);
-  TallySum nodes(node.serial), unchecked(before);
-  std::int64_t own = 0, own_nodes = 1, read = 0, kept = 0;
+  std::int64_t own = kBytesPerNode, inherited = 0, since = before, read = 0, kept = 0;
   for (const Ref<graph::Node>& input : node.inputs()) {
     // A pending input's bytes count too, since it may be computed and dropped later.
     const std::int64_t bytes = input->bytes();
     own += std::min(bytes, kBytesBetweenWalks);
     if (const graph::Kind kind = input->kind(); kind != graph::Kind::kBuffer) {
-      nodes.add(input->pending);
-      unchecked.add(input->unchecked);
-      own_nodes += kind == graph::Kind::kConstant ? 1 : 0;
+      const std::int64_t below = input->unchecked.load(std::memory_order_relaxed);
+      inherited += below;
+      if (below > 0) since = std::min(since, input->unchecked_since);
       // A primitive's output is computed as soon as any other is needed, so it counts as a buffer.
       const bool is_as_buffer = is_update(kind) || kind == graph::Kind::kDestination;
       read = std::max({read, input->largest_read, is_as_buffer ? bytes : 0});
@@ -269,23 +234,31 @@ std::int64_t bytes_newly_kept(const graph::Node& slice) {
   }
   node.largest_read = read;
   node.largest_kept = std::max(read, kept);
+  node.unchecked_since = since;
   all_built.store(before + own, std::memory_order_relaxed);
-  const bool has_many_nodes = nodes.store(node.pending, own_nodes) > kMostNodes;
-  return unchecked.store(node.unchecked, own) >= kBytesBetweenWalks || has_many_nodes;
+  // Inputs that share work each count it, so a residual network would double this at each layer.
+  return own + std::min(inherited, std::max<std::int64_t>(before - since, 0));
 }
 
-/// A loop's small results, such as its energies, would otherwise be left to do its work again.
-void evaluate_earlier_steps(graph::Node& root) {
+/// A loop's small results, such as its energies, go with it. They would otherwise do its work
+/// again.
+void evaluate_earlier_steps(graph::Node& root, std::int32_t left_pending) {
   std::vector<Ref<graph::Node>> wanted = watch_list().latest(root.serial - 4 * kMostNodes);
   wanted.emplace_back(&root);
-  if (!evaluate_unless_invalid(as_roots(wanted), fusion::evaluate_earlier_steps))
-    evaluate_unasked(as_roots({&wanted.back(), 1}), fusion::evaluate_earlier_steps);
+  if (!evaluate_unless_invalid(as_roots(wanted), left_pending))
+    evaluate_unasked(as_roots({&wanted.back(), 1}), left_pending);
 }
 
 [[gnu::noinline]] void keep_within_limits(graph::Node* root) {
+  // On small tensors the host's work counts most, and that is quickest while the graph is in cache.
+  // On large ones, it matters more that even a long step is cut only at its ends.
+  constexpr std::int64_t kMostSmallBytes = std::int64_t{256} << 10;
+  constexpr std::int32_t kShortStep = 256, kLongStep = 1024;
+  const bool is_small = std::max(root->largest_read, root->bytes()) <= kMostSmallBytes;
+  if (is_small) evaluate_earlier_steps(*root, kShortStep);
   Pending pending = count_pending({&root, 1});
-  if (pending.nodes > kMostNodes && !pending.pins_too_much()) {
-    evaluate_earlier_steps(*root);
+  if (!is_small && pending.nodes > kMostNodes && !pending.pins_too_much()) {
+    evaluate_earlier_steps(*root, kLongStep);
     pending = count_pending({&root, 1});
   }
   if (pending.nodes <= kMostNodes && !pending.pins_too_much()) return;
@@ -323,7 +296,12 @@ Tensor wrap(Ref<graph::Node> node) {
   Tensor result = Internals::make(std::move(node), nullptr);
   if (!is_new) return result;
   graph::Node* const root = &node_of(result);
-  if (measure_inputs(*root)) keep_within_limits(root);
+  const std::int64_t unchecked = measure_inputs(*root);
+  if (unchecked < kBytesBetweenWalks) {
+    root->unchecked.store(unchecked, std::memory_order_relaxed);
+  } else {
+    keep_within_limits(root);
+  }
   if (is_worth_watching(*root, root->largest_kept) && !is_view_of_memory(*root)) watch(*root);
   return result;
 }
@@ -331,7 +309,10 @@ Tensor wrap(Ref<graph::Node> node) {
 std::vector<Tensor> wrap_outputs(graph::Nodes outputs) {
   // The call is measured before any output is wrapped, which could evaluate it.
   const auto pending = std::ranges::find_if_not(outputs, &graph::Node::is_computed);
-  if (pending != outputs.end() && (*pending)->tracer == 0) measure_inputs(*(*pending)->inputs()[1]);
+  if (pending != outputs.end() && (*pending)->tracer == 0) {
+    graph::Node& call = *(*pending)->inputs()[1];
+    call.unchecked.store(measure_inputs(call), std::memory_order_relaxed);
+  }
   std::vector<Tensor> tensors;
   for (Ref<graph::Node>& each : outputs) tensors.push_back(wrap(std::move(each)));
   return tensors;

@@ -97,15 +97,16 @@ void bind_stats(nb::module_& module) {
               "Kernels lowered to IR for the first time, on any tier.")
       .def_ro("native_compilations", &Stats::native_compilations,
               "Kernels built into machine code, not counting those from the disk cache.")
+      .def_ro("plans", &Stats::plans, "Plans made. Work that repeats finds its plan in a cache.")
       .def_ro("bytes_in_use", &Stats::bytes_in_use, "The bytes allocated for live tensors.")
       .def_ro("peak_bytes", &Stats::peak_bytes,
               "The most that `bytes_in_use` has been since the start or `reset_peak_bytes`.")
       .def("__repr__", [](const Stats& self) {
         return fmt::format(
             "Stats(launches={}, matmuls={}, compilations={}, native_compilations={}, "
-            "bytes_in_use={}, peak_bytes={})",
+            "bytes_in_use={}, peak_bytes={}, plans={})",
             self.launches, self.matmuls, self.compilations, self.native_compilations,
-            self.bytes_in_use, self.peak_bytes);
+            self.bytes_in_use, self.peak_bytes, self.plans);
       });
   module.def("stats", stats, "The counters as they stand.");
   module.def("reset_peak_bytes", reset_peak_bytes, "Lowers `peak_bytes` to the bytes now in use.");

@@ -54,9 +54,10 @@ Tensor extract(const Tensor& x, const Shape& shape, const Layout& layout) {
                                  put_back);
 }
 
-Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout) {
+Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout, bool joins) {
   return tensor::recorded(
-      tensor::wrap(graph::make_overwrite(node_of(base), node_of(part), layout)), {&base, &part},
+      tensor::wrap(graph::make_overwrite(node_of(base), node_of(part), layout, joins)),
+      {&base, &part},
       [layout](AutogradNode& self, std::size_t input, const Tensor& cotangent) {
         const Shape& shape = self.inputs[1].shape();
         return input == 0 ? overwrite(cotangent, zeros_beside(cotangent, shape), layout)

@@ -20,8 +20,9 @@ Layout layout_of_part(const Shape& part, const Shape& whole, std::size_t axis = 
 /// A view of the elements at the row-major positions that the layout maps to, none of them twice.
 Tensor extract(const Tensor& x, const Shape& shape, const Layout& layout);
 
-/// `base` with `part` at the positions that `extract` would take it from.
-Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout);
+/// `base` with `part` at the positions that `extract` would take it from. With `joins`, readers may
+/// look through it, so the base should be cheap to compute.
+Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout, bool joins = false);
 
 /// A user's integer indices into an axis of that extent, as int64 from 0 up. One out of range is an
 /// `IndexError`: now if they are already computed on the CPU, and else when they are evaluated.

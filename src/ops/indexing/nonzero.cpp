@@ -4,23 +4,33 @@
 #include "frit/rearranging.hpp"
 #include "frit/views.hpp"
 #include "ops/indexing/movement.hpp"
-#include "tensor/internals.hpp"
+#include "ops/primitive.hpp"
 
 namespace frit {
 namespace {
 
 /// One pass without a branch, which beats the several of a parallel method on any CPU.
-Tensor positions_on_host(const Tensor& mask, std::int64_t count) {
-  const Memory memory = compact_memory_of(mask);
-  return fill_from({count}, int64, [&](std::span<std::byte> bytes) {
-    const auto* flags = static_cast<const std::uint8_t*>(memory.data);
-    auto* const positions = reinterpret_cast<std::int64_t*>(bytes.data());
-    for (std::int64_t i = 0, found = 0; found < count && i < mask.size(); ++i) {
+class Positions final : public ops::Primitive {
+ public:
+  explicit Positions(std::int64_t count) : Primitive({to_bits(count)}), count_(count) {}
+
+  std::string name() const override { return "nonzero"; }
+  std::vector<ops::TensorType> output_types(const ops::Tensors&) const override {
+    return {{int64, {count_}}};
+  }
+
+ private:
+  void run(const ops::Tensors& inputs, const ops::Tensors& outputs) const override {
+    const auto* flags = ops::address_of<const std::uint8_t>(inputs[0]);
+    auto* const positions = ops::address_of<std::int64_t>(outputs[0]);
+    for (std::int64_t i = 0, found = 0, count = count_; found < count; ++i) {
       positions[found] = i;
       found += flags[i] != 0 ? 1 : 0;
     }
-  });
-}
+  }
+
+  std::int64_t count_;
+};
 
 /// Scatters the nonzero positions to the front and the others behind them, so no writes collide.
 Tensor positions_by_scan(const Tensor& mask, std::int64_t count) {
@@ -37,9 +47,9 @@ Tensor positions_by_scan(const Tensor& mask, std::int64_t count) {
 Tensor ops::nonzero_positions(const Tensor& x) {
   const Tensor mask = copy(reshape(astype(x, bool_), {x.size()}));
   const Tensor total = sum(mask);
-  eval(mask, total);
+  x.dtype() == bool_ ? eval(x, mask, total) : eval(mask, total);
   const auto count = total.item<std::int64_t>();
-  return tensor::node_of(x).device.is_host() ? positions_on_host(mask, count)
+  return tensor::node_of(x).device.is_host() ? Ref<Positions>::make(count)->apply({mask})[0]
                                              : positions_by_scan(mask, count);
 }
 

@@ -7,6 +7,7 @@
 
 #include "frit/creation.hpp"
 #include "frit/views.hpp"
+#include "ops/indexing/masks.hpp"
 #include "ops/indexing/movement.hpp"
 #include "ops/shared.hpp"
 
@@ -79,6 +80,10 @@ class Picked {
           replace_axes(Shape::filled(shape_.size(), 1), axis_, indexed_.size(), indexed_);
       return ops::overwrite(
           x_, where(reshape(arrays_[0].tensor, along), reshape(value, {}), view()), layout_);
+    }
+    if (is_one_mask() && shape_ == x_.shape() && indexed_ == shape_ &&
+        is_contiguous(shape_, layout_)) {
+      if (auto result = ops::try_assigning_by_where(x_, arrays_[0].tensor, value)) return *result;
     }
     const std::vector<Tensor> indices = checked_indices();
     if (is_sparse(indices) &&
@@ -193,7 +198,7 @@ class Picked {
     Shape shape;
     for (const TensorEntry& array : arrays_) {
       const Tensor& given = array.tensor;
-      indices.push_back(given.dtype() == bool_ ? ops::nonzero_positions(given) : given);
+      indices.push_back(given.dtype() == bool_ ? ops::positions_of_mask(given) : given);
       const std::optional<Shape> both = try_to_broadcast(shape, indices.back().shape());
       if (!both) {
         fail<IndexError>("index: indices of shapes {} and {} do not broadcast.", shape,

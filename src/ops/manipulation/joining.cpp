@@ -1,4 +1,5 @@
-// Each part is computed straight into the result, by a chain of overwrites of one buffer.
+// A chain of overwrites puts each part in its place. Kernels read a few parts where they lie, and
+// many are computed straight into the result.
 
 #include "frit/joining.hpp"
 
@@ -35,6 +36,8 @@ Tensor join(std::string_view op, std::vector<Tensor> parts, std::int64_t given_a
   const std::size_t axis = normalize_axis(op, given_axis, parts[0].shape());
   const Shape shape = joined_shape(op, parts, axis);
   const DType dtype = ops::common_dtype(op, parts);
+  constexpr std::size_t kMostFused = 16;
+  const bool fuses = parts.size() <= kMostFused;
   Tensor result;
   std::vector<std::int64_t> starts{0};
   for (Tensor& part : parts) {
@@ -43,8 +46,8 @@ Tensor join(std::string_view op, std::vector<Tensor> parts, std::int64_t given_a
     starts.push_back(starts.back() + part.shape()[axis]);
     if (part.size() == 0) continue;
     result = tensor::wrap(result.defined()
-                              ? graph::make_overwrite(node_of(result), node_of(part), layout)
-                              : graph::make_first_part(shape, node_of(part), layout));
+                              ? graph::make_overwrite(node_of(result), node_of(part), layout, fuses)
+                              : graph::make_first_part(shape, node_of(part), layout, fuses));
   }
   if (!result.defined()) result = zeros(shape, {.dtype = dtype, .device = parts[0].device()});
   const tensor::Reasons reasons = tensor::reasons_of(parts);

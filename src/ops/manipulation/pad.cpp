@@ -67,7 +67,7 @@ Tensor pad_with_constants(const Tensor& x, const Shape& shape, const Widths& wid
     inside.offset += widths[axis].first * inside.strides[axis];
     if (x.shape()[axis] == 1) inside.strides[axis] = 0;
   }
-  return ops::overwrite(surroundings(x, shape, widths, constants), x, inside);
+  return ops::overwrite(surroundings(x, shape, widths, constants), x, inside, true);
 }
 
 /// Maps a position that may lie in the padding to the one within the axis that it copies.
