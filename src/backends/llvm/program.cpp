@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "backends/llvm/code.hpp"
+#include "ir/schedule/cpu/schedule.hpp"
 
 namespace frit::llvm_backend {
 namespace {
@@ -258,9 +259,13 @@ class Emitter {
     code_.continue_if(values_[store.operands[2]], plain);
     Value number = LLVMBuildPtrToInt(code_, to, code_.type(int64), "");
     Value misalignment = LLVMBuildAnd(code_, number, code_.position(kCacheLine - 1), "");
-    code_.continue_if(LLVMBuildIsNull(code_, misalignment, ""), plain);
+    LLVMBasicBlockRef misaligned = code_.new_block();
+    code_.continue_if(LLVMBuildIsNull(code_, misalignment, ""), misaligned);
     code_.mark_streaming(code_.store(value, to, kCacheLine));
-    code_.jump(after, plain);
+    code_.jump(after, misaligned);
+    // A plain store has to read its line first.
+    code_.prefetch(code_.element(uint8, to, code_.position(ir::kPrefetchBytes)), alignment * lanes_, true);
+    code_.jump(plain);
     code_.store(value, to, alignment);
     code_.jump(after);
     return nullptr;
