@@ -254,13 +254,18 @@ void BodyEmitter::prefetch_target(Id scatter, Id distance) {
   builder_.emit(Op::kPrefetch, {bases_[operand], position(operand, distance)});
 }
 
-void BodyEmitter::prefetch_ahead(Id input, std::int64_t bytes) {
+void BodyEmitter::prefetch_ahead(Id input, std::int64_t bytes, Id rows) {
   const std::size_t operand = kernel_.body[input].immediate;
   const std::vector<Stride>& known = kernel_.space.operands[operand];
   const std::size_t lanes = kernel_.space.lane_axis;
   // A row that all rows read is in cache.
   if (known[lanes] != Stride::kOne || (lanes > 0 && known[lanes - 1] == Stride::kZero)) return;
-  const Id distance = builder_.position(bytes / element_bytes(kernel_.body[input].type));
+  Id distance = builder_.position(bytes / element_bytes(kernel_.body[input].type));
+  if (rows != kNone) {
+    distance =
+        builder_.emit(Op::kSelect, {builder_.emit(Op::kEqual, {rows, builder_.position(0)}),
+                                    distance, builder_.multiply(rows, stride(operand, lanes - 1))});
+  }
   builder_.emit(Op::kPrefetch, {bases_[operand], builder_.add(position(operand), distance)}, 1);
 }
 

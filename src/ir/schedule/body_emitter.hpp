@@ -66,8 +66,9 @@ class BodyEmitter {
   void prefetch_along(Id input, std::size_t axis, Id steps);
   /// Prefetches what a `kScatter` would write with that distance, which all lanes share.
   void prefetch_target(Id scatter, Id distance);
-  /// Prefetches what a `kInput` will read so many bytes further along the lanes.
-  void prefetch_ahead(Id input, std::int64_t bytes);
+  /// Prefetches what a `kInput` will read so many bytes further along the lanes. If `rows` is given
+  /// and is not 0, it looks that many steps along the axis before them instead.
+  void prefetch_ahead(Id input, std::int64_t bytes, Id rows = kNone);
 
  private:
   struct Cursor {

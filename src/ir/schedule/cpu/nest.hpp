@@ -166,9 +166,9 @@ class CpuNest {
   }
 
   /// For a pass that reads its inputs from one end to the other.
-  void prefetch_ahead(const Pass& pass) {
+  void prefetch_ahead(const Pass& pass, Id rows = kNone) {
     for (const Id id : emitter_.inputs_of(pass.roots, [](Id) { return true; }))
-      emitter_.prefetch_ahead(id, kPrefetchBytes);
+      emitter_.prefetch_ahead(id, kPrefetchBytes, rows);
   }
 
   /// What lies some steps along an axis is pages away, beyond the hardware prefetcher's reach.

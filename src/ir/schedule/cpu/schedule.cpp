@@ -21,9 +21,15 @@ class CpuScheduler : CpuNest {
   void walk_elements() {
     const Pass& pass = passes_[0];
     result_.steps = 0;
+    // What follows a short row in memory need not be the next row, as in a tile of a larger array.
+    const Id rows_ahead =
+        space_.kept_rank == 1
+            ? kNone
+            : builder_.emit(Op::kDivide, {builder_.position(kPrefetchBytes / sizeof(float)),
+                                          kept_extents_.back()});
     for_row_segments(0, [&](const Segment& segment) {
       for_lanes(segment, zero_, pass.roots, [&] {
-        prefetch_ahead(pass);
+        prefetch_ahead(pass, rows_ahead);
         emitter_.store_all(pass.outputs, streaming_);
       });
     });
