@@ -100,11 +100,16 @@ Tensor joined_along(const Tensor& batch, std::size_t axis) {
   return reshape(moved, replace_axes(shape, axis, 2, {shape[axis] * shape[axis + 1]}));
 }
 
+bool is_zero(const Node& node) { return node.kind() == Kind::kConstant && node.value == Parts{}; }
+
 bool adds_to_zeros(const Node& node) {
   if (node.kind() != Kind::kScatter) return false;
-  const Node& base = *node.inputs()[2];
   const bool adds = node.formula == nullptr ? node.distinct : node.formula == &ops::addition();
-  return adds && base.kind() == Kind::kConstant && base.value == Parts{};
+  return adds && is_zero(*node.inputs()[2]);
+}
+
+bool is_among_zeros(const Node& node) {
+  return node.kind() == Kind::kOverwrite && node.inputs().size() > 1 && is_zero(*node.inputs()[1]);
 }
 
 const ops::BilinearPrimitive* bilinear_primitive(const Node& node) {
@@ -161,7 +166,7 @@ std::vector<MaybeBatched> redo_primitive(const Node& call, std::span<const Maybe
 }
 
 SumOverBatch::SumOverBatch(Node& node, std::uint64_t serial) : core_(&node) {
-  while (core_->tracer == serial && core_->kind() == Kind::kView) {
+  while (core_->tracer == serial && (core_->kind() == Kind::kView || is_among_zeros(*core_))) {
     views_.push_back(core_);
     core_ = core_->inputs()[0].get();
   }
@@ -181,8 +186,11 @@ Tensor SumOverBatch::from(std::span<const MaybeBatched> values, std::int64_t cou
   const Tensor first = stacked(values[0], count);
   Tensor total = values.size() == 1 ? sum(first, {.axis = 0})
                                     : sum_over_batch(*core_, first, stacked(values[1], count));
-  for (const Node* view : views_)
-    total = tensor::wrap(graph::make_view(node_of(total), view->shape, *view->layout));
+  for (const Node* view : views_) {
+    graph::Nodes inputs{Ref(&node_of(total))};
+    if (view->kind() == Kind::kOverwrite) inputs.push_back(view->inputs()[1]);
+    total = tensor::wrap(remake(*view, inputs, view->shape, 0));
+  }
   return total;
 }
 

@@ -35,7 +35,7 @@ class SumOverBatch {
   Tensor from(std::span<const MaybeBatched> values, std::int64_t count) const;
 
  private:
-  /// The views that lead up to the node from `core_`, which is what is summed.
+  /// The views, and overwrites of zeros, that lead up to the node from `core_`, which is summed.
   std::vector<const graph::Node*> views_;
   graph::Node* core_;
   std::vector<graph::Node*> needs_;

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <map>
 
-#include "base/dtype.hpp"
-#include "frit/elementwise.hpp"
 #include "frit/evaluation.hpp"
 
 namespace frit::autodiff {
@@ -21,32 +19,27 @@ class BackwardPass {
   BackwardPass(const tensor::TapeRange& range, const Interceptor& intercept)
       : range_(range), intercept_(intercept) {}
 
-  void add(const Contribution& term) {
+  void add(const Contribution& term, const CotangentSum* origin = nullptr) {
     if (!range_.includes(term.node) || (intercept_ && intercept_(term))) return;
-    Waiting& waiting = waiting_for(*term.node);
-    waiting.dtype = term.cotangent.dtype();
-    waiting.total = accumulated(waiting.total, term.cotangent);
+    waiting_for(*term.node).sum.add(term.cotangent, origin);
   }
 
   Cotangents run() {
     Cotangents reached;
     while (!waiting_.empty()) {
-      auto [node, total, dtype, of_results] =
-          std::move(waiting_.extract(waiting_.begin()).mapped());
-      if (total.defined() && is_half(dtype)) total = astype(total, dtype);
+      auto [node, sum, of_results] = std::move(waiting_.extract(waiting_.begin()).mapped());
+      sum.round();
+      const Tensor& total = sum.total();
       if (node->joint) {
         pass_through_call(*node->joint, std::move(of_results));
       } else if (node->serial <= range_.last_leaf || node->inputs.empty()) {
-        reached.emplace(node->serial, std::move(total));
+        reached.emplace(node->serial, total);
       } else if (!node->rule) {
         std::vector<Tensor>& all = waiting_for(*node->inputs[0].history()).of_results;
         all.resize(std::max(all.size(), node->result_number + 1));
-        all[node->result_number] = std::move(total);
+        all[node->result_number] = total;
       } else {
-        for (std::size_t i = 0; i < node->inputs.size(); ++i) {
-          AutogradNode* source = node->inputs[i].history();
-          if (range_.includes(source)) add({source, node->rule(*node, i, total)});
-        }
+        pass_through_op(*node, sum);
       }
     }
     return reached;
@@ -55,15 +48,31 @@ class BackwardPass {
  private:
   struct Waiting {
     AutogradNode* node = nullptr;
-    Tensor total{};
-    /// The dtype of the terms. The total is rounded to it once, at the end.
-    DType dtype = float32;
+    CotangentSum sum{};
     /// For a call with several results.
     std::vector<Tensor> of_results{};
   };
 
   Waiting& waiting_for(AutogradNode& node) {
     return waiting_.try_emplace(node.serial, Waiting{&node}).first->second;
+  }
+
+  void pass_through_op(AutogradNode& node, const CotangentSum& sum) {
+    const auto is_wanted = [&](std::size_t i) {
+      return i < node.inputs.size() && range_.includes(node.inputs[i].history());
+    };
+    Tensor next;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!is_wanted(i)) continue;
+      Tensor term = next.defined() ? std::exchange(next, {}) : node.rule(node, i, sum.total());
+      // An assignment's rule clears a part for its base, and then reads it for its source. The
+      // other way round, it can be cleared in place.
+      if (i == 0 && is_wanted(1) && clears_a_part(term, sum.total())) {
+        next = node.rule(node, 1, sum.total());
+        term = cleared_after(term, next);
+      }
+      add({node.inputs[i].history(), std::move(term)}, &sum);
+    }
   }
 
   void pass_through_call(const tensor::JointRule& rule, std::vector<Tensor> cotangents) {
@@ -73,8 +82,8 @@ class BackwardPass {
     std::vector<const Tensor*> totals;
     for (const Contribution& term : terms) {
       const auto found = waiting_.find(term.node->serial);
-      if (found != waiting_.end() && tensor::node_of(found->second.total).tracer == 0)
-        totals.push_back(&found->second.total);
+      if (found != waiting_.end() && tensor::node_of(found->second.sum.total()).tracer == 0)
+        totals.push_back(&found->second.sum.total());
     }
     eval(totals);
   }
@@ -86,11 +95,6 @@ class BackwardPass {
 };
 
 }  // namespace
-
-Tensor accumulated(const Tensor& total, const Tensor& term) {
-  if (!total.defined()) return term;
-  return astype(total, widened(total.dtype())) + term.to_device(total.device());
-}
 
 Cotangents propagate(const tensor::TapeRange& range, std::vector<Contribution> seeds,
                      const Interceptor& intercept) {

@@ -21,6 +21,11 @@ class Orderer {
   }
 
   std::vector<Group> run() && {
+    // A slice that is copied out of a buffer may share it with an update's base.
+    for (Group& group : groups_) {
+      const Ref<const graph::Primitive>& call = nodes_[group.roots[0]].primitive;
+      if (call && !call->traits.is_launch && !call->traits.initialized.empty()) run_if_ready(group);
+    }
     for (Group& group : groups_) {
       // The readers of an update's base go first, so that the update may take the base's memory.
       const auto [first, last] = readers_.equal_range(group.base);

@@ -2,6 +2,7 @@
 // the carries, and a running sum for each tensor that all steps share.
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "autodiff/reverse.hpp"
@@ -31,11 +32,20 @@ struct Outlet {
 
 /// The next value of a new carry, which sums the terms of all steps.
 Tensor running_sum(TracedLoop& backward, const Tensors& terms) {
-  // Adding to a negative zero changes no bit.
+  // Adding to a negative zero changes no bit. Nor does adding to a positive one, if a term has no
+  // negative zero, as that of `x[i]` has not. Such terms can then be added in place.
+  const bool is_indexed = std::ranges::any_of(terms, [](const Tensor& term) {
+    const std::optional<autodiff::Part> part = autodiff::find_part(term);
+    return part && part->index.defined();
+  });
   const Tensor& like = terms[0];
-  Tensor sum = backward.add_carry(full(like.shape(), -0.0, {widened(like.dtype()), like.device()}));
-  for (const Tensor& term : terms) sum = autodiff::accumulated(sum, term);
-  return sum;
+  const Tensor carry = backward.add_carry(
+      full(like.shape(), is_indexed ? 0.0 : -0.0, {widened(like.dtype()), like.device()}));
+  autodiff::CotangentSum sum =
+      is_indexed ? autodiff::CotangentSum(carry) : autodiff::CotangentSum();
+  if (!is_indexed) sum.add(carry);
+  for (const Tensor& term : terms) sum.add(term);
+  return sum.total();
 }
 
 /// Gives the backward step its results, from the terms for each inlet of the forward step.
@@ -59,9 +69,9 @@ std::vector<Outlet> add_outlets(TracedLoop& backward, const TracedLoop& forward,
 }  // namespace
 
 Tensor total_of(const Tensors& terms, const Tensor& like) {
-  Tensor total;
-  for (const Tensor& term : terms) total = autodiff::accumulated(total, term);
-  return total.defined() ? astype(total, like.dtype()) : zeros_like(like);
+  autodiff::CotangentSum sum;
+  for (const Tensor& term : terms) sum.add(term);
+  return sum.total().defined() ? astype(sum.total(), like.dtype()) : zeros_like(like);
 }
 
 std::vector<Contribution> LoopRule::run_backward(const tensor::TapeRange& range,

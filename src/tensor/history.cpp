@@ -105,11 +105,16 @@ Reasons AutogradNode::live_reasons() const {
 
 namespace {
 
-/// A constant of the node's shape, which holds no memory. A node that depends on a tracer holds
-/// none either, and is kept because transforms look it up by address.
+/// A constant of the node's shape, which holds no memory. A node that depends on a tracer gives
+/// another tracer, so that `vmap` still sees that it may vary, but does not keep its values. Loops
+/// look up tracers and costly results by address, so those stay.
 Ref<graph::Node> shape_only(graph::Node& node) {
-  if (node.tracer != 0 || node.size == 1) return Ref(&node);
-  return graph::make_constant(node.device, node.dtype, node.shape, 0);
+  if (node.size == 1) return Ref(&node);
+  if (node.tracer == 0) return graph::make_constant(node.device, node.dtype, node.shape, 0);
+  using enum graph::Kind;
+  const graph::Kind kind = node.kind();
+  if (kind == kTracer || kind == kMatmul || kind == kOutput) return Ref(&node);
+  return graph::make_tracer(node.device, node.dtype, node.shape, node.tracer);
 }
 
 bool is_read(const std::vector<Saved>& inputs, std::size_t number, Reads reads) {

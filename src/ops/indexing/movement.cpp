@@ -3,7 +3,10 @@
 #include "ops/indexing/movement.hpp"
 
 #include "frit/creation.hpp"
+#include "frit/elementwise.hpp"
+#include "frit/reduction.hpp"
 #include "frit/views.hpp"
+#include "ops/primitive.hpp"
 #include "ops/shared.hpp"
 #include "tensor/history.hpp"
 
@@ -24,7 +27,15 @@ Tensor broadcast_along(const Tensor& index, const Tensor& source, std::size_t ax
 
 /// Where no later entry of the index names the same position.
 Tensor is_last_to_write(const Tensor& index, std::size_t axis, std::int64_t extent) {
-  const Tensor order = positions_along(index, axis, index.shape()[axis]);
+  const std::int64_t count = index.shape()[axis];
+  const Tensor order = positions_along(index, axis, count);
+  if (count > 0 &&
+      count <= extent / count) {  // Then comparing all pairs is less work than a table.
+    const auto first = static_cast<std::int64_t>(axis);
+    const auto own = [&](const Tensor& x) { return expand_dims(x, {.axis = first + 1}); };
+    const auto other = [&](const Tensor& x) { return expand_dims(x, {.axis = first}); };
+    return all((own(index) != other(index)) | (own(order) >= other(order)), {.axis = first + 1});
+  }
   const Tensor last = scatter_along(zeros_beside(index, with_extent(index.shape(), axis, extent)),
                                     index, broadcast_to(order, index.shape()), axis);
   return gather_along(last, index, axis) == order;
@@ -35,7 +46,59 @@ Tensor as_line(const Tensor& indices, std::size_t rank, std::size_t axis) {
   return reshape(indices, with_extent(Shape::filled(rank, 1), axis, indices.size()));
 }
 
+const BareFormula kZeroAfter("zero", [](Elements, DType dtype) {
+  return math::convert({bool_, lang::constant(bool_, false)}, dtype);
+});
+
+/// Its output starts as its input, and that is all. As a primitive, it is never fused or redone.
+class CopyOut final : public Primitive {
+ public:
+  CopyOut()
+      : Primitive({}, {.is_launch = false, .takes_device_memory = true, .initialized = {0}}) {}
+
+  std::string name() const override { return "copy of a part"; }
+  std::vector<TensorType> output_types(const Tensors& inputs) const override {
+    return {{inputs[0].dtype(), inputs[0].shape()}};
+  }
+  Tensor pull_back(const Backward& call, std::size_t) const override { return call.cotangents[0]; }
+  tensor::Reads reads() const override { return tensor::Reads::kNone; }
+  Tensors batch(std::span<const MaybeBatched> inputs, std::int64_t,
+                runtime::Device&) const override {
+    return apply({inputs[0].tensor});
+  }
+
+ private:
+  void run(const Tensors&, const Tensors&) const override {}
+};
+
+struct OverwriteRule {
+  Layout layout;
+
+  Tensor operator()(AutogradNode& self, std::size_t input, const Tensor& cotangent) const {
+    const Shape& shape = self.inputs[1].shape();
+    if (input == 0) return overwrite(cotangent, zeros_beside(cotangent, shape), layout);
+    return copied_out(extract(cotangent, shape, layout), cotangent);
+  }
+};
+
+/// What is read between assignments is copied. History would keep every version for a view of it.
+Tensor as_read_from(const Tensor& x, Tensor part) {
+  const AutogradNode* history = tensor::Internals::history(x);
+  const bool is_assigned = history != nullptr && (is_update(node_of(x).kind()) ||
+                                                  history->rule.target<OverwriteRule>() != nullptr);
+  return is_assigned ? copied_out(part, x) : std::move(part);
+}
+
 }  // namespace
+
+const graph::Formula& zero_after() { return kZeroAfter; }
+
+Tensor zeros_after(const Tensor& x) { return apply_formula(kZeroAfter, x.dtype(), x.shape(), x); }
+
+Tensor copied_out(const Tensor& part, const Tensor& whole) {
+  const bool is_worth_it = part.size() > 0 && is_small_part(part.size(), whole.size());
+  return is_worth_it ? Ref<CopyOut>::make()->apply({part})[0] : part;
+}
 
 Layout layout_of_part(const Shape& part, const Shape& whole, std::size_t axis, std::int64_t start) {
   Layout layout = contiguous_layout(whole);
@@ -50,24 +113,19 @@ Tensor extract(const Tensor& x, const Shape& shape, const Layout& layout) {
   const auto put_back = [layout](const Tensor& cotangent, const Shape& whole) {
     return overwrite(zeros_beside(cotangent, whole), cotangent, layout);
   };
-  return tensor::recorded_linear(tensor::wrap(graph::make_view(node_of(x), shape, layout)), x,
-                                 put_back);
+  return as_read_from(
+      x, tensor::recorded_linear(tensor::wrap(graph::make_view(node_of(x), shape, layout)), x,
+                                 put_back));
 }
 
 Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout, bool joins) {
   return tensor::recorded(
       tensor::wrap(graph::make_overwrite(node_of(base), node_of(part), layout, joins)),
-      {&base, &part},
-      [layout](AutogradNode& self, std::size_t input, const Tensor& cotangent) {
-        const Shape& shape = self.inputs[1].shape();
-        return input == 0 ? overwrite(cotangent, zeros_beside(cotangent, shape), layout)
-                          : extract(cotangent, shape, layout);
-      },
-      tensor::Reads::kNone);
+      {&base, &part}, OverwriteRule{layout}, tensor::Reads::kNone);
 }
 
 Tensor gather_along(const Tensor& x, const Tensor& index, std::size_t axis, Repeats repeats) {
-  return tensor::recorded(
+  Tensor taken = tensor::recorded(
       tensor::wrap(graph::make_gather(node_of(x), node_of(index), axis)), {&x, &index},
       [axis, repeats](AutogradNode& self, std::size_t, const Tensor& cotangent) {
         const Shape& shape = self.inputs[0].shape();
@@ -77,6 +135,7 @@ Tensor gather_along(const Tensor& x, const Tensor& index, std::size_t axis, Repe
         return sum_to_shape(scatter(start, self.input(1), cotangent, axis, repeats), shape);
       },
       tensor::Reads::kNone);
+  return as_read_from(x, std::move(taken));
 }
 
 Tensor take_along(const Tensor& x, const Tensor& indices, std::size_t axis, Repeats repeats) {
@@ -97,7 +156,7 @@ Tensor scatter_along(const Tensor& base, const Tensor& index, const Tensor& sour
           return scatter_along(cotangent, at, zeros_beside(cotangent, self.inputs[1].shape()), axis,
                                repeats);
         }
-        Tensor taken = gather_along(cotangent, at, axis, repeats);
+        Tensor taken = copied_out(gather_along(cotangent, at, axis, repeats), cotangent);
         if (repeats == Repeats::kNever) return taken;
         return where(is_last_to_write(at, axis, cotangent.shape()[axis]), taken, 0);
       },

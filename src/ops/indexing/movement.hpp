@@ -24,6 +24,20 @@ Tensor extract(const Tensor& x, const Shape& shape, const Layout& layout);
 /// look through it, so the base should be cheap to compute.
 Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout, bool joins = false);
 
+/// Whether so many elements are worth handling apart from the whole.
+constexpr bool is_small_part(std::int64_t part, std::int64_t whole) {
+  return whole > 256 && part <= whole / 8;
+}
+
+/// Elements that were read from `whole`. If they are few, a step of their own copies them, so that
+/// `whole` can then be updated in place, however late they are used.
+Tensor copied_out(const Tensor& part, const Tensor& whole);
+
+/// Zeros like `x` that depend on it, so that whatever computes them computes `x` first. If `x` was
+/// copied out of a tensor and they are written into that, no old version is left for `x` to read.
+Tensor zeros_after(const Tensor& x);
+const graph::Formula& zero_after();
+
 /// A user's integer indices into an axis of that extent, as int64 from 0 up. One out of range is an
 /// `IndexError`: now if they are already computed on the CPU, and else when they are evaluated.
 Tensor checked_indices(std::string_view op, const Tensor& indices, std::int64_t extent);
