@@ -13,7 +13,7 @@ import numpy as np
 from functions import COPY, FUNCTIONS
 from further import MoreOps
 from kernel_cases import Kernels
-from operations import Implementations
+from operations import Implementations, reflect_in
 from programs import Array, Function, Ops
 from scans import Transforms
 from simulations import SIMULATIONS, nothing
@@ -139,6 +139,12 @@ def _frit_operations() -> Implementations:
         copy=lambda x: frit.copy(x),
         concat=lambda parts, axis: frit.concat(parts, axis=axis),
         column_sums=lambda x: frit.sum(x, axis=0),
+        take=lambda x, index, axis: frit.take(x, index, axis=axis),
+        take_along_axis=lambda x, index, axis: frit.take_along_axis(x, index, axis=axis),
+        scatter_add=lambda x, index, source, axis: frit.scatter_add(x, index, source, axis=axis),
+        flip=lambda x, axis: frit.copy(frit.flip(x, axis=axis)),  # By itself it is a view.
+        reflect=reflect_in(frit),
+        cumulative_sum=lambda x, axis: frit.cumulative_sum(x, axis=axis),
     )
 
 
@@ -244,6 +250,12 @@ def _torch_operations() -> Implementations:
         copy=torch.Tensor.contiguous,
         concat=torch.cat,
         column_sums=lambda x: torch.sum(x, 0),
+        take=lambda x, index, axis: torch.index_select(x, axis, index),
+        take_along_axis=lambda x, index, axis: torch.gather(x, axis, index),
+        scatter_add=lambda x, index, source, axis: torch.scatter_add(x, axis, index, source),
+        flip=lambda x, axis: torch.flip(x, (axis,)),
+        reflect=lambda x, axes: functional.pad(x, (3, 3) * axes, "reflect"),
+        cumulative_sum=torch.cumsum,
     )
 
 

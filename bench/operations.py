@@ -1,7 +1,7 @@
 """The operations that are not element-wise, their inputs, and their results in NumPy."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -27,6 +27,21 @@ CONVOLUTIONS = (
 )
 # Rows and columns of the table, and how many rows are looked up.
 EMBEDDING = (50_257, 768, 4_096)
+# A shape, the axis along which its elements move, and a dtype.
+MOVEMENTS: tuple[tuple[Shape, int, str], ...] = (
+    ((1_000_000,), 0, "float32"),
+    ((1000, 1000), 0, "float32"),
+    ((1000, 1000), 1, "float32"),
+    ((128, 256), 1, "float64"),
+    ((50_000, 16), 1, "float64"),
+)
+# A shape, how many of its last axes are padded, and a dtype.
+REFLECTIONS: tuple[tuple[Shape, int, str], ...] = (
+    ((16, 48_000), 1, "float32"),
+    ((1, 500, 500), 2, "float64"),
+    ((8, 3, 224, 224), 2, "float32"),
+    ((8, 64, 28, 28), 2, "float32"),
+)
 
 
 class Implementations(NamedTuple):
@@ -40,12 +55,19 @@ class Implementations(NamedTuple):
     copy: Function
     concat: Function
     column_sums: Function
+    # The rest take their tensors, and then an axis. `reflect` pads that many last axes by 3.
+    take: Function
+    take_along_axis: Function
+    scatter_add: Function
+    flip: Function
+    reflect: Function
+    cumulative_sum: Function
 
 
 class Indices(NamedTuple):
-    """An input of `length` integers below `limit`."""
+    """An input of integers below `limit`."""
 
-    length: int
+    size: int | Shape
     limit: int
 
 
@@ -57,7 +79,7 @@ class Operation(NamedTuple):
     def make_inputs(self) -> list[Array]:
         generator = np.random.default_rng(0)
         return [
-            generator.integers(each.limit, size=each.length)
+            generator.integers(each.limit, size=each.size)
             if isinstance(each, Indices)
             else generator.standard_normal(each, np.float32).astype(self.dtype, copy=False)
             for each in self.inputs
@@ -140,10 +162,34 @@ def _others() -> dict[str, Operation]:
     }
 
 
+def _along(name: str, axis: int, dtype: str, *inputs: Shape | Indices) -> tuple[str, Operation]:
+    def define(ops: Implementations) -> Function:
+        function = getattr(ops, name)
+        return lambda *tensors: function(*tensors, axis)
+
+    size = "x".join(map(str, inputs[0]))
+    return f"{name}/{size}-{'axes' if name == 'reflect' else 'axis'}{axis}-{dtype}", Operation(
+        define, inputs, dtype
+    )
+
+
+def _movements() -> Iterator[tuple[str, Operation]]:
+    for shape, axis, dtype in MOVEMENTS:
+        index = Indices(shape, shape[axis])
+        yield _along("take", axis, dtype, shape, Indices(shape[axis], shape[axis]))
+        yield _along("take_along_axis", axis, dtype, shape, index)
+        yield _along("scatter_add", axis, dtype, shape, index, shape)
+        yield _along("flip", axis, dtype, shape)
+        yield _along("cumulative_sum", axis, dtype, shape)
+    for shape, axes, dtype in REFLECTIONS:
+        yield _along("reflect", axes, dtype, shape)
+
+
 OPERATIONS = {
     **dict(_matmuls()),
     **{name: operation for each in CONVOLUTIONS for name, operation in _convolution(*each)},
     **_others(),
+    **dict(sorted(_movements())),
 }
 
 
@@ -174,6 +220,19 @@ def _embedding_gradient(table: Array, index: Array, g: Array) -> Array:
     return total
 
 
+def _scatter_add(x: Array, index: Array, source: Array, axis: int) -> Array:
+    total, places = x.copy(), list(np.indices(index.shape, sparse=True))
+    places[axis] = index
+    np.add.at(total, tuple(places), source)
+    return total
+
+
+def reflect_in(module: Any) -> Function:
+    return lambda x, axes: module.pad(
+        x, [(0, 0)] * (x.ndim - axes) + [(3, 3)] * axes, mode="reflect"
+    )
+
+
 REFERENCE = Implementations(
     conv2d=_conv2d,
     conv2d_gradients=_conv2d_gradients,
@@ -183,4 +242,10 @@ REFERENCE = Implementations(
     copy=np.copy,
     concat=np.concatenate,
     column_sums=lambda x: x.sum(0),
+    take=np.take,
+    take_along_axis=np.take_along_axis,
+    scatter_add=_scatter_add,
+    flip=np.flip,
+    reflect=reflect_in(np),
+    cumulative_sum=np.cumsum,
 )

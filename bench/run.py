@@ -4,7 +4,7 @@
     further     the same kinds on other shapes, layouts and dtypes, and gradients (ten minutes)
     costs       bandwidth, overhead, first results, peak memory and scaling (three minutes)
     functions   each unary function in float32 and float64, in frit and PyTorch (90 seconds)
-    operations  matmuls, convolutions, lookups and copies, in frit and PyTorch (five minutes)
+    operations  matmuls, convolutions, gathers and copies, in frit and PyTorch (eight minutes)
     kernels     users' own kernels, in frit, Numba and plain C++ with OpenMP (one minute)
     simulations time-stepping loops and scan, in frit, NumPy and JAX (three minutes)
     models      whole networks, in frit, PyTorch, ONNX Runtime, OpenVINO and llama.cpp (half an

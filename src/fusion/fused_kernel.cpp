@@ -392,6 +392,7 @@ Id FusedKernel::position(const Layout& layout) {
 
 Id FusedKernel::distance(Id index, std::int64_t stride, DType type) {
   const auto parts = static_cast<std::int64_t>(parts_of(type));
+  if (stride * parts == 1) return index;
   return append({Op::kMultiply,
                  int64,
                  {index, position({Strides::filled(shape.size(), 0), stride * parts})}});

@@ -211,7 +211,30 @@ class Emitter {
     return code_.element(access.type, address(access), offsets);
   }
 
+  /// Without a quick gather, LLVM would work out whole addresses in vectors, and then take them
+  /// apart. A scalar load scales its position and adds the start at no cost.
+  Value load_one_by_one(const Instruction& load) const {
+    Value start = values_[load.operands[0]];
+    Id positions = load.operands[1];
+    if (const Instruction& sum = program_[positions];
+        sum.op == Op::kAdd && !program_[sum.operands[0]].varying) {
+      start = code_.element(load.type, start, values_[sum.operands[0]]);
+      positions = sum.operands[1];
+    }
+    Value result = LLVMGetPoison(code_.memory_type(load.type, lanes_));
+    for (unsigned lane = 0; lane < lanes_; ++lane) {
+      Value number = code_.position(lane);
+      Value at = LLVMBuildExtractElement(code_, values_[positions], number, "");
+      Value element = code_.load(code_.memory_type(load.type), code_.element(load.type, start, at),
+                                 alignment_of(load.type));
+      result = LLVMBuildInsertElement(code_, result, element, number, "");
+    }
+    return result;
+  }
+
   Value load_lanes(const Instruction& load) const {
+    if (has_own_positions(load) && mask_ == nullptr && code_.unit() != runtime::VectorUnit::kAvx512)
+      return load_one_by_one(load);
     if (spaced(load).can_load()) return spaced(load).load(address(load));
     Value from = lane_addresses(load);
     if (!is_consecutive(load) || mask_ != nullptr)
@@ -264,7 +287,8 @@ class Emitter {
     code_.mark_streaming(code_.store(value, to, kCacheLine));
     code_.jump(after, misaligned);
     // A plain store has to read its line first.
-    code_.prefetch(code_.element(uint8, to, code_.position(ir::kPrefetchBytes)), alignment * lanes_, true);
+    code_.prefetch(code_.element(uint8, to, code_.position(ir::kPrefetchBytes)), alignment * lanes_,
+                   true);
     code_.jump(plain);
     code_.store(value, to, alignment);
     code_.jump(after);

@@ -3,6 +3,7 @@
 
 #include "ops/indexing/index_check.hpp"
 
+#include <atomic>
 #include <optional>
 #include <ranges>
 #include <utility>
@@ -17,6 +18,7 @@
 #include "ops/indexing/movement.hpp"
 #include "ops/primitive.hpp"
 #include "ops/shared.hpp"
+#include "runtime/parallel.hpp"
 
 namespace frit::ops {
 namespace {
@@ -27,8 +29,34 @@ using tensor::node_of;
 const BareFormula kWrapping("wrap_index", [](Elements operands, DType) {
   const lang::Value index = cast(operands[0].re, int64);
   const lang::Value extent = operands[1].re;
-  return math::Element{int64, min(max(select(index < 0, index + extent, index), 0), extent - 1)};
+  const lang::Value wrapped = cast(select(index < 0, index + extent, index), uint64);
+  const lang::Value last = cast(extent - 1, uint64);
+  return math::Element{
+      int64, select_rarely(cast(index, uint64) > last, cast(min(wrapped, last), int64), index)};
 });
+
+/// One distance or the other is negative for an index outside. That takes no comparison, which the
+/// oldest vector units lack for 64 bits.
+template <typename T>
+bool are_within(std::span<const T> indices, std::int64_t lowest, std::int64_t highest) {
+  constexpr double kTimePerIndex = 0.25;
+  constexpr std::int64_t kGrain = 64;
+  std::atomic<Bits> all = 0;
+  runtime::share_out(
+      std::ssize(indices), kGrain, kTimePerIndex * static_cast<double>(indices.size()),
+      [&](std::int64_t begin, std::int64_t end) {
+        const Bits low = std::is_signed_v<T> ? to_bits(lowest) : 0, high = to_bits(highest);
+        const T* const data = indices.data();
+        Bits signs = 0;
+#pragma omp simd reduction(| : signs)
+        for (std::int64_t i = begin; i < end; ++i) {
+          const auto index = static_cast<Bits>(std::int64_t{0} + data[i]);
+          signs |= (index - low) | (high - index);
+        }
+        all |= signs;
+      });
+  return all >> 63 == 0;
+}
 
 struct Bounds : IndexBounds {
   Key key() const {
@@ -43,6 +71,7 @@ struct Bounds : IndexBounds {
       if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
         const std::span values(reinterpret_cast<const T*>(indices),
                                static_cast<std::size_t>(count));
+        if (are_within(values, counts_from_end ? -extent : 0, extent - 1)) return;
         for (const T index : values) {
           const bool is_outside = std::cmp_less(+index, counts_from_end ? -extent : 0) ||
                                   std::cmp_greater_equal(+index, extent);

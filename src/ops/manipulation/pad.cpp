@@ -5,6 +5,7 @@
 #include "frit/rearranging.hpp"
 #include "internal/mutation.hpp"
 #include "ops/indexing/movement.hpp"
+#include "ops/manipulation/pad_with_copies.hpp"
 #include "ops/shared.hpp"
 
 namespace frit {
@@ -70,16 +71,6 @@ Tensor pad_with_constants(const Tensor& x, const Shape& shape, const Widths& wid
   return ops::overwrite(surroundings(x, shape, widths, constants), x, inside, true);
 }
 
-/// Maps a position that may lie in the padding to the one within the axis that it copies.
-Tensor brought_inside(const Tensor& position, std::int64_t extent, PadMode mode) {
-  if (mode == PadMode::kEdge || extent == 1) return clip(position, 0, extent - 1);
-  if (mode == PadMode::kWrap) return position % extent;
-  const bool repeats_ends = mode == PadMode::kSymmetric;
-  const std::int64_t period = repeats_ends ? 2 * extent : 2 * extent - 2;
-  const Tensor phase = position % period;
-  return minimum(phase, (repeats_ends ? period - 1 : period) - phase);
-}
-
 }  // namespace
 
 Tensor pad(const Tensor& x, const PerSide<std::int64_t>& pad_width, const PadOptions& options) {
@@ -94,18 +85,7 @@ Tensor pad(const Tensor& x, const PerSide<std::int64_t>& pad_width, const PadOpt
   if (shape == x.shape()) return internal::unchanged(x);
   if (options.mode == PadMode::kConstant)
     return pad_with_constants(x, shape, widths, options.constant_values);
-  Tensor result = x;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    const std::int64_t extent = x.shape()[axis];
-    if (shape[axis] == extent) continue;
-    if (extent == 0) {
-      fail<ValueError>("pad: axis {} of shape {} has no element to repeat. Pad it with a constant.",
-                       axis, x.shape());
-    }
-    const Tensor position = ops::positions_along(x, axis, shape[axis]) - widths[axis].first;
-    result = ops::gather_along(result, brought_inside(position, extent, options.mode), axis);
-  }
-  return result;
+  return ops::pad_with_copies(x, shape, widths, options.mode);
 }
 
 }  // namespace frit

@@ -11,6 +11,9 @@
 namespace frit::ir {
 namespace {
 
+/// So many scans at once hide an addition's latency.
+constexpr int kChains = 4;
+
 class CpuScheduler : CpuNest {
  public:
   CpuScheduler(const Kernel& kernel, CpuProgram& result) : CpuNest(kernel, result) {}
@@ -40,6 +43,8 @@ class CpuScheduler : CpuNest {
     const Pass& pass = passes_[0];
     const auto emit_point = [&] { emitter_.store_all(pass.outputs); };
     result_.steps = 0;
+    if (along_rows() && std::ranges::count(body_.instructions, Op::kPrevious, &Instruction::op) > 0)
+      return for_row_segments(kChains, [&](const Segment& tile) { scan_tile(tile); });
     for_row_segments(along_rows() ? 1 : kRowTile, [&](const Segment& tile) {
       if (along_rows()) {
         emitter_.hoist(pass.roots, reduced_axes());
@@ -56,6 +61,38 @@ class CpuScheduler : CpuNest {
           emit_point();
         });
       });
+    });
+  }
+
+  /// Each step of a scan waits for the one before, so a full tile's rows take turns.
+  void scan_tile(const Segment& tile) {
+    const Id first = tile.index.back();
+    const Id is_full =
+        builder_.emit(Op::kEqual, {builder_.subtract(tile.end, first), builder_.position(kChains)});
+    emit_if(builder_, is_full, [&] { scan_rows(first, kChains); });
+    emit_for(builder_, builder_.emit(Op::kSelect, {is_full, tile.end, first}), tile.end, 1,
+             [&](Id row) { scan_rows(row, 1); });
+  }
+
+  /// Each row has variables of its own, which it copies to the emitter's for its turn.
+  void scan_rows(Id first, int count) {
+    const BodyEmitter::Carried shared = emitter_.carry_results();
+    std::vector<BodyEmitter::Carried> rows(count, shared);
+    for (BodyEmitter::Carried& own : rows) {
+      for (auto& [variable, result] : own)
+        variable = builder_.emit(Op::kVariable, {builder_.emit(Op::kRead, {variable})});
+    }
+    emit_for(builder_, zero_, length_, 1, [&](Id element) {
+      for (int row = 0; row < count; ++row) {
+        const BodyEmitter::Scope scope(emitter_);
+        emitter_.move_to(space_.kept_rank - 1,
+                         {builder_.add(first, builder_.position(row)), element});
+        for (std::size_t i = 0; i < shared.size(); ++i)
+          builder_.emit(Op::kWrite,
+                        {shared[i].first, builder_.emit(Op::kRead, {rows[row][i].first})});
+        emitter_.store_all(passes_[0].outputs);
+        emitter_.pass_on(rows[row]);
+      }
     });
   }
 

@@ -324,3 +324,14 @@ def test_a_bad_index_is_no_concern_of_other_tensors() -> None:
     for each in (bad, worse):
         with pytest.raises(IndexError, match="size 1000"):
             frit.eval(each)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_one_index_out_of_range_is_found_among_many(dtype: str) -> None:
+    limits, x = np.iinfo(dtype), frit.arange(100)
+    for outside in {100, limits.max, *((-101, limits.min) if limits.min else ())}:
+        for place in (0, 77, 300_000):
+            index = np.full(300_001, 99, dtype)
+            index[place] = outside
+            with pytest.raises(IndexError, match=f"index {outside} is out of range"):
+                frit.take(x, frit.asarray(index))

@@ -209,3 +209,20 @@ def test_a_copy_of_a_slice_lets_go_of_the_whole() -> None:
     part = frit.copy(frit.asarray(np.ones((1000, 1000), np.float32))[::-1, 5])
     assert np.asarray(part).flags.c_contiguous
     assert frit.stats().bytes_in_use - before < 100_000
+
+
+@pytest.mark.parametrize("mode", MODES[1:])
+@pytest.mark.parametrize(
+    "widths", [[(0, 0), (0, 0), (1, 0)], [(0, 0), (2, 3), (4, 1)], [(1, 2), (39, 1), (2, 239)], 5]
+)
+@pytest.mark.parametrize("size", [(3, 40, 240), (9, 5, 7)], ids=["long rows", "many images"])
+def test_a_large_tensor_is_padded_with_its_own_elements(mode: str, widths: Any, size: Any) -> None:
+    x = np.arange(np.prod(size), dtype=float).reshape(size)
+    expected = np.pad(x, widths, mode)
+    padded, pull_back = frit.vjp(lambda x: frit.pad(x, widths, mode), frit.asarray(x))
+    assert_same(padded, expected)
+    cotangent = np.random.default_rng(0).integers(100, size=expected.shape).astype(float)
+    totals = np.bincount(expected.astype(int).ravel(), cotangent.ravel())
+    assert_same(pull_back(frit.asarray(cotangent))[0], totals.reshape(x.shape))
+    both = frit.vmap(lambda x: frit.pad(x, widths, mode))(frit.asarray(np.stack([x, x + 1])))
+    assert_same(both, np.stack([expected, expected + 1]))

@@ -317,3 +317,13 @@ def test_a_gradient_along_rows_is_one_launch(name: str) -> None:
     x, op = np.ones((40, 300), np.float32), partial(getattr(frit, name), axis=1)
     weights = frit.asarray(np.ones(op(x).shape, np.float32))
     assert launches(slope_at(lambda y: op(y) * weights, x)) == 1
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128", "int16"])
+@pytest.mark.parametrize("rows", [(1,), (3,), (4,), (11,), (3, 6)])
+def test_each_rows_running_sum_is_a_loops_however_many_rows_there_are(
+    rows: Any, dtype: str
+) -> None:
+    x = (np.random.default_rng(0).standard_normal((*rows, 50)) * 100).astype(dtype)
+    x = x + 1j * x[..., ::-1] if dtype == "complex128" else x
+    assert_same(frit.cumulative_sum(frit.flip(x, axis=0), axis=-1), np.cumsum(x[::-1], axis=-1))
