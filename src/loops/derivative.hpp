@@ -27,11 +27,11 @@ class LoopRule final : public tensor::JointRule {
   LoopRule(const TracedLoop& loop, Flow flow, const ops::Tensors& results);
 
   std::vector<tensor::Contribution> pull_back(const tensor::TapeRange& range,
-                                              const ops::Tensors& cotangents) const override;
+                                              const ops::Tensors& given) const override;
 
-  /// The results' tangents, from the inlets'. An undefined one is zeros. It gives only those that
+  /// The results' tangents, from those given for the inlets. An undefined one is zeros. It gives only those that
   /// are `wanted`.
-  ops::Tensors push_forward(const tensor::TapeRange& range, const ops::Tensors& tangents,
+  ops::Tensors push_forward(const tensor::TapeRange& range, const ops::Tensors& given,
                             const std::vector<bool>& wanted) const;
 
  private:

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "frit/creation.hpp"
+#include "frit/detail/transforms.hpp"
 #include "frit/reduction.hpp"
 #include "frit/views.hpp"
 #include "loops/derivative.hpp"
