@@ -4,6 +4,7 @@
 #include "frit/creation.hpp"
 #include "frit/elementwise.hpp"
 #include "frit/views.hpp"
+#include "internal/loops.hpp"
 #include "ops/indexing/movement.hpp"
 #include "tensor/history.hpp"
 
@@ -63,7 +64,10 @@ CotangentSum::NegativeZeros CotangentSum::in_both(const NegativeZeros& a, const 
 void CotangentSum::add(const Tensor& term, const CotangentSum* origin) {
   std::optional<Part> part = find_part(term);
   NegativeZeros own;
-  if (part) {
+  if (internal::is_tracing_loop()) {
+    // A carry may have a -0 anywhere. Keeping it is better than a pass over the whole at each step.
+    own = Region::nowhere();
+  } else if (part) {
     own = part->index.defined() ? Region::nowhere() : part->region;
   } else if (origin != nullptr && origin->negative_zeros_ && only_clears(term, origin->total_)) {
     own = origin->negative_zeros_;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <utility>
 
 #include "autodiff/parts.hpp"
 
@@ -12,14 +11,10 @@ namespace frit::autodiff {
 Tensor accumulated(const Tensor& total, const Tensor& term);
 
 /// The bits and the history that `accumulated` gives for each term in turn. But a term that is a
-/// small part among zeros is added in place, so that a loop over rows takes linear time.
+/// small part among zeros is added in place, so that a loop over rows takes linear time. In a
+/// compiled loop's step, a -0 beside such a part stays one.
 class CotangentSum {
  public:
-  CotangentSum() = default;
-  /// Goes on from a total that has no -0.
-  explicit CotangentSum(Tensor total)
-      : total_(std::move(total)), negative_zeros_(Region::nowhere()) {}
-
   /// `origin` is the sum that a reverse rule made the term from, if there is one.
   void add(const Tensor& term, const CotangentSum* origin = nullptr);
   /// Ends the sum, by rounding it to its terms' dtype.

@@ -29,8 +29,8 @@ class LoopRule final : public tensor::JointRule {
   std::vector<tensor::Contribution> pull_back(const tensor::TapeRange& range,
                                               const ops::Tensors& given) const override;
 
-  /// The results' tangents, from those given for the inlets. An undefined one is zeros. It gives only those that
-  /// are `wanted`.
+  /// The results' tangents, from those given for the inlets. An undefined one is zeros. It gives
+  /// only those that are `wanted`.
   ops::Tensors push_forward(const tensor::TapeRange& range, const ops::Tensors& given,
                             const std::vector<bool>& wanted) const;
 

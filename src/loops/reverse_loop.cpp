@@ -2,13 +2,14 @@
 // the carries, and a running sum for each tensor that all steps share.
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
-#include "autodiff/reverse.hpp"
+#include "autodiff/cotangent_sum.hpp"
 #include "frit/creation.hpp"
+#include "frit/elementwise.hpp"
 #include "loops/body.hpp"
 #include "loops/derivative.hpp"
+#include "ops/indexing/movement.hpp"
 
 namespace frit::loops {
 namespace {
@@ -17,9 +18,35 @@ using ops::Tensors;
 using tensor::Contribution;
 using tensor::node_of;
 
-/// Whether a backward step should read it from memory, instead of computing it again.
-bool is_costly(const graph::Node& node) {
-  return node.kind() == graph::Kind::kMatmul || node.kind() == graph::Kind::kOutput;
+std::vector<graph::Node*> nodes_of_step(const TracedLoop& loop, const NodeSet& leaves) {
+  graph::Nodes roots;
+  for (const Tensor& each : loop.next) roots.push_back(Ref(&node_of(each)));
+  for (const Tensor& each : loop.outputs) roots.push_back(Ref(&node_of(each)));
+  return nodes_under(roots, loop.serial, leaves);
+}
+
+/// The nodes that a backward step should read from memory, instead of computing them again. They
+/// are the costly ones that no `checkpoint` hides, and small parts such as `carry[i]`, which may
+/// save storing a whole carry for each step.
+std::vector<graph::Node*> worth_storing(const TracedLoop& loop, const Flow& flow) {
+  using enum graph::Kind;
+  std::vector<graph::Node*> nodes;
+  for (std::size_t place = flow.inlets(); place < flow.size(); ++place) {
+    if (!flow.node(place)->rule) continue;
+    graph::Node& node = flow.node(place)->result_node();
+    if (node.tracer == loop.serial && (node.kind() == kMatmul || node.kind() == kOutput))
+      nodes.push_back(&node);
+  }
+  std::int64_t largest = 0;
+  for (const Tensor& carry : loop.next) largest = std::max(largest, carry.size());
+  if (!ops::is_small_part(1, largest)) return nodes;
+  for (graph::Node* node : nodes_of_step(loop, {})) {
+    const graph::Kind kind = node->kind();
+    if (node->tracer == loop.serial && (kind == kView || kind == kGather || kind == kReduce) &&
+        ops::is_small_part(node->size, std::min(node->inputs()[0]->size, largest)))
+      nodes.push_back(node);
+  }
+  return nodes;
 }
 
 /// Where the backward loop's result for an inlet is, and the dtype of its terms.
@@ -32,18 +59,13 @@ struct Outlet {
 
 /// The next value of a new carry, which sums the terms of all steps.
 Tensor running_sum(TracedLoop& backward, const Tensors& terms) {
-  // Adding to a negative zero changes no bit. Nor does adding to a positive one, if a term has no
-  // negative zero, as that of `x[i]` has not. Such terms can then be added in place.
-  const bool is_indexed = std::ranges::any_of(terms, [](const Tensor& term) {
-    const std::optional<autodiff::Part> part = autodiff::find_part(term);
-    return part && part->index.defined();
-  });
+  // Adding to -0 changes no bit. But around a small part, nothing is added, and the sum is +0.
+  const bool has_part = std::ranges::any_of(
+      terms, [](const Tensor& term) { return autodiff::find_part(term).has_value(); });
   const Tensor& like = terms[0];
-  const Tensor carry = backward.add_carry(
-      full(like.shape(), is_indexed ? 0.0 : -0.0, {widened(like.dtype()), like.device()}));
-  autodiff::CotangentSum sum =
-      is_indexed ? autodiff::CotangentSum(carry) : autodiff::CotangentSum();
-  if (!is_indexed) sum.add(carry);
+  autodiff::CotangentSum sum;
+  sum.add(backward.add_carry(
+      full(like.shape(), has_part ? 0.0 : -0.0, {widened(like.dtype()), like.device()})));
   for (const Tensor& term : terms) sum.add(term);
   return sum.total();
 }
@@ -106,26 +128,21 @@ std::vector<Contribution> LoopRule::run_backward(const tensor::TapeRange& range,
   return terms;
 }
 
-// The backward step reads the forward step's nodes. Those of the carries, and the costly ones that
-// no `checkpoint` hides, become slices of stacks. The rest are computed again from them.
+// The backward step reads the forward step's nodes. The carries and those worth storing become
+// slices of stacks, and the rest are computed again from them.
 void LoopRule::add_forward_values(TracedLoop& backward) const {
   Tensors candidates;
   NodeSet leaves;
   for (const Argument& slice : loop_.slices) leaves.insert(&node_of(slice.tracer));
-  for (std::size_t place = flow_.inlets(); place < flow_.size(); ++place) {
-    if (!flow_.node(place)->rule) continue;
-    graph::Node& node = flow_.node(place)->result_node();
-    if (node.tracer == loop_.serial && is_costly(node) && leaves.insert(&node).second)
-      candidates.push_back(tensor::Internals::make(Ref(&node), nullptr));
+  for (graph::Node* node : worth_storing(loop_, flow_)) {
+    if (leaves.insert(node).second)
+      candidates.push_back(tensor::Internals::make(Ref(node), nullptr));
   }
   for (const Argument& carry : loop_.carries) candidates.push_back(carry.tracer);
 
-  graph::Nodes roots;
-  for (const Tensor& each : backward.next) roots.push_back(Ref(&node_of(each)));
-  for (const Tensor& each : backward.outputs) roots.push_back(Ref(&node_of(each)));
   NodeSet read;
-  for (const graph::Node* node : nodes_under(roots, loop_.serial, leaves)) {
-    if (node->kind() == graph::Kind::kTracer || is_costly(*node)) read.insert(node);
+  for (const graph::Node* node : nodes_of_step(backward, leaves)) {
+    if (node->kind() == graph::Kind::kTracer || leaves.contains(node)) read.insert(node);
   }
 
   TracedLoop needed = loop_, spare = loop_;

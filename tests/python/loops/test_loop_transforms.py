@@ -329,6 +329,33 @@ def test_carries_are_kept_only_if_a_backward_pass_reads_them(work):
     assert peak_bytes(lambda: work(x)) < 20 * 4096 * 8
 
 
+def row_by_row(m, x):
+    def body(i, c):
+        c[i] = c[i] * x[i] + frit.sin(c[i - 1])
+        c[0] = c[i] * 0.5
+        return c
+
+    return m.fori_loop(1, x.shape[0], body, x + 0)
+
+
+@pytest.mark.parametrize("name", ["grad", "jvp", "grad of grad", "jvp of grad", "vmap of grad"])
+def test_derivatives_through_the_rows_of_a_large_carry_are_those_of_the_unrolled_loop(name):
+    def program(m, h, xs, w):
+        return row_by_row(m, frit.tile(xs * h, (4, 8)))
+
+    assert_trees(*both(program, TRANSFORMS[name]), tolerance=1e-10)
+
+
+def test_the_gradient_of_a_loop_over_rows_moves_bytes_in_proportion_to_them():
+    def cost(rows):
+        x = tensor(rows, 64)
+        with frit.profile() as profile:
+            peak = peak_bytes(lambda: frit.grad(lambda y: frit.sum(row_by_row(frit, y)))(x))
+        return np.array([peak, sum(kernel.bytes for kernel in profile.kernels)])
+
+    assert np.all(cost(200) < 12 * cost(20))
+
+
 def test_value_and_grad_runs_the_forward_loop_once():
     w, h = tensor(24, 24), tensor(24, 24, seed=1)
 
