@@ -287,8 +287,8 @@ class Emitter {
     code_.mark_streaming(code_.store(value, to, kCacheLine));
     code_.jump(after, misaligned);
     // A plain store has to read its line first.
-    code_.prefetch(code_.element(uint8, to, code_.position(ir::kPrefetchBytes)), alignment * lanes_,
-                   true);
+    code_.prefetch(code_.element(uint8, to, code_.position(ir::kPrefetchBytes)),
+                   lanes_ * element_bytes(store.type), true);
     code_.jump(plain);
     code_.store(value, to, alignment);
     code_.jump(after);
