@@ -5,8 +5,9 @@
 namespace frit::ir {
 namespace {
 
-/// The most elements that are added between the load and the store of a partial result.
-constexpr std::int64_t kRun = 4;
+/// The most elements that are added between the load and the store of a partial result. From
+/// memory, longer runs would be too many streams at once.
+constexpr std::int64_t kRun = 4, kCachedRun = 8;
 /// Prefetching only slows down inputs that are small enough to be in cache already.
 constexpr std::int64_t kMostCachedElements = std::int64_t{1} << 19;
 
@@ -52,7 +53,7 @@ class AcrossRows : CpuNest {
   /// Some elements of one lane. If it `continues`, their sum starts from the stack's array `top`.
   /// It joins the arrays below that, down to `bottom`, and takes that one's place.
   struct Run {
-    Id first, end, step, continues, top, bottom;
+    Id first, end, step, continues, top, bottom, prefetch_steps;
   };
 
   void pass_across_rows(const Pass& pass, const Segment& tile) {
@@ -91,9 +92,9 @@ class AcrossRows : CpuNest {
   }
 
   /// Computes what the pass needs at an element, and stores its outputs.
-  void visit(const Pass& pass, Id element, std::int64_t prefetch_steps) {
+  void visit(const Pass& pass, Id element, Id prefetch_steps) {
     emit_if(builder_, &pass == passes_.data() ? is_large_ : rereads_,
-            [&] { prefetch_inputs(space_.kept_rank, builder_.position(prefetch_steps)); });
+            [&] { prefetch_inputs(space_.kept_rank, prefetch_steps); });
     reload(kept_for(pass), element);
     emitter_.hoist(pass.roots, 0);
     for (const Id id : pass.worth_keeping) {
@@ -142,7 +143,7 @@ class AcrossRows : CpuNest {
   void write_block(const Pass& pass, const Segment& tile, Id begin, Id end) {
     emit_for(builder_, begin, end, 1, [&](Id element) {
       move_to(element);
-      for_lanes(tile, zero_, pass.roots, [&] { visit(pass, element, 2); });
+      for_lanes(tile, zero_, pass.roots, [&] { visit(pass, element, builder_.position(2)); });
     });
   }
 
@@ -165,13 +166,22 @@ class AcrossRows : CpuNest {
   void sum_block(const Pass& pass, const Segment& tile, const PerInstruction<Id>& stack, Id begin,
                  Id end) {
     const Id lanes = lanes_for(pass, builder_.subtract(end, begin));
-    const Id span =
-        builder_.multiply(lanes, builder_.position(space_.reduced_rank == 1 ? kRun : 1));
+    const Id run = builder_.emit(
+        Op::kSelect, {is_large_, builder_.position(kRun), builder_.position(kCachedRun)});
+    const Id span = space_.reduced_rank == 1 ? builder_.multiply(lanes, run) : lanes;
+    const Id is_one_run = builder_.emit(Op::kLessEqual, {builder_.subtract(end, begin), span});
+    const Id finished = builder_.emit(Op::kVariable, {zero_});
     const Id height = builder_.emit(Op::kVariable, {zero_});
     emit_while_below(builder_, zero_, lanes, [&](Id lane) {
       const Leaf leaf = climb_from(lane, lanes);
       const Id start = builder_.add(begin, lane), top = builder_.emit(Op::kRead, {height});
       const Id bottom = builder_.subtract(top, leaf.joins);
+      // After a lane's only run comes another tile's data, which is fetched faster in memory's
+      // order.
+      const Id rank = builder_.emit(Op::kRead, {finished});
+      const Id ahead = builder_.add(
+          builder_.position(kRun * kReduceLanes),
+          builder_.emit(Op::kSelect, {is_one_run, builder_.subtract(rank, lane), zero_}));
       emit_while_below(builder_, start, end, [&](Id first) {
         const Id after = builder_.add(first, span);
         const Id is_last = builder_.emit(Op::kLessEqual, {end, after});
@@ -181,10 +191,12 @@ class AcrossRows : CpuNest {
                  .step = lanes,
                  .continues = builder_.emit(Op::kNotEqual, {first, start}),
                  .top = top,
-                 .bottom = builder_.emit(Op::kSelect, {is_last, bottom, top})});
+                 .bottom = builder_.emit(Op::kSelect, {is_last, bottom, top}),
+                 .prefetch_steps = ahead});
         return after;
       });
       builder_.emit(Op::kWrite, {height, builder_.add(bottom, one_)});
+      builder_.emit(Op::kWrite, {finished, builder_.add(rank, one_)});
       return leaf.next;
     });
   }
@@ -224,7 +236,7 @@ class AcrossRows : CpuNest {
       const auto add = [&](Id element) {
         const BodyEmitter::Scope scope(emitter_);
         if (!is_single) move_to(element);
-        visit(pass, element, kRun * kReduceLanes);
+        visit(pass, element, run.prefetch_steps);
         update([&](Id id, Id sum) { return emitter_.add_element(id, sum); });
         return builder_.add(element, run.step);
       };
