@@ -64,17 +64,22 @@ Assignment plan_assignment(const PlanGraph& nodes, NodeId id, NodeId base,
   return assignment;
 }
 
-void join_assignments(std::vector<Step>& steps, const std::function<bool(NodeId)>& is_wanted) {
+void join_assignments(const PlanGraph& nodes, const std::unordered_set<NodeId>& aliased,
+                      std::vector<Step>& steps) {
   constexpr std::size_t kMostJoined = 16;
   std::unordered_map<NodeId, int> readers;
   for (const Step& step : steps) {
     for (const NodeId id : step.reads) ++readers[id];
   }
   const auto can_join = [&](const Step& first, const Step& next) {
-    return !first.assignments.empty() && first.assignments.size() < kMostJoined &&
-           !next.assignments.empty() && is_small(next.assignments[0]) &&
-           next.base == first.outputs[0].node && readers[next.base] == 1 && !is_wanted(next.base) &&
-           std::ranges::count(next.reads, first.base) == 0;
+    if (first.assignments.empty() || next.assignments.empty()) return false;
+    const NodeId between = first.outputs[0].node;
+    const PlanNode& last = nodes[next.outputs[0].node];
+    // They must be a chain in the pending graph too, so that a part of it can be committed.
+    return next.base == between && last.inputs[1] == between && last.commits &&
+           nodes[between].commits && !nodes[between].store && !aliased.contains(between) &&
+           readers[between] == 1 && std::ranges::count(next.reads, first.base) == 0 &&
+           first.assignments.size() < kMostJoined && is_small(next.assignments[0]);
   };
   std::vector<Step> joined;
   for (Step& step : steps) {

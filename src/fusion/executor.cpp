@@ -61,7 +61,13 @@ void Executor::run(const Plan& plan, void (*between_steps)()) {
     target.data = target.buffer->data();
     target.offset = 0;
   }
-  launch(step, takes_base);
+  assigned_ = 0;
+  try {
+    launch(step, takes_base);
+  } catch (...) {
+    if (takes_base && assigned_ > 0) in_place->commit_all_but(step.assignments.size() - assigned_);
+    throw;
+  }
   for (const Step::Output& output : step.outputs) {
     Slot& target = slot(output.node);
     const Ref<graph::Node> node = std::move(target.node);
@@ -77,12 +83,11 @@ void Executor::run(const Plan& plan, void (*between_steps)()) {
 
 bool Executor::may_take_base(const Step& step, std::optional<InPlace>& in_place) {
   if (!can_assign_in_place(step)) return false;
-  const runtime::Buffer& memory = *slot(step.base).buffer;
+  runtime::Buffer& memory = *slot(step.base).buffer;
   const auto last_uses = std::ranges::count_if(
       step.releases, [&](NodeId id) { return slot(id).buffer.get() == &memory; });
   if (step.kind == Kind::kScatter && last_uses > 1) return false;  // It reads a slice of its base.
-  return in_place
-      .emplace(*slot(step.outputs[0].node).node, memory, last_uses, readers_, can_start_again_)
+  return in_place.emplace(*slot(step.outputs[0].node).node, memory, last_uses, readers_)
       .is_granted();
 }
 

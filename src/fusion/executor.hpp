@@ -52,17 +52,16 @@ class Executor {
   void fill_in(const BoundLaunch& launch, Bits* arguments);
 
   // In run_assignments.cpp.
-  enum class Hazard : std::uint8_t { kNone, kReadsTarget, kCollides };
   std::int64_t moved_by(const Assignment& assignment);
-  Hazard hazard_of(const Assignment& assignment, const Slot& target);
+  bool collides(const Assignment& assignment, const Slot& target);
   bool can_assign_in_place(const Step& step);
   void run_assignments(const Step& step, bool takes_base);
 
   std::vector<Slot> slots_;
   std::vector<Bits> arguments_;
   graph::Walk readers_;
-  /// False while memory is overwritten that the step would need to start again.
-  bool can_start_again_ = true;
+  /// How many of the step's assignments have been made.
+  std::size_t assigned_ = 0;
 };
 
 }  // namespace frit::fusion

@@ -6,7 +6,7 @@
 namespace frit::fusion {
 namespace {
 
-/// Those under way, and those that were lost. It is guarded by `graph_mutex`.
+/// Guarded by `graph_mutex`.
 int updates_in_place = 0;
 
 std::condition_variable& update_ended() {
@@ -35,9 +35,9 @@ bool is_only_reader(graph::Node& update, const runtime::Buffer& memory, std::int
 
 }  // namespace
 
-InPlace::InPlace(graph::Node& update, const runtime::Buffer& memory, std::int64_t last_uses,
-                 graph::Walk& walk, const bool& can_start_again)
-    : can_start_again_(can_start_again) {
+InPlace::InPlace(graph::Node& update, runtime::Buffer& memory, std::int64_t last_uses,
+                 graph::Walk& walk)
+    : memory_(memory) {
   if (memory.is_foreign() || memory.bytes() != update.bytes()) return;
   is_granted_ = memory.references() == last_uses;  // A result that only this plan has.
   if (is_granted_) return;
@@ -49,24 +49,25 @@ InPlace::InPlace(graph::Node& update, const runtime::Buffer& memory, std::int64_
   ++updates_in_place;
 }
 
+// No other thread can reach the chain meanwhile, so its edges can be read without the lock.
+void InPlace::commit_all_but(std::size_t unmade) {
+  if (!update_) return;
+  graph::Node* made = update_.get();
+  for (; unmade > 0; --unmade) made = made->inputs()[base_place(made->kind())].get();
+  made->commit({Ref(&memory_)});
+}
+
 InPlace::~InPlace() {
   if (!update_) return;
   const std::lock_guard lock(graph::graph_mutex());
   update_->is_changing_base = false;
-  update_->is_lost = !can_start_again_;
-  if (can_start_again_) --updates_in_place;
+  --updates_in_place;
   update_ended().notify_all();
 }
 
 bool wait_for_updates(const graph::Walk& walk, std::unique_lock<std::mutex>& lock) {
   const auto is_changing = [](const graph::Visit& visit) { return visit.node->is_changing_base; };
-  if (updates_in_place == 0) return false;
-  if (std::ranges::any_of(walk, [](const graph::Visit& visit) { return visit.node->is_lost; })) {
-    fail<MemoryError>(
-        "eval: an error stopped an assignment half way, and the tensor's values are lost. Compute "
-        "it again from the start.");
-  }
-  if (std::ranges::none_of(walk, is_changing)) return false;
+  if (updates_in_place == 0 || std::ranges::none_of(walk, is_changing)) return false;
   update_ended().wait(lock);
   return true;
 }

@@ -150,8 +150,7 @@ Plan make_plan(std::vector<PlanNode> copies) {
     plan.steps.push_back(std::move(step));
   }
   std::ranges::reverse(plan.steps);
-  if (fuse)
-    join_assignments(plan.steps, [&](NodeId id) { return nodes[id].store || wanted.contains(id); });
+  if (fuse) join_assignments(nodes, wanted, plan.steps);
   place_aliases(aliases, plan.steps);
   find_releases(plan.steps, wanted);
   add_bindings(nodes, read_later, plan);

@@ -12,24 +12,21 @@ std::int64_t Executor::moved_by(const Assignment& assignment) {
   return assignment.is_moving ? from_bits<std::int64_t>(slot(assignment.node).value[0]) : 0;
 }
 
-Executor::Hazard Executor::hazard_of(const Assignment& assignment, const Slot& target) {
-  Hazard hazard = Hazard::kNone;
-  for (const Assignment::Read& read : assignment.reads) {
+bool Executor::collides(const Assignment& assignment, const Slot& target) {
+  return std::ranges::any_of(assignment.reads, [&](const Assignment::Read& read) {
     const bool is_base = read.node == assignment.base;
     const Slot& from = slot(read.node);
-    if (!is_base && from.buffer.get() != target.buffer.get()) continue;
+    if (!is_base && from.buffer.get() != target.buffer.get()) return false;
     const std::int64_t distance = is_base ? 0 : (from.data - target.data) / assignment.element_size;
-    if (assignment.collides(read, distance - moved_by(assignment))) return Hazard::kCollides;
-    hazard = Hazard::kReadsTarget;
-  }
-  return hazard;
+    return assignment.collides(read, distance - moved_by(assignment));
+  });
 }
 
 bool Executor::can_assign_in_place(const Step& step) {
   const Slot& base = slot(step.base);
   for (const Assignment& each : step.assignments) {
     if (&each == step.assignments.data()) {
-      if (each.staged.empty() && hazard_of(each, base) == Hazard::kCollides) return false;
+      if (each.staged.empty() && collides(each, base)) return false;
       continue;
     }
     // The assignments before it would have changed such a slice.
@@ -44,36 +41,25 @@ void Executor::run_assignments(const Step& step, bool takes_base) {
   const Slot& target = slot(step.outputs[0].node);
   std::byte* const whole = target.data;
   const std::span<const BoundLaunch> writes = std::span(step.launches).subspan(step.copies);
-  // All that may fail for want of memory comes before the first write.
-  SmallVector<Ref<runtime::Buffer>, 8> scratch;
-  bool reads_target = false;
-  for (const Assignment& each : step.assignments) {
-    const bool is_in_place = takes_base || &each != step.assignments.data();
-    const Hazard hazard = is_in_place ? hazard_of(each, target) : Hazard::kNone;
-    reads_target |= hazard != Hazard::kNone;
-    scratch.push_back(
-        hazard != Hazard::kCollides
-            ? Ref<runtime::Buffer>()
-            : Ref<runtime::Buffer>::make(step.device->allocator(),
-                                         element_count(each.shape) * each.element_size));
-  }
   slot(step.assignments[0].node).data = whole;
   if (!takes_base) run_as_one(std::span(step.launches).first(step.copies), *step.device);
   const auto write_all = [&] {
-    can_start_again_ = !reads_target;
     for (std::size_t i = 0; i < writes.size(); ++i) {
       const Assignment& each = step.assignments[i];
+      const bool is_staged = (takes_base || i > 0) && collides(each, target);
       slot(each.node).data = whole + moved_by(each) * each.element_size;
-      if (!scratch[i]) {
+      if (!is_staged) {
         submit(writes[i], *writes[i].kernel);
       } else {
-        slot(each.source).data = scratch[i]->data();
+        const runtime::Buffer scratch(step.device->allocator(),
+                                      element_count(each.shape) * each.element_size);
+        slot(each.source).data = scratch.data();
         for (const BoundLaunch& launch : each.staged)
           submit(launch, *prepared(launch.kernel->key, *step.device));
       }
       slot(each.node).data = whole;
+      assigned_ = i + 1;
     }
-    can_start_again_ = true;
   };
   runtime::as_launch(*step.device, [&] { return work_of(writes); }, write_all);
 }

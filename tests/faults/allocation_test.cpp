@@ -36,6 +36,16 @@ Tensors assignments(const Tensor& x) {
   return {y, concat({y, x})};
 }
 
+/// In place on several threads, with a transposed operand, and by way of scratch memory.
+Tensors changed_slices(const Tensor& x) {
+  Tensor y = own_copy(x);
+  const Slice top{0, 32}, most{1, std::nullopt}, all_but_last{0, -1};
+  y.at(most) -= 0.5 * x[all_but_last];
+  y.at({top, top}) += transpose(x[{top, top}], 0, 1);
+  y.at({most, 3}) += y[{all_but_last, 3}];
+  return {y};
+}
+
 Tensors training_step(const Tensor& x) {
   const Tensor w = track(x);
   const Tensor loss = mean(square(tanh(matmul(x, transpose(w, 0, 1)))));
@@ -50,6 +60,7 @@ constexpr std::array kPrograms{
     Program{"rows",
             [](const Tensor& x) -> Tensors { return {softmax_by_hand(x), sum(x, {.axis = 0})}; }},
     Program{"assignments", assignments},
+    Program{"changed_slices", changed_slices, 512},
     Program{"training_step", training_step},
     Program{"added_in_place", added_in_place, 512},
     Program{"sorting",

@@ -92,6 +92,7 @@ struct Job {
   bool streaming = false;
   TieredProgram* program = nullptr;
   TieredProgram::Entry entry = nullptr;
+  interpreter::SpareFrame* spare = nullptr;
   /// The block results, if the launch runs in steps.
   std::byte* shared = nullptr;
 };
@@ -133,6 +134,8 @@ class CpuExecutable final : public runtime::Executable {
     job.program = &programs_.choose(arguments);
     job.entry = job.program->choose_tier(kInterpreterSlowdown * time);
     if (job.entry != nullptr) return run(job, time);
+    interpreter::SpareFrame spare = job.program->make_spare_frame();
+    job.spare = &spare;
     const std::int64_t start = runtime::now();
     run(job, kInterpreterSlowdown * time);
     job.program->add_interpreted_time(runtime::now() - start);
@@ -229,6 +232,10 @@ class CpuExecutable final : public runtime::Executable {
   }
 
   void run_task(const Job& job, Range rows, Range blocks, Bits step) const {
+    // An element-wise kernel may be working in place too, so it takes its memory from the stack.
+    if (scratch_.empty())
+      return run_task(job, rows, blocks, step,
+                      static_cast<std::byte*>(__builtin_alloca(argument_bytes(job))));
     const TaskMemory memory;
     run_task(job, rows, blocks, step, memory->reserve(task_bytes(job, step != ir::kAllSteps)));
   }
@@ -255,7 +262,8 @@ class CpuExecutable final : public runtime::Executable {
       *task++ = reinterpret_cast<std::uintptr_t>(next);
       next += bytes_of(each, job, in_steps);
     }
-    job.program->run(job.entry != nullptr ? job.entry : job.program->compiled(), arguments);
+    job.program->run(job.entry != nullptr ? job.entry : job.program->compiled(), arguments,
+                     job.spare);
     // Streaming stores are not ordered with the ordinary ones that announce the result.
     if (job.streaming) std::atomic_thread_fence(std::memory_order_seq_cst);
   }

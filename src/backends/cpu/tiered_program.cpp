@@ -1,6 +1,7 @@
 #include "backends/cpu/tiered_program.hpp"
 
 #include <cstdio>
+#include <new>
 #include <utility>
 
 #include "backends/cpu/host.hpp"
@@ -57,13 +58,18 @@ TieredProgram::Entry TieredProgram::consider(double nanoseconds) {
     runtime::resume_background_work();
     return nullptr;
   }
-  runtime::run_in_background([wanted = std::weak_ptr(code_)] {
+  const auto compile = [wanted = std::weak_ptr(code_)] {
     try {
       if (const std::shared_ptr<Code> code = wanted.lock()) code->compile();
     } catch (const std::exception& error) {
       warn_once(error.what());
     }
-  });
+  };
+  try {
+    runtime::run_in_background(compile);
+  } catch (const std::bad_alloc&) {
+    is_queued_ = false;  // The caller may be half way through a change in place.
+  }
   return nullptr;
 }
 

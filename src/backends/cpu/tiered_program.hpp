@@ -47,8 +47,10 @@ class TieredProgram {
   /// Counts time that the interpreter did take.
   void add_interpreted_time(std::int64_t nanoseconds) { interpreted_ += nanoseconds; }
 
-  void run(Entry entry, const Bits* arguments) const {
-    entry != nullptr ? entry(arguments) : interpreter::run(bytecode_, arguments);
+  interpreter::SpareFrame make_spare_frame() const { return interpreter::SpareFrame(bytecode_); }
+
+  void run(Entry entry, const Bits* arguments, interpreter::SpareFrame* spare = nullptr) const {
+    entry != nullptr ? entry(arguments) : interpreter::run(bytecode_, arguments, spare);
   }
 
  private:

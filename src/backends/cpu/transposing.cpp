@@ -76,10 +76,20 @@ class TransposingExecutable final : public runtime::Executable {
     return axis == space().lane_axis ? tiling.columns : axis == tiling.axis ? tiling.rows : 1;
   }
 
+  /// Such a launch cannot start again, and any tile may fail to get its memory.
+  bool is_in_place(std::span<const Bits> arguments) const {
+    const Bits output = arguments[space().base_argument(sizes_.size() - 1)];
+    for (std::size_t operand = 0; operand + 1 < sizes_.size(); ++operand) {
+      if (arguments[space().base_argument(operand)] == output) return true;
+    }
+    return false;
+  }
+
   Tiling choose(std::span<const Bits> arguments) const {
     const std::int64_t length = Space::extent(arguments, space().lane_axis);
     const bool has_rows = space().reduced_rank > 0;
-    if (length < kLeastExtent || (has_rows && length > kLongestRow)) return {};
+    if (length < kLeastExtent || (has_rows && length > kLongestRow) || is_in_place(arguments))
+      return {};
     for (std::size_t axis = space().lane_axis; axis-- > 0;) {
       Tiling tiling{.axis = axis};
       if (has_rows) {

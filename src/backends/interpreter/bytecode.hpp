@@ -4,9 +4,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <vector>
 
 #include "backends/interpreter/loops.hpp"
+#include "base/borrowed.hpp"
+#include "runtime/scratch.hpp"
 
 namespace frit::interpreter {
 
@@ -40,6 +43,17 @@ struct Bytecode {
 
 Bytecode to_bytecode(const ir::Program& program, runtime::VectorUnit unit);
 
-void run(const Bytecode& code, const Bits* arguments);
+/// Working memory for a launch's threads to share if the heap has none for them. So a launch cannot
+/// fail once it has begun, which matters if it is working in place.
+struct SpareFrame {
+  explicit SpareFrame(const Bytecode& code);
+
+  Borrowed<runtime::Scratch, SpareFrame> scratch;
+  std::byte* frame;
+  std::mutex mutex;
+};
+
+/// `spare` may be null.
+void run(const Bytecode& code, const Bits* arguments, SpareFrame* spare);
 
 }  // namespace frit::interpreter

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <new>
 
 #include "backends/interpreter/bytecode.hpp"
 #include "base/borrowed.hpp"
@@ -35,8 +36,12 @@ void copy_strided(std::byte* target, std::int64_t target_stride, const std::byte
 
 class Machine {
  public:
-  Machine(const Bytecode& code, const Bits* arguments) : code_(code), arguments_(arguments) {
-    frame_ = memory_->reserve(code.frame_size + (code.commands.size() + 1) * sizeof(Input));
+  static std::size_t frame_bytes(const Bytecode& code) {
+    return code.frame_size + (code.commands.size() + 1) * sizeof(Input);
+  }
+
+  Machine(const Bytecode& code, const Bits* arguments, std::byte* frame)
+      : code_(code), arguments_(arguments), frame_(frame) {
     lanes_ =
         reinterpret_cast<Input*>(frame_ + (code.frame_size / sizeof(Input) + 1) * sizeof(Input));
   }
@@ -331,7 +336,6 @@ class Machine {
     std::memcpy(slot(id), cells.data(), current.size);
   }
 
-  Borrowed<runtime::Scratch, Machine> memory_;
   const Bytecode& code_;
   const Bits* arguments_;
   std::byte* frame_;
@@ -341,6 +345,16 @@ class Machine {
 
 }  // namespace
 
-void run(const Bytecode& code, const Bits* arguments) { Machine(code, arguments).run(); }
+SpareFrame::SpareFrame(const Bytecode& code)
+    : frame(scratch->reserve(Machine::frame_bytes(code))) {}
+
+void run(const Bytecode& code, const Bits* arguments, SpareFrame* spare) try {
+  const Borrowed<runtime::Scratch, Machine> memory;
+  Machine(code, arguments, memory->reserve(Machine::frame_bytes(code))).run();
+} catch (const std::bad_alloc&) {
+  if (spare == nullptr) throw;
+  const std::lock_guard lock(spare->mutex);
+  Machine(code, arguments, spare->frame).run();
+}
 
 }  // namespace frit::interpreter
