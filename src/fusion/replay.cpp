@@ -239,24 +239,14 @@ void Replay::run(std::span<Location> arguments, std::span<Location> results) {
 }
 
 void Replay::run(const Step& step, std::span<const Location> results) {
-  // Whether the base lies where the caller wants the update.
-  const auto has_base_at = [&](std::int32_t target) {
-    return target != ReplayPlan::kNoResult && step.base != kNoNode &&
-           plan_->uses[step.base].target == target && slot(step.base).data == results[target].data;
-  };
-  const auto is_base_free = [&](const Step::Output& update) {
-    const runtime::Buffer& base = *slot(step.base).buffer;
-    return has_base_at(plan_->uses[update.node].target) ||
-           (base.references() == 1 && base.bytes() == update.bytes);
-  };
-  const bool takes_base = step.base != kNoNode && is_base_free(step.outputs[0]);
+  const bool takes_base = step.base != kNoNode && can_take_base(step, results);
   for (const Step::Output& output : step.outputs) {
-    const std::int32_t target = plan_->uses[output.node].target;
+    const Location* target = target_of(step, output.node, results);
     if (takes_base) {
       const Slot& base = slot(step.base);
       place(output.node, {base.buffer, base.data, base.offset});
-    } else if (target != ReplayPlan::kNoResult && !has_base_at(target)) {
-      place(output.node, results[target]);
+    } else if (target != nullptr) {
+      place(output.node, *target);
     } else {
       Ref<runtime::Buffer> buffer = buffer_for(*step.device, output.bytes);
       std::byte* const data = buffer->data();
@@ -265,6 +255,28 @@ void Replay::run(const Step& step, std::span<const Location> results) {
     ++slot(output.node).buffer->version;
   }
   launch(step, takes_base);
+}
+
+/// The caller's memory for an output, or null. An assignment would take another slice of that
+/// buffer, such as the last run's result, for a part of its own target.
+const Location* Replay::target_of(const Step& step, NodeId output,
+                                  std::span<const Location> results) {
+  const std::int32_t number = plan_->uses[output].target;
+  if (number == ReplayPlan::kNoResult) return nullptr;
+  for (const Assignment& each : step.assignments) {
+    for (const Assignment::Read& read : each.reads) {
+      if (read.node != each.base && slot(read.node).buffer.get() == results[number].buffer.get())
+        return nullptr;
+    }
+  }
+  return &results[number];
+}
+
+bool Replay::can_take_base(const Step& step, std::span<const Location> results) {
+  const Slot& base = slot(step.base);
+  const Location* target = target_of(step, step.outputs[0].node, results);
+  return (target != nullptr && target->data == base.data) ||
+         (base.buffer->references() == 1 && base.buffer->bytes() == step.outputs[0].bytes);
 }
 
 Ref<runtime::Buffer> Replay::buffer_for(runtime::Device& device, std::int64_t bytes) {

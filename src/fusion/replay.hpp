@@ -40,6 +40,8 @@ class Replay : private Executor {
 
  private:
   void run(const Step& step, std::span<const Location> results);
+  const Location* target_of(const Step& step, NodeId output, std::span<const Location> results);
+  bool can_take_base(const Step& step, std::span<const Location> results);
   Ref<runtime::Buffer> buffer_for(runtime::Device& device, std::int64_t bytes);
   void release(NodeId id);
   void recycle(Ref<runtime::Buffer> buffer);

@@ -317,6 +317,18 @@ def test_a_replayed_assignment_reads_the_carry_as_it_was(stacked):
     assert not stacked or ys[-1].tolist() == end.tolist()
 
 
+def test_an_assignment_into_a_stack_may_gather_from_the_slice_before():
+    def step(x, fresh):
+        fresh = fresh * 2
+        fresh[:2] = x[picks] + 1
+        fresh[-2:] = x[picks] + 2
+        return fresh, [fresh]
+
+    picks = frit.asarray([0, 4999])
+    start, xs = frit.asarray(normal(5000)), frit.asarray(normal(6, 5000, seed=1))
+    assert_same(frit.scan(step, start, xs)[1][0], unrolled_scan(step, start, xs)[1][0])
+
+
 @everywhere
 def test_a_loop_may_have_more_carries_than_a_gpus_kernel_has_parameters(device):
     start = [on(device, np.int32(n)) for n in range(600)]
