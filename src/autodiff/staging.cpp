@@ -1,6 +1,7 @@
 #include "autodiff/staging.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <unordered_set>
 
 #include "autodiff/reverse.hpp"
@@ -171,26 +172,34 @@ std::vector<Tensor> batched_results(Substitution& substitution,
                                     const std::vector<MaybeBatched>& outputs, bool has_history) {
   const std::int64_t count = *substitution.count;
   if (count == 0) return results_for_empty_batch(outputs);
+  struct Output {
+    std::optional<SumOverBatch> sum;
+    std::vector<MaybeBatched> values;
+  };
+  std::vector<Output> pending(outputs.size());
   std::vector<graph::Node*> roots;
-  std::vector<SumOverBatch> sums;
-  for (const auto& [tensor, is_batched] : outputs) {
-    if (is_batched) {
-      roots.push_back(&node_of(tensor));
-    } else {
-      const auto& needs = sums.emplace_back(node_of(tensor), substitution.serial).needs();
-      roots.insert(roots.end(), needs.begin(), needs.end());
+  // For each root, the number of its output and its place among that one's values.
+  std::vector<std::pair<std::size_t, std::size_t>> places;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    graph::Node& node = node_of(outputs[i].tensor);
+    auto& [sum, values] = pending[i];
+    if (!outputs[i].is_batched) sum.emplace(node, substitution.serial);
+    for (graph::Node* root : sum ? sum->needs() : std::vector{&node}) {
+      roots.push_back(root);
+      places.emplace_back(i, values.size());
+      values.emplace_back();
     }
   }
-  const std::vector<MaybeBatched> values = substitution.replay(roots, has_history);
-  std::span<const MaybeBatched> rest = values;
-  auto sum = sums.begin();
-  std::vector<Tensor> results;
-  for (const MaybeBatched& output : outputs) {
-    const std::size_t taken = output.is_batched ? 1 : sum->needs().size();
-    results.push_back(output.is_batched ? stacked(rest[0], count)
-                                        : (sum++)->from(rest.first(taken), count));
-    rest = rest.subspan(taken);
-  }
+  // A weight's gradient that came after all the other work would keep its cotangent until then.
+  std::vector<Tensor> results(outputs.size());
+  substitution.replay(roots, has_history, [&](std::size_t root, MaybeBatched value) {
+    const auto [i, place] = places[root];
+    auto& [sum, values] = pending[i];
+    values[place] = std::move(value);
+    if (!std::ranges::all_of(values, &Tensor::defined, &MaybeBatched::tensor)) return;
+    results[i] = sum ? sum->from(values, count) : stacked(values[0], count);
+    values.clear();
+  });
   return results;
 }
 

@@ -2,6 +2,9 @@
 
 #include "autodiff/substitution.hpp"
 
+#include <algorithm>
+#include <numeric>
+
 #include "base/error.hpp"
 
 namespace frit::autodiff {
@@ -72,17 +75,33 @@ std::vector<Node*> Substitution::list_work(std::span<Node* const> roots, Slots& 
       }
     }
   }
+  // A long graph is cut in the order in which it was made, so a replay must keep that order.
+  std::ranges::sort(work, {}, &Node::serial);
   return work;
 }
 
-// Each value has a handle until its last use, as in a program, so the laziness limit acts alike.
 std::vector<MaybeBatched> Substitution::replay(std::span<Node* const> roots, bool remember_saved) {
+  std::vector<MaybeBatched> values(roots.size());
+  replay(roots, remember_saved,
+         [&](std::size_t i, MaybeBatched value) { values[i] = std::move(value); });
+  return values;
+}
+
+// Each value has a handle until its last use, as in a program, so the laziness limit acts alike.
+void Substitution::replay(std::span<Node* const> roots, bool remember_saved,
+                          const std::function<void(std::size_t, MaybeBatched)>& deliver) {
   Slots slots;
   const auto take = [&](const Node& node) {
     Slot& slot = slots.at(&node);
     return --slot.uses == 0 ? std::move(slot.value) : slot.value;
   };
+  std::vector<std::size_t> waiting(roots.size());
+  std::iota(waiting.begin(), waiting.end(), 0);
+  std::ranges::stable_sort(waiting, {}, [&](std::size_t i) { return roots[i]->serial; });
+  auto next = waiting.begin();
   for (Node* node : list_work(roots, slots)) {
+    for (; next != waiting.end() && roots[*next]->serial < node->serial; ++next)
+      deliver(*next, take(*roots[*next]));
     std::vector<MaybeBatched> inputs;
     for (const Ref<Node>& input : node->operands()) inputs.push_back(take(*input));
     if (node->kind() == graph::Kind::kPrimitive) {
@@ -98,10 +117,7 @@ std::vector<MaybeBatched> Substitution::replay(std::span<Node* const> roots, boo
     value = redo(*node, inputs, count.value_or(1));
     if (remember_saved && node->saves > 0) remember(*node, value);
   }
-  std::vector<MaybeBatched> values;
-  values.reserve(roots.size());
-  for (const Node* root : roots) values.push_back(take(*root));
-  return values;
+  for (; next != waiting.end(); ++next) deliver(*next, take(*roots[*next]));
 }
 
 }  // namespace frit::autodiff

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -34,6 +35,9 @@ class Substitution final : public Counted {
 
   /// The values of the roots. With `remember_saved`, it remembers each node that history holds.
   std::vector<MaybeBatched> replay(std::span<graph::Node* const> roots, bool remember_saved);
+  /// The same, but it hands over each root's number and value as soon as that is made.
+  void replay(std::span<graph::Node* const> roots, bool remember_saved,
+              const std::function<void(std::size_t, MaybeBatched)>& deliver);
 
   /// For messages.
   const std::string_view op;
