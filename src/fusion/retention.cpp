@@ -10,14 +10,21 @@ using graph::Visit;
 
 constexpr std::int64_t kPlenty = std::int64_t{1} << 61;
 
-bool is_never_redone(Kind kind) { return kind == Kind::kReduce || stands_alone(kind); }
+/// Whether kernels compute it where they need it: element-wise work, or a join such as `concat`.
+bool is_inlined(const Visit& visit) {
+  return is_pointwise(visit.kind) ||
+         (visit.kind == Kind::kOverwrite && visit.node->placement == graph::Placement::kJoined);
+}
+
+bool is_never_redone(const Visit& visit) {
+  return visit.kind == Kind::kReduce || (stands_alone(visit.kind) && !is_inlined(visit));
+}
 
 /// Whether a handle on it can cause it to be stored. A handle on any other view counts for its
 /// base.
 bool is_own_work(const Visit& visit) {
-  return is_pointwise(visit.kind) ||
-         (visit.kind == Kind::kView &&
-          is_lone_element(visit.node->shape, visit.node->inputs()[0]->size));
+  return is_inlined(visit) || (visit.kind == Kind::kView &&
+                               is_lone_element(visit.node->shape, visit.node->inputs()[0]->size));
 }
 
 /// Finds the pending nodes that something outside the walk refers to. Returns whether there are
@@ -28,7 +35,7 @@ bool find_outside_references(Request& request) {
     const Visit& visit = request.walk[index];
     Demand& demand = request.demand(index);
     if (visit.kind == Kind::kBuffer) continue;
-    const bool whole = is_never_redone(visit.kind);
+    const bool whole = is_never_redone(visit);
     demand.wanted = demand.store ? visit.node->size : std::min(demand.wanted, visit.node->size);
     for (const std::int32_t input : visit.inputs()) {
       const bool is_looked_up = visit.kind == Kind::kGather && input == visit.input(0);
@@ -60,7 +67,7 @@ void store_held_results(Request& request) {
     const Visit& visit = request.walk[index];
     const graph::Node& node = *visit.node;
     Demand& demand = request.demand(index);
-    if (is_pointwise(visit.kind) || visit.kind == Kind::kView) {
+    if (is_inlined(visit) || visit.kind == Kind::kView) {
       demand.redone = node.elements_computed > 0;
       for (const std::int32_t input : visit.inputs()) inherit(demand, request.demand(input));
     }
@@ -71,8 +78,7 @@ void store_held_results(Request& request) {
         demand.redone = node.elements_computed + demand.wanted > node.size;
       demand.store |= demand.redone || demand.pinned_bytes > node.bytes();
     }
-    if (visit.kind == Kind::kBuffer || demand.store || is_held_work ||
-        is_never_redone(visit.kind)) {
+    if (visit.kind == Kind::kBuffer || demand.store || is_held_work || is_never_redone(visit)) {
       demand.redone = false;
       // An old buffer counts one byte more, so that a loop's state is stored at every step.
       const std::int64_t bytes =
@@ -87,7 +93,7 @@ void store_what_pending_nodes_need(Request& request) {
   for (std::int32_t index = request.walk.size(); index-- > 0;) {
     const Visit& visit = request.walk[index];
     Demand& demand = request.demand(index);
-    demand.store |= demand.outlives && is_never_redone(visit.kind);
+    demand.store |= demand.outlives && is_never_redone(visit);
     if (demand.store || !demand.outlives) continue;
     for (const std::int32_t input : visit.inputs()) request.demand(input).outlives = true;
   }
@@ -115,7 +121,7 @@ void make_demands(std::span<graph::Node* const> roots, Request& request) {
 
 void note_work_done(const Request& request) {
   for (std::int32_t index = 0; index < request.walk.size(); ++index) {
-    if (!is_pointwise(request.walk[index].kind)) continue;
+    if (!is_inlined(request.walk[index])) continue;
     std::int64_t& computed = request.walk[index].node->elements_computed;
     computed = std::min(computed + request.demand(index).wanted, kPlenty);
   }

@@ -50,7 +50,7 @@ void walk_under(std::span<graph::Node* const> roots, graph::Walk& walk);
 /// For a request that has its walk, asks to store the roots and these:
 ///
 /// - A reduction, or a kind that stands alone, that something will refer to afterwards, so
-///   that only element-wise work is ever redone.
+///   that only element-wise work and joins are ever redone.
 /// - An element-wise result with a handle on it, if some of its work is being redone, or if leaving
 ///   it pending would keep more bytes alive than it has. So temporaries never reach memory, and
 ///   state that a loop carries does not grow a graph.

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bitset>
-#include <iterator>
 #include <limits>
 #include <ranges>
 #include <tuple>
+#include <utility>
 
 namespace frit::fusion {
 namespace {
@@ -36,16 +36,16 @@ struct View {
   Time made;
 };
 
-/// A quick test, which most loops fail: whether the second half has views that the first lacks.
+/// A quick test, which most loops fail: whether new views keep coming after the first few.
 bool have_many_offsets(std::span<const View> views) {
   std::bitset<4096> seen;
   std::ptrdiff_t late = 0;
   for (std::size_t i = 0; i < views.size(); ++i) {
     auto bit = seen[mixed(views[i].form, to_bits(views[i].offset)) % seen.size()];
-    late += !bit && 2 * i >= views.size() ? 1 : 0;
+    late += !bit && i >= std::min<std::size_t>(views.size() / 4, 64) ? 1 : 0;
     bit = true;
   }
-  return 2 * late > kMostFixedOffsets || views.size() > seen.size();
+  return 2 * late > kMostFixedOffsets;
 }
 
 class Segmenter {
@@ -101,7 +101,6 @@ class Segmenter {
       const graph::Visit& visit = walk_[place];
       decide_if_stays_pending(visit, facts_[place]);
       if (visit.kind == Kind::kBuffer) continue;
-      order_.push_back(place);
       first = std::min(first, visit.node->serial);
       last = std::max(last, visit.node->serial);
     }
@@ -109,16 +108,14 @@ class Segmenter {
     const std::int64_t recent = std::max(first, last - kMostSpread * walk_.size());
     const auto serial_of = [&](std::int32_t place) { return walk_[place].node->serial; };
     std::vector<std::int32_t> by_serial(static_cast<std::size_t>(last - recent + 1), -1);
-    std::erase_if(order_, [&](std::int32_t place) {
+    for (std::int32_t place = 0; place < walk_.size(); ++place) {
+      if (walk_[place].kind == Kind::kBuffer) continue;
       const std::int64_t slot = serial_of(place) - recent;
-      if (slot < 0 || by_serial[slot] >= 0) return false;
-      by_serial[slot] = place;
-      return true;
-    });
+      slot >= 0 && by_serial[slot] < 0 ? void(by_serial[slot] = place) : order_.push_back(place);
+    }
     const auto others = std::ssize(order_);
     std::ranges::sort(order_, {}, serial_of);
-    std::ranges::copy_if(by_serial, std::back_inserter(order_),
-                         [](auto place) { return place >= 0; });
+    order_.insert(order_.end(), by_serial.begin(), std::ranges::remove(by_serial, -1).begin());
     std::ranges::inplace_merge(order_, order_.begin() + others, {}, serial_of);
     for (Time time = 0; time < std::ssize(order_); ++time) facts_[order_[time]].made = time;
   }
@@ -174,7 +171,8 @@ class Segmenter {
       // A formula's distance from another is the same in each process, and so are the kernels.
       const std::uint64_t formula =
           node.formula == nullptr ? 0 : to_bits(node.formula) - to_bits(&graph::kCopy);
-      live.hash = (live.hash << 4) + mixed(mixed(to_bits(kind), formula), to_bits(node.size));
+      live.hash =
+          (live.hash << 4) + mixed(to_bits(kind) + (formula << 4), to_bits(node.size) << 24);
       cut = live;
     }
   }
@@ -182,6 +180,7 @@ class Segmenter {
   /// Those of a shape that has many offsets, none of which comes again in a later step.
   void find_moving_views() {
     std::vector<View> views;
+    views.reserve(order_.size());
     for (const std::int32_t place : order_) {
       if (walk_[place].kind != Kind::kView) continue;
       const graph::Node& node = *walk_[place].node;
@@ -192,32 +191,44 @@ class Segmenter {
     if (!have_many_offsets(views)) return;
     std::ranges::sort(views, {},
                       [](const View& v) { return std::tuple(v.form, v.offset, v.made); });
-    std::vector<Time> passing;
     for (auto first = views.begin(); first != views.end();) {
-      const std::uint64_t form = first->form;
-      std::ptrdiff_t offsets = 0;
-      passing.clear();
-      for (auto next = first; first != views.end() && first->form == form; first = next) {
-        while (next != views.end() && next->form == form && next->offset == first->offset) ++next;
-        if (next[-1].made - first->made > kLongestSegment) continue;
-        ++offsets;
-        for (const View& each : std::span(first, next)) passing.push_back(each.made);
-      }
-      if (offsets <= kMostFixedOffsets) continue;
-      has_moving_views_ = true;
-      for (const Time made : passing) facts_[order_[made]].is_moving = true;
+      const auto last = std::ranges::find_if(
+          first, views.end(), [&](const View& view) { return view.form != first->form; });
+      mark_if_moving({first, last});
+      first = last;
     }
+  }
+
+  /// The views have one form, and are sorted. An offset may come back in a later outer step.
+  void mark_if_moving(std::span<const View> views) {
+    std::vector<Time> passing;
+    std::ptrdiff_t offsets = 0;
+    const View* counted = nullptr;
+    for (std::size_t first = 0, end = 1; first < views.size(); first = end++) {
+      while (end < views.size() && views[end].offset == views[first].offset &&
+             views[end].made - views[end - 1].made <= kLongestSegment)
+        ++end;
+      if (views[end - 1].made - views[first].made > kLongestSegment) continue;
+      if (counted == nullptr || counted->offset != views[first].offset) ++offsets;
+      counted = &views[first];
+      for (const View& each : views.subspan(first, end - first)) passing.push_back(each.made);
+    }
+    if (offsets <= kMostFixedOffsets) return;
+    has_moving_views_ = true;
+    for (const Time made : passing) facts_[order_[made]].is_moving = true;
   }
 
   /// The best among these times, if any will do.
   Time best_cut(Time first, Time end) const {
     Time best = kNever;
+    Cut least{.bytes = std::numeric_limits<double>::infinity()};
     for (Time time = first; time < end; ++time) {
       const Cut& cut = cuts_[time];
-      if (cut.temporaries > kMostLiveTemporaries) continue;
-      if (best == kNever ||
-          std::tie(cut.bytes, cut.hash) < std::tie(cuts_[best].bytes, cuts_[best].hash))
-        best = time;
+      if (cut.bytes > least.bytes || cut.temporaries > kMostLiveTemporaries ||
+          (cut.bytes == least.bytes && cut.hash >= least.hash))
+        continue;
+      best = time;
+      least = cut;
     }
     return best;
   }

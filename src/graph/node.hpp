@@ -175,12 +175,10 @@ class Node final : public Counted, public Attributes {
   /// Its place among the nodes that the laziness limit watches, or -1.
   std::atomic<std::int32_t> watch_index = -1;
   /// How many of its elements kernels have computed without storing them. It is guarded by
-  /// `graph_mutex`, as are the next two.
+  /// `graph_mutex`, as is the next.
   std::int64_t elements_computed = 0;
   /// Whether a thread is computing this update in its base's memory.
   bool is_changing_base = false;
-  /// Whether that failed half way, and destroyed values that it needs.
-  bool is_lost = false;
 
  private:
   Storage storage_;

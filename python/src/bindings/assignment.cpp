@@ -174,6 +174,23 @@ void assign_item(nb::pointer_and_handle<Tensor> self, nb::handle index, nb::hand
   });
 }
 
+/// `x[i]` and `x[i] = v` would look their methods up by name, which takes as long as they do.
+void skip_dispatch_of_subscripts() {
+  PyMappingMethods& slots = *tensor_class->tp_as_mapping;
+  slots.mp_subscript = [](PyObject* self, PyObject* index) {
+    return guarded([&] { return wrap(get_item(*nb::inst_ptr<Tensor>(self), index)); });
+  };
+  static const objobjargproc by_name = slots.mp_ass_subscript;
+  slots.mp_ass_subscript = [](PyObject* self, PyObject* index, PyObject* value) {
+    if (value == nullptr) return by_name(self, index, value);
+    const auto assign = [&] {
+      assign_item({nb::inst_ptr<Tensor>(self), self}, index, value);
+      return nb::none();
+    };
+    return nb::steal(guarded(assign)).is_valid() ? 0 : -1;
+  };
+}
+
 }  // namespace
 
 bool is_temporary(nb::handle object) {
@@ -231,6 +248,7 @@ void bind_assignment(nb::module_& module) {
            nb::sig("def __setitem__(self, index: _Entry | tuple[_Entry, ...], value: _TensorLike, "
                    "/) -> None"),
            "Gives this object a new value. Slices, copies and arrays taken from it keep theirs.");
+  skip_dispatch_of_subscripts();
 }
 
 }  // namespace frit::python

@@ -61,12 +61,15 @@ Index to_entry(nb::handle entry, const Tensor& x) {
       class_of(entry));
 }
 
-std::vector<Index> to_entries(nb::handle index, const Tensor& x) {
-  if (!PyTuple_Check(index.ptr())) return {to_entry(index, x)};
+/// Calls `use` with the entries. One or two need no allocation.
+auto with_entries(nb::handle index, const Tensor& x, const auto& use) {
+  if (!PyTuple_Check(index.ptr())) return use(std::array{to_entry(index, x)});
+  const auto tuple = nb::borrow<nb::tuple>(index);
+  if (tuple.size() == 2) return use(std::array{to_entry(tuple[0], x), to_entry(tuple[1], x)});
   std::vector<Index> entries;
-  entries.reserve(nb::len(index));
-  for (const nb::handle entry : nb::borrow<nb::tuple>(index)) entries.push_back(to_entry(entry, x));
-  return entries;
+  entries.reserve(tuple.size());
+  for (const nb::handle entry : tuple) entries.push_back(to_entry(entry, x));
+  return use(entries);
 }
 
 bool is_mask(const Index& entry) {
@@ -82,18 +85,18 @@ Tensor read(const Tensor& x, std::span<const Index> entries) {
 }  // namespace
 
 Tensor get_item(const Tensor& x, nb::handle index) {
-  if (PyTuple_Check(index.ptr())) return read(x, to_entries(index, x));
-  return read(x, std::array{to_entry(index, x)});
+  return with_entries(index, x, [&](std::span<const Index> entries) { return read(x, entries); });
 }
 
 void change_item(const Tensor& x, nb::handle index, nb::handle value,
                  const std::function<void(Tensor)>& store) {
-  const std::vector<Index> entries = to_entries(index, x);
-  // The GIL is kept throughout, so that no other thread's assignment to `x` is lost.
-  const KeepGil keep_gil;
-  store(is_plain_number(value)
-            ? with_subscript(x, entries, to_scalar("index", value, is_inexact(x.dtype())))
-            : with_subscript(x, entries, to_source("index", value, x)));
+  with_entries(index, x, [&](std::span<const Index> entries) {
+    // The GIL is kept throughout, so that no other thread's assignment to `x` is lost.
+    const KeepGil keep_gil;
+    store(is_plain_number(value)
+              ? with_subscript(x, entries, to_scalar("index", value, is_inexact(x.dtype())))
+              : with_subscript(x, entries, to_source("index", value, x)));
+  });
 }
 
 }  // namespace frit::python

@@ -110,12 +110,12 @@ Layout layout_of_part(const Shape& part, const Shape& whole, std::size_t axis, s
 }
 
 Tensor extract(const Tensor& x, const Shape& shape, const Layout& layout) {
+  Tensor part = tensor::wrap(graph::make_view(node_of(x), shape, layout));
+  if (tensor::Internals::history(x) == nullptr) return part;
   const auto put_back = [layout](const Tensor& cotangent, const Shape& whole) {
     return overwrite(zeros_beside(cotangent, whole), cotangent, layout);
   };
-  return as_read_from(
-      x, tensor::recorded_linear(tensor::wrap(graph::make_view(node_of(x), shape, layout)), x,
-                                 put_back));
+  return as_read_from(x, tensor::recorded_linear(std::move(part), x, put_back));
 }
 
 Tensor overwrite(const Tensor& base, const Tensor& part, const Layout& layout, bool joins) {

@@ -33,6 +33,7 @@ Run resolve(const Slice& slice, std::int64_t extent) {
   const std::int64_t start = bound(slice.start, forward ? lowest : highest);
   const std::int64_t stop = bound(slice.stop, forward ? highest : lowest);
   if (forward ? stop <= start : stop >= start) return {0, 0};
+  if (slice.step == 1) return {start, stop - start};
   return {start, (stop - start - (forward ? 1 : -1)) / slice.step + 1};
 }
 
@@ -43,12 +44,23 @@ std::size_t axes_used(const Index& entry) {
                                                                                              : 0;
 }
 
+/// A plain number is given the shape.
+Tensor value_for(const Tensor& x, const Operand& value, const Shape& shape) {
+  const Tensor* given = value.tensor();
+  if (given == nullptr) {
+    return full(shape, ops::checked(kIndexOp, value.scalar(), x.dtype()),
+                {.dtype = x.dtype(), .device = x.device()});
+  }
+  ops::check_same_device(kIndexOp, x, *given);
+  return astype(*given, x.dtype());
+}
+
 /// What some entries pick from a tensor.
 class Picked {
  public:
   Picked(const Tensor& x, std::span<const Index> entries)
-      : x_(x), strides_(contiguous_layout(x.shape()).strides) {
-    const std::size_t rank = x.shape().size();
+      : x_(x), whole_(x.shape()), strides_(contiguous_layout(whole_).strides) {
+    const std::size_t rank = whole_.size();
     std::size_t used = 0;
     for (const Index& entry : entries) used += axes_used(entry);
     if (used > rank)
@@ -61,7 +73,7 @@ class Picked {
       shape_ = replace_axes(shape_, axis_, 0, indexed_);
       layout_.strides = replace_axes(layout_.strides, axis_, 0, indexed_strides_);
     }
-    check_shape(kIndexOp, shape_);
+    if (shape_.size() > kMaxRank) check_shape(kIndexOp, shape_);
   }
 
   Tensor read() const {
@@ -73,8 +85,10 @@ class Picked {
     return ops::take_along(flat_view(), flat_index(indices), axis_, repeats());
   }
 
-  Tensor write(const Tensor& value) const {
-    if (arrays_.empty()) return ops::overwrite(x_, spread(value, shape_), layout_);
+  Tensor write(const Operand& given) const {
+    if (arrays_.empty())
+      return ops::overwrite(x_, spread(value_for(x_, given, shape_), shape_), layout_);
+    const Tensor value = value_for(x_, given, {});
     if (is_one_mask() && value.size() == 1) {
       const Shape along =
           replace_axes(Shape::filled(shape_.size(), 1), axis_, indexed_.size(), indexed_);
@@ -107,7 +121,7 @@ class Picked {
     std::int64_t extent, stride;
   };
 
-  std::int64_t extent() const { return x_.shape()[next_]; }
+  std::int64_t extent() const { return whole_[next_]; }
 
   void keep(const Slice& slice) {
     const auto [first, count] = resolve(slice, extent());
@@ -249,6 +263,7 @@ class Picked {
   /// Broadcasts the value, which may have more axes if those have extent 1.
   static Tensor spread(const Tensor& value, const Shape& shape) {
     const Shape& own = value.shape();
+    if (own == shape) return value;
     std::size_t extra = 0;
     while (own.size() - extra > shape.size() && own[extra] == 1) ++extra;
     const Shape kept = replace_axes(own, 0, extra, {});
@@ -260,6 +275,7 @@ class Picked {
   }
 
   const Tensor& x_;
+  const Shape& whole_;
   Strides strides_;
   /// The view.
   Shape shape_;
@@ -276,16 +292,6 @@ class Picked {
   bool has_ellipsis_ = false, has_place_ = false, has_gap_ = false, apart_ = false;
 };
 
-Tensor value_for(const Tensor& x, const Operand& value) {
-  const Tensor* given = value.tensor();
-  if (given == nullptr) {
-    return full({}, ops::checked(kIndexOp, value.scalar(), x.dtype()),
-                {.dtype = x.dtype(), .device = x.device()});
-  }
-  ops::check_same_device(kIndexOp, x, *given);
-  return astype(*given, x.dtype());
-}
-
 }  // namespace
 
 Tensor subscript(const Tensor& x, std::span<const Index> entries) {
@@ -293,7 +299,7 @@ Tensor subscript(const Tensor& x, std::span<const Index> entries) {
 }
 
 Tensor with_subscript(const Tensor& x, std::span<const Index> entries, const Operand& value) {
-  return Picked(x, entries).write(value_for(x, value));
+  return Picked(x, entries).write(value);
 }
 
 Tensor Tensor::operator[](const Index& entry) const { return subscript(*this, {&entry, 1}); }

@@ -128,10 +128,15 @@ std::optional<QuantizedOperand> as_quantized(const Tensor& operand) {
   using graph::Kind;
   const graph::Node* node = &tensor::node_of(operand);
   if (node->is_computed() || tensor::reasons_of(operand).levels != 0) return std::nullopt;
+  std::unique_lock lock(graph::graph_mutex());
+  const graph::Node* bottom = node;
+  while (bottom->kind() == Kind::kView ||
+         (bottom->kind() == Kind::kMap && bottom->formula == &graph::kConversion))
+    bottom = bottom->inputs()[0].get();
+  if (bottom->kind() != Kind::kOutput) return std::nullopt;  // Most operands end here.
   Shape shape = operand.shape();
   std::optional<Layout> layout = contiguous_layout(shape);
   DType rounding = float32;
-  std::unique_lock lock(graph::graph_mutex());
   for (; layout; node = node->inputs()[0].get()) {
     if (node->kind() == Kind::kView) {
       layout = compose(shape, *layout, node->shape, *node->layout);
