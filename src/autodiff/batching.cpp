@@ -39,7 +39,7 @@ Ref<Node> remake(const Node& node, const graph::Nodes& in, const Shape& shape, s
   const auto layout = [&](std::int64_t size) {
     return added == 0 ? *node.layout : over_batch(*node.layout, size, shape[0]);
   };
-  const bool joins = node.placement == graph::Placement::kJoined;
+  const bool joins = node.is_join();
   switch (node.kind()) {
     case Kind::kMap: return graph::make_map(*node.formula, node.dtype, shape, graph::Nodes(in));
     case Kind::kView: return graph::make_view(*in[0], shape, layout(node.inputs()[0]->size));

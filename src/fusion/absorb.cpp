@@ -95,8 +95,14 @@ class Absorber {
         allowed += kCostOfFold * static_cast<double>(nodes_[id].size);
     }
     auto [fused, obstacle] = group_of(nodes_, group.roots);
-    if (obstacle != kNoNode || fused.kernels.empty() || !fused.is_small_enough() ||
-        fused.base != group.base || time_of(fused) >= allowed) {
+    // A node that the group computed for itself may since have become a later group's root.
+    const auto comes_too_late = [&](const Access& read) {
+      const auto writer = writers_.find(read.node);
+      return writer != writers_.end() && writer->second >= &group;
+    };
+    if (std::ranges::any_of(fused.reads, comes_too_late) || obstacle != kNoNode ||
+        fused.kernels.empty() || !fused.is_small_enough() || fused.base != group.base ||
+        time_of(fused) >= allowed) {
       for (const NodeId id : input.roots) nodes_[id].is_root = true;
       return false;
     }

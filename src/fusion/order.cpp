@@ -36,6 +36,7 @@ class Orderer {
       run_if_ready(group);
       for (; followed_ < ordered_.size(); ++followed_) follow(followed_);
     }
+    internal_check(ordered_.size() == groups_.size(), "a group reads what no earlier one writes");
     return std::move(ordered_);
   }
 

@@ -63,6 +63,13 @@ void for_distinct_inputs(const PlanNode& node, const Function& f) {
   }
 }
 
+/// Such a join must be stored. Knowing that early keeps its other readers from looking through it.
+bool is_reduced_across_parts(const PlanGraph& nodes, const PlanNode& reduction) {
+  const PlanNode& input = nodes[reduction.inputs[0]];
+  return is_join(input) && select_axes(box_of_part(nodes, input).value().extents, reduction.axes) !=
+                               select_axes(input.shape, reduction.axes);
+}
+
 }  // namespace
 
 std::optional<Box> box_of_part(const PlanGraph& nodes, const PlanNode& overwrite) {
@@ -155,6 +162,8 @@ void PlanGraph::mark_what_must_reach_memory(bool fuse) {
                         (stands_alone(node.kind) && !is_join(node)) ||
                         (is_pointwise(node.kind) && !fuse);
     if (always || (node.store && node.kind != Kind::kView)) mark(node);
+    if (node.kind == Kind::kReduce && is_reduced_across_parts(*this, node))
+      mark(nodes_[node.inputs[0]]);
     if (node.kind == Kind::kGather) {
       PlanNode& table = nodes_[under_views(node.inputs[0])];
       if (table.kind != Kind::kConstant) mark(table);

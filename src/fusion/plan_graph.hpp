@@ -83,7 +83,7 @@ class PlanGraph {
 
 /// Whether it is an overwrite that its readers may look through, to the parts.
 inline bool is_join(const PlanNode& node) {
-  return node.kind == graph::Kind::kOverwrite && node.placement == graph::Placement::kJoined;
+  return node.kind == graph::Kind::kOverwrite && node.is_join();
 }
 
 /// Where an overwrite with a known offset puts its part, if that is a box. A join's always is.

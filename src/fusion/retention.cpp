@@ -12,8 +12,7 @@ constexpr std::int64_t kPlenty = std::int64_t{1} << 61;
 
 /// Whether kernels compute it where they need it: element-wise work, or a join such as `concat`.
 bool is_inlined(const Visit& visit) {
-  return is_pointwise(visit.kind) ||
-         (visit.kind == Kind::kOverwrite && visit.node->placement == graph::Placement::kJoined);
+  return is_pointwise(visit.kind) || (visit.kind == Kind::kOverwrite && visit.node->is_join());
 }
 
 bool is_never_redone(const Visit& visit) {

@@ -2,6 +2,7 @@
 // known only at the launch, since offsets and shared buffers are in no plan key.
 
 #include <algorithm>
+#include <utility>
 
 #include "fusion/describe.hpp"
 #include "fusion/executor.hpp"
@@ -53,9 +54,11 @@ void Executor::run_assignments(const Step& step, bool takes_base) {
       } else {
         const runtime::Buffer scratch(step.device->allocator(),
                                       element_count(each.shape) * each.element_size);
-        slot(each.source).data = scratch.data();
+        // The source may have memory of its own too, for a later step.
+        std::byte* const own = std::exchange(slot(each.source).data, scratch.data());
         for (const BoundLaunch& launch : each.staged)
           submit(launch, *prepared(launch.kernel->key, *step.device));
+        slot(each.source).data = own;
       }
       slot(each.node).data = whole;
       assigned_ = i + 1;

@@ -101,6 +101,7 @@ struct Attributes {
   /// For an overwrite.
   Placement placement = Placement::kMoving;
 
+  bool is_join() const { return placement == Placement::kJoined; }
   /// The one of `axes`.
   std::size_t axis() const { return static_cast<std::size_t>(std::countr_zero(axes)); }
 };
@@ -168,6 +169,8 @@ class Node final : public Counted, public Attributes {
   std::atomic<std::int64_t> unchecked = 0;
   /// How much had been built anywhere when that began.
   std::int64_t unchecked_since = 0;
+  /// How many bytes had been allocated anywhere when it last looked.
+  std::atomic<std::int64_t> allocated_before = 0;
   /// The size of the largest buffer under it when it was made.
   std::int64_t largest_read = 0;
   /// The same, but where a computed slice counts as the whole buffer that it keeps alive.

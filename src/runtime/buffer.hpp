@@ -9,6 +9,7 @@
 #include "base/recycler.hpp"
 #include "base/ref.hpp"
 #include "runtime/allocator.hpp"
+#include "runtime/counters.hpp"
 
 namespace frit::runtime {
 
@@ -16,12 +17,16 @@ namespace frit::runtime {
 class Buffer final : public Counted {
  public:
   Buffer(CachingAllocator& allocator, std::int64_t bytes)
-      : data_(allocator.allocate(bytes)), bytes_(bytes), allocator_(&allocator) {}
+      : data_(allocator.allocate(bytes)), bytes_(bytes), allocator_(&allocator) {
+    count();
+  }
   /// Foreign memory, which frit never writes.
   Buffer(const void* data, std::int64_t bytes, std::shared_ptr<const void> owner)
       : data_(static_cast<std::byte*>(const_cast<void*>(data))),
         bytes_(bytes),
-        owner_(std::move(owner)) {}
+        owner_(std::move(owner)) {
+    count();
+  }
   ~Buffer() override {
     if (allocator_ != nullptr) allocator_->free(data_, bytes_);
   }
@@ -39,10 +44,18 @@ class Buffer final : public Counted {
   std::atomic<std::int32_t> loans = 0;
   /// It rises whenever the content may have changed: at an update in place, and at a loan's end.
   std::atomic<std::uint64_t> version = 0;
-  /// What has been made from the content and stays with it: packed filters, or a mask's positions.
+  /// What the device's back end has made from the content and keeps with it, such as packed
+  /// filters.
   std::shared_ptr<void> derived;
+  /// If it is a mask, what indexing has found in it.
+  std::shared_ptr<void> found_in_mask;
 
  private:
+  void count() const {
+    std::atomic<std::int64_t>& total = counters().bytes_allocated;
+    total.store(total.load(std::memory_order_relaxed) + bytes_, std::memory_order_relaxed);
+  }
+
   std::byte* data_;
   std::int64_t bytes_;
   CachingAllocator* allocator_ = nullptr;

@@ -1,6 +1,7 @@
 // Bounds what may be pending. Counting exactly takes a walk, so each node carries a cheap measure
-// of what has been built under it since the last one, and a walk is made when that has grown
-// enough. Nothing here depends on time or on free memory.
+// of what has been built under it since the last one. A walk is made when that has grown enough, or
+// when much has been allocated meanwhile, since that may be for nodes under it. Nothing here
+// depends on time or on free memory.
 //
 // Small results of large buffers, such as a list of losses, are also counted all together. What
 // depends on a tracer is not counted at all, since it cannot be evaluated.
@@ -34,6 +35,13 @@ constexpr std::int64_t kLeastWatchedRatio = 8;
 /// The measure of all nodes so far. Threads may lose each other's additions, which only delays a
 /// walk.
 constinit std::atomic<std::int64_t> all_built = 0;
+
+std::int64_t all_allocated() {
+  return runtime::counters().bytes_allocated.load(std::memory_order_relaxed);
+}
+
+/// Whether it is a pending version of a tensor that is being assigned to.
+bool is_version(const graph::Node& node) { return is_update(node.kind()) && !node.is_join(); }
 
 bool is_worth_watching(const graph::Node& node, std::int64_t bytes_kept) {
   return bytes_kept >= kLeastWatchedRead && bytes_kept / kLeastWatchedRatio >= node.bytes();
@@ -80,7 +88,7 @@ void count_old_versions(const graph::Walk& walk, std::vector<bool> is_read, Pend
   for (std::int32_t index = walk.size(); index-- > 0;) {
     const graph::Visit& visit = walk[index];
     if (!is_read[index]) continue;
-    if (!is_update(visit.kind)) {
+    if (!is_version(*visit.node)) {
       for (const std::int32_t input : visit.inputs()) is_read[input] = true;
     } else if (!visit.node->is_held()) {
       pending.add_buffer(visit.node->bytes());
@@ -98,9 +106,13 @@ Pending count_pending(std::span<graph::Node* const> roots) {
     is_root[index] = true;
   }
   Pending pending;
+  const std::int64_t allocated = all_allocated();
   std::unordered_map<const runtime::Buffer*, std::int32_t> slices;
   for (const graph::Visit& visit : walk) {
-    if (roots.size() == 1) visit.node->unchecked.store(0, std::memory_order_relaxed);
+    if (roots.size() == 1) {
+      visit.node->unchecked.store(0, std::memory_order_relaxed);
+      visit.node->allocated_before.store(allocated, std::memory_order_relaxed);
+    }
     if (visit.kind != graph::Kind::kBuffer) {
       ++pending.nodes;
     } else if (!visit.node->is_held()) {
@@ -126,7 +138,7 @@ class WatchList {
     unchecked_ += std::min(node.largest_read, kBytesBetweenWalks);
     // A chain of small results, as in decoding, counts its large buffer at each link. And the last
     // condition keeps the time spent on a long list linear.
-    const std::int64_t built = all_built.load(std::memory_order_relaxed);
+    const std::int64_t built = all_built.load(std::memory_order_relaxed) + all_allocated();
     if (std::min(unchecked_, built - built_at_count_) < kBytesBetweenWalks ||
         8 * ++added_ < nodes_.size())
       return {};
@@ -212,11 +224,13 @@ std::int64_t bytes_newly_kept(const graph::Node& slice) {
 [[gnu::always_inline]] inline std::int64_t measure_inputs(graph::Node& node) {
   const std::int64_t before = all_built.load(std::memory_order_relaxed);
   std::int64_t own = kBytesPerNode, inherited = 0, since = before, read = 0, kept = 0;
+  std::int64_t allocated = all_allocated();
+  if (is_version(node)) own += std::min(node.bytes(), kBytesBetweenWalks);
   for (const Ref<graph::Node>& input : node.inputs()) {
-    // A pending input's bytes count too, since it may be computed and dropped later.
     const std::int64_t bytes = input->bytes();
-    own += std::min(bytes, kBytesBetweenWalks);
     if (const graph::Kind kind = input->kind(); kind != graph::Kind::kBuffer) {
+      if (kind != graph::Kind::kConstant && kind != graph::Kind::kDestination)
+        allocated = std::min(allocated, input->allocated_before.load(std::memory_order_relaxed));
       const std::int64_t below = input->unchecked.load(std::memory_order_relaxed);
       inherited += below;
       if (below > 0) since = std::min(since, input->unchecked_since);
@@ -226,6 +240,7 @@ std::int64_t bytes_newly_kept(const graph::Node& slice) {
       kept = std::max(kept, input->largest_kept);
       continue;
     }
+    own += std::min(bytes, kBytesBetweenWalks);
     read = std::max(read, bytes);
     if (const std::int64_t whole = input->storage().buffer->bytes(); whole > bytes) {
       own += bytes_newly_kept(*input);
@@ -235,6 +250,7 @@ std::int64_t bytes_newly_kept(const graph::Node& slice) {
   node.largest_read = read;
   node.largest_kept = std::max(read, kept);
   node.unchecked_since = since;
+  node.allocated_before.store(allocated, std::memory_order_relaxed);
   all_built.store(before + own, std::memory_order_relaxed);
   // Inputs that share work each count it, so a residual network would double this at each layer.
   return own + std::min(inherited, std::max<std::int64_t>(before - since, 0));
@@ -297,7 +313,9 @@ Tensor wrap(Ref<graph::Node> node) {
   if (!is_new) return result;
   graph::Node* const root = &node_of(result);
   const std::int64_t unchecked = measure_inputs(*root);
-  if (unchecked < kBytesBetweenWalks) {
+  const std::int64_t allocated =
+      all_allocated() - root->allocated_before.load(std::memory_order_relaxed);
+  if (std::max(unchecked, allocated) < kBytesBetweenWalks) {
     root->unchecked.store(unchecked, std::memory_order_relaxed);
   } else {
     keep_within_limits(root);

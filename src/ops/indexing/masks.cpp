@@ -1,5 +1,7 @@
 #include "ops/indexing/masks.hpp"
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -33,11 +35,26 @@ Tensor known_positions(const graph::Node& mask) {
   const runtime::Buffer* buffer = own_buffer_of(mask);
   if (buffer == nullptr) return {};
   const std::lock_guard lock(graph::graph_mutex());
-  const auto* known = static_cast<const KnownMask*>(buffer->derived.get());
+  const auto* known = static_cast<const KnownMask*>(buffer->found_in_mask.get());
   const bool fits = known != nullptr && known->version == buffer->version &&
                     known->shape == mask.shape &&
                     known->layout == mask.storage().layout(mask.shape);
   return fits ? known->positions : Tensor();
+}
+
+/// Positions take eight times a mask's room, so only the latest few masks keep theirs.
+void remember(runtime::Buffer& buffer, KnownMask mask) {
+  static auto* const latest = new std::array<std::weak_ptr<KnownMask>, 4>();
+  const auto known = std::make_shared<KnownMask>(std::move(mask));
+  // These outlive the lock.
+  std::shared_ptr<void> replaced;
+  std::shared_ptr<KnownMask> oldest;
+  Tensor forgotten;
+  const std::lock_guard lock(graph::graph_mutex());
+  replaced = std::exchange(buffer.found_in_mask, known);
+  oldest = latest->front().lock();
+  if (oldest) forgotten = std::move(oldest->positions);
+  *std::shift_left(latest->begin(), latest->end(), 1) = known;
 }
 
 /// Redoes pending work on picked elements for all the elements.
@@ -88,12 +105,8 @@ Tensor positions_of_mask(const Tensor& mask) {
   const graph::Node& node = tensor::node_of(mask);
   if (Tensor known = known_positions(node); known.defined()) return known;
   Tensor positions = nonzero_positions(mask);
-  if (runtime::Buffer* buffer = own_buffer_of(node)) {
-    std::shared_ptr<void> known = std::make_shared<KnownMask>(
-        KnownMask{buffer->version, node.shape, node.storage().layout(node.shape), positions});
-    const std::lock_guard lock(graph::graph_mutex());
-    buffer->derived.swap(known);
-  }
+  if (runtime::Buffer* buffer = own_buffer_of(node))
+    remember(*buffer, {buffer->version, node.shape, node.storage().layout(node.shape), positions});
   return positions;
 }
 

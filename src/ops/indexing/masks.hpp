@@ -8,7 +8,7 @@
 
 namespace frit::ops {
 
-/// The row-major positions where a bool tensor holds. They stay with its memory for the next call.
+/// The row-major positions where a bool tensor holds. The latest few are kept for the next call.
 Tensor positions_of_mask(const Tensor& mask);
 
 /// `x` with `value` where the mask of its shape holds, as one `where`. That is possible if `value`

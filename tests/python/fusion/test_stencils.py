@@ -210,6 +210,15 @@ def test_a_value_that_was_picked_by_another_mask_or_moved_keeps_its_order():
     assert z.tolist() == [6, 1, 7, 3, 10, 5, 15, 7]
 
 
+def test_many_masks_do_not_all_keep_their_positions():
+    x = own(normal(100_000))
+    masks = [x > -3 + i / 100 for i in range(40)]
+    before = frit.stats().bytes_in_use
+    for mask in masks:
+        frit.eval(x[mask])
+    assert frit.stats().bytes_in_use - before < (len(masks) + 5 * 9) * x.size
+
+
 def test_a_mask_that_has_changed_is_found_again():
     x, shared = frit.arange(4), np.array([True, False, False, True])
     foreign, mask = frit.from_dlpack(shared), own(shared)

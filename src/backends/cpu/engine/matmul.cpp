@@ -1,6 +1,7 @@
 #include "backends/cpu/engine/matmul.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "backends/cpu/device.hpp"
 #include "runtime/buffer.hpp"
@@ -34,6 +35,11 @@ bool is_better_transposed(const Microkernels& kernels, const Product& product) {
   return cycles_for(kernels, product.transposed()) + to_turn_back < cycles_for(kernels, product);
 }
 
+bool was_last_streamed(const Matrix& matrix) {
+  thread_local const std::byte* last = nullptr;
+  return std::exchange(last, matrix.data()) == matrix.data();
+}
+
 /// Shares out rectangles of the results, or groups of whole small ones.
 class PiecewiseMatmul {
  public:
@@ -44,6 +50,7 @@ class PiecewiseMatmul {
         is_transposed_(!output.needs_whole_rows() && is_better_transposed(kernels, batch.first)),
         shape_(oriented(0)),
         streams_(shape_.streams_right(kernels)),
+        is_repeated_(streams_ && was_last_streamed(shape_.right)),
         threads_(runtime::threads_for(batch.time(kernels))),
         rows_(cut_rows()),
         columns_(cut_columns()) {
@@ -94,10 +101,11 @@ class PiecewiseMatmul {
   std::int64_t widest_piece() const {
     if (output_.needs_whole_rows()) return kernels_.whole_vectors(shape_.columns);
     if (!streams_) return Blocking(kernels_, shape_.columns, shape_.k).columns;
-    constexpr std::int64_t kStreamedBytes = std::int64_t{2} << 20;
-    return shape_.right.has_contiguous_rows() ? MatrixVector::kMostColumns
-                                              : std::max(kStreamedBytes / kernels_.size / shape_.k,
-                                                         2 * kernels_.transposed_columns);
+    // A matrix that comes again is cut only for the threads, so that each can go to and fro.
+    const std::int64_t bytes = std::int64_t{is_repeated_ ? 16 : 2} << 20;
+    return shape_.right.has_contiguous_rows()
+               ? MatrixVector::kMostColumns
+               : std::max(bytes / kernels_.size / shape_.k, 2 * kernels_.transposed_columns);
   }
 
   // Transposed, rows become cache lines of the result.
@@ -205,7 +213,7 @@ class PiecewiseMatmul {
   const Output& output_;
   bool is_transposed_;
   Product shape_;
-  bool streams_;
+  bool streams_, is_repeated_;
   int threads_;
   Cut rows_, columns_;
   /// The first of the slabs that are packed for all threads, if any are.
@@ -315,6 +323,12 @@ void multiply(const runtime::Matmul& matmul, const std::byte* a, const std::byte
               std::byte* result, const runtime::Epilogue* epilogue) {
   const std::size_t rank = matmul.batch.size();
   const auto [left, right] = matmul.stored;
+  const Microkernels& kernels = microkernels_for(matmul.dtype);
+  constexpr std::int64_t kLongestDot = 8192;
+  if (rank == 0 && matmul.rows * matmul.columns == 1 && matmul.k <= kLongestDot &&
+      matmul.a[1] == 1 && matmul.b[0] == 1 && left == matmul.dtype && right == matmul.dtype &&
+      epilogue == nullptr)
+    return kernels.dot({a, b, result, 0, 0, 0, 1, matmul.k});
   const std::int64_t left_size = element_bytes(left), right_size = element_bytes(right);
   Batch batch{{{a, left, matmul.a[rank] * left_size, matmul.a.back() * left_size},
                {b, right, matmul.b[rank] * right_size, matmul.b.back() * right_size},
@@ -323,7 +337,6 @@ void multiply(const runtime::Matmul& matmul, const std::byte* a, const std::byte
                matmul.k}};
   for (std::size_t axis = 0; axis < rank; ++axis)
     batch.add_axis(matmul.batch[axis], matmul.a[axis] * left_size, matmul.b[axis] * right_size);
-  const Microkernels& kernels = microkernels_for(matmul.dtype);
   multiply(kernels, batch, {{result, matmul.columns * kernels.size}, epilogue});
 }
 

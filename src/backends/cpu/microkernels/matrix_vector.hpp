@@ -28,6 +28,8 @@ enum class Chains : std::uint8_t {
   /// One vector of adjacent columns, while the next ones are prefetched in the order of memory.
   /// AVX-512 would otherwise have more streams than memory serves well.
   kOneStream,
+  /// As `kStreams`, with three vectors. Two chains of 8-byte elements cannot keep up with L3.
+  kMoreStreams,
 };
 
 /// For a right operand that is contiguous along K, as a linear layer's weight is. It is transposed
@@ -37,9 +39,10 @@ struct ProductByColumns {
   static constexpr bool kPairsBlocks = kChains == Chains::kBlocks;
   static constexpr bool kIsOneStream = kChains == Chains::kOneStream;
   static constexpr bool kTakesAdjacent = kChains == Chains::kNeighbours || kIsOneStream;
-  static constexpr int kVectors = kIsOneStream                     ? 1
-                                  : kChains == Chains::kNeighbours ? 3
-                                                                   : kTransposedVectors;
+  static constexpr int kVectors =
+      kIsOneStream                                                        ? 1
+      : kChains == Chains::kNeighbours || kChains == Chains::kMoreStreams ? 3
+                                                                          : kTransposedVectors;
   using L = Lanes<Unit, T>;
   using Vector = typename L::Vector;
   using Sums = Vector[kRows][kVectors];
@@ -65,6 +68,10 @@ struct ProductByColumns {
       if (product.right_pitch == product.k * kStored && product.k <= kLongestInL2)
         return ProductByColumns<Unit, T, Stored, kRows, Chains::kOneStream>::run(product);
     }
+    if constexpr (kChains == Chains::kStreams && kRows == 1 && std::is_same_v<Stored, double>) {
+      if (product.columns >= 8 * kColumns && !is_crowded(product.right_pitch))
+        return ProductByColumns<Unit, T, Stored, kRows, Chains::kMoreStreams>::run(product);
+    }
     constexpr std::int64_t kCrowdedStride = 512;
     for (std::int64_t done = 0; done < product.columns;) {
       std::int64_t length = std::max<std::int64_t>((product.columns - done) / kColumns, 1);
@@ -73,7 +80,8 @@ struct ProductByColumns {
       if (length % 2 == 0 && length * product.right_pitch % kCrowdedStride == 0) --length;
       // The last group may overlap the one before.
       done = std::min(done, product.columns - kColumns);
-      for (std::int64_t i = 0; i < length; ++i) run_group(product, done + i, length);
+      for (std::int64_t i = 0; i < length; ++i)
+        run_group(product, done + (product.goes_backwards ? length - 1 - i : i), length);
       done += length * kColumns;
     }
   }
@@ -233,6 +241,33 @@ struct ProductByRows {
         sums[v][row] = sum;
       }
     }
+  }
+};
+
+/// One short sum, of contiguous operands. Four blocks go side by side, each on a whole vector.
+template <typename Unit, typename T>
+struct DotProduct {
+  using L = Lanes<Unit, T>;
+  using Vector = typename L::Vector;
+  static constexpr int kChains = 4;
+
+  [[gnu::always_inline]] static void run(const MatrixVector& product) {
+    T total = 0;
+    for (std::int64_t first = 0; first < product.k; first += kChains * ir::kContractBlock) {
+      Vector sums[kChains] = {};
+      for (std::int64_t k = first; k < std::min(first + ir::kContractBlock, product.k); ++k) {
+#pragma GCC unroll 4
+        for (int chain = 0; chain < kChains; ++chain) {
+          const std::int64_t term = k + std::int64_t{chain} * ir::kContractBlock;
+          if (term >= product.k) break;
+          L::multiply_add(sums[chain], L::element(product.left + term * L::kSize),
+                          L::element(product.right + term * L::kSize) - Vector{});
+        }
+      }
+#pragma GCC unroll 4
+      for (const Vector& sum : sums) total += sum[0];
+    }
+    std::memcpy(product.result, &total, sizeof(T));
   }
 };
 

@@ -88,6 +88,8 @@ struct MatrixVector {
   std::byte* result;
   std::int64_t left_pitch, right_pitch, result_pitch;
   std::int64_t columns, k;
+  /// A hint to take the columns last first.
+  bool goes_backwards = false;
 };
 
 /// Elements to move. The target's rows are contiguous within each panel.
@@ -135,6 +137,8 @@ struct Microkernels {
   /// For a source with contiguous columns, and one that adds contiguous rows to the target.
   void (*transpose)(const Move&), (*add)(const Move&);
   bool (*are_finite)(const std::byte* elements, std::int64_t count);
+  /// For one row and one column, both contiguous.
+  void (*dot)(const MatrixVector&);
 };
 
 /// For float32, float64 and the integers of 32 and 64 bits.

@@ -31,7 +31,8 @@ constexpr Microkernels make_microkernels() {
                    {make_reading<Unit, T, T>()},
                    Unit::template run<TransposeKernel<Unit, T>>,
                    Unit::template run<AddKernel<Unit, T>>,
-                   Unit::template run<FiniteKernel<T>>};
+                   Unit::template run<FiniteKernel<T>>,
+                   Unit::template run<DotProduct<Unit, T>>};
   for_constants<Tile::kMostRows * Tile::kMostVectors>([&](auto number) {
     constexpr int kRows = number / Tile::kMostVectors + 1;
     constexpr int kVectors = number % Tile::kMostVectors + 1;
