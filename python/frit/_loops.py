@@ -1,6 +1,7 @@
 """`scan`, `fori_loop` and `while_loop` over nested lists, tuples and dicts."""
 
 import operator
+import re
 from collections.abc import Callable
 from typing import Any, SupportsIndex, TypeVar
 
@@ -19,6 +20,8 @@ from frit._trees import leaves_like, leaves_of, map_leaves, paths_of, with_leave
 
 _Result = TypeVar("_Result")
 _NUMBERS = (bool, int, float, complex)
+_SINGLES = (DType.float32, DType.complex64)
+_CLASH = re.compile(r"\b(cpu|\w+:\d+)\b.*\b(cpu|\w+:\d+)\. Move ")
 
 
 class _RetypedError(Exception):
@@ -32,16 +35,17 @@ class _Carry:
         self._op, self._init = op, init
         self._leaves = leaves_of(init)
         tensors = [x for x in (*self._leaves, *neighbours) if isinstance(x, Tensor)]
-        self._device: Device | None = tensors[0].device if tensors else None
-        self._tried: set[tuple[int, DType]] = set()
-        self._tensors = [self.as_tensor(x) for x in self._leaves]
-        # A time or a total that starts as 0.0 must not round a state that has double precision.
-        for i, leaf in enumerate(self._leaves):
-            if type(leaf) in (float, complex) and any(map(_is_double, tensors)):
-                self._restart(i, result_type(DType.float64, leaf))
+        self._may_move = not any(isinstance(x, Tensor) for x in self._leaves)
+        self._has_double = any(map(_is_double, (*self._leaves, *neighbours)))
+        self._start_on(tensors[0].device if tensors else None)
 
     def as_tensor(self, leaf: Any) -> Tensor:
-        return leaf if isinstance(leaf, Tensor) else asarray(leaf, device=self._device)
+        if isinstance(leaf, Tensor):
+            return leaf
+        # A time or a total that starts as 0.0 must not round a state that has double precision.
+        is_wide = self._has_double and type(leaf) in (float, complex)
+        dtype = result_type(DType.float64, leaf) if is_wide else None
+        return asarray(leaf, dtype=dtype, device=self._device)
 
     def unflatten(self, tensors: list[Tensor]) -> Any:
         return with_leaves(self._init, tensors)
@@ -49,40 +53,75 @@ class _Carry:
     def flatten(self, result: object) -> list[Tensor]:
         """The tensors of the next carry."""
         leaves = leaves_like(f"{self._op}: the next carry", result, "the first", self._init)
-        tensors, has_changed = [], False
-        for i, (leaf, start) in enumerate(zip(leaves, self._tensors, strict=True)):
-            if type(leaf) in _NUMBERS:
-                leaf = asarray(leaf, dtype=result_type(start, leaf), device=start.device)
-            tensors.append(tensor := self.as_tensor(leaf))
-            if type(self._leaves[i]) not in _NUMBERS or tensor.dtype == start.dtype:
-                continue
-            self._tried.add((i, start.dtype))
-            holds_it = result_type(tensor, self._leaves[i]) == tensor.dtype
-            if holds_it and (i, tensor.dtype) not in self._tried:
-                self._restart(i, tensor.dtype)
-                has_changed = True
-        if has_changed:
+        tensors = [
+            asarray(leaf, dtype=result_type(start, leaf), device=start.device)
+            if type(leaf) in _NUMBERS
+            else self.as_tensor(leaf)
+            for leaf, start in zip(leaves, self._tensors, strict=True)
+        ]
+        if not self._has_double and any(map(_is_double, tensors)) and self._widen():
+            raise _RetypedError
+        retyped = [self._retype(i, tensor.dtype) for i, tensor in enumerate(tensors)]
+        if any(retyped):
             raise _RetypedError
         return tensors
 
-    def run(self, loop: Callable[..., _Result], body: Callable[..., object], *rest: Any) -> _Result:
-        """Traces the body again for as long as that changes a plain number's dtype."""
+    def run(self, loop: Callable[[list[Tensor]], _Result]) -> _Result:
+        """Traces the body again for as long as that changes a plain number's dtype or device."""
         while True:
             try:
-                return loop(body, self._tensors, self._name, *rest)
+                return loop(self._tensors)
             except _RetypedError:
                 continue
+            except errors.DeviceError as error:
+                # Only an op's refusal tells where the tensors lie that the body closes over.
+                clash = _CLASH.search(str(error))
+                if not (clash and self._may_move):
+                    raise
+                self._may_move = False
+                first, second = map(Device, clash.groups())
+                self._start_on(second if first == self.as_tensor(0).device else first)
 
-    def _restart(self, i: int, dtype: DType) -> None:
-        self._tensors[i] = asarray(self._leaves[i], dtype=dtype, device=self._device)
-
-    def _name(self, i: int) -> str:
+    def name(self, i: int) -> str:
         path = paths_of(self._init)[i]
         return f"carry{path}" if path else "the carry"
 
+    def _start_on(self, device: Device | None) -> None:
+        self._device = device
+        self._tried: set[tuple[int, DType]] = set()
+        self._tensors = [self.as_tensor(x) for x in self._leaves]
 
-def _is_double(x: Tensor) -> bool:
-    return x.dtype in (DType.float64, DType.complex128)
+    def _widen(self) -> bool:
+        """Notes a carry with double precision. Tells whether plain numbers start again for it."""
+        self._has_double = True
+        has_floats = any(
+            type(leaf) in _NUMBERS and start.dtype in _SINGLES
+            for leaf, start in zip(self._leaves, self._tensors, strict=True)
+        )
+        if has_floats:
+            self._start_on(self._device)
+        return has_floats
+
+    def _retype(self, i: int, dtype: DType) -> bool:
+        """Whether carry number `i` is a plain number that now starts with another dtype."""
+        leaf, start = self._leaves[i], self._tensors[i]
+        if type(leaf) not in _NUMBERS or dtype == start.dtype:
+            return False
+        self._tried.add((i, start.dtype))
+        is_wide = self._has_double and dtype in _SINGLES
+        for each in (result_type(DType.float64, dtype), dtype) if is_wide else (dtype,):
+            if (i, each) not in self._tried and result_type(each, leaf) == each:
+                self._tensors[i] = asarray(leaf, dtype=each, device=self._device)
+                return True
+        return False
+
+
+def _is_double(x: object) -> bool:
+    """Of a tensor, or of NumPy's array or number."""
+    dtype = getattr(x, "dtype", None)
+    if isinstance(x, Tensor):
+        return dtype in (DType.float64, DType.complex128)
+    return dtype in ("float64", "complex128")
 
 
 def _as_integer(op: str, what: str, value: Any) -> int:
@@ -126,7 +165,11 @@ def scan(
         return carry.flatten(result[0]), [carry.as_tensor(y) for y in leaves_of(result[1])]
 
     steps = None if length is None else _as_integer("scan", "a length", length)
-    last, stacks = carry.run(_scan, step, list(map(carry.as_tensor, inputs)), steps, bool(reverse))
+    last, stacks = carry.run(
+        lambda start: _scan(
+            step, start, carry.name, list(map(carry.as_tensor, inputs)), steps, bool(reverse)
+        )
+    )
     return carry.unflatten(last), with_leaves(structure, stacks)
 
 
@@ -147,7 +190,7 @@ def fori_loop(
     def step(index: Tensor, carries: list[Tensor]) -> list[Tensor]:
         return carry.flatten(body(index, carry.unflatten(carries)))
 
-    return carry.unflatten(carry.run(_fori_loop, step, *bounds))
+    return carry.unflatten(carry.run(lambda start: _fori_loop(step, start, carry.name, *bounds)))
 
 
 def while_loop(condition: Callable[[Any], object], body: Callable[[Any], Any], init: Any) -> Any:
@@ -167,4 +210,4 @@ def while_loop(condition: Callable[[Any], object], body: Callable[[Any], Any], i
     def step(carries: list[Tensor]) -> list[Tensor]:
         return carry.flatten(body(carry.unflatten(carries)))
 
-    return carry.unflatten(carry.run(_while_loop, step, goes_on))
+    return carry.unflatten(carry.run(lambda start: _while_loop(step, start, carry.name, goes_on)))

@@ -6,7 +6,7 @@ import pytest
 import frit
 from frit import errors, nn
 from support import assert_same, normal, unrolled
-from support.each_device import everywhere, on
+from support.each_device import everywhere, on, on_each_gpu
 from support.unrolled import assert_trees
 
 
@@ -74,6 +74,40 @@ def test_a_plain_number_takes_the_dtype_that_the_body_gives_it():
         frit.fori_loop(0, 3, lambda i, s: i, 0.5)
     _, time = frit.fori_loop(0, 3, lambda i, c: (c[0] * c[1], c[1] + 0.1), (table, 0.0))
     assert_same(time, 0.1 + 0.1 + 0.1)
+
+
+@pytest.mark.parametrize("time", [0, 0.0])
+@pytest.mark.parametrize("total", [0, 0.0, np.float64(0), np.zeros(()), tensor(dtype="f8") * 0])
+def test_a_plain_number_does_not_round_a_carry_that_has_or_gets_double_precision(time, total):
+    rate = frit.asarray(3.0, dtype=frit.float64)
+    found = frit.fori_loop(0, 3, lambda i, c: (c[0] + 0.1, c[1] + rate * c[0]), (time, total))
+    assert_trees(found, (np.float64(0.1 + 0.1 + 0.1), np.float64(3 * 0.1 + 3 * (0.1 + 0.1))))
+
+
+def test_plain_numbers_have_double_precision_beside_an_array_that_has():
+    found = frit.scan(lambda time, _: (time + 0.1, 0.1), 0.0, np.zeros(2))
+    assert_trees(found, (np.float64(0.2), np.array([0.1, 0.1])))
+    single = tensor()
+    assert_same(frit.scan(lambda c, _: (single, None), 0, np.zeros(2))[0], single)
+
+
+@on_each_gpu
+def test_plain_numbers_and_arrays_follow_what_the_body_closes_over(gpu):
+    two = on(gpu, np.float32(2))
+    for found in [
+        frit.fori_loop(0, 3, lambda i, c: c + two * i, 0),
+        frit.fori_loop(0, 3, lambda i, c: two * 3, 0.0),
+        frit.while_loop(lambda c: c < two * 3, lambda c: c + 1, 0.0),
+        frit.scan(lambda c, x: (c + x * two, None), 0.0, np.ones(3, "f4"))[0],
+        frit.scan(lambda c, _: (c + 1, two * 3), 0, length=1)[1][0],
+    ]:
+        assert found.device == gpu
+        assert_same(found, np.float32(6))
+    here = frit.ones((), device="cpu")
+    with pytest.raises(errors.DeviceError, match="to_device"):
+        frit.fori_loop(0, 3, lambda i, c: c + two + here, 0.0)
+    with pytest.raises(errors.DeviceError, match="to_device"):
+        frit.fori_loop(0, 3, lambda i, c: c + two, here)
 
 
 @everywhere
