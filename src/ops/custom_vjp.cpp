@@ -13,18 +13,35 @@ namespace {
 using detail::Tensors;
 using tensor::Saved;
 
+[[noreturn]] void refuse_closure(std::string_view name) {
+  fail<ValueError>(
+      "{}: the forward uses a tracked tensor that is none of its inputs, so the backward "
+      "cannot give its gradient. Pass it as an input, or apply stop_gradient to it.",
+      name);
+}
+
+/// For an output that comes from a loop's carry past the inputs. Whether that carry is being
+/// differentiated is known only in the backward pass, which then reaches this tensor's rule.
+Tensor guard_for(std::string_view name, const Tensor& output) {
+  return tensor::recorded(
+      tensor::detached(output), {&output},
+      [own = std::string(name)](auto&, std::size_t, auto&) -> Tensor { refuse_closure(own); });
+}
+
 class CustomRule final : public tensor::JointRule {
  public:
   CustomRule(std::string name, detail::FlatBackward backward, const Tensors& inputs,
-             const Tensors& outputs)
+             const Tensors& outputs, const Tensors& guards)
       : name_(std::move(name)),
         backward_(std::move(backward)),
         inputs_(tensor::save_all(inputs)),
-        outputs_(tensor::save_all(outputs)) {}
+        outputs_(tensor::save_all(outputs)),
+        guards_(tensor::save_all(guards)) {}
 
   /// The outputs, with new autograd nodes. Storing those in the rule would make a reference cycle.
   Tensors recorded_outputs() const {
-    const Tensors inputs = tensors_of(inputs_);
+    Tensors inputs = tensors_of(inputs_);
+    for (const Saved& guard : guards_) inputs.push_back(guard.tensor());
     const tensor::Reasons reasons = tensor::reasons_of(inputs);
     Tensors outputs = tensors_of(outputs_);
     std::vector<tensor::Reasons> each;
@@ -54,6 +71,10 @@ class CustomRule final : public tensor::JointRule {
       if (gradients[i].defined() && range.includes(inputs_[i].history()))
         terms.push_back({inputs_[i].history(), fitted(gradients[i], i)});
     }
+    for (const Saved& guard : guards_) {
+      if (range.includes(guard.history()))
+        terms.push_back({guard.history(), zeros_like(guard.tensor())});
+    }
     return terms;
   }
 
@@ -71,7 +92,7 @@ class CustomRule final : public tensor::JointRule {
 
   std::string name_;
   detail::FlatBackward backward_;
-  std::vector<Saved> inputs_, outputs_;
+  std::vector<Saved> inputs_, outputs_, guards_;
 };
 
 }  // namespace
@@ -82,16 +103,15 @@ Tensors detail::flat_custom_vjp(std::string_view name, const FlatFunction& forwa
   for (const Tensor& input : inputs) constants.push_back(tensor::detached(input));
   Tensors outputs = forward(constants);
   if (tensor::reasons_of(inputs).levels == 0) return outputs;
+  Tensors guards;
   for (Tensor& output : outputs) {
-    if (tensor::reasons_of(output).levels != 0) {
-      fail<ValueError>(
-          "{}: the forward uses a tracked tensor that is none of its inputs, so the backward "
-          "cannot give its gradient. Pass it as an input, or apply stop_gradient to it.",
-          name);
-    }
+    const tensor::Levels levels = tensor::reasons_of(output).levels;
+    if ((levels & ~tensor::kLoopLevel) != 0) refuse_closure(name);
+    if (levels != 0) guards.push_back(guard_for(name, output));
     output = tensor::detached(output);
   }
-  return Ref<CustomRule>::make(std::string(name), backward, inputs, outputs)->recorded_outputs();
+  return Ref<CustomRule>::make(std::string(name), backward, inputs, outputs, guards)
+      ->recorded_outputs();
 }
 
 }  // namespace frit

@@ -233,6 +233,26 @@ def test_a_custom_rule_may_read_a_tensor_that_an_outer_transform_differentiates(
     assert_close(frit.grad(lambda gain: outer(frit, gain))(tensor() * 0 + 2), 12.0)
 
 
+def test_a_custom_rule_may_close_over_a_carry_unless_that_is_differentiated():
+    def run(x, time):
+        def body(_, carry):
+            x, time = carry
+            return frit.custom_vjp(lambda v: v * time, lambda inputs, _, g: 2 * g)(x), time + 1
+
+        return frit.fori_loop(0, 3, body, (x, time))[0]
+
+    one = frit.ones(())
+    tracked = frit.track(one)
+    assert_same(run(one, one), np.float32(1 * 2 * 3))
+    assert_same(frit.backward(run(tracked, one))[tracked], np.float32(2**3))
+    assert_same(frit.jvp(lambda x: run(x, one), [one], [one])[1], np.float32(2**3))
+    assert_same(frit.grad(frit.grad(lambda x: run(x, one) ** 2))(one), np.float32(2 * 8 * 8))
+    for differentiate in (frit.grad, lambda f: lambda x: frit.jvp(f, [x], [x])):
+        for f in (lambda x: run(x, x), lambda time: run(one, time)):
+            with pytest.raises(errors.ValueError, match="none of its inputs"):
+                differentiate(f)(one)
+
+
 def test_backward_in_the_body_cannot_reach_earlier_steps():
     w = frit.track(tensor())
     with pytest.raises(errors.ValueError, match="backward after the loop"):
