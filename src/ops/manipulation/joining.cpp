@@ -20,9 +20,9 @@ void check_any(std::string_view op, const std::vector<Tensor>& tensors) {
 
 Shape joined_shape(std::string_view op, const std::vector<Tensor>& parts, std::size_t axis) {
   Shape shape = with_extent(parts[0].shape(), axis, 0);
-  const Shape others = shape;
   for (const Tensor& part : parts) {
-    if (part.ndim() != parts[0].ndim() || with_extent(part.shape(), axis, 0) != others) {
+    const Shape& own = part.shape();
+    if (own.size() != shape.size() || with_extent(own, axis, shape[axis]) != shape) {
       fail<ValueError>("{}: shapes {} and {} may differ only along axis {}.", op, parts[0].shape(),
                        part.shape(), axis);
     }
@@ -32,31 +32,39 @@ Shape joined_shape(std::string_view op, const std::vector<Tensor>& parts, std::s
   return shape;
 }
 
-Tensor join(std::string_view op, std::vector<Tensor> parts, std::int64_t given_axis) {
-  const std::size_t axis = normalize_axis(op, given_axis, parts[0].shape());
-  const Shape shape = joined_shape(op, parts, axis);
-  const DType dtype = ops::common_dtype(op, parts);
+/// Where a part goes. One that is stacked lacks the axis.
+Layout place_of(const Shape& part, const Shape& whole, std::size_t axis, std::int64_t start) {
+  if (part.size() == whole.size()) return ops::layout_of_part(part, whole, axis, start);
+  const Strides strides = contiguous_layout(whole).strides;
+  return {replace_axes(strides, axis, 1, {}), start * strides[axis]};
+}
+
+Tensor join(std::string_view op, std::vector<Tensor> parts, const Shape& shape, std::size_t axis) {
   constexpr std::size_t kMostFused = 16;
   const bool fuses = parts.size() <= kMostFused;
+  const DType dtype = ops::common_dtype(op, parts);
+  const tensor::Reasons reasons = tensor::reasons_of(parts);
+  const bool is_recorded = reasons.levels != 0 && is_inexact(dtype);
   Tensor result;
-  std::vector<std::int64_t> starts{0};
+  std::vector<std::int64_t> starts;
+  std::int64_t start = 0;
   for (Tensor& part : parts) {
-    part = astype(part, dtype);
-    const Layout layout = ops::layout_of_part(part.shape(), shape, axis, starts.back());
-    starts.push_back(starts.back() + part.shape()[axis]);
+    if (is_recorded || part.dtype() != dtype) part = astype(part, dtype);
+    if (is_recorded) starts.push_back(start);
+    const Shape& own = part.shape();
+    const Layout layout = place_of(own, shape, axis, start);
+    start += own.size() == shape.size() ? own[axis] : 1;
     if (part.size() == 0) continue;
     result = tensor::wrap(result.defined()
                               ? graph::make_overwrite(node_of(result), node_of(part), layout, fuses)
                               : graph::make_first_part(shape, node_of(part), layout, fuses));
   }
   if (!result.defined()) result = zeros(shape, {.dtype = dtype, .device = parts[0].device()});
-  const tensor::Reasons reasons = tensor::reasons_of(parts);
-  if (reasons.levels == 0 || !is_inexact(dtype)) return result;
+  if (!is_recorded) return result;
   const auto rule = [axis, starts](tensor::AutogradNode& self, std::size_t input,
                                    const Tensor& cotangent) {
     const Shape& own = self.inputs[input].shape();
-    return ops::extract(cotangent, own,
-                        ops::layout_of_part(own, cotangent.shape(), axis, starts[input]));
+    return ops::extract(cotangent, own, place_of(own, cotangent.shape(), axis, starts[input]));
   };
   tensor::attach_node(result, reasons, tensor::save_all(parts), rule);
   return result;
@@ -70,25 +78,22 @@ Tensor concat(const std::vector<Tensor>& tensors, const ConcatOptions& options) 
   if (!options.axis) {
     for (Tensor& part : parts) part = reshape(part, {part.size()});
   }
-  return join("concat", std::move(parts), options.axis.value_or(0));
+  const std::size_t axis = normalize_axis("concat", options.axis.value_or(0), parts[0].shape());
+  const Shape shape = joined_shape("concat", parts, axis);
+  return join("concat", std::move(parts), shape, axis);
 }
 
 Tensor stack(const std::vector<Tensor>& tensors, const StackOptions& options) {
   check_any("stack", tensors);
   const Shape& shape = tensors[0].shape();
-  const Shape widened =
-      replace_axes(shape, normalize_axis("stack", options.axis, shape, 1), 0, {1});
-  check_shape("stack", widened);
-  // Convert before reshaping, which would cost a weakly typed number its double precision.
-  const DType dtype = ops::common_dtype("stack", tensors);
-  std::vector<Tensor> parts;
-  parts.reserve(tensors.size());
+  const std::size_t axis = normalize_axis("stack", options.axis, shape, 1);
+  const Shape whole = replace_axes(shape, axis, 0, {tensors.size()});
+  check_shape("stack", whole);
   for (const Tensor& each : tensors) {
     if (each.shape() != shape)
       fail<ValueError>("stack: shapes {} and {} must be equal.", shape, each.shape());
-    parts.push_back(reshape(astype(each, dtype), widened));
   }
-  return join("stack", std::move(parts), options.axis);
+  return join("stack", tensors, whole, axis);
 }
 
 }  // namespace frit

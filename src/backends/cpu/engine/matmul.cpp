@@ -1,7 +1,6 @@
 #include "backends/cpu/engine/matmul.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "backends/cpu/device.hpp"
 #include "runtime/buffer.hpp"
@@ -35,11 +34,6 @@ bool is_better_transposed(const Microkernels& kernels, const Product& product) {
   return cycles_for(kernels, product.transposed()) + to_turn_back < cycles_for(kernels, product);
 }
 
-bool was_last_streamed(const Matrix& matrix) {
-  thread_local const std::byte* last = nullptr;
-  return std::exchange(last, matrix.data()) == matrix.data();
-}
-
 /// Shares out rectangles of the results, or groups of whole small ones.
 class PiecewiseMatmul {
  public:
@@ -50,7 +44,6 @@ class PiecewiseMatmul {
         is_transposed_(!output.needs_whole_rows() && is_better_transposed(kernels, batch.first)),
         shape_(oriented(0)),
         streams_(shape_.streams_right(kernels)),
-        is_repeated_(streams_ && was_last_streamed(shape_.right)),
         threads_(runtime::threads_for(batch.time(kernels))),
         rows_(cut_rows()),
         columns_(cut_columns()) {
@@ -101,11 +94,10 @@ class PiecewiseMatmul {
   std::int64_t widest_piece() const {
     if (output_.needs_whole_rows()) return kernels_.whole_vectors(shape_.columns);
     if (!streams_) return Blocking(kernels_, shape_.columns, shape_.k).columns;
-    // A matrix that comes again is cut only for the threads, so that each can go to and fro.
-    const std::int64_t bytes = std::int64_t{is_repeated_ ? 16 : 2} << 20;
-    return shape_.right.has_contiguous_rows()
-               ? MatrixVector::kMostColumns
-               : std::max(bytes / kernels_.size / shape_.k, 2 * kernels_.transposed_columns);
+    constexpr std::int64_t kStreamedBytes = std::int64_t{2} << 20;
+    return shape_.right.has_contiguous_rows() ? MatrixVector::kMostColumns
+                                              : std::max(kStreamedBytes / kernels_.size / shape_.k,
+                                                         2 * kernels_.transposed_columns);
   }
 
   // Transposed, rows become cache lines of the result.
@@ -213,7 +205,7 @@ class PiecewiseMatmul {
   const Output& output_;
   bool is_transposed_;
   Product shape_;
-  bool streams_, is_repeated_;
+  bool streams_;
   int threads_;
   Cut rows_, columns_;
   /// The first of the slabs that are packed for all threads, if any are.

@@ -33,13 +33,7 @@ void stream_right(const Microkernels& kernels, const Product& product, Rows resu
     part.columns = count;
     (by_rows ? reading.by_rows : reading.by_columns)[rows - 1](part);
   };
-  if (!by_rows) {
-    // A solver takes one matrix again and again. The part that it read last is still in L2.
-    thread_local const std::byte* last_forwards = nullptr;
-    part.goes_backwards = right.data() == last_forwards;
-    last_forwards = part.goes_backwards ? nullptr : right.data();
-    return run(0, columns);
-  }
+  if (!by_rows) return run(0, columns);
   const std::int64_t whole = columns & -kernels.lanes;
   for (std::int64_t first = 0; first < whole; first += MatrixVector::kMostColumns)
     run(first, std::min(MatrixVector::kMostColumns, whole - first));

@@ -80,8 +80,7 @@ struct ProductByColumns {
       if (length % 2 == 0 && length * product.right_pitch % kCrowdedStride == 0) --length;
       // The last group may overlap the one before.
       done = std::min(done, product.columns - kColumns);
-      for (std::int64_t i = 0; i < length; ++i)
-        run_group(product, done + (product.goes_backwards ? length - 1 - i : i), length);
+      for (std::int64_t i = 0; i < length; ++i) run_group(product, done + i, length);
       done += length * kColumns;
     }
   }

@@ -88,8 +88,6 @@ struct MatrixVector {
   std::byte* result;
   std::int64_t left_pitch, right_pitch, result_pitch;
   std::int64_t columns, k;
-  /// A hint to take the columns last first.
-  bool goes_backwards = false;
 };
 
 /// Elements to move. The target's rows are contiguous within each panel.
