@@ -178,8 +178,10 @@ def fori_loop(
 ) -> Any:
     """Runs `carry = body(i, carry)` for each `i` in `range(lower, upper)`, and returns the last.
 
-    `i` is an int64 tensor without axes. The bounds are integers, or tensors that hold one. If
-    either is a tracer, as under `vmap`, this is a `while_loop`. Otherwise it is a `scan`.
+    `i` is an int64 tensor without axes. Floats from it and plain numbers, such as `i * dt`, have
+    double precision and promote no tensor, as Python's would. The bounds are integers, or tensors
+    that hold one. If either is a tracer, as under `vmap`, this is a `while_loop`, and otherwise a
+    `scan`.
     """
     bounds = [
         x if isinstance(x, Tensor) else _as_integer("fori_loop", "a bound", x)

@@ -159,7 +159,7 @@ class Node final : public Counted, public Attributes {
   Parts value{};
   /// The highest serial of the tracers under it, or 0. With one, it is never evaluated.
   std::uint64_t tracer = 0;
-  /// For a kernel's value: whether it takes the dtype of what it meets, as a plain number does.
+  /// For a kernel's value or a loop's index: whether it adapts to others, as a plain number does.
   bool is_weak = false;
 
   // Bookkeeping, which has no bearing on the value.

@@ -191,6 +191,7 @@ Tensors flat_fori_loop(const Operand& lower, const Operand& upper, const FlatCou
   Tensors start = init;
   start.push_back(first);
   const auto step = [&](const Tensors& carries) {
+    tensor::node_of(carries.back()).is_weak = true;
     Tensors next = body(carries.back(), first_carries(carries, init.size()));
     check_carries("fori_loop", init, next, names);
     next.push_back(carries.back() + 1);

@@ -26,7 +26,7 @@ constexpr std::int64_t kMostBytes = std::int64_t{128} << 20;
 constexpr std::int64_t kMostTimesLargestBuffer = 4;
 
 constexpr std::int64_t kBytesBetweenWalks = kMostBytes / 2;
-constexpr std::int64_t kBytesPerNode = kBytesBetweenWalks / (kMostNodes / 4);
+constexpr std::int64_t kBytesPerNode = kBytesBetweenWalks / (kMostNodes / 2);
 
 /// A result is watched if it reads a buffer of at least this size, and this many times its own.
 constexpr std::int64_t kLeastWatchedRead = std::int64_t{32} << 10;

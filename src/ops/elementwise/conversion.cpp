@@ -33,7 +33,8 @@ Tensor convert(const Tensor& x, DType dtype) {
 Tensor astype(const Tensor& x, DType dtype) {
   const graph::Node& node = tensor::node_of(x);
   // A weakly typed number needs a conversion even to its own dtype, to become an ordinary tensor.
-  if (node.dtype == dtype && !ops::is_number(x)) return internal::unchanged(x);
+  if (node.dtype == dtype && !ops::is_number(x) && !ops::is_loop_number(x))
+    return internal::unchanged(x);
   check_convertible("astype", node.dtype, dtype);
   ops::check_holds("astype", node.device, dtype);
   if (ops::is_number(x) && real_of(dtype) == float64)

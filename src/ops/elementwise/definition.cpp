@@ -43,14 +43,26 @@ const Shape& common_shape(std::string_view op, std::span<const Operand> operands
 }
 
 DType promoted_dtype(std::string_view op, std::span<const Operand> operands) {
+  const auto is_loop_float = [](const Operand& each) {
+    return is_loop_number(each) && is_inexact(each.tensor()->dtype());
+  };
   DType dtype = bool_;  // The identity of promotion.
   for (const Operand& operand : operands) {
-    if (!is_number(operand)) dtype = promote(op, dtype, tensor::node_of(*operand.tensor()).dtype);
+    if (!is_number(operand) && !is_loop_float(operand))
+      dtype = promote(op, dtype, tensor::node_of(*operand.tensor()).dtype);
   }
   for (const Operand& operand : operands) {
-    if (is_number(operand)) dtype = promote(dtype, number_of(operand));
+    if (is_number(operand)) {
+      dtype = promote(dtype, number_of(operand));
+    } else if (is_loop_float(operand)) {
+      dtype = promote(dtype, read_element(Parts{}.data(), operand.tensor()->dtype()));
+    }
   }
   return dtype;
+}
+
+bool gives_loop_number(std::span<const Operand> operands) {
+  return std::ranges::any_of(operands, is_loop_number) && std::ranges::all_of(operands, is_weak);
 }
 
 runtime::Device& common_device(std::string_view op, std::span<const Operand> operands) {
@@ -168,11 +180,14 @@ Tensor Elementwise::call(std::span<const Operand> operands) const {
     if (Tensor result = traits_.shortcut(operands); result.defined()) return result;
   }
   const bool in_kernel = std::ranges::any_of(operands, is_in_kernel);
-  const DType dtype = choose_dtype(operands, in_kernel);
+  DType dtype = choose_dtype(operands, in_kernel);
   if (in_kernel) {
     if (Tensor result = call_adjusted(*this, operands, dtype); result.defined()) return result;
   }
   runtime::Device& device = common_device(name(), operands);
+  const bool is_of_loop = !in_kernel && gives_loop_number(operands);
+  if (is_of_loop && is_inexact(dtype) && tensor::Internals::handle(device).has_float64())
+    dtype = is_complex(dtype) ? complex128 : float64;
   // A kernel's values do not mix dtypes, so there only a number can differ.
   if (traits_.gives_bool && is_inexact(dtype) &&
       (!in_kernel || std::ranges::any_of(operands, is_number))) {
@@ -210,8 +225,8 @@ Tensor Elementwise::call(std::span<const Operand> operands) const {
                       : traits_.gives_real_for_complex ? real_of(dtype)
                                                        : dtype;
   Tensor result = tensor::wrap(graph::make_map(*this, gives, shape, std::move(inputs)));
-  if (in_kernel && std::ranges::all_of(operands.subspan(traits_.conditions), is_weak) &&
-      !traits_.gives_bool)
+  if (is_of_loop || (in_kernel && !traits_.gives_bool &&
+                     std::ranges::all_of(operands.subspan(traits_.conditions), is_weak)))
     tensor::node_of(result).is_weak = true;
   if (std::ranges::all_of(operands, is_number) && is_inexact(gives))
     return as_number(result, *this, operands, traits_.conditions);

@@ -15,7 +15,7 @@ namespace frit::ops {
 inline bool is_in_kernel(const Operand& operand) {
   if (operand.tensor() == nullptr) return false;
   const graph::Node& node = tensor::node_of(*operand.tensor());
-  return graph::is_kernel_value(node) || node.is_weak;
+  return graph::is_kernel_value(node) || (node.is_weak && node.tracer == 0);
 }
 
 /// Whether it takes the other operands' dtype, as a plain number does.

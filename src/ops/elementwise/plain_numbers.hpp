@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <span>
 
+#include "graph/tracing.hpp"
 #include "internal/op_table.hpp"
 #include "ops/shared.hpp"
 
@@ -19,6 +20,14 @@ inline bool is_number(const Operand& operand) {
   const Tensor* x = operand.tensor();
   return x == nullptr || (tensor::node_of(*x).formula == &kNumberFormula &&
                           tensor::Internals::history(*x) == nullptr);
+}
+
+/// Whether it is `fori_loop`'s index, or comes from that and plain numbers alone. It stands for a
+/// plain number of the unrolled loop, so as a float it has double precision and promotes nothing.
+inline bool is_loop_number(const Operand& operand) {
+  if (operand.tensor() == nullptr) return false;
+  const graph::Node& node = tensor::node_of(*operand.tensor());
+  return node.is_weak && node.tracer != 0 && !graph::is_kernel_value(node);
 }
 
 /// The value of an operand for which `is_number` holds.

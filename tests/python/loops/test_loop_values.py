@@ -327,3 +327,21 @@ def test_an_index_out_of_range_in_the_body_raises(device):
         frit.eval(frit.scan(lambda c, i: (c, x[i]), None, on(device, [1, 9, 2]))[1])
     with pytest.raises(errors.IndexError, match="index 4 is out of range"):
         frit.eval(frit.while_loop(lambda i: x[i] < 9, lambda i: i + 1, x[0]))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64"])
+def test_floats_from_the_index_are_those_of_the_unrolled_loop(dtype):
+    def body(i, x):
+        time = i * 0.1 + 1 / (i + 1)
+        return 0.5 * x + time * x / 400 + frit.where(i % 2 == 0, time, 0.3)
+
+    expected = start = frit.ones(3, dtype=getattr(frit, dtype))
+    for i in range(2040, 2060):
+        expected = body(i, expected)
+    result = frit.fori_loop(2040, 2060, body, start)
+    assert (result.dtype, result.tolist()) == (start.dtype, expected.tolist())
+
+
+def test_a_converted_index_is_an_ordinary_tensor():
+    with pytest.raises(TypeError, match="float64"):
+        frit.fori_loop(0, 3, lambda i, x: x + frit.astype(i * 0.1, frit.float64), frit.ones(2))
