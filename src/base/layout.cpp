@@ -56,7 +56,8 @@ bool may_add_up(std::span<const Multiples> terms, std::int64_t total, int& tries
   const auto [stride, most] = terms[0];
   for (std::int64_t times = std::min(total / stride, most);
        total >= 0 && times >= 0 && total - times * stride <= rest; --times) {
-    if (--tries < 0 || may_add_up(terms.subspan(1), total - times * stride, tries)) return true;
+    --tries;
+    if (tries < 0 || may_add_up(terms.subspan(1), total - times * stride, tries)) return true;
   }
   return false;
 }

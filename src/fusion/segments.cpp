@@ -29,6 +29,10 @@ std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) {
   return hash ^ hash >> 32;
 }
 
+std::uintptr_t address_of(const graph::Formula* formula) {
+  return reinterpret_cast<std::uintptr_t>(formula);
+}
+
 struct View {
   /// A hash of all but the offset.
   std::uint64_t form;
@@ -170,7 +174,7 @@ class Segmenter {
       }
       // A formula's distance from another is the same in each process, and so are the kernels.
       const std::uint64_t formula =
-          node.formula == nullptr ? 0 : to_bits(node.formula) - to_bits(&graph::kCopy);
+          node.formula == nullptr ? 0 : address_of(node.formula) - address_of(&graph::kCopy);
       live.hash =
           (live.hash << 4) + mixed(to_bits(kind) + (formula << 4), to_bits(node.size) << 24);
       cut = live;

@@ -7,6 +7,7 @@
 // depends on a tracer is not counted at all, since it cannot be evaluated.
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <vector>
 
@@ -161,8 +162,9 @@ class WatchList {
   std::vector<Ref<graph::Node>> latest(std::int64_t serial) {
     const std::lock_guard lock(mutex_);
     std::vector<Ref<graph::Node>> found;
-    for (std::size_t i = nodes_.size(); i-- > 0 && nodes_[i]->serial >= serial;) {
-      if (!nodes_[i]->is_computed()) found.emplace_back(nodes_[i]);
+    for (graph::Node* node : std::views::reverse(nodes_)) {
+      if (node->serial < serial) break;
+      if (!node->is_computed()) found.emplace_back(node);
     }
     return found;
   }

@@ -65,7 +65,7 @@ TEST(Loops, RefuseAnAssignmentToATensorOutsideTheBody) {
 
 TEST(Loops, AllowTheLibrarysOwnAssignmentsInTheBody) {
   nn::Linear layer(2, 2, {.bias = false});
-  const auto cube = elementwise([](kernel::Value x) { return x * x * x; });
+  const auto cube = elementwise([](const kernel::Value& x) { return x * x * x; });
   const auto apply = [&](const Tensor& x, const Tensor& weight) {
     const Tensor h = nn::functional_call(layer, {{"weight", weight}}, x);
     const auto halve = [](const Tensor&, const Tensor& c) { return c / 2; };

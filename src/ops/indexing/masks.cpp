@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "frit/elementwise.hpp"
 #include "frit/views.hpp"
@@ -76,7 +77,8 @@ class Unpicker {
   Tensor redo(graph::Node& node) {
     std::unique_lock lock(graph::graph_mutex());
     const graph::Kind kind = node.kind();
-    const graph::Nodes inputs = node.inputs();
+    // Another thread may compute the node, and so cut its edges.
+    const std::vector inputs(node.inputs().begin(), node.inputs().end());
     lock.unlock();
     if (node.shape != positions_.shape) return {};
     if (kind == graph::Kind::kGather && inputs[1].get() == &positions_ && inputs[0]->size == size_)

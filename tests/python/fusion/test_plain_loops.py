@@ -67,7 +67,8 @@ def test_a_loop_has_numpys_bits_wherever_it_is_cut(loop, steps):
 
 @pytest.mark.parametrize("loop", LOOPS)
 def test_a_loop_settles_into_a_few_plans_whatever_its_length(loop):
-    assert plans_made(loop, 10_000) < 25
+    # What earlier work has left pending may join the first run, and shift its cuts.
+    assert plans_made(loop, 10_000) + plans_made(loop, 10_000) < 25
     assert plans_made(loop, 10_000) == 0
 
 
