@@ -18,6 +18,9 @@ constexpr Time kNever = -1;
 
 /// It leaves room to fuse a few short steps, and spreads the cost of an evaluation.
 constexpr Time kShortestSegment = 128;
+/// Steps that read large joins do not fuse with each other, and only split each other's kernels.
+constexpr Time kShortestWithJoins = 16;
+constexpr std::int64_t kLargeJoin = std::int64_t{64} << 10;
 /// A cut through more temporaries is not between steps. A backward pass has only such cuts.
 constexpr std::int32_t kMostLiveTemporaries = 32;
 
@@ -105,6 +108,8 @@ class Segmenter {
       const graph::Visit& visit = walk_[place];
       decide_if_stays_pending(visit, facts_[place]);
       if (visit.kind == Kind::kBuffer) continue;
+      if (visit.node->is_join() && visit.node->bytes() >= kLargeJoin)
+        shortest_ = kShortestWithJoins;
       first = std::min(first, visit.node->serial);
       last = std::max(last, visit.node->serial);
     }
@@ -252,8 +257,8 @@ class Segmenter {
   Time next_cut(Time start, Time end) const {
     Time cut = cut_before_moving_view(start, std::min(start + kLongestSegment, end));
     for (Time first = start; cut == kNever && end - first > kLongestSegment;
-         first += kLongestSegment - kShortestSegment)
-      cut = best_cut(first + kShortestSegment, first + kLongestSegment);
+         first += kLongestSegment - shortest_)
+      cut = best_cut(first + shortest_, first + kLongestSegment);
     return cut;
   }
 
@@ -274,7 +279,7 @@ class Segmenter {
   }
 
   const graph::Walk& walk_;
-  Time left_pending_;
+  Time left_pending_, shortest_ = kShortestSegment;
   /// By place in the walk.
   std::vector<Facts> facts_;
   /// By time: the node's place, and the cut after it.
