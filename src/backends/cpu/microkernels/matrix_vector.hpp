@@ -248,7 +248,7 @@ template <typename Unit, typename T>
 struct DotProduct {
   using L = Lanes<Unit, T>;
   using Vector = typename L::Vector;
-  static constexpr int kChains = 4;
+  static constexpr std::int64_t kChains = 4;
 
   [[gnu::always_inline]] static void run(const MatrixVector& product) {
     T total = 0;
