@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <utility>
 #include <vector>
 
 #include "frit/creation.hpp"
@@ -190,9 +189,8 @@ Tensor categorical(const Tensor& logits, const CategoricalOptions& options) {
 
 namespace frit::ops {
 
-Draws take_draws(random::Generator generator, std::uint64_t count, runtime::Device& device) {
-  const auto [first, seed] =
-      LoopScope::reserve(std::move(generator), count * VmapScope::batch_size(), device);
+Draws take_draws(const random::Generator& generator, std::uint64_t count, runtime::Device& device) {
+  const auto [first, seed] = LoopScope::reserve(generator, count * VmapScope::batch_size(), device);
   const Tensor element = VmapScope::position(device);
   return {element.defined() ? first + element * count : first, seed};
 }

@@ -13,7 +13,7 @@ struct Draws {
   Tensor first;
   std::uint64_t seed = 0;
 };
-Draws take_draws(random::Generator generator, std::uint64_t count, runtime::Device& device);
+Draws take_draws(const random::Generator& generator, std::uint64_t count, runtime::Device& device);
 
 /// What `random::uniform` gives in float32, for uint64 counters and a uint64 seed without axes.
 Tensor uniform_at(const Tensor& counters, const Tensor& seed);
