@@ -97,7 +97,7 @@ void Executor::launch(const Step& step, bool takes_base) {
   if (step.kind == Kind::kScatter || step.kind == Kind::kPrimitive) {
     for (const BoundLaunch& launch : std::span(step.launches).subspan(takes_base ? step.copies : 0))
       run_as_one({&launch, 1}, *step.device);
-  } else {
+  } else if (step.device != nullptr) {  // A step that only commits views has none.
     run_as_one(step.launches, *step.device);
   }
   if (step.call) run_call(step);
