@@ -1,7 +1,6 @@
 // Two kinds of fusion root give that up here, and move into their only reader:
 //
-// - A stencil's input, if computing it at each place is quicker than writing it and reading it
-// back.
+// - A stencil's input, if computing it at each place is quicker than storing it.
 // - A reduction over a short row that another reduction reads. The reader unrolls it.
 
 #include <algorithm>

@@ -36,6 +36,8 @@ class Executor {
   Slot& slot(NodeId id) { return slots_[id]; }
   /// Does the step's work, once its outputs' slots have memory, which may be its base's.
   void launch(const Step& step, bool takes_base);
+  /// Whether the value reads that memory through a node other than the assignment's base.
+  bool reads_slice_of(const Assignment& assignment, const runtime::Buffer& memory);
 
  private:
   void run(const Step& step);

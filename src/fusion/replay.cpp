@@ -263,13 +263,10 @@ const Location* Replay::target_of(const Step& step, NodeId output,
                                   std::span<const Location> results) {
   const std::int32_t number = plan_->uses[output].target;
   if (number == ReplayPlan::kNoResult) return nullptr;
-  for (const Assignment& each : step.assignments) {
-    for (const Assignment::Read& read : each.reads) {
-      if (read.node != each.base && slot(read.node).buffer.get() == results[number].buffer.get())
-        return nullptr;
-    }
-  }
-  return &results[number];
+  const auto reads_target = [&](const Assignment& each) {
+    return reads_slice_of(each, *results[number].buffer);
+  };
+  return std::ranges::any_of(step.assignments, reads_target) ? nullptr : &results[number];
 }
 
 bool Replay::can_take_base(const Step& step, std::span<const Location> results) {

@@ -23,19 +23,20 @@ bool Executor::collides(const Assignment& assignment, const Slot& target) {
   });
 }
 
+bool Executor::reads_slice_of(const Assignment& assignment, const runtime::Buffer& memory) {
+  return std::ranges::any_of(assignment.reads, [&](const Assignment::Read& read) {
+    return read.node != assignment.base && slot(read.node).buffer.get() == &memory;
+  });
+}
+
 bool Executor::can_assign_in_place(const Step& step) {
+  if (step.assignments.empty()) return true;
   const Slot& base = slot(step.base);
-  for (const Assignment& each : step.assignments) {
-    if (&each == step.assignments.data()) {
-      if (each.staged.empty() && collides(each, base)) return false;
-      continue;
-    }
-    // The assignments before it would have changed such a slice.
-    for (const Assignment::Read& read : each.reads) {
-      if (read.node != each.base && slot(read.node).buffer.get() == base.buffer.get()) return false;
-    }
-  }
-  return true;
+  const Assignment& first = step.assignments[0];
+  // The assignments before a later one would have changed its slice.
+  return !(first.staged.empty() && collides(first, base)) &&
+         std::none_of(step.assignments.begin() + 1, step.assignments.end(),
+                      [&](const Assignment& each) { return reads_slice_of(each, *base.buffer); });
 }
 
 void Executor::run_assignments(const Step& step, bool takes_base) {
@@ -52,6 +53,7 @@ void Executor::run_assignments(const Step& step, bool takes_base) {
       if (!is_staged) {
         submit(writes[i], *writes[i].kernel);
       } else {
+        internal_check(!each.staged.empty(), "an assignment would overwrite what it reads");
         const runtime::Buffer scratch(step.device->allocator(),
                                       element_count(each.shape) * each.element_size);
         // The source may have memory of its own too, for a later step.

@@ -62,6 +62,14 @@ Attributes placed(const Node& part, std::int64_t whole, const Layout& layout, bo
                                                        : kMoving};
 }
 
+/// Where a view of a computed node lies, if one layout can say that.
+std::optional<Storage> storage_within(const Node& base, const Shape& shape, const Layout& layout) {
+  const Storage& storage = base.storage();
+  const auto direct = compose(shape, layout, base.shape, storage.layout(base.shape));
+  if (!direct) return std::nullopt;
+  return storage_for_view(base.device, base.dtype, shape, storage.buffer, *direct);
+}
+
 }  // namespace
 
 Storage Storage::none() {
@@ -167,17 +175,11 @@ Ref<Node> make_conversion(Node& input, DType dtype) {
 Ref<Node> make_view(Node& input, const Shape& shape, const Layout& layout) {
   if (element_count(shape) == 0) return make_empty(input.device, input.dtype, shape);
   if (shape == input.shape && is_contiguous(shape, layout)) return Ref(&input);
-  if (input.is_computed()) {
-    const Storage& storage = input.storage();
-    if (const auto direct = compose(shape, layout, input.shape, storage.layout(input.shape))) {
-      Ref<Node> view =
-          make_buffer(input.device, input.dtype, shape,
-                      storage_for_view(input.device, input.dtype, shape, storage.buffer, *direct));
-      view->is_copied_view = view->storage().buffer.get() != storage.buffer.get();
-      return view;
-    }
-  }
-  return make_pending_view(input, shape, layout);
+  auto storage = input.is_computed() ? storage_within(input, shape, layout) : std::nullopt;
+  if (!storage) return make_pending_view(input, shape, layout);
+  Ref<Node> view = make_buffer(input.device, input.dtype, shape, std::move(*storage));
+  view->is_copied_view = view->storage().buffer.get() != input.storage().buffer.get();
+  return view;
 }
 
 void resolve_view(Node& view) {
@@ -191,10 +193,7 @@ void resolve_view(Node& view) {
     if (!layout || below == &view || !below->is_computed()) return;
     base = Ref(below);
   }
-  const Storage& storage = base->storage();
-  layout = compose(view.shape, *layout, base->shape, storage.layout(base->shape));
-  if (layout)
-    view.commit(storage_for_view(view.device, view.dtype, view.shape, storage.buffer, *layout));
+  if (auto storage = storage_within(*base, view.shape, *layout)) view.commit(std::move(*storage));
 }
 
 Ref<Node> make_reduce(Node& input, ir::Op combine, AxisSet axes, const Shape& shape) {

@@ -97,6 +97,17 @@ void count_old_versions(const graph::Walk& walk, std::vector<bool> is_read, Pend
   }
 }
 
+/// The computed nodes of a walk that lie in one buffer, and that nothing else holds.
+struct Slices {
+  std::int64_t count = 0, bytes = 0;
+
+  /// They keep all of it alive once nothing else refers to it. However they overlap, as a stencil's
+  /// do, they keep no more.
+  std::int64_t bytes_kept_of(const runtime::Buffer& buffer) const {
+    return count == buffer.references() ? buffer.bytes() : std::min(bytes, buffer.bytes());
+  }
+};
+
 Pending count_pending(std::span<graph::Node* const> roots) {
   graph::Walk walk;
   const std::lock_guard lock(graph::graph_mutex());
@@ -108,7 +119,7 @@ Pending count_pending(std::span<graph::Node* const> roots) {
   }
   Pending pending;
   const std::int64_t allocated = all_allocated();
-  std::unordered_map<const runtime::Buffer*, std::int32_t> slices;
+  std::unordered_map<const runtime::Buffer*, Slices> shared;
   for (const graph::Visit& visit : walk) {
     if (roots.size() == 1) {
       visit.node->unchecked.store(0, std::memory_order_relaxed);
@@ -117,13 +128,16 @@ Pending count_pending(std::span<graph::Node* const> roots) {
     if (visit.kind != graph::Kind::kBuffer) {
       ++pending.nodes;
     } else if (!visit.node->is_held()) {
-      // Slices keep a whole buffer alive between them, once nothing else refers to it.
       const runtime::Buffer& buffer = *visit.node->storage().buffer;
-      const std::int64_t own = bytes_kept_alive(*visit.node);
-      const bool is_last = own < buffer.bytes() && ++slices[&buffer] == buffer.references();
-      pending.add_buffer(is_last ? buffer.bytes() : own);
+      if (buffer.references() == 1) {
+        pending.add_buffer(buffer.bytes());
+        continue;
+      }
+      Slices& slices = shared[&buffer];
+      slices = {slices.count + 1, slices.bytes + visit.node->bytes()};
     }
   }
+  for (const auto& [buffer, slices] : shared) pending.add_buffer(slices.bytes_kept_of(*buffer));
   count_old_versions(walk, std::move(is_root), pending);
   return pending;
 }

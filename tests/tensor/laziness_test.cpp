@@ -120,6 +120,18 @@ TEST(Laziness, ATotalOfSlicesPinsBoundedMemory) {
   EXPECT_EQ(total[1].item<int>(), 150);
 }
 
+TEST(Laziness, OverlappingSlicesPinTheirBufferOnlyOnce) {
+  constexpr std::int64_t kLength = 4 << 20, kTaps = 24;
+  const Tensor signal = ones({kLength + kTaps});
+  eval(signal);
+  Tensor total = zeros({kLength});
+  const Stats stats = measure([&] {
+    for (std::int64_t tap = 0; tap < kTaps; ++tap) total += signal[Slice{tap, tap + kLength}];
+  });
+  EXPECT_EQ(stats.launches, 0);
+  EXPECT_EQ(total[-1].item<int>(), kTaps);
+}
+
 TEST(Laziness, PlanningALongChainOfCopiesNeedsLittleStack) {
   const auto work = [](void*) -> void* {
     Tensor x = reshape(arange(6), {2, 3});
