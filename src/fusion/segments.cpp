@@ -59,6 +59,7 @@ class Segmenter {
  public:
   Segmenter(const graph::Walk& walk, std::span<graph::Node* const> roots, Time left_pending)
       : walk_(walk), left_pending_(left_pending), facts_(static_cast<std::size_t>(walk.size())) {
+    gather_facts();
     for (const graph::Node* root : roots) {
       if (!root->is_computed()) facts_[root->walk_index].is_root = true;
     }
@@ -85,8 +86,13 @@ class Segmenter {
 
  private:
   struct Facts {
+    std::int64_t serial = 0, bytes = 0;
+    /// A hash of the op.
+    std::uint64_t op = 0;
+    /// Where its inputs lie among `edges_`, and for a view, its place among `layouts_`.
+    std::int32_t first_edge = 0, end_edge = 0, view = -1;
     Time made = kNever, last_use = kNever;
-    bool is_root = false, is_moving = false;
+    bool is_root = false, is_moving = false, is_held = false;
     /// No cut stores it: its users keep its inputs live instead.
     bool stays_pending = false;
     /// If so, how many ops lead down to memory, and the most bytes that one of them reads there.
@@ -99,23 +105,57 @@ class Segmenter {
     std::int32_t temporaries = 0;
     /// Of the last 16 ops. It settles ties in the same way in each step.
     std::uint64_t hash = 0;
+
+    /// Of equal bytes, a stacked state is better than its parts.
+    auto cost() const { return std::tuple(bytes, temporaries, hash); }
   };
+
+  std::span<const std::int32_t> inputs_of(const Facts& own) const {
+    return {edges_.data() + own.first_edge, edges_.data() + own.end_edge};
+  }
+
+  /// The nodes of a long graph are not in cache, so this is the only pass that reads them all.
+  void gather_facts() {
+    constexpr std::int32_t kAhead = 8;
+    edges_.reserve(2 * facts_.size());
+    for (std::int32_t place = 0; place < walk_.size(); ++place) {
+      const graph::Node& later = *walk_[std::min(place + kAhead, walk_.size() - 1)].node;
+      __builtin_prefetch(&later.formula);
+      __builtin_prefetch(&later.handles);
+      const graph::Visit& visit = walk_[place];
+      const graph::Node& node = *visit.node;
+      Facts& own = facts_[place];
+      own.serial = node.serial;
+      own.bytes = node.bytes();
+      own.is_held = node.handles.load(std::memory_order_relaxed) > 0;
+      own.first_edge = static_cast<std::int32_t>(edges_.size());
+      for (const std::int32_t input : visit.inputs()) edges_.push_back(input);
+      own.end_edge = static_cast<std::int32_t>(edges_.size());
+      decide_if_stays_pending(visit.kind, own);
+      if (visit.kind == Kind::kBuffer) continue;
+      // A formula's distance from another is the same in each process, and so are the kernels.
+      const std::uint64_t formula =
+          node.formula == nullptr ? 0 : address_of(node.formula) - address_of(&graph::kCopy);
+      own.op = mixed(to_bits(visit.kind) + (formula << 4), to_bits(node.size) << 24);
+      if (node.is_join() && own.bytes >= kLargeJoin) shortest_ = kShortestWithJoins;
+      if (visit.kind != Kind::kView) continue;
+      __builtin_prefetch(node.layout.get());
+      own.view = static_cast<std::int32_t>(layouts_.size());
+      layouts_.push_back(node.layout.get());
+    }
+  }
 
   void put_in_order() {
     constexpr std::int64_t kMostSpread = 4;
     std::int64_t first = std::numeric_limits<std::int64_t>::max(), last = 0;
+    const auto serial_of = [&](std::int32_t place) { return facts_[place].serial; };
     for (std::int32_t place = 0; place < walk_.size(); ++place) {
-      const graph::Visit& visit = walk_[place];
-      decide_if_stays_pending(visit, facts_[place]);
-      if (visit.kind == Kind::kBuffer) continue;
-      if (visit.node->is_join() && visit.node->bytes() >= kLargeJoin)
-        shortest_ = kShortestWithJoins;
-      first = std::min(first, visit.node->serial);
-      last = std::max(last, visit.node->serial);
+      if (walk_[place].kind == Kind::kBuffer) continue;
+      first = std::min(first, serial_of(place));
+      last = std::max(last, serial_of(place));
     }
     // A loop's serials are close together, but for those of what was made before it.
     const std::int64_t recent = std::max(first, last - kMostSpread * walk_.size());
-    const auto serial_of = [&](std::int32_t place) { return walk_[place].node->serial; };
     std::vector<std::int32_t> by_serial(static_cast<std::size_t>(last - recent + 1), -1);
     for (std::int32_t place = 0; place < walk_.size(); ++place) {
       if (walk_[place].kind == Kind::kBuffer) continue;
@@ -131,71 +171,67 @@ class Segmenter {
 
   /// Views and constants do, and so does a little work on a broadcast that is far larger than its
   /// operands, such as the differences of all pairs. That may not even fit in memory.
-  void decide_if_stays_pending(const graph::Visit& visit, Facts& own) const {
+  void decide_if_stays_pending(Kind kind, Facts& own) const {
     constexpr std::int64_t kLeastLarge = std::int64_t{16} << 20, kLeastGrowth = 8;
     constexpr std::int16_t kDeepest = 16;
-    const std::int64_t bytes = visit.node->bytes();
-    own.stays_pending =
-        visit.kind == Kind::kView || visit.kind == Kind::kConstant || visit.kind == Kind::kIota;
-    if (visit.kind == Kind::kView || (is_pointwise(visit.kind) && bytes >= kLeastLarge)) {
-      for (const std::int32_t input : visit.inputs()) {
+    own.stays_pending = kind == Kind::kView || kind == Kind::kConstant || kind == Kind::kIota;
+    if (kind == Kind::kView || (is_pointwise(kind) && own.bytes >= kLeastLarge)) {
+      for (const std::int32_t input : inputs_of(own)) {
         own.depth = std::max(own.depth, static_cast<std::int16_t>(facts_[input].depth + 1));
         own.source_bytes = std::max(own.source_bytes, facts_[input].source_bytes);
       }
-      own.stays_pending |= own.depth <= kDeepest && own.source_bytes < bytes / kLeastGrowth;
+      own.stays_pending |= own.depth <= kDeepest && own.source_bytes < own.bytes / kLeastGrowth;
     }
     if (own.stays_pending) return;
     own.depth = 0;
-    own.source_bytes = bytes;
+    own.source_bytes = own.bytes;
   }
 
   void find_last_uses() {
     for (const std::int32_t place : std::views::reverse(order_)) {
       const Facts& own = facts_[place];
       const Time use = own.stays_pending ? std::max(own.last_use, own.made) : own.made;
-      for (const std::int32_t input : walk_[place].inputs())
+      for (const std::int32_t input : inputs_of(own))
         facts_[input].last_use = std::max(facts_[input].last_use, use);
     }
   }
 
   void weigh_cuts() {
     cuts_.resize(order_.size());
-    Cut live;
+    double bytes = 0;
+    std::int32_t temporaries = 0;
+    std::uint64_t hash = 0;
     for (const std::int32_t place : order_) {
-      const graph::Node& node = *walk_[place].node;
       const Kind kind = walk_[place].kind;
       const Facts& own = facts_[place];
       // Until its time comes, a cut holds what is last used then.
       Cut& cut = cuts_[own.made];
-      live.bytes -= cut.bytes;
-      live.temporaries -= cut.temporaries;
+      bytes -= cut.bytes;
+      temporaries -= cut.temporaries;
       if (!own.stays_pending && own.last_use > own.made) {
         const bool is_within_call = kind == Kind::kDestination || kind == Kind::kPrimitive;
-        const bool is_held = node.handles.load(std::memory_order_relaxed) > 0;
-        for (Cut* each : {&live, &cuts_[own.last_use]}) {
-          each->bytes += static_cast<double>(node.bytes());
-          each->temporaries += is_within_call ? kMostLiveTemporaries + 1 : is_held ? 0 : 1;
-        }
+        const std::int32_t weight = is_within_call ? kMostLiveTemporaries + 1 : own.is_held ? 0 : 1;
+        bytes += static_cast<double>(own.bytes);
+        temporaries += weight;
+        cuts_[own.last_use].bytes += static_cast<double>(own.bytes);
+        cuts_[own.last_use].temporaries += weight;
       }
-      // A formula's distance from another is the same in each process, and so are the kernels.
-      const std::uint64_t formula =
-          node.formula == nullptr ? 0 : address_of(node.formula) - address_of(&graph::kCopy);
-      live.hash =
-          (live.hash << 4) + mixed(to_bits(kind) + (formula << 4), to_bits(node.size) << 24);
-      cut = live;
+      hash = (hash << 4) + own.op;
+      cut = {bytes, temporaries, hash};
     }
   }
 
   /// Those of a shape that has many offsets, none of which comes again in a later step.
   void find_moving_views() {
     std::vector<View> views;
-    views.reserve(order_.size());
+    views.reserve(layouts_.size());
     for (const std::int32_t place : order_) {
-      if (walk_[place].kind != Kind::kView) continue;
-      const graph::Node& node = *walk_[place].node;
-      std::uint64_t form = mixed(to_bits(node.size), to_bits(node.inputs()[0]->size));
-      for (const std::int64_t stride : node.layout->strides) form = mixed(form, to_bits(stride));
-      views.push_back({form, node.layout->offset, facts_[place].made});
+      const Facts& own = facts_[place];
+      if (own.view < 0) continue;
+      const Layout& layout = *layouts_[own.view];
+      std::uint64_t form = mixed(own.op, to_bits(facts_[inputs_of(own)[0]].bytes));
+      for (const std::int64_t stride : layout.strides) form = mixed(form, to_bits(stride));
+      views.push_back({form, layout.offset, own.made});
     }
     if (!have_many_offsets(views)) return;
     std::ranges::sort(views, {},
@@ -234,7 +270,7 @@ class Segmenter {
     for (Time time = first; time < end; ++time) {
       const Cut& cut = cuts_[time];
       if (cut.bytes > least.bytes || cut.temporaries > kMostLiveTemporaries ||
-          (cut.bytes == least.bytes && cut.hash >= least.hash))
+          cut.cost() >= least.cost())
         continue;
       best = time;
       least = cut;
@@ -269,9 +305,8 @@ class Segmenter {
       graph::Node* node = walk_[order_[time]].node;
       if (own.is_moving) result.moving_views.emplace_back(node);
       // What is still held long after it was made is being collected, as in a list of states.
-      const bool is_collected = left_pending_ > 0 && !own.stays_pending &&
-                                node->handles.load(std::memory_order_relaxed) > 0 &&
-                                static_cast<double>(node->bytes()) <= cuts_[cut].bytes;
+      const bool is_collected = left_pending_ > 0 && !own.stays_pending && own.is_held &&
+                                static_cast<double>(own.bytes) <= cuts_[cut].bytes;
       if (own.is_root || is_collected || (!own.stays_pending && own.last_use > cut))
         result.roots.emplace_back(node);
     }
@@ -282,6 +317,8 @@ class Segmenter {
   Time left_pending_, shortest_ = kShortestSegment;
   /// By place in the walk.
   std::vector<Facts> facts_;
+  std::vector<std::int32_t> edges_;
+  std::vector<const Layout*> layouts_;
   /// By time: the node's place, and the cut after it.
   std::vector<std::int32_t> order_;
   std::vector<Cut> cuts_;

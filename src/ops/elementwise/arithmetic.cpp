@@ -13,8 +13,20 @@ namespace {
 /// Whether a remainder with the dividend's sign must move by one divisor to get the divisor's.
 Value has_wrong_sign(Value rest, Value b) { return (rest != 0) & ((rest < 0) != (b < 0)); }
 
+/// `a % b`, which for floats is a slow library call, but for the sign of a zero. Below 2^23, or
+/// 2^52, the rounded quotient's whole part is right or one too large, and what it leaves is exact.
+Value truncated_remainder(Value a, Value b) {
+  if (!is_floating(a.dtype())) return a % b;
+  const Value quotient = trunc(a / b);
+  const Value rest = fma(-quotient, b, a);
+  const Value usual = select(has_wrong_sign(rest, a), rest + math::copy_sign(b, a), rest);
+  const Value is_usual = (abs(quotient) < (a.dtype() == float32 ? 0x1p23 : 0x1p52)) &
+                         (abs(b) < std::numeric_limits<double>::infinity());
+  return select_rarely(~is_usual, a % b, usual);
+}
+
 Value floored_remainder(Value a, Value b) {
-  const Value rest = a % b;
+  const Value rest = truncated_remainder(a, b);
   const Value moved = select(has_wrong_sign(rest, b), rest + b, rest);
   return is_floating(a.dtype())
              ? select(rest == 0, math::copy_sign(lang::constant(b.dtype(), 0), b), moved)
@@ -22,7 +34,7 @@ Value floored_remainder(Value a, Value b) {
 }
 
 Value floored_quotient(Value a, Value b) {
-  const Value rest = a % b;
+  const Value rest = truncated_remainder(a, b);
   const Value borrow = cast(has_wrong_sign(rest, b), a.dtype());
   if (!is_floating(a.dtype())) return a / b - borrow;
   // floor(a / b) would be one too high where the quotient rounds up to a whole number. This
