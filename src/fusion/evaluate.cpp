@@ -63,23 +63,35 @@ bool is_long_loop(const graph::Walk& walk) {
 
 class Evaluator {
  public:
-  void evaluate(std::span<graph::Node* const> roots, std::int32_t left_pending,
-                void (*between_steps)()) {
+  void evaluate(std::span<graph::Node* const> roots, void (*between_steps)()) {
     std::unique_lock lock(graph::graph_mutex());
     walk_under(roots, request_.walk);
-    if (left_pending > 0 && request_.walk.size() <= kLongestSegment) return;
-    if (left_pending > 0 || is_long_loop(request_.walk)) {
-      std::vector<Segment> segments = find_segments(request_.walk, roots, left_pending);
-      lock.unlock();
-      for (Segment& each : segments) evaluate(std::move(each), between_steps);
-      if (left_pending > 0 || !segments.empty()) return;
+    if (is_long_loop(request_.walk)) {
+      if (evaluate_segments(roots, 0, lock, between_steps)) return;
       lock.lock();
       walk_under(roots, request_.walk);
     }
     evaluate_walk(roots, lock, between_steps);
   }
 
+  void evaluate_earlier_steps(std::span<graph::Node* const> roots, std::int32_t left_pending,
+                              void (*between_steps)()) {
+    std::unique_lock lock(graph::graph_mutex());
+    walk_under(roots, request_.walk);
+    if (request_.walk.size() > kLongestSegment)
+      evaluate_segments(roots, left_pending, lock, between_steps);
+  }
+
  private:
+  /// Takes the lock under which the walk was made, and releases it. Returns whether there were any.
+  bool evaluate_segments(std::span<graph::Node* const> roots, std::int32_t left_pending,
+                         std::unique_lock<std::mutex>& lock, void (*between_steps)()) {
+    std::vector<Segment> segments = find_segments(request_.walk, roots, left_pending);
+    lock.unlock();
+    for (Segment& each : segments) evaluate(std::move(each), between_steps);
+    return !segments.empty();
+  }
+
   /// It drops the segment's references, which would keep its results from being changed in place.
   void evaluate(Segment segment, void (*between_steps)()) {
     for (Ref<graph::Node>& view : segment.moving_views) resolve_view(*std::exchange(view, {}));
@@ -92,7 +104,7 @@ class Evaluator {
     if (between_steps != nullptr) between_steps();
   }
 
-  /// Takes the lock under which the walk was made, and releases it.
+  /// It too releases the lock.
   void evaluate_walk(std::span<graph::Node* const> roots, std::unique_lock<std::mutex>& lock,
                      void (*between_steps)()) {
     for (;; walk_under(roots, request_.walk)) {
@@ -148,7 +160,8 @@ bool try_to_evaluate(std::span<graph::Node* const> roots, std::int32_t left_pend
                      void (*between_steps)()) try {
   Borrowed<Evaluator> evaluator;
   try {
-    evaluator->evaluate(roots, left_pending, between_steps);
+    left_pending > 0 ? evaluator->evaluate_earlier_steps(roots, left_pending, between_steps)
+                     : evaluator->evaluate(roots, between_steps);
   } catch (...) {
     evaluator.discard();  // With it go its references to nodes and buffers.
     throw;

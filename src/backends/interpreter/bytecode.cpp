@@ -38,8 +38,6 @@ class Frame {
   std::map<std::size_t, std::vector<std::uint32_t>> free_tiles_;
 };
 
-bool is_arithmetic(Op op) { return op >= Op::kAdd && op <= Op::kBitcast; }
-
 /// The operands from which the instruction takes a value for each lane.
 std::span<const Id> lane_operands(const ir::Instruction& instruction) {
   const std::span<const Id> operands = operands_of(instruction);

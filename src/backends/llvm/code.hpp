@@ -100,9 +100,10 @@ class Code {
 /// a gather or a scatter. Nothing past the last lane's element is touched.
 struct Spaced {
   bool can_load() const { return stride == -1 || (stride > 1 && stride < kFarApart); }
-  /// Only AVX-512 has quick masked stores.
+  /// Only AVX-512 has quick masked stores. A partial vector needs some in any case.
   bool can_store() const {
-    return can_load() && (stride <= 2 || code.unit() == runtime::VectorUnit::kAvx512);
+    const std::int64_t widest = active == nullptr ? 1 : 2;
+    return can_load() && (stride <= widest || code.unit() == runtime::VectorUnit::kAvx512);
   }
 
   /// These take lane 0's address, and values as they are in memory.

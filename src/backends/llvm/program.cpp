@@ -33,6 +33,10 @@ class Emitter {
       } else if (opens_block(instruction.op)) {
         emit_block(id);
         id = ends_[id];
+      } else if (const Id partner = second_of_pair(id, end); partner != ir::kNone) {
+        emit_range(id + 1, partner, exit);
+        store_pair(instruction, program_[partner]);
+        id = partner;
       } else {
         values_[id] = emit(instruction);
       }
@@ -293,6 +297,36 @@ class Emitter {
     code_.store(value, to, alignment);
     code_.jump(after);
     return nullptr;
+  }
+
+  /// Two stores to every other element, with only arithmetic between them, are likely to be those
+  /// of a complex number's parts.
+  Id second_of_pair(Id first, Id end) const {
+    const auto is_part = [&](const Instruction& each) {
+      return each.op == Op::kStoreLanes && each.type == program_[first].type &&
+             stride_of(each) == 2;
+    };
+    if (mask_ != nullptr || !is_part(program_[first])) return ir::kNone;
+    Id next = first + 1;
+    while (next < end && is_arithmetic(program_[next].op)) ++next;
+    return next < end && is_part(program_[next]) ? next : ir::kNone;
+  }
+
+  /// If they turn out to be neighbours, they go as whole vectors.
+  void store_pair(const Instruction& first, const Instruction& second) const {
+    Value a = code_.to_memory(wide(first.operands[3]), first.type);
+    Value b = code_.to_memory(wide(second.operands[3]), first.type);
+    Value to = address(first);
+    Value beside = code_.element(first.type, to, code_.position(1));
+    LLVMBasicBlockRef apart = code_.new_block();
+    LLVMBasicBlockRef after = code_.new_block();
+    code_.continue_if(LLVMBuildICmp(code_, LLVMIntEQ, address(second), beside, ""), apart);
+    const auto interleave = [&](unsigned place) { return place / 2 + place % 2 * lanes_; };
+    code_.store(code_.shuffle(a, b, 2 * lanes_, interleave), to, alignment_of(first.type));
+    code_.jump(after, apart);
+    store_lanes(first, a);
+    store_lanes(second, b);
+    code_.jump(after);
   }
 
   Value prefetch(const Instruction& hint) const {

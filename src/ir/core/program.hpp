@@ -220,6 +220,7 @@ struct OpTraits {
 const OpTraits& traits(Op op);
 bool allows(Takes takes, DType type);
 
+constexpr bool is_arithmetic(Op op) { return op >= Op::kAdd && op <= Op::kBitcast; }
 constexpr bool is_comparison(Op op) { return op >= Op::kEqual && op <= Op::kLessEqual; }
 constexpr bool is_reduction(Op op) { return op == Op::kReduce || op == Op::kContract; }
 constexpr bool is_output(Op op) { return op == Op::kOutput || op == Op::kScatter; }

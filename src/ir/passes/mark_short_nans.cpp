@@ -11,7 +11,7 @@
 namespace frit::ir {
 namespace {
 
-bool is_arithmetic(Op op) {
+bool is_basic_operation(Op op) {
   return op == Op::kAdd || op == Op::kSubtract || op == Op::kMultiply || op == Op::kDivide ||
          op == Op::kSqrt;
 }
@@ -34,7 +34,7 @@ Program mark_short_nans(const Program& body) {
     const Program& copy = builder.program();
     Instruction exact = copy[rounding.operands[0]];
     const auto is_scalar = [&](Id id) { return id != kNone && copy[id].op == Op::kArgument; };
-    if (!is_arithmetic(exact.op) || !std::ranges::all_of(operands_of(exact), [&](Id id) {
+    if (!is_basic_operation(exact.op) || !std::ranges::all_of(operands_of(exact), [&](Id id) {
           return is_scalar(id) || has_short_nans(copy, id);
         }))
       return builder.append(rounding);
