@@ -1,6 +1,7 @@
-// Two kinds of fusion root give that up here, and move into their only reader:
+// Three kinds of fusion root give that up here, and move into their only reader:
 //
 // - A stencil's input, if computing it at each place is quicker than storing it.
+// - A part of an assignment's value that is a root only for its size. Assignments never merge.
 // - A reduction over a short row that another reduction reads. The reader unrolls it.
 
 #include <algorithm>
@@ -24,7 +25,8 @@ int cost_of_storing(const PlanNode& node) {
 /// That of the whole group. A load costs about as much as an addition.
 double time_of(const Group& group) {
   double time = 0;
-  for (const FusedKernel& kernel : std::span(group.kernels).subspan(group.copies)) {
+  const std::size_t spared = group.base == kNoNode ? 0 : group.copies;
+  for (const FusedKernel& kernel : std::span(group.kernels).subspan(spared)) {
     const auto cost = static_cast<double>(kernel.cost + std::ssize(kernel.accesses));
     time += cost * static_cast<double>(element_count(kernel.shape));
   }
@@ -74,7 +76,8 @@ class Absorber {
       const bool is_repeated = !seen.insert(read.node).second;
       if (node.kind == graph::Kind::kReduce
               ? kernel.reduced != 0 && node.size == element_count(kernel.shape)
-              : is_repeated && cost_of_storing(node) > 0)
+          : is_repeated ? cost_of_storing(node) > 0
+                        : group.assignment.has_value())
         candidates.insert(read.node);
     }
     return std::ranges::any_of(std::views::reverse(candidates), [&](NodeId id) {
@@ -100,8 +103,7 @@ class Absorber {
       return writer != writers_.end() && writer->second >= &group;
     };
     if (std::ranges::any_of(fused.reads, comes_too_late) || obstacle != kNoNode ||
-        fused.kernels.empty() || !fused.is_small_enough() || fused.base != group.base ||
-        time_of(fused) >= allowed) {
+        fused.kernels.empty() || !fused.is_small_enough() || time_of(fused) >= allowed) {
       for (const NodeId id : input.roots) nodes_[id].is_root = true;
       return false;
     }

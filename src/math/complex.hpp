@@ -19,6 +19,7 @@ namespace complex {
 Complex multiply(Complex a, Complex b);
 Complex divide(Complex a, Complex b);
 Complex pow(Complex base, Complex exponent);
+Complex cube(Complex z);
 
 lang::Value abs(Complex z);
 Complex sign(Complex z);

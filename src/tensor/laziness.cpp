@@ -72,6 +72,16 @@ struct Pending {
   std::int64_t nodes = 0;
   std::int64_t bytes = 0;
   std::int64_t largest = 0;
+  /// The most bytes that one op reads or writes. Those of a row count, and not its matrix's.
+  std::int64_t largest_work = 0;
+
+  void add_op(const graph::Node& node) {
+    ++nodes;
+    largest_work = std::max(largest_work, (is_version(node) ? *node.inputs()[0] : node).bytes());
+    if (is_version(node) || node.kind() == graph::Kind::kView) return;
+    for (const Ref<graph::Node>& input : node.inputs())
+      largest_work = std::max(largest_work, input->bytes());
+  }
 
   void add_buffer(std::int64_t size) {
     bytes += size;
@@ -126,7 +136,7 @@ Pending count_pending(std::span<graph::Node* const> roots) {
       visit.node->allocated_before.store(allocated, std::memory_order_relaxed);
     }
     if (visit.kind != graph::Kind::kBuffer) {
-      ++pending.nodes;
+      pending.add_op(*visit.node);
     } else if (!visit.node->is_held()) {
       const runtime::Buffer& buffer = *visit.node->storage().buffer;
       if (buffer.references() == 1) {
@@ -289,8 +299,10 @@ void evaluate_earlier_steps(graph::Node& root, std::int32_t left_pending) {
   const bool is_small = std::max(root->largest_read, root->bytes()) <= kMostSmallBytes;
   if (is_small) evaluate_earlier_steps(*root, kShortStep);
   Pending pending = count_pending({&root, 1});
-  if (!is_small && pending.nodes > kMostNodes && !pending.pins_too_much()) {
-    evaluate_earlier_steps(*root, kLongStep);
+  const bool has_small_steps = pending.largest_work <= kMostSmallBytes;
+  if (!is_small && pending.nodes > (has_small_steps ? kLongStep : kMostNodes) &&
+      !pending.pins_too_much()) {
+    evaluate_earlier_steps(*root, has_small_steps ? kShortStep : kLongStep);
     pending = count_pending({&root, 1});
   }
   if (pending.nodes <= kMostNodes && !pending.pins_too_much()) return;

@@ -1,5 +1,7 @@
 // Lanes that go backwards or a few elements apart, and rows too short to fill a vector.
 
+#include <complex>
+
 #include "support/support.hpp"
 
 namespace frit::testing {
@@ -44,6 +46,20 @@ TEST(SmallStrides, LoadsAndStoresReachTheRightElements) {
           EXPECT_EQ(x.to_vector<int>(), expected) << dtype << " by " << step;
         }
       }
+    }
+    dtypes.pop_back();
+  });
+}
+
+TEST(SmallStrides, TheTwoPartsOfComplexNumbersAreStoredSideBySide) {
+  std::vector<DType> dtypes{complex64, complex128, complex64};
+  on_each_tier_and_unit([&] {
+    for (const int count : {3, 64, 77}) {
+      const Tensor z = counting({count}, dtypes.back()) * std::complex(2.0, -3.0);
+      eval(z);
+      std::vector<std::complex<double>> expected(count);
+      for (int i = 0; i < count; ++i) expected[i] = {2.0 * i, -3.0 * i};
+      EXPECT_EQ(z.to_vector<std::complex<double>>(), expected) << dtypes.back();
     }
     dtypes.pop_back();
   });

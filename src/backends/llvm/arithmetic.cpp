@@ -44,20 +44,72 @@ Value convert_float16(const Code& code, Op op, Value a) {
   return LLVMBuildBitCast(code, LLVMBuildFPTrunc(code, a, half, ""), code.type(uint16, lanes), "");
 }
 
-Value divide_integers(const Code& code, Op op, DType dtype, Value a, Value b) {
+/// Vector units divide no integers. Below 2^53, a quotient in float64 has the right whole part.
+Value divide_whole_floats(const Code& code, Op op, Value a, Value b) {
+  Value quotient = code.call("llvm.trunc", {LLVMTypeOf(a)}, {LLVMBuildFDiv(code, a, b, "")});
+  if (op == Op::kDivide) return quotient;
+  return LLVMBuildFSub(code, a, LLVMBuildFMul(code, quotient, b, ""), "");
+}
+
+Value divide_lane_by_lane(const Code& code, Op op, DType dtype, Value a, Value b) {
   const bool is_signed = is_signed_integer(dtype);
+  const LLVMOpcode opcode =
+      op == Op::kDivide ? (is_signed ? LLVMSDiv : LLVMUDiv) : (is_signed ? LLVMSRem : LLVMURem);
+  return LLVMBuildBinOp(code, opcode, a, b, "");
+}
+
+/// Most 64-bit integers are within 2^51 of 0. Added to 1.5 * 2^52, such a one is the low bits of a
+/// float64, which is a conversion that every vector unit has.
+Value divide_wide(const Code& code, Op op, DType dtype, Value a, Value b) {
+  const unsigned lanes = Code::lanes_of(a);
+  const auto word = [&](Bits bits) { return code.constant(dtype, bits, lanes); };
+  const auto high_bits = [&](Value x) {
+    if (!is_signed_integer(dtype)) return LLVMBuildLShr(code, x, word(51), "");
+    return LLVMBuildLShr(code, LLVMBuildAdd(code, x, word(Bits{1} << 51), ""), word(52), "");
+  };
+  Value shift_bits = word(to_bits(0x1.8p52));
+  Value shift = LLVMBuildBitCast(code, shift_bits, code.type(float64, lanes), "");
+  const auto as_float = [&](Value x) {
+    Value sum = LLVMBuildAdd(code, x, shift_bits, "");
+    return LLVMBuildFSub(code, LLVMBuildBitCast(code, sum, LLVMTypeOf(shift), ""), shift, "");
+  };
+  Value is_large = LLVMBuildIsNotNull(code, LLVMBuildOr(code, high_bits(a), high_bits(b), ""), "");
+  Value result = code.allocate(LLVMTypeOf(a));
+  LLVMBasicBlockRef small = code.new_block();
+  LLVMBasicBlockRef after = code.new_block();
+  code.continue_if(code.any(is_large, dtype), small);
+  LLVMBuildStore(code, divide_lane_by_lane(code, op, dtype, a, b), result);
+  code.jump(after, small);
+  Value sum =
+      LLVMBuildFAdd(code, divide_whole_floats(code, op, as_float(a), as_float(b)), shift, "");
+  Value bits = LLVMBuildBitCast(code, sum, LLVMTypeOf(a), "");
+  LLVMBuildStore(code, LLVMBuildSub(code, bits, shift_bits, ""), result);
+  code.jump(after);
+  return LLVMBuildLoad2(code, LLVMTypeOf(a), result, "");
+}
+
+/// The divisor is neither 0 nor -1.
+Value divide_safely(const Code& code, Op op, DType dtype, Value a, Value b) {
+  // LLVM divides by a constant with a multiplication.
+  if (Code::lanes_of(a) == 0 || LLVMIsConstant(b) != 0)
+    return divide_lane_by_lane(code, op, dtype, a, b);
+  if (bit_width(dtype) == 64) return divide_wide(code, op, dtype, a, b);
+  return convert(code, float64, dtype,
+                 divide_whole_floats(code, op, convert(code, dtype, float64, a),
+                                     convert(code, dtype, float64, b)));
+}
+
+Value divide_integers(const Code& code, Op op, DType dtype, Value a, Value b) {
   Value zero = LLVMConstNull(LLVMTypeOf(a));
   Value one = code.constant(dtype, 1, Code::lanes_of(a));
   Value by_zero = LLVMBuildIsNull(code, b, "");
   Value divisor = code.select(by_zero, one, b);
-  if (is_signed) {  // The lowest value by -1 would trap, and -a by 1 is the same.
+  if (is_signed_integer(dtype)) {  // The lowest value by -1 would trap, and -a by 1 is the same.
     Value by_minus_one = compare(code, Op::kEqual, dtype, b, LLVMConstAllOnes(LLVMTypeOf(b)));
     divisor = code.select(by_minus_one, one, divisor);
     a = code.select(by_minus_one, LLVMBuildNeg(code, a, ""), a);
   }
-  const LLVMOpcode opcode =
-      op == Op::kDivide ? (is_signed ? LLVMSDiv : LLVMUDiv) : (is_signed ? LLVMSRem : LLVMURem);
-  return code.select(by_zero, zero, LLVMBuildBinOp(code, opcode, a, divisor, ""));
+  return code.select(by_zero, zero, divide_safely(code, op, dtype, a, divisor));
 }
 
 Value on_floats(const Code& code, Op op, const std::vector<Value>& operands) {

@@ -34,9 +34,10 @@ Value floored_remainder(Value a, Value b) {
 }
 
 Value floored_quotient(Value a, Value b) {
+  if (!is_floating(a.dtype()))
+    return a / b - cast((b != 0) & has_wrong_sign(a - a / b * b, b), a.dtype());
   const Value rest = truncated_remainder(a, b);
   const Value borrow = cast(has_wrong_sign(rest, b), a.dtype());
-  if (!is_floating(a.dtype())) return a / b - borrow;
   // floor(a / b) would be one too high where the quotient rounds up to a whole number. This
   // division is whole but for rounding.
   const Value nearly = (a - rest) / b - borrow;
