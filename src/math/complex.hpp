@@ -19,7 +19,6 @@ namespace complex {
 Complex multiply(Complex a, Complex b);
 Complex divide(Complex a, Complex b);
 Complex pow(Complex base, Complex exponent);
-Complex cube(Complex z);
 
 lang::Value abs(Complex z);
 Complex sign(Complex z);

@@ -51,13 +51,4 @@ Complex pow(Complex base, Complex exponent) {
                 exp(exponent * logarithm));
 }
 
-Complex cube(Complex z) {
-  const DType dtype = z.re.dtype();
-  const Complex usual = z * z * z;
-  const Complex rare = pow(z, {lang::constant(dtype, 3), lang::constant(dtype, 0)});
-  const Value is_extreme = ~is_finite(usual.re + usual.im);
-  return {select_rarely(is_extreme, rare.re, usual.re),
-          select_rarely(is_extreme, rare.im, usual.im)};
-}
-
 }  // namespace frit::math::complex

@@ -27,7 +27,6 @@ const Elementwise kCube = Unary{
     .accepts = Accepts::kNumbers,
     .formula = [](Value x) { return x * x * x; },
     .derivative = [](const Tensor& x, const Tensor&) { return 3 * square(x); },
-    .complex = math::complex::cube,
 };
 
 // The square root, but for the two values at which the power differs from it.
@@ -54,8 +53,8 @@ Tensor power_by_plain_number(std::span<const Operand> operands) {
   if (exponent == 1) return positive(x);
   if (exponent == 2) return square(x);
   if (exponent == -1) return reciprocal(x);
-  if (exponent == 3) return kCube(x);
-  return exponent != 0.5 ? Tensor() : is_complex(dtype) ? sqrt(x) : kHalfPower(x);
+  if (is_complex(dtype)) return exponent == 0.5 ? sqrt(x) : Tensor();
+  return exponent == 3 ? kCube(x) : exponent == 0.5 ? kHalfPower(x) : Tensor();
 }
 
 const Elementwise kPow = Binary{
