@@ -1,8 +1,6 @@
 #pragma once
 
-#include <bit>
 #include <cstddef>
-#include <cstdint>
 #include <new>
 #include <utility>
 
@@ -16,12 +14,7 @@ class Recycler {
     List& list = own_list;
     if (list.head == nullptr) return ::operator new(sizeof(T));
     ++list.room;
-    void* const memory = std::exchange(list.head, list.head->next);
-    // A long list outgrows the cache.
-    const auto next = reinterpret_cast<std::uintptr_t>(list.head);
-    for (std::size_t offset = 0; offset < sizeof(T) + kCacheLine - 16; offset += kCacheLine)
-      __builtin_prefetch(std::bit_cast<const void*>(next + offset), 1);
-    return memory;
+    return std::exchange(list.head, list.head->next);
   }
 
   static void free(void* memory) {
@@ -35,7 +28,6 @@ class Recycler {
   }
 
  private:
-  static constexpr std::size_t kCacheLine = 64;
 #if defined(__SANITIZE_ADDRESS__)
   static constexpr int kCapacity = 1;  // A longer list would hide uses after free.
 #else

@@ -94,6 +94,20 @@ def test_a_cut_does_not_store_a_broadcast_that_every_step_reads():
     assert frit.stats().peak_bytes - before < apart.size
 
 
+def test_a_loop_is_cut_at_a_stacked_state_and_not_at_its_parts():
+    def run(done):
+        f = frit.asarray(normal(9, 100, 100), copy=True)
+        before = frit.stats().launches
+        for _ in range(100):
+            mean = frit.sum(f, axis=0) / 9
+            f = frit.stack([frit.roll((f[i] + mean) / 2, (1, i), axis=(0, 1)) for i in range(9)])
+            done(f)
+        frit.eval(f)
+        return frit.stats().launches - before
+
+    assert run(lambda f: None) <= 1.1 * run(frit.eval)
+
+
 def test_a_step_with_thousands_of_tensors_keeps_its_plans():
     state = [frit.asarray(normal(1 + i % 500, 2 + i // 500), copy=True) for i in range(3000)]
 

@@ -168,6 +168,22 @@ def test_a_stencil_of_a_stencil_stores_nothing_between():
     assert_same(result, second_difference(second_difference(values)))
 
 
+@pytest.mark.parametrize("reads_target", [False, True])
+def test_a_stencil_of_many_points_fuses_into_its_assignment(reads_target):
+    def sweep(source, target):
+        source = target if reads_target else source
+        points = [source[i : i + 298, j : j + 298] for i in range(3) for j in range(3)]
+        target[1:-1, 1:-1] = sum(points[1:], points[0]) / 8
+        return target
+
+    first, second = normal(300, 300), normal(300, 300, seed=1)
+    result = sweep(own(first), own(second))
+    with frit.profile() as profile:
+        frit.eval(result)
+    assert sum(kernel.calls for kernel in profile.kernels if kernel.ops != ["copy"]) == 1
+    assert_same(result, sweep(first, second))
+
+
 def test_a_costly_input_of_a_stencil_is_computed_once():
     u = frit.exp(frit.sin(own(normal(1500, 1500))))
     result = u[2:] + u[:-2] + u[1:-1]
