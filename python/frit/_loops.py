@@ -14,13 +14,16 @@ from frit._core import (
     _scan,
     _while_loop,
     asarray,
+    astype,
     result_type,
+    zeros,
 )
 from frit._trees import leaves_like, leaves_of, map_leaves, paths_of, with_leaves
 
 _Result = TypeVar("_Result")
 _NUMBERS = (bool, int, float, complex)
 _SINGLES = (DType.float32, DType.complex64)
+_DOUBLES = (DType.float64, DType.complex128)
 _CLASH = re.compile(r"\b(cpu|\w+:\d+)\b.*\b(cpu|\w+:\d+)\. Move ")
 
 
@@ -53,12 +56,7 @@ class _Carry:
     def flatten(self, result: object) -> list[Tensor]:
         """The tensors of the next carry."""
         leaves = leaves_like(f"{self._op}: the next carry", result, "the first", self._init)
-        tensors = [
-            asarray(leaf, dtype=result_type(start, leaf), device=start.device)
-            if type(leaf) in _NUMBERS
-            else self.as_tensor(leaf)
-            for leaf, start in zip(leaves, self._tensors, strict=True)
-        ]
+        tensors = [self._follow(*pair) for pair in zip(self._tensors, leaves, strict=True)]
         if not self._has_double and any(map(_is_double, tensors)) and self._widen():
             raise _RetypedError
         retyped = [self._retype(i, tensor.dtype) for i, tensor in enumerate(tensors)]
@@ -89,7 +87,26 @@ class _Carry:
     def _start_on(self, device: Device | None) -> None:
         self._device = device
         self._tried: set[tuple[int, DType]] = set()
-        self._tensors = [self.as_tensor(x) for x in self._leaves]
+        self._tensors = []
+        for i, leaf in enumerate(self._leaves):
+            try:
+                self._tensors.append(self.as_tensor(leaf))
+            except errors.TypeError as error:
+                raise errors.TypeError(
+                    f"{self._op}: {self.name(i)} is a {type(leaf).__name__}, and not a tensor or a "
+                    "number. Let the body close over what does not change."
+                ) from error
+
+    def _follow(self, start: Tensor, leaf: Any) -> Tensor:
+        """A number takes the carry's dtype if that is of its kind, and so does `i * dt`."""
+        if type(leaf) in _NUMBERS:
+            return asarray(leaf, dtype=result_type(start, leaf), device=start.device)
+        tensor = self.as_tensor(leaf)
+        if not _is_double(tensor) or tensor.dtype == start.dtype:
+            return tensor
+        # Only a weakly typed double leaves a narrower operand's dtype as it is.
+        dtype = (zeros((), dtype=start.dtype, device=tensor.device) + tensor).dtype
+        return tensor if dtype in _DOUBLES else astype(tensor, dtype)
 
     def _widen(self) -> bool:
         """Notes a carry with double precision. Tells whether plain numbers start again for it."""
@@ -120,7 +137,7 @@ def _is_double(x: object) -> bool:
     """Of a tensor, or of NumPy's array or number."""
     dtype = getattr(x, "dtype", None)
     if isinstance(x, Tensor):
-        return dtype in (DType.float64, DType.complex128)
+        return dtype in _DOUBLES
     return dtype in ("float64", "complex128")
 
 

@@ -67,18 +67,19 @@ class Absorber {
     });
   }
 
+  static bool may_gain(const PlanNode& input, const Group& reader, bool is_repeated) {
+    const FusedKernel& kernel = reader.kernels.back();
+    if (input.kind == graph::Kind::kReduce)
+      return kernel.reduced != 0 && input.size == element_count(kernel.shape);
+    return is_repeated ? cost_of_storing(input) > 0 : reader.assignment.has_value();
+  }
+
   bool absorb_an_input(Group& group) {
-    const FusedKernel& kernel = group.kernels.back();
     std::set<NodeId> seen, candidates;
-    for (const Access& read : kernel.accesses) {
+    for (const Access& read : group.kernels.back().accesses) {
       if (!writers_.contains(read.node)) continue;
-      const PlanNode& node = nodes_[read.node];
       const bool is_repeated = !seen.insert(read.node).second;
-      if (node.kind == graph::Kind::kReduce
-              ? kernel.reduced != 0 && node.size == element_count(kernel.shape)
-          : is_repeated ? cost_of_storing(node) > 0
-                        : group.assignment.has_value())
-        candidates.insert(read.node);
+      if (may_gain(nodes_[read.node], group, is_repeated)) candidates.insert(read.node);
     }
     return std::ranges::any_of(std::views::reverse(candidates), [&](NodeId id) {
       return serves_only(*writers_[id], group) && absorb(*writers_[id], group);

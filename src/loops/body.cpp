@@ -145,8 +145,7 @@ class Closer {
         (node.tracer == open_.serial && node.kind() == Kind::kTracer)) {
       fail<ValueError>(
           "{}: the body uses a tensor of shape {} that has no value, since it was kept from "
-          "another "
-          "loop, or a function under vmap or checkpoint. Return it from there instead.",
+          "another loop, or a function under vmap or checkpoint. Return it from there instead.",
           open_.op, node.shape);
     }
   }

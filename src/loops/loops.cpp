@@ -54,8 +54,7 @@ void check_carries(std::string_view op, const Tensors& init, const Tensors& next
     if (next[i].shape() != init[i].shape()) {
       fail<ValueError>(
           "{}: {} starts with shape {}, but the body returns shape {}. Start it with the shape "
-          "that "
-          "it will keep.",
+          "that it will keep.",
           op, name(i), init[i].shape(), next[i].shape());
     }
     if (next[i].dtype() != init[i].dtype()) {
@@ -106,14 +105,16 @@ Tensors first_carries(Tensors carries, std::size_t count) {
 std::int64_t length_of(const Tensors& xs, std::optional<std::int64_t> length) {
   if (length && *length < 0) fail<ValueError>("scan: length must be at least 0, not {}.", *length);
   for (const Tensor& each : xs) {
-    if (each.ndim() == 0)
-      fail<ValueError>("scan: a tensor in xs has no axis to scan. Let the body close over it.");
+    if (each.ndim() == 0) {
+      fail<ValueError>(
+          "scan: a tensor in xs has no axis to scan. Let the body close over it, or if xs is a "
+          "list of numbers, make it one tensor with asarray.");
+    }
     length = length.value_or(each.shape()[0]);
     if (each.shape()[0] == *length) continue;
     fail<ValueError>(
         "scan: there are {} steps, but a tensor in xs has shape {}. Each needs one slice for a "
-        "step, "
-        "along its first axis.",
+        "step, along its first axis.",
         *length, each.shape());
   }
   if (!length) fail<ValueError>("scan: xs holds no tensor. Give a length.");
@@ -190,9 +191,12 @@ Tensors flat_fori_loop(const Operand& lower, const Operand& upper, const FlatCou
   // The index is the last carry.
   Tensors start = init;
   start.push_back(first);
+  const bool may_be_negative = !internal::has_value(first) || value_of_bound(lower) < 0;
   const auto step = [&](const Tensors& carries) {
     tensor::node_of(carries.back()).is_weak = true;
-    Tensors next = body(carries.back(), first_carries(carries, init.size()));
+    // `pow` takes a bare tracer for an exponent that is never negative.
+    const Tensor index = may_be_negative ? carries.back() + 0 : carries.back();
+    Tensors next = body(index, first_carries(carries, init.size()));
     check_carries("fori_loop", init, next, names);
     next.push_back(carries.back() + 1);
     return next;

@@ -37,8 +37,8 @@ void check_have_values(std::string_view op, std::span<graph::Node* const> nodes)
     fail<ValueError>(
         "{}: this tensor of shape {} has no value, since it comes from an argument of a function "
         "under vmap or checkpoint, or of a loop's body. Return it from there instead of reading or "
-        "keeping it, and use "
-        "where instead of a branch or a shape that depends on it.",
+        "keeping it, and use where instead of a branch or a shape that depends on it. Nor can it "
+        "be an argument that must be a plain number, such as a shift, an offset or a fill value.",
         op, node->shape);
   }
 }

@@ -29,9 +29,10 @@ constexpr std::int64_t kMostTimesLargestBuffer = 4;
 constexpr std::int64_t kBytesBetweenWalks = kMostBytes / 2;
 constexpr std::int64_t kBytesPerNode = kBytesBetweenWalks / (kMostNodes / 2);
 
-/// A result is watched if it reads a buffer of at least this size, and this many times its own.
+/// A result is watched if it reads a buffer of at least this size, and this many times its own. Of
+/// a sliced buffer it counts only its own slices, so it is watched sooner.
 constexpr std::int64_t kLeastWatchedRead = std::int64_t{32} << 10;
-constexpr std::int64_t kLeastWatchedRatio = 8;
+constexpr std::int64_t kLeastWatchedRatio = 8, kLeastSlicedRatio = 2;
 
 /// The measure of all nodes so far. Threads may lose each other's additions, which only delays a
 /// walk.
@@ -45,7 +46,9 @@ std::int64_t all_allocated() {
 bool is_version(const graph::Node& node) { return is_update(node.kind()) && !node.is_join(); }
 
 bool is_worth_watching(const graph::Node& node, std::int64_t bytes_kept) {
-  return bytes_kept >= kLeastWatchedRead && bytes_kept / kLeastWatchedRatio >= node.bytes();
+  const std::int64_t ratio =
+      bytes_kept > node.largest_read ? kLeastSlicedRatio : kLeastWatchedRatio;
+  return bytes_kept >= kLeastWatchedRead && bytes_kept / ratio >= node.bytes();
 }
 
 void evaluate_unasked(std::span<graph::Node* const> roots, std::int32_t left_pending = 0) {

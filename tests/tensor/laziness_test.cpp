@@ -120,6 +120,21 @@ TEST(Laziness, ATotalOfSlicesPinsBoundedMemory) {
   EXPECT_EQ(total[1].item<int>(), 150);
 }
 
+TEST(Laziness, TotalsOfLargeSlicesOfTheSameBuffersPinBoundedMemory) {
+  constexpr std::int64_t kLength = 1 << 20, kPart = kLength / 6;
+  const std::vector<float> values(kLength, 1);
+  Tensor first = zeros({}), last = first;
+  const Stats stats = measure([&] {
+    for (int step = 0; step < 150; ++step) {
+      const Tensor fresh = asarray(values);
+      first = first + narrow(fresh, 0, 0, kPart);
+      last = last + narrow(fresh, 0, kLength - kPart, kPart);
+    }
+  });
+  EXPECT_LT(stats.peak_bytes, 256 << 20);
+  EXPECT_EQ((first + last)[-1].item<int>(), 300);
+}
+
 TEST(Laziness, OverlappingSlicesPinTheirBufferOnlyOnce) {
   constexpr std::int64_t kLength = 4 << 20, kTaps = 24;
   const Tensor signal = ones({kLength + kTaps});

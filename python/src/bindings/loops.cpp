@@ -44,14 +44,15 @@ class BodyAssignments {
     entries_.try_emplace(object.ptr(), Entry{nb::borrow(object), *nb::inst_ptr<Tensor>(object)});
   }
 
+  bool has(nb::handle object) const { return entries_.contains(object.ptr()); }
+
   void check(std::string_view op) const {
     if (survivor() == nullptr) return;
     nb::module_::import_("gc").attr("collect")();  // The body's own may be in a cycle.
     if (survivor() == nullptr) return;
     fail<ValueError>(
         "{}: the body assigns to a tensor of shape {} from outside it. The body is called once, "
-        "and "
-        "not at each step, so put that tensor in the carry.",
+        "and not at each step, so put that tensor in the carry.",
         op, survivor()->before.shape());
   }
 
@@ -79,6 +80,20 @@ Result call_body(std::string_view op, nb::handle body, const auto&... arguments)
   auto result = nb::cast<Result>(call_python(body, arguments...));
   assignments.check(op);
   return result;
+}
+
+Tensor call_condition(nb::handle condition, const Tensors& carries) {
+  const BodyAssignments assignments;
+  const nb::object objects = nb::cast(carries);
+  auto answer = nb::cast<Tensor>(call_python(condition, objects));
+  for (const nb::handle each : objects) {
+    if (!assignments.has(each)) continue;
+    fail<ValueError>(
+        "while_loop: the condition assigns to the carry, and that would be lost. Change it in the "
+        "body.");
+  }
+  assignments.check("while_loop");
+  return answer;
 }
 
 using BodyFunction = Hinted<"Callable[..., object]">;
@@ -123,7 +138,7 @@ void bind_loops(nb::module_& module) {
   module.def("_while_loop", [](BodyFunction body, const Tensors& init, NameFunction names,
                                BodyFunction condition) {
     return detail::flat_while_loop(
-        [&](const Tensors& carries) { return call_body<Tensor>("while_loop", condition, carries); },
+        [&](const Tensors& carries) { return call_condition(condition, carries); },
         [&](const Tensors& carries) { return call_body<Tensors>("while_loop", body, carries); },
         init, names_from(names));
   });

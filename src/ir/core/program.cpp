@@ -152,7 +152,7 @@ int cost_of(const Program& body) {
   const PerInstruction<bool> needed = find_needed(body, outputs, PerInstruction<bool>(body));
   int cost = 0;
   for (Id id = 0; id < body.size(); ++id) {
-    // Integers are divided by way of floats, and at the same cost for either result.
+    // No vector unit or GPU divides integers in one instruction.
     constexpr int kCostOfIntegerDivision = 40;
     const bool divides = body[id].op == Op::kDivide || body[id].op == Op::kRemainder;
     if (needed[id])

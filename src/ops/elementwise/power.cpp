@@ -1,5 +1,8 @@
+#include <cmath>
+
 #include "math/functions.hpp"
 #include "ops/elementwise/definition.hpp"
+#include "ops/elementwise/plain_numbers.hpp"
 
 namespace frit {
 namespace ops {
@@ -37,7 +40,23 @@ const Elementwise kHalfPower = Unary{
     .derivative = [](const Tensor&, const Tensor& y) { return 0.5 / y; },
 };
 
+/// In the unrolled loop, `2 ** -i` is a float and `2 ** i` an integer. A body cannot have both.
+void check_loop_exponent(const Operand& base, const Operand& exponent) {
+  if (!is_loop_number(exponent) || is_inexact(exponent.tensor()->dtype()) ||
+      tensor::node_of(*exponent.tensor()).kind() == graph::Kind::kTracer)
+    return;
+  const bool gives_fractions =
+      base.tensor() != nullptr
+          ? is_loop_number(base) && is_integer(base.tensor()->dtype())
+          : is_integer(base.scalar().held_as()) && std::abs(base.scalar().as<double>()) != 1;
+  if (!gives_fractions) return;
+  fail<TypeError>(
+      "pow: this exponent comes from a loop's index and may be negative, so the power of an "
+      "integer may be a fraction. Give the base as a float, or convert the exponent with astype.");
+}
+
 Tensor power_by_plain_number(std::span<const Operand> operands) {
+  check_loop_exponent(operands[0], operands[1]);
   const Scalar given = operands[1].scalar();
   const Tensor* base = operands[0].tensor();
   if (base == nullptr || operands[1].tensor() != nullptr) return {};

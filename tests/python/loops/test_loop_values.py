@@ -342,6 +342,39 @@ def test_floats_from_the_index_are_those_of_the_unrolled_loop(dtype):
     assert (result.dtype, result.tolist()) == (start.dtype, expected.tolist())
 
 
+@pytest.mark.parametrize("is_tensor", [False, True])
+def test_a_float_from_the_index_takes_the_dtype_of_its_carry(is_tensor):
+    start = (frit.zeros(()) if is_tensor else 0.0, frit.zeros(2))
+    time, total = frit.fori_loop(0, 4, lambda i, c: (i * 0.5, c[1] + c[0]), start)
+    assert (time.dtype, total.dtype) == (frit.float32, frit.float32)
+    assert (time.item(), total.tolist()) == (1.5, [1.5, 1.5])
+
+
+def test_a_power_of_the_index_is_pythons_or_raises():
+    def total(lower, term):
+        return frit.fori_loop(lower, 4, lambda i, c: c + term(i), frit.zeros(())).item()
+
+    for lower, term in (0, lambda i: 2**i), (-2, lambda i: 2.0**-i), (-1, lambda i: (-1) ** -i):
+        assert total(lower, term) == sum(map(term, range(lower, 4)))
+    for lower, term in (0, lambda i: 2**-i), (-2, lambda i: 10**i), (1, lambda i: i ** (1 - i)):
+        with pytest.raises(TypeError, match="may be negative"):
+            total(lower, term)
+
+
+def test_a_write_to_the_carry_in_a_condition_raises():
+    def goes_on(c):
+        c += 1
+        return c < 10
+
+    with pytest.raises(ValueError, match="the condition assigns to the carry"):
+        frit.while_loop(goes_on, lambda c: c + 1, frit.asarray(0))
+
+
+def test_a_carry_that_is_no_tensor_is_named():
+    with pytest.raises(TypeError, match=r"scan: carry\['name'\] is a str"):
+        frit.scan(lambda c, x: (c, None), {"w": frit.ones(2), "name": "a"}, length=2)
+
+
 def test_a_converted_index_is_an_ordinary_tensor():
     with pytest.raises(TypeError, match="float64"):
         frit.fori_loop(0, 3, lambda i, x: x + frit.astype(i * 0.1, frit.float64), frit.ones(2))
