@@ -4,6 +4,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "backends/cpu/tiered_program.hpp"
 #include "base/borrowed.hpp"
@@ -21,6 +22,7 @@ using Size = ir::Scratch::Size;
 using TaskMemory = Borrowed<runtime::Scratch, Task>;
 
 constexpr double kScalarSlowdown = 8;
+constexpr std::int64_t kCacheLine = 64;
 /// A launch that moves this many times the last-level cache uses streaming stores.
 constexpr double kStreamingCaches = 1.25;
 
@@ -113,6 +115,7 @@ class CpuExecutable final : public runtime::Executable {
       if (strides.back() == ir::Stride::kZero) continue;
       const auto size = static_cast<double>(size_of(each.type));
       bytes += size;
+      if (each.op == ir::Op::kOutput && rows_are_lanes()) output_ = each;
       writes_stripes_ |= each.op == ir::Op::kOutput && space_.reduced_rank > 0 && rows_are_lanes();
       // A row that is broadcast stays in cache.
       if (each.op == ir::Op::kOutput || std::ranges::count(strides, ir::Stride::kZero) == 0)
@@ -130,7 +133,7 @@ class CpuExecutable final : public runtime::Executable {
     const double elements = static_cast<double>(job.rows) * static_cast<double>(job.length);
     job.streaming = elements * bytes_moved_ >
                     kStreamingCaches * static_cast<double>(platform::last_cache_bytes());
-    const double time = elements * time_per_element_;
+    const double time = std::max(elements * time_per_element_, time_for_lines(job));
     job.program = &programs_.choose(arguments);
     job.entry = job.program->choose_tier(kInterpreterSlowdown * time);
     if (job.entry != nullptr) return run(job, time);
@@ -143,6 +146,25 @@ class CpuExecutable final : public runtime::Executable {
 
  private:
   bool rows_are_lanes() const { return space_.lane_axis < space_.kept_rank; }
+
+  /// Whether neighbours along that axis are written to different cache lines.
+  bool writes_apart(const Job& job, std::size_t axis) const {
+    return output_ &&
+           element_bytes(output_->type) * space_.stride(job.arguments, output_->immediate, axis) >=
+               kCacheLine;
+  }
+
+  /// A narrow strip, such as the edge of a padded image, reads and writes a cache line for each
+  /// row. If threads share it as they did the middle, each finds those lines in its own cache.
+  double time_for_lines(const Job& job) const {
+    const std::size_t last = space_.rank() - 1;
+    std::int64_t lines = job.rows * job.length;
+    if (!writes_apart(job, last)) {
+      if (last == 0 || !writes_apart(job, last - 1)) return 0;
+      lines /= ir::Space::extent(job.arguments, last);
+    }
+    return 2 * kTimePerByte * static_cast<double>(lines * kCacheLine);
+  }
 
   void run(Job& job, double time) const {
     int threads = runtime::threads_for(time);
@@ -160,7 +182,7 @@ class CpuExecutable final : public runtime::Executable {
     // costs more than threading saves, unless the work is long.
     constexpr std::int64_t kWideStripe = 1024;
     constexpr double kLongWork = 100'000;
-    if (writes_stripes_ && time < kLongWork)
+    if (writes_stripes_ && time < kLongWork && !writes_apart(job, space_.lane_axis))
       threads = static_cast<int>(std::clamp<std::int64_t>(job.rows / kWideStripe, 1, threads));
     if (scatters_) return scatter(job, grain, threads);
     // More shares would make the stripes of a column sum narrower.
@@ -275,6 +297,7 @@ class CpuExecutable final : public runtime::Executable {
   bool scatters_;
   StridedPrograms programs_;
   bool writes_stripes_ = false;
+  std::optional<ir::Instruction> output_;
   double bytes_moved_ = 0;  // Per element, as is the time.
   double time_per_element_ = 0;
 };
