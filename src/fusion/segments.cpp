@@ -120,7 +120,7 @@ class Segmenter {
     edges_.reserve(2 * facts_.size());
     for (std::int32_t place = 0; place < walk_.size(); ++place) {
       const graph::Node& later = *walk_[std::min(place + kAhead, walk_.size() - 1)].node;
-      __builtin_prefetch(&later.formula);
+      __builtin_prefetch(&later);
       __builtin_prefetch(&later.handles);
       const graph::Visit& visit = walk_[place];
       const graph::Node& node = *visit.node;
