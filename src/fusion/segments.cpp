@@ -89,8 +89,10 @@ class Segmenter {
     std::int64_t serial = 0, bytes = 0;
     /// A hash of the op.
     std::uint64_t op = 0;
-    /// Where its inputs lie among `edges_`, and for a view, its place among `layouts_`.
-    std::int32_t first_edge = 0, end_edge = 0, view = -1;
+    /// Null unless it is a view.
+    const Layout* layout = nullptr;
+    /// Where its inputs lie among `edges_`.
+    std::int32_t first_edge = 0, end_edge = 0;
     Time made = kNever, last_use = kNever;
     bool is_root = false, is_moving = false, is_held = false;
     /// No cut stores it: its users keep its inputs live instead.
@@ -139,9 +141,8 @@ class Segmenter {
       own.op = mixed(to_bits(visit.kind) + (formula << 4), to_bits(node.size) << 24);
       if (node.is_join() && own.bytes >= kLargeJoin) shortest_ = kShortestWithJoins;
       if (visit.kind != Kind::kView) continue;
-      __builtin_prefetch(node.layout.get());
-      own.view = static_cast<std::int32_t>(layouts_.size());
-      layouts_.push_back(node.layout.get());
+      own.layout = node.layout.get();
+      __builtin_prefetch(own.layout);
     }
   }
 
@@ -224,11 +225,11 @@ class Segmenter {
   /// Those of a shape that has many offsets, none of which comes again in a later step.
   void find_moving_views() {
     std::vector<View> views;
-    views.reserve(layouts_.size());
+    views.reserve(order_.size());
     for (const std::int32_t place : order_) {
       const Facts& own = facts_[place];
-      if (own.view < 0) continue;
-      const Layout& layout = *layouts_[own.view];
+      if (own.layout == nullptr) continue;
+      const Layout& layout = *own.layout;
       std::uint64_t form = mixed(own.op, to_bits(facts_[inputs_of(own)[0]].bytes));
       for (const std::int64_t stride : layout.strides) form = mixed(form, to_bits(stride));
       views.push_back({form, layout.offset, own.made});
@@ -318,7 +319,6 @@ class Segmenter {
   /// By place in the walk.
   std::vector<Facts> facts_;
   std::vector<std::int32_t> edges_;
-  std::vector<const Layout*> layouts_;
   /// By time: the node's place, and the cut after it.
   std::vector<std::int32_t> order_;
   std::vector<Cut> cuts_;

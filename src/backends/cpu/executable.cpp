@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 
+#include "backends/cpu/microkernels/microkernels.hpp"
 #include "backends/cpu/tiered_program.hpp"
 #include "base/borrowed.hpp"
 #include "ir/schedule/cpu/schedule.hpp"
@@ -22,7 +23,6 @@ using Size = ir::Scratch::Size;
 using TaskMemory = Borrowed<runtime::Scratch, Task>;
 
 constexpr double kScalarSlowdown = 8;
-constexpr std::int64_t kCacheLine = 64;
 /// A launch that moves this many times the last-level cache uses streaming stores.
 constexpr double kStreamingCaches = 1.25;
 
