@@ -55,6 +55,12 @@ bool is_signed_integer(DType dtype);
 /// Throws `TypeError` for `uint64` with a signed integer, which no dtype can hold together.
 DType result_type(DType a, DType b);
 
+/// The dtype of new floats, and so of new complex numbers: `float32` until it is set.
+DType default_dtype();
+
+/// Sets that for all threads, to `float32` or `float64`. Existing tensors keep their dtypes.
+void set_default_dtype(DType dtype);
+
 /// Writes the dtype's name.
 std::ostream& operator<<(std::ostream& stream, DType dtype);
 

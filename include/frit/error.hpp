@@ -29,6 +29,12 @@ class BufferError : public ValueError {
   using ValueError::ValueError;
 };
 
+/// A matrix that is singular or not positive definite, or a factorisation that does not converge.
+class LinAlgError : public ValueError {
+ public:
+  using ValueError::ValueError;
+};
+
 /// A dtype that the operation cannot take.
 class TypeError : public Error {
  public:

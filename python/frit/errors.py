@@ -8,6 +8,7 @@ __all__ = [
     "DeviceError",
     "Error",
     "IndexError",
+    "LinAlgError",
     "MemoryError",
     "OSError",
     "TypeError",
@@ -25,6 +26,10 @@ class ValueError(Error, builtins.ValueError):
 
 class BufferError(ValueError, builtins.BufferError):
     """Memory that cannot be shared as asked."""
+
+
+class LinAlgError(ValueError):
+    """A matrix that is singular or indefinite, or a factorisation that does not converge."""
 
 
 class TypeError(Error, builtins.TypeError):

@@ -1,6 +1,7 @@
 #include "base/dtype.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -111,6 +112,20 @@ DType promote(std::string_view op, DType a, DType b) {
 }
 
 DType result_type(DType a, DType b) { return promote("result_type", a, b); }
+
+namespace {
+std::atomic<DType> default_float{float32};
+}  // namespace
+
+DType default_dtype() { return default_float.load(std::memory_order_relaxed); }
+
+void set_default_dtype(DType dtype) {
+  if (dtype != float32 && dtype != float64) {
+    fail<TypeError>("set_default_dtype: the dtype must be float32 or float64, not {}.",
+                    name_of(dtype));
+  }
+  default_float.store(dtype, std::memory_order_relaxed);
+}
 
 DType default_dtype(Scalar scalar) {
   if (scalar.held_as() == float64) return float32;

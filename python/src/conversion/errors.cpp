@@ -31,6 +31,8 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
     raise("AxisError", error.what());
   } catch (const BufferError& error) {
     raise("BufferError", error.what());
+  } catch (const LinAlgError& error) {
+    raise("LinAlgError", error.what());
   } catch (const ValueError& error) {
     raise("ValueError", error.what());
   } catch (const TypeError& error) {
