@@ -100,7 +100,7 @@ def page() -> str:
     half, wide = (max(x.get(name, 0) for x in table.values()) for name in ("float16", "complex64"))
     rows = [HEADING.format(half=half, complex=wide)]
     for op, bounds in table.items():
-        signature, _, summary = getattr(frit, op).__doc__.partition("\n\n")
+        signature, summary, _ = getattr(frit, op).__nb_signature__[0]  # `round` has a second.
         names = re.findall(r"(\w+): _TensorLike", signature)
         kinds = " ".join(letter for letter, dtype in KINDS.items() if dtype in bounds)
         derivative = _derivatives(op, names) if "float32" in bounds else ""

@@ -90,7 +90,7 @@ struct PoolOptions {
 /// elements, the first in row-major order takes the gradient.
 Tensor max_pool2d(const Tensor& x, const Spatial& kernel_size, const PoolOptions& options = {});
 
-/// The mean of each window, in which padding counts as zeros; `float32` for integers.
+/// The mean of each window, in which padding counts as zeros; `default_dtype()` for integers.
 Tensor avg_pool2d(const Tensor& x, const Spatial& kernel_size, const PoolOptions& options = {});
 
 /// Stretches or shrinks the last axis: `result[i] = x[floor(i * (length / size))]`.

@@ -14,7 +14,7 @@ namespace frit {
 
 /// The options of most creation functions.
 struct CreationOptions {
-  /// Left out, it follows the values: `bool_`, `int64`, `float32` or `complex64` for plain numbers.
+  /// Left out, it follows the values: `bool_`, `int64`, or `default_dtype()` and its complex one.
   std::optional<DType> dtype{};
   /// Left out, it is that of the tensor given, or else `default_device()`.
   std::optional<Device> device{};
@@ -48,9 +48,9 @@ Tensor asarray(std::initializer_list<T> values, const CreationOptions& options =
 
 /// Every element is `value`.
 Tensor full(const Shape& shape, Scalar value, const CreationOptions& options = {});
-/// Every element is 0; `float32` by default.
+/// Every element is 0. The dtype is `default_dtype()` unless one is given.
 Tensor zeros(const Shape& shape, const CreationOptions& options = {});
-/// Every element is 1; `float32` by default.
+/// Every element is 1. The dtype is `default_dtype()` unless one is given.
 Tensor ones(const Shape& shape, const CreationOptions& options = {});
 /// The same as `zeros`, which takes no memory until it is evaluated.
 Tensor empty(const Shape& shape, const CreationOptions& options = {});
@@ -73,7 +73,7 @@ Tensor arange(Scalar stop, const CreationOptions& options = {});
 
 /// The options of `linspace`.
 struct LinspaceOptions {
-  /// Left out, it is `float32`, or `complex64` if an end is complex.
+  /// Left out, it is `default_dtype()`, or its complex one if an end is complex.
   std::optional<DType> dtype{};
   std::optional<Device> device{};
   /// Whether the last element is `stop`, or one step short of it.
@@ -87,7 +87,7 @@ Tensor linspace(Scalar start, Scalar stop, std::int64_t num, const LinspaceOptio
 struct EyeOptions {
   /// The diagonal that holds the ones: positive is above the main one.
   std::int64_t k = 0;
-  DType dtype = float32;
+  DType dtype = default_dtype();
   std::optional<Device> device{};
 };
 

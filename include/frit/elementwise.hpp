@@ -32,13 +32,13 @@ Tensor astype(const Tensor& x, DType dtype);
 /// gradient flows through it.
 Tensor bitcast(const Tensor& x, DType dtype);
 
-/// `a + b`. Integers wrap, as in all arithmetic.
+/// `a + b`. Integers wrap, as in all arithmetic. Of two bools, it is `a || b`.
 Tensor add(const Operand& a, const Operand& b);
 /// `a - b`.
 Tensor subtract(const Operand& a, const Operand& b);
-/// `a * b`.
+/// `a * b`. Of two bools, it is `a && b`.
 Tensor multiply(const Operand& a, const Operand& b);
-/// `a / b`. Integers are divided as `float32`.
+/// `a / b`. Integers are divided as `default_dtype()`.
 Tensor divide(const Operand& a, const Operand& b);
 /// The quotient rounded down. Integer division by zero gives 0.
 Tensor floor_divide(const Operand& a, const Operand& b);
@@ -77,6 +77,8 @@ Tensor ceil(const Tensor& x);
 Tensor trunc(const Tensor& x);
 /// The nearest whole number; halves go to the even one.
 Tensor round(const Tensor& x);
+/// `round` to so many decimal places, or with a negative number to tens, hundreds and so on.
+Tensor around(const Tensor& x, std::int64_t decimals);
 /// The nearest whole number; halves go away from zero.
 Tensor round_away(const Tensor& x);
 /// The magnitude of `a` with the sign of `b`.

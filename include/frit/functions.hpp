@@ -1,7 +1,7 @@
 #pragma once
 
-// Mathematical functions of each element. They take integers and bools as `float32`, and each has
-// an error bound over its whole domain: see docs/accuracy.md.
+// Mathematical functions of each element. They take integers and bools as `default_dtype()`, and
+// each has an error bound over its whole domain: see docs/accuracy.md.
 
 #include "frit/elementwise.hpp"
 

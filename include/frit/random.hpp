@@ -59,7 +59,7 @@ void seed(std::uint64_t value);
 
 /// The options of most draws.
 struct Options {
-  /// Left out, it is `float32` or `int64`.
+  /// Left out, it is `default_dtype()` or `int64`.
   std::optional<DType> dtype{};
   std::optional<Device> device{};
   std::optional<Generator> generator{};

@@ -51,7 +51,7 @@ Tensor sum(const Tensor& x, const SumOptions& options = {});
 /// The product. An empty one is 1.
 Tensor prod(const Tensor& x, const SumOptions& options = {});
 
-/// The arithmetic mean; `float32` for integers. The mean of nothing is NaN.
+/// The arithmetic mean; `default_dtype()` for integers. The mean of nothing is NaN.
 Tensor mean(const Tensor& x, const ReduceOptions& options = {});
 
 /// The options of `var` and `std`.
@@ -63,7 +63,7 @@ struct VarianceOptions {
   bool keepdims = false;
 };
 
-/// The variance, which is real for complex numbers too; `float32` for integers.
+/// The variance, which is real for complex numbers too; `default_dtype()` for integers.
 Tensor var(const Tensor& x, const VarianceOptions& options = {});
 
 /// The standard deviation. Where it is 0, so is its derivative. Call it as `frit::std`, since the
@@ -109,7 +109,7 @@ Tensor cumulative_sum(const Tensor& x, const CumulativeOptions& options = {});
 Tensor cumulative_prod(const Tensor& x, const CumulativeOptions& options = {});
 
 // The functions below work on rows, which by default lie along the last axis. Nothing overflows or
-// underflows on the way to their results. They take integers and bools as `float32`.
+// underflows on the way to their results. They take integers and bools as `default_dtype()`.
 
 /// The options of the functions that map a row to a row.
 struct RowOptions {

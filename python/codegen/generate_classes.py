@@ -28,6 +28,7 @@ PLAIN_TYPES = {
     "SupportsFloat": "float",
     "_Integers": "int | Sequence[int]",
     "_TensorLike": "Tensor",
+    "_DTypeLike": "DType | type",
 }
 
 

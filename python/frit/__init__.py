@@ -4,10 +4,11 @@ Names and meanings follow the Python Array API standard, and NumPy where that is
 """
 
 import copyreg as _copyreg
+import functools as _functools
 import importlib as _importlib
 import typing as _typing
 
-from frit import _core, _numpy_operators  # The first makes the modules distributed and random too.
+from frit import _core, _numpy_protocols  # The first makes the modules distributed and random too.
 from frit import distributed as distributed
 from frit import kernel as kernel
 from frit import random as random
@@ -34,6 +35,14 @@ from frit._transforms import vjp as vjp
 from frit._transforms import vmap as vmap
 from frit.errors import Error as Error
 
+
+def _refuse(module: str, name: str) -> _typing.NoReturn:
+    """A module's `__getattr__`. Its error gives frit's spelling of a name from another library."""
+    if name.startswith("_"):
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+    raise _importlib.import_module("frit._spellings").for_module(module, name)
+
+
 if _typing.TYPE_CHECKING:
     from frit import nn as nn
     from frit import optim as optim
@@ -43,7 +52,7 @@ else:
 
     def __getattr__(name: str) -> object:
         if name not in _LATER:
-            raise AttributeError(f"module 'frit' has no attribute {name!r}")
+            _refuse(__name__, name)
         return _importlib.import_module(f"frit.{name}")
 
     def __dir__() -> list[str]:
@@ -79,7 +88,11 @@ for _class in (
 ):
     _class.__module__ = __name__
 
-setattr(_core.Tensor, "__array_priority__", property(_numpy_operators.priority))  # noqa: B010
+setattr(_core.Tensor, "__array_priority__", property(_numpy_protocols.priority))  # noqa: B010
+setattr(_core.Tensor, "__array_function__", _numpy_protocols.call_function)  # noqa: B010
+
+for _module in (random,):
+    vars(_module)["__getattr__"] = _functools.partial(_refuse, _module.__name__)
 
 # By name, as Python's own functions are, so that multiprocessing can send them.
 _copyreg.pickle(type(_core.tanh), lambda function: function.__qualname__)

@@ -31,8 +31,8 @@ class NamespaceInfo:
         """They are the same on all devices."""
         held = self.dtypes(device=device)
         return {
-            "real floating": held["float32"],
-            "complex floating": held["complex64"],
+            "real floating": _core.default_dtype(),
+            "complex floating": _core.result_type(_core.default_dtype(), _core.complex64),
             "integral": held["int64"],
             "indexing": held["int64"],
         }

@@ -6,11 +6,14 @@ A learning rate is a number, or a schedule: a function of the number of steps ta
 from collections.abc import Callable
 from functools import partial
 
-from frit import _nn
+from frit import _nn, _refuse, _spellings
 from frit._generated_optimizers import SGD, Adam, AdamW
 from frit._optimizer import Optimizer
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer", "cosine", "warm_up"]
+
+globals()["__getattr__"] = partial(_refuse, __name__)
+_spellings.give_hints(Optimizer, "optimizer")
 
 
 # Unlike the extension's closures, these schedules can be pickled, and collected in a cycle.

@@ -68,5 +68,7 @@ NB_MODULE(_core, module) {
                           bind_attention, bind_losses, bind_initialisers, bind_model_changes})
     bind(networks);
   bind_distributed();
+  bind_methods(module);
+  give_hints(module);
   give_signatures(module.attr("asarray"));
 }

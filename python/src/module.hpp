@@ -51,5 +51,8 @@ void bind_batches(nb::module_& module);
 void bind_optimizers(nb::module_& module);
 /// Makes the module `frit.distributed`.
 void bind_distributed();
+// These two come last, since they go through what the others have bound.
+void bind_methods(nb::module_& module);
+void give_hints(nb::module_& module);
 
 }  // namespace frit::python

@@ -128,14 +128,14 @@ void set_default_dtype(DType dtype) {
 }
 
 DType default_dtype(Scalar scalar) {
-  if (scalar.held_as() == float64) return float32;
-  if (scalar.held_as() == complex128) return complex64;
+  if (scalar.held_as() == float64) return default_dtype();
+  if (scalar.held_as() == complex128) return complex_of(default_dtype());
   return scalar.held_as() == bool_ ? bool_ : int64;
 }
 
 DType promote(DType dtype, Scalar scalar) {
   if (rank_of_kind(dtype) >= rank_of_kind(scalar.held_as())) return dtype;
-  return scalar.held_as() == complex128 ? complex_of(dtype) : default_dtype(scalar);
+  return is_floating(dtype) ? complex_of(dtype) : default_dtype(scalar);
 }
 
 bool fits(Scalar scalar, DType dtype) {

@@ -30,7 +30,7 @@ Tensors partial_derivatives(const FlatFunction& f, const Tensors& operands) {
     Tensors all;
     auto next = chosen.begin();
     for (const Tensor& each : operands)
-      all.push_back(is_differentiable(each) ? *next++ : with_zeros ? zeros({}) : each);
+      all.push_back(is_differentiable(each) ? *next++ : with_zeros ? zeros({}, {float32}) : each);
     return all;
   };
   const auto [results, pull_back] = frit::detail::flat_vjp(
@@ -174,7 +174,7 @@ class ElementTraceCache : public std::enable_shared_from_this<ElementTraceCache>
   std::shared_ptr<const Entry> find(const FlatFunction& f, const Operands& operands) {
     const DType scalar_float = scalar_float_among(operands.tensors());
     std::vector<OperandType> types;
-    Key key;
+    Key key{to_bits(default_dtype())};
     for (const Operand& each : operands.list()) {
       const bool is_number = each.tensor() == nullptr;
       types.push_back(

@@ -29,7 +29,7 @@ class TraceCache {
   /// For a launch that is complete.
   std::shared_ptr<TracedKernel> find(const Launch& launch, const std::vector<Operand>& arguments) {
     const Signature signature = signature_of(launch, arguments);
-    Key key{signature.grid_rank};
+    Key key{signature.grid_rank, to_bits(default_dtype())};
     for (const auto& [kind, dtype, rank, constant] : signature.parameters) {
       key.push_back(to_bits(kind) | to_bits(dtype) << 8 | rank << 16);
       if (kind == ParameterKind::kConstant) key.push_back(encode(constant, constant.held_as()));
@@ -53,10 +53,9 @@ class TraceCache {
       fail<TypeError>("{}: has {} parameters, but the launch has {} arguments and {} outputs.",
                       name, body_.roles->size(), arguments.size(), launch.outputs.size());
     }
-    Signature signature{{},
-                        grid.size(),
-                        promote(name, scalar_float_among(Operands(arguments).tensors()),
-                                scalar_float_among(launch.outputs))};
+    Tensors tensors = Operands(arguments).tensors();
+    tensors.insert(tensors.end(), launch.outputs.begin(), launch.outputs.end());
+    Signature signature{{}, grid.size(), scalar_float_among(tensors)};
     std::vector<ParameterType>& types = signature.parameters;
     for (const Operand& each : arguments)
       types.push_back(type_of(each, types.size(), false, signature.scalar_float));

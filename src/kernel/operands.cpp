@@ -43,9 +43,9 @@ Operands Operands::with(std::span<const Tensor> tensors) const {
 }
 
 DType scalar_float_among(const Tensors& tensors) {
-  return std::ranges::any_of(tensors, [](const Tensor& x) { return real_of(x.dtype()) == float64; })
-             ? float64
-             : float32;
+  const auto is_double = [](const Tensor& x) { return real_of(x.dtype()) == float64; };
+  if (std::ranges::any_of(tensors, is_double)) return float64;
+  return std::ranges::any_of(tensors, is_inexact, &Tensor::dtype) ? float32 : default_dtype();
 }
 
 DType dtype_of_number(Scalar number, DType scalar_float) {

@@ -36,7 +36,7 @@ class Operands {
   std::vector<std::optional<Scalar>> numbers_;
 };
 
-/// float64 if any of the tensors has that precision, and else float32.
+/// float64 if any of the tensors has that precision, float32 if any has less, or else the default.
 DType scalar_float_among(const Tensors& tensors);
 
 /// The dtype in which a number reaches a kernel, if its floats are `scalar_float`.

@@ -17,7 +17,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kFarthestNormal = 9.3;
 
 DType dtype_of(std::string_view op, const random::Options& options) {
-  return placement(op, options).dtype.value_or(float32);
+  return placement(op, options).dtype.value_or(default_dtype());
 }
 
 /// Draws are shaped in a dtype that is wide enough, and then rounded once.

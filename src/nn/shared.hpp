@@ -77,7 +77,7 @@ inline void check_table_shape(const Shape& weight) {
 
 /// Where a layer with these options keeps its parameters.
 CreationOptions placement(std::string_view op, const auto& options) {
-  const DType dtype = options.dtype.value_or(float32);
+  const DType dtype = options.dtype.value_or(default_dtype());
   if (!is_floating(dtype)) fail<TypeError>("{}: dtype must be floating-point, not {}.", op, dtype);
   return {dtype, options.device};
 }

@@ -1,7 +1,9 @@
 """Neural networks, with PyTorch's names and meanings: layers, and the functions that they apply."""
 
+import functools as _functools
 import sys as _sys
 
+from frit import _refuse, _spellings
 from frit._nn import Batches as Batches
 from frit._nn import Buffer as Buffer
 from frit._nn import KVCache as KVCache
@@ -17,6 +19,9 @@ from frit.nn._containers import Sequential as Sequential
 from frit.nn._generated_layers import *  # noqa: F403
 from frit.nn._module import IncompatibleKeys as IncompatibleKeys
 from frit.nn._module import Module as Module
+
+globals()["__getattr__"] = _functools.partial(_refuse, __name__)
+_spellings.give_hints(Module, "model")
 
 # Older pickles look for the layers in these modules.
 for _name in ("_attention", "_layers", "_norms", "_spatial"):

@@ -7,13 +7,16 @@ from dataclasses import fields
 from functools import partial
 from numbers import Number
 from types import MappingProxyType, MemberDescriptorType, MethodType, SimpleNamespace
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from frit import _core, _listings, _nn, _optimizer, errors
 from frit._core import Device, DType, QuantizedTensor, Tensor, asarray
 from frit._nn import Buffer, Parameter
 from frit._wrapping import Transformed
 from frit.nn._state import State
+
+if TYPE_CHECKING:
+    from frit._core import _DTypeLike
 
 _Self = TypeVar("_Self", bound="Module")
 _Part = TypeVar("_Part")
@@ -358,13 +361,15 @@ class Module:
         return self
 
     def to(
-        self: _Self, device: Device | str | DType | None = None, dtype: DType | None = None
+        self: _Self,
+        device: "Device | str | _DTypeLike | None" = None,
+        dtype: "_DTypeLike | None" = None,
     ) -> _Self:
         """Moves all parameters and buffers to a device, or converts the floating-point ones.
 
         A dtype may stand first. Optimisers follow at their next step.
         """
-        if isinstance(device, DType) and dtype is None:
+        if dtype is None and device in tuple(DType):
             device, dtype = None, device
         target: Any = device
         _nn.convert(self, dtype, target)

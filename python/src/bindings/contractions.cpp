@@ -42,11 +42,10 @@ auto contract_labels(Hinted<"str"> subscripts, const nb::args& operands) {
 
 void bind_contractions(nb::module_& module) {
   module.def(
-      "tensordot", contract_axes, nb::arg(), nb::arg(), nb::kw_only(), "axes"_a = 2,
+      "tensordot", contract_axes, nb::arg(), nb::arg(), "axes"_a = 2,
       "Sums products over the last `axes` axes of the first tensor and the first of the second,\n"
       "or over those in a pair of lists.");
-  bind_call(module, "vecdot", "vecdot", contract_vectors, nb::arg(), nb::arg(), nb::kw_only(),
-            "axis"_a = -1,
+  bind_call(module, "vecdot", "vecdot", contract_vectors, nb::arg(), nb::arg(), "axis"_a = -1,
             "The sum of conj(a) * b along an axis of each. The other axes broadcast.");
   module.def(
       "einsum", contract_labels,

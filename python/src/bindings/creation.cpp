@@ -54,14 +54,14 @@ void bind_filled(nb::module_& module, const char* name,
       [name, by_shape](Integers shape, DTypeLike dtype, DeviceLike device) {
         return wrap(by_shape(to_shape(name, shape), to_options(name, dtype, device)));
       },
-      "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), summary);
+      "shape"_a, "dtype"_a = nb::none(), nb::kw_only(), "device"_a = nb::none(), summary);
   module.def(
       like_name,
       [like_name, like](TensorLike x, DTypeLike dtype, DeviceLike device) {
         return wrap(
             like(*TensorArgument(like_name, x, host()), options_like(like_name, x, dtype, device)));
       },
-      nb::arg(), nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), summary);
+      nb::arg(), "dtype"_a = nb::none(), nb::kw_only(), "device"_a = nb::none(), summary);
 }
 
 /// A number for a new tensor of that dtype. A weakly typed result, such as `sqrt(2.0)`, keeps its
@@ -124,11 +124,11 @@ auto make_eye(Integer rows, Integer columns, Integer k, DTypeLike dtype, DeviceL
 }  // namespace
 
 void bind_creation(nb::module_& module) {
-  module.def("asarray", as_array, nb::arg(), nb::kw_only(), "dtype"_a = nb::none(),
+  module.def("asarray", as_array, nb::arg(), "dtype"_a = nb::none(), nb::kw_only(),
              "device"_a = nb::none(), "copy"_a = nb::none(),
              "A tensor from a number, nested lists, or any buffer or DLPack array.\n\n"
-             "Arrays keep their dtype; Python's floats become float32, and its complex numbers\n"
-             "complex64. Foreign memory is copied, because evaluation may come later.\n"
+             "Arrays keep their dtype; Python's floats and complex numbers get the precision of\n"
+             "`default_dtype()`. Foreign memory is copied, because evaluation may come later.\n"
              "`copy=False` shares it on the CPU, and it must then not change while frit may read\n"
              "it. A tensor is returned itself, unless a copy, a conversion or another device is\n"
              "asked for. Anything else goes to `device`, or to the default one.");
@@ -145,10 +145,10 @@ void bind_creation(nb::module_& module) {
   bind_filled(module, "ones", ones, "ones_like", ones_like, "Every element is 1.");
   bind_filled(module, "empty", empty, "empty_like", empty_like,
               "The same as `zeros`, which takes no memory until it is evaluated.");
-  module.def("full", make_full, "shape"_a, "fill_value"_a, nb::kw_only(), "dtype"_a = nb::none(),
+  module.def("full", make_full, "shape"_a, "fill_value"_a, "dtype"_a = nb::none(), nb::kw_only(),
              "device"_a = nb::none(), "Every element is `fill_value`.");
-  module.def("full_like", make_full_like, nb::arg(), "fill_value"_a, nb::kw_only(),
-             "dtype"_a = nb::none(), "device"_a = nb::none(),
+  module.def("full_like", make_full_like, nb::arg(), "fill_value"_a, "dtype"_a = nb::none(),
+             nb::kw_only(), "device"_a = nb::none(),
              "`full` with a tensor's shape and, by default, its dtype and device.");
   module.def(
       "arange", make_arange, nb::arg(), "stop"_a = nb::none(), "step"_a = 1, nb::kw_only(),

@@ -7,7 +7,7 @@
 namespace frit::python {
 namespace {
 
-using DTypeOrTensor = Hinted<"DType | Tensor">;
+using DTypeOrTensor = Hinted<"_DTypeLike | Tensor">;
 
 DType dtype_in(std::string_view op, nb::handle object) {
   const Tensor* x = tensor_in(object);
@@ -19,7 +19,8 @@ bool is_of_kind(DType dtype, nb::handle kind) {
   return dtype == to_dtype("isdtype", kind);
 }
 
-bool is_of_any_kind(DTypeLike object, Hinted<"DType | str | tuple[DType | str, ...]"> kinds) {
+bool is_of_any_kind(DTypeLike object,
+                    Hinted<"_DTypeLike | str | tuple[_DTypeLike | str, ...]"> kinds) {
   const DType dtype = to_dtype("isdtype", object);
   if (!PyTuple_Check(kinds.object.ptr())) return is_of_kind(dtype, kinds);
   bool found = false;

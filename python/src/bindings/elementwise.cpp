@@ -215,6 +215,15 @@ void bind_elementwise(nb::module_& module) {
     }
     names.append(std::string(op->name()).c_str());
   }
+  for (const char* name : {"around", "round"}) {
+    module.def(
+        name,
+        [name](TensorLike x, Integer decimals) {
+          return wrap(around(*TensorArgument(name, x), to_integer(name, decimals)));
+        },
+        nb::arg(), "decimals"_a = 0,
+        "Rounds to so many decimal places, or with a negative number to tens, hundreds and so on.");
+  }
   // These two are for the tests and the op reference.
   module.attr("_elementwise_ops") = names;
   module.def("_error_bounds", error_bounds);

@@ -102,10 +102,10 @@ auto stacked(TensorSequence tensors, Integer axis) {
 }  // namespace
 
 void bind_indexing(nb::module_& module) {
-  module.def("take", take_slices, nb::arg(), nb::arg(), nb::kw_only(), "axis"_a = nb::none(),
+  module.def("take", take_slices, nb::arg(), nb::arg(), "axis"_a = nb::none(),
              "The slices that the indices name, whose axes take the place of the one indexed.\n"
              "Without an axis, the tensor is flattened first.");
-  module.def("take_along_axis", take_along, nb::arg(), nb::arg(), nb::kw_only(), "axis"_a = -1,
+  module.def("take_along_axis", take_along, nb::arg(), nb::arg(), "axis"_a = -1,
              "As `gather`, but the other axes broadcast.");
   bind_read(module, "gather", gather,
             "result[i, j] = x[index[i, j], j], and likewise along other axes.");
@@ -125,9 +125,9 @@ void bind_indexing(nb::module_& module) {
              "For each axis, the indices of the elements that are not zero, in row-major order.\n"
              "This evaluates the tensor.");
   module.def(
-      "concat", concatenated, nb::arg(), nb::kw_only(), "axis"_a.none() = 0,
+      "concat", concatenated, nb::arg(), "axis"_a.none() = 0,
       "The tensors one after the other along an axis. With `axis=None` they are flattened first.");
-  module.def("stack", stacked, nb::arg(), nb::kw_only(), "axis"_a = 0,
+  module.def("stack", stacked, nb::arg(), "axis"_a = 0,
              "Tensors of one shape, side by side along a new axis.");
 }
 

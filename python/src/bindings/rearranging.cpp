@@ -36,7 +36,7 @@ auto repeat_each(TensorLike object, TensorLike repeats, Integer axis) {
   return wrap(without_gil([&] { return repeat(x, counts, options); }));
 }
 
-auto differences(TensorLike object, Integer axis, Integer n, TensorLike prepend,
+auto differences(TensorLike object, Integer n, Integer axis, TensorLike prepend,
                  TensorLike append) {
   constexpr std::string_view kOp = "diff";
   const Tensor x = to_tensor(kOp, object);
@@ -104,7 +104,7 @@ void bind_triangle(nb::module_& module, const char* name,
       [name, mask](TensorLike x, Integer k) {
         return wrap(mask(*TensorArgument(name, x), {.k = to_diagonal(name, k)}));
       },
-      nb::arg(), nb::kw_only(), "k"_a = 0, summary);
+      nb::arg(), "k"_a = 0, summary);
 }
 
 }  // namespace
@@ -113,26 +113,26 @@ void bind_rearranging(nb::module_& module) {
   module.def("split", split_up, nb::arg(), "indices_or_sections"_a, "axis"_a = 0,
              "So many slices of one length, or the slices before, between and after the positions\n"
              "in a list.");
-  module.def("unstack", take_apart, nb::arg(), nb::kw_only(), "axis"_a = 0,
+  module.def("unstack", take_apart, nb::arg(), "axis"_a = 0,
              "The slices at each position along an axis, which they lack.");
   bind_op(module, "copy", copy,
           "The same values, in contiguous memory of their own once they are computed.");
-  bind_with_options<Axes>(module, "flip", flip, nb::arg(), nb::kw_only(), "axis"_a = nb::none(),
+  bind_with_options<Axes>(module, "flip", flip, nb::arg(), "axis"_a = nb::none(),
                           "Reverses the given axes; by default, all.");
   bind_op(
       module, "roll",
       +[](const Tensor& x, const Shape& shift, const Axes& axis) { return roll(x, shift, {axis}); },
-      nb::arg(), "shift"_a, nb::kw_only(), "axis"_a = nb::none(),
+      nb::arg(), "shift"_a, "axis"_a = nb::none(),
       "Moves elements towards the end of each given axis, and those that leave it back to its\n"
       "start. With no axis, the tensor is rolled as if it were flat.");
   bind_op(module, "tile", tile, nb::arg(), "repetitions"_a,
           "The whole tensor, so many times along each axis.");
   module.def(
-      "repeat", repeat_each, nb::arg(), "repeats"_a, nb::kw_only(), "axis"_a = nb::none(),
+      "repeat", repeat_each, nb::arg(), "repeats"_a, "axis"_a = nb::none(),
       "Each element so many times in a row; with no axis, of the flattened tensor. There may\n"
       "be a count for each position. If those are a tensor, this evaluates it.");
   module.def(
-      "diff", differences, nb::arg(), nb::kw_only(), "axis"_a = -1, "n"_a = 1,
+      "diff", differences, nb::arg(), "n"_a = 1, "axis"_a = -1, nb::kw_only(),
       "prepend"_a = nb::none(), "append"_a = nb::none(),
       "Each element along an axis less the one before it, `n` times over. For bools, whether\n"
       "they differ. `prepend` and `append` are joined to the tensor first.");

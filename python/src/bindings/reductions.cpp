@@ -2,6 +2,16 @@
 #include "frit/reduction.hpp"
 
 namespace frit::python {
+namespace {
+
+double to_correction(std::string_view op, nb::handle correction, nb::handle ddof) {
+  const double given = to_double(op, correction);
+  if (ddof.is_none()) return given;
+  if (given != 0) fail<ValueError>("{}: ddof is another name for correction. Give only one.", op);
+  return to_double(op, ddof);
+}
+
+}  // namespace
 
 void bind_reductions(nb::module_& module) {
   const auto all_axes = "axis"_a = nb::none();
@@ -10,8 +20,8 @@ void bind_reductions(nb::module_& module) {
   const auto keepdims = "keepdims"_a = false;
 
   const auto bind_total = [&](const char* name, decltype(&sum) op, const char* summary) {
-    bind_with_options<Axes, std::optional<DType>, bool>(module, name, op, nb::arg(), nb::kw_only(),
-                                                        all_axes, dtype, keepdims, summary);
+    bind_with_options<Axes, std::optional<DType>, bool>(module, name, op, nb::arg(), all_axes,
+                                                        nb::kw_only(), dtype, keepdims, summary);
   };
   bind_total(
       "sum", sum,
@@ -20,20 +30,25 @@ void bind_reductions(nb::module_& module) {
   bind_total("prod", prod, "The product, by the rules of `sum`. An empty one is 1.");
 
   const auto bind_spread = [&](const char* name, decltype(&var) op, const char* summary) {
-    bind_with_options<Axes, double, bool>(module, name, op, nb::arg(), nb::kw_only(), all_axes,
-                                          "correction"_a = 0.0, keepdims, summary);
+    const auto call = [name, op](TensorLike x, Integers axis, RealNumber correction, bool keeps,
+                                 RealNumber ddof) {
+      return wrap(op(*TensorArgument(name, x),
+                     {to_axes(name, axis), to_correction(name, correction, ddof), keeps}));
+    };
+    module.def(name, call, nb::arg(), all_axes, nb::kw_only(), "correction"_a = 0.0, keepdims,
+               "ddof"_a = nb::none(), summary);
   };
   bind_spread(
       "var", var,
       "The variance. Its divisor is the number of elements less `correction`, and unless that\n"
-      "is positive, the result is NaN.");
+      "is positive, the result is NaN. `ddof` is NumPy's name for `correction`.");
   bind_spread("std", frit::std, "The standard deviation, by the rules of `var`.");
 
   const auto bind_reduction = [&](const char* name, decltype(&mean) op, const char* summary) {
-    bind_with_options<Axes, bool>(module, name, op, nb::arg(), nb::kw_only(), all_axes, keepdims,
+    bind_with_options<Axes, bool>(module, name, op, nb::arg(), all_axes, nb::kw_only(), keepdims,
                                   summary);
   };
-  bind_reduction("mean", mean, "The arithmetic mean; float32 for integers.");
+  bind_reduction("mean", mean, "The arithmetic mean; of the default dtype for integers.");
   bind_reduction("max", max,
                  "The largest element. NaN wins, -0 is below +0, and an empty axis is an error.");
   bind_reduction("min", min, "The smallest element, by the rules of `max`.");
@@ -48,7 +63,7 @@ void bind_reductions(nb::module_& module) {
   const auto bind_cumulative = [&](const char* name, decltype(&cumulative_sum) op,
                                    const char* summary) {
     bind_with_options<std::optional<std::int64_t>, std::optional<DType>, bool>(
-        module, name, op, nb::arg(), nb::kw_only(), "axis"_a = nb::none(), dtype,
+        module, name, op, nb::arg(), "axis"_a = nb::none(), nb::kw_only(), dtype,
         "include_initial"_a = false, summary);
   };
   bind_cumulative(

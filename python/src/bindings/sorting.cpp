@@ -16,8 +16,8 @@ Returned<kName> named_tuple(const Tensors&... members) {
 
 void bind_sort(nb::module_& module, const char* name,
                Tensor (*function)(const Tensor&, const SortOptions&), const char* summary) {
-  bind_with_options<std::int64_t, bool, bool>(module, name, function, nb::arg(), nb::kw_only(),
-                                              "axis"_a = -1, "descending"_a = false,
+  bind_with_options<std::int64_t, bool, bool>(module, name, function, nb::arg(), "axis"_a = -1,
+                                              nb::kw_only(), "descending"_a = false,
                                               "stable"_a = true, summary);
 }
 

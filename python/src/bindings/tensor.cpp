@@ -60,6 +60,11 @@ nb::float_ to_float(const Tensor& x) {
   return nb::float_(to_real_number("float", x));
 }
 
+nb::object to_rounded(const Tensor& x, Integer digits) {
+  check_keeps_gradient("round", x);
+  return nb::builtins()["round"](to_real_number("round", x), digits.object);
+}
+
 std::complex<double> to_complex(const Tensor& x) {
   check_keeps_gradient("complex", x);
   return without_gil([x] { return x.item<std::complex<double>>(); });
@@ -162,6 +167,8 @@ void bind_conversions(nb::class_<Tensor>& tensor) {
       .def("__int__", [](const Tensor& x) { return nb::int_(to_real_number("int", x)); })
       .def("__complex__", to_complex)
       .def("__index__", to_index)
+      .def("__round__", to_rounded, "ndigits"_a = nb::none(),
+           nb::sig("def __round__(self, ndigits: SupportsIndex | None = None) -> Any"))
       .def("__str__", text_of)
       .def("__repr__", [](const Tensor& x) { return without_gil([x] { return repr(x); }); })
       .def("__format__", format)
@@ -192,6 +199,12 @@ nb::tuple shape_tuple(const Shape& shape) {
   nb::list extents;
   for (const std::int64_t extent : shape) extents.append(extent);
   return nb::tuple(extents);
+}
+
+Tensor reverse_axes(const Tensor& x) {
+  Shape order;
+  for (std::int64_t axis = x.ndim(); axis-- > 0;) order.push_back(axis);
+  return permute_dims(x, order);
 }
 
 Tensor snapshot(const Tensor& x) {

@@ -72,6 +72,9 @@ std::int64_t length(std::string_view op, const Tensor& x);
 
 nb::tuple shape_tuple(const Shape& shape);
 
+/// `x` with its axes in the opposite order.
+Tensor reverse_axes(const Tensor& x);
+
 /// The values as they are now, in memory of their own. Unlike `copy_from`, it keeps the history.
 Tensor snapshot(const Tensor& x);
 

@@ -12,6 +12,12 @@ auto reshaped(TensorLike x, Integers shape, std::optional<bool> copy) {
   return wrap(copy == true ? snapshot(view) : view);
 }
 
+auto reordered(TensorLike object, Integers axes) {
+  const TensorArgument x("transpose", object);
+  if (axes.object.is_none()) return wrap(reverse_axes(*x));
+  return wrap(permute_dims(*x, to_shape("transpose", axes)));
+}
+
 Returned<"tuple[int, ...]"> common_shape(const nb::args& objects) {
   std::vector<Shape> shapes;
   for (const nb::handle each : objects) shapes.push_back(to_shape("broadcast_shapes", each));
@@ -59,6 +65,8 @@ void bind_views(nb::module_& module) {
   bind_op(module, "broadcast_to", broadcast_to, nb::arg(), "shape"_a,
           "Repeats the tensor along new leading axes and axes of extent 1.");
   bind_op(module, "transpose", transpose, nb::arg(), "a"_a, "b"_a, "Swaps two axes.");
+  module.def("transpose", reordered, nb::arg(), "axes"_a = nb::none(),
+             "`permute_dims`, as in NumPy. By default it reverses the axes.");
   bind_op(module, "matrix_transpose", matrix_transpose, "Swaps the last two axes.");
   using AlongAxes = Tensor (*)(const Tensor&, const AxisOptions&);
   bind_with_options<Axes>(module, "expand_dims", AlongAxes{expand_dims}, nb::arg(), "axis"_a = 0,

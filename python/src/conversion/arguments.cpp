@@ -126,17 +126,6 @@ Axes to_axes(std::string_view op, nb::handle object) {
   return to_shape(op, object);
 }
 
-DType to_dtype(std::string_view op, nb::handle object) {
-  // The only one of Python's own types that can mean nothing else. SciPy passes it.
-  if (object.is(reinterpret_cast<PyObject*>(&PyBool_Type))) return bool_;
-  DType dtype{};
-  if (!nb::try_cast(object, dtype, /*convert=*/false)) {
-    fail<TypeError>("{}: {} is not one of frit's dtypes, such as frit.float32.", op,
-                    nb::repr(object).c_str());
-  }
-  return dtype;
-}
-
 Device to_device(std::string_view op, nb::handle object) {
   if (nb::isinstance<Device>(object)) return nb::cast<Device>(object);
   if (!PyUnicode_Check(object.ptr())) {

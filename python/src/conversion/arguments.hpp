@@ -69,7 +69,7 @@ using Integers = Hinted<"_Integers">;
 using Integer = Hinted<"SupportsIndex">;
 using RealNumber = Hinted<"SupportsFloat">;
 using Number = Hinted<"SupportsFloat | complex">;
-using DTypeLike = Hinted<"DType">;
+using DTypeLike = Hinted<"_DTypeLike">;
 using DeviceLike = Hinted<"Device | str">;
 using OptionalGenerator = Hinted<"Generator">;
 
@@ -142,6 +142,10 @@ Shape to_shape(std::string_view op, nb::handle object);
 /// As `to_shape`, with `None` for all axes.
 Axes to_axes(std::string_view op, nb::handle object);
 
+/// The dtype that the object stands for, if it is frit's, NumPy's, or a class of Python's numbers.
+std::optional<DType> dtype_named_by(nb::handle object);
+
+/// That, or an error.
 DType to_dtype(std::string_view op, nb::handle object);
 inline constexpr auto to_optional_dtype = unless_none<to_dtype>;
 

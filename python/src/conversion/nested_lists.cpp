@@ -113,10 +113,11 @@ class ListReader {
 
   /// Arrays among the entries decide; numbers matter only if they are of a higher kind.
   DType suggested_dtype() const {
-    DType dtype = of_arrays_.value_or(values_.empty() ? float32 : bool_);
+    DType dtype = of_arrays_.value_or(values_.empty() ? default_dtype() : bool_);
     for (const Scalar& value : values_) {
+      const bool is_whole = value.held_as() != float64 && value.held_as() != complex128;
+      if (!is_whole && !is_inexact(dtype)) dtype = default_dtype();
       if (value.held_as() == complex128) return result_type(dtype, complex64);
-      if (value.held_as() == float64 && !is_inexact(dtype)) dtype = float32;
       if (value.held_as() != bool_ && dtype == bool_) dtype = int64;
     }
     return dtype;

@@ -195,7 +195,7 @@ Tensor max_pool2d(const Tensor& x, const Spatial& kernel_size, const PoolOptions
 Tensor avg_pool2d(const Tensor& x, const Spatial& kernel_size, const PoolOptions& options) {
   const SpatialCall call("avg_pool2d", x, 2);
   Windows windows = pooling_windows(call, kernel_size, options);
-  const DType dtype = is_inexact(x.dtype()) ? x.dtype() : float32;
+  const DType dtype = is_inexact(x.dtype()) ? x.dtype() : default_dtype();
   const Tensor padded = ops::pad_for(windows, astype(call.images, widened(dtype)), 0);
   const Tensor total = sum_along(sum_along(padded, kHeight, windows[0]), kWidth, windows[1]);
   return call.restore(astype(total / (windows[0].kernel * windows[1].kernel), dtype));

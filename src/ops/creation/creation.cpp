@@ -84,15 +84,15 @@ Tensor full(const Shape& shape, Scalar value, const CreationOptions& options) {
 }
 
 Tensor zeros(const Shape& shape, const CreationOptions& options) {
-  return constant("zeros", shape, 0, float32, options);
+  return constant("zeros", shape, 0, default_dtype(), options);
 }
 
 Tensor ones(const Shape& shape, const CreationOptions& options) {
-  return constant("ones", shape, 1, float32, options);
+  return constant("ones", shape, 1, default_dtype(), options);
 }
 
 Tensor empty(const Shape& shape, const CreationOptions& options) {
-  return constant("empty", shape, 0, float32, options);
+  return constant("empty", shape, 0, default_dtype(), options);
 }
 
 Tensor full_like(const Tensor& x, Scalar value, const CreationOptions& options) {
@@ -115,7 +115,7 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, const CreationOptions& opt
   for (const Scalar each : {start, stop, step}) ops::checked("arange", each, float64);
   const bool whole =
       start.held_as() != float64 && stop.held_as() != float64 && step.held_as() != float64;
-  const DType dtype = options.dtype.value_or(whole ? int64 : float32);
+  const DType dtype = options.dtype.value_or(whole ? int64 : default_dtype());
   ops::check_numeric("arange", dtype);
   const std::int64_t count = count_steps(start, stop, step, whole);
   runtime::Device& device = chosen(options.device);
@@ -142,7 +142,8 @@ Tensor arange(Scalar stop, const CreationOptions& options) { return arange(0, st
 
 Tensor linspace(Scalar start, Scalar stop, std::int64_t num, const LinspaceOptions& options) {
   const bool has_parts = is_complex(start.held_as()) || is_complex(stop.held_as());
-  const DType dtype = options.dtype.value_or(has_parts ? complex64 : float32);
+  const DType dtype =
+      options.dtype.value_or(has_parts ? complex_of(default_dtype()) : default_dtype());
   if (has_parts && !is_complex(dtype))
     fail<TypeError>("linspace: a complex end cannot become {}.", dtype);
   runtime::Device& device = chosen(options.device);

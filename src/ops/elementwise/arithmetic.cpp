@@ -50,9 +50,9 @@ Value floored_quotient(Value a, Value b) {
 
 const Elementwise kAdd = Binary{
     .name = "add",
-    .summary = "The sum of the operands.",
-    .accepts = Accepts::kNumbers,
-    .formula = [](Value a, Value b) { return a + b; },
+    .summary = "The sum of the operands; of two bools, whether either is true.",
+    .accepts = Accepts::kAnything,
+    .formula = [](Value a, Value b) { return a.dtype() == bool_ ? a | b : a + b; },
     .partials = {unchanged, unchanged},
     .reads = tensor::Reads::kNone,
     .complex = [](Complex a, Complex b) { return Complex{a.re + b.re, a.im + b.im}; },
@@ -70,9 +70,9 @@ const Elementwise kSubtract = Binary{
 
 const Elementwise kMultiply = Binary{
     .name = "multiply",
-    .summary = "The product of the operands.",
-    .accepts = Accepts::kNumbers,
-    .formula = [](Value a, Value b) { return a * b; },
+    .summary = "The product of the operands; of two bools, whether both are true.",
+    .accepts = Accepts::kAnything,
+    .formula = [](Value a, Value b) { return a.dtype() == bool_ ? a & b : a * b; },
     .partials = {[](const At& at) { return chain(at.change, at.b); },
                  [](const At& at) { return chain(at.change, at.a); }},
     .reads = tensor::Reads::kOtherFactor,
@@ -81,7 +81,7 @@ const Elementwise kMultiply = Binary{
 
 const Elementwise kDivide = Binary{
     .name = "divide",
-    .summary = "The first operand divided by the second; integers are divided as float32.",
+    .summary = "The first operand divided by the second; integers are divided as floats.",
     .accepts = Accepts::kAsFloats,
     .formula = [](Value a, Value b) { return a / b; },
     .partials = {[](const At& at) { return chain_over(at.change, at.b); },

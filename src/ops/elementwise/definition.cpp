@@ -170,7 +170,7 @@ DType Elementwise::choose_dtype(std::span<const Operand> operands, bool in_kerne
                           ? dtype_in_kernel(name(), values, traits_.accepts == Accepts::kAsFloats)
                           : promoted_dtype(name(), values);
   if (!takes(dtype)) reject_dtype(name(), dtype, [this](DType each) { return takes(each); });
-  return traits_.accepts == Accepts::kAsFloats && !is_inexact(dtype) ? float32 : dtype;
+  return traits_.accepts == Accepts::kAsFloats && !is_inexact(dtype) ? default_dtype() : dtype;
 }
 
 Tensor Elementwise::call(std::span<const Operand> operands) const {
@@ -204,6 +204,7 @@ Tensor Elementwise::call(std::span<const Operand> operands) const {
     // In arithmetic beside a half type, a number keeps float32's precision.
     if (is_half(wanted) && !traits_.rounds_numbers && is_weak(operands[i])) wanted = float32;
     if (given == nullptr) {
+      if (!device.has_float64) check_holds(name(), device, wanted);
       inputs.push_back(
           graph::make_constant(device, wanted, {}, checked(name(), operands[i].scalar(), wanted)));
       continue;

@@ -25,7 +25,7 @@ using Parameter = ElementwiseOp::Parameter;
 enum class Accepts : std::uint8_t {
   kAnything,
   kNumbers,
-  /// Integers and bools are converted to float32.
+  /// Integers and bools are converted to the default dtype.
   kAsFloats,
   kIntegers,
   kIntegersAndBools,

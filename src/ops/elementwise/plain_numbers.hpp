@@ -1,6 +1,6 @@
 #pragma once
 
-// An op on plain numbers alone, as in `sqrt(2.0)`, gives a float32 or complex64 tensor that is
+// An op on plain numbers alone, as in `sqrt(2.0)`, gives a tensor of the default dtype that is
 // weakly typed: it promotes no other tensor, and keeps double precision beside one that has it.
 
 #include <cstddef>

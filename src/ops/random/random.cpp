@@ -98,7 +98,7 @@ Tensor draw(std::string_view op, const Distribution& distribution, const Shape& 
 }
 
 Tensor draw_floats(const Distribution& distribution, const Shape& shape, const Options& options) {
-  const DType dtype = options.dtype.value_or(float32);
+  const DType dtype = options.dtype.value_or(default_dtype());
   if (!is_floating(dtype)) ops::reject_dtype(distribution.name(), dtype, is_floating);
   return draw(distribution.name(), distribution, shape, dtype, options);
 }

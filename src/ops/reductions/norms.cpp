@@ -112,7 +112,7 @@ Tensor mean_of_squares(const Tensor& x, const Reduction& rows, double divisor) {
 Tensor as_floats_with_same_spread(const Tensor& x, const Reduction& rows) {
   if (!is_integer(x.dtype())) return ops::as_wide_inexact(x);
   const Tensor heights = x - rows.apply(x, ir::Op::kMin, 0);
-  return astype(astype(heights, unsigned_of_size(size_of(x.dtype()))), float32);
+  return astype(astype(heights, unsigned_of_size(size_of(x.dtype()))), default_dtype());
 }
 
 /// The rough deviations' mean is the mean's rounding error. It is ignored if their sum overflows.

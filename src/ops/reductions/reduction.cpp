@@ -42,13 +42,13 @@ const ops::Elementwise kMeanFromTotals = ops::Ternary{
         },
 };
 
-/// As float32. The terms are not rounded first, unless their sum is too large for an integer.
+/// As a float. The terms are not rounded first, unless their sum is too large for an integer.
 Tensor total_of_integers(const Tensor& x, const Reduction& reduction) {
   constexpr double kSurelyNotWrapped = 0x1p62;
   const DType dtype = ops::dtype_of_total("mean", x.dtype(), {});
-  Tensor exact = astype(reduction.sum(astype(x, dtype)), float32);
+  Tensor exact = astype(reduction.sum(astype(x, dtype)), default_dtype());
   if (size_of(x.dtype()) < size_of(dtype)) return exact;
-  const Tensor rough = reduction.sum(astype(x, float32));
+  const Tensor rough = reduction.sum(astype(x, exact.dtype()));
   return where(abs(rough) < kSurelyNotWrapped, exact, rough);
 }
 

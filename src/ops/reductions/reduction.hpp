@@ -38,7 +38,7 @@ struct Reduction {
 DType dtype_of_total(std::string_view op, DType own, std::optional<DType> given);
 
 /// The dtype of a mean, or of any other result that need not be whole.
-inline DType inexact_for(DType dtype) { return is_inexact(dtype) ? dtype : float32; }
+inline DType inexact_for(DType dtype) { return is_inexact(dtype) ? dtype : default_dtype(); }
 
 /// `x` in the dtype in which such a result is computed.
 Tensor as_wide_inexact(const Tensor& x);

@@ -23,7 +23,7 @@ Tensor as_wide_reals(std::string_view op, const Tensor& x) {
 Tensor as_logits(std::string_view op, const Tensor& x, const Reduction& rows) {
   if (!is_integer(x.dtype())) return as_wide_reals(op, x);
   const Tensor depths = rows.apply(x, ir::Op::kMax, 0) - x;
-  return 0 - astype(astype(depths, unsigned_of_size(size_of(x.dtype()))), float32);
+  return 0 - astype(astype(depths, unsigned_of_size(size_of(x.dtype()))), default_dtype());
 }
 
 Tensor largest(const Tensor& x, const Reduction& rows) {

@@ -84,7 +84,7 @@ MISTAKES = [
     ("frit.zeros((1,) * 65)", ValueError, ["zeros", "65"]),
     ("frit.zeros((2, None))", TypeError, ["zeros", "None"]),
     ("frit.zeros(2, dtype='float32')", TypeError, ["zeros", "frit.float32"]),
-    ("frit.zeros(2, dtype=np.float32)", TypeError, ["zeros", "frit.float32"]),
+    ("frit.zeros(2, dtype=np.floating)", TypeError, ["zeros", "frit.float32"]),
     ("frit.full(2, [1, 2])", TypeError, ["full", "list"]),
     ("frit.arange(0, 5, 0)", ValueError, ["arange"]),
     ("frit.asarray('text')", TypeError, ["asarray", "str"]),

@@ -198,7 +198,8 @@ FORMULAS = {
     **_exact(1, "bifc", "isnan isinf isfinite"),
     **_exact(1, "bi", "bitwise_invert"),
     **_exact(1, "b", "logical_not"),
-    **_exact(2, "ifc", "add subtract"),
+    **_exact(2, "bifc", "add"),
+    **_exact(2, "ifc", "subtract"),
     **_exact(2, "if", "remainder"),
     "floor_divide": Formula(2, "if", _floor_divide),
     **_exact(2, "bifc", "equal not_equal"),
@@ -221,7 +222,7 @@ FORMULAS = {
     "sign": _arithmetic(1, _sign),
     "square": _arithmetic(1, np.square),
     "reciprocal": _arithmetic(1, lambda x: 1 / x, "bifc", as_floats=True),
-    "multiply": _arithmetic(2, np.multiply),
+    "multiply": _arithmetic(2, np.multiply, "bifc"),
     "divide": _arithmetic(2, np.divide, "bifc", as_floats=True),
     "affine": _arithmetic(
         3,

@@ -45,6 +45,7 @@ _DOMAINS = {
 
 # Those that take complex numbers too.
 _FOR_ALL_FLOATS = {
+    "around": ["around(a, 1)"],
     "asarray": ["asarray(a, copy=True)"],
     "astype": ["astype(a, complex128)"],
     "broadcast_arrays": ["broadcast_arrays(a[:, :1], v, s)"],
@@ -162,6 +163,7 @@ _SHAPED_BY_VALUES = {
 
 # The fuzzer's programs have all the other operations.
 NOT_FUZZED = {
+    "around",  # It is a few lines of those that are.
     "bitcast",  # It shows a NaN's payload, which may differ between ways of running a program.
 }
 
@@ -172,6 +174,7 @@ NOT_OPERATIONS = {
     *("eval", "explain", "info", "profile", "reset_peak_bytes", "result_type", "stats"),
     *("backward", "checkpoint", "grad", "jvp", "stop_gradient", "track", "value_and_grad"),
     *("clear_cache", "custom_vjp", "elementwise", "vjp", "vmap"),
+    *("default_dtype", "set_default_dtype"),
     *("fori_loop", "scan", "while_loop"),
     *("broadcast_shapes", "can_cast", "finfo", "iinfo", "isdtype", "load_metadata"),
     *("dequantize", "quantize"),  # One side of each is a QuantizedTensor.
