@@ -3,18 +3,21 @@
 This is imported when an attribute or a call has already failed, or with `frit.nn`.
 """
 
+import functools
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from frit import errors
+from frit import _nn, errors
 from frit._core import Tensor
 from frit._spelling_table import TABLE
 
 # The table's names for tensors. Its other names before a dot are modules, `model` and `optimizer`.
 _TENSORS = ("x", "v", "z", "loss", "leaf")
-_MODULES = ("frit", "frit.linalg", "frit.fft", "frit.random", "frit.nn")
+# Modules whose functions take a tensor first, and then the others.
+_OPERATIONS = ("frit", "frit.linalg", "frit.fft")
+_MODULES = (*_OPERATIONS, "frit.random", "frit.nn")
 
 
 def _subject(theirs: str) -> str:
@@ -40,17 +43,23 @@ def _from_table(subject: str) -> str:
     )
 
 
-def _elsewhere(name: str) -> str | None:
-    """The path of frit's function of that name, in whichever module."""
-    modules = (each for each in _MODULES if callable(vars(sys.modules.get(each, errors)).get(name)))
-    return next((f"{each}.{name}" for each in modules), None)
+def _has_function(module: str, name: str) -> bool:
+    """Without importing a module that waits until it is used."""
+    if module == "frit.nn":
+        return name in _nn._functions
+    loaded = sys.modules.get(module) or sys.modules.get(module.replace(".", "._"))
+    return loaded is not None and callable(vars(loaded).get(name))
+
+
+def _path_among(modules: tuple[str, ...], name: str) -> str | None:
+    return next((f"{each}.{name}" for each in modules if _has_function(each, name)), None)
 
 
 def _for_method(name: str) -> Iterator[str]:
     yield _from_table(f"x.{name}")
-    if path := _elsewhere(name):
+    if path := _path_among(_OPERATIONS, name):
         yield f"It is a function: write `{path}(x, ...)`."
-    yield _from_table(name) if name not in ("device", "cuda") else ""
+    yield _from_table(name)
     if name.endswith("_"):
         plain = name.rstrip("_")
         in_place = "No method works in place: assign the result."
@@ -63,7 +72,7 @@ def _for_member(module: str, name: str) -> Iterator[str]:
     yield _from_table(f"{module}.{name}".removeprefix("frit."))
     if module == "frit" and name in vars(Tensor):
         yield f"Tensors have it: write `x.{name}`."
-    if path := _elsewhere(name):
+    if path := _path_among(_MODULES, name):
         yield f"Write `{path}`."
     if module == "frit":
         yield _from_table(f"x.{name}")
@@ -73,27 +82,31 @@ def _for_draw(name: str) -> Iterator[str]:
     how = "Draws are functions, which take the generator as `generator=`."
     if advice := _from_table(f"random.{name}"):
         yield f"{advice} {how}"
-    if name in vars(sys.modules["frit.random"]):
+    if _has_function("frit.random", name):
         yield f"Write `frit.random.{name}(...)`. {how}"
 
 
-def _no_attribute(owner: str, name: str, advice: Iterator[str]) -> AttributeError:
-    first = next(filter(None, advice), "")
+@functools.lru_cache(1024)  # Other libraries call `hasattr` in loops.
+def _best(advice: Callable[..., Iterator[str]], *names: str) -> str:
+    return next(filter(None, advice(*names)), "")
+
+
+def _no_attribute(owner: str, name: str, advice: str) -> AttributeError:
     text = f"{owner} has no attribute {name!r}"
     # With a name and no object, Python adds no guess of its own.
-    return AttributeError(f"{text}. {first}", name=name) if first else AttributeError(text)
+    return AttributeError(f"{text}. {advice}", name=name) if advice else AttributeError(text)
 
 
 def for_module(module: str, name: str) -> AttributeError:
     """The error for a name that one of frit's modules lacks."""
-    return _no_attribute(f"module {module!r}", name, _for_member(module, name))
+    return _no_attribute(f"module {module!r}", name, _best(_for_member, module, name))
 
 
 def for_attribute(owner: object, name: str) -> AttributeError | None:
     """The same for a tensor or a generator, unless it has the attribute, which has raised."""
     if hasattr(type(owner), name):
         return None
-    advice = _for_method(name) if isinstance(owner, Tensor) else _for_draw(name)
+    advice = _best(_for_method if isinstance(owner, Tensor) else _for_draw, name)
     return _no_attribute(f"{type(owner).__name__!r} object", name, advice)
 
 
@@ -110,7 +123,7 @@ def for_call(function: Any, keywords: tuple[str, ...] | None) -> TypeError | Non
     known = set(re.findall(r"(\w+):", signatures))
     hints = [next(_for_keyword(each, known), "") for each in keywords or () if each not in known]
     path = f"{function.__module__}.{function.__name__}"
-    hints.append(_from_table(path.removeprefix("frit.").removeprefix("_core.")))
+    hints.append(_from_table(re.sub(r"^frit\.(_core\.|_)?", "", path)))
     if not any(hints):
         return None
     usage = function.__doc__.splitlines()[0]
@@ -128,7 +141,7 @@ class _Missing:
 
     def __get__(self, instance: object, owner: type) -> NoReturn:
         name, advice = self._subject.partition(".")[2], _from_table(self._subject)
-        raise _no_attribute(f"{owner.__name__!r} object", name, iter([advice]))
+        raise _no_attribute(f"{owner.__name__!r} object", name, advice)
 
 
 def give_hints(kind: type, called: str) -> None:

@@ -158,7 +158,7 @@ void bind_creation(nb::module_& module) {
              "dtype"_a = nb::none(), "device"_a = nb::none(), "endpoint"_a = true,
              "`num` evenly spaced values from the first number to the second. An integer dtype\n"
              "takes their floors, and must hold them.");
-  module.def("eye", make_eye, "n_rows"_a, "n_cols"_a = nb::none(), nb::kw_only(), "k"_a = 0,
+  module.def("eye", make_eye, "n_rows"_a, "n_cols"_a = nb::none(), "k"_a = 0, nb::kw_only(),
              "dtype"_a = nb::none(), "device"_a = nb::none(),
              "A matrix with ones on diagonal `k` and zeros elsewhere.");
 }

@@ -43,6 +43,7 @@ void bind_limits(nb::module_& module) {
       .def_ro("min", &FloatInfo::min, "The least finite number.")
       .def_ro("smallest_normal", &FloatInfo::smallest_normal,
               "The least positive number with all its digits.")
+      .def_ro("tiny", &FloatInfo::smallest_normal, "NumPy's other name for `smallest_normal`.")
       .def_ro("dtype", &FloatInfo::dtype, "The real dtype that all this is about.")
       .def("__deepcopy__", [](nb::handle self, nb::handle /*memo*/) { return nb::borrow(self); })
       .def("__repr__", [](nb::handle self) {

@@ -43,7 +43,7 @@ nb::object is_same_dtype(nb::handle self, nb::handle other) {
 
 void bind_likeness_to_numpy(nb::enum_<DType>& dtypes) {
   dtypes.def("__eq__", is_same_dtype, nb::arg().none(),
-             nb::sig("def __eq__(self, other: object, /) -> builtins.bool"));
+             nb::sig("def __eq__(self, other: object, /) -> Any"));
   dtypes.def_prop_ro("itemsize", size_of, "The bytes that one element takes.");
   // With this, NumPy takes a dtype as its own, from 2.4 on.
   dtypes.def_prop_ro("__numpy_dtype__", [](DType dtype) {

@@ -22,8 +22,9 @@ Returned<"tuple[int, ...]"> shape_of(const Tensor& x) { return {shape_tuple(x.sh
 
 Tensor transposed(const Tensor& x) {
   if (x.ndim() != 2) {
-    fail<ValueError>("T: the tensor has shape {}, not two axes. Use mT or permute_dims.",
-                     x.shape());
+    fail<ValueError>(
+        "T: the tensor has shape {}, not two axes. Use mT, permute_dims or x.transpose().",
+        x.shape());
   }
   return matrix_transpose(x);
 }

@@ -70,7 +70,8 @@ DType to_dtype(std::string_view op, nb::handle object) {
   // A name, or another library's dtype, such as 'int8' or torch.int8.
   const std::string text = PyUnicode_Check(object.ptr()) ? to_text(object) : given;
   const DType example = dtype_called(text.substr(text.rfind('.') + 1)).value_or(float32);
-  fail<TypeError>("{}: {} is not one of frit's dtypes, such as frit.{}.", op, given, example);
+  fail<TypeError>("{}: {} is not one of frit's dtypes, such as frit.{}.{}", op, given, example,
+                  PyLong_Check(object.ptr()) ? " A shape goes in one tuple." : "");
 }
 
 }  // namespace frit::python

@@ -16,10 +16,10 @@ ROOT = Path(__file__).parents[3]
 NAMES = [(library, *row[:2]) for library in ("NumPy", "PyTorch") for row in TABLE[library]]
 # frit's spelling of these runs, but has no value to compare.
 INCOMPARABLE = re.compile(
-    r"ndarray|bool_|intp|double$|half$|float$|long$|promote|savez|default_rng|RandomState|seed"
+    r"ndarray|^dtype|errstate|bool_|intp|double$|half$|float$|long$|promote|savez|default_rng|RandomState|seed"
     r"|Generator|device\(|cuda|_dtype|_grad|backward|inference|compile|nn.utils|DataL|optim|model"
 )
-RANDOM = re.compile("rand|multinomial")
+RANDOM = re.compile("rand|multinomial|normal|uniform")
 
 
 class Library(dict):
@@ -120,6 +120,7 @@ def test_their_keyword_fails_with_ours(theirs, ours, tmp_path):
         ("x.clamp_(0, 1)", "x.clip.*in place"),
         ("x.squeeze_()", r"x = x.squeeze.*in place"),
         ("frit.unsqueeze(x, 0)", "frit.expand_dims"),
+        ("frit.zeros(2, 3)", "one tuple"),
         ("frit.ravel(x)", "`x.ravel`"),
         ("frit.nn.relu(x)", "`frit.relu`"),
         ("frit.dropout(x)", "`frit.nn.dropout`"),

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <tuple>
 #include <utility>
 
-#include "bindings/tensor.hpp"
-#include "conversion/errors.hpp"
+#include "conversion/arguments.hpp"
 #include "frit/random.hpp"
 
 namespace frit::python {
@@ -81,8 +81,11 @@ void watch_calls(PyObject* members, nb::handle function_class) {
 void give_hints(nb::module_& module) {
   const nb::object function = module.attr("asarray");
   watch_calls(PyModule_GetDict(module.ptr()), function.type());
-  for (const char* name : {"frit._nn", "frit.random"})
-    watch_calls(PyModule_GetDict(new_module(name).ptr()), function.type());
+  for (const auto [name, each] : nb::borrow<nb::dict>(PyImport_GetModuleDict())) {
+    if (PyUnicode_Check(name.ptr()) && PyModule_Check(each.ptr()) &&
+        to_text(name).starts_with("frit."))
+      watch_calls(PyModule_GetDict(each.ptr()), function.type());
+  }
   const nb::object method = nb::handle(reinterpret_cast<PyObject*>(tensor_class)).attr("item");
   watch_calls(tensor_class->tp_dict, method.type());
 
