@@ -29,7 +29,8 @@ constexpr double kTargetSlack = 1.0 / 128;
 
 /// The losses, but NaN where the probabilities are none. As it is a factor, so are the gradients.
 Tensor where_defined(const Tensor& losses, const Tensor& probabilities, double slack = 0) {
-  return losses * where(probabilities >= -slack && probabilities <= 1 + slack, 1.0,
+  const Tensor one = ones({}, {float32, losses.device()});
+  return losses * where(probabilities >= -slack && probabilities <= 1 + slack, one,
                         std::numeric_limits<double>::quiet_NaN());
 }
 

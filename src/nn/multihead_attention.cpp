@@ -27,7 +27,7 @@ Tensor as_addend(const Tensor& mask) {
   if (mask.dtype() != bool_)
     fail<TypeError>("MultiheadAttention: a mask must be bool or floating-point, not {}.",
                     mask.dtype());
-  return where(mask, kNever, 0.0);
+  return where(mask, kNever, zeros({}, {float32, mask.device()}));
 }
 
 /// Both masks as one, for scores of shape (batch, heads, queries, keys).

@@ -19,6 +19,11 @@ DType dtype_of_operand(const Operand& operand) {
   return operand.tensor() != nullptr ? operand.tensor()->dtype() : operand.scalar().held_as();
 }
 
+/// `where` of two numbers in float32, which all devices have, whatever the default dtype is.
+Tensor either(const Tensor& condition, double a, double b) {
+  return where(condition, full({}, a, {float32, condition.device()}), b);
+}
+
 Tensor side_of_number(double number, const Tensor& integers) {
   const DType dtype = integers.dtype();
   const Scalar nearest = fits(number, dtype) ? decode(encode(number, dtype), dtype)
@@ -27,7 +32,7 @@ Tensor side_of_number(double number, const Tensor& integers) {
   const double rest = fits(number, dtype) ? number - std::trunc(number) : number;
   const double unit = std::isnan(number) ? number : 1;
   return where(integers == nearest, rest == 0 ? 0 : std::copysign(unit, rest),
-               where(integers < nearest, unit, -unit));
+               either(integers < nearest, unit, -unit));
 }
 
 Tensor side_of_floats(const Tensor& given, const Tensor& integers) {
@@ -40,7 +45,7 @@ Tensor side_of_floats(const Tensor& given, const Tensor& integers) {
   const double past_highest =
       std::ldexp(1.0, bit_width(dtype) - (is_signed_integer(dtype) ? 1 : 0));
   const Tensor at_tie =
-      where(whole > integers || floats == past_highest, 1.0, where(whole < integers, -1.0, 0.0));
+      where(whole > integers || floats == past_highest, 1.0, either(whole < integers, -1, 0));
   return where(floats == rounded, at_tie, floats - rounded);
 }
 

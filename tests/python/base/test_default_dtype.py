@@ -144,6 +144,22 @@ def test_no_operation_on_float32_or_its_gradient_is_changed_by_it():
     assert not changed
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "n > 2.5",
+        "n == x",
+        "nn.cross_entropy(x, x)",
+        "nn.binary_cross_entropy(x, x)",
+        "attention(x, x, x, attn_mask=n[:, :2] > 9)[0]",
+    ],
+)
+def test_it_brings_no_float64_into_the_workings_of_other_dtypes(call):
+    x = frit.asarray(np.float32(N / 16))
+    names = NAMES | {"x": x, "attention": nn.MultiheadAttention(3, 1)}
+    assert "float64" not in plans(lambda: [eval(call, names)])[1]
+
+
 def train(model, optimizer, x, targets):
     attended = model["attention"](x, x, x, is_causal=True)[0]
     rows = model["rest"](attended.flatten(0, 1))
