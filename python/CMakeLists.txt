@@ -30,7 +30,7 @@ endforeach()
 
 # The extension makes these modules itself, so they exist once the package is imported.
 # The stub generator takes a name such as `zeros_` for a private one.
-foreach(module IN ITEMS _kernel_core _nn distributed random)
+foreach(module IN ITEMS _kernel_core _nn distributed fft random)
   nanobind_add_stub(frit_python_stub_${module} MODULE frit.${module} OUTPUT ${package}/${module}.pyi
                     PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS frit_python INCLUDE_PRIVATE
                     PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt)

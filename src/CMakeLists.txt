@@ -73,7 +73,8 @@ set_property(SOURCE backends/cpu/transpose.cpp PROPERTY COMPILE_OPTIONS -falign-
 # For the pragmas that vectorise loops. It needs no OpenMP runtime.
 target_compile_options(frit_objects PRIVATE -fopenmp-simd)
 # They take long to compile, so each vector unit's are built by themselves.
-file(GLOB microkernels backends/cpu/microkernels/*.cpp backends/cpu/quantized/*.cpp)
+file(GLOB microkernels backends/cpu/microkernels/*.cpp backends/cpu/quantized/*.cpp
+     backends/cpu/fft/avx*.cpp backends/cpu/fft/baseline.cpp)
 set_source_files_properties(${microkernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                                                        COMPILE_OPTIONS "-falign-loops=32;-Wno-psabi")
 

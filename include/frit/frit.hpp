@@ -13,6 +13,7 @@
 #include "frit/elementwise.hpp"  // IWYU pragma: export
 #include "frit/error.hpp"        // IWYU pragma: export
 #include "frit/evaluation.hpp"   // IWYU pragma: export
+#include "frit/fft.hpp"          // IWYU pragma: export
 #include "frit/functions.hpp"    // IWYU pragma: export
 #include "frit/index.hpp"        // IWYU pragma: export
 #include "frit/indexing.hpp"     // IWYU pragma: export

@@ -8,8 +8,9 @@ import functools as _functools
 import importlib as _importlib
 import typing as _typing
 
-from frit import _core, _numpy_protocols  # The first makes the modules distributed and random too.
+from frit import _core, _numpy_protocols  # The first makes some public modules too.
 from frit import distributed as distributed
+from frit import fft as fft
 from frit import kernel as kernel
 from frit import random as random
 from frit._core import *  # noqa: F403

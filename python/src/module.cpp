@@ -51,6 +51,7 @@ NB_MODULE(_core, module) {
   bind_contractions(module);
   bind_quantized(module);
   bind_rearranging(module);
+  bind_fft();
   bind_random();
   bind_autodiff(module);
   bind_loops(module);

@@ -29,6 +29,8 @@ void bind_reductions(nb::module_& module);
 void bind_contractions(nb::module_& module);
 void bind_quantized(nb::module_& module);
 void bind_rearranging(nb::module_& module);
+/// Makes the module `frit.fft`.
+void bind_fft();
 /// Makes the module `frit.random`.
 void bind_random();
 void bind_autodiff(nb::module_& module);

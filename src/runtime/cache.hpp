@@ -12,11 +12,13 @@
 namespace frit::runtime {
 
 /// A map from structure to something built from it, which forgets what has gone unused longest once
-/// the entries' keys pass `capacity` words. A key's length is a fair measure of its entry's size.
+/// the entries' sizes pass `capacity`. Unless `size_of` is given, an entry's size is its key's
+/// words, which is a fair measure of what is built from a structure.
 template <typename T>
 class Cache {
  public:
-  explicit Cache(std::size_t capacity) : capacity_(capacity) {}
+  explicit Cache(std::size_t capacity, std::size_t (*size_of)(const T&) = nullptr)
+      : capacity_(capacity), size_of_(size_of) {}
 
   /// The entry for the key, or null.
   std::shared_ptr<T> find(const Key& key) {
@@ -40,30 +42,42 @@ class Cache {
     capacity_ = capacity;
   }
 
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    while (!by_age_.empty()) forget_oldest();
+  }
+
  private:
   struct Entry {
     std::shared_ptr<T> value;
     std::list<const Key*>::iterator age;
+    std::size_t size;
   };
 
   std::shared_ptr<T> insert(const Key& key, std::shared_ptr<T> value) {
     std::list<const Key*> age(1);  // Allocated first, so that a failure leaves no half entry.
+    const std::size_t size = size_of_ != nullptr ? size_of_(*value) : key.size();
     const std::lock_guard lock(mutex_);
-    const auto [entry, is_new] = entries_.try_emplace(key, Entry{std::move(value), age.begin()});
+    const auto [entry, is_new] =
+        entries_.try_emplace(key, Entry{std::move(value), age.begin(), size});
     if (!is_new) return entry->second.value;
     age.front() = &entry->first;
     by_age_.splice(by_age_.end(), age);
-    words_ += key.size();
-    while (words_ > capacity_ && by_age_.size() > 1) {
-      words_ -= by_age_.front()->size();
-      entries_.erase(entries_.find(*by_age_.front()));
-      by_age_.pop_front();
-    }
+    total_ += size;
+    while (total_ > capacity_ && by_age_.size() > 1) forget_oldest();
     return entry->second.value;
   }
 
+  void forget_oldest() {
+    const auto oldest = entries_.find(*by_age_.front());
+    total_ -= oldest->second.size;
+    entries_.erase(oldest);
+    by_age_.pop_front();
+  }
+
   std::size_t capacity_;
-  std::size_t words_ = 0;
+  std::size_t (*size_of_)(const T&);
+  std::size_t total_ = 0;
   Mutex mutex_;
   std::unordered_map<Key, Entry, KeyHash> entries_;
   std::list<const Key*> by_age_;

@@ -6,6 +6,7 @@
 #include "frit/evaluation.hpp"
 #include "platform/machine.hpp"
 #include "tensor/devices.hpp"
+#include "tensor/tables.hpp"
 
 namespace frit {
 namespace {
@@ -37,6 +38,7 @@ void tensor::count_evaluation() {
 }
 
 void clear_cache() {
+  tensor::forget_tables();
   for (runtime::Device* device : tensor::devices_in_use())
     device->allocator().release_idle_blocks();
   platform::trim_heap();

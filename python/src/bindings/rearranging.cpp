@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bindings/calls.hpp"
+#include "bindings/pad_mode.hpp"
 #include "interpreter/gil.hpp"
 
 namespace frit::python {
@@ -74,17 +75,7 @@ PerSide<T> to_per_side(const char* name, nb::handle object, const Convert& conve
   return pairs;
 }
 
-PadMode to_pad_mode(nb::handle object) {
-  return choose<PadMode>("pad", "mode", object,
-                         {{"constant", PadMode::kConstant},
-                          {"edge", PadMode::kEdge},
-                          {"reflect", PadMode::kReflect},
-                          {"symmetric", PadMode::kSymmetric},
-                          {"wrap", PadMode::kWrap}});
-}
-
-auto surround(TensorLike object, Hinted<"_Integers | Sequence[_Integers]"> widths,
-              Hinted<"Literal['constant', 'edge', 'reflect', 'symmetric', 'wrap']"> mode,
+auto surround(TensorLike object, Hinted<"_Integers | Sequence[_Integers]"> widths, PadModeName mode,
               TensorLike constants) {
   const TensorArgument x("pad", object);
   const auto to_width = [](nb::handle each) { return to_integer("pad", each); };
@@ -93,7 +84,7 @@ auto surround(TensorLike object, Hinted<"_Integers | Sequence[_Integers]"> width
   };
   return wrap(
       pad(*x, to_per_side<std::int64_t>("pad_width", widths, to_width),
-          {.mode = to_pad_mode(mode),
+          {.mode = to_pad_mode("pad", "mode", mode),
            .constant_values = to_per_side<Scalar>("constant_values", constants, to_constant)}));
 }
 

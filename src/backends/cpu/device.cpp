@@ -8,6 +8,7 @@
 #include "backends/cpu/engine/matmul.hpp"
 #include "backends/cpu/engine/quantized.hpp"
 #include "backends/cpu/executable.hpp"
+#include "backends/cpu/fft/transform.hpp"
 #include "backends/cpu/host.hpp"
 #include "backends/cpu/sort.hpp"
 #include "runtime/exit.hpp"
@@ -32,6 +33,7 @@ class CpuDevice final : public runtime::Device {
     add_attention(implementations);
     add_dequantizing(implementations);
     add_integer_matmul(implementations);
+    implementations.add<runtime::Fft>({.run = std::bind_front(transform, std::ref(allocator_))});
     implementations.add<runtime::Argsort>(
         {.run = [this](const runtime::Argsort& sort, const runtime::Addresses& at) {
           argsort(allocator_, sort, at.inputs[0], reinterpret_cast<std::int64_t*>(at.outputs[0]));

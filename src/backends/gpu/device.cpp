@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "backends/gpu/fft.hpp"
 #include "platform/process.hpp"
 #include "runtime/exit.hpp"
 
@@ -31,6 +32,7 @@ Device::Device(std::string_view own_kind, int own_index, const Dialect& own_dial
        .run = [this](const runtime::Argsort& problem, const runtime::Addresses& at) {
          sorter.sort(problem, bit_width(problem.dtype), {at.inputs[0], at.outputs[0]});
        }});
+  add_fft(*this);
   implementations.add<runtime::IntegerMatmul>(
       {.run = std::bind_front(&IntegerMultiplier::multiply, &integer_multiplier_)});
 }

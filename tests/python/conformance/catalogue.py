@@ -6,6 +6,7 @@ import frit
 from conformance import (
     composites,
     elementwise,
+    fourier,
     matmuls,
     positions,
     programs,
@@ -27,6 +28,7 @@ _FAMILIES = [
     (list(matmuls.matmul_cases()), 3),
     (list(positions.position_cases()), 2),
     (list(windows.window_cases()), 1),
+    (list(fourier.fourier_cases()), 1),
     (list(programs.creation_cases()), 1),
     (list(programs.gradient_cases()), 1),
     (list(programs.large_cases()), 0),

@@ -21,6 +21,9 @@ struct Avx2 {
     return Kernel::run(arguments...);
   }
 
+  [[FRIT_AVX2]] static void broadcast(Floats& all, float a) { all = _mm256_set1_ps(a); }
+  [[FRIT_AVX2]] static void broadcast(Doubles& all, double a) { all = _mm256_set1_pd(a); }
+
   [[FRIT_AVX2]] static void multiply_add(Floats& sum, const Floats& a, const Floats& b) {
     sum = _mm256_fmadd_ps(a, b, sum);
   }

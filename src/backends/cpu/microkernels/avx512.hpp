@@ -21,6 +21,9 @@ struct Avx512 {
     return Kernel::run(arguments...);
   }
 
+  [[FRIT_AVX512]] static void broadcast(Floats& all, float a) { all = _mm512_set1_ps(a); }
+  [[FRIT_AVX512]] static void broadcast(Doubles& all, double a) { all = _mm512_set1_pd(a); }
+
   [[FRIT_AVX512]] static void multiply_add(Floats& sum, const Floats& a, const Floats& b) {
     sum = _mm512_fmadd_ps(a, b, sum);
   }

@@ -48,6 +48,9 @@ struct Baseline {
     return Kernel::run(arguments...);
   }
 
+  static void broadcast(Floats& all, float a) { all = Floats{a, a, a, a}; }
+  static void broadcast(Doubles& all, double a) { all = Doubles{a, a}; }
+
   static void multiply_add(Floats& sum, float a, const Floats& b) {
     multiply_add(sum, Floats{a, a, a, a}, b);
   }
