@@ -22,7 +22,8 @@ may be plain numbers.
 - **Bound** is the largest error in `float32` and `float64`, [in ULP](accuracy.md); 0.5 is correct
   rounding. It is at most {half:g} on half types, and {complex:g} on complex ones.
 - **Derivative** is by each real operand in turn, as frit computes it, where `y` is the result.
-  `sigmoid_blend(z, w)` is `sigmoid(z) + sigmoid(-z) * w`.
+  `sigmoid_blend(z, w)` is `sigmoid(z) + sigmoid(-z) * w`. A name such as `i0_2` stands for that
+  function's derivative of that order, which has a formula of its own.
 
 | op | result | dtypes | bound | derivative |
 |---|---|---|--:|---|"""

@@ -30,9 +30,11 @@
 #include "frit/random.hpp"       // IWYU pragma: export
 #include "frit/rearranging.hpp"  // IWYU pragma: export
 #include "frit/reduction.hpp"    // IWYU pragma: export
+#include "frit/sampling.hpp"     // IWYU pragma: export
 #include "frit/scalar.hpp"       // IWYU pragma: export
 #include "frit/shape.hpp"        // IWYU pragma: export
 #include "frit/sorting.hpp"      // IWYU pragma: export
+#include "frit/special.hpp"      // IWYU pragma: export
 #include "frit/tensor.hpp"       // IWYU pragma: export
 #include "frit/tensor_dict.hpp"  // IWYU pragma: export
 #include "frit/views.hpp"        // IWYU pragma: export

@@ -33,6 +33,7 @@ void bind_rearranging(nb::module_& module);
 void bind_fft();
 /// Makes the module `frit.random`.
 void bind_random();
+void bind_distributions(nb::module_& module);
 void bind_autodiff(nb::module_& module);
 void bind_loops(nb::module_& module);
 void bind_evaluation(nb::module_& module);

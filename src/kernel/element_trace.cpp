@@ -1,12 +1,12 @@
 #include "kernel/element_trace.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <mutex>
 
 #include "frit/views.hpp"
 #include "kernel/trace.hpp"
+#include "lang/subroutine.hpp"
 #include "ops/shared.hpp"
 #include "runtime/fork.hpp"
 
@@ -43,12 +43,9 @@ class Invocation final : public graph::Formula {
   std::string_view name() const override { return name_; }
 
   math::Element trace(std::span<const math::Element> operands, DType result) const override {
-    ir::Builder& builder = lang::Tracing::builder();
-    ir::Id list = operands.back().re.id();
-    for (std::size_t i = operands.size() - 1; i-- > 0;)
-      list = builder.emit(Op::kPair, {operands[i].re.id(), list});
-    return {result, lang::Value::of(builder.emit(Op::kInvoke, ir_dtype_of(result), {list},
-                                                 std::bit_cast<Bits>(&program_)))};
+    std::vector<lang::Value> arguments;
+    for (const math::Element& operand : operands) arguments.push_back(operand.re);
+    return {result, lang::invoke(program_, arguments)};
   }
 
  private:

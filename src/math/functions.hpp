@@ -56,7 +56,7 @@ Value erfc(Value x);
 /// Slower beyond 0.999.
 Value erfinv(Value x);
 /// The standard normal distribution function, accurate relative to its value in the lower tail too.
-Value normal_cdf(Value x);
+Value ndtr(Value x);
 
 Value sigmoid(Value x);
 Value silu(Value x);

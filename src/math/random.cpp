@@ -5,6 +5,7 @@
 
 #include "math/float_format.hpp"
 #include "math/functions.hpp"
+#include "math/logarithm.hpp"
 
 namespace frit::math {
 namespace {
@@ -32,11 +33,6 @@ Value fraction(Value high, Value low, int count, DType dtype) {
              fraction(high, low, 31, dtype));
 }
 
-/// In (0, 1]. Small values have all their digits, since logarithms make tails of them.
-Value fine_fraction(Value high, Value low, DType dtype) {
-  return fraction(high, low | 2, 62, dtype);
-}
-
 /// Philox4x32-10, with a key of two uint32. See Salmon, Moraes, Dror and Shaw, "Parallel random
 /// numbers: as easy as 1, 2, 3".
 Block philox(Block counter, std::array<Value, 2> key) {
@@ -54,8 +50,21 @@ Block philox(Block counter, std::array<Value, 2> key) {
 
 Block random_block(Value counter, Value seed) {
   const Value zero = lang::constant(uint32, 0);
-  return philox({low_half(counter), high_half(counter), zero, zero},
+  return random_block(counter, seed, zero, zero);
+}
+
+Block random_block(Value counter, Value seed, Value part, Value attempt) {
+  return philox({low_half(counter), high_half(counter), part, attempt},
                 {low_half(seed), high_half(seed)});
+}
+
+Value fine_fraction(Value high, Value low, DType dtype) {
+  return fraction(high, low | 2, 62, dtype);
+}
+
+// A fraction leaves out each word's last bit.
+Tail tail_from(const Block& bits, DType dtype) {
+  return {.is_upper = (bits[0] & 1) == 1, .share = 0.5 * fine_fraction(bits[0], bits[1], dtype)};
 }
 
 Value uniform_from(const Block& bits, DType dtype) {
@@ -67,6 +76,11 @@ Value normal_from(const Block& bits, DType dtype) {
   const DType wide = widened(dtype);
   const Value radius = sqrt(-2 * log(fine_fraction(bits[0], bits[1], wide)));
   return radius * cos(std::numbers::pi * fraction(bits[2], bits[3], precision_of(wide), wide));
+}
+
+Value exponential_from(const Block& bits, DType dtype) {
+  const auto [is_upper, share] = tail_from(bits, dtype);
+  return -select(is_upper, log(share), log1p_of_moderate(-share));
 }
 
 // The upper tail is the one that matters, so it is made of the small fractions.

@@ -48,8 +48,10 @@ int check_every_elementwise_op(DType dtype, int order) {
     SCOPED_TRACE(op->name());
     for (std::size_t place = 0; place < op->arity(); ++place) {
       // The first of these points that is within the domain.
-      const std::vector<Tensor> candidates{anywhere, 0.9 * tanh(anywhere), abs(anywhere) + 1.1};
-      const Tensor fixed = op->name() == "pow" && dtype == float64 ? abs(other) : other;
+      const std::vector<Tensor> candidates{anywhere, 0.9 * tanh(anywhere), abs(anywhere) + 1.1,
+                                           0.5 + 0.4 * tanh(anywhere)};
+      const bool needs_positive = op->name() == "pow" || op->name() == "xlogy";
+      const Tensor fixed = needs_positive && dtype == float64 ? abs(other) : other;
       const auto apply = [&](const Tensor& value) {
         const Tensor shifted = fixed + 0.7;
         std::vector<Operand> operands{fixed, fixed, shifted};

@@ -9,8 +9,6 @@
 #include "accuracy/measure.hpp"
 #include "accuracy/report.hpp"
 #include "accuracy/subject.hpp"
-#include "math/functions.hpp"
-#include "ops/elementwise/definition.hpp"
 #include "support/support.hpp"
 
 namespace frit::testing {
@@ -19,12 +17,6 @@ namespace {
 using accuracy::kInfinity;
 
 const ElementwiseOp& op_named(const std::string& name) {
-  // Only the derivative of gelu uses it, so the table does not list it.
-  static const ops::Elementwise kNormalCdf = ops::Unary{.name = "normal_cdf",
-                                                        .accepts = ops::Accepts::kAsFloats,
-                                                        .formula = math::normal_cdf,
-                                                        .error_bound = 8};
-  if (name == kNormalCdf.name()) return kNormalCdf;
   for (const ElementwiseOp* op : elementwise_ops()) {
     if (op->name() == name) return *op;
   }
@@ -32,7 +24,7 @@ const ElementwiseOp& op_named(const std::string& name) {
 }
 
 std::vector<std::string> inexact_names() {
-  std::vector<std::string> names{"normal_cdf"};
+  std::vector<std::string> names;
   for (const ElementwiseOp* op : accuracy::inexact_ops()) names.emplace_back(op->name());
   return names;
 }
@@ -82,10 +74,26 @@ TEST(ExactValues, AreMetExactly) {
     double y;
   };
   const std::vector<Case> cases{
-      {"exp", 0, 1},          {"exp", -1e4, 0},         {"cos", 0, 1},
-      {"tanh", kInfinity, 1}, {"tanh", -kInfinity, -1}, {"tanh", 0x1p-70, 0x1p-70},
-      {"erf", kInfinity, 1},  {"erf", -kInfinity, -1},  {"sin", 0x1p-70, 0x1p-70},
-      {"gelu", 100, 100},     {"gelu", -100, 0},
+      {"exp", 0, 1},
+      {"exp", -1e4, 0},
+      {"cos", 0, 1},
+      {"tanh", kInfinity, 1},
+      {"tanh", -kInfinity, -1},
+      {"tanh", 0x1p-70, 0x1p-70},
+      {"erf", kInfinity, 1},
+      {"erf", -kInfinity, -1},
+      {"sin", 0x1p-70, 0x1p-70},
+      {"gelu", 100, 100},
+      {"gelu", -100, 0},
+      {"lgamma", 1, 0},
+      {"lgamma", 2, 0},
+      {"erfcx", 0, 1},
+      {"ndtr", 0, 0.5},
+      {"ndtri", 0.5, 0},
+      {"logit", 0.5, 0},
+      {"sinc", 0, 1},
+      {"sinc", 3, 0},
+      {"i0", 0, 1},
   };
   for (const DType dtype : {float32, float64}) {
     for (const auto& [name, x, y] : cases) {

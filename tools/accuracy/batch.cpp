@@ -107,6 +107,14 @@ Batch if_positive(const Batch& test, const Batch& a, const Batch& b) {
   return map([](double lane, double yes, double no) { return lane > 0 ? yes : no; }, test, a, b);
 }
 
+int count_positive(const Batch& x) {
+  return static_cast<int>(vectorised([&x] {
+    std::int64_t count = 0;
+    for (const double lane : x.lanes) count += lane > 0 ? 1 : 0;
+    return count;
+  }));
+}
+
 bool all_between(const Batch& x, double low, double high) {
   return all(x, [low](double lane) { return lane > low; }) &&
          all(x, [high](double lane) { return lane < high; });
@@ -117,6 +125,7 @@ Batch copysign(const Batch& a, const Batch& b) {
 }
 
 Batch abs(const Batch& x) { return each<std::fabs>(x); }
+Batch rint(const Batch& x) { return each<std::rint>(x); }
 Batch sqrt(const Batch& x) { return each<std::sqrt>(x, {.low = 0}); }
 Batch cbrt(const Batch& x) { return each<std::cbrt>(x, {}); }
 Batch exp(const Batch& x) { return each<std::exp>(x, {-746, 710, 1}); }

@@ -25,11 +25,14 @@ Batch operator/(const Batch& a, const Batch& b);
 
 /// `a` where `test` is above zero, and `b` elsewhere.
 Batch if_positive(const Batch& test, const Batch& a, const Batch& b);
+/// How many lanes are above zero.
+int count_positive(const Batch& x);
 /// Whether every lane is strictly between the two.
 bool all_between(const Batch& x, double low, double high);
 
 Batch copysign(const Batch& a, const Batch& b);
 Batch abs(const Batch& x);
+Batch rint(const Batch& x);
 Batch sqrt(const Batch& x);
 Batch cbrt(const Batch& x);
 Batch exp(const Batch& x);
@@ -51,7 +54,7 @@ Batch atanh(const Batch& x);
 Batch erf(const Batch& x);
 Batch erfc(const Batch& x);
 
-/// These three take only numbers that float32 holds.
+/// From 2^10 on, these three take only numbers that float32 holds.
 Batch sin(const Batch& x);
 Batch cos(const Batch& x);
 Batch tan(const Batch& x);

@@ -56,6 +56,7 @@ inline Exact atan2(const Exact& a, const Exact& b) { return Exact::of(mpfr_atan2
 inline Exact hypot(const Exact& a, const Exact& b) { return Exact::of(mpfr_hypot, a, b); }
 inline Exact pow(const Exact& a, const Exact& b) { return Exact::of(mpfr_pow, a, b); }
 inline Exact floor(const Exact& x) { return Exact::of(mpfr_rint_floor, x); }
+inline Exact rint(const Exact& x) { return Exact::of(mpfr_rint_roundeven, x); }
 inline Exact abs(const Exact& x) { return Exact::of(mpfr_abs, x); }
 inline Exact sqrt(const Exact& x) { return Exact::of(mpfr_sqrt, x); }
 inline Exact cbrt(const Exact& x) { return Exact::of(mpfr_cbrt, x); }

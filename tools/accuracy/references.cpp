@@ -1,25 +1,16 @@
 #include "accuracy/references.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <iterator>
-#include <numbers>
+
+#include "accuracy/generic.hpp"
+#include "accuracy/special_references.hpp"
 
 namespace frit::accuracy {
 
-// With these, one spelling serves long double, Batch and Exact.
-using std::abs, std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atan2, std::atanh,
-    std::cbrt, std::copysign, std::cos, std::cosh, std::erf, std::erfc, std::exp, std::exp2,
-    std::expm1, std::hypot, std::log, std::log10, std::log1p, std::log2, std::pow, std::sin,
-    std::sinh, std::sqrt, std::tan, std::tanh;
-
 namespace {
-
-template <typename T>
-T if_positive(const T& test, const T& a, const T& b) {
-  return test > 0 ? a : b;
-}
-using accuracy::if_positive;
 
 // Times this, a factor that vanishes at minus infinity gives -0 there instead of NaN. Where it
 // differs from `x`, those products are far too small for any dtype.
@@ -36,12 +27,6 @@ T sigmoid(const T& x) {
 template <typename T>
 T softplus(const T& x) {
   return if_positive(x, x, T(0)) + log1p(exp(-abs(x)));
-}
-
-template <typename T>
-T normal_cdf(const T& x) {
-  static const T kScale = -sqrt(T(0.5));
-  return 0.5 * erfc(kScale * x);
 }
 
 // (1 + tanh(u)) / 2 = sigmoid(2 u), which does not cancel.
@@ -63,53 +48,12 @@ T logaddexp(const T& a, const T& b) {
   return (a > b ? a : b) + log1p(exp(-distance));
 }
 
-// Winitzki's approximation has 8 bits, and each step of Halley's method nearly triples them.
-template <typename T>
-T erfinv(const T& x) {
-  static const T kHalfRootPi = sqrt(acos(T(-1))) / 2;
-  const T size = abs(x);
-  const T w = -log1p(-size * size);
-  const T b = 4.33 - w / 2;
-  T y = sqrt(6.803 * w / (sqrt(b * b + 6.803 * w) + b));
-  for (int i = 0; i < 3; ++i) {
-    const T excess = if_positive(size - 0.5, 1 - size - erfc(y), erf(y) - size);
-    const T step = excess * kHalfRootPi * exp(y * y);
-    y = y - step / (1 + y * step);
-  }
-  // From 1 on, it is infinite or NaN as atanh is.
-  return copysign(if_positive(1 - size, y, atanh(size)), x);
-}
-
-// Arithmetic on a long double NaN is a hundred times slower than on a number.
-long double erfinv(long double x) { return abs(x) < 1 ? erfinv<long double>(x) : atanh(x); }
-
-// Fifteen in sixteen float32 numbers are outside the domain, or need two terms of the series.
-Batch erfinv(const Batch& x) {
-  using std::numbers::inv_sqrtpi, std::numbers::pi;
-  if (all_between(x, 1, kInfinity) || all_between(x, -kInfinity, -1)) return kNan;
-  if (all_between(x, -0x1p-16, 0x1p-16))
-    return x * (0.5 / inv_sqrtpi + pi / 24 / inv_sqrtpi * x * x);
-  return erfinv<Batch>(x);
-}
-
-template <typename Generic>
-Formula unary(Generic f) {
-  const auto of_first = [f](const auto& x, const auto&) { return f(x); };
-  return {.batch = f, .extended = of_first, .exact = of_first};
-}
-
-template <typename Generic>
-Formula binary(Generic f) {
-  return {.batch = nullptr, .extended = f, .exact = f};
-}
-
-std::vector<Reference> all_references() {
+std::vector<Reference> elementary_references() {
   const Domain positive{.low = 0};
   const Domain unit{.low = -1, .high = 1};
   const Domain angles{.reach = 0x1p20, .hard = hard_angles()};
   // Where erf reaches 1, and where erfc turns subnormal and vanishes, in float32 and in float64.
   const Domain error_function{.reach = 28, .hard = {3.92, 5.92, 9.19, 10.05, 26.54, 27.23}};
-  const Domain normal{.reach = 39, .hard = {0.7518, 5.4, 8.3, 13.1, 14.3, 37.6, 38.6}};
   return {
       {"rsqrt", unary([](const auto& x) { return 1 / sqrt(x); }), positive},
       {"cbrt", unary([](const auto& x) { return cbrt(x); }), {.hard = {8, 27}}},
@@ -144,8 +88,7 @@ std::vector<Reference> all_references() {
        unary([](const auto& x) { return finite_below(x) * sigmoid(x); }),
        {.reach = 760, .hard = {91.9, 108.7, 715, 751.8}}},
       {"softplus", unary([](const auto& x) { return softplus(x); })},
-      {"normal_cdf", unary([](const auto& x) { return normal_cdf(x); }), normal},
-      {"gelu", unary([](const auto& x) { return finite_below(x) * normal_cdf(x); }), normal},
+      {"gelu", unary([](const auto& x) { return finite_below(x) * ndtr(x); }), normal_domain()},
       {"gelu_tanh",
        unary([](const auto& x) { return gelu_tanh(x); }),
        {.reach = 22, .hard = {0.7525, 10.1, 10.8, 21.2, 21.6}}},
@@ -168,17 +111,19 @@ std::vector<Reference> all_references() {
       {.op = "logaddexp",
        .formula = binary([](const auto& a, const auto& b) { return logaddexp(a, b); }),
        .domain = {.reach = 40, .hard_pair = logarithms_of_shares},
-       .floor = 1},
+       .floor = [](double) { return 1.0; }},
   };
 }
 
 }  // namespace
 
 std::vector<Reference> references_for(std::string_view op) {
-  static const std::vector<Reference> kAll = all_references();
+  static const std::array kFamilies{elementary_references(), special_references()};
   std::vector<Reference> found;
-  std::ranges::copy_if(kAll, std::back_inserter(found),
-                       [op](const Reference& reference) { return reference.op == op; });
+  for (const std::vector<Reference>& family : kFamilies) {
+    std::ranges::copy_if(family, std::back_inserter(found),
+                         [op](const Reference& reference) { return reference.op == op; });
+  }
   return found;
 }
 

@@ -31,8 +31,9 @@ struct Reference {
   Domain domain{};
   /// A number for the op's second operand, which leaves a function of one.
   std::optional<double> parameter{};
-  /// Errors in results smaller than this are counted in its last place.
-  double floor = 0;
+  /// Errors in results smaller than this are counted in its last place. It is a function of the
+  /// first operand, whose last place is the same throughout each of that operand's binades.
+  double (*floor)(double) = [](double) { return 0.0; };
 
   bool is_unary() const { return formula.batch != nullptr; }
 };

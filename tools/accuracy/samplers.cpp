@@ -130,6 +130,8 @@ std::vector<double> hard_angles() {
   return angles;
 }
 
+Domain normal_domain() { return {.reach = 39, .hard = {0.7518, 5.4, 8.3, 13.1, 14.3, 37.6, 38.6}}; }
+
 Point with_power_in_range(Random& random) {
   const Format& format = random.format();
   const std::array bases{random.near(1), random.between(0.5, 2), std::abs(random.any())};

@@ -64,6 +64,9 @@ std::vector<Point> sampled_points(const Domain& domain, const Format& format, st
 /// Angles near multiples of pi / 4, and powers of two, at which a reduction may change its method.
 std::vector<double> hard_angles();
 
+/// Where the normal distribution function saturates, turns subnormal and vanishes.
+Domain normal_domain();
+
 /// A base, often near 1 or negative, and an exponent that keeps the power in range or nearly so.
 Point with_power_in_range(Random& random);
 /// Coordinates whose distance from the origin nearly overflows, or is nearly subnormal.

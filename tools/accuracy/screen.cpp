@@ -19,10 +19,11 @@ Worst screen(const Subject& subject, const std::vector<Tensor>& operands, std::s
   const std::vector<double> first = widened(operands.front());
   const std::vector<double> second = widened(operands.back());
   const std::vector<double> results = widened(subject.call(operands));
-  const UlpMeasure<long double> error_of(subject.format, subject.reference.floor);
   std::vector<double> errors(results.size());
-  for (std::size_t i = 0; i < errors.size(); ++i)
+  for (std::size_t i = 0; i < errors.size(); ++i) {
+    const UlpMeasure<long double> error_of(subject.format, subject.reference.floor(first[i]));
     errors[i] = error_of(results[i], subject.reference.formula.extended(first[i], second[i]));
+  }
 
   std::vector<std::size_t> order(errors.size());
   std::iota(order.begin(), order.end(), 0);

@@ -29,7 +29,7 @@ Tensor Subject::call(std::span<const Tensor> operands) const {
 
 Worst Subject::confirm(Point point, double result, double estimate) const {
   const auto exact = static_cast<long double>(reference.formula.exact(point[0], point[1]));
-  const double error = UlpMeasure<long double>(format, reference.floor)(result, exact);
+  const double error = UlpMeasure<long double>(format, reference.floor(point[0]))(result, exact);
   return {.error = error,
           .input = {point.begin(), point.begin() + (reference.is_unary() ? 1 : 2)},
           .doubt = error == estimate ? 0 : std::abs(error - estimate)};

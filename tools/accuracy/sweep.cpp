@@ -64,8 +64,10 @@ void check_batch(const Formula& formula, const UlpMeasure<double>& measure, cons
 }
 
 void check_run(const Subject& subject, std::int64_t run, Candidate& worst) {
-  const UlpMeasure<double> measure(subject.format, subject.reference.floor);
-  const std::array operands{run_from(static_cast<std::uint32_t>(run * kRun))};
+  const auto first = static_cast<std::uint32_t>(run * kRun);
+  const UlpMeasure<double> measure(subject.format,
+                                   subject.reference.floor(std::bit_cast<float>(first)));
+  const std::array operands{run_from(first)};
   const Memory results = compact_memory_of(subject.call(operands));
   const Memory inputs = compact_memory_of(operands[0]);
   for (int i = 0; i < kRun; i += Batch::kSize) {

@@ -120,6 +120,7 @@ void bind_random() {
              "For each row, a position drawn with the probabilities softmax(logits). For several\n"
              "draws from one row, broadcast it. A row with a NaN, or with only -inf, is a\n"
              "`ValueError` when the result is evaluated.");
+  bind_distributions(module);
 }
 
 }  // namespace frit::python

@@ -200,7 +200,7 @@ inline constexpr OddPieces kErf64{
 
 inline constexpr PerFormat<OddPieces> kErf{kErf32, kErf64};
 
-/// From this a on, even a * normal_cdf(-a) rounds to zero.
+/// From this a on, even a * ndtr(-a) rounds to zero.
 inline constexpr PerFormat<double> kTailLimit{0x1.dp3, 0x1.36p5};
 
 /// The k of `kTail`.
@@ -218,7 +218,7 @@ inline constexpr auto kTail64 = std::to_array<double>(
      0x1.7fa9f0e1a3d9ap-73, -0x1.8cec4c3ff7769p-69, -0x1.4edda9ccda8cdp-71, 0x1.0fa4e1c44da45p-69,
      0x1.17bc86f1bfc7ep-70, -0x1.383226abb8604p-70, -0x1.35cdb562e8711p-70, 0x1.325c0041e98ep-72,
      0x1.731c6bf5f8832p-71, 0x1.bfa4bc05ccdfp-73});
-/// normal_cdf(-a) = 2^64 exp(-a^2 / 2) p(a / (a + k) - 1 / 2) / (a + k), for a >= 0.
+/// ndtr(-a) = 2^64 exp(-a^2 / 2) p(a / (a + k) - 1 / 2) / (a + k), for a >= 0.
 inline constexpr PerFormat<Coefficients> kTail{kTail32, kTail64};
 
 }  // namespace frit::math

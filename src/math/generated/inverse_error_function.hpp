@@ -49,4 +49,23 @@ inline constexpr auto kErfinvTail64 = std::to_array<double>(
 /// erfinv(x) = s + p(s - c), where s = sqrt(w) and x > 0.
 inline constexpr PerFormat<Coefficients> kErfinvTail{kErfinvTail32, kErfinvTail64};
 
+/// Beyond this w, `kErfinvFar` holds.
+inline constexpr PerFormat<double> kErfinvTailLimit{0x1.fp3, 0x1.2p5};
+
+/// The c of `kErfinvFar`.
+inline constexpr PerFormat<double> kErfinvFarCenter{0x1.ap-2, 0x1.3p-2};
+
+// Relative error: 2^-22.21.
+inline constexpr auto kErfinvFar32 = std::to_array<double>(
+    {-0x1.1dbcc4p-3, -0x1.23ac1cp-2, 0x1.3fcf8ap-1, 0x1.6c0368p-1, -0x1.bbc37ap-1, -0x1.cb1486p-3});
+// Relative error: 2^-50.34.
+inline constexpr auto kErfinvFar64 = std::to_array<double>(
+    {-0x1.a1911a339fd62p-4, -0x1.90efe4bba8734p-2, 0x1.5261077650f07p-2, 0x1.177a8d90d4bebp0,
+     -0x1.ffc09cbadf2f5p-1, 0x1.f806d51740252p-1, -0x1.749d62fdd2387p1, 0x1.ee2d53f2d4953p1,
+     -0x1.da60d2db21705p2, 0x1.4c45fe6a92931p4, -0x1.70decf567afe1p5, 0x1.ba81340225971p6,
+     -0x1.2303d3f29537cp8, 0x1.52dd2a0a646c6p9, -0x1.aef6240a698afp10, 0x1.f4beff5e3a624p12,
+     -0x1.64e56c75f13eap14});
+/// erfinv(x) = s + p(1 / sqrt(s) - c).
+inline constexpr PerFormat<Coefficients> kErfinvFar{kErfinvFar32, kErfinvFar64};
+
 }  // namespace frit::math

@@ -1,23 +1,13 @@
 #include <numbers>
 
+#include "frit/special.hpp"
 #include "math/functions.hpp"
 #include "ops/elementwise/definition.hpp"
+#include "ops/special/normal_distribution.hpp"
 
 namespace frit {
 namespace ops {
 namespace {
-
-Tensor normal_density(const Tensor& x) {
-  return std::numbers::inv_sqrtpi / std::numbers::sqrt2 * exp(-0.5 * square(x));
-}
-
-const Elementwise kNormalCdf = Unary{
-    .name = "normal_cdf",
-    .accepts = Accepts::kAsFloats,
-    .formula = math::normal_cdf,
-    .error_bound = 8,
-    .derivative = [](const Tensor& x, const Tensor&) { return normal_density(x); },
-};
 
 const Elementwise kGelu = Unary{
     .name = "gelu",
@@ -27,7 +17,7 @@ const Elementwise kGelu = Unary{
     .error_bound = 8,
     // At the infinities the density is 0, and a plain product would be NaN.
     .derivative = [](const Tensor& x,
-                     const Tensor&) { return kNormalCdf(x) + chain(normal_density(x), x); },
+                     const Tensor&) { return ndtr(x) + chain(normal_density(x), x); },
 };
 
 const Elementwise kSigmoid = Unary{

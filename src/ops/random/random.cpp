@@ -5,21 +5,18 @@
 
 #include <algorithm>
 #include <limits>
-#include <vector>
 
 #include "frit/creation.hpp"
 #include "frit/elementwise.hpp"
 #include "frit/reduction.hpp"
 #include "frit/sorting.hpp"
 #include "frit/views.hpp"
-#include "graph/tracing.hpp"
 #include "math/random.hpp"
-#include "ops/primitive.hpp"
+#include "ops/random/draws.hpp"
 #include "ops/random/loop_scope.hpp"
 #include "ops/random/stream.hpp"
 #include "ops/random/vmap_scope.hpp"
 #include "ops/shared.hpp"
-#include "tensor/devices.hpp"
 #include "tensor/history.hpp"
 
 namespace frit::random {
@@ -42,65 +39,17 @@ const Distribution kIntegers("integers", [](ops::Elements operands, DType result
   return math::make_element(result, math::integer_from(bits, operands[2].re));
 });
 
-/// Gives its input of int64 positions, once it has seen that none is `kNone`. Kernels cannot throw.
-class ChoiceCheck final : public ops::Primitive {
- public:
-  static constexpr std::int64_t kNone = -1;
-
-  ChoiceCheck() : Primitive({}, {.is_launch = false, .checks_values = true}) {}
-
-  std::string name() const override { return "check of categorical's rows"; }
-
-  std::vector<ops::TensorType> output_types(const ops::Tensors& positions) const override {
-    return {{int64, positions[0].shape()}};
-  }
-
-  ops::Tensors batch(std::span<const ops::MaybeBatched> positions, std::int64_t,
-                     runtime::Device&) const override {
-    return apply({positions[0].tensor});
-  }
-
- private:
-  void run(const ops::Tensors& inputs, const ops::Tensors& outputs) const override {
-    const std::span positions(ops::address_of<const std::int64_t>(inputs[0]),
-                              static_cast<std::size_t>(inputs[0].size()));
-    if (const auto none = std::ranges::find(positions, kNone); none != positions.end()) {
-      fail<ValueError>(
-          "categorical: nothing can be drawn from row {} of {}, since its logits hold a NaN or are "
-          "all -inf. Leave a finite logit in each row, and look for what made any NaN.",
-          none - positions.begin(), positions.size());
-    }
-    std::ranges::copy(positions, ops::address_of<std::int64_t>(outputs[0]));
-  }
-};
-
-Tensor draw(std::string_view op, const Distribution& distribution, const Shape& shape, DType dtype,
-            const Options& options, std::optional<std::uint64_t> most = std::nullopt) {
-  runtime::Device& device =
-      options.device ? tensor::Internals::inside(*options.device) : tensor::default_device();
-  check_shape(op, shape);
-  if (graph::KernelTrace::active() != nullptr) {
-    fail<ValueError>(
-        "{}: a kernel or an element function is traced once, so a draw inside it would be one "
-        "constant for all elements and calls, however the generator has changed since the first "
-        "time. Draw outside, and pass it as an argument.",
-        op);
-  }
-  ops::check_holds(op, device, dtype);
-  const auto [first, seed] =
-      ops::take_draws(options.generator ? *options.generator : default_generator(),
-                      static_cast<std::uint64_t>(element_count(shape)), device);
-  const Tensor counter = astype(tensor::wrap(graph::make_iota(device, shape)), uint64) + first;
-  graph::Nodes inputs{Ref(&tensor::node_of(counter)),
-                      graph::make_constant(device, uint64, {}, seed)};
-  if (most) inputs.push_back(graph::make_constant(device, uint64, {}, *most));
-  return tensor::wrap(graph::make_map(distribution, dtype, shape, std::move(inputs)));
-}
-
 Tensor draw_floats(const Distribution& distribution, const Shape& shape, const Options& options) {
   const DType dtype = options.dtype.value_or(default_dtype());
   if (!is_floating(dtype)) ops::reject_dtype(distribution.name(), dtype, is_floating);
-  return draw(distribution.name(), distribution, shape, dtype, options);
+  const auto [counter, seed] = take_counters(distribution.name(), shape, dtype, options);
+  return ops::apply_formula(distribution, dtype, shape, counter, seed);
+}
+
+Tensor draw_integers(std::string_view op, const Shape& shape, std::uint64_t most,
+                     const Options& options) {
+  const Counters counters = take_counters(op, shape, uint64, options);
+  return integers_up_to(counters, asarray(most, {uint64, counters.seed.device()}));
 }
 
 /// The dtype for a result that runs from `low` to `high`.
@@ -130,6 +79,16 @@ Tensor below(const Tensor& x, const Tensor& top) {
 
 }  // namespace
 
+Tensor integers_up_to(const Counters& counters, const Tensor& most) {
+  const auto& [counter, seed] = counters;
+  return ops::apply_formula(kIntegers, uint64, counter.shape(), counter, seed, most);
+}
+
+Tensor gumbel_noise(const Counters& counters, DType dtype) {
+  const auto& [counter, seed] = counters;
+  return ops::apply_formula(kGumbel, dtype, counter.shape(), counter, seed);
+}
+
 Tensor uniform(const Shape& shape, const Options& options) {
   return draw_floats(kUniform, shape, options);
 }
@@ -147,9 +106,8 @@ Tensor integers(Scalar low, Scalar high, const Shape& shape, const IntegersOptio
   }
   const DType dtype = integer_dtype("integers", options.dtype, low,
                                     decode(static_cast<Bits>(last), last < 0 ? int64 : uint64));
-  const Tensor offsets = draw("integers", kIntegers, shape, uint64,
-                              {.device = options.device, .generator = options.generator},
-                              static_cast<std::uint64_t>(last - first));
+  const Tensor offsets = draw_integers("integers", shape, static_cast<std::uint64_t>(last - first),
+                                       {.device = options.device, .generator = options.generator});
   return astype(offsets + static_cast<std::uint64_t>(first), dtype);
 }
 
@@ -158,8 +116,7 @@ Tensor permutation(std::int64_t n, const Options& options) {
   check_shape("permutation", {n});
   const DType dtype =
       integer_dtype("permutation", options.dtype, 0, std::max<std::int64_t>(n - 1, 0));
-  return astype(argsort(draw("permutation", kIntegers, {n}, uint64, options, ~std::uint64_t{0})),
-                dtype);
+  return astype(argsort(draw_integers("permutation", {n}, ~std::uint64_t{0}, options)), dtype);
 }
 
 // The largest logit after Gumbel noise is added has just that distribution.
@@ -175,14 +132,17 @@ Tensor categorical(const Tensor& logits, const CategoricalOptions& options) {
   const DType floats = logits.dtype() == float64 ? float64 : float32;
   const Tensor x = asarray(tensor::detached(logits),
                            {is_integer(logits.dtype()) ? logits.dtype() : floats, options.device});
-  const Tensor noise =
-      draw(kOp, kGumbel, shape, floats, {.device = x.device(), .generator = options.generator});
+  const Tensor noise = gumbel_noise(
+      take_counters(kOp, shape, floats, {.device = x.device(), .generator = options.generator}),
+      floats);
   const Tensor top = max(x, {.axis = options.axis, .keepdims = true});
   const Tensor best = argmax(below(x, top) + noise, {.axis = options.axis, .keepdims = true});
   if (is_integer(x.dtype())) return astype(squeeze(best, options.axis), dtype);
-  const Tensor marked =
-      where(top > -std::numeric_limits<double>::infinity(), best, ChoiceCheck::kNone);
-  return astype(squeeze(Ref<ChoiceCheck>::make()->apply({marked})[0], options.axis), dtype);
+  const Tensor checked = checked_positions(
+      where(top > -std::numeric_limits<double>::infinity(), best, -1), "categorical's rows",
+      "categorical: nothing can be drawn from row {} of {}, since its logits hold a NaN or are all "
+      "-inf. Leave a finite logit in each row, and look for what made any NaN.");
+  return astype(squeeze(checked, options.axis), dtype);
 }
 
 }  // namespace frit::random

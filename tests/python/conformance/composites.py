@@ -77,6 +77,13 @@ def _draws(dtype: str, run: Run) -> Iterator[Batch]:
             yield Batch({draw.__name__: draw(SHAPE, dtype=dtype_named(dtype), **where)})
         logits = run.put(inputs.moderate(run, SHAPE, dtype))
         yield Batch({"categorical": frit.random.categorical(logits, **where)})
+        sizes = frit.exp(frit.clip(logits, -7, 10))
+        yield Batch({"exponential": frit.random.exponential(scale=sizes, **where)})
+        yield Batch({"beta": frit.random.beta(sizes, 0.5, **where)})
+        yield Batch({"poisson": frit.random.poisson(sizes, **where)})
+        yield Batch({"choice": frit.random.choice(len(sizes), 99, p=sizes[:, 0], **where)})
+        draws, pull_back = frit.vjp(partial(frit.random.gamma, **where), sizes)
+        yield Batch({"gamma": draws, "gamma's gradient": pull_back(frit.ones_like(draws))[0]})
     else:
         yield Batch({"integers": frit.random.integers(-(2**62), 3**39, SHAPE, **where)})
         yield Batch({"permutation": frit.random.permutation(1000, **where)})

@@ -161,6 +161,43 @@ def _normal_gate(x: Array) -> Any:
     return np.where(x < -30, tail, _erfc(-x / math.sqrt(2))) / 2
 
 
+def _magnified(f: Function, is_in_tail: Function) -> Function:
+    """A Gaussian factor magnifies the expectation's own float64 rounding."""
+    return lambda x: np.where(
+        is_in_tail(x) & (abs(x) < 40), abs(f(x)) * np.square(x, dtype=np.longdouble), 0
+    )
+
+
+def _log_ndtr(x: Array) -> Any:
+    """SciPy's is 0 where the result is subnormal."""
+    return np.where(x > 30, -_normal_gate(-x), special.log_ndtr(x))
+
+
+def _lgamma(x: Array) -> Any:
+    """SciPy's overflows at subnormal numbers, and differs from C's at minus infinity."""
+    return np.where(
+        abs(x) < 1e-300, -np.log(abs(x)), np.where(x == -np.inf, -x, special.gammaln(x))
+    )
+
+
+def _digamma(x: Array) -> Any:
+    """SciPy's loses digits just below the negative integers."""
+    r = x - np.rint(x)
+    reflected = special.digamma(1 - x) - np.pi / np.tan(np.pi * r.astype(np.longdouble))
+    return np.where((x < 0) & (r != 0), reflected, special.digamma(x))
+
+
+def _sinc(x: Array) -> Any:
+    """NumPy's rounds pi * x."""
+    n = np.rint(x)
+    return np.where(x == 0, 1, (1 - 2 * (n % 2)) * np.sinc(x - n) * ((x - n) / x) + 0)
+
+
+def _unscaled(scaled: Function) -> Function:
+    """SciPy's own i0 and i1 overflow too soon, and are NaN at the infinities."""
+    return lambda x: scaled(near := np.clip(x, -1e3, 1e3)) * np.exp(abs(near), dtype=np.longdouble)
+
+
 def _where(condition: Array, a: Array, b: Array) -> Any:
     if kind(condition) != "b":
         raise Undefined
@@ -241,6 +278,18 @@ FORMULAS = {
     "erf": _real(_erf),
     "erfc": _real(_erfc, 16),
     "erfinv": _real(special.erfinv, 16),
+    # SciPy's own errors are the larger part of these tolerances.
+    "lgamma": _real(_lgamma, 16, scale=lambda x: np.where(x < 0, -2 * x, 1)),
+    "digamma": _real(_digamma, 16, scale=lambda x: np.where(x < 0, np.log2(2 - x), 0)),
+    "erfcx": _real(special.erfcx, 16, scale=_magnified(special.erfcx, lambda x: x < 0)),
+    "ndtr": _real(_normal_gate, 16, scale=_magnified(_normal_gate, lambda x: x < 0)),
+    "log_ndtr": _real(_log_ndtr, 16, scale=_magnified(_log_ndtr, lambda x: x > 0)),
+    "ndtri": _real(special.ndtri, 16),
+    "logit": _real(special.logit, 8),
+    "xlogy": _real(special.xlogy, 8, arity=2),
+    "sinc": _real(_sinc, 8),
+    "i0": _real(_unscaled(special.i0e), 16),
+    "i1": _real(_unscaled(special.i1e), 16),
     "sigmoid": _real(_sigmoid, 8),
     "silu": _real(_gated(_sigmoid), 8),
     "softplus": _real(lambda x: np.logaddexp(x, 0), 8),

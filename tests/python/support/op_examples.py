@@ -39,8 +39,9 @@ _OTHERS: dict[str, Callable[[Generator], Array]] = {
 
 # Where an element-wise op is not smooth for all numbers, its first operand is this.
 _DOMAINS = {
-    "abs(a) + 1.1": "acosh log log10 log1p log2 pow rsqrt sqrt",
+    "abs(a) + 1.1": "acosh digamma lgamma log log10 log1p log2 pow rsqrt sqrt",
     "0.9 * tanh(a)": "acos asin atanh erfinv",
+    "sigmoid(a)": "logit ndtri",
 }
 
 # Those that take complex numbers too.
@@ -232,7 +233,7 @@ def _elementwise() -> Iterator[Example]:
             yield Example(op, f"{op}({', '.join([operand, operand + '[0]'][: formula.arity])})")
             continue
         first = next((x for x, ops in _DOMAINS.items() if op in ops.split()), "a")
-        rest = ["v", "b + 1"][: formula.arity - 1]
+        rest = ["exp(v)" if op == "xlogy" else "v", "b + 1"][: formula.arity - 1]
         yield Example(op, f"{op}({', '.join([first, *rest])})")
         if "c" in formula.kinds:
             yield Example(op, f"{op}({', '.join(['a', *rest])})", "complex128")
