@@ -30,7 +30,7 @@ endforeach()
 
 # The extension makes these modules itself, so they exist once the package is imported.
 # The stub generator takes a name such as `zeros_` for a private one.
-foreach(module IN ITEMS _kernel_core _nn distributed fft random)
+foreach(module IN ITEMS _kernel_core _linalg _nn distributed fft random)
   nanobind_add_stub(frit_python_stub_${module} MODULE frit.${module} OUTPUT ${package}/${module}.pyi
                     PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS frit_python INCLUDE_PRIVATE
                     PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt)
@@ -50,6 +50,21 @@ if(SKBUILD)
   install(TARGETS frit_python LIBRARY DESTINATION frit)
   install(FILES ${package}/_core.pyi ${package}/_generated_optimizers.py DESTINATION frit)
   install(FILES ${package}/nn/_generated_layers.py DESTINATION frit/nn)
+  # LAPACK comes as NumPy and SciPy have it. Those files already find each other, by private names.
+  execute_process(COMMAND ${Python_EXECUTABLE} -c
+                  "import importlib.metadata as m; print(*(f.locate() for f in m.files('scipy-openblas32')), sep=';', end='')"
+                  OUTPUT_VARIABLE openblas ERROR_QUIET)
+  if(openblas)
+    set(licence ${openblas})
+    list(FILTER licence INCLUDE REGEX "/LICENSE.txt$")
+    list(FILTER openblas INCLUDE REGEX "/lib[^/]*\\.so[.0-9]*$")
+    install(PROGRAMS ${openblas} DESTINATION frit/openblas)
+    install(FILES ${licence} DESTINATION frit/licenses RENAME scipy-openblas32)
+  elseif(FRIT_BUNDLE)
+    message(FATAL_ERROR "The wheel takes its LAPACK from the package scipy-openblas32. Install that.")
+  else()
+    message(WARNING "scipy-openblas32 is not installed, so frit.linalg will need the system's LAPACK.")
+  endif()
   if(FRIT_BUNDLE)
     install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${Python_EXECUTABLE}\"
       \"${PROJECT_SOURCE_DIR}/tools/bundle.py\" \"\${CMAKE_INSTALL_PREFIX}/frit\")")

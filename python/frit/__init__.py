@@ -45,11 +45,12 @@ def _refuse(module: str, name: str) -> _typing.NoReturn:
 
 
 if _typing.TYPE_CHECKING:
+    from frit import linalg as linalg
     from frit import nn as nn
     from frit import optim as optim
 else:
     # These would take a third of the time of `import frit`, so they wait until they are used.
-    _LATER = ("nn", "optim")
+    _LATER = ("linalg", "nn", "optim")
 
     def __getattr__(name: str) -> object:
         if name not in _LATER:

@@ -49,6 +49,7 @@ NB_MODULE(_core, module) {
   bind_convolution(module);
   bind_reductions(module);
   bind_contractions(module);
+  bind_linalg();
   bind_quantized(module);
   bind_rearranging(module);
   bind_fft();

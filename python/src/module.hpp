@@ -27,6 +27,8 @@ void bind_sorting(nb::module_& module);
 void bind_convolution(nb::module_& module);
 void bind_reductions(nb::module_& module);
 void bind_contractions(nb::module_& module);
+/// Makes the module `frit._linalg`, on which `frit.linalg` is written.
+void bind_linalg();
 void bind_quantized(nb::module_& module);
 void bind_rearranging(nb::module_& module);
 /// Makes the module `frit.fft`.

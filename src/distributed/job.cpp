@@ -252,6 +252,7 @@ void Job::leave() noexcept {
 std::string frit::info() {
   const std::vector<Device> all = devices();
   const bool has_cuda = std::ranges::count(all, "cuda", &Device::kind) > 0;
-  return fmt::format("{}MPI: {}\n{}", internal::describe_engine(), distributed::Mpi::describe(),
+  return fmt::format("{}LAPACK: {}\nMPI: {}\n{}", internal::describe_engine(),
+                     internal::describe_lapack(), distributed::Mpi::describe(),
                      has_cuda ? "NCCL: " + distributed::Nccl::describe() + "\n" : "");
 }

@@ -10,6 +10,7 @@
 #include "frit/reduction.hpp"
 #include "frit/views.hpp"
 #include "loops/loop_call.hpp"
+#include "ops/linalg/functions/shared.hpp"
 
 namespace frit::loops {
 namespace {
@@ -49,14 +50,22 @@ Ref<Node> guarded_call(const Node& call, graph::Nodes inputs, const Ref<Node>& i
     copy->primitive = guarded(*inner, *is_active);
     return copy;
   }
-  if (call.primitive->traits.checks_values && call.operands().size() == 1 &&
-      is_integer(inputs[0]->dtype))
+  if (!call.primitive->traits.checks_values) return with_inputs(call, std::move(inputs));
+  using ops::matrices::MatrixPrimitive;
+  if (dynamic_cast<const MatrixPrimitive*>(call.primitive.get()) != nullptr) {
+    for (Ref<Node>& each : std::span(inputs.begin(), call.operands().size())) {
+      const Tensor input = handle_on(each);
+      each = node_in(where(handle_on(is_active), input, MatrixPrimitive::harmless(input)));
+    }
+  } else if (call.operands().size() == 1 && is_integer(inputs[0]->dtype)) {
     *inputs.begin() = node_in(where(handle_on(is_active), handle_on(inputs[0]), 0));
+  }
   return with_inputs(call, std::move(inputs));
 }
 
 /// An element whose loop has ended still runs the body, on values that its condition has refused.
-/// In this copy of the work, its indices are checked as zeros, and its inner loops end at once.
+/// In this copy of the work, its indices are checked as zeros, its matrices as identities, and its
+/// inner loops end at once.
 graph::Nodes guarded(const graph::Nodes& results, const Ref<Node>& is_active) {
   std::unordered_map<const Node*, Ref<Node>> copies;
   for (Node* node : nodes_under(results, kBodySerial)) {

@@ -18,7 +18,10 @@ NEIGHBOURS = {
     "frit": """import frit
 x = frit.ones((64, 64))
 assert frit.sum(frit.exp(x - 1) @ x).item() == 64**3 and frit.stats().native_compilations
-assert frit.sum(frit.astype(x, frit.float64) @ x).item() == 64**3""",
+assert frit.sum(frit.astype(x, frit.float64) @ x).item() == 64**3
+assert frit.sum(frit.linalg.inv(2 * frit.eye(300))).item() == 150""",
+    "scipy": """import numpy, scipy.linalg
+assert numpy.linalg.inv(numpy.eye(300)).sum() == scipy.linalg.inv(numpy.eye(300)).sum() == 300""",
     "torch": """import torch
 assert torch.conv2d(torch.ones(2, 8, 9, 9), torch.ones(8, 8, 3, 3)).sum() == 2 * 8 * 49 * 72
 assert (torch.ones(64, 64).double() @ torch.ones(64, 64).double()).sum() == 64**3""",
@@ -51,8 +54,10 @@ def test_llvm_is_hidden():
 
 
 def test_it_has_types_and_licences():
-    for name in ("py.typed", "_core.pyi", "licenses/libllvm19", "licenses/libzip4"):
+    for name in ("py.typed", "_core.pyi", "_linalg.pyi"):
         assert (PACKAGE / name).is_file()
+    for name in ("libllvm19", "libzip4", "scipy-openblas32"):
+        assert (PACKAGE / "licenses" / name).is_file()
 
 
 @pytest.mark.parametrize("step", [1, -1], ids=["first", "last"])

@@ -17,5 +17,9 @@ for dtype in (frit.float32, frit.float64):
     frit.save("weights.npz", {"w": w}, compress=True)
     assert loss(frit.load("weights.npz")["w"]).item() < 0.01
 
+a = frit.random.normal((500, 500), dtype=frit.float64)
+assert frit.max(abs(frit.linalg.solve(a, frit.sum(a, axis=1)) - 1)).item() < 1e-8
+assert "LAPACK: found (openblas/" in frit.info(), "the package brings its own"
+
 assert frit.stats().native_compilations > 0, frit.info()
 print("trained on", frit.stats().native_compilations, "compiled kernels")

@@ -56,6 +56,22 @@ USES = {
         "m.LabelEncoder().fit_transform(labels * 7)",
         "m.PolynomialFeatures(2).fit_transform(x)",
     ],
+    "sklearn.decomposition": [
+        "m.PCA(3, svd_solver='full').fit_transform(x)",
+        "m.PCA(3, svd_solver='covariance_eigh', whiten=True).fit(x).score_samples(y)",
+        "m.PCA(2, svd_solver='randomized', power_iteration_normalizer='QR', random_state=0)"
+        ".fit(x).components_",
+    ],
+    "sklearn.linear_model": ["m.Ridge(solver='svd').fit(x, y[:, 0]).predict(y)"],
+    "sklearn.discriminant_analysis": [
+        "m.LinearDiscriminantAnalysis().fit(x, labels).predict_proba(y)"
+    ],
+    "sklearn.mixture": [
+        f"m.GaussianMixture(2, {options}, init_params='random', random_state=0)"
+        ".fit(x).score_samples(y)"
+        # With full covariances it adds reg_covar through a view, which the manual says is lost.
+        for options in ("reg_covar=0", "covariance_type='tied'", "covariance_type='diag'")
+    ],
     "sklearn.metrics": [
         "m.r2_score(x, y, multioutput='raw_values')",
         "m.mean_squared_error(x, y, multioutput='raw_values')",
