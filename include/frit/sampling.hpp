@@ -65,5 +65,12 @@ Tensor choice(const Tensor& a, const Shape& shape = {}, const ChoiceOptions& opt
 /// The same for the `int64` integers from 0 up to `n`.
 Tensor choice(std::int64_t n, const Shape& shape = {}, const ChoiceOptions& options = {});
 
+/// Normally distributed vectors along a new last axis. `mean` and `cov` have the shapes (..., n)
+/// and (..., n, n), and their leading axes broadcast to the shape. The covariance may be singular;
+/// unless it is symmetric and positive semi-definite up to rounding, evaluation throws
+/// `ValueError`.
+Tensor multivariate_normal(const Tensor& mean, const Tensor& cov, const Shape& shape = {},
+                           const Options& options = {});
+
 }  // namespace frit::random
 #pragma GCC visibility pop

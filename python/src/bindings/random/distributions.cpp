@@ -18,9 +18,14 @@ struct DrawArguments {
         options{to_optional_dtype(op, dtype), to_optional_device(op, device),
                 to_generator(op, generator)} {}
 
+  /// A list of floats keeps its digits for a draw in double precision.
+  nb::object with_digits(nb::handle object) const {
+    if (options.dtype != float64 || !is_list_or_tuple(object)) return nb::borrow(object);
+    return wrap(to_tensor(op, object, {float64, options.device}));
+  }
   /// Plain numbers stay plain.
   OperandList parameters(auto... objects) const {
-    return OperandList(op, nb::make_tuple(objects.object...));
+    return OperandList(op, nb::make_tuple(with_digits(objects)...));
   }
   random::ScaleOptions with_scale(const Operand& scale) const {
     return {scale, options.dtype, options.device, options.generator};
@@ -71,6 +76,17 @@ auto draw_choice(TensorLike a, Integers shape, bool replace, TensorLike p, Integ
   return wrap(random::choice(*TensorArgument(kOp, a, both), given.shape, options));
 }
 
+auto draw_vectors(TensorLike mean, TensorLike cov, Integers shape, DTypeLike dtype,
+                  DeviceLike device, OptionalGenerator generator) {
+  constexpr std::string_view kOp = "multivariate_normal";
+  const DrawArguments given(kOp, shape, dtype, device, generator);
+  const nb::object own_mean = given.with_digits(mean), own_cov = given.with_digits(cov);
+  const std::array<nb::handle, 2> both{own_mean, own_cov};
+  return wrap(random::multivariate_normal(*TensorArgument(kOp, own_mean, both),
+                                          *TensorArgument(kOp, own_cov, both), given.shape,
+                                          given.options));
+}
+
 }  // namespace
 
 void bind_distributions(nb::module_& module) {
@@ -101,6 +117,11 @@ void bind_distributions(nb::module_& module) {
       "axis"_a = 0, device, generator,
       "Slices of `a` along an axis, or integers below `a`. `p` holds a weight for each, and is\n"
       "divided by its sum. Without replacement, each is drawn in turn from those left.");
+  module.def(
+      "multivariate_normal", draw_vectors, "mean"_a, "cov"_a, shape, nb::kw_only(), dtype, device,
+      generator,
+      "Normally distributed vectors along a new last axis. The leading axes of `mean` and `cov`\n"
+      "broadcast to the shape. The covariance may be singular, and gradients reach both.");
 }
 
 }  // namespace frit::python

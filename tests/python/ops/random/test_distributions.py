@@ -159,6 +159,11 @@ def test_floats_follow_their_parameters_dtype():
     assert gamma(frit.arange(3)).dtype == frit.float32
 
 
+def test_a_list_keeps_its_digits_for_a_draw_in_float64():
+    x = gamma([0.1], dtype=frit.float64, generator=Generator(1))
+    assert x.tolist() == gamma(np.array([0.1]), generator=Generator(1)).tolist()
+
+
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-5), ("float64", 1e-8)])
 def test_gammas_gradient_keeps_each_draws_quantile(dtype, tolerance):
     a = np.repeat([1, 1.5, 3.9, 4, 25, 1e4], 300).astype(dtype)
