@@ -16,6 +16,7 @@ from kernel_cases import Kernels
 from operations import Implementations, reflect_in
 from programs import Array, Function, Ops
 from scans import Transforms
+from science import functions_in
 from simulations import SIMULATIONS, nothing
 
 
@@ -50,6 +51,8 @@ class Library:
     simulation: Callable[[str], Function] | None = None
     # What the programs with `scan` need.
     transforms: Callable[[], Transforms] | None = None
+    # Gives the function of that name in linear algebra or among the Fourier transforms.
+    science: Callable[[str], Function] | None = None
 
 
 def _found_in(*modules: object) -> dict[str, Function]:
@@ -110,6 +113,7 @@ def _frit(device: str) -> Library:
         more=_standard_ops(frit, frit.grad),
         simulation=_plain_loops(frit),
         transforms=lambda: Transforms(frit, frit.scan, frit.grad, frit.vmap),
+        science=functions_in(frit.linalg, frit.fft),
     )
 
 
@@ -156,6 +160,7 @@ def _numpy_sum(x: Array, axis: int) -> Array:
 
 
 def _numpy(device: str) -> Library:
+    import scipy.fft
     import scipy.special
 
     # The ufuncs' own methods skip the Python wrappers behind np.max and np.sum.
@@ -181,7 +186,13 @@ def _numpy(device: str) -> Library:
     version = f"{np.__version__} with SciPy {scipy.__version__}"
     more = _standard_ops(np, None)._replace(sum=_numpy_sum)
     return Library(
-        version, ops, array=np.array, functions=functions, more=more, simulation=_plain_loops(np)
+        version,
+        ops,
+        array=np.array,
+        functions=functions,
+        more=more,
+        simulation=_plain_loops(np),
+        science=functions_in(np.linalg, scipy.fft, workers=-1),
     )
 
 
@@ -222,6 +233,7 @@ def _torch(device: str) -> Library:
         ),
         functions=functions,
         operations=_torch_operations,
+        science=functions_in(torch.linalg, torch.fft),
         models=lambda: import_module("models_in_torch"),
         gpu_workloads=partial(_on_device, "gpu_in_torch", device),
     )
@@ -311,6 +323,7 @@ def _jax_jit(device: str) -> Library:
         ops,
         array=array,
         prepare=jax.jit,
+        science=functions_in(jnp.linalg, jnp.fft),
         wait=wait,
         more=_standard_ops(jnp, jax.grad),
         simulation=lambda name: import_module("simulations_in_jax").program(name),

@@ -3,8 +3,8 @@
     measure.py LIBRARY DEVICE
 
 Each line of input is a cell: PROGRAM/SIZE, FUNCTION/SIZE, FUNCTION/DTYPE, an operation, a kernel,
-a simulation or a model. "load CELL" only makes one of a GPU's models ready. Each line of output is
-a JSON object: first the version, then one outcome per line.
+a simulation, a scientific call or a model. "load CELL" only makes one of a GPU's models ready. Each
+line of output is a JSON object: first the version, then one outcome per line.
 """
 
 import gc
@@ -34,6 +34,7 @@ from models import MODELS, Workload
 from operations import OPERATIONS, REFERENCE
 from programs import NAMES, SIZES, Array, Function, as_tuple, define, make_input, make_inputs
 from scans import SCANS
+from science import CALLS
 from simulations import SIMULATIONS
 
 
@@ -204,6 +205,14 @@ def measure_simulation(library: Library, cell: str) -> float:
     return measure(library, own, reference, arrays, SIMULATION_PACE, check_simulation)
 
 
+def measure_science(library: Library, cell: str) -> float:
+    oracle, call = LOADERS["numpy"]("cpu"), CALLS[cell]
+    if library.science is None or oracle.science is None:
+        raise NotImplementedError("it takes no part in this suite")
+    own, reference = library.science(call.function), oracle.science(call.function)
+    return measure(library, own, reference, call.make_inputs(), FUNCTION_PACE, call.check)
+
+
 def resident_bytes(field: str, process: str = "self") -> int:
     lines = Path(f"/proc/{process}/status").read_text().splitlines()
     return next(1024 * int(line.split()[1]) for line in lines if line.startswith(field))
@@ -277,6 +286,8 @@ def measure_cell(library: Library, cell: str) -> float:
         return measure_kernel(library, cell)
     if cell in SIMULATIONS or cell in SCANS:
         return measure_simulation(library, cell)
+    if cell in CALLS:
+        return measure_science(library, cell)
     if operation := OPERATIONS.get(cell):
         if library.operations is None:
             raise NotImplementedError("it takes no part in this suite")

@@ -55,7 +55,7 @@ def entry(measured: Measurements, cell: str) -> str:
     return f"{microseconds:,.{2 if microseconds < 10 else 1 if microseconds < 1000 else 0}f}"
 
 
-def _extremes(ratios: Mapping[str, float]) -> list[str]:
+def extremes(ratios: Mapping[str, float]) -> list[str]:
     lowest, highest = min(ratios, key=ratios.__getitem__), max(ratios, key=ratios.__getitem__)
     return [
         f"  minimum: {ratios[lowest]:.2f}, in {lowest}",
@@ -69,7 +69,7 @@ def median_and_extremes(label: str, ratios: Mapping[str, float], cell_count: int
     return [
         f"median of {label}, over {len(ratios)} of {cell_count} cells: "
         f"{statistics.median(ratios.values()):.2f}",
-        *_extremes(ratios),
+        *extremes(ratios),
     ]
 
 
@@ -102,7 +102,7 @@ def _means(results: Results, cells: Sequence[str]) -> list[str]:
         f"geometric mean of best peer / {SUBJECT}, over {len(ratios)} of {len(cells)} cells: "
         f"{statistics.geometric_mean(ratios.values()):.2f}",
         *(f"  at {size:,}: {statistics.geometric_mean(by_size[size]):.2f}" for size in by_size),
-        *_extremes(ratios),
+        *extremes(ratios),
     ]
 
 

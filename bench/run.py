@@ -1,4 +1,4 @@
-"""The benchmarks, which need an otherwise idle machine. There are nine suites:
+"""The benchmarks, which need an otherwise idle machine. There are ten suites:
 
     headline    twelve float32 programs at three sizes, in frit and its peers (five minutes)
     further     the same kinds on other shapes, layouts and dtypes, and gradients (ten minutes)
@@ -7,6 +7,7 @@
     operations  matmuls, convolutions, gathers and copies, in frit and PyTorch (eight minutes)
     kernels     users' own kernels, in frit, Numba and plain C++ with OpenMP (one minute)
     simulations time-stepping loops and scan, in frit, NumPy and JAX (three minutes)
+    science     linear algebra and FFTs, in frit, NumPy, SciPy and others (eight minutes)
     models      whole networks, in frit, PyTorch, ONNX Runtime, OpenVINO and llama.cpp (half an
                 hour; downloads 1 GB)
     quantized   quantised language models, in frit and llama.cpp (an hour; writes 3 GB)
@@ -19,6 +20,7 @@ To measure frit again beside the saved times of its peers:
     python bench/run.py --load all.json --libraries frit --operations concat matmul/1x
     python bench/run.py --load all.json --libraries frit --models gpt2 digits
     python bench/run.py --load all.json --libraries frit --simulations cavity scan
+    python bench/run.py --load all.json --libraries frit --science rfft solve/64
 
 The exit status is 1 if a library is missing, fails or gives a wrong result.
 """
@@ -47,6 +49,8 @@ from operations import OPERATIONS
 from programs import NAMES, ROW, SIZES
 from report import SUBJECT, Results, failures, render
 from scans import SCANS
+from science import CALLS
+from science_report import TABLES
 from simulation_report import (
     PLAIN_LIBRARIES,
     SCAN_LIBRARIES,
@@ -65,6 +69,7 @@ SUITES = (
     "operations",
     "kernels",
     "simulations",
+    "science",
     "models",
     "quantized",
 )
@@ -120,6 +125,9 @@ def parse_arguments() -> argparse.Namespace:
         help=", ".join(SIMULATION_NAMES),
     )
     parser.add_argument(
+        "--science", nargs="+", metavar="PREFIX", help="the calls whose names have such a prefix"
+    )
+    parser.add_argument(
         "--models", nargs="+", choices=sorted({name.split("/")[0] for name in MODELS})
     )
     parser.add_argument("--load", type=Path, help="take the other libraries' times from this file")
@@ -128,9 +136,10 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if any(size <= 0 or size % ROW for size in arguments.sizes or ()):
         parser.error(f"a size must be a whole number of rows of {ROW}")
-    for start in arguments.operations or ():
-        if not any(name.startswith(start) for name in OPERATIONS):
-            parser.error(f"no operation's name starts with {start}")
+    for starts, names in (arguments.operations, OPERATIONS), (arguments.science, CALLS):
+        for start in starts or ():
+            if not any(name.startswith(start) for name in names):
+                parser.error(f"no name starts with {start}")
     return arguments
 
 
@@ -149,6 +158,15 @@ def simulation_tables(names: Sequence[str]) -> list[Suite]:
         Suite([SUBJECT], list(GROWTH) if "growth" in names else [], render_growth, apart=True),
     ]
     return [table for table in tables if table.cells]
+
+
+def science_tables(starts: tuple[str, ...]) -> list[Suite]:
+    chosen = [[cell for cell in table.cells if cell.startswith(starts)] for table in TABLES]
+    return [
+        Suite(table.libraries, cells, table.render, rounds=2)
+        for table, cells in zip(TABLES, chosen, strict=True)
+        if cells
+    ]
 
 
 def choose_suites(arguments: argparse.Namespace) -> list[Suite]:
@@ -182,11 +200,13 @@ def choose_suites(arguments: argparse.Namespace) -> list[Suite]:
         "functions": arguments.functions,
         "operations": arguments.operations,
         "simulations": arguments.simulations,
+        "science": arguments.science,
         "models": arguments.models,
     }
     names = [arguments.suite] if arguments.suite else [name for name in narrowed if narrowed[name]]
     tables = {name: [suite] for name, suite in suites.items()}
     tables["simulations"] = simulation_tables(arguments.simulations or SIMULATION_NAMES)
+    tables["science"] = science_tables(tuple(arguments.science or [""]))
     return [table for name in names or SUITES for table in tables[name]]
 
 
