@@ -204,7 +204,9 @@ Tensor half_spectrum(const Tensor& x, std::size_t axis, double scale) {
   if (goes_in_pairs(length)) return in_pairs(x, axis, length, Direction::kForward, scale);
   const Tensor whole =
       complex_transform(astype(x, complex_of(x.dtype())), axis, Direction::kForward, scale);
-  return with_real_ends(resized(whole, axis, length / 2 + 1), axis, length);
+  const Tensor half = resized(whole, axis, length / 2 + 1);
+  // Butterflies keep the ends real, but a convolution leaves its rounding errors there.
+  return FftPlan::exists(length) ? half : with_real_ends(half, axis, length);
 }
 
 Tensor real_signal(const Tensor& half, std::size_t axis, std::int64_t length, double scale) {

@@ -19,16 +19,22 @@ struct ColumnKernel {
   template <Spacing kSpacing>
   using Access = ComplexLanes<Unit, T, kSpacing>;
   using Shared = Access<Spacing::kShared>;
-  using Vector = typename Shared::Vector;
+  using L = Lanes<Unit, T>;
+  using Vector = typename L::Vector;
   using Number = typename Shared::Number;
   static constexpr std::int64_t kSize = Shared::kSize, kLanes = Shared::kCount;
+  static constexpr std::int64_t kPiece = Shared::kPiece, kPerPiece = Shared::kPerPiece;
 
   [[gnu::always_inline]] static void run(const ColumnTransforms& given) {
     const ColumnTransforms job = given;
     for_vectors<kLanes>(job.columns, [&](std::int64_t first,
                                          std::int64_t count) __attribute__((always_inline)) {
-      with_access(job.input, first, count,
-                  [&](const auto& input) __attribute__((always_inline)) { read(job, input); });
+      if (job.input.row_stride == kSize && count == kLanes) {
+        read_transposed(job, first);
+      } else {
+        with_access(job.input, first, count,
+                    [&](const auto& input) __attribute__((always_inline)) { read(job, input); });
+      }
       std::int64_t span = job.pass->length;
       for (const int radix : job.pass->radices) {
         span /= radix;
@@ -43,8 +49,12 @@ struct ColumnKernel {
         job.twiddles.column_stride == 0 ? turn_by(Shared(job.twiddles, 0, count))
                                         : with_access(job.twiddles, first, count, turn_by);
       }
-      with_access(job.output, first, count,
-                  [&](const auto& output) __attribute__((always_inline)) { write(job, output); });
+      if (job.output.row_stride == kSize && count == kLanes) {
+        write_transposed(job, first);
+      } else {
+        with_access(job.output, first, count,
+                    [&](const auto& output) __attribute__((always_inline)) { write(job, output); });
+      }
     });
   }
 
@@ -96,6 +106,27 @@ struct ColumnKernel {
     }
   }
 
+  /// For columns that are contiguous, 16 bytes of each at a time. The last may overlap.
+  [[gnu::always_inline]] static void read_transposed(const ColumnTransforms& job,
+                                                     std::int64_t first) {
+    const std::int64_t length = job.pass->length, swap = job.is_inverse ? 1 : 0;
+    const std::int64_t pitch = job.input.column_stride;
+    auto* const parts = reinterpret_cast<Vector*>(job.work);
+    for (std::int64_t next = 0; next < length; next += kPerPiece) {
+      const std::int64_t p = std::min(next, length - kPerPiece);
+      Vector vectors[L::kSide];
+#pragma GCC unroll 4
+      for (int i = 0; i < L::kSide; ++i) {
+        L::load_pieces(vectors[i],
+                       job.input.data + (first + Shared::column_of(i)) * pitch + p * kSize,
+                       kPerPiece * pitch);
+      }
+      L::transpose_pieces(vectors);
+#pragma GCC unroll 4
+      for (int i = 0; i < L::kSide; ++i) parts[2 * p + (i ^ swap)] = vectors[i];
+    }
+  }
+
   template <int kRadix, bool kHasTwiddles>
   [[gnu::always_inline]] static void stage(const ColumnTransforms& job, int any_radix,
                                            std::int64_t span) {
@@ -119,15 +150,55 @@ struct ColumnKernel {
     }
   }
 
+  /// The columns' outputs, as they are written.
+  class Results {
+   public:
+    [[gnu::always_inline]] explicit Results(const ColumnTransforms& job)
+        : parts_(reinterpret_cast<const Vector*>(job.work)),
+          positions_(job.pass->positions.data()),
+          swap_(job.is_inverse ? 1 : 0) {
+      Unit::broadcast(scale_, static_cast<T>(job.scale));
+    }
+
+    [[gnu::always_inline]] Number operator[](std::int64_t k) const {
+      const Vector* const own = parts_ + 2 * std::int64_t{positions_[k]};
+      return Number{own[swap_], own[1 - swap_]}.scaled(scale_).finished();
+    }
+
+   private:
+    Vector scale_;
+    const Vector* parts_;
+    const std::uint16_t* positions_;
+    std::int64_t swap_;
+  };
+
   [[gnu::always_inline]] static void write(const ColumnTransforms& job, const auto& output) {
-    const std::int64_t length = job.pass->length, swap = job.is_inverse ? 1 : 0;
-    const std::uint16_t* const positions = job.pass->positions.data();
-    Vector scale;
-    Unit::broadcast(scale, static_cast<T>(job.scale));
-    for (std::int64_t k = 0; k < length; ++k) {
-      const auto* const parts = reinterpret_cast<const Vector*>(work_of(job) + positions[k]);
-      const Number z = Number{parts[swap], parts[1 - swap]}.scaled(scale).finished();
-      output.store(k, z.re, z.im);
+    const std::int64_t length = job.pass->length;
+    const Results results(job);
+    for (std::int64_t k = 0; k < length; ++k) output.store(k, results[k]);
+  }
+
+  [[gnu::always_inline]] static void write_transposed(const ColumnTransforms& job,
+                                                      std::int64_t first) {
+    const std::int64_t length = job.pass->length, pitch = job.output.column_stride;
+    const Results results(job);
+    for (std::int64_t next = 0; next < length; next += kPerPiece) {
+      const std::int64_t k = std::min(next, length - kPerPiece);
+      Vector vectors[L::kSide];
+#pragma GCC unroll 2
+      for (int i = 0; i < kPerPiece; ++i) {
+        const Number z = results[k + i];
+        vectors[2 * i] = z.re;
+        vectors[2 * i + 1] = z.im;
+      }
+      L::transpose_pieces(vectors);
+      std::byte* const row = job.output.data + first * pitch + k * kSize;
+#pragma GCC unroll 16
+      for (int lane = 0; lane < kLanes; ++lane) {
+        const auto* const pieces = reinterpret_cast<const std::byte*>(&vectors[lane % L::kSide]);
+        std::memcpy(row + Shared::column_of(lane) * pitch, pieces + lane / L::kSide * kPiece,
+                    kPiece);
+      }
     }
   }
 };
@@ -157,8 +228,8 @@ struct UntangleKernel {
             if (job.is_inverse) twiddle.im = -twiddle.im;
             if (job.inputs_are_real) low.im = high.im = typename Any::Vector{};
             const auto results = fft_steps::untangle(low, high, twiddle);
-            High(job.high_output, first, count).store(row, results[1].re, results[1].im);
-            Low(job.low_output, first, count).store(row, results[0].re, results[0].im);
+            High(job.high_output, first, count).store(row, results[1]);
+            Low(job.low_output, first, count).store(row, results[0]);
           });
     }
   }

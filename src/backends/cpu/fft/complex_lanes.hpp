@@ -22,14 +22,23 @@ class ComplexLanes {
   using Number = fft_steps::Complex<Unit, Vector>;
   static constexpr std::int64_t kCount = Lanes<Unit, T>::kCount, kSize = 2 * sizeof(T);
 
+  /// Shuffles are cheap within *pieces* of 16 bytes.
+  static constexpr std::int64_t kPiece = 16, kPerPiece = kPiece / kSize;
+
+  /// The lanes are in the order that needs no shuffle between pieces.
+  static constexpr std::int64_t column_of(std::int64_t lane) {
+    return lane / kPerPiece % 2 * (kCount / 2) + lane / (2 * kPerPiece) * kPerPiece +
+           lane % kPerPiece;
+  }
+
   [[gnu::always_inline]] ComplexLanes(const ComplexColumns& all, std::int64_t first,
                                       std::int64_t count)
       : data_(all.data + first * all.column_stride), row_stride_(all.row_stride) {
     if constexpr (kSpacing == Spacing::kDescending) data_ -= (kCount - 1) * kSize;
     if constexpr (kSpacing == Spacing::kAny) {
 #pragma GCC unroll 16
-      for (std::int64_t lane = 0; lane < kCount; ++lane)
-        offsets_[lane] = std::min(lane, count - 1) * all.column_stride;
+      for (std::int64_t column = 0; column < kCount; ++column)
+        offsets_[column] = std::min(column, count - 1) * all.column_stride;
     }
   }
 
@@ -50,13 +59,13 @@ class ComplexLanes {
     return split(low, high, std::make_index_sequence<kCount>());
   }
 
-  [[gnu::always_inline]] void store(std::int64_t row, const Vector& re, const Vector& im) const {
+  [[gnu::always_inline]] void store(std::int64_t row, const Number& z) const {
     std::byte* const at = data_ + row * row_stride_;
     Vector low, high;
-    merge<0>(low, re, im, std::make_index_sequence<kCount>());
-    merge<kCount>(high, re, im, std::make_index_sequence<kCount>());
-    store_part<Unit::kBytes, 0>(at, low);
-    store_part<Unit::kBytes, kCount / 2>(at, high);
+    merge<0>(low, z.re, z.im, std::make_index_sequence<kCount>());
+    merge<kCount>(high, z.re, z.im, std::make_index_sequence<kCount>());
+    store_half(at, 0, low);
+    store_half(at, kCount / 2, high);
   }
 
  private:
@@ -64,16 +73,21 @@ class ComplexLanes {
   using Part = VectorOf<T, kBytes>;
   using Words = VectorOf<double, 16>;
 
-  /// The lane of the number at that place in memory, and the reverse.
-  static constexpr std::size_t lane_of(std::size_t place) {
-    return kSpacing == Spacing::kDescending ? kCount - 1 - place : place;
+  /// Which of the numbers in memory the lane has, and the reverse.
+  static constexpr std::int64_t place_of(std::int64_t lane) {
+    return kSpacing == Spacing::kDescending ? kCount - 1 - column_of(lane) : column_of(lane);
+  }
+  static constexpr std::int64_t lane_of(std::int64_t place) {
+    std::int64_t lane = 0;
+    while (place_of(lane) != place) ++lane;
+    return lane;
   }
 
   template <std::size_t... kLane>
   [[gnu::always_inline]] static Number split(const Vector& low, const Vector& high,
                                              std::index_sequence<kLane...>) {
-    return {__builtin_shufflevector(low, high, 2 * lane_of(kLane)...),
-            __builtin_shufflevector(low, high, (2 * lane_of(kLane) + 1)...)};
+    return {__builtin_shufflevector(low, high, 2 * place_of(kLane)...),
+            __builtin_shufflevector(low, high, (2 * place_of(kLane) + 1)...)};
   }
 
   template <std::size_t kFrom, std::size_t... kLane>
@@ -101,24 +115,15 @@ class ComplexLanes {
     }
   }
 
-  template <std::size_t kBytes, std::int64_t kFirst>
-  [[gnu::always_inline]] void store_part(std::byte* at, const Part<kBytes>& part) const {
+  [[gnu::always_inline]] void store_half(std::byte* at, std::int64_t first,
+                                         const Vector& half) const {
     if constexpr (kSpacing != Spacing::kAny) {
-      std::memcpy(at + kFirst * kSize, &part, kBytes);
-    } else if constexpr (kBytes == kSize) {
-      std::memcpy(at + offsets_[kFirst], &part, kBytes);
-    } else if constexpr (kBytes == sizeof(Words)) {
-      const auto words = reinterpret_cast<Words>(part);
-      const double low = words[0], high = words[1];
-      std::memcpy(at + offsets_[kFirst], &low, kSize);
-      std::memcpy(at + offsets_[kFirst + 1], &high, kSize);
+      std::memcpy(at + first * kSize, &half, sizeof(half));
     } else {
-      constexpr std::size_t kHalf = kBytes / sizeof(T) / 2;
-      Part<kBytes / 2> low, high;
-      cut<0>(low, part, std::make_index_sequence<kHalf>());
-      cut<kHalf>(high, part, std::make_index_sequence<kHalf>());
-      store_part<kBytes / 2, kFirst>(at, low);
-      store_part<kBytes / 2, kFirst + kBytes / 2 / kSize>(at, high);
+#pragma GCC unroll 8
+      for (std::int64_t i = 0; i < kCount / 2; ++i)
+        std::memcpy(at + offsets_[first + i], reinterpret_cast<const std::byte*>(&half) + i * kSize,
+                    kSize);
     }
   }
 
@@ -126,12 +131,6 @@ class ComplexLanes {
   [[gnu::always_inline]] static void join(auto& whole, const auto& low, const auto& high,
                                           std::index_sequence<kLane...>) {
     whole = __builtin_shufflevector(low, high, kLane...);
-  }
-
-  template <std::size_t kFrom, std::size_t... kLane>
-  [[gnu::always_inline]] static void cut(auto& half, const auto& whole,
-                                         std::index_sequence<kLane...>) {
-    half = __builtin_shufflevector(whole, whole, (kFrom + kLane)...);
   }
 
   std::byte* data_;

@@ -38,30 +38,42 @@ const FftKernels& fft_kernels_for(DType dtype) {
   return baseline_fft_kernels(dtype);
 }
 
-/// An axis along which a pass's columns lie, with strides in numbers.
-struct ColumnAxis {
+/// An axis of a pass's data, with strides in numbers.
+struct PassAxis {
   std::int64_t extent, input, output, twiddles;
-
-  /// Roughly, with the lanes along this axis.
-  double time_per_column(std::int64_t lanes) const {
-    const auto gathers = [&](std::int64_t stride) { return stride > 1 || extent < lanes ? 1 : 0; };
-    return static_cast<double>(divide_up(extent, lanes) * (4 + gathers(input) + gathers(output))) /
-           static_cast<double>(extent);
-  }
 };
 
-/// The first is the one for the lanes, and the others go from the outermost inwards.
-std::array<ColumnAxis, 4> column_axes(const FftPass& pass, const Batch& step, std::int64_t lanes) {
+/// The axis along each column.
+PassAxis row_axis(const FftPass& pass, const Batch& step) {
+  return {pass.length, pass.rest * pass.done * step.input.stride, pass.done * step.output.stride,
+          pass.rest};
+}
+
+/// Roughly, with the lanes along that axis.
+double time_per_column(const PassAxis& axis, const PassAxis& rows, std::int64_t lanes) {
+  constexpr int kButterflies = 5, kTransposing = 1, kGathering = 3;
+  const auto moving = [&](std::int64_t column_stride, std::int64_t row_stride) {
+    if (axis.extent < lanes) return kGathering;
+    return column_stride == 1 ? 0 : row_stride == 1 ? kTransposing : kGathering;
+  };
+  const int time = kButterflies + moving(axis.input, rows.input) + moving(axis.output, rows.output);
+  return static_cast<double>(divide_up(axis.extent, lanes) * time) /
+         static_cast<double>(axis.extent);
+}
+
+/// The other axes. The first is the one for the lanes, and the rest go from the outermost inwards.
+std::array<PassAxis, 4> column_axes(const FftPass& pass, const Batch& step, std::int64_t lanes) {
   const auto& [input, output, outer, inner] = step;
-  ColumnAxis done{pass.done, input.stride, output.stride, 0}, innermost{inner, 1, 1, 0};
+  PassAxis done{pass.done, input.stride, output.stride, 0}, innermost{inner, 1, 1, 0};
   if (input.stride == inner && output.stride == inner)
     innermost.extent *= std::exchange(done.extent, 1);
   std::array axes{
-      ColumnAxis{outer, input.outer_stride, output.outer_stride, 0},
-      ColumnAxis{pass.rest, pass.done * input.stride, pass.length * pass.done * output.stride, 1},
+      PassAxis{outer, input.outer_stride, output.outer_stride, 0},
+      PassAxis{pass.rest, pass.done * input.stride, pass.length * pass.done * output.stride, 1},
       done, innermost};
+  const PassAxis rows = row_axis(pass, step);
   const auto best = std::ranges::min_element(
-      axes, {}, std::bind(&ColumnAxis::time_per_column, std::placeholders::_1, lanes));
+      axes, {}, [&](const PassAxis& axis) { return time_per_column(axis, rows, lanes); });
   std::rotate(axes.begin(), best, best + 1);
   return axes;
 }
@@ -116,12 +128,13 @@ class Transformer {
   }
 
   void run_pass(const FftPass& pass, const Batch& step, double scale) const {
-    const std::array<ColumnAxis, 4> axes = column_axes(pass, step, kernels_.lanes);
+    const std::array<PassAxis, 4> axes = column_axes(pass, step, kernels_.lanes);
+    const PassAxis rows = row_axis(pass, step);
     const std::int64_t grains = divide_up(axes[0].extent, kColumnGrain);
     const ColumnTransforms all{
-        {step.input.data, axes[0].input * size_, pass.rest * pass.done * step.input.stride * size_},
-        {step.output.data, axes[0].output * size_, pass.done * step.output.stride * size_},
-        {table_ + pass.twiddles() * size_, axes[0].twiddles * size_, pass.rest * size_},
+        {step.input.data, axes[0].input * size_, rows.input * size_},
+        {step.output.data, axes[0].output * size_, rows.output * size_},
+        {table_ + pass.twiddles() * size_, axes[0].twiddles * size_, rows.twiddles * size_},
         0,
         &pass,
         table_ + pass.roots * size_,
@@ -133,7 +146,7 @@ class Transformer {
       std::byte* const work = scratch->reserve(pass.length * kernels_.lanes * size_);
       while (begin < end) {
         ColumnTransforms job = all;
-        const auto move = [&](const ColumnAxis& axis, std::int64_t count) {
+        const auto move = [&](const PassAxis& axis, std::int64_t count) {
           job.input.data += count * axis.input * size_;
           job.output.data += count * axis.output * size_;
           job.twiddles.data += count * axis.twiddles * size_;

@@ -84,15 +84,24 @@ struct Lanes {
     }
   }
 
+  /// 16 bytes from each of the addresses that lie `pitch` apart.
+  [[gnu::always_inline]] static void load_pieces(Vector& vector, const std::byte* first,
+                                                 std::int64_t pitch) {
+    VectorOf<float, Unit::kBytes> pieces;
+    Unit::load_pieces(pieces, first, pitch);
+    std::memcpy(&vector, &pieces, kBytes);
+  }
+
   /// Reads 16 bytes from each of `kCount` rows. Lane r of `columns[c]` is element c of row r.
   [[gnu::always_inline]] static void load_transposed(Vector (&columns)[kSide],
                                                      const std::byte* first, std::int64_t pitch) {
 #pragma GCC unroll 4
-    for (int i = 0; i < kSide; ++i) {
-      VectorOf<float, Unit::kBytes> pieces;
-      Unit::load_pieces(pieces, first + i * pitch, kSide * pitch);
-      std::memcpy(&columns[i], &pieces, kBytes);
-    }
+    for (int i = 0; i < kSide; ++i) load_pieces(columns[i], first + i * pitch, kSide * pitch);
+    transpose_pieces(columns);
+  }
+
+  /// Transposes each square that has the same 16 bytes of all the vectors.
+  [[gnu::always_inline]] static void transpose_pieces(Vector (&columns)[kSide]) {
     // Each perfect shuffle moves one bit of a position from the column's number to the row's.
 #pragma GCC unroll 2
     for (int round = 1; round < kSide; round *= 2) {
