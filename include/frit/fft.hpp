@@ -142,5 +142,17 @@ Tensor blackman_window(std::int64_t n, const WindowOptions& options = {});
 /// A triangle that rises from 0 to 1.
 Tensor bartlett_window(std::int64_t n, const WindowOptions& options = {});
 
+/// The options of `kaiser_window`.
+struct KaiserOptions {
+  bool periodic = true;
+  /// A larger one gives lower side lobes, and a wider main lobe. It is at most 700.
+  double beta = 12;
+  std::optional<DType> dtype{};
+  std::optional<Device> device{};
+};
+
+/// `i0(beta sqrt(1 - t^2)) / i0(beta)`, for t from -1 to 1.
+Tensor kaiser_window(std::int64_t n, const KaiserOptions& options = {});
+
 }  // namespace frit::fft
 #pragma GCC visibility pop

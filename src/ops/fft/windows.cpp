@@ -4,6 +4,8 @@
 #include "frit/elementwise.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/fft.hpp"
+#include "frit/functions.hpp"
+#include "frit/special.hpp"
 #include "ops/fft/roots_of_unity.hpp"
 #include "ops/fft/transform.hpp"
 #include "ops/shared.hpp"
@@ -35,8 +37,7 @@ Tensor frequencies(std::string_view op, const Tensor& cycles, std::int64_t n,
 }
 
 /// `shape` gets each point's distance from the nearer end, and the distance between the ends.
-Tensor window(std::string_view op, std::int64_t n, const WindowOptions& options,
-              const auto& shape) {
+Tensor window(std::string_view op, std::int64_t n, const auto& options, const auto& shape) {
   check_count(op, n, 0);
   const Tensor k = ops::count_on_host(n);
   if (n <= 1) return as_asked(op, k + 1, options);
@@ -82,6 +83,16 @@ Tensor blackman_window(std::int64_t n, const WindowOptions& options) {
 Tensor bartlett_window(std::int64_t n, const WindowOptions& options) {
   return window("bartlett_window", n, options, [](const Tensor& k, std::int64_t period) {
     return astype(2 * k, float64) / period;
+  });
+}
+
+Tensor kaiser_window(std::int64_t n, const KaiserOptions& options) {
+  constexpr double kLargestBeta = 700;
+  if (!(options.beta >= 0 && options.beta <= kLargestBeta))
+    fail<ValueError>("kaiser_window: beta must be from 0 to 700, not {}.", options.beta);
+  return window("kaiser_window", n, options, [&](const Tensor& k, std::int64_t period) {
+    const Tensor height = 2 * sqrt(astype(k * (period - k), float64)) / period;
+    return i0(options.beta * height) / i0(full_like(height, options.beta));
   });
 }
 

@@ -93,6 +93,13 @@ void bind_window(nb::module_& module, const char* name,
       "device"_a = nb::none(), summary);
 }
 
+auto kaiser(Integer n, bool periodic, RealNumber beta, DTypeLike dtype, DeviceLike device) {
+  constexpr std::string_view kOp = "kaiser_window";
+  return wrap(fft::kaiser_window(to_integer(kOp, n),
+                                 {periodic, to_double(kOp, beta), to_optional_dtype(kOp, dtype),
+                                  to_optional_device(kOp, device)}));
+}
+
 using OptionalBool = Hinted<"bool">;
 
 std::optional<bool> to_optional_bool(nb::handle object) {
@@ -162,6 +169,9 @@ void bind_fft() {
               "0.42 - 0.5 cos(t) + 0.08 cos(2 t), for t from 0 to 2 pi.");
   bind_window(module, "bartlett_window", fft::bartlett_window,
               "A triangle that rises from 0 to 1.");
+  module.def("kaiser_window", kaiser, nb::arg(), "periodic"_a = true, "beta"_a = 12.0,
+             nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(),
+             "i0(beta * sqrt(1 - t**2)) / i0(beta), for t from -1 to 1.");
 }
 
 }  // namespace frit::python

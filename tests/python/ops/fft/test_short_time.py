@@ -10,7 +10,7 @@ from support import assert_close, assert_same, normal
 
 pytestmark = pytest.mark.filterwarnings("ignore:A window was not provided")
 
-WINDOWS = ["hann_window", "hamming_window", "blackman_window", "bartlett_window"]
+WINDOWS = ["hann_window", "hamming_window", "blackman_window", "bartlett_window", "kaiser_window"]
 HAMMING = np.hamming(24)
 FRAMINGS = [
     {"n_fft": 16},
@@ -92,6 +92,7 @@ def test_istft_undoes_stft_for_any_batch(is_complex):
             lambda x: fft.istft(fft.stft(x, 8), 8, window=fft.hann_window(8), center=False),
             "sample 0 no weight .* center=True",
         ),
+        (lambda x: fft.kaiser_window(4, beta=np.nan), "beta must be from 0"),
         (lambda x: fft.hann_window(-1), "n must be from 0"),
     ],
 )
