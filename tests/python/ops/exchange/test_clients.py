@@ -49,6 +49,14 @@ USES = {
         "m.trapezoid(x, axis=0)",
         "m.cumulative_simpson(x, dx=abs(y[:1, :]), axis=0)",
     ],
+    "scipy.fft": [
+        "m.fft(x + 1j * y, n=50, axis=0)",
+        "m.ifftn(x + 1j * y, norm='ortho')",
+        "m.irfft(m.rfft(x), n=7)",
+        "m.rfft2(x)",
+        "m.hfft(m.ihfft(x))",
+        "m.fftshift(x, axes=0)",
+    ],
     "scipy.cluster.vq": ["m.whiten(x)"],
     "sklearn.preprocessing": [
         "m.MinMaxScaler().fit_transform(x)",
