@@ -35,7 +35,7 @@ const Elementwise kLogit = Unary{
     .summary = "log(x / (1 - x)), the inverse of sigmoid.",
     .accepts = Accepts::kAsFloats,
     .formula = math::logit,
-    .error_bound = 4,
+    .error_bound = 2,
     .inverse_derivative = [](const Tensor& x, const Tensor&) { return x * (1 - x); },
 };
 
