@@ -22,6 +22,7 @@
 #include "frit/kernel.hpp"       // IWYU pragma: export
 #include "frit/linalg.hpp"       // IWYU pragma: export
 #include "frit/loops.hpp"        // IWYU pragma: export
+#include "frit/matrices.hpp"     // IWYU pragma: export
 #include "frit/memory.hpp"       // IWYU pragma: export
 #include "frit/nn.hpp"           // IWYU pragma: export
 #include "frit/optim.hpp"        // IWYU pragma: export
@@ -31,6 +32,7 @@
 #include "frit/rearranging.hpp"  // IWYU pragma: export
 #include "frit/reduction.hpp"    // IWYU pragma: export
 #include "frit/sampling.hpp"     // IWYU pragma: export
+#include "frit/running.hpp"      // IWYU pragma: export
 #include "frit/scalar.hpp"       // IWYU pragma: export
 #include "frit/shape.hpp"        // IWYU pragma: export
 #include "frit/sorting.hpp"      // IWYU pragma: export

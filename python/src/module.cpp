@@ -53,6 +53,7 @@ NB_MODULE(_core, module) {
   bind_quantized(module);
   bind_rearranging(module);
   bind_fft();
+  bind_everyday(module);
   bind_random();
   bind_autodiff(module);
   bind_loops(module);

@@ -33,6 +33,7 @@ void bind_quantized(nb::module_& module);
 void bind_rearranging(nb::module_& module);
 /// Makes the module `frit.fft`.
 void bind_fft();
+void bind_everyday(nb::module_& module);
 /// Makes the module `frit.random`.
 void bind_random();
 void bind_distributions(nb::module_& module);

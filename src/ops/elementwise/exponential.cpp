@@ -2,6 +2,7 @@
 
 #include "math/functions.hpp"
 #include "ops/elementwise/definition.hpp"
+#include "ops/elementwise/folds.hpp"
 
 namespace frit {
 namespace ops {
@@ -97,6 +98,9 @@ const Elementwise kLogaddexp = Binary{
 };
 
 }  // namespace
+
+const graph::Formula& logaddexp_formula() { return kLogaddexp; }
+
 }  // namespace ops
 
 Tensor exp(const Tensor& x) { return ops::kExp(x); }

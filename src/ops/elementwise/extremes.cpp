@@ -4,6 +4,7 @@
 
 #include "math/float_format.hpp"
 #include "ops/elementwise/definition.hpp"
+#include "ops/elementwise/folds.hpp"
 
 namespace frit {
 namespace ops {
@@ -94,6 +95,10 @@ const Elementwise kLeakyRelu = Binary{
 };
 
 }  // namespace
+
+const graph::Formula& maximum_formula() { return kMaximum; }
+const graph::Formula& minimum_formula() { return kMinimum; }
+
 }  // namespace ops
 
 Tensor maximum(const Operand& a, const Operand& b) { return ops::kMaximum(a, b); }

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import frit
-from support import Array, assigned, dtype_named
+from support import Array, assigned, dtype_named, everyday_examples
 from support.formulas import FORMULAS
 
 Generator = np.random.Generator
@@ -47,6 +47,7 @@ _DOMAINS = {
 # Those that take complex numbers too.
 _FOR_ALL_FLOATS = {
     "around": ["around(a, 1)"],
+    **everyday_examples.FOR_ALL_FLOATS,
     "asarray": ["asarray(a, copy=True)"],
     "astype": ["astype(a, complex128)"],
     "broadcast_arrays": ["broadcast_arrays(a[:, :1], v, s)"],
@@ -119,6 +120,7 @@ _FOR_ALL_FLOATS = {
 }
 
 _FOR_REAL_FLOATS = {
+    **everyday_examples.FOR_REAL_FLOATS,
     "avg_pool2d": ["avg_pool2d(image, (3, 2), stride=(2, 1), padding=1)"],
     "conv1d": ["conv1d(signal, taps, v, stride=3, padding=2, groups=2)"],
     "conv2d": ["conv2d(image, filters, v, stride=(2, 1), padding=1, dilation=(1, 2), groups=2)"],
@@ -165,6 +167,8 @@ _SHAPED_BY_VALUES = {
 # The fuzzer's programs have all the other operations.
 NOT_FUZZED = {
     "around",  # It is a few lines of those that are.
+    *everyday_examples.FOR_ALL_FLOATS,
+    *everyday_examples.FOR_REAL_FLOATS,
     "bitcast",  # It shows a NaN's payload, which may differ between ways of running a program.
 }
 
