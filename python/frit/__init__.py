@@ -21,6 +21,9 @@ from frit._extending import NativeSource as NativeSource
 from frit._extending import custom_vjp as custom_vjp
 from frit._extending import elementwise as elementwise
 from frit._inspection import __array_namespace_info__ as __array_namespace_info__
+from frit._jacobians import hessian as hessian
+from frit._jacobians import jacfwd as jacfwd
+from frit._jacobians import jacrev as jacrev
 from frit._loops import fori_loop as fori_loop
 from frit._loops import scan as scan
 from frit._loops import while_loop as while_loop

@@ -32,15 +32,15 @@ def _as_tensors(leaves: list[Any], neighbours: Iterable[object]) -> list[Tensor]
     return [x if isinstance(x, Tensor) else asarray(x, device=device) for x in leaves]
 
 
-def _positions(argnums: tuple[int, ...], count: int) -> list[int]:
+def _positions(op: str, argnums: tuple[int, ...], count: int) -> list[int]:
     for argnum in argnums:
         if not -count <= argnum < count:
             raise errors.ValueError(
-                f"grad: argnums names argument {argnum}, but the call has {count} by position."
+                f"{op}: argnums names argument {argnum}, but the call has {count} by position."
             )
     positions = [argnum % count for argnum in argnums]
     if len(set(positions)) < len(positions):
-        raise errors.ValueError(f"grad: argnums {argnums} names an argument twice.")
+        raise errors.ValueError(f"{op}: argnums {argnums} names an argument twice.")
     return positions
 
 
@@ -58,7 +58,7 @@ def value_and_grad(
 
     @functools.wraps(f)
     def both(*args: Any, **kwargs: Any) -> tuple[Tensor, Any]:
-        positions = _positions(numbers, len(args))
+        positions = _positions("grad", numbers, len(args))
         chosen = tuple(args[position] for position in positions)
         inputs = _as_tensors(leaves_of(chosen), (*args, *kwargs.values()))
 

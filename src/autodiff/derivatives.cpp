@@ -4,6 +4,7 @@
 #include <memory>
 #include <set>
 
+#include "autodiff/linearize.hpp"
 #include "autodiff/reverse.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/creation.hpp"
@@ -163,23 +164,35 @@ std::pair<Tensors, FlatFunction> detail::flat_vjp(const FlatFunction& f, const T
 // A pullback is linear, so its own pullback is its transpose, whatever the point. The point is a
 // tracer, so the first backward pass is never computed. For complex numbers, a pullback is the
 // adjoint under the real inner product, and taking that twice leaves no conjugate.
-std::pair<Tensors, Tensors> detail::flat_jvp(const FlatFunction& f, const Tensors& primals,
-                                             const Tensors& tangents) {
-  check_alike("jvp", "tangent", tangents, "primal", primals);
-  auto [results, pullback] = Pullback::of("jvp", f, primals);
+std::pair<Tensors, FlatFunction> autodiff::linearize(std::string_view op, const FlatFunction& f,
+                                                     const Tensors& primals) {
+  auto [results, pullback] = Pullback::of(op, f, primals);
   pullback.mark_for_jvp();
   const std::uint64_t serial = tensor::next_serial();
-  Tensors tracers;
+  Tensors tracers, no_changes;
   for (const Tensor& result : results) {
     const graph::Node& node = tensor::node_of(result);
     const DType dtype = is_inexact(node.dtype) ? node.dtype : float32;
     tracers.push_back(tensor::wrap(graph::make_tracer(node.device, dtype, node.shape, serial)));
+    no_changes.push_back(is_inexact(node.dtype) ? Tensor() : zeros_like(result));
   }
-  Tensors changes = Pullback::of("jvp", std::cref(pullback), tracers).second(tangents);
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    if (!is_inexact(results[i].dtype())) changes[i] = zeros_like(results[i]);
-  }
-  return {std::move(results), std::move(changes)};
+  Pullback transposed = Pullback::of(op, std::cref(pullback), tracers).second;
+  // The first pullback keeps the function's history from being released.
+  return {std::move(results), [no_changes, claim = std::move(pullback),
+                               push = std::move(transposed)](const Tensors& tangents) {
+            Tensors changes = push(tangents);
+            for (std::size_t i = 0; i < changes.size(); ++i) {
+              if (no_changes[i].defined()) changes[i] = no_changes[i];
+            }
+            return changes;
+          }};
+}
+
+std::pair<Tensors, Tensors> detail::flat_jvp(const FlatFunction& f, const Tensors& primals,
+                                             const Tensors& tangents) {
+  check_alike("jvp", "tangent", tangents, "primal", primals);
+  auto [results, push] = autodiff::linearize("jvp", f, primals);
+  return {std::move(results), push(tangents)};
 }
 
 void detail::throw_bad_argnum(int argnum, std::size_t arguments) {

@@ -4,6 +4,7 @@
 // tiny tensors whose elements are only known when the kernel runs, so all of frit's operators and
 // math functions apply to them, and give the bits that they give on any tensor.
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
@@ -81,6 +82,11 @@ class Line : public Value {
 
 /// `sum(a * b)` of two lines of one width.
 Value dot(const Line& a, const Line& b);
+/// The same where one is the result of an operation on lines, for which `frit::dot` would tie.
+template <std::derived_from<Tensor> A, std::derived_from<Tensor> B>
+Value dot(const A& a, const B& b) {
+  return dot(Line(a), Line(b));
+}
 
 /// A number as a value of that dtype.
 Value constant(Scalar number, DType dtype);

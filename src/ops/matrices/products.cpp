@@ -3,6 +3,7 @@
 #include "frit/elementwise.hpp"
 #include "frit/linalg.hpp"
 #include "frit/matrices.hpp"
+#include "frit/reduction.hpp"
 #include "frit/views.hpp"
 #include "ops/linalg/operands.hpp"
 #include "ops/shared.hpp"
@@ -10,12 +11,17 @@
 namespace frit {
 
 Tensor dot(const Tensor& a, const Tensor& b) {
-  ops::bilinear_dtype("dot", a, b);
+  const DType dtype = ops::bilinear_dtype("dot", a, b);
   if (a.ndim() == 0 || b.ndim() == 0) return a * b;
   const std::int64_t axis = std::max<std::int64_t>(b.ndim() - 2, 0);
   if (a.shape().back() != b.shape()[axis]) {
     fail<ValueError>("dot: shapes {} and {} do not fit: {} != {}.", a.shape(), b.shape(),
                      a.shape().back(), b.shape()[axis]);
+  }
+  if (a.ndim() == 1 && b.ndim() == 1) {
+    // A sum fuses with its neighbours, and works on a kernel's lines too.
+    const DType wide = widened(dtype);
+    return astype(sum(astype(a, wide) * astype(b, wide), {.dtype = wide}), dtype);
   }
   return b.ndim() <= 2 ? matmul(a, b) : tensordot(a, b, {.axes = {Shape{-1}, Shape{axis}}});
 }

@@ -180,7 +180,7 @@ NOT_OPERATIONS = {
     *("backward", "checkpoint", "grad", "jvp", "stop_gradient", "track", "value_and_grad"),
     *("clear_cache", "custom_vjp", "elementwise", "vjp", "vmap"),
     *("default_dtype", "set_default_dtype"),
-    *("fori_loop", "scan", "while_loop"),
+    *("fori_loop", "scan", "while_loop", "hessian", "jacfwd", "jacrev"),
     *("broadcast_shapes", "can_cast", "finfo", "iinfo", "isdtype", "load_metadata"),
     *("dequantize", "quantize"),  # One side of each is a QuantizedTensor.
 }

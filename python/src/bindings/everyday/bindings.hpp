@@ -2,11 +2,24 @@
 
 // NumPy's everyday functions. They take their options by position too, in NumPy's order.
 
+#include <optional>
+
 #include "bindings/calls.hpp"
 
 namespace frit::python {
 
+/// An argument that may be `None`.
+inline std::optional<Tensor> if_given(const Tensor& x) {
+  return x.defined() ? std::optional(x) : std::nullopt;
+}
+
 void bind_matrices(nb::module_& module);
 void bind_running(nb::module_& module);
+void bind_stacking(nb::module_& module);
+void bind_nan_reductions(nb::module_& module);
+void bind_quantiles(nb::module_& module);
+void bind_statistics(nb::module_& module);
+void bind_numerics(nb::module_& module);
+void bind_jacobians(nb::module_& module);
 
 }  // namespace frit::python
