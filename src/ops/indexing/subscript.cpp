@@ -242,7 +242,7 @@ class Picked {
   /// Whether addressing each element beats copying the view. A GPU scatters in order very slowly.
   bool is_sparse(const std::vector<Tensor>& indices) const {
     const std::int64_t ratio = tensor::node_of(x_).device.is_host() ? 8 : 1024;
-    return x_.size() > 0 && indices[0].size() < element_count(indexed_) / ratio;
+    return element_count(shape_) > 0 && indices[0].size() < element_count(indexed_) / ratio;
   }
 
   /// The row-major position in `x` of each picked element.

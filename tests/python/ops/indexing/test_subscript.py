@@ -92,6 +92,11 @@ def after_assignment(x: Array, index: Index, value: Array) -> Array:
     return result.reshape(x.shape)
 
 
+def test_a_few_indices_beside_an_empty_slice_give_nothing() -> None:
+    x, index = np.ones((9, 3, 9)), (np.array([1]), slice(0, 0), np.array([2]))
+    assert_same(frit.asarray(x)[index], x[index])
+
+
 def test_reads_match_numpy() -> None:
     for generator in seeds(600):
         x = sample(generator, shape(generator), generator.choice(NUMPY_DTYPES))
