@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "frit/dtype_info.hpp"
 #include "math/complex_parts.hpp"
 
 namespace frit::ops::matrices::small {
@@ -25,6 +26,9 @@ struct Number : math::Element {
   Number conjugate() const { return is_real() ? *this : with({re, -im}); }
 
   Number operator-() const { return is_real() ? with(-re) : with({-re, -im}); }
+  Number operator+(const Number& b) const {
+    return is_real() ? with(re + b.re) : with({re + b.re, im + b.im});
+  }
   Number operator-(const Number& b) const {
     return is_real() ? with(re - b.re) : with({re - b.re, im - b.im});
   }
@@ -59,23 +63,34 @@ Rows rows_in(std::span<const math::Element> operands) {
   return rows;
 }
 
-/// Leaves an upper triangle, and returns whether it has swapped rows an odd number of times.
+/// Under a pivot of zero there are only zeros, which stay. A subnormal one has no reciprocal.
+Number over_pivot(const Number& x, const Number& pivot) {
+  const Number divided = choose(pivot.size() == 0, x, x / pivot);
+  if (!x.is_real()) return divided;
+  const Value is_tiny = pivot.size() < finfo(x.dtype).smallest_normal;
+  return x.with(select_rarely(is_tiny, divided.re, x.re * (1 / pivot.re)));
+}
+
+/// Leaves L and U, and returns whether it has swapped rows an odd number of times. Each entry loses
+/// one whole sum, as in OpenBLAS, so rounding hides about the same singular matrices from both.
 Value eliminate(Rows& rows) {
+  const auto reduce = [&](std::size_t i, std::size_t j, std::size_t terms) {
+    if (terms == 0) return;
+    Number total = rows[i][0] * rows[0][j];
+    for (std::size_t k = 1; k < terms; ++k) total = total + rows[i][k] * rows[k][j];
+    rows[i][j] = rows[i][j] - total;
+  };
   Value is_odd = lang::constant(bool_, false);
-  for (std::size_t k = 0; k + 1 < rows.size(); ++k) {
+  for (std::size_t k = 0; k < rows.size(); ++k) {
     std::vector<Number>& top = rows[k];
+    for (std::size_t i = k; i < rows.size(); ++i) reduce(i, k, k);
     for (std::size_t i = k + 1; i < rows.size(); ++i) {
       const Value swaps = rows[i][k].size() > top[k].size();
-      for (std::size_t j = k; j < top.size(); ++j) swap_if(swaps, top[j], rows[i][j]);
+      for (std::size_t j = 0; j < top.size(); ++j) swap_if(swaps, top[j], rows[i][j]);
       is_odd = is_odd ^ swaps;
     }
-    // Under a pivot of zero there are only zeros.
-    const Number one = top[k].with(lang::constant(top[k].re.dtype(), 1));
-    const Number pivot = choose(top[k].size() == 0, one, top[k]);
-    for (std::size_t i = k + 1; i < rows.size(); ++i) {
-      const Number factor = rows[i][k] / pivot;
-      for (std::size_t j = k + 1; j < top.size(); ++j) rows[i][j] = rows[i][j] - factor * top[j];
-    }
+    for (std::size_t j = k + 1; j < top.size(); ++j) reduce(k, j, k);
+    for (std::size_t i = k + 1; i < rows.size(); ++i) rows[i][k] = over_pivot(rows[i][k], top[k]);
   }
   return is_odd;
 }

@@ -40,6 +40,15 @@ def test_the_first_bad_matrix_is_named_whenever_the_result_is_evaluated(name, n)
         frit.eval(frit.scan(lambda _, x: (None, function(x)), None, a[1, :9]))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("n", [3, 4])
+def test_counting_numbers_make_a_singular_matrix(n, dtype):
+    a = np.arange(1, n * n + 1, dtype=dtype).reshape(n, n)
+    assert linalg.det(a).item() == 0
+    with pytest.raises(linalg.LinAlgError, match="singular"):
+        frit.eval(linalg.inv(a))
+
+
 @pytest.mark.parametrize("n", [2, 5])
 def test_a_loop_that_has_ended_is_not_checked(n):
     def count_down(start):

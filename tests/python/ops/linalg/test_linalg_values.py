@@ -166,6 +166,8 @@ def test_nothing_overflows_on_the_way_to_a_result():
     check(linalg.vector_norm(np.float32([3e30, 0, 3e30]), ord=5), 3e30 * 2**0.2, "float32")
     for sizes in ([1e30, 1e30, 1e-30], [1e30, 1e30, 1e-30, 1e-30], [1e-30] * 20 + [1e30] * 20):
         check(linalg.det(np.diag(np.float32(sizes))), 10 ** np.log10(sizes).sum(), "float32")
+    tiny = np.array([[2.0, 1], [1, 3]]) * 2.0**-1040
+    check(linalg.solve(tiny, tiny), np.eye(2))
     check(linalg.slogdet(np.eye(50) * 1e300).logabsdet, 50 * np.log(1e300))
 
 
