@@ -294,7 +294,7 @@ def test_every_name_is_there_and_is_compared():
     names = {
         name for name in strict.__all__ if "array_api_strict" not in name and "Strict" not in name
     }
-    names -= {"fft", "ModuleType"}
+    names -= {"ModuleType"}
     assert {name for name in names if not hasattr(frit, name)} == set()
     functions = {name for name in names if inspect.isfunction(getattr(strict, name))}
     elsewhere = {"can_cast", "finfo", "iinfo", "isdtype", "result_type", "__array_namespace_info__"}

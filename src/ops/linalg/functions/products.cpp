@@ -1,8 +1,7 @@
 // cross, outer, diagonal and trace.
 
-#include <algorithm>
-
 #include "frit/linalg.hpp"
+#include "frit/matrices.hpp"
 #include "ops/linalg/functions/shared.hpp"
 #include "ops/linalg/functions/small.hpp"
 #include "ops/linalg/operands.hpp"
@@ -53,20 +52,17 @@ Tensor cross(const Tensor& a, const Tensor& b, const CrossOptions& options) {
 Tensor outer(const Tensor& a, const Tensor& b) {
   if (a.ndim() != 1 || b.ndim() != 1)
     fail<ValueError>("outer: shapes {} and {} must each have one axis.", a.shape(), b.shape());
-  return expand_dims(a, 1) * b;
+  return frit::outer(a, b);
 }
 
 Tensor diagonal(const Tensor& x, const DiagonalOptions& options) {
   check_matrices("diagonal", x);
-  const std::int64_t m = rows_of(x), n = columns_of(x), offset = std::clamp(options.offset, -m, n);
-  const std::int64_t top = std::max<std::int64_t>(-offset, 0), left = top + offset;
-  const std::int64_t count = std::min(m - top, n - left);
-  return einsum("...ii->...i", narrow(narrow(x, -2, top, count), -1, left, count));
+  return frit::diagonal(x, {options.offset, -2, -1});
 }
 
 Tensor trace(const Tensor& x, const TraceOptions& options) {
   check_matrices("trace", x);
-  return sum(linalg::diagonal(x, {options.offset}), {.axis = -1, .dtype = options.dtype});
+  return frit::trace(x, {options.offset, -2, -1, options.dtype});
 }
 
 }  // namespace frit::linalg
