@@ -96,7 +96,7 @@ for _class in (
 setattr(_core.Tensor, "__array_priority__", property(_numpy_protocols.priority))  # noqa: B010
 setattr(_core.Tensor, "__array_function__", _numpy_protocols.call_function)  # noqa: B010
 
-for _module in (random,):
+for _module in (fft, random):
     vars(_module)["__getattr__"] = _functools.partial(_refuse, _module.__name__)
 
 # By name, as Python's own functions are, so that multiprocessing can send them.

@@ -14,7 +14,7 @@ from frit._core import Tensor
 from frit._spelling_table import TABLE
 
 # The table's names for tensors. Its other names before a dot are modules, `model` and `optimizer`.
-_TENSORS = ("x", "v", "z", "loss", "leaf")
+_TENSORS = ("x", "a", "v", "z", "loss", "leaf")
 # Modules whose functions take a tensor first, and then the others.
 _OPERATIONS = ("frit", "frit.linalg", "frit.fft")
 _MODULES = (*_OPERATIONS, "frit.random", "frit.nn")
@@ -74,8 +74,7 @@ def _for_member(module: str, name: str) -> Iterator[str]:
         yield f"Tensors have it: write `x.{name}`."
     if path := _path_among(_MODULES, name):
         yield f"Write `{path}`."
-    if module == "frit":
-        yield _from_table(f"x.{name}")
+    yield _from_table(name) or _from_table(f"x.{name}")
 
 
 def _for_draw(name: str) -> Iterator[str]:

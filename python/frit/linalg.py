@@ -3,15 +3,18 @@
 A matrix that a function cannot take is a `LinAlgError` when the result is evaluated.
 """
 
+import functools as _functools
 import typing as _typing
 
-from frit import _core
+from frit import _core, _refuse
 from frit._core import matmul as matmul
 from frit._core import matrix_transpose as matrix_transpose
 from frit._core import tensordot as tensordot
 from frit._core import vecdot as vecdot
 from frit._linalg import *  # noqa: F403
 from frit.errors import LinAlgError as LinAlgError
+
+globals()["__getattr__"] = _functools.partial(_refuse, __name__)
 
 
 class EigResult(_typing.NamedTuple):

@@ -13,6 +13,7 @@ CALLS = """
 x.sum() | x.sum(1) | x.sum((0, 2), keepdims=True) | x.sum(axis=-1, dtype=float) | x.prod(0)
 x.mean() | x.mean(0) | x.var() | x.var(1, ddof=1) | x.std(axis=0, ddof=1) | x.max() | x.min(-1)
 x.argmax() | x.argmin(1) | x.argsort() | x.argsort(0) | (x > 0).all(1) | (x > 1).any()
+x.cumsum() | x.cumsum(1) | x.cumprod(0) | x.diagonal() | x[0].trace() | x[0].dot(x[1].T)
 x.reshape(-1) | x.reshape(4, 6) | x.reshape((4, -1)) | x.reshape([24]) | x[0, 0, :1].reshape(())
 x.transpose() | x.transpose(None) | x.transpose(2, 0, 1) | x.transpose((1, -1, 0))
 x[0].transpose(0, 1) | x[0, 0].transpose(0) | x.swapaxes(0, -1) | x[:1, :, :1].squeeze()

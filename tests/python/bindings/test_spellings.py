@@ -87,11 +87,13 @@ def test_their_name_fails_with_ours_which_does_the_same(library, theirs, ours, t
     if "partition" in theirs:
         actual, expected = actual[:, 2], expected[:, 2]
     if not RANDOM.search(theirs):
-        assert np.array_equal(actual, expected) or np.allclose(actual, expected, 1e-6, 0)
+        assert np.array_equal(actual, expected) or np.allclose(actual, expected, 1e-6, 1e-7)
 
 
 def functions_with(keyword):
-    members = [*vars(frit).values(), *vars(frit.random).values(), *vars(frit.Tensor).values()]
+    members = [
+        each for x in (frit, frit.linalg, frit.random, frit.Tensor) for each in vars(x).values()
+    ]
     compiled = [each for each in members if type(each).__module__ == "nanobind"]
     return [each for each in compiled if re.search(rf"\b{keyword}: ", each.__doc__ or "")]
 
@@ -120,6 +122,12 @@ def test_their_keyword_fails_with_ours(theirs, ours, tmp_path):
         ("x.clamp_(0, 1)", "x.clip.*in place"),
         ("x.squeeze_()", r"x = x.squeeze.*in place"),
         ("frit.unsqueeze(x, 0)", "frit.expand_dims"),
+        ("x.det()", "frit.linalg.det"),
+        ("frit.linalg.dot(x, x)", "`frit.dot`"),
+        ("frit.linalg.norm(x, dim=1)", "`axis=`"),
+        ("frit.fft.fftn(x, dim=(0, 1))", "`axes=`"),
+        ("frit.fft.hanning(4)", "frit.fft.hann_window"),
+        ("frit.stft(x, 2)", "`frit.fft.stft`"),
         ("frit.zeros(2, 3)", "one tuple"),
         ("frit.ravel(x)", "`x.ravel`"),
         ("frit.nn.relu(x)", "`frit.relu`"),

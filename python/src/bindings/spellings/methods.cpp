@@ -11,9 +11,10 @@ namespace frit::python {
 namespace {
 
 /// python/stub_patterns.txt lists them too.
-constexpr std::array kFunctionsAsMethods{"all",  "any",   "argmax",  "argmin", "argsort", "astype",
-                                         "clip", "conj",  "copy",    "max",    "mean",    "min",
-                                         "prod", "round", "squeeze", "std",    "sum",     "var"};
+constexpr std::array kFunctionsAsMethods{
+    "all",  "any",     "argmax",  "argmin",   "argsort", "astype", "clip", "conj",
+    "copy", "cumprod", "cumsum",  "diagonal", "dot",     "max",    "mean", "min",
+    "prod", "round",   "squeeze", "std",      "sum",     "trace",  "var"};
 
 /// Integers that are given one by one, or as one sequence.
 Shape spread_integers(std::string_view op, const nb::args& given) {
