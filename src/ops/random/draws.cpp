@@ -8,53 +8,12 @@
 #include "frit/device.hpp"
 #include "frit/reduction.hpp"
 #include "graph/tracing.hpp"
-#include "ops/primitive.hpp"
 #include "ops/random/stream.hpp"
 #include "ops/shared.hpp"
 #include "tensor/devices.hpp"
 #include "tensor/history.hpp"
 
 namespace frit::random {
-namespace {
-
-/// Kernels cannot throw, so this looks at their result on the host.
-class PositionCheck final : public ops::Primitive {
- public:
-  PositionCheck(const char* subject, const char* message)
-      : Primitive({reinterpret_cast<std::uintptr_t>(message)},
-                  {.is_launch = false, .checks_values = true}),
-        subject_(subject),
-        message_(message) {}
-
-  std::string name() const override { return fmt::format("check of {}", subject_); }
-
-  std::vector<ops::TensorType> output_types(const ops::Tensors& positions) const override {
-    return {{int64, positions[0].shape()}};
-  }
-
-  ops::Tensors batch(std::span<const ops::MaybeBatched> positions, std::int64_t,
-                     runtime::Device&) const override {
-    return apply({positions[0].tensor});
-  }
-
- private:
-  void run(const ops::Tensors& inputs, const ops::Tensors& outputs) const override {
-    const std::span positions(ops::address_of<const std::int64_t>(inputs[0]),
-                              static_cast<std::size_t>(inputs[0].size()));
-    const auto bad = std::ranges::find_if(positions, [](std::int64_t each) { return each < 0; });
-    if (bad != positions.end()) {
-      fail<ValueError>(
-          "{}", fmt::format(fmt::runtime(message_), bad - positions.begin(), positions.size()));
-    }
-    std::ranges::copy(positions, ops::address_of<std::int64_t>(outputs[0]));
-  }
-
-  const char* subject_;
-  const char* message_;
-};
-
-}  // namespace
-
 Counters take_counters(std::string_view op, const Shape& shape, DType dtype,
                        const Options& options) {
   runtime::Device& device =
@@ -73,14 +32,6 @@ Counters take_counters(std::string_view op, const Shape& shape, DType dtype,
                       static_cast<std::uint64_t>(element_count(shape)), device);
   return {.counter = astype(tensor::wrap(graph::make_iota(device, shape)), uint64) + first,
           .seed = tensor::wrap(graph::make_constant(device, uint64, {}, seed))};
-}
-
-Tensor checked_positions(const Tensor& positions, const char* name, const char* message) {
-  return Ref<PositionCheck>::make(name, message)->apply({positions})[0];
-}
-
-Tensor required(const Tensor& x, const Tensor& holds, const char* name, const char* message) {
-  return where(checked_positions(where(all(holds), 0, -1), name, message) == 0, x, zeros_like(x));
 }
 
 // A loop's tracers all count as differentiated until it is known whether they are.

@@ -7,8 +7,12 @@
 
 #include "frit/elementwise.hpp"
 #include "frit/random.hpp"
+#include "ops/value_checks.hpp"
 
 namespace frit::random {
+
+using ops::checked_positions;
+using ops::required;
 
 /// A counter for each element of a draw, and the seed without axes. Both are uint64.
 struct Counters {
@@ -25,14 +29,6 @@ Tensor integers_up_to(const Counters& counters, const Tensor& most);
 
 /// Standard Gumbel noise for each counter.
 Tensor gumbel_noise(const Counters& counters, DType dtype);
-
-/// The int64 positions, once evaluation has seen that none is negative. Otherwise that throws
-/// `ValueError`. The message is a literal, in which `{}` may stand for the first such position's
-/// place, and then for their number.
-Tensor checked_positions(const Tensor& positions, const char* name, const char* message);
-
-/// `x`, once evaluation has seen that all of `holds` is true.
-Tensor required(const Tensor& x, const Tensor& holds, const char* name, const char* message);
 
 /// Throws if a parameter of a discrete distribution is being differentiated.
 void refuse_gradient(std::string_view op, const Operand& parameter);

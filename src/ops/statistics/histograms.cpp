@@ -15,7 +15,8 @@
 #include "ops/indexing/movement.hpp"
 #include "ops/reductions/reduction.hpp"
 #include "ops/shared.hpp"
-#include "ops/statistics/support.hpp"
+#include "ops/statistics/precision.hpp"
+#include "ops/value_checks.hpp"
 #include "tensor/history.hpp"
 
 namespace frit {
@@ -61,7 +62,7 @@ Tensor equal_edges(const Tensor& x, std::int64_t count, const HistogramOptions& 
   const Tensor exact =
       where(steps == count, last, astype(steps, first.dtype()) * ((last - first) / count) + first);
   const Tensor edges = astype(exact, x.dtype()).to_device(x.device());
-  return ops::refusing(edges, !(diff(edges) > 0),
+  return ops::required(edges, diff(edges) > 0, "histogram's range",
                        "histogram: the range is not finite, or too narrow for so many bins in this "
                        "dtype. If the elements have NaN or an infinity, give a range.");
 }
@@ -83,8 +84,8 @@ Tensor checked_edges(const Tensor& x, const Tensor& edges, const HistogramOption
   if (edges.ndim() != 1 || edges.size() == 0)
     fail<ValueError>("histogram: the edges must be a vector, not of shape {}.", edges.shape());
   if (options.range) fail<ValueError>("histogram: the edges fix the range. Give only one.");
-  return ops::refusing(edges, !(edges[Slice{.stop = -1}] <= edges[Slice{.start = 1}]),
-                       "histogram: the edges must be ascending.");
+  return ops::required(edges, edges[Slice{.stop = -1}] <= edges[Slice{.start = 1}],
+                       "histogram's edges", "histogram: the edges must be ascending.");
 }
 
 }  // namespace

@@ -13,7 +13,8 @@
 #include "frit/views.hpp"
 #include "ops/reductions/reduction.hpp"
 #include "ops/shared.hpp"
-#include "ops/statistics/support.hpp"
+#include "ops/statistics/precision.hpp"
+#include "ops/value_checks.hpp"
 
 namespace frit {
 namespace {
@@ -51,9 +52,18 @@ Tensor checked_weights(std::string_view name, const Tensor& weights, const Tenso
   }
   const bool are_counts = name == "fweights";
   const Tensor floats = astype(weights, real_of(variables.dtype()));
-  return ops::refusing(
-      floats, are_counts ? floats < 0 || floats != floor(floats) : floats < 0,
+  return ops::required(
+      floats, are_counts ? floats >= 0 && floats == floor(floats) : !(floats < 0), "cov's weights",
       fmt::format("cov: {} must be {}numbers from 0 up.", name, are_counts ? "whole " : ""));
+}
+
+/// The inner product of each row of `a` with each of `b`. A few rows would leave most of a matmul's
+/// lanes idle.
+Tensor row_products(const Tensor& a, const Tensor& b) {
+  constexpr std::int64_t kMostFusedRows = 4;
+  const Tensor other = ops::conj_if_complex(b);
+  if (a.shape()[0] > kMostFusedRows) return matmul(a, matrix_transpose(other));
+  return sum(expand_dims(a, 1) * other, {.axis = 2});
 }
 
 DType dtype_of_covariance(std::string_view op, const Tensor& x, const CovOptions& options) {
@@ -74,12 +84,9 @@ Tensor covariances(std::string_view op, const Tensor& given, const CovOptions& o
     x = concat({x, y});
   }
   const auto ddof = static_cast<double>(options.ddof.value_or(options.bias ? 0 : 1));
-  const auto products = [](const Tensor& a, const Tensor& b) {
-    return matmul(a, matrix_transpose(ops::conj_if_complex(b)));
-  };
   if (!options.fweights && !options.aweights) {
     const Tensor centred = x - mean(x, {.axis = 1, .keepdims = true});
-    return products(centred, centred) / std::max(static_cast<double>(x.shape()[1]) - ddof, 0.0);
+    return row_products(centred, centred) / std::max(static_cast<double>(x.shape()[1]) - ddof, 0.0);
   }
   const auto or_ones = [&](std::string_view name, const std::optional<Tensor>& weights) {
     return weights ? checked_weights(name, *weights, x)
@@ -89,7 +96,7 @@ Tensor covariances(std::string_view op, const Tensor& given, const CovOptions& o
   const Tensor weights = or_ones("fweights", options.fweights) * importance;
   const Tensor centred = x - average(x, {.axis = 1, .weights = weights, .keepdims = true});
   const Tensor divisor = sum(weights) - ddof * sum(weights * importance) / sum(weights);
-  return products(centred, centred * weights) / maximum(divisor, 0);
+  return row_products(centred, centred * weights) / maximum(divisor, 0);
 }
 
 }  // namespace
@@ -102,8 +109,9 @@ Tensor average(const Tensor& x, const AverageOptions& options) {
   const Tensor weights =
       astype(along_reduced_axes(*options.weights, x, options.axis), widened(dtype));
   const Tensor total = sum(weights, {.axis = options.axis, .keepdims = true});
-  const Tensor result = rows.sum(astype(x, widened(dtype)) * weights) /
-                        ops::refusing(total, total == 0, "average: the weights add up to 0.");
+  const Tensor result =
+      rows.sum(astype(x, widened(dtype)) * weights) /
+      ops::required(total, total != 0, "average's weights", "average: the weights add up to 0.");
   return rows.shaped(astype(result, dtype), options.keepdims);
 }
 

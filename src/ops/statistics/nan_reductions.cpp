@@ -6,7 +6,7 @@
 #include "frit/functions.hpp"
 #include "ops/reductions/reduction.hpp"
 #include "ops/shared.hpp"
-#include "ops/statistics/support.hpp"
+#include "ops/value_checks.hpp"
 
 namespace frit {
 namespace {
@@ -70,7 +70,7 @@ Tensor extreme_without_nan(std::string_view op, const Tensor& x, const ReduceOpt
 Tensor position_without_nan(std::string_view op, const Tensor& x, const ReduceOptions& options,
                             decltype(&nanmax) extreme) {
   const Tensor best = extreme(x, {options.axis, true});
-  return ops::refusing(argmax(x == best, options), isnan(best),
+  return ops::required(argmax(x == best, options), !isnan(best), "rows for a number",
                        fmt::format("{}: a row holds only NaN, so it has no such element.", op));
 }
 

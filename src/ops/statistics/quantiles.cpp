@@ -9,8 +9,9 @@
 #include "frit/views.hpp"
 #include "ops/reductions/reduction.hpp"
 #include "ops/shared.hpp"
+#include "ops/statistics/precision.hpp"
 #include "ops/statistics/selection.hpp"
-#include "ops/statistics/support.hpp"
+#include "ops/value_checks.hpp"
 
 namespace frit {
 namespace {
@@ -112,7 +113,7 @@ Tensor checked_shares(std::string_view op, const Operand& q, double whole, Devic
   }
   ops::check_real(op, q.tensor()->dtype());
   const Tensor given = astype(q.tensor()->to_device(device), float64);
-  return ops::refusing(given / whole, !(given >= 0 && given <= whole),
+  return ops::required(given / whole, given >= 0 && given <= whole, "a quantile's q",
                        fmt::format("{}: each q must be from 0 to {}.", op, whole));
 }
 

@@ -109,30 +109,64 @@ class OrderStatistics final : public Primitive {
   }
 };
 
+/// Where the elements that equal the pivot begin and end in the sorted row.
+template <typename T>
+std::array<std::int64_t, 2> span_of_equals(std::span<const T> row, T pivot) {
+  // Counting in the elements' own type vectorises on any processor, and is exact for a block.
+  constexpr std::size_t kBlock = 1 << 12;
+  std::array<std::int64_t, 2> ends{};
+  for (std::size_t start = 0; start < row.size(); start += kBlock) {
+    const T* const block = row.data() + start;
+    const std::size_t count = std::min(kBlock, row.size() - start);
+    T less = 0, up_to = 0;
+#pragma omp simd reduction(+ : less, up_to)
+    for (std::size_t i = 0; i < count; ++i) {
+      less += block[i] < pivot ? T{1} : T{0};
+      up_to += block[i] <= pivot ? T{1} : T{0};
+    }
+    ends[0] += static_cast<std::int64_t>(less);
+    ends[1] += static_cast<std::int64_t>(up_to);
+  }
+  return ends;
+}
+
+/// Calls `place(i, next_place(row[i]))` in order. A block's places are found first, since a
+/// processor may hold back each load until it knows where all earlier stores go.
+template <typename T>
+void place_each(std::span<const T> row, auto next_place, const auto place) {
+  constexpr std::int64_t kBlock = 256;
+  std::array<std::int64_t, kBlock> places;
+  for (std::int64_t start = 0; start < std::ssize(row); start += kBlock) {
+    const std::int64_t count = std::min(kBlock, std::ssize(row) - start);
+    for (std::int64_t i = 0; i < count; ++i) places[i] = next_place(row[start + i]);
+    for (std::int64_t i = 0; i < count; ++i) place(start + i, places[i]);
+  }
+}
+
 /// A counting sort of a row by `Partition`'s groups. It calls `place(from, to)` for each element.
 template <typename T>
-void sort_into_groups(std::span<const T> row, std::span<const T> given, const auto& place) {
+void sort_into_groups(std::span<const T> row, std::span<const T> given, const auto place) {
   std::array<T, kMostPivots> distinct{};
   const std::span pivots(distinct.begin(), std::ranges::unique_copy(given, distinct.begin()).out);
   std::array<std::int64_t, 2 * kMostPivots + 1> next{};
-  for (std::size_t i = 0; i < pivots.size(); ++i) {
-    const T pivot = pivots[i];
-    std::int64_t less = 0, up_to = 0;
-    for (const T x : row) {
-      less += x < pivot ? 1 : 0;
-      up_to += x <= pivot ? 1 : 0;
-    }
-    next[2 * i + 1] = less;
-    next[2 * i + 2] = up_to;
-  }
-  const auto sweep = [&](const auto& known) {
-    for (std::int64_t i = 0; i < std::ssize(row); ++i) {
-      std::size_t group = 2 * known.size();
-      for (const T pivot : known) group -= (row[i] < pivot ? 1U : 0U) + (row[i] <= pivot ? 1U : 0U);
-      place(i, next[group]++);
-    }
+  for (std::size_t i = 0; i < pivots.size(); ++i)
+    std::ranges::copy(span_of_equals(row, pivots[i]), &next[2 * i + 1]);
+  const auto among_many = [&](T x) {
+    std::size_t group = 2 * pivots.size();
+    for (const T pivot : pivots) group -= (x < pivot ? 1U : 0U) + (x <= pivot ? 1U : 0U);
+    return next[group]++;
   };
-  pivots.size() == 1 ? sweep(std::array{pivots[0]}) : sweep(pivots);
+  // The three places stay in registers. Masks choose, since a branch would be mispredicted.
+  const auto around_one = [pivot = pivots[0], less = next[0], equal = next[1],
+                           greater = next[2]](T x) mutable {
+    const std::int64_t is_less = -std::int64_t{x < pivot}, is_up_to = -std::int64_t{x <= pivot};
+    const std::int64_t to = greater + ((equal - greater) & is_up_to) + ((less - equal) & is_less);
+    less -= is_less;
+    equal += is_less - is_up_to;
+    greater += 1 + is_up_to;
+    return to;
+  };
+  pivots.size() == 1 ? place_each(row, around_one, place) : place_each(row, among_many, place);
 }
 
 /// Sorts each row stably by group. Its ascending pivots, which are not NaN, make the groups: the

@@ -78,28 +78,38 @@ class Selector {
   /// Copies the elements within the bracket, which NaN never is, to the scratch memory.
   Kept keep(std::span<const T> row, Bracket bracket) const {
     T* const kept = scratch_;
-    std::int64_t from_low = 0, count = 0, below = 0;
-#pragma GCC unroll 4
-    for (const T x : row) {
-      kept[count] = x;
-      const std::int64_t is_below = x < bracket.low ? 1 : 0;
-      below += is_below;
-      from_low += x <= bracket.high ? 1 : 0;
-      count = from_low - below;
+    std::int64_t below = 0, up_to = 0;
+    read_ahead(row.data(), std::ssize(row), [&](std::int64_t, T x) {
+      kept[up_to - below] = x;
+      below += x < bracket.low ? 1 : 0;
+      up_to += x <= bracket.high ? 1 : 0;
+    });
+    return {below, up_to};
+  }
+
+  /// Calls `body(i, values[i])` in order. It loads a few elements at once, since a processor may
+  /// hold back each load until it knows where all earlier stores go.
+  static void read_ahead(const T* values, std::int64_t count, const auto& body) {
+    constexpr std::int64_t kAhead = 8;
+    std::int64_t i = 0;
+    for (; i + kAhead <= count; i += kAhead) {
+      std::array<T, kAhead> ahead;
+#pragma GCC unroll 8
+      for (std::int64_t j = 0; j < kAhead; ++j) ahead[j] = values[i + j];
+#pragma GCC unroll 8
+      for (std::int64_t j = 0; j < kAhead; ++j) body(i + j, ahead[j]);
     }
-    return {below, from_low};
+    for (; i < count; ++i) body(i, values[i]);
   }
 
   /// Moves the elements for which `is_first` holds to the front, and counts them.
   static std::int64_t move_forward(T* values, std::int64_t count, const auto& is_first) {
     std::int64_t moved = 0;
-#pragma GCC unroll 4
-    for (std::int64_t i = 0; i < count; ++i) {
-      const T x = values[i];
+    read_ahead(values, count, [&](std::int64_t i, T x) {
       values[i] = values[moved];
       values[moved] = x;
       moved += is_first(x) ? 1 : 0;
-    }
+    });
     return moved;
   }
 

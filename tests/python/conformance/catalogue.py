@@ -6,6 +6,7 @@ import frit
 from conformance import (
     composites,
     elementwise,
+    everyday,
     fourier,
     matmuls,
     matrices,
@@ -37,6 +38,7 @@ _FAMILIES = [
     (list(programs.random_cases()), 4),
     (list(composites.composite_cases()), 2),
     (list(quantized.quantized_cases()), 2),
+    (list(everyday.everyday_cases()), 1),
 ]
 BRIEF = [
     case for each in (reductions, matmuls, positions, quantized) for case in each.brief_cases()

@@ -31,7 +31,7 @@ def test_array_gives_an_object_of_its_own():
 
 
 def test_what_would_be_lost_is_an_error():
-    with pytest.raises(frit.errors.TypeError, match="concatenate: .*float32"):
+    with pytest.raises(frit.errors.TypeError, match=r"concatenate: .*float32"):
         frit.concatenate([frit.ones(2)], dtype=frit.int32)
     with pytest.raises(frit.errors.ValueError, match="copy is False"):
         frit.array([1], copy=False)

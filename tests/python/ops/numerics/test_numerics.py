@@ -21,7 +21,8 @@ INPUTS = {
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float32", "float64", "complex128"])
 def test_closeness_matches_numpy_at_notable_values(dtype):
     inputs = {"a": notable(dtype)[:, None], "b": notable(dtype)[:30]}
-    for options in ("", "0.6, 0", "atol=2, rtol=0, equal_nan=True")[:: 2 if dtype == "uint64" else 1]:
+    tolerances = ("", "0.6, 0", "atol=2, rtol=0, equal_nan=True")
+    for options in tolerances[:: 2 if dtype == "uint64" else 1]:
         assert_like_numpy(f"isclose(a, b, {options}), allclose(b, b, {options})", inputs)
     assert_like_numpy("array_equal(a, a), array_equal(a, a, True), array_equal(a, a.T)", inputs)
     assert_like_numpy("nan_to_num(a), nan_to_num(a, nan=1, posinf=2, neginf=3)", inputs)

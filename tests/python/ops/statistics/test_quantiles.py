@@ -28,7 +28,7 @@ def test_median_matches_numpy(dtype):
     for shape in [(1, 1, 1), (4, 5, 6), (2, 0, 3)]:
         x = abs(9 * normal(*shape)).astype(dtype)
         for arguments in ("x", "x, 1", "x, (2, 0), keepdims=True", "x, ()"):
-            if x.size or "(2" not in arguments and "()" not in arguments:
+            if x.size or ("(2" not in arguments and "()" not in arguments):
                 assert_like_numpy(f"median({arguments})", {"x": x})
 
 
