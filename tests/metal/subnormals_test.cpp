@@ -29,11 +29,11 @@ accuracy::Worst worst_error(const accuracy::Subject& subject) {
   const auto a = operands.front().to_vector<float>(), b = operands.back().to_vector<float>();
   for (Tensor& each : operands) each = each.to_device("metal");
   const auto results = subject.call(operands).to_vector<float>();
-  const accuracy::UlpMeasure<long double> error_of(subject.format, reference.floor);
   accuracy::Worst worst;
   for (std::size_t i = 0; i < results.size(); ++i) {
     const long double exact = reference.formula.extended(a[i], b[i]);
     if (is_subnormal(a[i]) || is_subnormal(b[i]) || is_subnormal(exact)) continue;
+    const accuracy::UlpMeasure<long double> error_of(subject.format, reference.floor(a[i]));
     const double error = error_of(results[i], exact);
     if (error > worst.error) worst = {error, {a[i], b[i]}};
   }
