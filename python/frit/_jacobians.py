@@ -82,5 +82,5 @@ def hessian(
     holomorphic: bool = False,
 ) -> Callable[_Parameters, Any]:
     """Turns `f` into a function that returns its second derivatives: `jacfwd(jacrev(f))`."""
-    slopes = _jacobian_of("jacrev", f, argnums, has_aux, holomorphic)
-    return _jacobian_of("jacfwd", slopes, argnums, has_aux, holomorphic)
+    first_derivatives = _jacobian_of("jacrev", f, argnums, has_aux, holomorphic)
+    return _jacobian_of("jacfwd", first_derivatives, argnums, has_aux, holomorphic)
