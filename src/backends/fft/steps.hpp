@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <optional>
+#include <vector>
 
 #include "base/dtype.hpp"
 #include "runtime/buffer.hpp"
@@ -35,13 +36,14 @@ inline Batch whole_batch(const runtime::Fft& fft, const std::byte* input, std::b
 
 /// Calls `run_pass(pass, step, scale)` and `untangle(step)`, where each `step` is the batch with
 /// the input and the output of that step. No step works in place.
-void run_steps(const runtime::Fft& fft, const Batch& batch, runtime::CachingAllocator& allocator,
-               const auto& run_pass, const auto& untangle) {
+void run_steps(const runtime::Fft& fft, const std::vector<runtime::FftPass>& passes,
+               const Batch& batch, runtime::CachingAllocator& allocator, const auto& run_pass,
+               const auto& untangle) {
   const std::int64_t size = fft.plan.length * batch.inner;
   std::array<std::optional<runtime::Buffer>, 2> between;
   Batch step = batch;
   step.output = batch.input;
-  std::size_t left = fft.plan.passes.size() + (fft.is_real ? 1 : 0);
+  std::size_t left = passes.size() + (fft.is_real ? 1 : 0);
   const auto next_step = [&]() -> const Batch& {
     step.input = step.output;
     step.output = batch.output;
@@ -55,7 +57,7 @@ void run_steps(const runtime::Fft& fft, const Batch& batch, runtime::CachingAllo
   if (untangles_first) untangle(next_step());
   // The pairs are half as many as the points that the scale is meant for.
   const double scale = untangles_first ? 2 * fft.scale : fft.scale;
-  for (const runtime::FftPass& pass : fft.plan.passes)
+  for (const runtime::FftPass& pass : passes)
     run_pass(pass, next_step(), pass.rest > 1 ? 1 : scale);
   if (fft.is_real && !untangles_first) untangle(next_step());
 }

@@ -249,7 +249,8 @@ class Transformer {
           divide_up(pairs, ir::kGroupSize));
     };
     // The device runs work in order, so the memory between steps is freed once they are queued.
-    fft_steps::run_steps(fft, fft_steps::whole_batch(fft, at.inputs[0], at.outputs[0]),
+    fft_steps::run_steps(fft, fft.plan.passes,
+                         fft_steps::whole_batch(fft, at.inputs[0], at.outputs[0]),
                          device_.allocator(), run_pass, untangle);
   }
 

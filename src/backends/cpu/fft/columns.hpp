@@ -35,13 +35,17 @@ struct ColumnKernel {
         with_access(job.input, first, count,
                     [&](const auto& input) __attribute__((always_inline)) { read(job, input); });
       }
-      std::int64_t span = job.pass->length;
-      for (const int radix : job.pass->radices) {
-        span /= radix;
-        fft_steps::with_radix(radix, [&](auto constant) __attribute__((always_inline)) {
-          span > 1 ? stage<constant, true>(job, radix, span)
-                   : stage<constant, false>(job, radix, 1);
-        });
+      for (const runtime::FftPass& part : job.parts) {
+        const std::int64_t width = &part == &job.parts.back() ? 1 : part.rest;
+        std::int64_t span = part.length;
+        for (const int radix : part.radices) {
+          span /= radix;
+          fft_steps::with_radix(radix, [&](auto constant) __attribute__((always_inline)) {
+            span > 1 ? stage<constant, true>(job, part, width, radix, span)
+                     : stage<constant, false>(job, part, width, radix, 1);
+          });
+        }
+        if (width > 1) turn_between_parts(job, part);
       }
       const auto turn_by = [&](const auto& twiddles)
                                __attribute__((always_inline)) { turn(job, twiddles); };
@@ -127,17 +131,34 @@ struct ColumnKernel {
     }
   }
 
+  /// The part has `width` columns side by side.
   template <int kRadix, bool kHasTwiddles>
-  [[gnu::always_inline]] static void stage(const ColumnTransforms& job, int any_radix,
-                                           std::int64_t span) {
+  [[gnu::always_inline]] static void stage(const ColumnTransforms& job,
+                                           const runtime::FftPass& part, std::int64_t width,
+                                           int any_radix, std::int64_t span) {
     const int radix = kRadix > 0 ? kRadix : any_radix;
-    const std::int64_t length = job.pass->length, blocks = length / radix / span;
+    const std::int64_t length = job.pass->length, stride = span * width;
+    const std::int64_t step = part.length / radix / span * kSize;
+    const std::byte* const roots = job.table + part.roots * kSize;
     for (std::int64_t j = 0; j < span; ++j) {
-      for (std::int64_t first = j; first < length; first += radix * span) {
-        const Legs<kHasTwiddles> legs{work_of(job) + first,  job.roots,         radix, span,
-                                      blocks * span * kSize, blocks * j * kSize};
-        fft_steps::Butterfly(legs).template run<kRadix>(radix);
+      for (std::int64_t top = j * width; top < (j + 1) * width; ++top) {
+        for (std::int64_t first = top; first < length; first += radix * stride) {
+          const Legs<kHasTwiddles> legs{work_of(job) + first, roots,   radix, stride,
+                                        step * span,          step * j};
+          fft_steps::Butterfly(legs).template run<kRadix>(radix);
+        }
       }
+    }
+  }
+
+  [[gnu::always_inline]] static void turn_between_parts(const ColumnTransforms& job,
+                                                        const runtime::FftPass& first) {
+    const std::int64_t rest = first.rest;
+    for (std::int64_t k = 1; k < first.length; ++k) {
+      Number* const row = work_of(job) + first.positions[k] * rest;
+      const std::byte* const twiddles = job.table + (first.twiddles() + k * rest) * kSize;
+      for (std::int64_t j = 0; j < rest; ++j)
+        row[j] = row[j] * Shared::shared(twiddles + j * kSize);
     }
   }
 

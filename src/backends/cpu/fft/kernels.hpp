@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "runtime/fft.hpp"
 
@@ -21,7 +22,9 @@ struct ColumnTransforms {
   ComplexColumns input, output, twiddles;
   std::int64_t columns;
   const runtime::FftPass* pass;
-  const std::byte* roots;
+  /// The passes whose stages a column goes through: that one, or the two that it joins.
+  std::span<const runtime::FftPass> parts;
+  const std::byte* table;
   bool is_inverse;
   double scale;
   /// Room for two vectors for each element of a column.

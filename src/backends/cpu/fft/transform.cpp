@@ -78,6 +78,17 @@ std::array<PassAxis, 4> column_axes(const FftPass& pass, const Batch& step, std:
   return axes;
 }
 
+/// Two passes as one, with the same arithmetic. It moves the data half as often, but only a batch
+/// can fill its lanes.
+FftPass joined(const FftPass& first, const FftPass& second) {
+  FftPass whole{first.length * second.length, 1, 1, {}, {}, 0};
+  for (const std::uint16_t low : second.positions) {
+    for (const std::uint16_t high : first.positions)
+      whole.positions.push_back(static_cast<std::uint16_t>(high * second.length + low));
+  }
+  return whole;
+}
+
 class Transformer {
  public:
   Transformer(runtime::CachingAllocator& allocator, const runtime::Fft& fft, const std::byte* table)
@@ -85,10 +96,16 @@ class Transformer {
         fft_(fft),
         kernels_(fft_kernels_for(fft.dtype)),
         size_(2 * element_bytes(fft.dtype)),
-        table_(const_cast<std::byte*>(table)) {}
+        table_(const_cast<std::byte*>(table)) {
+    const std::vector<FftPass>& passes = fft.plan.passes;
+    if (passes.size() == 2 && fft.plan.length < runtime::FftPlan::kLongestColumn &&
+        std::max(fft.outer, fft.inner) >= kernels_.lanes)
+      joined_.push_back(joined(passes[0], passes[1]));
+  }
 
   void run(const Batch& all) const {
-    const std::int64_t fitting = kTileBytes / size_ / fft_.plan.length;
+    const std::int64_t fitting =
+        std::max(kTileBytes / size_ / fft_.plan.length, joined_.empty() ? 0 : kColumnGrain);
     const std::int64_t inner = std::min(all.inner, in_grains(fitting, kLeastRunBytes / size_));
     const std::int64_t outer = std::min(all.outer, in_grains(fitting / inner, 1));
     const std::int64_t across = divide_up(all.inner, inner);
@@ -123,7 +140,8 @@ class Transformer {
   }
 
   void run_tile(const Batch& tile) const {
-    fft_steps::run_steps(fft_, tile, allocator_, std::bind_front(&Transformer::run_pass, this),
+    fft_steps::run_steps(fft_, joined_.empty() ? fft_.plan.passes : joined_, tile, allocator_,
+                         std::bind_front(&Transformer::run_pass, this),
                          std::bind_front(&Transformer::untangle, this));
   }
 
@@ -137,7 +155,8 @@ class Transformer {
         {table_ + pass.twiddles() * size_, axes[0].twiddles * size_, rows.twiddles * size_},
         0,
         &pass,
-        table_ + pass.roots * size_,
+        joined_.empty() ? std::span(&pass, 1) : fft_.plan.passes,
+        table_,
         fft_.is_inverse,
         scale,
         nullptr};
@@ -199,6 +218,8 @@ class Transformer {
   /// The bytes of a complex number.
   std::int64_t size_;
   std::byte* table_;
+  /// If the plan's passes are joined, the one that stands for them.
+  std::vector<FftPass> joined_;
 };
 
 }  // namespace
