@@ -219,7 +219,7 @@ Tensor svdvals(const Tensor& x);
 /// The options of `pinv` and `matrix_rank`.
 struct RankOptions {
   /// Singular values up to this times the largest count as zeros. A tensor has one for each
-  /// matrix. Left out, it is the dtype's epsilon times the matrix's longer side.
+  /// matrix. Left out, it allows for rounding errors (docs/linear-algebra.md).
   std::variant<std::monostate, double, Tensor> rtol{};
 };
 

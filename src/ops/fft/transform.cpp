@@ -46,12 +46,12 @@ Tensor roots_for(const FftPlan& plan, bool is_real) {
   return concat({roots, (1 + turned) * 0.5});
 }
 
-/// The elements of half a spectrum that stand for their conjugates too, times `factor`.
+/// The elements of half a spectrum that stand for their conjugates too, times `factor`. The others
+/// are their own conjugates, and lose their imaginary parts.
 Tensor with_pairs_times(double factor, const Tensor& half, std::size_t axis, std::int64_t length) {
   const Tensor k = positions_along(half, axis, half.shape()[axis]);
-  const Tensor weights =
-      where(k == 0 || 2 * k == length, 1, asarray(factor, {real_of(half.dtype()), half.device()}));
-  return from_parts(real(half) * weights, imag(half) * weights);
+  const Tensor is_end = k == 0 || 2 * k == length, re = real(half);
+  return from_parts(where(is_end, re, re * factor), where(is_end, 0, imag(half) * factor));
 }
 
 class Fourier final : public Primitive {
@@ -155,12 +155,11 @@ Tensor by_convolution(const Tensor& x, std::size_t axis, Direction direction, do
   const Tensor filter = along_axis(table_for(x, Table::kChirpSpectrum, length, [&] {
     const Tensor k = count_on_host(padded), distance = minimum(k, padded - k);
     const Tensor taps = where(distance < length, conj(chirp_of(distance, length)), 0);
-    return complex_transform(taps, 0, Direction::kForward, 1);
+    return complex_transform(taps, 0, Direction::kForward, 1 / static_cast<double>(padded));
   }));
   const Tensor spectrum =
       complex_transform(resized(x * chirp, axis, padded), axis, Direction::kForward, 1);
-  const Tensor convolved = complex_transform(spectrum * filter, axis, Direction::kInverse,
-                                             scale / static_cast<double>(padded));
+  const Tensor convolved = complex_transform(spectrum * filter, axis, Direction::kInverse, scale);
   return resized(convolved, axis, length) * chirp;
 }
 
@@ -173,12 +172,6 @@ Tensor in_pairs(const Tensor& x, std::size_t axis, std::int64_t length, Directio
   const Fourier::Parameters own{length / 2, last, direction, true, scale};
   if (axis == last) return Fourier::of(x, own);
   return moveaxis(Fourier::of(moveaxis(x, axis, -1), own), -1, axis);
-}
-
-/// Without the imaginary parts of the elements that are their own conjugates.
-Tensor with_real_ends(const Tensor& half, std::size_t axis, std::int64_t length) {
-  const Tensor k = positions_along(half, axis, half.shape()[axis]);
-  return from_parts(real(half), where(k == 0 || 2 * k == length, 0, imag(half)));
 }
 
 }  // namespace
@@ -206,12 +199,12 @@ Tensor half_spectrum(const Tensor& x, std::size_t axis, double scale) {
       complex_transform(astype(x, complex_of(x.dtype())), axis, Direction::kForward, scale);
   const Tensor half = resized(whole, axis, length / 2 + 1);
   // Butterflies keep the ends real, but a convolution leaves its rounding errors there.
-  return FftPlan::exists(length) ? half : with_real_ends(half, axis, length);
+  return FftPlan::exists(length) ? half : with_pairs_times(1, half, axis, length);
 }
 
 Tensor real_signal(const Tensor& half, std::size_t axis, std::int64_t length, double scale) {
   if (goes_in_pairs(length)) return in_pairs(half, axis, length, Direction::kInverse, scale);
-  const Tensor weighted = with_pairs_times(2, with_real_ends(half, axis, length), axis, length);
+  const Tensor weighted = with_pairs_times(2, half, axis, length);
   return real(complex_transform(resized(weighted, axis, length), axis, Direction::kInverse, scale));
 }
 

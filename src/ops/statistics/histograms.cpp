@@ -13,9 +13,9 @@
 #include "frit/views.hpp"
 #include "internal/index_checks.hpp"
 #include "ops/indexing/movement.hpp"
+#include "ops/precision.hpp"
 #include "ops/reductions/reduction.hpp"
 #include "ops/shared.hpp"
-#include "ops/statistics/precision.hpp"
 #include "ops/value_checks.hpp"
 #include "tensor/history.hpp"
 
@@ -71,7 +71,8 @@ Tensor equal_edges(const Tensor& x, std::int64_t count, const HistogramOptions& 
 Tensor find_equal_bins(const Tensor& x, const Tensor& edges) {
   const std::int64_t count = edges.size() - 1;
   const Tensor first = narrow(edges, 0, 0, 1), last = narrow(edges, 0, count, 1);
-  const Tensor rough = astype((x - first) / (last - first) * count,
+  const Tensor scale = where(isfinite(last - first), ones_like(first), 0.5);
+  const Tensor rough = astype((x * scale - first * scale) / (last * scale - first * scale) * count,
                               count <= std::numeric_limits<std::int32_t>::max() ? int32 : int64);
   const Tensor guess = astype(clip(rough, 0, count - 1), int64);
   return guess - astype(x < ops::gather_along(edges, guess, 0), int64) +

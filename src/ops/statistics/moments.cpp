@@ -11,10 +11,11 @@
 #include "frit/stacking.hpp"
 #include "frit/statistics.hpp"
 #include "frit/views.hpp"
+#include "ops/precision.hpp"
 #include "ops/reductions/reduction.hpp"
 #include "ops/shared.hpp"
-#include "ops/statistics/precision.hpp"
 #include "ops/value_checks.hpp"
+#include "tensor/history.hpp"
 
 namespace frit {
 namespace {
@@ -33,14 +34,15 @@ Tensor along_reduced_axes(const Tensor& weights, const Tensor& x, const Axes& ax
                   ops::count_from(x.ndim() - weights.ndim(), weights.ndim()), axes);
 }
 
+Tensor deviations_of(const Tensor& x) { return x - mean(x, {.axis = 1, .keepdims = true}); }
+
 /// A row for each variable.
 Tensor as_variables(std::string_view op, const Tensor& x, bool rowvar, DType dtype) {
   if (x.ndim() > 2) fail<ValueError>("{}: takes at most two axes, not shape {}.", op, x.shape());
   const Tensor rows = x.ndim() < 2 ? reshape(x, {1, x.size()}) : rowvar ? x : matrix_transpose(x);
   if (is_inexact(x.dtype())) return astype(rows, dtype);
   // Integers are centred first, so that floats need hold only their spread.
-  const Tensor exact = ops::in_double(rows);
-  return astype(exact - mean(exact, {.axis = 1, .keepdims = true}), dtype).to_device(x.device());
+  return astype(deviations_of(ops::in_double(rows)), dtype).to_device(x.device());
 }
 
 Tensor checked_weights(std::string_view name, const Tensor& weights, const Tensor& variables) {
@@ -73,24 +75,26 @@ DType dtype_of_covariance(std::string_view op, const Tensor& x, const CovOptions
   return dtype;
 }
 
-/// The matrix, in a dtype of single precision or more.
-Tensor covariances(std::string_view op, const Tensor& given, const CovOptions& options,
-                   DType dtype) {
+/// Those of `x` and then those of `y`.
+Tensor all_variables(std::string_view op, const Tensor& given, const CovOptions& options,
+                     DType dtype) {
   Tensor x = as_variables(op, given, options.rowvar, dtype);
-  if (options.y) {
-    const Tensor y = as_variables(op, *options.y, options.rowvar, dtype);
-    if (y.shape()[1] != x.shape()[1])
-      fail<ValueError>("{}: x has {} observations, but y has {}.", op, x.shape()[1], y.shape()[1]);
-    x = concat({x, y});
-  }
+  if (!options.y) return x;
+  const Tensor y = as_variables(op, *options.y, options.rowvar, dtype);
+  if (y.shape()[1] != x.shape()[1])
+    fail<ValueError>("{}: x has {} observations, but y has {}.", op, x.shape()[1], y.shape()[1]);
+  return concat({x, y});
+}
+
+Tensor covariances(const Tensor& x, const CovOptions& options) {
   const auto ddof = static_cast<double>(options.ddof.value_or(options.bias ? 0 : 1));
   if (!options.fweights && !options.aweights) {
-    const Tensor centred = x - mean(x, {.axis = 1, .keepdims = true});
+    const Tensor centred = deviations_of(x);
     return row_products(centred, centred) / std::max(static_cast<double>(x.shape()[1]) - ddof, 0.0);
   }
   const auto or_ones = [&](std::string_view name, const std::optional<Tensor>& weights) {
     return weights ? checked_weights(name, *weights, x)
-                   : ones({x.shape()[1]}, {real_of(dtype), x.device()});
+                   : ones({x.shape()[1]}, {real_of(x.dtype()), x.device()});
   };
   const Tensor importance = or_ones("aweights", options.aweights);
   const Tensor weights = or_ones("fweights", options.fweights) * importance;
@@ -117,13 +121,18 @@ Tensor average(const Tensor& x, const AverageOptions& options) {
 
 Tensor cov(const Tensor& x, const CovOptions& options) {
   const DType dtype = dtype_of_covariance("cov", x, options);
-  return squeeze(astype(covariances("cov", x, options, widened(dtype)), dtype));
+  return squeeze(
+      astype(covariances(all_variables("cov", x, options, widened(dtype)), options), dtype));
 }
 
 Tensor corrcoef(const Tensor& x, const CorrcoefOptions& options) {
   const CovOptions same{.y = options.y, .rowvar = options.rowvar, .dtype = options.dtype};
   const DType dtype = dtype_of_covariance("corrcoef", x, same);
-  const Tensor matrix = covariances("corrcoef", x, same, widened(dtype));
+  Tensor centred = deviations_of(all_variables("corrcoef", x, same, widened(dtype)));
+  // Their squares then stay in range.
+  if (centred.size() > 0)
+    centred /= max(abs(tensor::detached(centred)), {.axis = 1, .keepdims = true});
+  const Tensor matrix = row_products(centred, centred);
   const Tensor spreads = sqrt(real(diagonal(matrix)));
   const Tensor rough = matrix / expand_dims(spreads, 1) / spreads;
   const Tensor result = is_complex(dtype)

@@ -5,11 +5,12 @@
 #include <string_view>
 
 #include "frit/creation.hpp"
+#include "frit/dtype_info.hpp"
 #include "frit/joining.hpp"
 #include "frit/views.hpp"
+#include "ops/precision.hpp"
 #include "ops/reductions/reduction.hpp"
 #include "ops/shared.hpp"
-#include "ops/statistics/precision.hpp"
 #include "ops/statistics/selection.hpp"
 #include "ops/value_checks.hpp"
 
@@ -72,23 +73,31 @@ bool picks_an_element(QuantileMethod method) {
 }
 
 /// Where quantile `q` lies among `n` sorted elements, counting from 0. It may be past either end.
-Tensor position_of_quantile(const Tensor& q, const Tensor& n, QuantileMethod method) {
+/// `q` may be off by a share `rounding` of itself, which must not carry it across a jump.
+Tensor position_of_quantile(const Tensor& q, double rounding, const Tensor& n,
+                            QuantileMethod method) {
+  const auto share_of = [&](const Tensor& count) {
+    const Tensor share = count * q;
+    if (rounding == 0) return share;
+    const Tensor jump = round(2 * share) / 2;
+    return where(abs(share - jump) <= minimum(rounding * share, 1.0 / 16), jump, share);
+  };
   const auto plotted = [&](double alpha, double beta) {
     return n * q + (alpha + q * (1 - alpha - beta)) - 1;
   };
   switch (method) {
-    case kInvertedCdf: return ceil(n * q - 1);
-    case kAveragedInvertedCdf: return (ceil(n * q - 1) + floor(n * q)) / 2;
-    case kClosestObservation: return round(n * q) - 1;
+    case kInvertedCdf: return ceil(share_of(n) - 1);
+    case kAveragedInvertedCdf: return (ceil(share_of(n) - 1) + floor(share_of(n))) / 2;
+    case kClosestObservation: return round(share_of(n)) - 1;
     case kInterpolatedInvertedCdf: return plotted(0, 1);
     case kHazen: return plotted(0.5, 0.5);
     case kWeibull: return plotted(0, 0);
     case kMedianUnbiased: return plotted(1.0 / 3, 1.0 / 3);
     case kNormalUnbiased: return plotted(3.0 / 8, 3.0 / 8);
-    case kLower: return floor((n - 1) * q);
-    case kHigher: return ceil((n - 1) * q);
-    case kMidpoint: return (floor((n - 1) * q) + ceil((n - 1) * q)) / 2;
-    case kNearest: return round((n - 1) * q);
+    case kLower: return floor(share_of(n - 1));
+    case kHigher: return ceil(share_of(n - 1));
+    case kMidpoint: return (floor(share_of(n - 1)) + ceil(share_of(n - 1))) / 2;
+    case kNearest: return round(share_of(n - 1));
     default: return (n - 1) * q;
   }
 }
@@ -126,8 +135,10 @@ Tensor quantile_of(std::string_view op, const Tensor& x, const Operand& given, d
   if (samples.length() == 0) return full(shape, kNoQuantile, {dtype, x.device()});
 
   const Tensor n = maximum(ops::in_double(samples.counts()), 1);
+  const DType of_q = given.tensor() != nullptr ? given.tensor()->dtype() : float64;
+  const double rounding = is_floating(of_q) && of_q != float64 ? finfo(of_q).eps : 0;
   const Tensor position =
-      clip(position_of_quantile(reshape(q, {1, q.size()}), n, options.method), 0, n - 1);
+      clip(position_of_quantile(reshape(q, {1, q.size()}), rounding, n, options.method), 0, n - 1);
   const auto at = [&](const Tensor& ranks) {
     return samples.at(astype(ranks, int64).to_device(x.device()));
   };

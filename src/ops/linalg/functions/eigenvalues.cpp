@@ -2,8 +2,10 @@
 // that term only turns the basis within an eigenspace, and is left out.
 
 #include "frit/creation.hpp"
+#include "frit/dtype_info.hpp"
 #include "frit/linalg.hpp"
 #include "ops/linalg/functions/shared.hpp"
+#include "ops/value_checks.hpp"
 
 namespace frit::ops::matrices {
 namespace {
@@ -35,11 +37,24 @@ class Eigen final : public MatrixPrimitive {
       right += matmul(over_gaps(turning(v, for_v), gaps, values), adjoint(v));
     }
     if (is_hermitian_) return matmul(v, right);
-    return as_cotangent_of(solve_square(op + "'s derivative", adjoint(v), right),
-                           step.inputs[0].dtype());
+    return as_cotangent_of(
+        solve_square(op + "'s derivative", adjoint(independent(v, values)), right),
+        step.inputs[0].dtype());
   }
 
  private:
+  /// The eigenvectors, once evaluation has seen that those of a repeated value are not parallel.
+  Tensor independent(const Tensor& v, const Tensor& values) const {
+    const Tensor plain = tensor::detached(v), cosines = abs(matmul(adjoint(plain), plain));
+    const Tensor are_alike = is_no_gap(values - matrix_transpose(values), values) &&
+                             cosines > 1 - 64 * finfo(v.dtype()).eps;
+    return required(v, is_diagonal(v, rows_of(v)) || !are_alike, "eigenvectors",
+                    fmt::format("{}: the matrix is defective: a repeated eigenvalue has too few "
+                                "eigenvectors, and so no derivative. For a function of the whole "
+                                "matrix, use det, expm or matrix_power.",
+                                op));
+  }
+
   /// The cotangent in the eigenvectors' basis, without what they cannot do: grow, or if the matrix
   /// is Hermitian, lose their right angles.
   Tensor turning(const Tensor& v, const Tensor& for_v) const {

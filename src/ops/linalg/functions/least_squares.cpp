@@ -1,5 +1,8 @@
 // pinv, lstsq and matrix_rank. Their derivatives hold the rank constant. They do not go through the
 // singular vectors' own, and so are right at repeated singular values too.
+//
+// A decomposition's rounding errors grow with the matrix's longer side, and so must the cut-off. In
+// single precision that would soon drop values that matter, so pinv and lstsq work in double.
 
 #include <algorithm>
 #include <cmath>
@@ -10,12 +13,19 @@
 #include "frit/dtype_info.hpp"
 #include "frit/linalg.hpp"
 #include "ops/linalg/functions/shared.hpp"
+#include "ops/precision.hpp"
 
 namespace frit::ops::matrices {
 namespace {
 
-double default_tolerance(const Tensor& a) {
-  return finfo(a.dtype()).eps * static_cast<double>(std::max(rows_of(a), columns_of(a)));
+/// How far the elements may have been rounded. Half types count as single precision.
+double rounding_of(const Tensor& x) {
+  return finfo(is_inexact(x.dtype()) ? widened(x.dtype()) : float64).eps;
+}
+
+/// What may be left of a zero singular value after a decomposition in the dtype of `a`.
+double noise_of(const Tensor& a) {
+  return rounding_of(a) * static_cast<double>(std::max(rows_of(a), columns_of(a)));
 }
 
 Tensor tolerance_for(const Tensor& a, double rtol) {
@@ -23,17 +33,17 @@ Tensor tolerance_for(const Tensor& a, double rtol) {
 }
 
 /// As a 1 x 1 matrix for each of `a`.
-Tensor tolerance_for(std::string_view op, const Tensor& a, const linalg::RankOptions& options) {
+Tensor tolerance_for(std::string_view op, const Tensor& a, const linalg::RankOptions& options,
+                     double usual) {
   if (const auto* each = std::get_if<Tensor>(&options.rtol)) {
     check_real(op, each->dtype());
-    check_same_device(op, a, *each);
     common_shape(op, batch_of(a.shape()), each->shape());
-    return reshape(astype(tensor::detached(*each), real_of(a.dtype())),
+    return reshape(asarray(tensor::detached(*each), {real_of(a.dtype()), a.device()}),
                    followed_by(each->shape(), {1, 1}));
   }
   const auto* given = std::get_if<double>(&options.rtol);
   if (given != nullptr && std::isnan(*given)) fail<ValueError>("{}: rtol is NaN.", op);
-  return tolerance_for(a, given != nullptr ? *given : default_tolerance(a));
+  return tolerance_for(a, given != nullptr ? *given : usual);
 }
 
 /// Which in a row of singular values count.
@@ -106,14 +116,21 @@ class LeastSquares final : public MatrixPrimitive {
   }
 
   Tensors pull_back_all(const Backward& step) const override {
-    const Tensor &a = step.inputs[0], &b = step.inputs[1], &for_x = step.cotangents[0];
+    const Tensor &a = step.inputs[0], &b = step.inputs[1];
+    const Tensor &x = step.outputs[0], &for_x = step.cotangents[0];
     const PseudoInverse inverse = pseudo_invert(op, a, tolerance_for(a, options.rcond));
-    Tensor for_a = inverse.pull_back(a, summed_outer(for_x, b, inverse.x.shape()));
+    const Tensor for_b = matmul(adjoint(inverse.x), for_x);
+    // As for the pseudo-inverse, but the residuals come first, since they may be small.
+    Tensor for_a =
+        summed_outer(b - matmul(a, x), matmul(inverse.x, for_b), a.shape()) -
+        summed_outer(for_b, x, a.shape()) +
+        summed_outer(matmul(adjoint(inverse.x), x), for_x - matmul(adjoint(a), for_b), a.shape()) +
+        inverse.for_dropped_values(summed_outer(for_x, b, inverse.x.shape()));
     if (!is_unused(step.cotangents[2])) {
       const auto [s, u, vh] = thin_svd(op, a);
       for_a += matmul(u * sum_to_shape(step.cotangents[2], s.shape()), vh);
     }
-    return {for_a, matmul(adjoint(inverse.x), for_x)};
+    return {for_a, for_b};
   }
 
  private:
@@ -137,32 +154,39 @@ using namespace ops::matrices;
 
 Tensor pinv(const Tensor& x, const RankOptions& options) {
   check_matrices("pinv", x);
-  const Tensor a = as_working(x), rtol = tolerance_for("pinv", a, options);
+  const Tensor a = ops::in_double(x);
+  const double of_data = rounding_of(x) * static_cast<double>(std::min(rows_of(x), columns_of(x)));
+  const Tensor rtol = tolerance_for("pinv", a, options, std::max(noise_of(a), of_data));
   const Tensor inverse =
       a.size() == 0 ? matrix_transpose(a) * rtol : pseudo_invert("pinv", a, rtol).x;
-  return astype(inverse, result_dtype(x.dtype()));
+  return asarray(inverse, {result_dtype(x.dtype()), x.device()});
 }
 
 Tensor matrix_rank(const Tensor& x, const RankOptions& options) {
   constexpr std::string_view kOp = "matrix_rank";
   check_matrices(kOp, x);
-  const Tensor a = as_working(tensor::detached(x)), rtol = tolerance_for(kOp, a, options);
-  return count_nonzero(counts(singular_values(kOp, a), rtol), {.axis = {-2, -1}});
+  const Tensor a = is_inexact(x.dtype()) ? as_working(tensor::detached(x)) : ops::in_double(x);
+  const Tensor is_kept =
+      counts(singular_values(kOp, a), tolerance_for(kOp, a, options, noise_of(a)));
+  return count_nonzero(is_kept, {.axis = {-2, -1}}).to_device(x.device());
 }
 
 LstsqResult lstsq(const Tensor& a, const Tensor& b, const LstsqOptions& options) {
-  const System system("lstsq", a, b);
-  double rcond = options.rcond.value_or(default_tolerance(system.a));
+  ops::check_same_device("lstsq", a, b);
+  const DType dtype = result_dtype(promote("lstsq", a.dtype(), b.dtype()));
+  const System system("lstsq", ops::in_double(a), ops::in_double(b));
+  double rcond = options.rcond.value_or(std::max(noise_of(system.a), rounding_of(a)));
   if (options.rcond && !(rcond < 1))
     fail<ValueError>("lstsq: rcond must be below 1, not {}.", rcond);
-  if (rcond < 0) rcond = finfo(system.a.dtype()).eps;
+  if (rcond < 0) rcond = rounding_of(a);
   const ops::Tensors found = system.is_empty() ? solve_empty(system, rcond)
                                                : call<LeastSquares>({system.a, system.b}, rcond);
   const Tensor errors = matmul(system.a, found[0]) - system.b;
-  const DType real_dtype = real_of(system.dtype);
   const Tensor residuals = sum(real(errors * ops::conj_if_complex(errors)), {.axis = -2});
-  return {system.finished(found[0]), astype(residuals, real_dtype), as_number(found[1], int64),
-          as_list(found[2], real_dtype)};
+  return {asarray(system.finished(found[0]), {dtype, a.device()}),
+          asarray(residuals, {real_of(dtype), a.device()}),
+          as_number(found[1], int64).to_device(a.device()),
+          as_list(found[2], real_of(dtype)).to_device(a.device())};
 }
 
 }  // namespace frit::linalg

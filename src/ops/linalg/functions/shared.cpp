@@ -109,11 +109,15 @@ Basis first_columns(const Tensor& unitary, const Tensor& cotangent, std::int64_t
           first(cotangent) - matmul(rest(unitary), matmul(adjoint(rest(cotangent)), vectors))};
 }
 
-Tensor over_gaps(const Tensor& x, const Tensor& gaps, const Tensor& values) {
+Tensor is_no_gap(const Tensor& gaps, const Tensor& values) {
   const double noise =
       4 * std::sqrt(static_cast<double>(columns_of(values))) * finfo(values.dtype()).eps;
   const Tensor largest = max(abs(tensor::detached(values)), {.axis = -1, .keepdims = true});
-  const Tensor is_noise = abs(tensor::detached(gaps)) <= noise * largest;
+  return abs(tensor::detached(gaps)) <= noise * largest;
+}
+
+Tensor over_gaps(const Tensor& x, const Tensor& gaps, const Tensor& values) {
+  const Tensor is_noise = is_no_gap(gaps, values);
   return where(is_noise, 0, x / where(is_noise, 1, gaps));
 }
 

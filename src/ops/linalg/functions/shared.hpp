@@ -85,7 +85,9 @@ struct Basis {
 };
 Basis first_columns(const Tensor& unitary, const Tensor& cotangent, std::int64_t count);
 
-/// `x / gaps`, but 0 where a gap among the row of `values` is no more than their rounding errors.
+/// Where a gap among the row of `values` is no more than their rounding errors.
+Tensor is_no_gap(const Tensor& gaps, const Tensor& values);
+/// `x / gaps`, but 0 there.
 Tensor over_gaps(const Tensor& x, const Tensor& gaps, const Tensor& values);
 
 /// Under `vmap`, each with a first axis, whose extent is 1 unless it is batched.

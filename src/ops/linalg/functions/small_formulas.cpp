@@ -125,7 +125,8 @@ math::Element has_zero_pivot(Rows& rows, std::size_t /*number*/) {
   return {bool_, has_one};
 }
 
-/// The largest pivot is multiplied by the smallest first, so that their product stays in range.
+/// To stay in range, the largest pivot is multiplied by the smallest, and then by the one that
+/// takes the product towards 1.
 math::Element product_of_pivots(Rows& rows, std::size_t /*number*/) {
   std::vector<Number> p = signed_pivots(rows);
   const std::size_t last = p.size() - 1;
@@ -135,7 +136,8 @@ math::Element product_of_pivots(Rows& rows, std::size_t /*number*/) {
   for (std::size_t i = 1; last > 1 && i <= last; ++i) order(0, i);
   for (std::size_t i = 1; i < last; ++i) order(i, last);
   Number product = last == 0 ? p[0] : p[0] * p[last];
-  if (last > 1) product = product * (last == 2 ? p[1] : p[1] * p[2]);
+  if (last == 3) swap_if((p[1].size() > p[2].size()) == (product.size() >= 1), p[1], p[2]);
+  for (std::size_t i = 1; i < last; ++i) product = product * p[i];
   product.re = product.re + 0;  // A singular matrix gives +0.
   return product;
 }

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <complex>
 #include <cstdint>
+#include <limits>
+#include <vector>
 
 #include "ops/linalg/lapack/problem.hpp"
 
@@ -124,6 +126,13 @@ constexpr auto kLeastSquaresCode = []<typename T>(Problem& problem, T) {
   const Matrix<T> x{problem.scratch<T>(std::int64_t{longer} * b.columns), longer, b.columns};
   std::fill_n(x.data, x.size(), T{});
   b.copy_to(x);
+  // LAPACK scales all right sides alike, so one that is not finite would spoil the others.
+  std::vector<int> spoilt;
+  for (int j = 0; j < x.columns; ++j) {
+    if (Matrix<T>{&x(0, j), m, 1}.is_finite()) continue;
+    std::fill_n(&x(0, j), m, T{});
+    spoilt.push_back(j);
+  }
   // LAPACK takes 0 for its epsilon.
   const auto rcond =
       std::max(static_cast<Real<T>>(problem.options.rcond), std::numeric_limits<Real<T>>::min());
@@ -144,6 +153,7 @@ constexpr auto kLeastSquaresCode = []<typename T>(Problem& problem, T) {
       return run(work, size, integers);
     }
   });
+  for (const int j : spoilt) std::fill_n(&x(0, j), n, std::numeric_limits<Real<T>>::quiet_NaN());
   Matrix<T>{x.data, n, b.columns, 1, longer}.copy_to(problem.output<T>(0));
   *problem.output<std::int64_t>(1).data = rank;
   return outcome_of(info);

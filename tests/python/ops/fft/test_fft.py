@@ -93,7 +93,7 @@ def test_the_result_keeps_double_precision_and_widens_the_rest(dtype):
     assert fft.irfft(x).dtype == (frit.float64 if is_double else frit.float32)
 
 
-@pytest.mark.parametrize("n", [12, 15, 256, 1000, 1009, 4096])
+@pytest.mark.parametrize("n", [12, 15, 256, 375, 1000, 1009, 4096])
 @pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "irfft"])
 def test_the_bits_do_not_depend_on_the_batch_or_the_layout(name, n):
     x, f = signal(name, (37, n), "float32"), partial(getattr(fft, name), n=n)
@@ -106,6 +106,11 @@ def test_the_bits_do_not_depend_on_the_batch_or_the_layout(name, n):
         f(np.repeat(x[..., None], 3, axis=-1), axis=1)[..., 2],
     ]:
         assert np.asarray(found).tobytes() == whole.tobytes()
+
+
+def test_a_prime_length_overflows_no_sooner_than_its_sum():
+    np.testing.assert_allclose(fft.fft(frit.full(100_003, 1e29))[0], 100_003e29, rtol=1e-5)
+    np.testing.assert_allclose(fft.ifft(frit.full(257, 1e34))[0], 1e34, rtol=1e-5)
 
 
 def test_the_bits_do_not_depend_on_threads_or_the_vector_unit():

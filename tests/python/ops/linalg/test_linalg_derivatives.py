@@ -203,3 +203,25 @@ def test_a_norms_gradient_is_zero_where_its_elements_are():
         ]
         found = slope_at(lambda x, p=order: linalg.vector_norm(x, ord=p), np.array([0, -2.0]))
         assert_close(found, [0, -1], 1e-15)
+
+
+@pytest.mark.parametrize("a", [[[0.0, 1], [-1, -2]], [[1.0, 1], [0, 1]], np.eye(3, k=1)])
+def test_a_defective_matrix_has_no_derivative_of_its_eigenvalues(a):
+    with pytest.raises(ValueError, match="eigvals: the matrix is defective"):
+        slope_at(lambda x: frit.sum(linalg.eigvals(x) ** 2).real, np.array(a)).tolist()
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1e24])
+def test_the_gradient_of_a_fit_keeps_to_the_scale_of_its_data(scale):
+    a, b = frit.array([[1, 0], [0, 1], [1, 1]]) * scale, frit.array([1, 2, 0]) * scale
+    found = frit.grad(lambda x: linalg.lstsq(x, b).solution.sum())(a) * scale
+    np.testing.assert_allclose(found, np.array([[1, 0], [1, 0], [-1, -3]]) / 3, atol=1e-6)
+
+
+def test_the_gradient_of_an_exact_fit_loses_only_the_condition_number():
+    left = np.linalg.qr(np.random.default_rng(9).standard_normal((6, 3))).Q
+    a = left @ rotated(1, 1e-4, 1e-8)
+    x = np.array([1.0, -2, 3])
+    expected = -np.outer(np.linalg.pinv(a).sum(0), x)
+    found = slope_at(lambda m: linalg.lstsq(m, a @ x).solution.sum(), a)
+    np.testing.assert_allclose(found, expected, atol=1e-6 * abs(expected).max())

@@ -120,6 +120,33 @@ def test_least_squares_give_the_shortest_solution(m, n, rank, dtype):
     check(linalg.lstsq(a, b[0, :, 0]).solution, inverse @ b[0, :, 0])
 
 
+@pytest.mark.parametrize(("start", "stop", "count"), [(2000, 2020, 100), (0, 100, 100_000)])
+def test_a_line_is_fitted_in_single_precision(start, stop, count):
+    t = frit.linspace(start, stop, count)
+    a, b = frit.stack([t, frit.ones(count)], 1), 2 * t - 3000
+    np.testing.assert_allclose(linalg.lstsq(a, b).solution, [2, -3000], rtol=1e-5)
+    np.testing.assert_allclose(linalg.pinv(a) @ b, [2, -3000], rtol=1e-3)
+    assert linalg.lstsq(frit.stack([t, t / 3, t], 1), b).rank == 1
+
+
+def test_integers_have_their_exact_rank():
+    assert linalg.matrix_rank(np.vander(np.arange(1, 9))) == 8
+
+
+def test_an_infinite_right_side_spoils_only_its_own_fit():
+    found = linalg.lstsq(np.eye(3, 2), np.array([[1, np.inf, 1], [1, 2, 3]])[..., None])
+    np.testing.assert_array_equal(found.solution[..., 0], [[np.nan, np.nan], [1, 2]])
+
+
+@pytest.mark.parametrize(
+    "pivots", [(1e20, 1e20, 1e20, 0), (1e20, 1e-30, 1e20, 1e20), (1e35, 1e-20) * 2]
+)
+def test_a_small_determinant_overflows_only_if_its_value_does(pivots):
+    np.testing.assert_allclose(
+        linalg.det(frit.diag(frit.array(pivots))), np.prod(pivots), rtol=1e-6
+    )
+
+
 def test_a_tolerance_decides_the_rank():
     a = np.diag([1, 1e-3, 1e-20])
     assert linalg.matrix_rank(a, rtol=np.array([0.1, 1e-4, 0])).tolist() == [1, 2, 3]
