@@ -24,14 +24,14 @@ def exact(x: Tensor, t: float) -> Tensor:
     return 12 * top / (3 * frit.cosh(x - 28 * t) + frit.cosh(3 * x - 36 * t)) ** 2
 
 
-def stepper(points: int, dt: float) -> Callable[[int, Tensor], Tensor]:
+def stepper(points: int, dt: float) -> Callable[[Tensor, Tensor], Tensor]:
     k = 2 * frit.pi * fft.rfftfreq(points, WIDTH / points)
     half_step = frit.exp(0.5j * dt * k**3)
 
     def change(spectrum: Tensor) -> Tensor:
         return -3j * dt * k * fft.rfft(fft.irfft(spectrum, points) ** 2)
 
-    def step(_: object, spectrum: Tensor) -> Tensor:
+    def step(_: Tensor, spectrum: Tensor) -> Tensor:
         a = change(spectrum)
         b = change(half_step * (spectrum + a / 2))
         c = change(half_step * spectrum + b / 2)

@@ -71,7 +71,8 @@ def _for_method(name: str) -> Iterator[str]:
 def _for_member(module: str, name: str) -> Iterator[str]:
     yield _from_table(f"{module}.{name}".removeprefix("frit."))
     if module == "frit" and name in vars(Tensor):
-        yield f"Tensors have it: write `x.{name}`."
+        call = "(...)" if callable(vars(Tensor)[name]) else ""
+        yield f"Tensors have it: write `x.{name}{call}`."
     if path := _path_among(_MODULES, name):
         yield f"Write `{path}`."
     yield _from_table(name) or _from_table(f"x.{name}")

@@ -151,8 +151,8 @@ void bind_creation(nb::module_& module) {
              nb::kw_only(), "device"_a = nb::none(),
              "`full` with a tensor's shape and, by default, its dtype and device.");
   module.def(
-      "arange", make_arange, nb::arg(), "stop"_a = nb::none(), "step"_a = 1, nb::kw_only(),
-      "dtype"_a = nb::none(), "device"_a = nb::none(),
+      "arange", make_arange, nb::arg(), "stop"_a = nb::none(), "step"_a = 1, "dtype"_a = nb::none(),
+      nb::kw_only(), "device"_a = nb::none(),
       "start, start + step, ... up to but not including `stop`. One number alone is `stop`.");
   module.def("linspace", make_linspace, nb::arg(), nb::arg(), "num"_a, nb::kw_only(),
              "dtype"_a = nb::none(), "device"_a = nb::none(), "endpoint"_a = true,

@@ -36,6 +36,7 @@ DType common_dtype(const nb::args& arguments) {
 /// NumPy's own dtypes equal several classes too, and so cannot hash as all that they equal.
 nb::object is_same_dtype(nb::handle self, nb::handle other) {
   if (other.type().is(self.type())) return nb::bool_(other.is(self));
+  if (nb::isinstance<nb::str>(other)) return nb::bool_(nb::str(self).equal(other));
   const std::optional<DType> dtype = dtype_named_by(other);
   if (!dtype) return nb::not_implemented();
   return nb::bool_(*dtype == nb::cast<DType>(self));

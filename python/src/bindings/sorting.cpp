@@ -95,7 +95,7 @@ void bind_sorting(nb::module_& module) {
             "largest"_a = true,
             "The `k` largest or smallest elements along an axis, the most extreme first, and\n"
             "their positions. They are the first `k` that `sort` would give.");
-  module.def("searchsorted", search, nb::arg(), nb::arg(), nb::kw_only(), "side"_a = "left",
+  module.def("searchsorted", search, nb::arg(), nb::arg(), "side"_a = "left",
              "sorter"_a = nb::none(),
              "For each value in the second argument, the position at which it would keep the\n"
              "first ascending. That has one axis, and is sorted unless `sorter` sorts it.");

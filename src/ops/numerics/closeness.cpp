@@ -2,43 +2,56 @@
 #include "frit/dtype_info.hpp"
 #include "frit/numerics.hpp"
 #include "ops/elementwise/plain_numbers.hpp"
+#include "ops/precision.hpp"
 #include "ops/reductions/reduction.hpp"
 #include "ops/shared.hpp"
 
 namespace frit {
 namespace {
 
-/// The operand in a dtype in which a tolerance does not vanish, and plain integers fit. A number
-/// follows the other operand, and beside another number it has double precision.
+/// The operand in a dtype in which a tolerance does not vanish, and plain integers fit. A number is
+/// rounded like a tensor of floats beside it, and otherwise keeps its digits.
 Tensor for_comparing(const Operand& x, const Operand& other) {
   if (!ops::is_number(x)) {
     const DType dtype = x.tensor()->dtype();
     return astype(*x.tensor(), is_inexact(dtype) || dtype == uint64 ? widened(dtype) : int64);
   }
   const Scalar number = ops::number_of(x);
-  if (ops::is_number(other))
-    return asarray(number, {is_complex(number.held_as()) ? complex128 : float64, "cpu"});
-  const Tensor beside = for_comparing(other, x);
-  return asarray(number, {promote(beside.dtype(), number), beside.device()});
+  const DType precise = is_complex(number.held_as()) ? complex128 : float64;
+  if (ops::is_number(other)) return asarray(number, {precise, "cpu"});
+  const Device device = other.tensor()->device();
+  const DType given = other.tensor()->dtype();
+  const DType beside = is_inexact(given) ? given : for_comparing(other, x).dtype();
+  if (!is_inexact(given) && is_inexact(number.held_as()))
+    return asarray(number, {precise, ops::precise_device(device)});
+  const Tensor rounded = asarray(number, {promote(beside, number), device});
+  return astype(rounded, widened(rounded.dtype()));
 }
 
 /// For integers it is exact, and does not wrap.
 Tensor distance_between(const Tensor& a, const Tensor& b) {
-  if (is_inexact(a.dtype()) || is_inexact(b.dtype())) return abs(a - b);
+  if (is_inexact(a.dtype())) return abs(a - b);
   return astype(maximum(a, b) - minimum(a, b), uint64);
 }
 
 }  // namespace
 
 Tensor isclose(const Operand& a, const Operand& b, const CloseOptions& options) {
-  const Tensor x = for_comparing(a, b), y = for_comparing(b, a);
-  ops::check_same_device("isclose", x, y);
+  const bool has_a = !ops::is_number(a), has_b = !ops::is_number(b);
+  if (has_a && has_b) ops::check_same_device("isclose", *a.tensor(), *b.tensor());
+  Tensor x = for_comparing(a, b), y = for_comparing(b, a);
   ops::common_shape("isclose", x.shape(), y.shape());
+  if (x.dtype() != y.dtype() && !(is_inexact(x.dtype()) && is_inexact(y.dtype()))) {
+    x = ops::in_double(x);
+    y = ops::in_double(y);
+  }
   const Tensor size = abs(ops::as_wide_inexact(y));
   const Tensor allowed = options.atol.operand() + options.rtol.operand() * size;
   Tensor is_close = (distance_between(x, y) <= allowed && isfinite(y)) || x == y;
   if (options.equal_nan) is_close = is_close || (isnan(x) && isnan(y));
-  return ops::is_number(a) && ops::is_number(b) ? is_close.to_device(default_device()) : is_close;
+  return is_close.to_device(has_a   ? a.tensor()->device()
+                            : has_b ? b.tensor()->device()
+                                    : default_device());
 }
 
 Tensor allclose(const Operand& a, const Operand& b, const CloseOptions& options) {

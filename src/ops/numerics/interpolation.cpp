@@ -7,6 +7,7 @@
 #include "frit/sorting.hpp"
 #include "frit/views.hpp"
 #include "ops/indexing/movement.hpp"
+#include "ops/precision.hpp"
 #include "ops/reductions/reduction.hpp"
 #include "ops/shared.hpp"
 
@@ -54,22 +55,30 @@ Tensor interp(const Tensor& x, const Tensor& xp, const Tensor& fp, const InterpO
   check_points(xp, fp, options);
   ops::check_real("interp", promote("interp", x.dtype(), xp.dtype()));
   const DType dtype = ops::inexact_for(ops::common_dtype("interp", std::array{x, xp, fp}));
-  // Integers are subtracted exactly, and are then converted.
-  const bool are_whole = !is_inexact(x.dtype()) && !is_inexact(xp.dtype());
-  const DType of_places = are_whole ? int64 : real_of(widened(dtype));
-  const Tensor places = reshape(astype(x, of_places), {x.size()});
-  const Tensor knots = astype(xp, of_places), values = astype(fp, widened(dtype));
-  if (options.period) {
-    const Tensor result = around_the_period(places, knots, values, std::abs(*options.period));
-    return reshape(astype(result, dtype), x.shape());
-  }
-  const Tensor first = narrow(values, 0, 0, 1), last = narrow(values, 0, -1, 1);
-  const Tensor end = narrow(knots, 0, -1, 1);
-  Tensor result = where(places == end, last, along_lines(places, knots, values));
-  result = where(places > end, options.right ? options.right->operand() : last, result);
-  result = where(places < narrow(knots, 0, 0, 1), options.left ? options.left->operand() : first,
-                 result);
-  return reshape(astype(result, dtype), x.shape());
+  // Integers, such as timestamps, are subtracted exactly or in double precision.
+  const auto is_whole = [](const Tensor& y) {
+    return !is_inexact(y.dtype()) && y.dtype() != uint64;
+  };
+  const auto as_places = [&](const Tensor& y) {
+    if (is_inexact(x.dtype()) && is_inexact(xp.dtype())) return astype(y, real_of(widened(dtype)));
+    return is_whole(x) && is_whole(xp) && !options.period ? astype(y, int64) : ops::in_double(y);
+  };
+  const Tensor places = reshape(as_places(x), {x.size()}), knots = as_places(xp);
+  const Tensor values = asarray(fp, {widened(dtype), places.device()});
+  const auto as_result = [&](const Tensor& y, DType own) {
+    return reshape(asarray(y, {own, x.device()}), x.shape());
+  };
+  if (options.period)
+    return as_result(around_the_period(places, knots, values, std::abs(*options.period)), dtype);
+  const Tensor start = narrow(knots, 0, 0, 1), end = narrow(knots, 0, -1, 1);
+  const Tensor inner =
+      where(places < start, narrow(values, 0, 0, 1), along_lines(places, knots, values));
+  Tensor result = as_result(where(places >= end, narrow(values, 0, -1, 1), inner), dtype);
+  if (options.left)
+    result = where(as_result(places < start, bool_), options.left->operand(), result);
+  if (options.right)
+    result = where(as_result(places > end, bool_), options.right->operand(), result);
+  return astype(result, dtype);
 }
 
 }  // namespace frit

@@ -1,5 +1,6 @@
-// A draw is standard normal noise times the covariance's symmetric square root. Unlike a Cholesky
-// factor, that exists for a singular covariance, and unlike eigenvectors it is unique and smooth.
+// A draw is standard normal noise times the correlations' symmetric square root, and then scaled.
+// Unlike a Cholesky factor, that root exists for a singular covariance, and unlike eigenvectors it
+// is unique and smooth.
 
 #include <cmath>
 
@@ -53,6 +54,21 @@ Tensor square_root_of(const Tensor& cov, double tolerance) {
       tensor::Reads::kResult);
 }
 
+/// As a row, the variables' standard deviations. Dividing by them keeps a small variable's digits.
+/// It also magnifies the errors of a variance that is mere rounding noise, so if that leaves no
+/// valid correlations, they are all 1 instead.
+Tensor scales_of(const Tensor& cov, double tolerance) {
+  const Tensor variances = expand_dims(linalg::diagonal(cov), -2);
+  const Tensor is_positive = variances > 0;
+  const Tensor scales = sqrt(where(is_positive, variances, 1));
+  const Tensor correlations = tensor::detached(cov / scales / matrix_transpose(scales));
+  const Tensor is_finite = isfinite(correlations);
+  const Tensor values = expand_dims(linalg::eigvalsh(where(is_finite, correlations, 0)), -2);
+  const Tensor is_valid = is_finite && variances >= 0 && values >= -tolerance &&
+                          abs(correlations - matrix_transpose(correlations)) <= tolerance;
+  return where(all(is_valid, {.axis = {-2, -1}, .keepdims = true}), scales, 1);
+}
+
 }  // namespace
 
 Tensor multivariate_normal(const Tensor& mean, const Tensor& cov, const Shape& shape,
@@ -80,7 +96,9 @@ Tensor multivariate_normal(const Tensor& mean, const Tensor& cov, const Shape& s
 
   const DType coarsest = is_floating(cov.dtype()) && cov.dtype() != float64 ? cov.dtype() : wide;
   const double tolerance = std::sqrt(std::ldexp(1.0, -fraction_bits(coarsest)));
-  const Tensor root = square_root_of(placement.tensor_of(cov, wide), tolerance);
+  const Tensor given = placement.tensor_of(cov, wide), scales = scales_of(given, tolerance);
+  const Tensor root = square_root_of(given / scales / matrix_transpose(scales), tolerance) *
+                      where(expand_dims(linalg::diagonal(given), -2) == 0, 0, scales);
   const Tensor spread = squeeze(matmul(expand_dims(noise, -2), root), -2);
   return astype(placement.tensor_of(mean, wide) + spread, dtype);
 }

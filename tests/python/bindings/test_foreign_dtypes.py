@@ -42,7 +42,7 @@ def test_layers_draws_and_limits_take_them():
     [
         *(np.floating, np.generic, np.longdouble, np.datetime64, np.str_, np.dtype(">f4")),
         *(np.dtype("f4, i4"), np.dtype(("f4", 2)), ml_dtypes.float8_e5m2, ml_dtypes.int4),
-        *(str, object, "float32", 4, np.float32(1)),
+        *(str, object, "float31", 4, np.float32(1)),
     ],
     ids=repr,
 )
@@ -55,6 +55,8 @@ def test_anything_else_is_refused_and_equals_none(other):
 def test_a_dtypes_name_is_answered_with_frits_spelling():
     with pytest.raises(TypeError, match=r"such as frit\.int16"):
         frit.zeros(2).astype("int16")
+    assert [each for each in frit.DType if each == "int16"] == [frit.int16]
+    assert (frit.int16 != "int16") is False
 
 
 def test_frits_dtypes_are_still_keys_and_unequal_to_none():

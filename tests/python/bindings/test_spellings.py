@@ -18,6 +18,7 @@ NAMES = [(library, *row[:2]) for library in ("NumPy", "PyTorch") for row in TABL
 INCOMPARABLE = re.compile(
     r"ndarray|^dtype|errstate|bool_|intp|double$|half$|float$|long$|promote|savez|default_rng|RandomState|seed"
     r"|Generator|device\(|cuda|_dtype|_grad|backward|inference|compile|nn.utils|DataL|optim|model"
+    r"|trapz|NaN|int_"
 )
 RANDOM = re.compile("rand|multinomial|normal|uniform")
 
@@ -129,7 +130,7 @@ def test_their_keyword_fails_with_ours(theirs, ours, tmp_path):
         ("frit.fft.hanning(4)", "frit.fft.hann_window"),
         ("frit.stft(x, 2)", "`frit.fft.stft`"),
         ("frit.zeros(2, 3)", "one tuple"),
-        ("frit.ravel(x)", "`x.ravel`"),
+        ("frit.ravel(x)", r"`x.ravel\(...\)`"),
         ("frit.nn.relu(x)", "`frit.relu`"),
         ("frit.dropout(x)", "`frit.nn.dropout`"),
         ("frit.nn.Parameter(x).view(-1)", "'Parameter'.*reshape"),

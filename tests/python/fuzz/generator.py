@@ -125,7 +125,7 @@ def generate(seed: int, dtypes: Sequence[str] = DTYPES, without: Sequence[str] =
     weights = SMOOTH_FAMILIES if smooth else FAMILIES
     families = [each for each in weights if each.__name__ not in without]
     builder.add_inputs()
-    is_tracked = "gradient" not in without and (smooth or builder.chance(0.3))
+    is_tracked = "backward" not in without and (smooth or builder.chance(0.3))
     for name in list(builder.tensors) if is_tracked else ():
         if frit.isdtype(builder.tensors[name].dtype, ("real floating", "complex floating")):
             builder.leaves.append(builder.add(f"track({name})"))
@@ -133,5 +133,5 @@ def generate(seed: int, dtypes: Sequence[str] = DTYPES, without: Sequence[str] =
     while len(builder.lines) < length:
         builder.attempt(builder.random.choices(families, [weights[x] for x in families])[0])
     for leaf in builder.leaves[:2]:
-        builder.attempt(lambda own, y, leaf=leaf: own.add(f"gradient({y}, {leaf})"))
+        builder.attempt(lambda own, y, leaf=leaf: own.add(f"backward({y}, {leaf})"))
     return builder.lines

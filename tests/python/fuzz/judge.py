@@ -78,7 +78,7 @@ class Judge:
             tensors[line.name] = line.value(functions, tensors)
             arrays[line.name] = to_numpy(tensors[line.name])
             self.counts["lines"] += 1
-            if line.op in ("gradient", "data", "moderate"):
+            if line.op in ("backward", "data", "moderate"):
                 continue
             try:
                 with np.errstate(all="ignore"):
@@ -99,7 +99,7 @@ class Judge:
             if not largest < LARGEST_SMOOTH_VALUE or array.size == 0:
                 return
             values[line.name] = line.value(IN_TORCH, values)
-            if line.op in ("gradient", "transformed", "attend"):
+            if line.op in ("backward", "transformed", "attend"):
                 error = np.abs(values[line.name].detach().numpy() - array).max()
                 assert error <= GRADIENT_TOLERANCE * largest, (
                     f"{line.name} is {error} off PyTorch's"

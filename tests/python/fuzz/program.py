@@ -79,7 +79,7 @@ def functions_on(device: frit.Device | str) -> dict[str, Any]:
         "assigned": assigned,
         "attend": _attend,
         "transformed": _transformed,
-        "gradient": lambda y, leaf: frit.backward(frit.sum(frit.real(y)))[leaf],
+        "backward": lambda y, leaf: frit.backward(frit.sum(frit.real(y)))[leaf],
     }
 
 

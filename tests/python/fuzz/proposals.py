@@ -256,10 +256,10 @@ def transform(b, x):
     b.add(f"transformed({how!r}, {name!r}, {x}, {weight})")
 
 
-def gradient(b, x):
+def backward(b, x):
     if not b.leaves:
         raise Undefined
-    b.add(b.choice([f"gradient({x}, {b.choice(b.leaves)})"] * 3 + [f"stop_gradient({x})"]))
+    b.add(b.choice([f"backward({x}, {b.choice(b.leaves)})"] * 3 + [f"stop_gradient({x})"]))
 
 
 # Each with how often it is tried.
@@ -276,6 +276,6 @@ SMOOTH_FAMILIES = {
     window: 3,
     attention: 2,
     transform: 2,
-    gradient: 1,
+    backward: 1,
 }
 FAMILIES = SMOOTH_FAMILIES | {elementwise: 30, conversion: 3, sorting: 2, shaped_by_values: 0.5}

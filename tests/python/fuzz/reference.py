@@ -275,7 +275,7 @@ IN_TORCH: dict[str, Any] = {
     "mean": _over_axes(torch.mean),
     "track": lambda x: x.clone().requires_grad_(),
     "stop_gradient": torch.Tensor.detach,
-    "gradient": _gradient,
+    "backward": _gradient,
     "attend": _attend,
     "transformed": _transformed,
 }

@@ -47,9 +47,14 @@ auto interpolate(TensorLike x, TensorLike xp, TensorLike fp, Number left, Number
                  RealNumber period) {
   constexpr std::string_view kOp = "interp";
   const std::array all{x.object, xp.object, fp.object};
-  return wrap(interp(
-      *TensorArgument(kOp, x, all), *TensorArgument(kOp, xp, all), *TensorArgument(kOp, fp, all),
-      {to_option(kOp, left, all), to_option(kOp, right, all), to_optional_double(kOp, period)}));
+  const TensorArgument places(kOp, x, all), knots(kOp, xp, all), values(kOp, fp, all);
+  const Tensor result = interp(
+      with_digits_beside(kOp, x, *places, *knots), with_digits_beside(kOp, xp, *knots, *places),
+      *values,
+      {to_option(kOp, left, all), to_option(kOp, right, all), to_optional_double(kOp, period)});
+  const DType dtype =
+      result_type(result_type((*places).dtype(), (*knots).dtype()), (*values).dtype());
+  return wrap(is_inexact(dtype) ? astype(result, dtype) : result);
 }
 
 Returned<"Any"> differentiate_samples(TensorLike f, const nb::args& spacing, Integers axis,

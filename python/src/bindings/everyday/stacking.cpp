@@ -3,6 +3,7 @@
 #include <nanobind/stl/optional.h>
 
 #include "bindings/everyday/bindings.hpp"
+#include "bindings/tensor.hpp"
 
 namespace frit::python {
 namespace {
@@ -14,7 +15,8 @@ auto make_array(TensorLike object, DTypeLike dtype, std::optional<bool> copy, In
   constexpr std::string_view kOp = "array";
   const CreationOptions options = to_options(kOp, dtype, device);
   const Tensor x = (copy == false ? to_shared_tensor : to_tensor)(kOp, object, options);
-  return wrap(array(x, {.ndmin = to_integer(kOp, ndmin)}));
+  const bool is_shared = copy == true && tensor_in(object) != nullptr;
+  return wrap(array(is_shared ? snapshot(x) : x, {.ndmin = to_integer(kOp, ndmin)}));
 }
 
 }  // namespace

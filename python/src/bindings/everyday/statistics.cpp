@@ -20,11 +20,12 @@ Returned<"tuple[Tensor, Tensor]"> make_histogram(TensorLike x, TensorLike bins,
                                                  std::optional<bool> density, TensorLike weights) {
   constexpr std::string_view kOp = "histogram";
   const std::array all{x.object, bins.object, weights.object};
+  const TensorArgument values(kOp, x, all);
   HistogramOptions options{.density = density == true};
   if (PyUnicode_Check(bins.object.ptr()))
     fail<ValueError>("histogram: bins takes a number or the edges, and no name of a rule.");
   if (is_sequence(bins)) {
-    options.bins = to_tensor_among(kOp, bins, all);
+    options.bins = with_digits_beside(kOp, bins, to_tensor_among(kOp, bins, all), *values);
   } else {
     options.bins = to_integer(kOp, bins);
   }
@@ -34,7 +35,7 @@ Returned<"tuple[Tensor, Tensor]"> make_histogram(TensorLike x, TensorLike bins,
     options.range = {to_double(kOp, range.object[0]), to_double(kOp, range.object[1])};
   }
   if (!weights.object.is_none()) options.weights = to_tensor_among(kOp, weights, all);
-  const auto [hist, edges] = histogram(*TensorArgument(kOp, x, all), options);
+  const auto [hist, edges] = histogram(*values, options);
   return {nb::make_tuple(wrap(hist), wrap(edges))};
 }
 

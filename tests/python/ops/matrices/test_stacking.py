@@ -35,3 +35,10 @@ def test_what_would_be_lost_is_an_error():
         frit.concatenate([frit.ones(2)], dtype=frit.int32)
     with pytest.raises(frit.errors.ValueError, match="copy is False"):
         frit.array([1], copy=False)
+
+
+def test_array_copies_a_tensor_that_shares_memory():
+    shared = np.ones(3)
+    copied = frit.array(frit.from_dlpack(shared))
+    shared[0] = 9
+    assert copied.tolist() == [1, 1, 1]

@@ -35,6 +35,10 @@ def test_closeness_rounds_neither_numbers_nor_integers_nor_tolerances():
     assert not frit.isclose(frit.asarray(3, frit.uint8), -1)
     assert frit.isclose(frit.asarray(3, frit.uint8), 300, atol=297)
     assert frit.isclose(frit.zeros((), frit.float16), 1e-9)
+    assert frit.isclose(frit.asarray(0.1, frit.float16), 0.1)
+    for near in (2.0**31 + 60, frit.asarray(2.0**31), frit.asarray(2**31 + 9, frit.uint64)):
+        assert not frit.isclose(frit.asarray(2**31 + 2), near, rtol=0, atol=1)
+        assert frit.isclose(frit.asarray(2**31 + 2), near, rtol=0, atol=58)
     assert frit.allclose(frit.array([0.1, 0.2], frit.float64), [0.1, 0.2], rtol=1e-15, atol=0)
 
 
@@ -86,6 +90,16 @@ def test_a_gap_in_a_signal_spoils_only_the_sums_that_cover_it():
 )
 def test_gradients_match_torch(call, torch_call):
     assert_gradients_like_torch(call, torch_call, INPUTS)
+
+
+def test_timestamps_keep_their_digits():
+    t = 1_700_000_000
+    inputs = {"t": t + np.array([0, 50, 100]), "f": np.array([0, 1, 4], "float32")}
+    for x in (f"{t + 25.5}", f"[{t + 70.0}]", "t + 20"):
+        assert_like_numpy(f"interp({x}, t, f), interp({x}, t, f, period=86400)", inputs)
+    assert_like_numpy(f"interp(t, [{t}., {t + 200}.], f[:2])", inputs)
+    assert_like_numpy(f"histogram(t, [{t}., {t + 40}., {t + 100}.])", inputs)
+    assert frit.interp(np.uint64(2**63), np.array([0, 2**64 - 1], "uint64"), [0.0, 1]) == 0.5
 
 
 def test_interp_has_the_slope_of_the_line_that_starts_at_a_point():

@@ -40,6 +40,19 @@ def test_a_smooth_kernels_matrix_is_taken_although_rounding_makes_it_indefinite(
     np.testing.assert_allclose(np.cov(x, rowvar=False), cov, atol=0.1)
 
 
+@pytest.mark.parametrize("scales", [[1, 1e-2, 1e2], [1, 1e-9, 1e9], [1e-9, 0, 1e-8]])
+def test_variables_of_any_size_have_their_variances(scales):
+    cov = (COV * np.outer(scales, scales)).astype("float32")
+    x = multivariate_normal(frit.zeros(3), cov, COUNT, generator=Generator(6))
+    np.testing.assert_allclose(np.std(np.asarray(x), 0), np.sqrt(np.diag(cov)), rtol=0.02)
+
+
+def test_variances_that_are_only_rounding_noise_are_taken():
+    cov = np.array([[1, 0, 0], [0, 1e-20, 1e-16], [0, 1e-16, 1e-19]])
+    x = multivariate_normal(MEAN, cov, COUNT, generator=Generator(7))
+    np.testing.assert_allclose(np.std(np.asarray(x), 0), [1, 0, 0], rtol=0.02, atol=1e-7)
+
+
 def test_batches_broadcast_and_are_what_vmap_draws():
     covs = frit.asarray(np.stack([COV, np.eye(3)]))
     x = multivariate_normal(MEAN, covs[:, None], (2, 5), generator=Generator(4))
@@ -60,9 +73,13 @@ def test_derivatives_are_the_square_roots_also_where_eigenvalues_repeat(cov):
         x = multivariate_normal(t * MEAN, cov + t * change, generator=Generator(5))
         return frit.sum(x * MEAN)
 
+    def root(c):
+        scales = np.sqrt(np.diag(c))
+        return linalg.sqrtm(c / np.outer(scales, scales)) * scales
+
     step, zero = 1e-4, frit.zeros((), dtype=frit.float64)
     low, middle, high = (
-        (t * MEAN + noise @ linalg.sqrtm(cov + t * change)) @ MEAN for t in (-step, 0, step)
+        (t * MEAN + noise @ root(cov + t * change)) @ MEAN for t in (-step, 0, step)
     )
     np.testing.assert_allclose(slope(f)(zero), (high - low) / (2 * step), rtol=1e-6)
     np.testing.assert_allclose(frit.jvp(f, [zero], [zero + 1])[1], slope(f)(zero), rtol=1e-12)

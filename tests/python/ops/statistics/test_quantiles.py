@@ -111,3 +111,9 @@ def test_gradients_match_torch(call, torch_call):
 def test_bad_arguments_are_errors(call, message):
     with pytest.raises(frit.errors.ValueError, match=message):
         frit.eval(call(frit.ones(3)))
+
+
+@pytest.mark.parametrize("method", ["lower", "higher", "midpoint"])
+def test_rounding_q_to_single_precision_picks_no_other_element(method):
+    found = frit.quantile(frit.arange(11), frit.linspace(0, 1, 11), method=method)
+    assert found.tolist() == list(range(11))

@@ -102,3 +102,14 @@ def test_gradients_match_torch(call, torch_call):
 def test_bad_arguments_are_errors(call, message):
     with pytest.raises(frit.Error, match=message):
         frit.eval(eval(call, vars(frit).copy()))
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e-22, 1e30])
+def test_a_correlation_does_not_depend_on_the_scale(scale):
+    found = frit.corrcoef(frit.array([1, 2, 3]) * scale, [1, 5, 2])
+    np.testing.assert_allclose(found, np.corrcoef([1, 2, 3], [1, 5, 2]), rtol=1e-6)
+
+
+def test_a_histograms_range_may_be_wider_than_the_dtypes():
+    counts, _ = frit.histogram(frit.array([-3e38, 1, 3e38]), 4, (-3e38, 3e38))
+    assert counts.tolist() == [1, 0, 1, 1]
