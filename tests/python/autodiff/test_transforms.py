@@ -84,7 +84,7 @@ def test_vmap_takes_a_batch_of_none_or_one(count: int) -> None:
 @pytest.mark.parametrize("seed", range(600 if FULL else 60))
 def test_an_example_in_a_batch_has_the_bits_that_it_has_alone(seed: int) -> None:
     # A library's order of addition depends on the sizes, and vmap refuses the other two.
-    others = ("product", "window", "shaped_by_values", "gradient")
+    others = ("product", "window", "shaped_by_values", "backward")
     lines = [x._replace(evaluated=False) for x in generator.generate(seed, without=others)]
     given = program.run(lines[: generator.INPUTS])
 
