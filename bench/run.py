@@ -7,7 +7,7 @@
     operations  matmuls, convolutions, gathers and copies, in frit and PyTorch (eight minutes)
     kernels     users' own kernels, in frit, Numba and plain C++ with OpenMP (one minute)
     simulations time-stepping loops and scan, in frit, NumPy and JAX (three minutes)
-    science     linear algebra and FFTs, in frit, NumPy, SciPy and others (eight minutes)
+    science     linear algebra and FFTs, in frit, NumPy, SciPy and others (seven minutes)
     models      whole networks, in frit, PyTorch, ONNX Runtime, OpenVINO and llama.cpp (half an
                 hour; downloads 1 GB)
     quantized   quantised language models, in frit and llama.cpp (an hour; writes 3 GB)
