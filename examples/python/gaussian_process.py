@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -58,11 +59,17 @@ def made_up_points() -> tuple[Tensor, Tensor]:
 
 
 def read_points(path: Path) -> tuple[Tensor, Tensor]:
-    try:
-        rows = [line.replace(",", " ").split() for line in path.read_text("utf-8-sig").splitlines()]
-        points = np.array([(float(x), float(y)) for x, y in filter(None, rows)])
-    except ValueError as error:
-        raise UserError(f"each line of '{path}' must hold two numbers: {error}") from error
+    """Two numbers on each line, perhaps under a heading."""
+    rows = []
+    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+        cells = re.findall(r'[^\s,;"]+', line)
+        try:
+            x, y = map(float, cells)
+            rows.append((x, y))
+        except ValueError:
+            if cells and (number > 1 or re.search(r"\b\d", line)):
+                raise UserError(f"line {number} of '{path}' is not two numbers: {line!r}") from None
+    points = np.array(rows)
     if len(points) < 2 or not (np.isfinite(points).all() and points.std(axis=0).all()):
         raise UserError(f"'{path}' must hold finite points that differ in x and in y.")
     return frit.asarray(points[:, 0]), frit.asarray(points[:, 1])

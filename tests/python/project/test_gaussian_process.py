@@ -26,5 +26,5 @@ def test_it_finds_the_optimum_that_scikit_learn_does_and_plots_it(tmp_path):
 
 
 def test_it_explains_a_file_that_holds_no_points(tmp_path):
-    (tmp_path / "points.csv").write_text("x,y\n1,2\n")
-    assert "must hold two numbers" in complaint("gaussian_process.py", tmp_path / "points.csv")
+    (tmp_path / "points.csv").write_text('x1;y\n"1";"2"\n\n3;4,5\n')
+    assert re.search("line 4 .* not two", complaint("gaussian_process.py", tmp_path / "points.csv"))
