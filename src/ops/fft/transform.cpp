@@ -40,7 +40,7 @@ Tensor roots_for(const FftPlan& plan, bool is_real) {
     if (pass.rest > 1)
       parts.push_back(expand_dims(k, 1) * count_on_host(pass.rest) * (4 * pass.done));
   }
-  const Tensor roots = roots_of_unity(concat(parts, {.axis = std::nullopt}), order);
+  Tensor roots = roots_of_unity(concat(parts, {.axis = std::nullopt}), order);
   if (!is_real) return roots;
   const Tensor turned = roots_of_unity(count_on_host(plan.length / 2 + 1) * 2 + plan.length, order);
   return concat({roots, (1 + turned) * 0.5});

@@ -60,7 +60,7 @@ Tensor diag(const Tensor& x, const DiagOptions& options) {
   const std::int64_t k = std::clamp(options.k, -kPastAnyMatrix, kPastAnyMatrix);
   const Shape shape = Shape::filled(2, x.size() + std::max(k, -k));
   check_shape("diag", shape);
-  const Tensor blank = zeros(shape, {x.dtype(), x.device()});
+  Tensor blank = zeros(shape, {x.dtype(), x.device()});
   if (x.size() == 0) return blank;
   return ops::overwrite(blank, x, DiagonalPlace("diag", shape, {.offset = k}).layout);
 }

@@ -68,7 +68,7 @@ class FloatDraw {
                          zero == Zero::kRefused ? "positive" : "at least 0", wide, given.scalar());
       }
     }
-    const Tensor x = placement_.tensor_of(given, wide);
+    Tensor x = placement_.tensor_of(given, wide);
     if (given.tensor() == nullptr) return x;
     const Tensor is_valid = logical_and(zero == Zero::kRefused ? x > 0 : x >= 0, isfinite(x));
     return x * where(is_valid, ones_like(x), std::numeric_limits<double>::quiet_NaN());

@@ -26,7 +26,7 @@ Tensor solve_sylvester(const Tensor& root, const Tensor& right) {
   return tensor::recorded(
       matmul(vectors, matmul(ops::chain_over(turned, sums), matrix_transpose(vectors))),
       {&root, &right}, [](tensor::AutogradNode& self, std::size_t input, const Tensor& cotangent) {
-        const Tensor pulled = solve_sylvester(self.input(0), cotangent);
+        Tensor pulled = solve_sylvester(self.input(0), cotangent);
         if (input == 1) return pulled;
         const Tensor other = matrix_transpose(self.result());
         return -(matmul(pulled, other) + matmul(other, pulled));

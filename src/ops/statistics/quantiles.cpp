@@ -48,7 +48,7 @@ class Samples {
   /// The elements at ranks, which have a row for each of the matrix's, or one for all.
   Tensor at(const Tensor& ranks) const {
     const Shape shape{rows_.shape()[0], ranks.shape()[1]};
-    const Tensor found = ops::order_statistics(rows_, broadcast_to(ranks, shape));
+    Tensor found = ops::order_statistics(rows_, broadcast_to(ranks, shape));
     if (!is_floating(rows_.dtype())) return found;
     return where(skips_ ? isnan(found) : any(isnan(rows_), {.axis = 1, .keepdims = true}),
                  kNoQuantile, found);
@@ -77,7 +77,7 @@ bool picks_an_element(QuantileMethod method) {
 Tensor position_of_quantile(const Tensor& q, double rounding, const Tensor& n,
                             QuantileMethod method) {
   const auto share_of = [&](const Tensor& count) {
-    const Tensor share = count * q;
+    Tensor share = count * q;
     if (rounding == 0) return share;
     const Tensor jump = round(2 * share) / 2;
     return where(abs(share - jump) <= minimum(rounding * share, 1.0 / 16), jump, share);

@@ -38,7 +38,7 @@ class Eigen final : public MatrixPrimitive {
     }
     if (is_hermitian_) return matmul(v, right);
     return as_cotangent_of(
-        solve_square(op + "'s derivative", adjoint(independent(v, values)), right),
+        solve_square(op_ + "'s derivative", adjoint(independent(v, values)), right),
         step.inputs[0].dtype());
   }
 
@@ -52,7 +52,7 @@ class Eigen final : public MatrixPrimitive {
                     fmt::format("{}: the matrix is defective: a repeated eigenvalue has too few "
                                 "eigenvectors, and so no derivative. For a function of the whole "
                                 "matrix, use det, expm or matrix_power.",
-                                op));
+                                op_));
   }
 
   /// The cotangent in the eigenvectors' basis, without what they cannot do: grow, or if the matrix

@@ -118,7 +118,7 @@ class LeastSquares final : public MatrixPrimitive {
   Tensors pull_back_all(const Backward& step) const override {
     const Tensor &a = step.inputs[0], &b = step.inputs[1];
     const Tensor &x = step.outputs[0], &for_x = step.cotangents[0];
-    const PseudoInverse inverse = pseudo_invert(op, a, tolerance_for(a, options.rcond));
+    const PseudoInverse inverse = pseudo_invert(op_, a, tolerance_for(a, options_.rcond));
     const Tensor for_b = matmul(adjoint(inverse.x), for_x);
     // As for the pseudo-inverse, but the residuals come first, since they may be small.
     Tensor for_a =
@@ -127,7 +127,7 @@ class LeastSquares final : public MatrixPrimitive {
         summed_outer(matmul(adjoint(inverse.x), x), for_x - matmul(adjoint(a), for_b), a.shape()) +
         inverse.for_dropped_values(summed_outer(for_x, b, inverse.x.shape()));
     if (!is_unused(step.cotangents[2])) {
-      const auto [s, u, vh] = thin_svd(op, a);
+      const auto [s, u, vh] = thin_svd(op_, a);
       for_a += matmul(u * sum_to_shape(step.cotangents[2], s.shape()), vh);
     }
     return {for_a, for_b};

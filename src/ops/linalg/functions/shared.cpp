@@ -131,8 +131,8 @@ Tensors with_batch_axis(std::span<const MaybeBatched> inputs) {
 MatrixPrimitive::MatrixPrimitive(std::string_view own_op, const lapack::Routine& routine,
                                  const lapack::Options& own_options, std::uint64_t variant)
     : Primitive(key_with(own_options.key(own_op), variant), {.checks_values = routine.may_fail}),
-      op(own_op),
-      options(own_options),
+      op_(own_op),
+      options_(own_options),
       routine_(routine) {}
 
 Tensors MatrixPrimitive::batch(std::span<const MaybeBatched> inputs, std::int64_t /*count*/,
@@ -143,8 +143,8 @@ Tensors MatrixPrimitive::batch(std::span<const MaybeBatched> inputs, std::int64_
 Tensors MatrixPrimitive::operator()(const Tensors& inputs) const {
   std::vector<TensorType> types = output_types(inputs);
   for (const Tensor& each : inputs) types.push_back({each.dtype(), each.shape()});
-  for (const TensorType& each : types) check_shape(op, each.shape);
-  lapack::check_sizes(op, routine_, types);
+  for (const TensorType& each : types) check_shape(op_, each.shape);
+  lapack::check_sizes(op_, routine_, types);
   return apply(inputs);
 }
 
@@ -154,7 +154,7 @@ Tensor MatrixPrimitive::harmless(const Tensor& input) {
 }
 
 Tensors MatrixPrimitive::decompose(const Tensors& inputs) const {
-  return lapack::apply(op, routine_, inputs, output_types(inputs), options);
+  return lapack::apply(op_, routine_, inputs, output_types(inputs), options_);
 }
 
 Tensors MatrixPrimitive::solve_together(Tensors inputs) const {

@@ -100,7 +100,7 @@ class MatrixPrimitive : public Primitive {
   MatrixPrimitive(std::string_view own_op, const lapack::Routine& routine,
                   const lapack::Options& own_options = {}, std::uint64_t variant = 0);
 
-  std::string name() const final { return op; }
+  std::string name() const final { return op_; }
   Tensors batch(std::span<const MaybeBatched> inputs, std::int64_t count,
                 runtime::Device& device) const final;
 
@@ -120,8 +120,8 @@ class MatrixPrimitive : public Primitive {
   static TensorType matrix_type(const Tensors& inputs, DType dtype, std::int64_t rows,
                                 std::int64_t columns);
 
-  const std::string op;
-  const lapack::Options options;
+  const std::string op_;
+  const lapack::Options options_;
 
  private:
   const lapack::Routine& routine_;

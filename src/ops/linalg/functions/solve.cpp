@@ -24,17 +24,17 @@ class TriangularSolve final : public MatrixPrimitive {
 
   Tensor pull_back(const Backward& step, std::size_t input) const override {
     const Tensor& a = step.inputs[0];
-    const Tensor for_b =
-        solve_triangle(op, adjoint(a), step.cotangents[0], {!options.lower, options.unit_diagonal});
+    const Tensor for_b = solve_triangle(op_, adjoint(a), step.cotangents[0],
+                                        {!options_.lower, options_.unit_diagonal});
     if (input == 1) return sum_to_shape(for_b, step.inputs[1].shape());
     const Tensor whole = -summed_outer(for_b, step.outputs[0], a.shape());
-    const std::int64_t spared = options.unit_diagonal ? 1 : 0;
-    return options.lower ? tril(whole, {-spared}) : triu(whole, {spared});
+    const std::int64_t spared = options_.unit_diagonal ? 1 : 0;
+    return options_.lower ? tril(whole, {-spared}) : triu(whole, {spared});
   }
 
  private:
   Tensors decompose(const Tensors& in) const override {
-    if (small::suits(in[0])) return {small::solve_triangle(op, in[0], in[1], options)};
+    if (small::suits(in[0])) return {small::solve_triangle(op_, in[0], in[1], options_)};
     return solve_together(in);
   }
 };
@@ -77,10 +77,10 @@ class Lu final : public MatrixPrimitive {
     const std::int64_t axis = is_tall ? -2 : -1, extra = std::max(rows_of(lu), columns_of(lu)) - k;
     const Tensor both = adjoint(narrow(lu, axis, 0, k));
     const auto over_l = [&](const Tensor& x) {
-      return solve_triangle(op, both, x, {.unit_diagonal = true});
+      return solve_triangle(op_, both, x, {.unit_diagonal = true});
     };
     const auto over_u = [&](const Tensor& x) {
-      return solve_triangle_from_right(op, both, x, {.lower = true});
+      return solve_triangle_from_right(op_, both, x, {.lower = true});
     };
     // What lies beyond the square is the matrix's own part there, over one of the triangles.
     Tensor for_l = narrow(cotangent, axis, 0, k), for_u = for_l, for_rest;
@@ -93,7 +93,7 @@ class Lu final : public MatrixPrimitive {
     }
     const Tensor lower = matmul(where(is_diagonal(both, k), 1, triu(both)), tril(for_l, {-1}));
     const Tensor square = over_u(over_l(tril(lower, {-1}) + triu(matmul(triu(for_u), tril(both)))));
-    return swap_rows(op, extra > 0 ? concat({square, for_rest}, {axis}) : square, step.outputs[1],
+    return swap_rows(op_, extra > 0 ? concat({square, for_rest}, {axis}) : square, step.outputs[1],
                      true);
   }
 };
@@ -112,16 +112,16 @@ class Solve final : public MatrixPrimitive {
   Tensor pull_back(const Backward& step, std::size_t input) const override {
     Tensors in = step.inputs;
     in.back() = step.cotangents[0];
-    const Tensor for_b = call<Solve>(in, op, !options.adjoint)[0], &x = step.outputs[0];
+    const Tensor for_b = call<Solve>(in, op_, !options_.adjoint)[0], &x = step.outputs[0];
     const Shape& shape = step.inputs[input].shape();
     if (input > 0) return sum_to_shape(for_b, shape);
-    return -(options.adjoint ? summed_outer(x, for_b, shape) : summed_outer(for_b, x, shape));
+    return -(options_.adjoint ? summed_outer(x, for_b, shape) : summed_outer(for_b, x, shape));
   }
 
  private:
   Tensors decompose(const Tensors& in) const override {
     if (!small::suits(in[0])) return solve_together({in.begin() + 1, in.end()});
-    return {small::solve(op, options.adjoint ? adjoint(in[0]) : in[0], in[1])};
+    return {small::solve(op_, options_.adjoint ? adjoint(in[0]) : in[0], in[1])};
   }
 };
 
@@ -141,7 +141,7 @@ class Inverse final : public MatrixPrimitive {
 
  private:
   Tensors decompose(const Tensors& a) const override {
-    return small::suits(a[0]) ? Tensors{small::invert(op, a[0])} : MatrixPrimitive::decompose(a);
+    return small::suits(a[0]) ? Tensors{small::invert(op_, a[0])} : MatrixPrimitive::decompose(a);
   }
 };
 

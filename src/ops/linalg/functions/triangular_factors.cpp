@@ -29,14 +29,14 @@ class Cholesky final : public MatrixPrimitive {
   Tensor pull_back(const Backward& step, std::size_t /*input*/) const override {
     const Tensor& l = step.outputs[0];
     const Tensor middle = mirrored(matmul(adjoint(l), tril(step.cotangents[0]))) * 0.5;
-    return solve_triangle_from_right(op, l, solve_triangle(op, adjoint(l), middle, {}),
+    return solve_triangle_from_right(op_, l, solve_triangle(op_, adjoint(l), middle, {}),
                                      {.lower = true});
   }
   tensor::Reads reads() const override { return tensor::Reads::kResult; }
 
  private:
   Tensors decompose(const Tensors& a) const override {
-    return small::suits(a[0]) ? Tensors{small::cholesky(op, a[0])} : MatrixPrimitive::decompose(a);
+    return small::suits(a[0]) ? Tensors{small::cholesky(op_, a[0])} : MatrixPrimitive::decompose(a);
   }
 };
 

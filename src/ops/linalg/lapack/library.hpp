@@ -43,10 +43,10 @@ struct Name {
 /// Fortran takes everything by its address.
 template <typename Value>
 const void* by_address(const Value& value) {
-  static_assert(!std::is_integral_v<Value> || sizeof(Value) <= sizeof(int));
   if constexpr (std::is_pointer_v<Value>) {
     return value;
   } else {
+    static_assert(!std::is_integral_v<Value> || sizeof(Value) <= sizeof(int));
     return &value;
   }
 }
