@@ -32,11 +32,12 @@ Tensor tolerance_for(const Tensor& a, double rtol) {
   return full({1, 1}, rtol, {real_of(a.dtype()), a.device()});
 }
 
-/// As a 1 x 1 matrix for each of `a`.
-Tensor tolerance_for(std::string_view op, const Tensor& a, const linalg::RankOptions& options,
-                     double usual) {
+/// As a 1 x 1 matrix for each of `a`, which is `x` in the dtype to work in.
+Tensor tolerance_for(std::string_view op, const Tensor& x, const Tensor& a,
+                     const linalg::RankOptions& options, double usual) {
   if (const auto* each = std::get_if<Tensor>(&options.rtol)) {
     check_real(op, each->dtype());
+    check_same_device(op, x, *each);
     common_shape(op, batch_of(a.shape()), each->shape());
     return reshape(asarray(tensor::detached(*each), {real_of(a.dtype()), a.device()}),
                    followed_by(each->shape(), {1, 1}));
@@ -156,7 +157,7 @@ Tensor pinv(const Tensor& x, const RankOptions& options) {
   check_matrices("pinv", x);
   const Tensor a = ops::in_double(x);
   const double of_data = rounding_of(x) * static_cast<double>(std::min(rows_of(x), columns_of(x)));
-  const Tensor rtol = tolerance_for("pinv", a, options, std::max(noise_of(a), of_data));
+  const Tensor rtol = tolerance_for("pinv", x, a, options, std::max(noise_of(a), of_data));
   const Tensor inverse =
       a.size() == 0 ? matrix_transpose(a) * rtol : pseudo_invert("pinv", a, rtol).x;
   return asarray(inverse, {result_dtype(x.dtype()), x.device()});
@@ -167,7 +168,7 @@ Tensor matrix_rank(const Tensor& x, const RankOptions& options) {
   check_matrices(kOp, x);
   const Tensor a = is_inexact(x.dtype()) ? as_working(tensor::detached(x)) : ops::in_double(x);
   const Tensor is_kept =
-      counts(singular_values(kOp, a), tolerance_for(kOp, a, options, noise_of(a)));
+      counts(singular_values(kOp, a), tolerance_for(kOp, x, a, options, noise_of(a)));
   return count_nonzero(is_kept, {.axis = {-2, -1}}).to_device(x.device());
 }
 
