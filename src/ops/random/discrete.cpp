@@ -18,6 +18,7 @@
 #include "ops/primitive.hpp"
 #include "ops/random/draws.hpp"
 #include "ops/shared.hpp"
+#include "ops/value_checks.hpp"
 #include "tensor/history.hpp"
 
 namespace frit::random {
@@ -80,10 +81,10 @@ Tensor distinct_integers(std::int64_t n, std::int64_t count, const Options& opti
 /// The weights, at most 1. Evaluation checks them.
 Tensor relative_weights(const Tensor& p) {
   const Tensor top = max(p);
-  return required(p / top, logical_and(logical_and(min(p) >= 0, top > 0), isfinite(top)),
-                  "choice's weights",
-                  "choice: the weights p must be finite and at least 0, and not all 0. Look for "
-                  "what made any NaN.");
+  return ops::required(
+      p / top, logical_and(logical_and(min(p) >= 0, top > 0), isfinite(top)), "choice's weights",
+      "choice: the weights p must be finite and at least 0, and not all 0. Look for "
+      "what made any NaN.");
 }
 
 Tensor weighted_integers(const Tensor& p, const Shape& shape, const Options& options) {
@@ -98,10 +99,10 @@ Tensor weighted_integers(const Tensor& p, const Shape& shape, const Options& opt
 Tensor distinct_weighted_integers(const Tensor& p, std::int64_t count, const Options& options) {
   const Counters counters = take_counters("choice", p.shape(), p.dtype(), options);
   const Tensor weights = relative_weights(p);
-  return required(topk(log(weights) + gumbel_noise(counters, p.dtype()), count).indices,
-                  count_nonzero(weights) >= count, "choice's count",
-                  "choice: fewer of the weights p are above 0 than there are draws without "
-                  "replacement. Draw fewer, or with replacement.");
+  return ops::required(topk(log(weights) + gumbel_noise(counters, p.dtype()), count).indices,
+                       count_nonzero(weights) >= count, "choice's count",
+                       "choice: fewer of the weights p are above 0 than there are draws without "
+                       "replacement. Draw fewer, or with replacement.");
 }
 
 void check_choice(std::int64_t n, const Shape& shape, const ChoiceOptions& options) {
@@ -154,10 +155,11 @@ Tensor bernoulli(const Operand& p, const Shape& shape, const Options& options) {
         static_cast<std::uint64_t>(number_up_to(kOp, "p", p.scalar(), 1) * kCertainty), uint64);
   } else {
     const Tensor own = placement.tensor_of(p, widened(placement.floats));
-    threshold = required(astype(own * kCertainty, uint64), logical_and(own >= 0, own <= 1),
-                         "bernoulli's probabilities",
-                         "bernoulli: p must be from 0 to 1, but an element is outside that or NaN. "
-                         "For logits, apply sigmoid first.");
+    threshold =
+        ops::required(astype(own * kCertainty, uint64), logical_and(own >= 0, own <= 1),
+                      "bernoulli's probabilities",
+                      "bernoulli: p must be from 0 to 1, but an element is outside that or NaN. "
+                      "For logits, apply sigmoid first.");
   }
   const Counters counters = take_counters(kOp, placement.shape, dtype, placement.options);
   const Tensor most = placement.tensor_of(static_cast<std::uint64_t>(kCertainty) - 1, uint64);
@@ -177,14 +179,15 @@ Tensor poisson(const Operand& lam, const Shape& shape, const Options& options) {
     floats = float64;
   Tensor mean = tensor::detached(placement.tensor_of(lam, floats));
   if (lam.tensor() != nullptr) {
-    mean = required(mean, logical_and(mean >= 0, mean <= kMostMean), "poisson's means",
-                    "poisson: lam must be from 0 to 2^62, but an element is outside that or NaN.");
+    mean = ops::required(
+        mean, logical_and(mean >= 0, mean <= kMostMean), "poisson's means",
+        "poisson: lam must be from 0 to 2^62, but an element is outside that or NaN.");
   }
   const auto [counter, seed] = take_counters(kOp, placement.shape, floats, placement.options);
   const Tensor counts = ops::apply_formula(kPoisson, int64, placement.shape, counter, seed, mean);
   if (size_of(dtype) == size_of(int64)) return astype(counts, dtype);
-  return required(astype(counts, dtype), counts <= highest_of(dtype), "poisson's counts",
-                  "poisson: a count does not fit the dtype. Use a wider one.");
+  return ops::required(astype(counts, dtype), counts <= highest_of(dtype), "poisson's counts",
+                       "poisson: a count does not fit the dtype. Use a wider one.");
 }
 
 Tensor choice(std::int64_t n, const Shape& shape, const ChoiceOptions& options) {

@@ -7,12 +7,8 @@
 
 #include "frit/elementwise.hpp"
 #include "frit/random.hpp"
-#include "ops/value_checks.hpp"
 
 namespace frit::random {
-
-using ops::checked_positions;
-using ops::required;
 
 /// A counter for each element of a draw, and the seed without axes. Both are uint64.
 struct Counters {

@@ -13,6 +13,7 @@
 #include "ops/elementwise/definition.hpp"
 #include "ops/random/draws.hpp"
 #include "ops/shared.hpp"
+#include "ops/value_checks.hpp"
 #include "tensor/history.hpp"
 
 namespace frit::random {
@@ -40,7 +41,7 @@ Tensor square_root_of(const Tensor& cov, double tolerance) {
   const auto [values, vectors] = linalg::eigh(tensor::detached(symmetric));
   const Tensor row = expand_dims(values, -2);
   const Tensor slack = tolerance * max(row, {.axis = -1, .keepdims = true});
-  const Tensor root = required(
+  const Tensor root = ops::required(
       matmul(vectors * sqrt(maximum(row, 0)), matrix_transpose(vectors)),
       logical_and(row >= -slack, abs(tensor::detached(cov) - tensor::detached(symmetric)) <= slack),
       "multivariate_normal's covariance",

@@ -17,6 +17,7 @@
 #include "ops/random/stream.hpp"
 #include "ops/random/vmap_scope.hpp"
 #include "ops/shared.hpp"
+#include "ops/value_checks.hpp"
 #include "tensor/history.hpp"
 
 namespace frit::random {
@@ -138,7 +139,7 @@ Tensor categorical(const Tensor& logits, const CategoricalOptions& options) {
   const Tensor top = max(x, {.axis = options.axis, .keepdims = true});
   const Tensor best = argmax(below(x, top) + noise, {.axis = options.axis, .keepdims = true});
   if (is_integer(x.dtype())) return astype(squeeze(best, options.axis), dtype);
-  const Tensor checked = checked_positions(
+  const Tensor checked = ops::checked_positions(
       where(top > -std::numeric_limits<double>::infinity(), best, -1), "categorical's rows",
       "categorical: nothing can be drawn from row {} of {}, since its logits hold a NaN or are all "
       "-inf. Leave a finite logit in each row, and look for what made any NaN.");
