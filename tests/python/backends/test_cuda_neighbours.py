@@ -1,7 +1,5 @@
 """Memory and streams that are shared with PyTorch, CuPy and JAX, which takes a real GPU."""
 
-import os
-
 import numpy as np
 import pytest
 
@@ -15,11 +13,6 @@ pytestmark = pytest.mark.skipif(not IS_REAL, reason="no real CUDA device is bein
 SIZE, STEPS = 1 << 26, 40
 
 
-def import_library(name):
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    return pytest.importorskip(name)
-
-
 def count_up(x, finish=lambda x: None):
     for _ in range(STEPS):
         x = x + 1
@@ -29,7 +22,7 @@ def count_up(x, finish=lambda x: None):
 
 @pytest.mark.parametrize("name", ["torch", "cupy", "jax.numpy"])
 def test_each_side_waits_for_the_others_queued_work(name):
-    other = import_library(name)
+    other = pytest.importorskip(name)
     theirs = other.from_dlpack(count_up(frit.zeros(SIZE, device="cuda"), frit.eval))
     assert (float(theirs.min()), float(theirs.max())) == (STEPS, STEPS)
     ours = frit.from_dlpack(count_up(theirs))
@@ -38,7 +31,7 @@ def test_each_side_waits_for_the_others_queued_work(name):
 
 
 def test_torch_shares_the_memory_itself_on_a_stream_of_its_own():
-    torch = import_library("torch")
+    torch = pytest.importorskip("torch")
     with torch.cuda.stream(torch.cuda.Stream()):
         theirs = count_up(torch.zeros(SIZE, dtype=torch.bfloat16, device="cuda"))
         ours = frit.from_dlpack(theirs.reshape(-1, 8).T)
@@ -47,7 +40,7 @@ def test_torch_shares_the_memory_itself_on_a_stream_of_its_own():
 
 
 def test_a_block_is_not_reused_while_torch_has_work_queued_on_it():
-    torch = import_library("torch")
+    torch = pytest.importorskip("torch")
     x = frit.ones(SIZE, device="cuda")
     theirs = torch.from_dlpack(x)
     total = sum(theirs.min() for _ in range(STEPS))
@@ -58,7 +51,7 @@ def test_a_block_is_not_reused_while_torch_has_work_queued_on_it():
 
 @pytest.mark.parametrize("first", ["frit", "torch"])
 def test_both_find_the_wheels_libraries_whichever_starts_first(first):
-    import_library("torch")
+    pytest.importorskip("torch")
     code = f"""
 def with_frit():
     import frit

@@ -3,13 +3,14 @@
 import copy
 import pickle
 
-import gguf
 import numpy as np
 import pytest
 
 import frit
 from frit import nn, optim
 from support import assert_close, assert_same, gpus, normal, read
+
+gguf = pytest.importorskip("gguf")
 
 TOKENS = frit.asarray([[3, 1, 4], [1, 5, 9]])
 
@@ -214,7 +215,9 @@ def test_a_model_moves_as_blocks(device):
     model = quantized()
     before = read(model(TOKENS))
     assert model.to(device).head.weight.quantized.device == device
-    assert_same(model(TOKENS.to_device(device)), before)
+    # Its layers that are not quantised may go to cuBLAS.
+    compare = assert_close if device.kind == "cuda" else assert_same
+    compare(model(TOKENS.to_device(device)), before)
 
 
 def test_what_cannot_be_quantised_is_refused_and_changes_nothing():

@@ -3,13 +3,14 @@
 import sys
 from pathlib import Path
 
-import gguf
 import numpy as np
 import pytest
 
 import frit
 from support import run_program
 from support.tiny_llms import add_sizes
+
+gguf = pytest.importorskip("gguf")
 
 SCRIPTS = Path(__file__).parents[3] / "examples" / "python"
 TEXT = "The café opens at nine, and the library at ten. "

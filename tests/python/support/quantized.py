@@ -35,6 +35,7 @@ def random_bytes(random: np.random.Generator, name: str, rows: int, columns: int
 
 
 def gguf_values(data: Array, name: str) -> Array:
-    import gguf  # Other processors replay the cases without it.
+    import pytest  # Other processors replay the cases without it.
 
+    gguf = pytest.importorskip("gguf")
     return gguf.dequantize(data, gguf.GGMLQuantizationType[name.upper()])

@@ -129,6 +129,7 @@ for kind in ("cuda", "opencl"):
 print(frit.sum(frit.ones(2)).item())
 """
     hidden = {"FRIT_DRIVER_PATH": "", "CUDA_VISIBLE_DEVICES": "", "OCL_ICD_VENDORS": f"{tmp_path}/"}
+    hidden["OCL_ICD_FILENAMES"] = ""
     assert run_python(code, **hidden).split() == ["cpu", "True", "True", "2.0"]
 
 

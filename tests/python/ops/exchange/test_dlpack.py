@@ -14,7 +14,6 @@ import frit
 from support import NUMPY_DTYPES, assert_same, dtype_named, layouts, run_python
 from support.each_device import on_each_gpu
 
-os.environ.setdefault("JAX_PLATFORMS", "cpu")
 READ_ONLY, COPIED = 1, 2
 
 

@@ -1,4 +1,3 @@
-import gguf
 import numpy as np
 import pytest
 
@@ -6,6 +5,8 @@ import frit
 from support import assert_same, normal, to_numpy
 from support.each_device import everywhere, on
 from support.quantized import FORMATS, gguf_values
+
+gguf = pytest.importorskip("gguf")
 
 # The root mean square error of llama.cpp's ggml_quantize_chunk on each sample, over the sample's
 # own. The gguf package has its rounding for the other formats.
