@@ -71,21 +71,34 @@ constexpr std::string_view kCrossEntropy = "cross_entropy";
 
 /// Logits as the negative logarithms of their probabilities.
 struct NegativeLogs {
-  NegativeLogs(const Tensor& logits, const Tensor& weight) : axis(logits.ndim() == 1 ? 0 : 1) {
+  NegativeLogs(const Tensor& logits, const Tensor& own_weight)
+      : axis(logits.ndim() == 1 ? 0 : 1), weight(own_weight) {
     if (logits.ndim() == 0)
       fail<ValueError>("cross_entropy: logits must be (classes) or (batch, classes, ...), not ().");
     classes = logits.shape()[axis];
     along_classes = Shape::filled(static_cast<std::size_t>(logits.ndim() - axis), 1);
     along_classes[0] = classes;
-    values = -log_softmax(as_wide_floats(kCrossEntropy, "logits", logits), {.axis = axis});
+    wide = as_wide_floats(kCrossEntropy, "logits", logits);
     check_shape_of(kCrossEntropy, "weight", weight, {classes});
-    if (weight.defined())
-      values = weigh(values, reshape(astype(weight, values.dtype()), along_classes));
+  }
+
+  Tensor of_all() const {
+    Tensor values = -log_softmax(wide, {.axis = axis});
+    if (!weight.defined()) return values;
+    return weigh(values, reshape(astype(weight, values.dtype()), along_classes));
+  }
+
+  /// The unweighted value of one class in each row. Picking its logit needs no pass of its own,
+  /// unlike picking among all values, and nor does the gradient.
+  Tensor of_one(const Tensor& is_label) const {
+    const Tensor shifted = wide - max(stop_gradient(wide), {.axis = axis, .keepdims = true});
+    return log(sum(exp(shifted), {.axis = axis})) -
+           sum(where(is_label, shifted, 0), {.axis = axis});
   }
 
   std::int64_t axis, classes = 0;
   Shape along_classes;
-  Tensor values;
+  Tensor weight, wide;
 };
 
 void check_labels(const Tensor& logits, const Tensor& labels, std::int64_t axis) {
@@ -111,10 +124,10 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
                      const CrossEntropyOptions& options) {
   const double smoothing = fraction(kCrossEntropy, "label_smoothing", options.label_smoothing);
   const NegativeLogs logs(logits, options.weight);
-  const Tensor& values = logs.values;
   const std::int64_t axis = logs.axis;
-  const auto smoothed = [&](const Tensor& terms) {
-    Tensor losses = sum(terms, {.axis = axis});
+  const auto smoothed = [&](const auto& pick) {
+    const Tensor values = logs.of_all();
+    Tensor losses = sum(pick(values), {.axis = axis});
     if (smoothing == 0) return losses;
     const Tensor even = mean(values, {.axis = axis});
     return (1 - smoothing) * (smoothing == 1 ? where(isinf(losses), 0, losses) : losses) +
@@ -127,8 +140,10 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
           "class {} the weight 0.",
           options.ignore_index);
     }
-    const Tensor terms = where_defined(weigh(values, targets), targets, kTargetSlack);
-    return reduced(smoothed(terms), options.reduction, logits.dtype());
+    const auto mix = [&](const Tensor& values) {
+      return where_defined(weigh(values, targets), targets, kTargetSlack);
+    };
+    return reduced(smoothed(mix), options.reduction, logits.dtype());
   }
   check_labels(logits, targets, axis);
   const Tensor counts = astype(targets, int64) != options.ignore_index;
@@ -144,8 +159,12 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
                   internal::rows_at(kCrossEntropy, options.weight, targets, options.ignore_index),
                   0)
           : counts;
-  return reduced(where(counts, smoothed(where(is_label, values, 0)), 0), options.reduction,
-                 logits.dtype(), astype(shares, values.dtype()));
+  const bool is_plain = smoothing == 0 && !options.weight.defined() && logs.classes > 0;
+  const Tensor losses =
+      is_plain ? logs.of_one(is_label)
+               : smoothed([&](const Tensor& values) { return where(is_label, values, 0); });
+  return reduced(where(counts, losses, 0), options.reduction, logits.dtype(),
+                 astype(shares, logs.wide.dtype()));
 }
 
 Tensor binary_cross_entropy(const Tensor& probabilities, const Tensor& targets,

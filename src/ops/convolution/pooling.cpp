@@ -69,6 +69,31 @@ Tensor first_maxima(const Tensor& x, std::size_t axis, const Window& window) {
   return combine(places, ir::Op::kMin);
 }
 
+std::int64_t most_windows_over_one(const Window& window) {
+  return std::min(divide_up(window.kernel, window.stride), window.output);
+}
+
+Tensor last_window_over(const Tensor& position, const Window& window) {
+  return minimum(floor_divide(position, window.stride), window.output - 1);
+}
+
+/// The bits of a scatter of the windows' values to their places. Each position looks for its own,
+/// which suits a GPU better than a row to each thread.
+Tensor collect(const Tensor& values, const Tensor& places, std::size_t axis, const Window& window) {
+  const Tensor position = ops::positions_along(values, axis, window.input);
+  const Tensor last = last_window_over(position, window);
+  const auto from = [&](std::int64_t earlier) {
+    const Tensor source = maximum(last - earlier, 0);
+    const Tensor is_own = last >= earlier && ops::gather_along(places, source, axis) == position;
+    return where(is_own, ops::gather_along(values, source, axis), 0);
+  };
+  if (window.stride >= window.kernel) return from(0);
+  Tensor total = zeros({}, {values.dtype(), values.device()});
+  for (std::int64_t earlier = most_windows_over_one(window); earlier-- > 0;)
+    total = total + from(earlier);
+  return total;
+}
+
 /// The input is padded already, and `first_real` is where the padding before it ends.
 Tensor max_along(const Tensor& x, std::size_t axis, const Window& window, std::int64_t first_real) {
   return tensor::recorded(
@@ -77,6 +102,9 @@ Tensor max_along(const Tensor& x, std::size_t axis, const Window& window, std::i
         const Tensor input = self.input(0);
         // Padding ties with a window that is all minus infinity.
         const Tensor places = maximum(first_maxima(input, axis, window), first_real);
+        if (!tensor::node_of(input).device.is_host() &&
+            most_windows_over_one(window) <= kMostUnrolledTaps)
+          return collect(cotangent, places, axis, window);
         if (window.stride < window.kernel)
           return ops::scatter_add_along(zeros_like(input), places, cotangent, axis);
         return ops::scatter_along(zeros_like(input), places, cotangent, axis, ops::Repeats::kNever);
@@ -94,10 +122,10 @@ Tensor spread(const Tensor& values, std::size_t axis, const Window& window) {
     return sum_along(padded, axis, windows[axis - kHeight]);
   }
   const Tensor position = ops::positions_along(values, axis, window.input);
-  const Tensor last = minimum(floor_divide(position, window.stride), window.output - 1);
+  const Tensor last = last_window_over(position, window);
   if (window.kernel == window.stride && window.overhang() == 0)
     return ops::gather_along(values, last, axis);
-  const std::int64_t most = std::min(divide_up(window.kernel, window.stride), window.output);
+  const std::int64_t most = most_windows_over_one(window);
   const auto with_taps = [](const Tensor& x) { return expand_dims(x, kTapAxis); };
   std::vector<Tensor> terms;
   for (const Tensor& earlier : in_pieces(ops::positions_in(values, {1, 1, most, 1, 1}))) {

@@ -35,8 +35,11 @@ Shape checked_shape(const Shape& a, const Shape& b) {
   return *shape;
 }
 
-/// Whether the node's matrices lie column by column.
-bool is_transposed(const graph::Node& node) {
+/// Whether the operand's matrices lie column by column, or did before it was widened.
+bool is_transposed(const graph::Node& operand) {
+  const std::lock_guard lock(graph::graph_mutex());
+  const bool is_widened = !operand.is_computed() && operand.formula == &graph::kConversion;
+  const graph::Node& node = is_widened ? *operand.inputs()[0] : operand;
   const graph::Kind kind = node.kind();
   if (kind != graph::Kind::kView && (kind != graph::Kind::kBuffer || node.size == 0)) return false;
   const Strides strides =

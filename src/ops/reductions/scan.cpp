@@ -3,7 +3,7 @@
 // block but the first is combined with the total of all before it.
 
 #include "frit/creation.hpp"
-#include "frit/joining.hpp"
+#include "frit/elementwise.hpp"
 #include "frit/views.hpp"
 #include "ops/indexing/movement.hpp"
 #include "ops/shared.hpp"
@@ -42,12 +42,20 @@ Tensor scan(const Tensor& x, std::size_t axis, const graph::Formula& combine) {
 
   const Tensor block = reshape(arange(blocks, {.device = x.device()}), {1, blocks, 1, 1});
   const Tensor joined = join(gather_along(totals, maximum(block - 1, 0), 1), own);
-  Tensor most = reshape(where(block == 0, own, joined), with_extent(shape, axis, in_blocks));
-  if (in_blocks == length) return most;
+  const Tensor most = where(block == 0, own, joined);
+  if (in_blocks == length) return reshape(most, shape);
   const Tensor rest =
       join(narrow(totals, 1, blocks - 1, 1), scan_part(in_blocks, 1, length - in_blocks));
-  return concat({most, reshape(rest, with_extent(shape, axis, length - in_blocks))},
-                {.axis = static_cast<std::int64_t>(axis)});
+  // Each part keeps its axis of blocks, so that it is computed straight into its place.
+  const auto place_of = [&](const Tensor& part, std::int64_t start) {
+    Layout layout{{length * after, kBlock * after, after, 1}, start * after};
+    for (std::size_t each = 0; each < 4; ++each)
+      layout.strides[each] *= part.shape()[each] == 1 ? 0 : 1;
+    return layout;
+  };
+  const Tensor whole =
+      tensor::wrap(graph::make_first_part(shape, node_of(most), place_of(most, 0)));
+  return overwrite(whole, rest, place_of(rest, in_blocks));
 }
 
 }  // namespace frit::ops

@@ -37,6 +37,11 @@ FORMS: dict[str, dict[str, Program]] = {
     },
     "pooling": {
         "max_pool2d": (partial(frit.max_pool2d, kernel_size=3, stride=2, padding=1), [IMAGES]),
+        "apart": (partial(frit.max_pool2d, kernel_size=2, stride=(2, 3)), [IMAGES]),
+        "overlapping": (
+            partial(frit.max_pool2d, kernel_size=(4, 9), stride=1, padding=(0, 3)),
+            [IMAGES],
+        ),
         "avg_pool2d": (partial(frit.avg_pool2d, kernel_size=(3, 9), stride=2, padding=1), [IMAGES]),
     },
     "upsampling": {
