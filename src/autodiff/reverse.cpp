@@ -7,6 +7,7 @@
 #include <map>
 
 #include "frit/evaluation.hpp"
+#include "internal/long_steps.hpp"
 
 namespace frit::autodiff {
 namespace {
@@ -98,9 +99,18 @@ class BackwardPass {
 
 Cotangents propagate(const tensor::TapeRange& range, std::vector<Contribution> seeds,
                      const Interceptor& intercept) {
-  BackwardPass pass(range, intercept);
-  for (Contribution& seed : seeds) pass.add(std::exchange(seed, {}));
-  return pass.run();
+  Cotangents reached;
+  {
+    const internal::WholePass whole;
+    BackwardPass pass(range, intercept);
+    for (Contribution& seed : seeds) pass.add(std::exchange(seed, {}));
+    reached = pass.run();
+  }
+  std::vector<Tensor> results;
+  results.reserve(reached.size());
+  for (const auto& [serial, cotangent] : reached) results.push_back(cotangent);
+  internal::WholePass::finish(results);
+  return reached;
 }
 
 }  // namespace frit::autodiff

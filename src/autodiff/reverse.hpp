@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "autodiff/cotangent_sum.hpp"
@@ -29,7 +29,7 @@ inline void check_loss(std::string_view op, std::string_view what, const Tensor&
 }
 
 /// Keyed by the serials of their autograd nodes.
-using Cotangents = std::unordered_map<std::uint64_t, Tensor>;
+using Cotangents = std::map<std::uint64_t, Tensor>;
 
 /// Sees each term before it reaches its autograd node, and returns true to take it out of the pass.
 using Interceptor = std::function<bool(const tensor::Contribution&)>;

@@ -7,6 +7,7 @@
 #include "frit/creation.hpp"
 #include "frit/evaluation.hpp"
 #include "internal/index_checks.hpp"
+#include "internal/long_steps.hpp"
 #include "internal/mutation.hpp"
 #include "tensor/tape.hpp"
 
@@ -84,6 +85,7 @@ Gradients backward(const Tensor& loss) {
         "backward: the loss comes from a loop's carry or slice, and gradients cannot leave a body "
         "before the loop ends. Use grad or stop_gradient there, or call backward after the loop.");
   }
+  internal::start_early({loss});
   const tensor::Muting mute(tensor::muted_levels() | tensor::kTrackLevel);
   const Tensor seed = ones_like(loss);
   tensor::Pins pins;

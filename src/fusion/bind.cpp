@@ -58,8 +58,10 @@ bool lanes_along_rows(const FusedKernel& kernel, const Axis& kept, const Axis& r
   int votes_to_cross = 0;
   for (std::size_t i = 0; i < kept.strides.size(); ++i) {
     const std::int64_t unit = kernel.accesses[i].unit_stride;
+    // One that is the same along either axis is small, and any way of reading it will do.
+    if (reduced.strides[i] == 0 || kept.strides[i] == 0) continue;
     if (reduced.strides[i] == unit) --votes_to_cross;
-    if (reduced.strides[i] != 0 && kept.strides[i] == unit) ++votes_to_cross;
+    if (kept.strides[i] == unit) ++votes_to_cross;
   }
   if (votes_to_cross > 0) return kept.extent < kFewLanes / 2;
   return kept.extent == 1 || !one_reduced_axis || reduced.extent >= kFewLanes;

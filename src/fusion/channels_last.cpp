@@ -91,6 +91,7 @@ void Lowerer::keep_channels_last(PlanNode& node) {
   turned.shape = with_channels_last(images);
   turned.commits = turned.store = false;
   turn_into_view(node, push(std::move(turned)), layout);
+  node.is_turned = true;
 }
 
 }  // namespace frit::fusion

@@ -25,20 +25,30 @@ constexpr std::size_t kPlanCacheWords = std::size_t{3} << 17;
 /// The step of a model with thousands of tensors needs more. Only its large plans make room.
 constexpr std::size_t kPlanWordsPerTensor = 512, kLargePlanWords = 1024;
 
+std::vector<Bits> aligned_arguments(std::span<const BoundLaunch> launches) {
+  std::vector<Bits> all;
+  for (const BoundLaunch& launch : launches) {
+    const auto own = all.insert(all.end(), launch.arguments.begin(), launch.arguments.end());
+    for (const BoundLaunch::Address& each : launch.addresses)
+      own[static_cast<std::ptrdiff_t>(each.argument)] = to_bits(each.offset);
+  }
+  return all;
+}
+
 /// Compiles on all cores what the launches will need if each buffer is aligned, as nearly all are.
 void compile_ahead(const Plan& plan) {
   std::vector<std::function<void()>> work;
   for (const Step& step : plan.steps) {
     if (step.device == nullptr || step.device->is_host()) continue;
+    const std::size_t together = step.is_batch ? step.launches.size() : 1;
     // An update's copies are seldom made.
-    for (const BoundLaunch& launch :
-         std::span(step.launches).subspan(step.base == kNoNode ? 0 : step.copies)) {
-      if (launch.matmul) continue;
-      std::vector<Bits> arguments = launch.arguments;
-      for (const BoundLaunch::Address& each : launch.addresses)
-        arguments[each.argument] = to_bits(each.offset);
-      if (auto compile = launch.kernel->executable->compilation_for(arguments))
-        work.push_back(std::move(compile));
+    for (std::size_t first = step.base == kNoNode ? 0 : step.copies; first < step.launches.size();
+         first += together) {
+      const auto launches = std::span(step.launches).subspan(first, together);
+      if (launches[0].matmul) continue;
+      std::ranges::move(
+          launches[0].kernel->executable->compilations_for(aligned_arguments(launches), together),
+          std::back_inserter(work));
     }
   }
   if (work.size() < 2) return;
@@ -56,17 +66,16 @@ std::shared_ptr<const Plan> make_prepared_plan(std::vector<PlanNode> copies) {
 
 /// A network's plan gains from seeing all of it, and its length does not change from call to call.
 bool is_long_loop(const graph::Walk& walk) {
-  return walk.size() > kLongestSegment && std::ranges::none_of(walk, [](const graph::Visit& visit) {
-           return visit.kind == graph::Kind::kMatmul || visit.kind == graph::Kind::kPrimitive;
-         });
+  return walk.size() > kLongestSegment &&
+         std::ranges::none_of(walk, graph::is_network_work, &graph::Visit::kind);
 }
 
 class Evaluator {
  public:
-  void evaluate(std::span<graph::Node* const> roots, void (*between_steps)()) {
+  void evaluate(std::span<graph::Node* const> roots, bool may_cut, void (*between_steps)()) {
     std::unique_lock lock(graph::graph_mutex());
     walk_under(roots, request_.walk);
-    if (is_long_loop(request_.walk)) {
+    if (may_cut && is_long_loop(request_.walk)) {
       if (evaluate_segments(roots, 0, lock, between_steps)) return;
       lock.lock();
       walk_under(roots, request_.walk);
@@ -156,12 +165,12 @@ class Evaluator {
 };
 
 /// Returns false if the heap had no room for working memory.
-bool try_to_evaluate(std::span<graph::Node* const> roots, std::int32_t left_pending,
-                     void (*between_steps)()) try {
+bool try_to_evaluate(std::span<graph::Node* const> roots, Cuts cuts, void (*between_steps)()) try {
   Borrowed<Evaluator> evaluator;
   try {
-    left_pending > 0 ? evaluator->evaluate_earlier_steps(roots, left_pending, between_steps)
-                     : evaluator->evaluate(roots, between_steps);
+    cuts.left_pending > 0
+        ? evaluator->evaluate_earlier_steps(roots, cuts.left_pending, between_steps)
+        : evaluator->evaluate(roots, cuts.are_allowed, between_steps);
   } catch (...) {
     evaluator.discard();  // With it go its references to nodes and buffers.
     throw;
@@ -184,13 +193,13 @@ void prepare(Plan& plan) {
 }
 
 void evaluate(std::span<graph::Node* const> roots, runtime::Device& host, void (*between_steps)(),
-              std::int32_t left_pending) {
+              Cuts cuts) {
   const runtime::HoldOffForks hold;
   const runtime::StandardFloatMode mode;
   const runtime::Doing planning(runtime::Activity::kPlanning);
-  if (try_to_evaluate(roots, left_pending, between_steps)) return;
+  if (try_to_evaluate(roots, cuts, between_steps)) return;
   host.allocator().release_idle_blocks();
-  if (!try_to_evaluate(roots, left_pending, between_steps))
+  if (!try_to_evaluate(roots, cuts, between_steps))
     fail<MemoryError>("eval: the system is out of memory.");
 }
 

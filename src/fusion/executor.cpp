@@ -94,6 +94,7 @@ bool Executor::may_take_base(const Step& step, std::optional<InPlace>& in_place)
 void Executor::launch(const Step& step, bool takes_base) {
   if (step.epilogue) return run_with_epilogue(step);
   if (!step.assignments.empty()) return run_assignments(step, takes_base);
+  if (step.is_batch) return run_batch(step);
   if (step.kind == Kind::kScatter || step.kind == Kind::kPrimitive) {
     for (const BoundLaunch& launch : std::span(step.launches).subspan(takes_base ? step.copies : 0))
       run_as_one({&launch, 1}, *step.device);
@@ -127,14 +128,25 @@ void Executor::submit(const BoundLaunch& launch, const CachedKernel& kernel) {
   kernel.executable->launch(arguments_);
 }
 
-void Executor::run_with_epilogue(const Step& step) {
+void Executor::gather_arguments(const Step& step) {
   arguments_.clear();
-  for (const NodeId id : step.epilogue->scratch_nodes) slot(id).data = nullptr;
-  if (step.epilogue->is_in_place)
-    slot(step.epilogue->product).data = slot(step.epilogue->output).data;
   for (const BoundLaunch& launch : step.launches)
     fill_in(launch, &*arguments_.insert(arguments_.end(), launch.arguments.begin(),
                                         launch.arguments.end()));
+}
+
+void Executor::run_batch(const Step& step) {
+  gather_arguments(step);
+  runtime::as_launch(
+      *step.device, [&] { return work_of(step.launches); },
+      [&] { step.launches[0].kernel->executable->launch_batch(arguments_, step.launches.size()); });
+}
+
+void Executor::run_with_epilogue(const Step& step) {
+  for (const NodeId id : step.epilogue->scratch_nodes) slot(id).data = nullptr;
+  if (step.epilogue->is_in_place)
+    slot(step.epilogue->product).data = slot(step.epilogue->output).data;
+  gather_arguments(step);
   const std::span<const Bits> all = arguments_;
   const std::span<const Bits> own = all.subspan(step.call ? 0 : step.launches[0].arguments.size());
   const auto finish = [&](const runtime::FinishedTile& tile) { run_epilogue(step, own, tile); };

@@ -45,6 +45,9 @@ class Executor {
   /// Together they count as one launch, as the boxes of one kernel do.
   void run_as_one(std::span<const BoundLaunch> launches, runtime::Device& device);
   void submit(const BoundLaunch& launch, const CachedKernel& kernel);
+  /// Those of all the step's launches, one after the other.
+  void gather_arguments(const Step& step);
+  void run_batch(const Step& step);
   void run_with_epilogue(const Step& step);
   void run_call(const Step& step);
   void run_implementation(const Step& step, const runtime::Epilogue* epilogue);

@@ -152,6 +152,26 @@ class Grouper {
            std::ranges::all_of(group.roots, [&](NodeId id) { return nodes_[id].is_optional; });
   }
 
+  /// A GPU takes a long row in several launches, each with few threads for each column. A last pass
+  /// that only writes is quicker as an element-wise kernel.
+  bool ends_long_rows_with_writes(const Group& group) const {
+    constexpr std::int64_t kLongRow = std::int64_t{2} * ir::kReduceBlock;
+    const FusedKernel& kernel = group.kernels[0];
+    const std::int64_t length = element_count(select_axes(kernel.shape, kernel.reduced));
+    if (nodes_[group.roots[0]].device->is_host() || length <= kLongRow) return false;
+    std::vector<bool> follows_reduction;
+    for (const Operation& operation : kernel.operations) {
+      follows_reduction.push_back(operation.op == ir::Op::kReduce ||
+                                  std::ranges::any_of(operation.operands, [&](ir::Id id) -> bool {
+                                    return follows_reduction[id];
+                                  }));
+    }
+    return std::ranges::any_of(kernel.results, [&](const FusedKernel::Result& result) {
+      return follows_reduction[result.operation] &&
+             nodes_[result.node].size == element_count(kernel.shape);
+    });
+  }
+
   /// Returns the number of the group that `own`'s roots are in afterwards.
   std::size_t try_to_merge(std::size_t own, std::size_t other) {
     if (own == other || !entries_[other].can_merge) return own;
@@ -166,7 +186,8 @@ class Grouper {
       return std::pair(nodes_[id].kind != graph::Kind::kMatmul, id);
     });
     Group merged = group_of(nodes_, roots).group;
-    if (merged.kernels.empty() || !merged.is_small_enough()) return own;
+    if (merged.kernels.empty() || !merged.is_small_enough() || ends_long_rows_with_writes(merged))
+      return own;
     for (const Access& read : merged.reads) {
       if (!nodes_[read.node].is_root) continue;
       const std::size_t owner = facts(read.node).owner;

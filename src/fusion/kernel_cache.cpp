@@ -11,26 +11,6 @@ namespace {
 constexpr std::size_t kKernelCacheWords = std::size_t{1} << 19;  // Some thousands of kernels.
 constexpr std::size_t kCostCacheWords = std::size_t{1} << 16;
 
-Key words_of(const KernelKey& kernel, const runtime::Device& device) {
-  const ir::Space& space = kernel.space;
-  Key key{device.serial,
-          space.kept_rank,
-          space.reduced_rank,
-          space.lane_axis,
-          to_bits(space.long_rows) << 1 | to_bits(space.interleaved_rows),
-          space.operands.size(),
-          space.scalars};
-  for (const std::vector<ir::Stride>& strides : space.operands) {
-    for (const ir::Stride stride : strides) key.push_back(to_bits(stride));
-  }
-  for (const auto& [op, type, operands, immediate, formula] : kernel.operations) {
-    key.insert(key.end(), {operands.size() << 16 | to_bits(op) << 8 | to_bits(type), immediate,
-                           reinterpret_cast<std::uintptr_t>(formula)});
-    key.insert(key.end(), operands.begin(), operands.end());
-  }
-  return key;
-}
-
 using lang::Value;
 using math::Element;
 
@@ -57,6 +37,26 @@ Element trace_parts(const Operation& whole, const std::vector<Element>& operands
 }
 
 }  // namespace
+
+Key words_of(const KernelKey& kernel, const runtime::Device& device) {
+  const ir::Space& space = kernel.space;
+  Key key{device.serial,
+          space.kept_rank,
+          space.reduced_rank,
+          space.lane_axis,
+          to_bits(space.long_rows) << 1 | to_bits(space.interleaved_rows),
+          space.operands.size(),
+          space.scalars};
+  for (const std::vector<ir::Stride>& strides : space.operands) {
+    for (const ir::Stride stride : strides) key.push_back(to_bits(stride));
+  }
+  for (const auto& [op, type, operands, immediate, formula] : kernel.operations) {
+    key.insert(key.end(), {operands.size() << 16 | to_bits(op) << 8 | to_bits(type), immediate,
+                           reinterpret_cast<std::uintptr_t>(formula)});
+    key.insert(key.end(), operands.begin(), operands.end());
+  }
+  return key;
+}
 
 ir::Program trace_body(const std::vector<Operation>& operations) {
   ir::Program body;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/key.hpp"
 #include "base/small_vector.hpp"
 #include "graph/formula.hpp"
 #include "ir/core/kernel.hpp"
@@ -33,6 +34,9 @@ struct CachedKernel {
   /// Null until `prepared`.
   std::shared_ptr<runtime::Executable> executable{};
 };
+
+/// Equal for the same kernel on the same device.
+Key words_of(const KernelKey& kernel, const runtime::Device& device);
 
 /// The body that the operations stand for, with their formulas traced.
 ir::Program trace_body(const std::vector<Operation>& operations);

@@ -103,16 +103,16 @@ void Lowerer::join_views(PlanNode& view) const {
   if (joined && is_contiguous(view.shape, *joined)) turn_into_view(view, input.inputs[0], *joined);
 }
 
-/// Where lowering has left a value widened and then rounded again, reads the original. If history
-/// keeps the wide value, it gets the rounded one stored instead, at half the size.
+/// Where a value is widened and then rounded again, reads the original. If lowering has widened it
+/// and history keeps the wide value, that gets the rounded one stored instead, at half the size.
 void Lowerer::skip_round_trip(PlanNode& rounding) {
   std::vector<NodeId> views;
   NodeId id = rounding.inputs[0];
   for (; nodes[id].kind == Kind::kView; id = nodes[id].inputs[0]) views.push_back(id);
   const PlanNode& widening = nodes[id];
+  const bool is_callers_own = widening.origin >= 0 && rounding.origin >= 0;
   if (widening.formula != &graph::kConversion || widening.dtype != float32 ||
-      nodes[widening.inputs[0]].dtype != rounding.dtype ||
-      (widening.origin >= 0 && rounding.origin >= 0))
+      nodes[widening.inputs[0]].dtype != rounding.dtype || (is_callers_own && rounding.store))
     return;
   const bool replaces_wide_value = widening.origin < 0 && (rounding.outlives || rounding.store);
   id = widening.inputs[0];
@@ -122,7 +122,7 @@ void Lowerer::skip_round_trip(PlanNode& rounding) {
     id = add_view(id, view.shape, *view.layout);
   }
   turn_into_view(rounding, id);
-  rounding.store |= rounding.outlives;
+  rounding.store |= rounding.outlives && !is_callers_own;
 }
 
 graph::Nodes Lowerer::tracers_for(const std::vector<NodeId>& inputs) const {

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "fusion/assignments.hpp"
+#include "fusion/batches.hpp"
 #include "fusion/epilogue.hpp"
 #include "fusion/groups.hpp"
 #include "fusion/lowering.hpp"
@@ -85,6 +86,17 @@ Step make_joint_step(const PlanGraph& nodes, Group& group, const NodeSet& read_l
                     [&](NodeId id) { return nodes[id].store || read_later.contains(id); });
 }
 
+/// A result that reaches memory stays there for whatever still refers to it, also if it was turned.
+void add_turned_aliases(const PlanGraph& nodes, const NodeSet& written,
+                        std::vector<Alias>& aliases) {
+  for (NodeId id = 0; id < nodes.size(); ++id) {
+    const PlanNode& node = nodes[id];
+    if (node.is_turned && node.commits && node.outlives && !node.store && !node.is_root &&
+        written.contains(node.inputs[0]))
+      aliases.push_back({id, {node.inputs[0], *node.layout}});
+  }
+}
+
 /// Each alias is committed as soon as its memory is there, which frees what it was made from.
 void place_aliases(const std::vector<Alias>& aliases, std::vector<Step>& steps) {
   if (aliases.empty()) return;
@@ -150,7 +162,12 @@ Plan make_plan(std::vector<PlanNode> copies) {
     plan.steps.push_back(std::move(step));
   }
   std::ranges::reverse(plan.steps);
-  if (fuse) join_assignments(nodes, wanted, plan.steps);
+  add_turned_aliases(nodes, read_later, aliases);
+  for (const Alias& alias : aliases) wanted.insert(alias.access.node);
+  if (fuse) {
+    join_assignments(nodes, wanted, plan.steps);
+    batch_small_steps(nodes, plan.steps);
+  }
   place_aliases(aliases, plan.steps);
   find_releases(plan.steps, wanted);
   add_bindings(nodes, read_later, plan);

@@ -138,6 +138,8 @@ struct Step {
   runtime::Device* device = nullptr;
   std::vector<Output> outputs{};
   std::vector<BoundLaunch> launches{};
+  /// Whether those all run one kernel, in any order, each for outputs of its own.
+  bool is_batch = false;
   /// For an update, how many of those copy its base. Each of the others may be an assignment.
   std::size_t copies = 0;
   std::vector<Assignment> assignments{};

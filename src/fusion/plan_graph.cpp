@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "fusion/fused_kernel.hpp"
 #include "fusion/kernel_cache.hpp"
 #include "fusion/retention.hpp"
 #include "runtime/settings.hpp"
@@ -50,9 +51,10 @@ int gpu_time_to_move(const PlanNode& node) {
 
 /// On a GPU, a float32 that comes from half-precision values and a few numbers for each row, as a
 /// norm's does, is quicker to compute again than to write and read.
+/// So is a mask, whose users mostly read the same values.
 bool is_worth_sharing(const PlanNode& node, const Load& load) {
-  return load.exceeds(kMostToRepeat) &&
-         (node.device->is_host() || load.gpu_time > 2 * gpu_time_to_move(node));
+  const int time = (node.dtype == bool_ ? 4 : 1) * gpu_time_to_move(node);
+  return load.exceeds(kMostToRepeat) && (node.device->is_host() || load.gpu_time > 2 * time);
 }
 
 /// Calls `f` for each input, once even if it appears twice.
@@ -103,6 +105,7 @@ PlanGraph::PlanGraph(std::vector<PlanNode> nodes, bool fuse) : nodes_(std::move(
     for (const NodeId input : node.inputs) dtypes.push_back(nodes_[input].dtype);
     node.cost = cost_of(*node.formula, dtypes, node.dtype);
   }
+  store_statistics_for_history();
   mark_what_must_reach_memory(fuse);
   mark_what_is_too_much_to_inline();
   mark_what_scans_would_slow_down();
@@ -155,6 +158,14 @@ NodeId PlanGraph::as_stored(const PlanNode& node, std::size_t input) const {
   return half == kNoNode ? id : half;
 }
 
+// Where a GPU's operand must be copied, as a flattened transpose must, that copy can do its work
+// too.
+NodeId PlanGraph::holder_of_operand(const PlanNode& matmul, std::size_t input) const {
+  const NodeId id = as_stored(matmul, input);
+  if (matmul.device->is_host()) return under_views(id);
+  return follow_views(nodes_, nodes_[id].shape, {id, contiguous_layout(nodes_[id].shape)}).node;
+}
+
 void PlanGraph::mark_what_must_reach_memory(bool fuse) {
   const auto mark = [&](PlanNode& node) { node.is_root = node.kind != Kind::kBuffer; };
   for (PlanNode& node : nodes_) {
@@ -169,7 +180,7 @@ void PlanGraph::mark_what_must_reach_memory(bool fuse) {
       if (table.kind != Kind::kConstant) mark(table);
     }
     if (node.kind != Kind::kMatmul || (fuse && is_fusing_matmul(node))) continue;
-    for (const std::size_t input : {0U, 1U}) mark(nodes_[under_views(as_stored(node, input))]);
+    for (const std::size_t input : {0U, 1U}) mark(nodes_[holder_of_operand(node, input)]);
   }
   // A view that must be in memory shares its base's. It is computed by itself instead if it is a
   // part of something that is not needed whole, or one element of a large result.
@@ -187,6 +198,26 @@ void PlanGraph::mark_what_must_reach_memory(bool fuse) {
     if (node.kind != Kind::kTransfer && node.kind != Kind::kPrimitive) continue;
     for (std::size_t input = 0; input < inputs_in_memory(node).size(); ++input)
       put_in_memory(as_stored(node, input));
+  }
+}
+
+// Such as a norm's mean and factor. A GPU's threads would each work them out again in the backward
+// pass, and the kernel of their reduction stores them for next to nothing.
+void PlanGraph::store_statistics_for_history() {
+  constexpr std::int64_t kLeastSpread = 32;
+  std::vector<bool> follows_reduction(nodes_.size());
+  for (NodeId id = 0; id < size(); ++id) {
+    const PlanNode& node = nodes_[id];
+    follows_reduction[id] = node.kind == Kind::kReduce;
+    if (node.device->is_host() || (node.kind != Kind::kMap && node.kind != Kind::kView)) continue;
+    for (const NodeId input : node.inputs) {
+      if (!follows_reduction[input]) continue;
+      PlanNode& small = nodes_[input];
+      if (small.size == node.size) follows_reduction[id] = true;
+      if (small.kind == Kind::kMap && small.commits && small.outlives &&
+          node.size >= kLeastSpread * small.size)
+        small.store = true;
+    }
   }
 }
 

@@ -34,6 +34,8 @@ struct PlanNode : graph::Attributes {
   bool store = false;
   /// Whether something will still refer to it afterwards.
   bool outlives = false;
+  /// Whether lowering has made it a view of the node that now does its work.
+  bool is_turned = false;
   /// For a primitive, the device's own implementation, if that was chosen.
   std::optional<runtime::Implementation> implementation{};
 
@@ -74,6 +76,8 @@ class PlanGraph {
   /// What must be in memory for that input.
   NodeId as_stored(const PlanNode& node, std::size_t input) const;
   NodeId under_views(NodeId id) const;
+  NodeId holder_of_operand(const PlanNode& matmul, std::size_t input) const;
+  void store_statistics_for_history();
   void mark_what_must_reach_memory(bool fuse);
   void mark_what_is_too_much_to_inline();
   void mark_what_scans_would_slow_down();

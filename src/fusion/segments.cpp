@@ -133,7 +133,7 @@ class Segmenter {
       own.first_edge = static_cast<std::int32_t>(edges_.size());
       for (const std::int32_t input : visit.inputs()) edges_.push_back(input);
       own.end_edge = static_cast<std::int32_t>(edges_.size());
-      decide_if_stays_pending(visit.kind, own);
+      decide_if_stays_pending(visit, own);
       if (visit.kind == Kind::kBuffer) continue;
       // A formula's distance from another is the same in each process, and so are the kernels.
       const std::uint64_t formula =
@@ -171,17 +171,21 @@ class Segmenter {
   }
 
   /// Views and constants do, and so does a little work on a broadcast that is far larger than its
-  /// operands, such as the differences of all pairs. That may not even fit in memory.
-  void decide_if_stays_pending(Kind kind, Facts& own) const {
+  /// operands, such as the differences of all pairs. That may not even fit in memory. So does what
+  /// an evaluation has left for history to compute again, such as the float32 form of a half value.
+  void decide_if_stays_pending(const graph::Visit& visit, Facts& own) const {
+    const Kind kind = visit.kind;
     constexpr std::int64_t kLeastLarge = std::int64_t{16} << 20, kLeastGrowth = 8;
     constexpr std::int16_t kDeepest = 16;
     own.stays_pending = kind == Kind::kView || kind == Kind::kConstant || kind == Kind::kIota;
-    if (kind == Kind::kView || (is_pointwise(kind) && own.bytes >= kLeastLarge)) {
+    const bool is_left_over = !own.is_held && visit.node->elements_computed > 0;
+    if (kind == Kind::kView || (is_pointwise(kind) && (own.bytes >= kLeastLarge || is_left_over))) {
       for (const std::int32_t input : inputs_of(own)) {
         own.depth = std::max(own.depth, static_cast<std::int16_t>(facts_[input].depth + 1));
         own.source_bytes = std::max(own.source_bytes, facts_[input].source_bytes);
       }
-      own.stays_pending |= own.depth <= kDeepest && own.source_bytes < own.bytes / kLeastGrowth;
+      own.stays_pending |=
+          own.depth <= kDeepest && (is_left_over || own.source_bytes < own.bytes / kLeastGrowth);
     }
     if (own.stays_pending) return;
     own.depth = 0;

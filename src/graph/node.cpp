@@ -106,6 +106,7 @@ Node::Node(Kind kind, runtime::Device& home, DType element_type, const Shape& ex
   for (const Ref<Node>& input : inputs_) {
     highest = std::max(highest, input->tracer);
     latest = std::max(latest, input->serial);
+    may_await_check |= input->may_await_check && !input->is_computed();
   }
   tracer = highest;
   serial = latest + 1;
@@ -250,6 +251,7 @@ Nodes make_primitive(const Primitive& primitive, runtime::Device& device, Nodes 
     operands.push_back(Ref<Node>::make(Kind::kDestination, device, dtype, shape, Nodes()));
   const Ref<Node> call = make_pending(Kind::kPrimitive, device, bool_, {}, std::move(operands));
   call->primitive = Ref(&primitive);
+  call->may_await_check |= primitive.traits.checks_values;
   call->outputs = static_cast<std::uint32_t>(outputs.size());
   Nodes results;
   for (const Ref<Node>& each : call->destinations())

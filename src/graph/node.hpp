@@ -51,6 +51,11 @@ enum class Kind : std::uint8_t {
 /// Whether the kind has a step of its own. Only a GPU's generated matmul lets other work join it.
 constexpr bool stands_alone(Kind kind) { return kind >= Kind::kMatmul; }
 
+/// Whether the kind is what networks are made of. Their plans gain from seeing all of them.
+constexpr bool is_network_work(Kind kind) {
+  return kind == Kind::kMatmul || kind == Kind::kPrimitive;
+}
+
 /// Whether each element is worked out by itself, wherever a kernel needs it.
 constexpr bool is_pointwise(Kind kind) { return kind == Kind::kMap || kind == Kind::kGather; }
 
@@ -163,6 +168,8 @@ class Node final : public Counted, public Attributes {
   bool is_weak = false;
 
   // Bookkeeping, which has no bearing on the value.
+  /// Whether a primitive that checks values was pending under it when it was made.
+  bool may_await_check = false;
   /// Whether it was asked for as a view, and `storage_for_view` has made it a copy.
   bool is_copied_view = false;
   /// How much has been built under this node since the laziness limit last looked at it.

@@ -64,9 +64,7 @@ class Primitive : public Counted {
     key_.insert(key_.end(), initialized.begin(), initialized.end());
     key_.push_back(numbers << 32 | initialized.size() << 2 | to_bits(takes_device_memory) << 1 |
                    to_bits(takes_strides));
-    checks_alive += checks_values ? 1 : 0;
   }
-  ~Primitive() override { checks_alive -= traits.checks_values ? 1 : 0; }
 
   /// For `explain` and profiles.
   virtual std::string name() const = 0;
@@ -80,8 +78,6 @@ class Primitive : public Counted {
   const Key& key() const { return key_; }
 
   const PrimitiveTraits traits;
-  /// How many there are that check values. While it is 0, no graph need be searched for one.
-  static inline std::atomic<std::int64_t> checks_alive = 0;
 
  private:
   Key key_;

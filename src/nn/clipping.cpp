@@ -2,10 +2,12 @@
 
 #include <cmath>
 #include <set>
+#include <span>
 
 #include "frit/dtype_info.hpp"
 #include "frit/functions.hpp"
 #include "frit/reduction.hpp"
+#include "internal/long_steps.hpp"
 #include "internal/mutation.hpp"
 #include "nn/shared.hpp"
 
@@ -29,15 +31,25 @@ Tensor beside(const Tensor& number, const Tensor& x) {
   return asarray(number, {x.dtype(), x.device()});
 }
 
-/// Of each gradient times `scale`, if that is defined.
-Tensor sum_of_squares(const std::vector<Tensor>& gradients, const Tensor& scale = {}) {
-  Tensor total;
+Tensor at_least_as(DType least, const Tensor& x) {
+  return astype(x, result_type(x.dtype(), least));
+}
+
+/// Of each gradient times `scale`, if that is defined. With `in_batches`, a GPU gets the gradients'
+/// own sums first, which take it a few launches for all of them.
+Tensor sum_of_squares(const std::vector<Tensor>& gradients, DType least, bool in_batches,
+                      const Tensor& scale = {}) {
+  std::vector<Tensor> sums;
   for (const Tensor& gradient : gradients) {
-    Tensor x = is_complex(gradient.dtype()) ? abs(gradient) : gradient;
+    Tensor x = at_least_as(least, gradient);
+    if (is_complex(x.dtype())) x = abs(x);
     if (scale.defined()) x = x * beside(scale, x);
-    const Tensor squares = sum(square(x));
-    total = total.defined() ? total + squares.to_device(total.device()) : squares;
+    sums.push_back(sum(square(x)));
   }
+  if (in_batches) internal::eval_whole(sums);
+  Tensor total = sums[0];
+  for (const Tensor& each : std::span(sums).subspan(1))
+    total = total + each.to_device(total.device());
   return total;
 }
 
@@ -66,21 +78,25 @@ Tensor clip_grad_norm(Gradients& gradients, const std::vector<Parameter>& parame
   for (const Parameter& each : clipped) {
     if (each->dtype() == float64 || each->dtype() == complex128) least = float64;
   }
-  std::vector<Tensor> wide;
-  for (const Parameter& each : clipped)
-    wide.push_back(astype(gradients[each], result_type(each->dtype(), least)));
-  const Tensor total = sum_of_squares(wide);
+  std::vector<Tensor> given;
+  for (const Parameter& each : clipped) given.push_back(gradients[each]);
+  const bool has_started = internal::start_early(given);
+  const Tensor total = sum_of_squares(given, least, has_started);
   const Tensor scale = scale_for(total);
+  if (has_started) internal::eval_whole({scale, total});
   const Tensor unit = scale.defined() ? scale : ones_like(total);
-  const Tensor norm = sqrt(scale.defined() ? sum_of_squares(wide, scale) : total);
+  const Tensor norm =
+      sqrt(scale.defined() ? sum_of_squares(given, least, has_started, scale) : total);
   // PyTorch adds this to the norm. It would swamp a limit that is not far larger.
   const double guard = max_norm >= 1e-3 ? 1e-6 : 0;
   const Tensor guarded = norm + guard * unit;
   const Tensor is_within = guarded / unit <= max_norm;
   // These stay apart, since their product may underflow.
   const Tensor first = where(is_within, 1, unit), second = where(is_within, 1, max_norm / guarded);
+  if (has_started) internal::eval_whole({first, second, norm});
   for (std::size_t i = 0; i < clipped.size(); ++i) {
-    const Tensor scaled = scale.defined() ? wide[i] * beside(first, wide[i]) : wide[i];
+    const Tensor wide = at_least_as(least, given[i]);
+    const Tensor scaled = scale.defined() ? wide * beside(first, wide) : wide;
     gradients.set(clipped[i], scaled * beside(second, scaled));
   }
   return norm / unit;

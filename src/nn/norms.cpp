@@ -9,6 +9,7 @@
 #include "frit/nn/layers.hpp"
 #include "frit/views.hpp"
 #include "internal/index_checks.hpp"
+#include "internal/long_steps.hpp"
 #include "internal/mutation.hpp"
 #include "internal/standardize.hpp"
 #include "nn/shared.hpp"
@@ -107,9 +108,13 @@ void update_statistics(const Standardized& batch, std::int64_t count, const Buff
   const double unbiasing = static_cast<double>(count) / static_cast<double>(count - 1);
   const Tensor new_mean = moved(running_mean, center);
   const Tensor new_var = moved(running_var, batch.variance() * unbiasing);
-  if (batches.defined()) put(batches, batches + 1);
-  put(running_mean, new_mean);
-  put(running_var, new_var);
+  const auto update = [](const Buffer& buffer, const Tensor& value) {
+    put(buffer, value);
+    internal::compute_in_passing(value);
+  };
+  if (batches.defined()) update(batches, batches + 1);
+  update(running_mean, new_mean);
+  update(running_var, new_var);
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include <map>
 #include <set>
 
-#include "frit/evaluation.hpp"
 #include "internal/index_checks.hpp"
+#include "internal/long_steps.hpp"
 #include "internal/mutation.hpp"
 #include "nn/listing.hpp"
 
@@ -143,7 +143,7 @@ std::vector<Tensor> Optimizer::lazy_step(const Gradients& gradients) {
   return results;
 }
 
-void Optimizer::step(const Gradients& gradients) { eval(lazy_step(gradients)); }
+void Optimizer::step(const Gradients& gradients) { internal::eval_whole(lazy_step(gradients)); }
 
 }  // namespace frit::optim
 

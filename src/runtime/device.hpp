@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "ir/core/grid.hpp"
 #include "ir/core/kernel.hpp"
 #include "runtime/allocator.hpp"
@@ -39,9 +40,17 @@ class Executable {
   virtual ~Executable() = default;
   /// `arguments` are numbered as `ir::Space` or `ir::GridKernel` says. There is work to do.
   virtual void launch(std::span<const Bits> arguments) = 0;
-  /// What such a launch would first have to compile, as work for any thread. It is null if there is
-  /// none, and each piece of work is given out once. Of the addresses, only the low bits count.
-  virtual std::function<void()> compilation_for(std::span<const Bits> /*arguments*/) { return {}; }
+  /// Makes `count` launches that do not depend on each other, whose arguments follow one another.
+  /// Only for a device that `batches_launches`.
+  virtual void launch_batch(std::span<const Bits> /*arguments*/, std::size_t /*count*/) {
+    internal_error("this device has no batches");
+  }
+  /// What a launch or a batch would first have to compile, as work for any threads. Each piece of
+  /// work is given out once. Of the addresses, only the low bits count.
+  virtual std::vector<std::function<void()>> compilations_for(std::span<const Bits> /*arguments*/,
+                                                              std::size_t /*count*/) {
+    return {};
+  }
 };
 
 /// Somewhere to keep buffers and run kernels. Any thread may use it. It may run work later, but
@@ -69,6 +78,8 @@ class Device {
                               std::int64_t /*bytes*/) {
     return false;
   }
+  /// Whether several small launches of one kernel cost it hardly more than one.
+  virtual bool batches_launches() const { return false; }
   /// Starts the work that it has held back to send in one batch.
   virtual void flush() {}
   /// Waits for all work given so far. It starts no device that has had none.

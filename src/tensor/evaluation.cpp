@@ -7,6 +7,7 @@
 #include "graph/tracing.hpp"
 #include "internal/hooks.hpp"
 #include "internal/info.hpp"
+#include "internal/long_steps.hpp"
 #include "runtime/counters.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/settings.hpp"
@@ -43,11 +44,12 @@ void check_have_values(std::string_view op, std::span<graph::Node* const> nodes)
   }
 }
 
-void evaluate_pending(std::span<graph::Node* const> nodes) {
+void evaluate_pending(std::span<graph::Node* const> nodes, fusion::Cuts cuts = {}) {
   if (std::ranges::all_of(nodes, &graph::Node::is_computed)) return;
   check_have_values("eval", nodes);
-  fusion::evaluate(nodes, tensor::host_device(), internal::evaluation_hooks().between_steps);
+  fusion::evaluate(nodes, tensor::host_device(), internal::evaluation_hooks().between_steps, cuts);
   tensor::count_evaluation();
+  tensor::forget_last_walk();
 }
 
 }  // namespace
@@ -66,6 +68,10 @@ void eval(std::span<const Tensor* const> tensors) {
 }
 
 void eval(const std::vector<Tensor>& tensors) { evaluate_pending(nodes_of(tensors)); }
+
+void internal::eval_whole(const std::vector<Tensor>& tensors) {
+  evaluate_pending(nodes_of(tensors), {.are_allowed = false});
+}
 
 std::string explain(const std::vector<Tensor>& tensors) {
   const std::vector<graph::Node*> nodes = nodes_of(tensors);

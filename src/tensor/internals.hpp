@@ -37,6 +37,8 @@ Tensor wrap(Ref<graph::Node> node);
 std::vector<Tensor> wrap_outputs(graph::Nodes outputs);
 /// To be called when the last handle on a node goes, if the node has a `watch_index`.
 void stop_watching(graph::Node& node);
+/// To be called after an evaluation. Steps that repeat then meet the limit at the same places.
+void forget_last_walk();
 /// Evaluates nodes that nobody asked for. One that fails a check of its values stays pending, so
 /// that the error reaches whoever does ask.
 void evaluate_to_free_memory(std::span<const Ref<graph::Node>> nodes);

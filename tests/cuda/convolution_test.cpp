@@ -92,11 +92,11 @@ TEST(Cudnn, FailuresNameTheDeviceAndTheCall) {
   Override refusal(machine().convolution_failure, 4004);
   expect_error<MemoryError>([&] { eval(conv1d(x, x)); }, {"cuda:0", "ALLOCATION_FAILED"});
   machine().convolution_failure = 5000;
-  expect_error<DeviceError>([&] { eval(conv1d(x, x)); }, {"cuda:0", "cudnnConvolutionForward"});
+  expect_error<DeviceError>([&] { eval(conv1d(x, x)); }, {"cuda:0", "cudnnBackendExecute"});
 }
 
-TEST(Cudnn, IsPassedOverIfItHasNoReproducibleAlgorithm) {
-  const Override lack(machine().lacks_sound_algorithm, true);
+TEST(Cudnn, IsPassedOverIfItHasNoReproducibleEngine) {
+  const Override lack(machine().lacks_sound_engine, true);
   EXPECT_EQ(check(grouped, {3, 4, 6, 9}, {6, 2, 3, 2}), 0);
 }
 

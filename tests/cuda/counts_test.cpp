@@ -48,6 +48,32 @@ TEST(Counts, AScanOfWholeBlocksGoesOverItsElementsTwice) {
   EXPECT_NEAR(static_cast<double>(bytes) / (4 * 240 * 100), 4, 0.05);
 }
 
+TEST(Counts, AddingIntegersToTheirPlacesSortsNothing) {
+  const Tensor bins = some_indices(5000, 7), there = on_gpu(bins);
+  const Tensor counts = bincount(there);
+  EXPECT_LE(count([&] { eval(counts); }).launches, 2);
+  expect_same(counts, bincount(bins));
+}
+
+TEST(Counts, SmallTensorsShareALaunch) {
+  std::vector<Tensor> inputs, results;
+  for (int i = 0; i < 40; ++i) inputs.push_back(normal({10 + 30 * i}, i));
+  for (const Tensor& each : inputs) results.push_back(tanh(on_gpu(each)));
+  EXPECT_EQ(count([&] { eval(results); }).launches, 1);
+  for (std::size_t i = 0; i < inputs.size(); ++i) expect_same(results[i], tanh(inputs[i]));
+}
+
+TEST(Counts, ALongForwardPassIsQueuedBeforeItsBackwardPassIsRecorded) {
+  const Tensor weight = track(on_gpu(normal({8, 8}, 1)));
+  const auto launches_with = [&](int layers) {
+    Tensor x = weight;
+    for (int i = 0; i < layers; ++i) x = tanh(matmul(x, weight));
+    return count([&] { backward(sum(x)); }).launches;
+  };
+  EXPECT_EQ(launches_with(2), 0);
+  EXPECT_GE(launches_with(100), 100);
+}
+
 TEST(Counts, AnUploadWaitsOnlyIfTheRingOfPinnedMemoryIsFull) {
   const Tensor small = normal({1000}, 1), large = astype(arange(20 << 20), int32);
   eval(small, large);

@@ -43,8 +43,8 @@ class Misuse : public ::testing::Test {
              unsigned shared = 0) {
     unsigned step = 1;
     std::array<void*, 3> values{&block, &block, &step};
-    return driver().launch(function_, groups, 1, 1, threads, 1, 1, shared, stream_, values.data(),
-                           nullptr);
+    const cuda::Driver::Launch shape{{groups, 1, 1}, {threads, 1, 1}, shared, stream_, nullptr, 0};
+    return driver().launch(&shape, function_, values.data(), nullptr);
   }
 
   /// What waiting for one launch gives.

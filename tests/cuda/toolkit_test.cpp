@@ -99,7 +99,16 @@ TEST(Declarations, MatchTheDriversHeader) {
   EXPECT_DECLARED(api.load_module, cuModuleLoadData);
   EXPECT_DECLARED(api.unload_module, cuModuleUnload);
   EXPECT_DECLARED(api.get_function, cuModuleGetFunction);
-  EXPECT_DECLARED(api.launch, cuLaunchKernel);
+  EXPECT_DECLARED(api.set_attribute, cuFuncSetAttribute);
+  static_assert(Driver::kMostExtraSharedBytes == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  EXPECT_DECLARED(api.launch, cuLaunchKernelEx);
+  using Option = Driver::LaunchOption;
+  static_assert(Option::kOverlap == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+                sizeof(Option) == sizeof(CUlaunchAttribute) &&
+                offsetof(Option, value) == offsetof(CUlaunchAttribute, value) &&
+                sizeof(Driver::Launch) == sizeof(CUlaunchConfig) &&
+                offsetof(Driver::Launch, stream) == offsetof(CUlaunchConfig, hStream) &&
+                offsetof(Driver::Launch, option_count) == offsetof(CUlaunchConfig, numAttrs));
 }
 
 TEST(Declarations, MatchNvrtcsHeader) {
@@ -147,53 +156,92 @@ static_assert(Cudnn::kUnsupported == CUDNN_STATUS_NOT_SUPPORTED &&
               Cudnn::kOutOfMemory == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED &&
               Cudnn::kFloat32 == CUDNN_DATA_FLOAT && Cudnn::kFloat64 == CUDNN_DATA_DOUBLE &&
               Cudnn::kFloat16 == CUDNN_DATA_HALF && Cudnn::kBfloat16 == CUDNN_DATA_BFLOAT16 &&
-              Cudnn::kDefaultMath == CUDNN_DEFAULT_MATH &&
-              Cudnn::kTensorCores == CUDNN_TENSOR_OP_MATH && Cudnn::kFmaOnly == CUDNN_FMA_MATH &&
-              Cudnn::kChannelsFirst == CUDNN_TENSOR_NCHW &&
-              Cudnn::kChannelsLast == CUDNN_TENSOR_NHWC &&
               Cudnn::kCrossCorrelation == CUDNN_CROSS_CORRELATION &&
-              Cudnn::kDeterministic == CUDNN_DETERMINISTIC &&
-              Cudnn::kMostCandidates == 2 * CUDNN_CONVOLUTION_FWD_ALGO_COUNT);
+              Cudnn::kBestEngines == CUDNN_HEUR_MODE_A &&
+              Cudnn::kFallbackEngines == CUDNN_HEUR_MODE_FALLBACK &&
+              Cudnn::kUsesTensorCores == CUDNN_NUMERICAL_NOTE_TENSOR_CORE &&
+              Cudnn::kPropagatesNans == CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP &&
+              Cudnn::kCompilesAtRunTime == CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION &&
+              Cudnn::kFloat == CUDNN_TYPE_FLOAT && Cudnn::kDouble == CUDNN_TYPE_DOUBLE);
+static_assert(Cudnn::kConvolution == CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR &&
+              Cudnn::kEngine == CUDNN_BACKEND_ENGINE_DESCRIPTOR &&
+              Cudnn::kConfiguration == CUDNN_BACKEND_ENGINECFG_DESCRIPTOR &&
+              Cudnn::kHeuristic == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR &&
+              Cudnn::kPlan == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR &&
+              Cudnn::kGraph == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR &&
+              Cudnn::kVariantPack == CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR &&
+              Cudnn::kTensor == CUDNN_BACKEND_TENSOR_DESCRIPTOR);
 
-template <typename Real>
-constexpr bool kIsCandidate =
-    sizeof(Real) == sizeof(Cudnn::Candidate) &&
-    offsetof(Real, algo) == offsetof(Cudnn::Candidate, algorithm) &&
-    offsetof(Real, status) == offsetof(Cudnn::Candidate, status) &&
-    offsetof(Real, determinism) == offsetof(Cudnn::Candidate, determinism) &&
-    offsetof(Real, mathType) == offsetof(Cudnn::Candidate, math);
-static_assert(kIsCandidate<cudnnConvolutionFwdAlgoPerf_t> &&
-              kIsCandidate<cudnnConvolutionBwdDataAlgoPerf_t> &&
-              kIsCandidate<cudnnConvolutionBwdFilterAlgoPerf_t>);
+constexpr bool is(Cudnn::Attribute attribute, int name, int type) {
+  return attribute.name == name && attribute.type == type;
+}
+
+// The handles' attributes are deprecated, for ones that early versions of cuDNN 9 lack.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+static_assert(
+    is(Cudnn::kSumType, CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE) &&
+    is(Cudnn::kMode, CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE) &&
+    is(Cudnn::kDilations, CUDNN_ATTR_CONVOLUTION_DILATIONS, CUDNN_TYPE_INT64) &&
+    is(Cudnn::kWindowStrides, CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, CUDNN_TYPE_INT64) &&
+    is(Cudnn::kPaddingsAfter, CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, CUDNN_TYPE_INT64) &&
+    is(Cudnn::kPaddingsBefore, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, CUDNN_TYPE_INT64) &&
+    is(Cudnn::kSpatialAxes, CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64) &&
+    is(Cudnn::kAlignment, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64) &&
+    is(Cudnn::kElementType, CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE) &&
+    is(Cudnn::kExtents, CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64) &&
+    is(Cudnn::kStrides, CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64) &&
+    is(Cudnn::kTensorId, CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64) &&
+    is(Cudnn::kGraphHandle, CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE) &&
+    is(Cudnn::kOperations, CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR) &&
+    is(Cudnn::kRanking, CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE) &&
+    is(Cudnn::kRankedGraph, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, CUDNN_TYPE_BACKEND_DESCRIPTOR) &&
+    is(Cudnn::kRanked, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR) &&
+    is(Cudnn::kOwnEngine, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR) &&
+    is(Cudnn::kNumericalNotes, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE) &&
+    is(Cudnn::kBehaviorNotes, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE) &&
+    is(Cudnn::kPlanHandle, CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE) &&
+    is(Cudnn::kOwnConfiguration, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG,
+       CUDNN_TYPE_BACKEND_DESCRIPTOR) &&
+    is(Cudnn::kWorkspaceBytes, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64) &&
+    is(Cudnn::kTensorIds, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64) &&
+    is(Cudnn::kAddresses, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR) &&
+    is(Cudnn::kWorkspace, CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR));
+static_assert(Cudnn::kForward ==
+              Cudnn::Direction{CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+                               CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
+                               CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA,
+                               CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
+                               {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
+                                CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+                                CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y}});
+static_assert(Cudnn::kBackwardData ==
+              Cudnn::Direction{CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+                               CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+                               CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA,
+                               CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
+                               {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX,
+                                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+                                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY}});
+static_assert(Cudnn::kBackwardFilter ==
+              Cudnn::Direction{CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
+                               CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
+                               CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA,
+                               CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
+                               {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
+                                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+                                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY}});
 
 TEST(Declarations, MatchCudnnsHeader) {
   const Cudnn api{platform::Library({"libcudnn.so.9"})};
   EXPECT_DECLARED(api.error_name, cudnnGetErrorString);
   EXPECT_DECLARED(api.create, cudnnCreate);
   EXPECT_DECLARED(api.set_stream, cudnnSetStream);
-  EXPECT_DECLARED(api.tensor.create, cudnnCreateTensorDescriptor);
-  EXPECT_DECLARED(api.tensor.destroy, cudnnDestroyTensorDescriptor);
-  EXPECT_DECLARED(api.filter.create, cudnnCreateFilterDescriptor);
-  EXPECT_DECLARED(api.filter.destroy, cudnnDestroyFilterDescriptor);
-  EXPECT_DECLARED(api.convolution.create, cudnnCreateConvolutionDescriptor);
-  EXPECT_DECLARED(api.convolution.destroy, cudnnDestroyConvolutionDescriptor);
-  EXPECT_DECLARED(api.set_tensor, cudnnSetTensor4dDescriptor);
-  EXPECT_DECLARED(api.set_filter, cudnnSetFilter4dDescriptor);
-  EXPECT_DECLARED(api.set_convolution, cudnnSetConvolution2dDescriptor);
-  EXPECT_DECLARED(api.set_groups, cudnnSetConvolutionGroupCount);
-  EXPECT_DECLARED(api.set_math, cudnnSetConvolutionMathType);
-  EXPECT_EQ(api.forward.first_indirect, CUDNN_CONVOLUTION_FWD_ALGO_FFT);
-  EXPECT_EQ(api.backward_data.first_indirect, CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT);
-  EXPECT_EQ(api.backward_filter.first_indirect, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT);
-  EXPECT_DECLARED(api.forward.rank, cudnnGetConvolutionForwardAlgorithm_v7);
-  EXPECT_DECLARED(api.forward.workspace, cudnnGetConvolutionForwardWorkspaceSize);
-  EXPECT_DECLARED(api.forward.run, cudnnConvolutionForward);
-  EXPECT_DECLARED(api.backward_data.rank, cudnnGetConvolutionBackwardDataAlgorithm_v7);
-  EXPECT_DECLARED(api.backward_data.workspace, cudnnGetConvolutionBackwardDataWorkspaceSize);
-  EXPECT_DECLARED(api.backward_data.run, cudnnConvolutionBackwardData);
-  EXPECT_DECLARED(api.backward_filter.rank, cudnnGetConvolutionBackwardFilterAlgorithm_v7);
-  EXPECT_DECLARED(api.backward_filter.workspace, cudnnGetConvolutionBackwardFilterWorkspaceSize);
-  EXPECT_DECLARED(api.backward_filter.run, cudnnConvolutionBackwardFilter);
+  EXPECT_DECLARED(api.create_descriptor, cudnnBackendCreateDescriptor);
+  EXPECT_DECLARED(api.destroy_descriptor, cudnnBackendDestroyDescriptor);
+  EXPECT_DECLARED(api.finalize, cudnnBackendFinalize);
+  EXPECT_DECLARED(api.set, cudnnBackendSetAttribute);
+  EXPECT_DECLARED(api.get, cudnnBackendGetAttribute);
+  EXPECT_DECLARED(api.execute, cudnnBackendExecute);
 }
 
 #endif

@@ -30,7 +30,7 @@ inline gpu::Source handwritten(const gpu::Device& device, std::string_view state
   const std::string head = dialect.head({{parameters[0], pointer, "out"},
                                          {parameters[1], pointer, "in"},
                                          {parameters[2], word, "step"}},
-                                        ir::kGroupSize);
+                                        {});
   return {fmt::format("{}{}  {} i = {} * {} + {};\n  {}\n}}\n", dialect.prelude, head, word,
                       dialect.group_index, ir::kGroupSize, dialect.thread_index, statements),
           parameters};

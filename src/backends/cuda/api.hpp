@@ -28,7 +28,7 @@ using FunctionHandle = struct OpaqueFunction*;
 using ProgramHandle = struct OpaqueProgram*;
 using BlasHandle = struct OpaqueBlas*;
 using DnnHandle = struct OpaqueDnn*;
-using DescriptorHandle = struct OpaqueDescriptor*;
+using DescriptorHandle = void*;
 
 /// The address of a 0 or a 1 in the type that cuBLAS and cuDNN sum products of this dtype in.
 inline const void* scaling_factor(DType dtype, int value) {
@@ -86,10 +86,24 @@ struct Driver {
   Symbol<int(ModuleHandle)> unload_module{library, "cuModuleUnload"};
   Symbol<int(FunctionHandle*, ModuleHandle, const char*)> get_function{library,
                                                                        "cuModuleGetFunction"};
-  /// Takes the grid's three extents, a workgroup's three, and the bytes of extra workgroup memory.
-  Symbol<int(FunctionHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-             StreamHandle, void**, void**)>
-      launch{library, "cuLaunchKernel"};
+  static constexpr int kMostExtraSharedBytes = 8;
+  Symbol<int(FunctionHandle, int, int)> set_attribute{library, "cuFuncSetAttribute"};
+
+  struct LaunchOption {
+    /// With a value of 1, the kernel may start before the previous one has ended.
+    static constexpr int kOverlap = 6;
+
+    int name;
+    alignas(8) std::array<int, 16> value;
+  };
+  struct Launch {
+    std::array<unsigned, 3> grid, workgroup;
+    unsigned extra_shared_bytes;
+    StreamHandle stream;
+    LaunchOption* options;
+    unsigned option_count;
+  };
+  Symbol<int(const Launch*, FunctionHandle, void**, void**)> launch{library, "cuLaunchKernelEx"};
 };
 
 struct Nvrtc {
@@ -138,76 +152,75 @@ struct Cublas {
   Symbol<Multiply<std::int64_t>> multiply_huge{library, "cublasGemmStridedBatchedEx_64"};
 };
 
+/// Its graph interface, in which everything is a descriptor with attributes.
 struct Cudnn {
   /// A status's thousands say what kind it is.
   static constexpr int kKindOfStatus = 1000;
   static constexpr int kUnsupported = 3000, kOutOfHostMemory = 4003, kOutOfMemory = 4004;
   static constexpr int kFloat32 = 0, kFloat64 = 1, kFloat16 = 2, kBfloat16 = 9;
-  static constexpr int kDefaultMath = 0, kTensorCores = 1, kFmaOnly = 3;
-  static constexpr int kChannelsFirst = 0, kChannelsLast = 1;
-  static constexpr int kCrossCorrelation = 1, kDeterministic = 1;
-  /// Each algorithm may be listed with and without tensor cores.
-  static constexpr int kMostCandidates = 16;
+  static constexpr int kCrossCorrelation = 1;
+  /// The engines that it expects to be fastest, and those that take nearly anything.
+  static constexpr int kBestEngines = 3, kFallbackEngines = 2;
+  /// Numerical notes on an engine. All others mean a loss of accuracy or of reproducibility.
+  static constexpr int kUsesTensorCores = 0, kPropagatesNans = 9;
+  /// A note on its behaviour.
+  static constexpr int kCompilesAtRunTime = 0;
 
-  struct Candidate {
-    int algorithm, status;
-    float time;
-    std::size_t memory;
-    int determinism, math;
-    int reserved[3];
+  // Kinds of descriptor.
+  static constexpr int kConvolution = 1, kEngine = 2, kConfiguration = 3, kHeuristic = 4, kPlan = 5;
+  static constexpr int kGraph = 15, kVariantPack = 16, kTensor = 17;
+
+  // Types of attribute.
+  static constexpr int kHandle = 0, kDataType = 1, kInt64 = 3, kFloat = 4, kDouble = 5;
+  static constexpr int kPointer = 6, kConvolutionMode = 7, kHeuristicMode = 8, kNumericalNote = 11;
+  static constexpr int kDescriptor = 15, kBehaviorNote = 19;
+
+  struct Attribute {
+    int name, type;
   };
+  static constexpr Attribute kSumType{100, kDataType}, kMode{101, kConvolutionMode},
+      kDilations{102, kInt64}, kWindowStrides{103, kInt64}, kPaddingsAfter{104, kInt64},
+      kPaddingsBefore{105, kInt64}, kSpatialAxes{106, kInt64};
+  static constexpr Attribute kAlignment{900, kInt64}, kElementType{901, kDataType},
+      kExtents{902, kInt64}, kStrides{903, kInt64}, kTensorId{906, kInt64};
+  static constexpr Attribute kGraphHandle{800, kHandle}, kOperations{801, kDescriptor};
+  static constexpr Attribute kRanking{200, kHeuristicMode}, kRankedGraph{201, kDescriptor},
+      kRanked{202, kDescriptor};
+  static constexpr Attribute kOwnEngine{300, kDescriptor}, kNumericalNotes{1303, kNumericalNote},
+      kBehaviorNotes{1305, kBehaviorNote};
+  static constexpr Attribute kPlanHandle{400, kHandle}, kOwnConfiguration{401, kDescriptor},
+      kWorkspaceBytes{402, kInt64};
+  static constexpr Attribute kTensorIds{1000, kInt64}, kAddresses{1001, kPointer},
+      kWorkspace{1003, kPointer};
+
+  /// A kind of operation, and the names of its attributes.
+  struct Direction {
+    int kind, alpha, beta, convolution;
+    /// Of the input, the weight and the output.
+    std::array<int, 3> tensors;
+
+    friend bool operator==(const Direction&, const Direction&) = default;
+  };
+  static constexpr Direction kForward{10, 700, 701, 702, {704, 703, 705}},
+      kBackwardData{12, 706, 707, 708, {710, 709, 711}},
+      kBackwardFilter{11, 712, 713, 714, {716, 715, 717}};
 
   platform::Library library;
   Symbol<const char*(int)> error_name{library, "cudnnGetErrorString"};
   Symbol<int(DnnHandle*)> create{library, "cudnnCreate"};
   Symbol<int(DnnHandle, StreamHandle)> set_stream{library, "cudnnSetStream"};
 
-  struct Lifetime {
-    Symbol<int(DescriptorHandle*)> create;
-    Symbol<int(DescriptorHandle)> destroy;
-  };
-  Lifetime tensor{{library, "cudnnCreateTensorDescriptor"},
-                  {library, "cudnnDestroyTensorDescriptor"}};
-  Lifetime filter{{library, "cudnnCreateFilterDescriptor"},
-                  {library, "cudnnDestroyFilterDescriptor"}};
-  Lifetime convolution{{library, "cudnnCreateConvolutionDescriptor"},
-                       {library, "cudnnDestroyConvolutionDescriptor"}};
-  /// A format, a type and four extents. A filter takes the type first.
-  using SetExtents = int(DescriptorHandle, int, int, int, int, int, int);
-  Symbol<SetExtents> set_tensor{library, "cudnnSetTensor4dDescriptor"};
-  Symbol<SetExtents> set_filter{library, "cudnnSetFilter4dDescriptor"};
-  /// Two paddings, two strides, two dilations, the mode and the type to sum in.
-  Symbol<int(DescriptorHandle, int, int, int, int, int, int, int, int)> set_convolution{
-      library, "cudnnSetConvolution2dDescriptor"};
-  Symbol<int(DescriptorHandle, int)> set_groups{library, "cudnnSetConvolutionGroupCount"};
-  Symbol<int(DescriptorHandle, int)> set_math{library, "cudnnSetConvolutionMathType"};
-
-  /// Each takes the two operands, the convolution and the result, in that order.
-  struct Direction {
-    using Descriptor = DescriptorHandle;
-    Symbol<int(DnnHandle, Descriptor, Descriptor, Descriptor, Descriptor, int, int*, Candidate*)>
-        rank;
-    Symbol<int(DnnHandle, Descriptor, Descriptor, Descriptor, Descriptor, int, std::size_t*)>
-        workspace;
-    Symbol<int(DnnHandle, const void*, Descriptor, const void*, Descriptor, const void*, Descriptor,
-               int, void*, std::size_t, const void*, Descriptor, void*)>
-        run;
-    /// Algorithms from this one on may go through a Fourier or Winograd transform, which can give a
-    /// small result the wrong sign and turn an infinity into NaN.
-    int first_indirect;
-  };
-  Direction forward{{library, "cudnnGetConvolutionForwardAlgorithm_v7"},
-                    {library, "cudnnGetConvolutionForwardWorkspaceSize"},
-                    {library, "cudnnConvolutionForward"},
-                    4};
-  Direction backward_data{{library, "cudnnGetConvolutionBackwardDataAlgorithm_v7"},
-                          {library, "cudnnGetConvolutionBackwardDataWorkspaceSize"},
-                          {library, "cudnnConvolutionBackwardData"},
-                          2};
-  Direction backward_filter{{library, "cudnnGetConvolutionBackwardFilterAlgorithm_v7"},
-                            {library, "cudnnGetConvolutionBackwardFilterWorkspaceSize"},
-                            {library, "cudnnConvolutionBackwardFilter"},
-                            2};
+  Symbol<int(int, DescriptorHandle*)> create_descriptor{library, "cudnnBackendCreateDescriptor"};
+  Symbol<int(DescriptorHandle)> destroy_descriptor{library, "cudnnBackendDestroyDescriptor"};
+  Symbol<int(DescriptorHandle)> finalize{library, "cudnnBackendFinalize"};
+  /// Both take an attribute's name and type, and a count of elements.
+  Symbol<int(DescriptorHandle, int, int, std::int64_t, const void*)> set{
+      library, "cudnnBackendSetAttribute"};
+  Symbol<int(DescriptorHandle, int, int, std::int64_t, std::int64_t*, void*)> get{
+      library, "cudnnBackendGetAttribute"};
+  /// Takes a plan and a variant pack.
+  Symbol<int(DnnHandle, DescriptorHandle, DescriptorHandle)> execute{library,
+                                                                     "cudnnBackendExecute"};
 };
 
 }  // namespace frit::cuda

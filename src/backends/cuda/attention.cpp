@@ -8,6 +8,7 @@
 namespace frit::cuda {
 
 using Job = AttentionKernel::Job;
+using Strided = AttentionArguments::Strided;
 
 class Attender::Run {
  public:
@@ -28,6 +29,13 @@ class Attender::Run {
     arguments_.earlier = to_bits(at.numbers[0]);
     arguments_.real_keys = arguments_.keys_per_split = to_bits(at.numbers[1]);
     arguments_.scale = to_bits(static_cast<float>(problem.scale));
+    if (!kernel_.drops) return;
+    const Strided counters = strided(at.inputs.size() - (problem.mask ? 2 : 1));
+    arguments_.counters = counters.address;
+    arguments_.counter_stride = counters.strides[0];
+    arguments_.seed = to_bits(at.numbers[2]);
+    arguments_.dropout = to_bits(static_cast<float>(problem.dropout));
+    arguments_.kept_factor = to_bits(static_cast<float>(problem.kept_factor()));
   }
 
   void forward() {
@@ -38,7 +46,7 @@ class Attender::Run {
     if (splits == 1) return launch(Job::kForward, parts);
     const Ref<runtime::Buffer> scratch = make_scratch(splits * (problem_.width + 2));
     launch(Job::kForward, parts * splits);
-    launch(Job::kJoin, divide_up(rows_ * problem_.width, AttentionKernel::kThreads));
+    launch(Job::kJoin, divide_up(rows_ * problem_.width, kernel_.threads()));
   }
 
   void backward() {
@@ -56,14 +64,14 @@ class Attender::Run {
   }
 
  private:
-  AttentionArguments::Strided strided(std::size_t input, bool is_swapped = false) const {
-    AttentionArguments::Strided tensor{to_bits(at_.inputs[input])};
+  Strided strided(std::size_t input, bool is_swapped = false) const {
+    Strided tensor{to_bits(at_.inputs[input])};
     std::ranges::transform(*at_.strides[input], tensor.strides.begin(), to_bits<std::int64_t>);
     if (is_swapped) std::swap(tensor.strides[1], tensor.strides[2]);
     return tensor;
   }
 
-  void take(AttentionArguments::Strided& tensor, std::size_t input, bool is_swapped = false) {
+  void take(Strided& tensor, std::size_t input, bool is_swapped = false) {
     constexpr Bits kBytes = 16, kElements = kBytes / 2;
     tensor = strided(input, is_swapped);
     const auto& [batch, head, position, feature] = tensor.strides;
@@ -104,18 +112,21 @@ class Attender::Run {
   const runtime::Addresses& at_;
   std::int64_t pairs_ = problem_.batch * problem_.groups;
   std::int64_t rows_ = problem_.queries * problem_.heads / problem_.groups;
-  AttentionKernel kernel_{.dtype = problem_.dtype,
-                          .width = problem_.width,
-                          .heads_per_group = problem_.heads / problem_.groups,
-                          .is_causal = problem_.is_causal,
-                          .has_few_rows = rows_ <= 64};
+  AttentionKernel kernel_{
+      .dtype = problem_.dtype,
+      .width = problem_.width,
+      .heads_per_group = problem_.heads / problem_.groups,
+      .is_causal = problem_.is_causal,
+      .drops = problem_.dropout > 0,
+      .has_few_rows = rows_ <= 64,
+      .by_warpgroups = attender_.has_warpgroups_ && rows_ > 64 && problem_.width % 64 == 0};
   AttentionArguments arguments_;
 };
 
 // Within one group, positions have 32 bits.
 bool Attender::takes(const runtime::Attention& problem) {
   constexpr std::int64_t kWidest = 128, kMostPositions = 1 << 29;
-  return is_half(problem.dtype) && problem.dropout == 0 && problem.value_width == problem.width &&
+  return is_half(problem.dtype) && problem.value_width == problem.width &&
          problem.width % 16 == 0 && problem.width <= kWidest &&
          std::max({problem.batch * problem.groups, problem.keys,
                    problem.queries * problem.heads / problem.groups}) <= kMostPositions;

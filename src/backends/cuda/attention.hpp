@@ -16,7 +16,11 @@ class Attender {
  public:
   static constexpr int kFirstArchitecture = 80;
 
-  explicit Attender(gpu::Device& device) : device_(device) {}
+  /// The instructions for warpgroups are in no other.
+  static constexpr int kWarpgroupArchitecture = 90;
+
+  Attender(gpu::Device& device, int architecture)
+      : device_(device), has_warpgroups_(architecture == kWarpgroupArchitecture) {}
 
   static bool takes(const runtime::Attention& problem);
   void attend(const runtime::Attention& problem, const runtime::Addresses& at);
@@ -27,6 +31,7 @@ class Attender {
   const gpu::Dispatch& dispatch_for(const AttentionKernel& kernel);
 
   gpu::Device& device_;
+  bool has_warpgroups_;
   std::mutex mutex_;
   std::map<AttentionKernel, gpu::Dispatch> built_;
 };

@@ -26,21 +26,24 @@ struct AttentionKernel {
   };
   enum class Mask : std::uint8_t { kNone, kBool, kFloat };
 
-  static constexpr int kThreads = 128;
-
+  int threads() const;
+  /// See `gpu::Workgroups`.
+  int resident() const;
   /// A warp has so many slabs of 16 rows or keys, and meets the others so many at a time.
   int slabs() const;
   int tile() const;
-  int per_workgroup() const { return kThreads / 32 * 16 * slabs(); }
+  int per_workgroup() const { return threads() / 32 * 16 * slabs(); }
 
   Job job = Job::kForward;
   DType dtype = bfloat16;
   std::int64_t width = 0, heads_per_group = 1;
-  bool is_causal = false;
+  bool is_causal = false, drops = false;
   Mask mask = Mask::kNone;
   /// Whether all rows of all inputs are consecutive, and start at multiples of 16 bytes.
   bool is_aligned = true;
   bool has_few_rows = false;
+  /// See tile_products.hpp.
+  bool by_warpgroups = false;
 
   friend auto operator<=>(const AttentionKernel&, const AttentionKernel&) = default;
 };
@@ -61,8 +64,9 @@ struct AttentionArguments {
   Bits scratch = 0;
   Bits batch = 0, groups = 0, queries = 0, keys = 0, earlier = 0, real_keys = 0;
   Bits splits = 1, keys_per_split = 0;
-  /// A float32.
-  Bits scale = 0;
+  /// In float32.
+  Bits scale = 0, dropout = 0, kept_factor = 0;
+  Bits counters = 0, counter_stride = 0, seed = 0;
 };
 
 gpu::Source attention_source(const AttentionKernel& kernel);

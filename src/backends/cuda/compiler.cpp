@@ -13,8 +13,8 @@ namespace frit::cuda {
 namespace {
 
 std::vector<std::string> options_for(Target target) {
-  return {fmt::format("--gpu-architecture={}_{}", target.is_virtual ? "compute" : "sm",
-                      target.architecture),
+  return {fmt::format("--gpu-architecture={}_{}{}", target.is_virtual ? "compute" : "sm",
+                      target.architecture, target.is_specific ? "a" : ""),
           "--std=c++17",
           // The same bits as the CPU.
           "--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false"};

@@ -13,6 +13,8 @@ struct Target {
   int architecture;
   /// Whether it is PTX, which the driver translates, rather than machine code.
   bool is_virtual = false;
+  /// Whether the code may use instructions that later architectures lack.
+  bool is_specific = false;
 };
 
 /// NVRTC. Several threads may use it at once. It throws `DeviceError` with the cause, as a clause.

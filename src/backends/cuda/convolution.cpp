@@ -4,12 +4,9 @@
 #include <array>
 #include <limits>
 #include <optional>
-#include <utility>
 
-#include "backends/cuda/matmul.hpp"
 #include "base/dtype.hpp"
 #include "base/shape.hpp"
-#include "platform/vendors.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/settings.hpp"
 
@@ -19,40 +16,8 @@ namespace {
 using runtime::Convolution;
 using Part = Convolution::Part;
 
-/// An algorithm may have this much working memory, or as much as its tensors take.
+/// An engine may have this much working memory, or as much as its tensors take.
 constexpr std::int64_t kWorkspaceAllowance = std::int64_t{1} << 30;
-
-/// What cuDNN may demand of an address. A slice of a tensor can start anywhere.
-constexpr Address kAlignment = 16;
-
-const auto& find_cudnn() {
-  return platform::open_once([] {
-    has_cublas();  // cuDNN opens a part of cuBLAS by name alone, and should find frit's.
-    return Cudnn{platform::open_cuda_library("cudnn", {9})};
-  });
-}
-
-const Cudnn& cudnn() { return find_cudnn().require(); }
-
-bool is_out_of_memory(int status) {
-  return status == Cudnn::kOutOfHostMemory || status == Cudnn::kOutOfMemory;
-}
-
-void check(const Current& current, const char* name, int status) {
-  if (status == kSuccess) return;
-  const std::string text =
-      fmt::format("{}: {} failed: {}.", current.device().name, name, cudnn().error_name(status));
-  if (is_out_of_memory(status)) fail<MemoryError>("{}", text);
-  fail<DeviceError>("{} With FRIT_LIBRARIES=0, frit does without cuDNN.", text);
-}
-
-void call_cudnn(const Current& current, const auto& entry, auto... arguments) {
-  check(current, entry.name, entry(arguments...));
-}
-
-bool is_unsupported(int status) {
-  return status / Cudnn::kKindOfStatus == Cudnn::kUnsupported / Cudnn::kKindOfStatus;
-}
 
 std::optional<int> cudnn_type(DType dtype) {
   switch (dtype) {
@@ -64,124 +29,83 @@ std::optional<int> cudnn_type(DType dtype) {
   }
 }
 
-/// cuDNN's default would round float32 operands to TF32.
-int math_for(DType dtype) {
-  if (is_half(dtype)) return Cudnn::kTensorCores;
-  return dtype == float32 && !runtime::settings().tf32 ? Cudnn::kFmaOnly : Cudnn::kDefaultMath;
-}
+/// They would round float32 operands to TF32.
+bool may_use_tensor_cores(DType dtype) { return dtype != float32 || runtime::settings().tf32; }
 
 std::int64_t bytes_of(const Convolution& convolution, Part part) {
   return convolution.count_of(part) * element_bytes(convolution.dtype);
 }
 
-using Descriptor = std::unique_ptr<OpaqueDescriptor, int (*)(DescriptorHandle)>;
-
-Descriptor create(const Current& current, const Cudnn::Lifetime& kind) {
-  DescriptorHandle created = nullptr;
-  call_cudnn(current, kind.create, &created);
-  return {created, kind.destroy.function};
-}
-
 Descriptor describe(const Current& current, const Convolution& convolution, Part part) {
   const Shape shape = convolution.shape_of(part);
-  const int type = *cudnn_type(convolution.dtype);
-  const int format = convolution.channels_last ? Cudnn::kChannelsLast : Cudnn::kChannelsFirst;
-  Descriptor descriptor = create(current, part == Part::kWeight ? cudnn().filter : cudnn().tensor);
-  if (part == Part::kWeight) {
-    call_cudnn(current, cudnn().set_filter, descriptor.get(), type, format, shape[0], shape[1],
-               shape[2], shape[3]);
-  } else {
-    call_cudnn(current, cudnn().set_tensor, descriptor.get(), format, type, shape[0], shape[1],
-               shape[2], shape[3]);
-  }
-  return descriptor;
+  const std::int64_t channels = shape[1], height = shape[2], width = shape[3];
+  const std::int64_t image = channels * height * width;
+  const Strides strides = convolution.channels_last ? Strides{image, 1, width * channels, channels}
+                                                    : Strides{image, height * width, width, 1};
+  Descriptor tensor(current, Cudnn::kTensor);
+  tensor.set(current, Cudnn::kElementType, *cudnn_type(convolution.dtype));
+  tensor.set(current, Cudnn::kExtents, std::ssize(shape), shape.begin());
+  tensor.set(current, Cudnn::kStrides, std::ssize(strides), strides.begin());
+  tensor.set(current, Cudnn::kTensorId, static_cast<std::int64_t>(part));
+  tensor.set(current, Cudnn::kAlignment, Operation::kAlignment);
+  tensor.finalize(current);
+  return tensor;
 }
 
 Descriptor describe_windows(const Current& current, const Convolution& convolution) {
-  Descriptor descriptor = create(current, cudnn().convolution);
-  const runtime::Window &rows = convolution.windows[0], &columns = convolution.windows[1];
-  call_cudnn(current, cudnn().set_convolution, descriptor.get(), rows.padding, columns.padding,
-             rows.stride, columns.stride, rows.dilation, columns.dilation, Cudnn::kCrossCorrelation,
-             *cudnn_type(widened(convolution.dtype)));
-  call_cudnn(current, cudnn().set_groups, descriptor.get(), convolution.groups);
-  call_cudnn(current, cudnn().set_math, descriptor.get(), math_for(convolution.dtype));
-  return descriptor;
+  using runtime::Window;
+  Descriptor windows(current, Cudnn::kConvolution);
+  const auto set_both = [&](Cudnn::Attribute attribute, std::int64_t Window::* field) {
+    const std::array both{convolution.windows[0].*field, convolution.windows[1].*field};
+    windows.set(current, attribute, std::ssize(both), both.data());
+  };
+  windows.set(current, Cudnn::kSumType, *cudnn_type(widened(convolution.dtype)));
+  windows.set(current, Cudnn::kMode, Cudnn::kCrossCorrelation);
+  windows.set(current, Cudnn::kSpatialAxes, std::int64_t{2});
+  set_both(Cudnn::kPaddingsBefore, &Window::padding);
+  set_both(Cudnn::kPaddingsAfter, &Window::padding);
+  set_both(Cudnn::kDilations, &Window::dilation);
+  set_both(Cudnn::kWindowStrides, &Window::stride);
+  windows.finalize(current);
+  return windows;
+}
+
+/// The operation comes last, after what it refers to.
+std::vector<Descriptor> describe(const Current& current, const Convolution& convolution) {
+  const Cudnn::Direction& direction = convolution.result == Part::kOutput  ? Cudnn::kForward
+                                      : convolution.result == Part::kInput ? Cudnn::kBackwardData
+                                                                           : Cudnn::kBackwardFilter;
+  Descriptor operation(current, direction.kind);
+  std::vector<Descriptor> all;
+  const auto refer_to = [&](int name, Descriptor other) {
+    operation.set(current, {name, Cudnn::kDescriptor}, all.emplace_back(std::move(other)).handle());
+  };
+  for (const Part part : Convolution::kParts)
+    refer_to(direction.tensors[to_bits(part)], describe(current, convolution, part));
+  refer_to(direction.convolution, describe_windows(current, convolution));
+  const int factor = convolution.dtype == float64 ? Cudnn::kDouble : Cudnn::kFloat;
+  operation.set(current, {direction.alpha, factor}, 1, scaling_factor(convolution.dtype, 1));
+  operation.set(current, {direction.beta, factor}, 1, scaling_factor(convolution.dtype, 0));
+  operation.finalize(current);
+  all.push_back(std::move(operation));
+  return all;
 }
 
 }  // namespace
 
-struct Convolver::Plan {
-  struct Algorithm {
-    int number, math;
-    std::size_t workspace_bytes;
-  };
-
-  Plan(const Current& current, DnnHandle handle, const Convolution& convolution)
-      : direction(convolution.result == Part::kOutput  ? cudnn().forward
-                  : convolution.result == Part::kInput ? cudnn().backward_data
-                                                       : cudnn().backward_filter),
-        a(describe(current, convolution, convolution.operands()[0])),
-        b(describe(current, convolution, convolution.operands()[1])),
-        result(describe(current, convolution, convolution.result)),
-        windows(describe_windows(current, convolution)) {
+std::shared_ptr<Operation> Convolver::operation_for(const Convolution& convolution) {
+  const bool tensor_cores = may_use_tensor_cores(convolution.dtype);
+  Key key = convolution.key();
+  key.push_back(to_bits(tensor_cores));
+  return operations_.get(key, [&] {
     std::int64_t bytes = 0;
     for (const Part part : Convolution::kParts) bytes += bytes_of(convolution, part);
-    choose(current, handle, convolution.dtype, std::max(bytes, kWorkspaceAllowance));
-  }
-
-  /// By cuDNN's estimates and never by timing, so that each run of a program makes the same choice.
-  void choose(const Current& current, DnnHandle handle, DType dtype, std::size_t most_bytes) {
-    std::array<Cudnn::Candidate, Cudnn::kMostCandidates> ranked{};
-    int count = 0;
-    const int status = direction.rank(handle, a.get(), b.get(), windows.get(), result.get(),
-                                      Cudnn::kMostCandidates, &count, ranked.data());
-    if (is_unsupported(status)) return;
-    check(current, direction.rank.name, status);
-    for (const Cudnn::Candidate& each : std::span(ranked).first(count)) {
-      if (each.status != kSuccess || each.determinism != Cudnn::kDeterministic ||
-          each.algorithm >= direction.first_indirect)
-        continue;
-      // A candidate is ranked for one kind of math, which float32 may not be allowed.
-      Algorithm algorithm{each.algorithm, is_half(dtype) ? each.math : math_for(dtype), 0};
-      call_cudnn(current, cudnn().set_math, windows.get(), algorithm.math);
-      if (direction.workspace(handle, a.get(), b.get(), windows.get(), result.get(), each.algorithm,
-                              &algorithm.workspace_bytes) == kSuccess &&
-          algorithm.workspace_bytes <= most_bytes)
-        algorithms.push_back(algorithm);
-    }
-  }
-
-  const Cudnn::Direction& direction;
-  Descriptor a, b, result, windows;
-  /// The sound ones, fastest first.
-  std::vector<Algorithm> algorithms;
-  /// How many of them cuDNN has offered and then refused to run.
-  std::size_t refused = 0;
-};
-
-std::string describe_cudnn() {
-  return find_cudnn().api ? fmt::format("cuDNN: found ({})\n", cudnn().library.path())
-                          : fmt::format("cuDNN: missing ({})\n", find_cudnn().problem);
-}
-
-DnnHandle Convolver::handle(const Current& current) {
-  if (handle_ == nullptr) {
-    DnnHandle created = nullptr;
-    call_cudnn(current, cudnn().create, &created);
-    handle_ = created;
-  }
-  if (!is_started_) call_cudnn(current, cudnn().set_stream, handle_, current.stream());
-  is_started_ = true;
-  return handle_;
-}
-
-std::shared_ptr<Convolver::Plan> Convolver::plan_for(const Convolution& convolution) {
-  Key key = convolution.key();
-  key.push_back(math_for(convolution.dtype));
-  return plans_.get(key, [&] {
     const Current current(context_);
     const std::lock_guard lock(mutex_);
-    return std::make_shared<Plan>(current, handle(current), convolution);
+    if (handle_ == nullptr) handle_ = start_cudnn(current);
+    return std::make_shared<Operation>(
+        current, handle_, describe(current, convolution),
+        Operation::Allowances{tensor_cores, std::max(bytes, kWorkspaceAllowance)});
   });
 }
 
@@ -191,12 +115,14 @@ bool Convolver::takes(const Convolution& convolution) {
     return count > 0 && count <= std::numeric_limits<int>::max();
   };
   if (!cudnn_type(convolution.dtype) || !convolution.is_ordinary() ||
-      !std::ranges::all_of(Convolution::kParts, fits) || !find_cudnn().api)
+      !std::ranges::all_of(Convolution::kParts, fits) || !has_cudnn())
     return false;
   // Only tensor cores gain from that layout.
   if (convolution.channels_last && !is_half(convolution.dtype)) return false;
   try {
-    return !plan_for(convolution)->algorithms.empty();
+    const std::shared_ptr<Operation> operation = operation_for(convolution);
+    const std::lock_guard lock(mutex_);
+    return operation->has_engine();
   } catch (const DeviceError&) {
     return false;  // It cannot start, as when it does not suit the driver. Matmuls then serve.
   }
@@ -204,38 +130,27 @@ bool Convolver::takes(const Convolution& convolution) {
 
 void Convolver::convolve(const Convolution& convolution, const std::byte* a, const std::byte* b,
                          std::byte* result, runtime::CachingAllocator& allocator) {
-  const std::shared_ptr<Plan> plan = plan_for(convolution);
-  internal_check(!plan->algorithms.empty(), "cuDNN has no algorithm for this convolution");
-  // The device works in order, so these and the workspace may be freed while the convolution waits.
-  std::array operands{a, b};
-  std::array<std::optional<runtime::Buffer>, 2> copies;
-  for (std::size_t i = 0; i < 2; ++i) {
-    if (address_of(operands[i]) % kAlignment == 0) continue;
-    const std::int64_t bytes = bytes_of(convolution, convolution.operands()[i]);
-    std::byte* const copy = copies[i].emplace(allocator, bytes).data();
-    const Current current(context_);
-    current.call(driver().copy_peer, address_of(copy), current.handle(),
-                 address_of(std::exchange(operands[i], copy)), current.handle(), bytes,
-                 current.stream());
-  }
+  const std::shared_ptr<Operation> operation = operation_for(convolution);
   const Current current(context_);
+  const std::array operands = convolution.operands();
+  std::array<const std::byte*, 3> tensors{};
+  tensors[to_bits(operands[0])] = a;
+  tensors[to_bits(operands[1])] = b;
+  tensors[to_bits(convolution.result)] = result;
+  // A slice can start anywhere. The device works in order, so a copy may be freed while it waits.
+  std::array<std::optional<runtime::Buffer>, 3> copies;
+  for (const Part part : operands) {
+    const std::byte*& tensor = tensors[to_bits(part)];
+    if (address_of(tensor) % Operation::kAlignment == 0) continue;
+    const runtime::Buffer& copy =
+        copies[to_bits(part)].emplace(allocator, bytes_of(convolution, part));
+    current.call(driver().copy_peer, address_of(copy.data()), current.handle(), address_of(tensor),
+                 current.handle(), copy.bytes(), current.stream());
+    tensor = copy.data();
+  }
   const std::lock_guard lock(mutex_);
-  const auto run = [&](const Plan::Algorithm& algorithm) {
-    std::optional<runtime::Buffer> workspace;
-    if (algorithm.workspace_bytes > 0) workspace.emplace(allocator, algorithm.workspace_bytes);
-    call_cudnn(current, cudnn().set_math, plan->windows.get(), algorithm.math);
-    return plan->direction.run(handle(current), scaling_factor(convolution.dtype, 1), plan->a.get(),
-                               operands[0], plan->b.get(), operands[1], plan->windows.get(),
-                               algorithm.number, workspace ? workspace->data() : nullptr,
-                               algorithm.workspace_bytes, scaling_factor(convolution.dtype, 0),
-                               plan->result.get(), result);
-  };
-  // A lack of memory is no reason to go on: the bits would then depend on how much was free.
-  int status = run(plan->algorithms[plan->refused]);
-  while (status != kSuccess && !is_out_of_memory(status) &&
-         plan->refused + 1 < plan->algorithms.size())
-    status = run(plan->algorithms[++plan->refused]);
-  check(current, plan->direction.run.name, status);
+  internal_check(operation->has_engine(), "cuDNN has no engine for this convolution");
+  operation->run(current, tensors, allocator);
 }
 
 }  // namespace frit::cuda

@@ -14,6 +14,8 @@ namespace {
 constexpr std::intptr_t kNoStream = -1, kLegacyStream = 1;
 /// The room for a kernel's parameters on every device and driver.
 constexpr std::int64_t kParameterBytes = 4096;
+/// From this architecture on, the dialect's kernels wait for earlier ones by themselves.
+constexpr int kFirstToOverlap = 90;
 
 /// Makes all later work of one stream wait for what another has been given so far. A stream that is
 /// left out is frit's own in that context.
@@ -39,15 +41,21 @@ static_assert(std::endian::native == std::endian::little);
 /// A loaded cubin, or PTX.
 class LoadedFunction final : public gpu::Function {
  public:
-  LoadedFunction(Context& context, const std::string& image, int group_size)
+  LoadedFunction(Context& context, const std::string& image, const gpu::Source& source,
+                 bool overlaps)
       : context_(context),
-        group_size_(static_cast<unsigned>(group_size)),
+        overlaps_(overlaps),
+        group_size_(static_cast<unsigned>(source.workgroups.size)),
+        extra_shared_bytes_(static_cast<unsigned>(source.extra_shared_bytes)),
         module_(nullptr, {&context}) {
     const Current current(context);
     ModuleHandle loaded = nullptr;
     current.call(driver().load_module, &loaded, image.c_str());
     module_.reset(loaded);
     current.call(driver().get_function, &handle_, loaded, gpu::kEntryName);
+    if (source.extra_shared_bytes == 0) return;
+    current.call(driver().set_attribute, handle_, Driver::kMostExtraSharedBytes,
+                 source.extra_shared_bytes);
   }
 
   void launch(std::span<const Bits> values, std::int64_t groups) override {
@@ -57,8 +65,14 @@ class LoadedFunction final : public gpu::Function {
     std::ranges::transform(values, pointers.begin(),
                            [](const Bits& value) { return const_cast<Bits*>(&value); });
     const Current current(context_);
-    current.call(driver().launch, handle_, static_cast<unsigned>(groups), 1, 1, group_size_, 1, 1,
-                 0, current.stream(), pointers.data(), nullptr);
+    Driver::LaunchOption overlap{Driver::LaunchOption::kOverlap, {1}};
+    const Driver::Launch shape{.grid = {static_cast<unsigned>(groups), 1, 1},
+                               .workgroup = {group_size_, 1, 1},
+                               .extra_shared_bytes = extra_shared_bytes_,
+                               .stream = current.stream(),
+                               .options = &overlap,
+                               .option_count = overlaps_ ? 1U : 0U};
+    current.call(driver().launch, &shape, handle_, pointers.data(), nullptr);
   }
 
  private:
@@ -70,7 +84,8 @@ class LoadedFunction final : public gpu::Function {
   };
 
   Context& context_;
-  unsigned group_size_;
+  bool overlaps_;
+  unsigned group_size_, extra_shared_bytes_;
   std::unique_ptr<OpaqueModule, Unload> module_;
   FunctionHandle handle_ = nullptr;
 };
@@ -83,7 +98,8 @@ Device::Device(int own_index, const Properties& properties,
                   {.shared_bytes = properties.shared_bytes,
                    .parameter_bytes = kParameterBytes,
                    .most_threads = std::numeric_limits<std::int64_t>::max(),
-                   .builds_in_parallel = true}),
+                   .builds_in_parallel = true,
+                   .atomic_bytes = 8}),
       architecture_(properties.architecture),
       uuid_(properties.uuid),
       compiler_(std::move(compiler)),
@@ -112,12 +128,17 @@ Device::Device(int own_index, const Properties& properties,
 std::unique_ptr<gpu::Function> Device::build(const gpu::Source& source) {
   check_not_inherited();
   std::string image;
+  bool overlaps = false;
   try {
-    image = compiler_->load_or_compile(source.text, compiler_->target_for(architecture_));
+    Target target = compiler_->target_for(architecture_);
+    target.is_specific = source.is_for_one_architecture;
+    // In a user's source, a load that is marked as read-only could move ahead of the wait.
+    overlaps = target.architecture >= kFirstToOverlap && !source.is_native;
+    image = compiler_->load_or_compile(source.text, target);
   } catch (const DeviceError& error) {
     fail<DeviceError>("{}: {}.", name, error.what());
   }
-  return std::make_unique<LoadedFunction>(context_, image, source.group_size);
+  return std::make_unique<LoadedFunction>(context_, image, source, overlaps);
 }
 
 void Device::upload(std::byte* target, const std::byte* host, std::int64_t bytes) {

@@ -56,7 +56,7 @@ class Device final : public gpu::Device {
   Context context_;
   Uploader uploader_;
   Multiplier multiplier_;
-  Attender attender_{*this};
+  Attender attender_{*this, architecture_};
   Convolver convolver_{context_};
 };
 

@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "backends/gpu/backends.hpp"
 
 namespace frit::cuda {
@@ -10,6 +12,9 @@ namespace {
 // `max(max(y, -x), z)` into one instruction, and it does not wrap the `neg` or `abs` of 16 bits. It
 // does that to inline PTX too. So values are subtracted from a zero in constant memory, which the
 // compilers must assume that the host can change.
+//
+// From sm_90 on, a kernel is started while the one before it still runs, and waits for that with
+// its first statement. This hides most of the gap between short kernels.
 constexpr std::string_view kPrelude = R"(#ifdef __CUDA_ARCH__
 __device__ inline float widen_half(unsigned short bits) {
   float value;
@@ -31,6 +36,19 @@ __device__ inline unsigned nearest_bfloat16(float value) {
 #endif
 }
 #endif
+__device__ inline void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+__device__ inline int dot_bytes(int a, int b, int sum) {
+#if __CUDA_ARCH__ >= 610
+  return __dp4a(a, b, sum);
+#else
+  for (int bit = 0; bit < 32; bit += 8) sum += (signed char)(a >> bit) * (signed char)(b >> bit);
+  return sum;
+#endif
+}
 __constant__ unsigned frit_zeros[64] = {};
 template <typename To, typename From>
 __device__ inline To bit_cast(From from) {
@@ -64,12 +82,40 @@ std::string_view type_name(DType type) {
   }
 }
 
-std::string head(const std::vector<gpu::Declaration>& declarations, int group_size) {
+std::string head(const std::vector<gpu::Declaration>& declarations, gpu::Workgroups workgroups) {
   std::string list;
   for (const auto& [parameter, type, name] : declarations)
     list += fmt::format("{}\n    {} {}", list.empty() ? "" : ",", type, name);
-  return fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n", group_size,
-                     gpu::kEntryName, list);
+  return fmt::format(
+      "extern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{\n  "
+      "await_earlier_kernels();\n",
+      workgroups.size, workgroups.resident > 0 ? fmt::format(", {}", workgroups.resident) : "",
+      gpu::kEntryName, list);
+}
+
+// The launches' parameters are one array, which is searched by halves. A batch that is not full
+// repeats its last count.
+std::string batch_head(const std::vector<gpu::Declaration>& declarations,
+                       gpu::Workgroups workgroups) {
+  const int batch = workgroups.batch;
+  std::string fields, own;
+  for (const auto& [parameter, type, name] : declarations) {
+    fields += fmt::format("  alignas(8) {} {};\n", type, name);
+    own += fmt::format("  {0} const {1} = batch.launches[number].{1};\n", type, name);
+  }
+  return fmt::format(R"(struct Launch {{
+{0}  alignas(8) unsigned end;
+}};
+struct Batch {{ Launch launches[{1}]; }};
+{2}  int number = 0;
+#pragma unroll
+  for (int step = {3}; step > 0; step /= 2) {{
+    if (number + step < {1} && batch.launches[number + step - 1].end <= blockIdx.x) number += step;
+  }}
+  const unsigned {4} = blockIdx.x - (number == 0 ? 0 : batch.launches[number - 1].end);
+{5})",
+                     fields, batch, head({{{}, "const Batch", "batch"}}, workgroups),
+                     std::bit_floor(static_cast<unsigned>(batch - 1)), gpu::kGroupInLaunch, own);
 }
 
 // Of 64-bit integers, only unsigned ones can be added, which gives the same bits.
@@ -87,6 +133,7 @@ constexpr gpu::Dialect kDialect{
     .prelude = kPrelude,
     .type_name = type_name,
     .head = head,
+    .batch_head = batch_head,
     .atomic = atomic,
     .device_memory = "",
     .shared_memory = "__shared__ ",
@@ -100,6 +147,7 @@ constexpr gpu::Dialect kDialect{
     .shuffle = "__shfl_sync(0xffffffffu, {}, (int){})",
     .hidden_zero = "frit_zeros[{} % 64]",
     .round_to_bfloat16 = "round_to_bfloat16({})",
+    .dot_bytes = "dot_bytes({}, {}, {})",
 };
 
 }  // namespace

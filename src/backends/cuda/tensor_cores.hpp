@@ -1,7 +1,7 @@
 #pragma once
 
-// CUDA source for products of half-precision matrices on the tensor cores of sm_80 and later. A
-// warp keeps `kSlabs` slabs of 16 rows in its registers, and its workgroup streams tiles of `kTile`
+// CUDA source for the operands of half-precision products on the tensor cores of sm_80 and later. A
+// warp has `kSlabs` slabs of 16 rows of its own, and its workgroup streams tiles of `kTile`
 // other rows past them. All rows have `kWidth` elements.
 //
 // The PTX manual lays down which thread has which element. Of a block of 16 by 8 sums, thread t has
@@ -13,30 +13,16 @@ namespace frit::cuda {
 
 inline constexpr std::string_view kTensorCores = R"(
 #ifdef __CUDA_ARCH__
-template <bool kBfloat16>
-__device__ inline void multiply_add(float (&c)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
-#define FRIT_MMA(type)                                                                          \
-  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 {%0, %1, %2, %3}, "          \
-      "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                           \
-      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                                          \
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
-  if (kBfloat16) FRIT_MMA("bf16"); else FRIT_MMA("f16");
-}
-// Four blocks of 8 by 8. Each thread gives the address of one row.
-template <bool kTransposed>
-__device__ inline void load_blocks(unsigned (&to)[4], const void* row) {
-#define FRIT_LDMATRIX(option)                                                                   \
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4" option ".shared.b16 {%0, %1, %2, %3}, [%4];"     \
-               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])                             \
-               : "r"((unsigned)__cvta_generic_to_shared(row)))
-  if (kTransposed) FRIT_LDMATRIX(".trans"); else FRIT_LDMATRIX("");
-}
 // Starts to copy 16 bytes to workgroup memory, or else zeros.
 __device__ inline void copy_soon(void* to, const void* from, bool is_real) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(
                    (unsigned)__cvta_generic_to_shared(to)), "l"(from), "r"(is_real ? 16 : 0) : "memory");
 }
 __device__ inline void finish_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+__device__ inline void* extra_shared_memory() {
+  extern __shared__ __align__(1024) unsigned char bytes[];
+  return bytes;
+}
 __device__ inline float rough_exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
@@ -51,10 +37,7 @@ __device__ inline unsigned narrow_pair(float low, float high) {
 #endif
 
 typedef unsigned short Half;
-// The padding spreads the rows of a block over the banks.
-struct __attribute__((aligned(16))) Tile { Half at[kTile][kWidth + 8]; };
-// A warp's rows as the left operand of a product.
-typedef unsigned Fragments[kSlabs][kWidth / 16][4];
+constexpr int kRowsPerWarp = 16 * kSlabs, kRowsPerWorkgroup = kThreads / 32 * kRowsPerWarp;
 
 __device__ inline int least(int a, int b) { return a < b ? a : b; }
 __device__ inline unsigned pack(float low, float high) { return narrow_pair<kIsBfloat16>(low, high); }
@@ -103,20 +86,6 @@ __device__ inline void for_each_in_row(float (&slab)[kBlocks][4], int half, Body
   unrolled<2 * kBlocks>([&](int i) { body(slab[i / 2][2 * half + i % 2], column_of(i / 2, i)); });
 }
 
-template <typename Rows>
-__device__ inline void load_fragments(Fragments& to, const Rows& from, int first) {
-  for_each_row([&](int slab, int half, int offset) {
-    const Half* const row = from.row(first + offset);
-    unrolled<kWidth / 8>([&](int block) {
-      const int column = column_of(block, 0);
-      to[slab][block / 2][block % 2 * 2 + half] =
-          kIsAligned ? *(const unsigned*)(row + column)
-                     : row[column * from.column_stride] |
-                           (unsigned)row[(column + 1) * from.column_stride] << 16;
-    });
-  });
-}
-
 __device__ inline void store_row(Half* row, const float (&slab)[kWidth / 8][4], int half, float factor) {
   unrolled<kWidth / 8>([&](int block) {
     *(unsigned*)(row + column_of(block, 0)) =
@@ -125,65 +94,28 @@ __device__ inline void store_row(Half* row, const float (&slab)[kWidth / 8][4], 
 }
 
 // Rows past the last are zeros.
-template <typename Rows>
+template <typename Tile, typename Rows>
 __device__ inline void fetch_tile(Tile& to, const Rows& from, int first) {
-  constexpr int kPieces = kTile * kWidth / 8;
+  constexpr int kPieces = Tile::kRows * kWidth / 8;
   unrolled<(kPieces + kThreads - 1) / kThreads>([&](int turn) {
     const unsigned piece = turn * kThreads + threadIdx.x;
     if (kPieces % kThreads != 0 && piece >= kPieces) return;
     const int number = piece / (kWidth / 8), column = piece % (kWidth / 8) * 8;
     const bool is_real = first + number < from.rows;
     const Half* const row = from.row(first + number);
-    if (kIsAligned) copy_soon(&to.at[number][column], row + column, is_real);
+    if (kIsAligned) copy_soon(to.at(number, column), row + column, is_real);
     for (int i = column; !kIsAligned && i < column + 8; ++i)
-      to.at[number][i] = is_real ? row[i * from.column_stride] : 0;
+      to.at(number, column)[i - column] = is_real ? row[i * from.column_stride] : 0;
   });
 }
 
-// Works on each tile while the next is on its way. The first must have been fetched.
-template <typename Fetch, typename Work>
-__device__ inline void for_each_tile(int begin, int end, Fetch fetch, Work work) {
-  for (int first = begin, stage = 0; first < end; first += kTile, stage ^= 1) {
-    finish_copies();
-    __syncthreads();
-    if (first + kTile < end) fetch(stage ^ 1, first + kTile);
-    work(stage, first);
-  }
-}
-
-// sums += left @ transpose(tile)
-__device__ inline void add_times_transposed(float (&sums)[kSlabs][kTile / 8][4], const Fragments& left,
-                                            const Tile& tile) {
-  const int lane = threadIdx.x % 32;
-  unrolled<kWidth / 16>([&](int step) {
-    unrolled<kTile / 16>([&](int j) {
-      unsigned right[4];
-      load_blocks<false>(right, &tile.at[16 * j + lane % 8 + lane / 16 * 8][16 * step + (lane & 8)]);
-      unrolled<2 * kSlabs>([&](int i) {
-        multiply_add<kIsBfloat16>(sums[i / 2][2 * j + i % 2], left[i / 2][step], right[i % 2 * 2],
-                                  right[i % 2 * 2 + 1]);
-      });
-    });
-  });
-}
-
-// sums += left @ tile, after `left` is rounded to half precision
-__device__ inline void add_times(float (&sums)[kSlabs][kWidth / 8][4],
-                                 const float (&left)[kSlabs][kTile / 8][4], const Tile& tile) {
-  const int lane = threadIdx.x % 32;
+// A warp's sums, rounded to half precision, as the left operand of a product.
+typedef unsigned Rounded[kSlabs][kTile / 16][4];
+__device__ inline void round_sums(Rounded& to, const float (&sums)[kSlabs][kTile / 8][4]) {
   unrolled<kTile / 16>([&](int step) {
-    unsigned rounded[kSlabs][4];
     unrolled<4 * kSlabs>([&](int i) {
-      const float* const pair = left[i / 4][2 * step + i / 2 % 2] + i % 2 * 2;
-      rounded[i / 4][i % 4] = pack(pair[0], pair[1]);
-    });
-    unrolled<kWidth / 16>([&](int j) {
-      unsigned right[4];
-      load_blocks<true>(right, &tile.at[16 * step + lane % 16][16 * j + lane / 16 * 8]);
-      unrolled<2 * kSlabs>([&](int i) {
-        multiply_add<kIsBfloat16>(sums[i / 2][2 * j + i % 2], rounded[i / 2], right[i % 2 * 2],
-                                  right[i % 2 * 2 + 1]);
-      });
+      const float* const pair = sums[i / 4][2 * step + i / 2 % 2] + i % 2 * 2;
+      to[i / 4][step][i % 4] = pack(pair[0], pair[1]);
     });
   });
 }

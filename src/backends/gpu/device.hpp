@@ -38,6 +38,8 @@ struct Abilities {
   std::int64_t most_threads = std::numeric_limits<std::uint32_t>::max();
   /// Whether it pays to build several kernels at once, on several threads.
   bool builds_in_parallel = false;
+  /// See `ir::GpuTarget`.
+  std::size_t atomic_bytes = 4;
 };
 
 /// Its `MemorySource` half is called by the allocator alone, one call at a time. `release` must not
@@ -51,6 +53,8 @@ class Device : public runtime::Device, protected runtime::MemorySource {
   std::shared_ptr<runtime::Executable> prepare(const ir::Kernel& kernel) final;
   std::shared_ptr<runtime::Executable> prepare(const ir::GridKernel& kernel) final;
   std::shared_ptr<runtime::Executable> prepare(const runtime::SourceKernel& kernel) final;
+
+  bool batches_launches() const final { return dialect.batch_head != nullptr; }
 
   /// Throws `DeviceError`, with the compiler's log, if that fails.
   virtual std::unique_ptr<Function> build(const Source& source) = 0;

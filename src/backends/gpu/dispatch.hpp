@@ -13,14 +13,24 @@ class Dispatch {
  public:
   Dispatch(Device& device, const Source& source);
   /// For launches with that many `arguments`. Scalars are read from memory if they do not all fit.
-  Dispatch(Device& device, const ir::Program& program, std::size_t arguments, int group_size);
+  /// A batch is cut down to what there is room for.
+  Dispatch(Device& device, const ir::Program& program, std::size_t arguments,
+           Workgroups workgroups = {});
+
+  struct Launch {
+    std::span<const Bits> arguments;
+    std::int64_t groups;
+  };
 
   void launch(std::span<const Bits> arguments, std::int64_t groups) const;
+  /// They must not depend on each other.
+  void launch(std::span<const Launch> launches) const;
 
  private:
   Device* device_;
   std::unique_ptr<Function> function_;
   std::vector<Parameter> parameters_;
+  std::size_t batch_;
 };
 
 /// Throws if no launch can have so many workgroups.

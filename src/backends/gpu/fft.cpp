@@ -25,7 +25,7 @@ using lang::Array;
 using lang::Value;
 using runtime::FftPass;
 
-/// Addresses, int64 numbers, and last a float.
+/// Addresses, positions, and last a float.
 enum Argument : std::uint8_t {
   kInput,
   kOutput,
@@ -42,7 +42,9 @@ enum Argument : std::uint8_t {
 };
 using Arguments = std::array<Bits, kCount>;
 
-Value argument(Argument which, DType dtype = int64) {
+DType position_type() { return lang::Tracing::builder().position_type(); }
+
+Value argument(Argument which, DType dtype = position_type()) {
   return Value::of(lang::Tracing::builder().emit(ir::Op::kArgument, dtype, {}, which));
 }
 
@@ -60,15 +62,26 @@ using Number = fft_steps::Complex<Unit, Real>;
 struct Numbers {
   Numbers(Argument which, DType dtype)
       : parts{lang::Tracing::builder().emit(ir::Op::kBuffer, dtype, {}, which)} {}
-  explicit Numbers(Array own_parts) : parts(own_parts) {}
+  Numbers(std::int64_t count, DType dtype)
+      : parts(lang::shared_array(static_cast<int>(2 * divide_up(count, kBanks) * kBanks), dtype)),
+        is_shared(true) {}
 
-  Number operator[](Value at) const { return {parts[2 * at], parts[2 * at + 1]}; }
+  Number operator[](Value at) const { return {parts[place(at)], parts[place(at) + 1]}; }
   void store(Value at, const Number& z) const {
-    parts.at(2 * at) = z.re;
-    parts.at(2 * at + 1) = z.im;
+    parts.at(place(at)) = z.re;
+    parts.at(place(at) + 1) = z.im;
   }
 
+  /// In workgroup memory, each run of `kBanks` has an order of its own. Numbers that are a power of
+  /// two apart then lie in different banks.
+  Value place(Value at) const {
+    return 2 * (is_shared ? at ^ (((at >> 4) ^ (at >> 8)) & (kBanks - 1)) : at);
+  }
+
+  static constexpr int kBanks = 16;
+
   Array parts;
+  bool is_shared = false;
 };
 
 Number swapped_if_inverse(const Number& z) {
@@ -93,7 +106,7 @@ struct Legs {
     if (own_pair) return f(*own_pair);
     for (int k = 1; k <= last; ++k) f(typed(k));
   }
-  static Value typed(Value index) { return Value::of(index.id_as(int64)); }
+  static Value typed(Value index) { return Value::of(index.id_as(position_type())); }
 
   Numbers source, target, roots;
   Value first, twiddle_step;
@@ -114,8 +127,9 @@ std::int64_t columns_per_group(const FftPass& pass, DType dtype) {
 
 class PassKernel {
  public:
-  PassKernel(const FftPass& pass, DType dtype)
+  PassKernel(const FftPass& pass, DType dtype, bool has_runs)
       : pass_(pass),
+        has_runs_(has_runs),
         dtype_(dtype),
         columns_(columns_per_group(pass, dtype)),
         pitch_(pass.length | 1),
@@ -124,36 +138,45 @@ class PassKernel {
         table_(kTable, dtype) {}
 
   void trace() {
-    const Value rest = argument(kLength), run = argument(kRun), width = rest * run;
-    for_elements(width, [&](Value column, Value p, Value own) {
-      const Value at = (column / width * pass_.length + p) * width + column % width;
+    const Value one = lang::constant(position_type(), 1);
+    const Value rest = pass_.rest > 1 ? argument(kLength) : one,
+                run = has_runs_ ? argument(kRun) : one;
+    // Columns past the last repeat it, so that no branch keeps the loads from being under way
+    // together.
+    for_elements(has_runs_ || pass_.rest > 1, [&](Value column, Value p, Value own) {
+      const Value at = place_of(min(column, argument(kItems) - 1), p, rest * run);
       work_.store(own + p, swapped_if_inverse(Numbers(kInput, dtype_)[at]));
     });
     std::int64_t span = pass_.length;
     for (const int radix : pass_.radices) stage(radix, span /= radix);
     std::vector<std::uint64_t> positions(pass_.positions.begin(), pass_.positions.end());
     positions.resize(std::bit_ceil(positions.size()));
-    for_elements(run, [&](Value column, Value k, Value own) {
-      Number z = work_[own + cast(lang::lookup(positions, int32, cast(k, int32)), int64)];
+    for_elements(has_runs_, [&](Value column, Value k, Value own) {
+      Number z = work_[own + cast(lang::lookup(positions, int32, cast(k, int32)), position_type())];
       if (pass_.rest > 1) {
         const Number turned = z * table_[pass_.length + k * rest + column / run % rest];
         z = {select(k == 0, z.re, turned.re), select(k == 0, z.im, turned.im)};
       }
       z = swapped_if_inverse(z.scaled(argument(kScale, dtype_)).finished());
-      Numbers(kOutput, dtype_).store((column / run * pass_.length + k) * run + column % run, z);
+      lang::when(column < argument(kItems),
+                 [&] { Numbers(kOutput, dtype_).store(place_of(column, k, run), z); });
     });
   }
 
  private:
   /// Calls `body` with each column's number, each row, and the column's place in the workgroup's
-  /// memory. Neighbouring threads take neighbouring addresses, for rows that lie `stride` apart.
-  void for_elements(Value stride, const std::function<void(Value, Value, Value)>& body) const {
+  /// memory. Neighbouring threads take neighbouring addresses.
+  void for_elements(bool are_rows_apart,
+                    const std::function<void(Value, Value, Value)>& body) const {
     for_items(columns_ * pass_.length, [&](Value item) {
-      const Value own = select(stride == 1, item / pass_.length, item % columns_);
-      const Value row = select(stride == 1, item % pass_.length, item / columns_);
-      const Value column = lang::group_index() * columns_ + own;
-      lang::when(column < argument(kItems), [&] { body(column, row, own * pitch_); });
+      const Value own = are_rows_apart ? item % columns_ : item / pass_.length;
+      const Value row = are_rows_apart ? item / columns_ : item % pass_.length;
+      body(lang::group_index() * columns_ + own, row, own * pitch_);
     });
+  }
+
+  Value place_of(Value column, Value row, Value stride) const {
+    return (column / stride * pass_.length + row) * stride + column % stride;
   }
 
   void stage(int radix, std::int64_t span) {
@@ -182,16 +205,23 @@ class PassKernel {
     });
   }
 
-  Numbers new_work() const {
-    return Numbers(lang::shared_array(static_cast<int>(2 * columns_ * pitch_), dtype_));
-  }
+  Numbers new_work() const { return {columns_ * pitch_, dtype_}; }
 
   static void for_items(std::int64_t count, const std::function<void(Value)>& body) {
-    lang::loop(lang::local_index(), lang::constant(int64, count), ir::kGroupSize, body);
+    constexpr std::int64_t kMostUnrolled = 8;
+    const std::int64_t turns = count / ir::kGroupSize;
+    if (count % ir::kGroupSize == 0 && turns <= kMostUnrolled) {
+      lang::repeat(static_cast<int>(turns),
+                   [&](Value turn) { body(turn * ir::kGroupSize + lang::local_index()); });
+    } else {
+      lang::loop(lang::local_index(), lang::constant(position_type(), count), ir::kGroupSize, body);
+    }
     lang::barrier();
   }
 
   const FftPass& pass_;
+  /// Whether `kRun` is above 1.
+  bool has_runs_;
   DType dtype_;
   /// An odd pitch spreads a row over the memory's banks.
   std::int64_t columns_, pitch_;
@@ -227,14 +257,17 @@ class Transformer {
 
   void run(const runtime::Fft& fft, const runtime::Addresses& at) {
     const std::int64_t length = fft.plan.length;
+    const DType positions = fft.outer * fft.inner * (length + 1) <= kMostFor32Bits ? int32 : int64;
     const auto table_at = [&](std::int64_t offset) {
       return to_bits(at.inputs[1] + offset * 2 * element_bytes(fft.dtype));
     };
     const auto run_pass = [&](const FftPass& pass, const fft_steps::Batch& step, double scale) {
       const std::int64_t columns = fft.outer * fft.inner * (length / pass.length);
+      const bool has_runs = pass.done * fft.inner > 1;
       launch(
-          {to_bits(fft.dtype), to_bits(pass.length), to_bits(pass.rest > 1)},
-          [&] { PassKernel(pass, fft.dtype).trace(); },
+          {to_bits(fft.dtype), to_bits(positions), to_bits(pass.length), to_bits(pass.rest > 1),
+           to_bits(has_runs)},
+          positions, [&] { PassKernel(pass, fft.dtype, has_runs).trace(); },
           {to_bits(step.input.data), to_bits(step.output.data), table_at(pass.roots),
            to_bits(columns), to_bits(pass.rest), to_bits(pass.done * fft.inner),
            to_bits(fft.is_inverse), encode(scale, fft.dtype)},
@@ -243,7 +276,7 @@ class Transformer {
     const auto untangle = [&](const fft_steps::Batch& step) {
       const std::int64_t pairs = fft.outer * (length / 2 + 1);
       launch(
-          {to_bits(fft.dtype)}, [&] { trace_untangling(fft.dtype); },
+          {to_bits(fft.dtype), to_bits(positions)}, positions, [&] { trace_untangling(fft.dtype); },
           {to_bits(step.input.data), to_bits(step.output.data), table_at(fft.plan.real_twiddles),
            to_bits(pairs), to_bits(length), 0, to_bits(fft.is_inverse)},
           divide_up(pairs, ir::kGroupSize));
@@ -255,20 +288,22 @@ class Transformer {
   }
 
  private:
-  void launch(const Key& key, const std::function<void()>& trace, const Arguments& arguments,
-              std::int64_t groups) {
+  void launch(const Key& key, DType positions, const std::function<void()>& trace,
+              const Arguments& arguments, std::int64_t groups) {
     check_grid(device_, groups);
     const auto build = [&] {
       ir::Program program;
-      const lang::Tracing tracing(program);
+      const lang::Tracing tracing(program, positions);
       trace();
       ir::verify(program, ir::Stage::kThreads);
-      return std::make_shared<Dispatch>(device_, ir::simplify(program), kCount, ir::kGroupSize);
+      return std::make_shared<Dispatch>(device_, ir::simplify(program), kCount);
     };
     kernels_.get(key, build)->launch(arguments, groups);
   }
 
   static constexpr std::size_t kKeyWords = 1024;
+  /// Complex numbers. It leaves room for their parts, and for a workgroup's columns past the last.
+  static constexpr std::int64_t kMostFor32Bits = 1 << 29;
 
   Device& device_;
   runtime::Cache<Dispatch> kernels_{kKeyWords};

@@ -47,7 +47,7 @@ class GridExecutable final : public runtime::Executable {
     if (const auto found = built_.find(position_type); found != built_.end()) return found->second;
     return built_
         .try_emplace(position_type, device_, schedule_for(device_.dialect, kernel_, position_type),
-                     kernel_.arguments + 1, group_size_of(kernel_))
+                     kernel_.arguments + 1, Workgroups{group_size_of(kernel_)})
         .first->second;
   }
 
@@ -61,7 +61,8 @@ class GridExecutable final : public runtime::Executable {
 Source complete(const runtime::SourceKernel& kernel, const Dialect& dialect) {
   Source source{.text = std::string(dialect.prelude),
                 .parameters = {},
-                .group_size = kernel.workgroup == 0 ? ir::kGroupSize : kernel.workgroup};
+                .workgroups = {kernel.workgroup == 0 ? ir::kGroupSize : kernel.workgroup},
+                .is_native = true};
   std::vector<Declaration> declarations;
   const auto declare = [&](DType type, bool is_buffer, bool is_written, const std::string& name) {
     const Parameter parameter{source.parameters.size(), type, is_buffer, is_written};
@@ -70,8 +71,9 @@ Source complete(const runtime::SourceKernel& kernel, const Dialect& dialect) {
   };
   declare(int64, false, false, "threads");
   const std::string_view position = dialect.type_name(int64);
-  std::string start = fmt::format("  const {0} index = ({0}){1} * {2} + {3};\n", position,
-                                  dialect.group_index, source.group_size, dialect.thread_index);
+  std::string start =
+      fmt::format("  const {0} index = ({0}){1} * {2} + {3};\n", position, dialect.group_index,
+                  source.workgroups.size, dialect.thread_index);
   if (kernel.workgroup == 0) start += "  if (index >= threads) return;\n";
   for (const auto& [name, dtype, rank, is_output] : kernel.parameters) {
     source.text += fmt::format("typedef {} {}_t;\n", element_type(dialect, dtype), name);
@@ -85,14 +87,14 @@ Source complete(const runtime::SourceKernel& kernel, const Dialect& dialect) {
       start += fmt::format("  const {} {}_shape[] = {{{}}};\n", position, name, extents);
   }
   source.text += fmt::format("{}\n{}{}{}\n}}\n", kernel.header,
-                             dialect.head(declarations, source.group_size), start, kernel.body);
+                             dialect.head(declarations, source.workgroups), start, kernel.body);
   return source;
 }
 
 class SourceExecutable final : public runtime::Executable {
  public:
   SourceExecutable(const Source& source, Device& device)
-      : device_(device), dispatch_(device, source), group_size_(source.group_size) {}
+      : device_(device), dispatch_(device, source), group_size_(source.workgroups.size) {}
 
   void launch(std::span<const Bits> arguments) override {
     const std::int64_t groups = divide_up(from_bits<std::int64_t>(arguments[0]), group_size_);
@@ -117,7 +119,7 @@ std::shared_ptr<runtime::Executable> Device::prepare(const runtime::SourceKernel
 }
 
 Source print_source(const ir::GridKernel& kernel, const Dialect& dialect) {
-  return print_source(schedule_for(dialect, kernel, int32), dialect, group_size_of(kernel));
+  return print_source(schedule_for(dialect, kernel, int32), dialect, {group_size_of(kernel)});
 }
 
 }  // namespace frit::gpu

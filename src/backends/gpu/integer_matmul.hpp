@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 
+#include "backends/gpu/integer_kernels.hpp"
 #include "runtime/quantized.hpp"
 #include "runtime/registry.hpp"
 
@@ -22,13 +23,11 @@ class IntegerMultiplier {
   void multiply(const runtime::IntegerMatmul& problem, const runtime::Addresses& at);
 
  private:
-  /// The kernel in which a thread takes so many rows of x, or without a format, the one that rounds
-  /// x.
-  const Dispatch& dispatch_for(const BlockFormat* format, int rows);
+  const Dispatch& dispatch_for(const IntegerKernel& kernel);
 
   Device& device_;
   std::mutex mutex_;
-  std::map<std::pair<const BlockFormat*, int>, std::shared_ptr<const Dispatch>> built_;
+  std::map<IntegerKernel, std::shared_ptr<const Dispatch>> built_;
 };
 
 }  // namespace frit::gpu

@@ -121,7 +121,7 @@ const Dispatch& Sorter::dispatch_for(SortKernel kernel, DType dtype) {
   std::shared_ptr<const Dispatch>& built = built_[{kernel, dtype}];
   if (!built) {
     built = std::make_shared<Dispatch>(device_, trace_sort_kernel(kernel, dtype), to_bits(kCount),
-                                       ir::kGroupSize);
+                                       Workgroups{});
   }
   return *built;
 }

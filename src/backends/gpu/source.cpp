@@ -13,10 +13,10 @@ using ir::Op;
 
 class Printer {
  public:
-  Printer(const ir::Program& program, const Dialect& dialect)
-      : program_(program), dialect_(dialect), parameter_of_(program) {}
+  Printer(const ir::Program& program, const Dialect& dialect, Workgroups workgroups)
+      : program_(program), dialect_(dialect), workgroups_(workgroups), parameter_of_(program) {}
 
-  Source run(int group_size) && {
+  Source run() && {
     for (Id id = 0; id < program_.size(); ++id) print(id);
     std::string text(dialect_.prelude);
     for (const std::string& definition : definitions_) text += definition;
@@ -24,8 +24,9 @@ class Printer {
     for (const Parameter& each : parameters_)
       declarations.push_back(
           {each, parameter_type(dialect_, each), parameter_name(declarations.size())});
-    text += dialect_.head(declarations, group_size) + shared_ + statements_ + "}\n";
-    return {std::move(text), std::move(parameters_), group_size};
+    text +=
+        (workgroups_.batch > 1 ? dialect_.batch_head : dialect_.head)(declarations, workgroups_);
+    return {text + shared_ + statements_ + "}\n", std::move(parameters_), workgroups_};
   }
 
  private:
@@ -122,13 +123,17 @@ class Printer {
       case Op::kRead: return define(id, a);
       case Op::kWrite: return line("{} = {};", a, variable(operands[1]));
       case Op::kThread: return define(id, cast(dialect_.thread_index));
-      case Op::kGroup: return define(id, cast(dialect_.group_index));
+      case Op::kGroup:
+        return define(id, cast(workgroups_.batch > 1 ? kGroupInLaunch : dialect_.group_index));
       case Op::kBarrier: return line("{};", dialect_.barrier);
       case Op::kExchange:
         return define(id, cast(fmt::format(fmt::runtime(dialect_.exchange), a, immediate)));
       case Op::kShuffle:
         return define(id,
                       cast(fmt::format(fmt::runtime(dialect_.shuffle), a, variable(operands[1]))));
+      case Op::kDotBytes:
+        return define(id,
+                      fmt::format(fmt::runtime(dialect_.dot_bytes), a, variable(operands[1]), c));
       case Op::kLookup:
         definitions_.insert(table_definition(dialect_, program_.tables[immediate], immediate));
         break;
@@ -157,6 +162,7 @@ class Printer {
 
   const ir::Program& program_;
   const Dialect& dialect_;
+  Workgroups workgroups_;
   std::vector<Parameter> parameters_;
   ir::PerInstruction<std::size_t> parameter_of_;
   std::set<std::string> definitions_;
@@ -173,8 +179,8 @@ std::string parameter_type(const Dialect& dialect, const Parameter& parameter) {
                      element);
 }
 
-Source print_source(const ir::Program& program, const Dialect& dialect, int group_size) {
-  return Printer(program, dialect).run(group_size);
+Source print_source(const ir::Program& program, const Dialect& dialect, Workgroups workgroups) {
+  return Printer(program, dialect, workgroups).run();
 }
 
 }  // namespace frit::gpu

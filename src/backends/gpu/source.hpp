@@ -13,6 +13,8 @@ namespace frit::gpu {
 
 /// The name of every kernel's function.
 inline constexpr const char* kEntryName = "frit_kernel";
+/// In a batch, the variable that stands for a workgroup's index.
+inline constexpr const char* kGroupInLaunch = "group";
 
 struct Parameter {
   /// Its number among the launch's arguments.
@@ -23,11 +25,28 @@ struct Parameter {
   bool is_written = false;
 };
 
+/// How a kernel is launched.
+struct Workgroups {
+  /// The threads of each.
+  int size = ir::kGroupSize;
+  /// If it is not 0, the compiler is to leave room for so many on each core, and for no more. It
+  /// then spends registers on loads that are under way.
+  int resident = 0;
+  /// If it is above 1, the kernel does the work of so many launches. It then takes a value for each
+  /// parameter of each, and after each launch's values the count of workgroups up to its last.
+  int batch = 1;
+};
+
 struct Source {
   std::string text;
   std::vector<Parameter> parameters;
-  /// The threads of a workgroup.
-  int group_size = ir::kGroupSize;
+  Workgroups workgroups{};
+  /// Whether a user wrote it.
+  bool is_native = false;
+  /// Only for CUDA: whether it uses instructions that later architectures lack, and the workgroup
+  /// memory that it needs besides what it declares.
+  bool is_for_one_architecture = false;
+  int extra_shared_bytes = 0;
 };
 
 /// A parameter as the kernel's statements use it: `type name`.
@@ -51,7 +70,11 @@ struct Dialect {
   /// The name of an IR dtype other than bool.
   std::string_view (*type_name)(DType type);
   /// The kernel's text up to its first statement.
-  std::string (*head)(const std::vector<Declaration>& declarations, int group_size);
+  std::string (*head)(const std::vector<Declaration>& declarations, Workgroups workgroups);
+  /// The same for a batch of launches, or null. It finds a workgroup's launch, and defines the
+  /// parameters and `kGroupInLaunch` for that.
+  std::string (*batch_head)(const std::vector<Declaration>& declarations,
+                            Workgroups workgroups) = nullptr;
   /// A statement. Throws `TypeError` for a dtype that the language has no atomics for.
   std::string (*atomic)(const Atomic& atomic);
 
@@ -72,6 +95,8 @@ struct Dialect {
   std::string_view hidden_zero{};
   /// Takes a float32. Empty if the device has nothing quicker than integer arithmetic.
   std::string_view round_to_bfloat16{};
+  /// For `Op::kDotBytes`, or empty.
+  std::string_view dot_bytes{};
   /// The type of a value that is true or false, and so 1 or 0.
   std::string_view truth_type = "bool";
 
@@ -85,7 +110,6 @@ std::string_view short_type_name(DType type);
 /// The type of a parameter as the kernel's statements use it.
 std::string parameter_type(const Dialect& dialect, const Parameter& parameter);
 
-Source print_source(const ir::Program& program, const Dialect& dialect,
-                    int group_size = ir::kGroupSize);
+Source print_source(const ir::Program& program, const Dialect& dialect, Workgroups workgroups = {});
 
 }  // namespace frit::gpu

@@ -50,9 +50,9 @@ Owned compile(Id device, const gpu::Source& source, std::string_view name) {
   }
   // Metal would silently skip a larger workgroup.
   const auto threads = send<Word>(pipeline.get(), "maxTotalThreadsPerThreadgroup");
-  if (threads < static_cast<Word>(source.group_size)) {
+  if (threads < static_cast<Word>(source.workgroups.size)) {
     fail<DeviceError>("{}: a kernel's workgroup can have only {} threads, and frit needs {}.", name,
-                      threads, source.group_size);
+                      threads, source.workgroups.size);
   }
   ++runtime::counters().native_compilations;
   return pipeline;

@@ -40,7 +40,7 @@ class Device::Function final : public gpu::Function {
       : device_(device),
         pipeline_(std::move(pipeline)),
         parameters_(source.parameters),
-        group_size_(static_cast<Word>(source.group_size)) {}
+        group_size_(static_cast<Word>(source.workgroups.size)) {}
 
   // A command buffer keeps the pipelines that it needs.
   ~Function() override {

@@ -18,7 +18,7 @@ inline void add_float(Pointer bits, float value) {
 )";
 
 // The parameters are one argument buffer of 64-bit words, in which a buffer is its GPU address.
-std::string head(const std::vector<gpu::Declaration>& declarations, int group_size) {
+std::string head(const std::vector<gpu::Declaration>& declarations, gpu::Workgroups workgroups) {
   std::string members;
   std::string values;
   for (const auto& [parameter, type, name] : declarations) {
@@ -37,7 +37,7 @@ std::string head(const std::vector<gpu::Declaration>& declarations, int group_si
     uint thread_index [[thread_position_in_threadgroup]],
     uint group_index [[threadgroup_position_in_grid]]) {{
 {})",
-                     members, group_size, gpu::kEntryName, values);
+                     members, workgroups.size, gpu::kEntryName, values);
 }
 
 // `atomic_float` cannot lie in a threadgroup's memory, so floats are added by swapping their bits.

@@ -17,7 +17,7 @@ class Device::Function final : public gpu::Function {
       : device_(device),
         kernel_(std::move(kernel)),
         parameters_(source.parameters),
-        group_size_(static_cast<cl::Size>(source.group_size)) {}
+        group_size_(static_cast<cl::Size>(source.workgroups.size)) {}
 
   ~Function() override {
     // A fork may not call the driver, not even to give something back.

@@ -25,7 +25,7 @@ ushort to_float16(float value) {
 )";
 
 // OpenCL 1.2 has no addresses, so a buffer comes as a memory object and a number of bytes into it.
-std::string head(const std::vector<gpu::Declaration>& declarations, int group_size) {
+std::string head(const std::vector<gpu::Declaration>& declarations, gpu::Workgroups workgroups) {
   std::string list;
   std::string pointers;
   for (const auto& [parameter, type, name] : declarations) {
@@ -39,7 +39,7 @@ std::string head(const std::vector<gpu::Declaration>& declarations, int group_si
     }
   }
   return fmt::format("kernel __attribute__((reqd_work_group_size({}, 1, 1))) void {}({}) {{\n{}",
-                     group_size, gpu::kEntryName, list, pointers);
+                     workgroups.size, gpu::kEntryName, list, pointers);
 }
 
 // Core OpenCL has atomics for 32-bit integers. All else is a compare-and-swap loop, which for 64
@@ -75,6 +75,8 @@ constexpr gpu::Dialect kDialect{
     .group_index = "get_group_id(0)",
     .barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)",
     .bitcast = "as_{}({})",
+    // NVIDIA's driver has the same assembler as CUDA. No launch has an offset.
+    .hidden_zero = "((uint)get_global_offset(0) & (2u * {} + 1u))",
     // PoCL 3.1 can corrupt a bool that lives across a barrier, when it vectorises a workgroup.
     .truth_type = "uchar",
     .bytes_per_buffer = 16,

@@ -88,6 +88,7 @@ constexpr auto kTraits = std::to_array<OpTraits>({
     {kBarrier, "barrier", 0, 1, kAnything, kThreads, kEffect},
     {kExchange, "exchange", 1, 1, kAnything, kThreads},
     {kShuffle, "shuffle", 4, 1, kAnything, kThreads},
+    {kDotBytes, "dot_bytes", 3, 1, kIntegers, kThreads},
     {kIndex, "index", 0, 0, kIntegers, kThreads},
     {kGroupIndex, "group_index", 0, 0, kIntegers, kThreads},
     {kReturn, "return", 1, 0, kAnything, kThreads, kEffect},

@@ -143,6 +143,8 @@ enum class Op : std::uint8_t {
   /// For devices that lack it, `lower_shuffles` needs c, this thread's number, and d, workgroup
   /// memory with an element for each thread.
   kShuffle,
+  /// c, plus the products of the four signed bytes of a and b. Not every device has it.
+  kDotBytes,
 
   // Thread programs as users write them. No back end sees these.
   kIndex,       ///< The thread's int64 index in the grid, along the axis in the immediate.

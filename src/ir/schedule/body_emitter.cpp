@@ -185,11 +185,16 @@ Id BodyEmitter::add_element(Id reduction, Id partial) {
   return emit_combine(builder_, instruction, partial, value(instruction.operands[0]));
 }
 
+Id BodyEmitter::position_of(Id access) {
+  const auto& [op, type, varying, operands, operand] = kernel_.body[access];
+  return position(operand, op == Op::kScatter ? value(operands[1]) : kNone);
+}
+
 void BodyEmitter::store(Id output, Id streaming) {
   const auto& [op, type, varying, operands, operand] = kernel_.body[output];
   const Id stored = value(operands[0]);
   const Id buffer = bases_[operand];
-  const Id at = position(operand, op == Op::kScatter ? value(operands[1]) : kNone);
+  const Id at = position_of(output);
   const Stride known = kernel_.space.operands[operand][kernel_.space.lane_axis];
   if (!cursor_.in_lanes || builder_.program()[at].varying) {
     builder_.emit(Op::kStore, {buffer, at, stored});

@@ -47,9 +47,9 @@ class BodyEmitter {
   /// A reduction's partial result with the element at the current index added.
   Id add_element(Id reduction, Id partial);
 
-  /// Where a `kInput` or a `kOutput` has its element at the current index.
+  /// Where a `kInput`, a `kOutput` or a `kScatter` has its element at the current index.
   Id buffer_of(Id access) const { return bases_[kernel_.body[access].immediate]; }
-  Id position_of(Id access) { return position(kernel_.body[access].immediate); }
+  Id position_of(Id access);
 
   /// Emits a `kOutput` or a `kScatter`. `streaming` is the flag for `kStreamLanes`, or `kNone`.
   void store(Id output, Id streaming);

@@ -214,12 +214,13 @@ Tensor internal::rows_at(std::string_view op, const Tensor& table, const Tensor&
 }
 
 void internal::run_index_checks(const std::vector<Tensor>& tensors) {
-  if (graph::Primitive::checks_alive == 0) return;
   std::vector<Tensor> checks;
   {
     graph::Walk walk;
     const std::lock_guard lock(graph::graph_mutex());
-    for (const Tensor& each : tensors) walk.add(tensor::node_of(each));
+    for (const Tensor& each : tensors) {
+      if (tensor::node_of(each).may_await_check) walk.add(tensor::node_of(each));
+    }
     for (const graph::Visit& visit : walk) {
       if (visit.kind != graph::Kind::kOutput) continue;
       const graph::Node& call = *visit.node->inputs()[1];

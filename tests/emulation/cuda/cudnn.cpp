@@ -1,8 +1,8 @@
-// Stands in for cuDNN's convolutions. It recommends algorithms that must not be used, and takes
-// every liberty with precision that its caller leaves it.
+// Stands in for the convolutions of cuDNN's graph interface. It recommends engines that must not be
+// used, and takes every liberty with precision that their notes declare.
 
 #include <algorithm>
-#include <limits>
+#include <cstring>
 #include <map>
 
 #include "emulation/cuda/elements.hpp"
@@ -22,50 +22,60 @@ enum Status : int {
   kExecutionFailed = 5000,
 };
 
-constexpr int kCudnnBfloat16 = 9, kCrossCorrelation = 1, kFmaOnly = 3;
-constexpr std::size_t kWorkspaceBytes = 1000;
+constexpr int kCudnnBfloat16 = 9, kCrossCorrelation = 1;
+constexpr std::int64_t kWorkspaceBytes = 1000;
 
-/// In the order in which they are recommended. Only the last will do.
-enum Algorithm : int {
-  kRefused = 4,
-  kTransformed = 5,
-  kIrreproducible = 0,
-  kGreedy = 2,
-  kFailing = 3,
-  kSound = 1
+enum Kind : int {
+  kConvolution = 1,
+  kEngine,
+  kConfiguration,
+  kHeuristic,
+  kPlan,
+  kForward = 10,
+  kBackwardFilter,
+  kBackwardData,
+  kGraph = 15,
+  kPack,
+  kTensor
 };
 
-struct Candidate {
-  int algorithm, status;
-  float time;
-  std::size_t memory;
-  int determinism, math;
-  std::array<int, 3> reserved;
+/// In the order in which they are recommended. Only the last two will do.
+enum Engine : int {
+  kRefused,
+  kTransformed,
+  kIrreproducible,
+  kNarrowing,
+  kCompiled,
+  kGreedy,
+  kFailing,
+  kOnTensorCores,
+  kSound,
+  kEngines
 };
+
+std::vector<int> numerical_notes(int engine) {
+  switch (engine) {
+    case kTransformed: return {5, 6};
+    case kIrreproducible: return {9, 4};
+    case kNarrowing: return {2};
+    case kOnTensorCores: return {0};
+    default: return {9};
+  }
+}
 
 struct Handle {
   Gpu* gpu;
   Stream* stream;
 };
 
-enum class Kind { kTensor, kFilter, kConvolution };
-
 struct Descriptor {
-  Kind kind;
-  /// Negative until it is set.
-  int type = -1;
-  std::array<std::int64_t, 4> extents{};
-  std::array<int, 2> padding{}, stride{}, dilation{};
-  int groups = 1, math = 0;
-  bool channels_last = false;
-
-  /// Where the element with that row-major position lies.
-  std::int64_t place_of(std::int64_t position) const {
-    const std::int64_t pixels = extents[2] * extents[3], plane = position / pixels;
-    if (!channels_last) return position;
-    return (plane / extents[1] * pixels + position % pixels) * extents[1] + plane % extents[1];
-  }
-  std::int64_t size() const { return extents[0] * extents[1] * extents[2] * extents[3]; }
+  int kind;
+  bool is_final = false;
+  /// By name: the type, and the elements as 64-bit words.
+  std::map<int, std::pair<int, std::vector<std::int64_t>>> attributes{};
+  /// For an engine and its configuration, which cuDNN fills in. The latter has its graph too.
+  int engine = kEngines;
+  const void* graph = nullptr;
 };
 
 template <typename Object>
@@ -92,7 +102,7 @@ Status serve(const std::function<void()>& body) {
 
 template <typename Object>
 void* add(Object object) {
-  auto owner = std::make_unique<Object>(object);
+  auto owner = std::make_unique<Object>(std::move(object));
   void* handle = owner.get();
   all<Object>()[handle] = std::move(owner);
   return handle;
@@ -105,60 +115,118 @@ Handle& handle_of(const void* handle) {
   return own;
 }
 
-Descriptor& descriptor_of(const void* handle, Kind kind) {
-  require(all<Descriptor>().contains(handle) && all<Descriptor>()[handle]->kind == kind,
-          kBadParameter);
+Descriptor& descriptor_of(const void* handle) {
+  require(all<Descriptor>().contains(handle), kBadParameter);
   return *all<Descriptor>()[handle];
 }
 
-Status create(void** handle, Kind kind) {
-  return serve([&] { *handle = add(Descriptor{kind}); });
+enum Type : int {
+  kHandle,
+  kDataType,
+  kInt64 = 3,
+  kFloat,
+  kDouble,
+  kPointer,
+  kMode,
+  kDescriptor = 15
+};
+
+const std::vector<std::int64_t>& words(const Descriptor& own, int name, int type) {
+  require(own.attributes.contains(name) && own.attributes.at(name).first == type, kBadParameter);
+  return own.attributes.at(name).second;
 }
 
-Status destroy(const void* handle, Kind kind) {
-  return serve([&] { all<Descriptor>().erase(&descriptor_of(handle, kind)); });
+const void* pointer(const Descriptor& own, int name, int type) {
+  return std::bit_cast<const void*>(words(own, name, type).at(0));
 }
 
-int element_type(int type) {
+/// A finished descriptor that is still alive.
+const Descriptor& linked(const Descriptor& own, int name) {
+  const Descriptor& other = descriptor_of(pointer(own, name, kDescriptor));
+  require(other.is_final, kBadParameter);
+  return other;
+}
+
+int element_type(std::int64_t type) {
   require((type >= 0 && type <= kFloat16) || type == kCudnnBfloat16, kBadParameter);
-  return type == kCudnnBfloat16 ? kBfloat16 : type;
+  return type == kCudnnBfloat16 ? kBfloat16 : static_cast<int>(type);
 }
 
-Status set_extents(void* handle, Kind kind, int format, int type,
-                   std::array<std::int64_t, 4> extents) {
-  return serve([&] {
-    require((format == 0 || format == 1) && std::ranges::min(extents) > 0, kBadParameter);
-    Descriptor& own = descriptor_of(handle, kind);
-    own.type = element_type(type);
-    own.extents = extents;
-    own.channels_last = format == 1;
-    require(own.size() <= std::numeric_limits<int>::max(), kUnsupported);
-  });
-}
+struct Array {
+  explicit Array(const Descriptor& own)
+      : type(element_type(words(own, 901, kDataType)[0])),
+        id(words(own, 906, kInt64)[0]),
+        alignment(words(own, 900, kInt64)[0]),
+        extents(words(own, 902, kInt64)),
+        strides(words(own, 903, kInt64)) {
+    require(own.kind == kTensor && extents.size() == 4 && strides.size() == 4 &&
+                std::ranges::min(extents) > 0 && std::ranges::min(strides) > 0,
+            kBadParameter);
+  }
+
+  /// Where the element with that row-major position lies.
+  std::int64_t place_of(std::int64_t position) const {
+    std::int64_t place = 0;
+    for (std::size_t axis = 4; axis-- > 0; position /= extents[axis])
+      place += position % extents[axis] * strides[axis];
+    return place;
+  }
+  std::int64_t size() const { return extents[0] * extents[1] * extents[2] * extents[3]; }
+
+  int type;
+  std::int64_t id, alignment;
+  std::vector<std::int64_t> extents, strides;
+};
 
 /// The places of the three tensors in the arrays below.
 enum Role : std::size_t { kX, kW, kY };
 
 /// A convolution whose descriptors agree.
 struct Problem {
-  Problem(const void* own_handle, const std::array<const void*, 3>& given, const void* convolution)
-      : handle(handle_of(own_handle)),
-        tensors{descriptor_of(given[kX], Kind::kTensor), descriptor_of(given[kW], Kind::kFilter),
-                descriptor_of(given[kY], Kind::kTensor)},
-        windows(descriptor_of(convolution, Kind::kConvolution)),
+  /// An operation's attributes are alpha, beta, the convolution, w, x and y.
+  static int first_name(int kind) {
+    return kind == kForward ? 700 : kind == kBackwardData ? 706 : 712;
+  }
+
+  explicit Problem(const Descriptor& graph) : Problem(graph, linked(graph, 801)) {}
+  Problem(const Descriptor& graph, const Descriptor& operation)
+      : handle(handle_of(pointer(graph, 800, kHandle))),
+        result(operation.kind == kForward        ? kY
+               : operation.kind == kBackwardData ? kX
+                                                 : kW),
+        tensors{Array(linked(operation, first_name(operation.kind) + 4)),
+                Array(linked(operation, first_name(operation.kind) + 3)),
+                Array(linked(operation, first_name(operation.kind) + 5))},
         type(tensors[kX].type) {
-    const auto &x = tensors[kX].extents, &w = tensors[kW].extents, &y = tensors[kY].extents;
-    require(type >= 0 && tensors[kW].type == type && tensors[kY].type == type, kBadParameter);
-    require(windows.type == (type == kFloat64 ? kFloat64 : kFloat32), kBadParameter);
-    require(
-        x[0] == y[0] && x[1] == w[1] * windows.groups && y[1] == w[0] && w[0] % windows.groups == 0,
-        kBadParameter);
-    for (std::size_t i = 0; i < 2; ++i) {
-      const std::int64_t spare = x[2 + i] + std::int64_t{2} * windows.padding[i] -
-                                 (w[2 + i] - 1) * windows.dilation[i] - 1;
-      require(spare >= 0 && y[2 + i] == spare / windows.stride[i] + 1, kBadParameter);
-    }
+    const int first = first_name(operation.kind);
+    const Descriptor& windows = linked(operation, first + 2);
+    const int sums = type == kFloat64 ? kFloat64 : kFloat32;
+    const auto factor = [&](int name) {
+      const std::int64_t word = words(operation, name, sums == kFloat64 ? kDouble : kFloat)[0];
+      return load(reinterpret_cast<const std::byte*>(&word), sums);
+    };
+    dilation = words(windows, 102, kInt64);
+    stride = words(windows, 103, kInt64);
+    padding = words(windows, 105, kInt64);
+    require(words(windows, 100, kDataType)[0] == sums && words(windows, 106, kInt64)[0] == 2 &&
+                words(windows, 101, kMode)[0] == kCrossCorrelation &&
+                words(windows, 104, kInt64) == padding && factor(first) == 1 &&
+                factor(first + 1) == 0,
+            kBadParameter);
+    check_extents();
     require(type != kBfloat16 || handle.gpu->architecture >= 80, kWrongArchitecture);
+  }
+
+  void check_extents() {
+    const auto &x = tensors[kX].extents, &w = tensors[kW].extents, &y = tensors[kY].extents;
+    groups = x[1] / w[1];
+    require(tensors[kW].type == type && tensors[kY].type == type, kBadParameter);
+    require(x[0] == y[0] && x[1] == w[1] * groups && y[1] == w[0] && w[0] % groups == 0,
+            kBadParameter);
+    for (std::size_t i = 0; i < 2; ++i) {
+      const std::int64_t spare = x[2 + i] + 2 * padding[i] - (w[2 + i] - 1) * dilation[i] - 1;
+      require(spare >= 0 && y[2 + i] == spare / stride[i] + 1, kBadParameter);
+    }
   }
 
   /// Calls `visit` with the row-major positions in x, w and y of each term.
@@ -167,13 +235,11 @@ struct Problem {
     const std::int64_t taps = w[1] * w[2] * w[3];
     for (std::int64_t at = 0; at < tensors[kY].size(); ++at) {
       const std::int64_t plane = at / (y[2] * y[3]), filter = plane % y[1];
-      const std::int64_t first_plane =
-          plane / y[1] * x[1] + filter / (y[1] / windows.groups) * w[1];
+      const std::int64_t first_plane = plane / y[1] * x[1] + filter / (y[1] / groups) * w[1];
       for (std::int64_t tap = 0; tap < taps; ++tap) {
-        const std::int64_t row = at / y[3] % y[2] * windows.stride[0] +
-                                 tap / w[3] % w[2] * windows.dilation[0] - windows.padding[0];
-        const std::int64_t column =
-            at % y[3] * windows.stride[1] + tap % w[3] * windows.dilation[1] - windows.padding[1];
+        const std::int64_t row =
+            at / y[3] % y[2] * stride[0] + tap / w[3] % w[2] * dilation[0] - padding[0];
+        const std::int64_t column = at % y[3] * stride[1] + tap % w[3] * dilation[1] - padding[1];
         if (row < 0 || row >= x[2] || column < 0 || column >= x[3]) continue;
         visit(std::array{((first_plane + tap / (w[2] * w[3])) * x[2] + row) * x[3] + column,
                          filter * taps + tap, at});
@@ -181,7 +247,7 @@ struct Problem {
     }
   }
 
-  void compute(const std::array<Address, 3>& addresses, Role result) const {
+  void compute(const std::array<Address, 3>& addresses, bool in_tf32) const {
     const std::int64_t size = size_of(type);
     std::array<std::byte*, 3> data{};
     for (const Role role : {kX, kW, kY})
@@ -193,7 +259,6 @@ struct Problem {
       for (const Role role : {kX, kW, kY}) {
         if (role == result) continue;
         const std::byte* place = data[role] + tensors[role].place_of(at[role]) * size;
-        const bool in_tf32 = type == kFloat32 && windows.math != kFmaOnly;
         term *= in_tf32 ? shorten(read<float>(place), 13) : load(place, type);
       }
       sums[at[result]] += term;
@@ -203,52 +268,71 @@ struct Problem {
   }
 
   Handle handle;
-  std::array<Descriptor, 3> tensors;
-  Descriptor windows;
+  Role result;
+  std::array<Array, 3> tensors;
   int type;
+  std::vector<std::int64_t> dilation, stride, padding;
+  std::int64_t groups = 1;
 };
 
-Status rank(void* handle, const std::array<const void*, 3>& tensors, void* convolution, int room,
-            int* count, Candidate* candidates) {
-  return serve([&] {
-    const Problem problem(handle, tensors, convolution);
-    *count = 0;
-    for (const Algorithm each :
-         {kRefused, kTransformed, kIrreproducible, kGreedy, kFailing, kSound}) {
-      if (*count == room || (each == kFailing && machine().lacks_sound_algorithm)) break;
-      candidates[(*count)++] = {
-          each, each == kRefused ? kUnsupported : kOk, -1, 0, each != kIrreproducible, 0, {}};
-    }
-  });
+/// Fills in the caller's configurations, and returns how many there are.
+std::int64_t rank(const Descriptor& heuristic, std::int64_t room, void* const* configurations) {
+  const std::int64_t count = machine().lacks_sound_engine ? kFailing : kEngines;
+  for (int engine = 0; engine < std::min(room, count); ++engine) {
+    Descriptor& own = descriptor_of(configurations[engine]);
+    require(own.kind == kConfiguration, kBadParameter);
+    own = {kConfiguration, true, {}, engine, pointer(heuristic, 201, kDescriptor)};
+  }
+  return count;
 }
 
-Status measure(void* handle, const std::array<const void*, 3>& tensors, void* convolution,
-               int algorithm, std::size_t* bytes) {
-  return serve([&] {
-    const Problem problem(handle, tensors, convolution);
-    require(algorithm != kRefused, kUnsupported);
-    *bytes = algorithm == kGreedy ? std::size_t{1} << 36 : kWorkspaceBytes;
-  });
+template <typename Value>
+std::int64_t give(const std::vector<Value>& values, std::int64_t room, void* out) {
+  std::copy_n(values.begin(), std::min(room, std::ssize(values)), static_cast<Value*>(out));
+  return std::ssize(values);
 }
 
-Status run(Role result, void* handle, const std::array<const void*, 3>& tensors,
-           const std::array<Address, 3>& addresses, void* convolution, int algorithm,
-           Address workspace, std::size_t bytes, const void* alpha, const void* beta) {
-  return serve([&] {
-    const Problem problem(handle, tensors, convolution);
-    const int factors = problem.windows.type;
-    require(algorithm == kSound && load(static_cast<const std::byte*>(alpha), factors) == 1 &&
-                load(static_cast<const std::byte*>(beta), factors) == 0,
-            kUnsupported);
-    require(bytes >= kWorkspaceBytes, kBadParameter);
-    for (const Address each : addresses) require(each % 16 == 0, kMisalignedPointer);
-    require(machine().convolution_failure == kOk,
-            static_cast<Status>(machine().convolution_failure));
-    ++machine().convolutions;
-    problem.handle.stream->enqueue([=] {
-      std::memset(problem.handle.gpu->locate(workspace, bytes, kIllegalAddress), 0xff, bytes);
-      problem.compute(addresses, result);
-    });
+std::int64_t get(const Descriptor& own, int name, int type, std::int64_t room, void* out) {
+  const auto asks = [&](int kind, int its_name, int its_type) {
+    return own.is_final && own.kind == kind && name == its_name && type == its_type;
+  };
+  if (asks(kHeuristic, 202, kDescriptor)) return rank(own, room, static_cast<void**>(out));
+  if (asks(kEngine, 1303, 11)) return give(numerical_notes(own.engine), room, out);
+  if (asks(kEngine, 1305, 19))
+    return give(own.engine == kCompiled ? std::vector{3, 0} : std::vector<int>(), room, out);
+  if (asks(kPlan, 402, kInt64)) {
+    const bool is_greedy = linked(own, 401).engine == kGreedy;
+    return give(std::vector{is_greedy ? std::int64_t{1} << 36 : kWorkspaceBytes}, room, out);
+  }
+  require(asks(kConfiguration, 300, kDescriptor) && room == 1, kBadParameter);
+  Descriptor& engine = descriptor_of(*static_cast<void**>(out));
+  require(engine.kind == kEngine, kBadParameter);
+  engine = {kEngine, true, {}, own.engine};
+  return 1;
+}
+
+void execute(const Descriptor& plan, const Descriptor& pack) {
+  require(plan.kind == kPlan && plan.is_final && pack.kind == kPack && pack.is_final,
+          kBadParameter);
+  const Descriptor& configuration = linked(plan, 401);
+  const Problem problem(descriptor_of(configuration.graph));
+  require(configuration.engine != kFailing, kUnsupported);
+  if (configuration.engine < kOnTensorCores) std::abort();
+  const std::vector<std::int64_t>& ids = words(pack, 1000, kInt64);
+  std::array<Address, 3> addresses{};
+  for (const Role role : {kX, kW, kY}) {
+    const auto place = std::ranges::find(ids, problem.tensors[role].id) - ids.begin();
+    addresses[role] = words(pack, 1001, kPointer).at(place);
+    require(addresses[role] % problem.tensors[role].alignment == 0, kMisalignedPointer);
+  }
+  require(machine().convolution_failure == kOk, static_cast<Status>(machine().convolution_failure));
+  ++machine().convolutions;
+  const Address workspace = words(pack, 1003, kPointer)[0];
+  const bool in_tf32 = problem.type == kFloat32 && configuration.engine == kOnTensorCores;
+  problem.handle.stream->enqueue([=] {
+    std::memset(problem.handle.gpu->locate(workspace, kWorkspaceBytes, kIllegalAddress), 0xff,
+                kWorkspaceBytes);
+    problem.compute(addresses, in_tf32);
   });
 }
 
@@ -281,103 +365,48 @@ int cudnnSetStream(void* handle, void* stream) {
   return serve([&] { handle_of(handle).stream = &current_gpu().stream(stream); });
 }
 
-int cudnnCreateTensorDescriptor(void** handle) { return create(handle, Kind::kTensor); }
-int cudnnCreateFilterDescriptor(void** handle) { return create(handle, Kind::kFilter); }
-int cudnnCreateConvolutionDescriptor(void** handle) { return create(handle, Kind::kConvolution); }
-int cudnnDestroyTensorDescriptor(void* handle) { return destroy(handle, Kind::kTensor); }
-int cudnnDestroyFilterDescriptor(void* handle) { return destroy(handle, Kind::kFilter); }
-int cudnnDestroyConvolutionDescriptor(void* handle) { return destroy(handle, Kind::kConvolution); }
-
-int cudnnSetTensor4dDescriptor(void* handle, int format, int type, int n, int c, int h, int w) {
-  return set_extents(handle, Kind::kTensor, format, type, {n, c, h, w});
+int cudnnBackendCreateDescriptor(int kind, void** handle) {
+  return serve([&] { *handle = add(Descriptor{kind}); });
 }
 
-int cudnnSetFilter4dDescriptor(void* handle, int type, int format, int k, int c, int h, int w) {
-  return set_extents(handle, Kind::kFilter, format, type, {k, c, h, w});
+int cudnnBackendDestroyDescriptor(void* handle) {
+  return serve([&] { all<Descriptor>().erase(&descriptor_of(handle)); });
 }
 
-int cudnnSetConvolution2dDescriptor(void* handle, int pad_h, int pad_w, int u, int v,
-                                    int dilation_h, int dilation_w, int mode, int type) {
+int cudnnBackendSetAttribute(void* handle, int name, int type, std::int64_t count,
+                             const void* values) {
   return serve([&] {
-    require(std::min(pad_h, pad_w) >= 0 && std::min({u, v, dilation_h, dilation_w}) > 0 &&
-                mode == kCrossCorrelation,
-            kBadParameter);
-    Descriptor& own = descriptor_of(handle, Kind::kConvolution);
-    own.type = element_type(type);
-    own.padding = {pad_h, pad_w};
-    own.stride = {u, v};
-    own.dilation = {dilation_h, dilation_w};
+    Descriptor& own = descriptor_of(handle);
+    require(!own.is_final, kBadParameter);
+    const bool is_wide = type == kHandle || type == kInt64 || type == kDouble || type == kPointer ||
+                         type == kDescriptor;
+    const std::int64_t bytes = is_wide ? 8 : 4;
+    std::vector<std::int64_t> elements(count);
+    for (std::int64_t i = 0; i < count; ++i)
+      std::memcpy(&elements[i], static_cast<const std::byte*>(values) + i * bytes, bytes);
+    own.attributes[name] = {type, elements};
   });
 }
 
-int cudnnSetConvolutionGroupCount(void* handle, int groups) {
+int cudnnBackendGetAttribute(void* handle, int name, int type, std::int64_t room,
+                             std::int64_t* count, void* values) {
+  return serve([&] { *count = get(descriptor_of(handle), name, type, room, values); });
+}
+
+int cudnnBackendFinalize(void* handle) {
   return serve([&] {
-    require(groups > 0, kBadParameter);
-    descriptor_of(handle, Kind::kConvolution).groups = groups;
+    Descriptor& own = descriptor_of(handle);
+    if (own.kind == kGraph) const Problem checked(own);
+    if (own.kind == kPlan) require(linked(own, 401).engine != kRefused, kUnsupported);
+    own.is_final = true;
   });
 }
 
-int cudnnSetConvolutionMathType(void* handle, int math) {
+int cudnnBackendExecute(void* handle, void* plan, void* pack) {
   return serve([&] {
-    require(math >= 0 && math <= kFmaOnly, kBadParameter);
-    descriptor_of(handle, Kind::kConvolution).math = math;
+    handle_of(handle);
+    execute(descriptor_of(plan), descriptor_of(pack));
   });
-}
-
-int cudnnGetConvolutionForwardAlgorithm_v7(void* handle, void* x, void* w, void* convolution,
-                                           void* y, int room, int* count, Candidate* candidates) {
-  return rank(handle, {x, w, y}, convolution, room, count, candidates);
-}
-
-int cudnnGetConvolutionBackwardDataAlgorithm_v7(void* handle, void* w, void* y, void* convolution,
-                                                void* x, int room, int* count,
-                                                Candidate* candidates) {
-  return rank(handle, {x, w, y}, convolution, room, count, candidates);
-}
-
-int cudnnGetConvolutionBackwardFilterAlgorithm_v7(void* handle, void* x, void* y, void* convolution,
-                                                  void* w, int room, int* count,
-                                                  Candidate* candidates) {
-  return rank(handle, {x, w, y}, convolution, room, count, candidates);
-}
-
-int cudnnGetConvolutionForwardWorkspaceSize(void* handle, void* x, void* w, void* convolution,
-                                            void* y, int algorithm, std::size_t* bytes) {
-  return measure(handle, {x, w, y}, convolution, algorithm, bytes);
-}
-
-int cudnnGetConvolutionBackwardDataWorkspaceSize(void* handle, void* w, void* y, void* convolution,
-                                                 void* x, int algorithm, std::size_t* bytes) {
-  return measure(handle, {x, w, y}, convolution, algorithm, bytes);
-}
-
-int cudnnGetConvolutionBackwardFilterWorkspaceSize(void* handle, void* x, void* y,
-                                                   void* convolution, void* w, int algorithm,
-                                                   std::size_t* bytes) {
-  return measure(handle, {x, w, y}, convolution, algorithm, bytes);
-}
-
-int cudnnConvolutionForward(void* handle, const void* alpha, void* x, Address x_data, void* w,
-                            Address w_data, void* convolution, int algorithm, Address workspace,
-                            std::size_t bytes, const void* beta, void* y, Address y_data) {
-  return run(kY, handle, {x, w, y}, {x_data, w_data, y_data}, convolution, algorithm, workspace,
-             bytes, alpha, beta);
-}
-
-int cudnnConvolutionBackwardData(void* handle, const void* alpha, void* w, Address w_data, void* y,
-                                 Address y_data, void* convolution, int algorithm,
-                                 Address workspace, std::size_t bytes, const void* beta, void* x,
-                                 Address x_data) {
-  return run(kX, handle, {x, w, y}, {x_data, w_data, y_data}, convolution, algorithm, workspace,
-             bytes, alpha, beta);
-}
-
-int cudnnConvolutionBackwardFilter(void* handle, const void* alpha, void* x, Address x_data,
-                                   void* y, Address y_data, void* convolution, int algorithm,
-                                   Address workspace, std::size_t bytes, const void* beta, void* w,
-                                   Address w_data) {
-  return run(kW, handle, {x, w, y}, {x_data, w_data, y_data}, convolution, algorithm, workspace,
-             bytes, alpha, beta);
 }
 
 }  // extern "C"

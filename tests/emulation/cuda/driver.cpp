@@ -9,11 +9,24 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <span>
 
 #include "emulation/cuda/machine.hpp"
 
 namespace frit::emulation::cuda {
 namespace {
+
+struct Attribute {
+  int id;
+  alignas(8) char value[64];
+};
+
+struct Launch {
+  unsigned grid[3], block[3], shared_bytes;
+  void* stream;
+  const Attribute* attributes;
+  unsigned attribute_count;
+};
 
 struct Explanation {
   Result result;
@@ -366,26 +379,47 @@ Result cuModuleGetFunction(void** function, void* module, const char* name) {
   });
 }
 
-Result cuLaunchKernel(void* function, unsigned groups, unsigned groups_y, unsigned groups_z,
-                      unsigned threads, unsigned threads_y, unsigned threads_z,
-                      unsigned shared_bytes, void* stream, void** values, void** extra) {
+Result cuFuncSetAttribute(void* function, int attribute, int value) {
+  return serve([&] {
+    const int most = (current_gpu().architecture == 90 ? 227 : 99) << 10;
+    Kernel& kernel = **find_module(function);
+    require(attribute == 8 && value + kernel.code.shared_bytes() <= most, kInvalidValue);
+    kernel.most_extra_shared_bytes = value;
+  });
+}
+
+Result cuLaunchKernelEx(const Launch* launch, void* function, void** values, void** extra) {
   return serve([&] {
     Gpu& gpu = current_gpu();
     const std::shared_ptr<Kernel> kernel = *find_module(function);
+    const unsigned groups = launch->grid[0], threads = launch->block[0];
     require(groups > 0 && groups < 1U << 31 && threads > 0 && threads <= kernel->most_threads &&
-                shared_bytes + kernel->code.shared_bytes() <= kSharedBytes &&
+                launch->shared_bytes <= kernel->most_extra_shared_bytes &&
                 (values != nullptr || kernel->parameters.empty()),
             kInvalidValue);
-    require(groups_y == 1 && groups_z == 1 && threads_y == 1 && threads_z == 1 && extra == nullptr,
+    require(launch->grid[1] * launch->grid[2] * launch->block[1] * launch->block[2] == 1 &&
+                extra == nullptr,
             kNotSupported);
+    // The one attribute lets a kernel start early, so it must itself wait for the one before.
+    for (const Attribute& each : std::span(launch->attributes, launch->attribute_count)) {
+      require(each.id == 6 && gpu.architecture >= 90 &&
+                  kernel->source.find("{\n  await_earlier_kernels();") != std::string::npos,
+              kNotSupported);
+    }
     require(machine().launch_failure == kSuccess, machine().launch_failure);
     std::vector<Address> words(kernel->parameters.size());
-    for (std::size_t i = 0; i < words.size(); ++i)
-      std::memcpy(&words[i], values[i], kernel->parameters[i].bytes);
-    gpu.stream(stream).enqueue([&gpu, loaded = std::weak_ptr(kernel), words, groups, threads] {
-      require(!loaded.expired(), kLaunchFailed);
-      run(gpu, *loaded.lock(), words, groups, threads);
-    });
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      const void* value = kernel->is_batch ? static_cast<Address*>(values[0]) + i : values[i];
+      std::memcpy(&words[i], value, kernel->parameters[i].bytes);
+    }
+    gpu.stream(launch->stream)
+        .enqueue([&gpu, loaded = std::weak_ptr(kernel), words, groups, threads,
+                  extra_bytes = launch->shared_bytes] {
+          require(!loaded.expired(), kLaunchFailed);
+          if (void* room = loaded.lock()->code.find("frit_extra_shared_bytes"))
+            *static_cast<unsigned*>(room) = extra_bytes;
+          run(gpu, *loaded.lock(), words, groups, threads);
+        });
     ++machine().launches;
     if (machine().launched != nullptr) machine().launched->push_back(kernel->source);
   });

@@ -51,6 +51,23 @@ std::string with_nvidias_nans(const std::string& source) {
   return text;
 }
 
+/// The words of a batch's one parameter, or none for another kernel.
+std::vector<Kernel::Parameter> words_of_batch(const std::string& source) {
+  constexpr std::string_view kFields = "struct Launch {\n", kCount = "Launch launches[";
+  const std::size_t begin = source.find(kFields);
+  if (begin == std::string::npos) return {};
+  const std::string fields =
+      source.substr(begin + kFields.size(), source.find("};", begin) - begin - kFields.size());
+  std::vector<Kernel::Parameter> words;
+  for (long left = std::strtol(&source[source.find(kCount) + kCount.size()], nullptr, 10); left > 0;
+       --left) {
+    std::istringstream lines(fields);
+    for (std::string line; std::getline(lines, line);)
+      words.push_back({.bytes = 8, .is_pointer = line.find('*') != std::string::npos});
+  }
+  return words;
+}
+
 std::string host_text(const std::string& source, std::string_view name) {
   return fmt::format(
       R"(#include "cuda_kernel.h"
@@ -61,7 +78,7 @@ FRIT_EXPORT void frit_thread(const void* arguments) {{ frit::emulation::call({1}
 FRIT_EXPORT const signed char* frit_parameters() {{ return frit::emulation::describe({1}); }}
 )",
       with_nvidias_nans(source), name,
-      source.find("mma.sync") == std::string::npos ? "" : R"(#include "tensor_cores.h")");
+      source.find("cp.async") == std::string::npos ? "" : R"(#include "tensor_cores.h")");
 }
 
 }  // namespace
@@ -87,14 +104,15 @@ Kernel::Kernel(std::string own_source)
     : source(std::move(own_source)),
       name(find_name(source)),
       most_threads(find_most_threads(source)),
-      code(host_text(source, name), FRIT_CUDA_HEADERS) {
-  int end = 0;
+      code(host_text(source, name), FRIT_CUDA_HEADERS),
+      most_extra_shared_bytes(kSharedBytes - code.shared_bytes()) {
+  parameters = words_of_batch(source);
+  is_batch = !parameters.empty();
   const auto describe = reinterpret_cast<const signed char* (*)()>(code.find("frit_parameters"));
-  for (const signed char* each = describe(); *each != 0; ++each) {
-    const int bytes = std::abs(*each);
-    parameters.push_back({.bytes = bytes, .is_pointer = *each < 0});
-    end = (end + bytes - 1) / bytes * bytes + bytes;
-  }
+  for (const signed char* each = describe(); !is_batch && *each != 0; ++each)
+    parameters.push_back({.bytes = std::abs(*each), .is_pointer = *each < 0});
+  int end = 0;
+  for (const auto [bytes, is_pointer] : parameters) end = (end + bytes - 1) / bytes * bytes + bytes;
   if (end > kParameterBytes) throw CompileError(fmt::format("the parameters take {} bytes", end));
   if (code.shared_bytes() > kSharedBytes)
     throw CompileError(fmt::format("the kernel uses {} bytes of shared data", code.shared_bytes()));

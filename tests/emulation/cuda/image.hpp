@@ -36,7 +36,10 @@ struct Kernel {
   unsigned most_threads;
   /// Its arguments are an 8-byte word for each parameter.
   HostKernel code;
+  std::int64_t most_extra_shared_bytes;
   std::vector<Parameter> parameters;
+  /// Whether those are the words of its one real parameter.
+  bool is_batch = false;
 };
 
 inline constexpr int kSharedBytes = 48 << 10;

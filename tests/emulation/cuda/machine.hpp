@@ -123,8 +123,8 @@ struct Machine {
   int matmul_failure = 0;
   /// Likewise for cuDNN and a convolution.
   int convolution_failure = 0;
-  /// Whether each algorithm that cuDNN offers has something wrong with it.
-  bool lacks_sound_algorithm = false;
+  /// Whether each engine that cuDNN offers has something wrong with it.
+  bool lacks_sound_engine = false;
   bool cudnn_cannot_start = false;
 
   // What they can see.

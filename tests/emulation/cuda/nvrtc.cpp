@@ -49,6 +49,7 @@ std::vector<std::string> read_options(std::span<const char* const> options, Imag
       if (option == "--std=c++17" || std::ranges::count(kExactOptions, option) == 1) continue;
       throw OptionError(fmt::format("{} is not emulated", option));
     }
+    if (option == fmt::format("{}sm_90a", kTargetOption)) image.architecture = 90;
     for (const int architecture : kArchitectures) {
       image.is_virtual = option == fmt::format("{}compute_{}", kTargetOption, architecture);
       if (!image.is_virtual && option != fmt::format("{}sm_{}", kTargetOption, architecture))
@@ -81,7 +82,8 @@ class RealNvrtc {
   }
 
   /// Throws `CompileError` unless the source compiles to machine code now, or did before.
-  void check(const std::string& source, std::vector<std::string> options, int architecture) const {
+  void check(const std::string& source, std::vector<std::string> options,
+             std::string_view architecture) const {
     options.push_back(fmt::format("{}sm_{}", kTargetOption, architecture));
     const fs::path stamp = cache_path(fmt::format("{} {} {}", version_, options, source), ".nvrtc");
     if (fs::exists(stamp)) return;
@@ -116,9 +118,14 @@ class RealNvrtc {
 void compile(Program& program, std::span<const char* const> options) {
   const std::vector<std::string> others = read_options(options, program.image);
   if (!machine().compile_failure.empty()) throw CompileError(machine().compile_failure);
+  const bool is_specific =
+      std::ranges::any_of(options, [](std::string_view each) { return each.ends_with("sm_90a"); });
+  if (!is_specific && program.image.source.find("wgmma") != std::string::npos)
+    throw CompileError("wgmma needs sm_90a");
   if (real_path() != nullptr) {
     const RealNvrtc real(real_path());
-    for (const int architecture : {80, 90}) real.check(program.image.source, others, architecture);
+    for (const char* architecture : is_specific ? std::vector{"90a"} : std::vector{"80", "90"})
+      real.check(program.image.source, others, architecture);
   }
   const Kernel checked(program.image.source);
   // As with the real one, a virtual architecture gives no cubin.

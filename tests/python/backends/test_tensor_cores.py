@@ -65,16 +65,17 @@ def operands(device, heads, groups, queries, keys, width, batch=1, dtype="bfloat
     return [half(device, batch, *s, width, seed=i, dtype=dtype) for i, s in enumerate(shapes)]
 
 
-SIZES = [(1, 1, 150, 150, 16), (6, 2, 23, 70, 32), (1, 1, 70, 37, 80)]
+SIZES = [(1, 1, 150, 150, 16), (6, 2, 23, 70, 32), (1, 1, 70, 37, 80), (2, 1, 75, 140, 64)]
 if FULL:
     SIZES += [(2, 2, 1, 1, 64), (1, 1, 131, 131, 64), (2, 1, 40, 97, 128), (1, 1, 9, 9, 24)]
+    SIZES += [(1, 1, 300, 300, 128), (3, 1, 100, 20, 64)]
 
 
 @on_each
 @pytest.mark.parametrize("is_causal", [False, True])
 @pytest.mark.parametrize("sizes", SIZES, ids=str)
 def test_the_result_and_its_gradients_are_within_rounding(device, sizes, is_causal):
-    dtype = "float16" if sizes[-1] == 32 else "bfloat16"
+    dtype = "float16" if sizes[0] in (3, 6) else "bfloat16"
     addend = causal(*sizes[2:4]) if is_causal else 0.0
     check(*operands(device, *sizes, dtype=dtype), addend, is_causal=is_causal)
 
@@ -88,6 +89,33 @@ def test_a_mask_hides_keys_and_may_leave_a_query_none(device, kind):
     addend = np.where(allowed, 0 if kind == "bool" else normal(20, 70), hidden).astype("float32")
     mask = on(device, allowed if kind == "bool" else addend)
     check(*operands(device, 2, 1, 20, 70, 16, batch=2), addend, attn_mask=mask)
+
+
+DROPOUT_SIZES = [(4, 2, 9, 70, 16), (2, 1, 40, 70, 64), (1, 1, 2, 600, 16)]
+if FULL:
+    DROPOUT_SIZES += [(1, 1, 150, 150, 32), (3, 1, 70, 130, 128)]
+
+
+@on_each
+@pytest.mark.parametrize("sizes", DROPOUT_SIZES, ids=str)
+def test_dropout_drops_the_same_weights_as_in_float32(device, sizes):
+    inputs = operands(device, *sizes, batch=2)
+    inputs.append(half(device, *inputs[0].shape, seed=3))
+    allowed = np.random.default_rng(0).random(sizes[2:4]) < 0.9
+
+    def results(q, k, v, cotangent):
+        mask = on(q.device, allowed) if sizes[0] == 4 else None
+        frit.random.seed(2**40 + 7)
+        result, pull_back = frit.vjp(
+            lambda *x: nn.scaled_dot_product_attention(*x, mask, dropout_p=0.3, enable_gqa=True),
+            *(q, k, v),
+        )
+        return [result, *pull_back(cotangent)]
+
+    found = results(*inputs)
+    assert frit.explain(*found).count("by tensor cores") == (2 if device.kind == "cuda" else 0)
+    expected = results(*(frit.astype(each.to_device("cpu"), frit.float32) for each in inputs))
+    assert_within_rounding(found, [wide(each) for each in expected])
 
 
 @on_each

@@ -8,7 +8,7 @@ import numpy as np
 import frit
 from conformance.case import Batch, Case, Run
 from frit import nn
-from support.quantized import FORMATS, random_bytes
+from support.quantized import BLOCKS, FORMATS, random_bytes
 
 
 def _uses(name: str, run: Run) -> Iterator[Batch]:
@@ -16,7 +16,19 @@ def _uses(name: str, run: Run) -> Iterator[Batch]:
     x = run.put(run.random.normal(size=(7, 512)).astype(np.float32))
     yield Batch({f"linear of {rows}": nn.linear(x[:rows], q) for rows in (1, 2, 7)})
     yield Batch({"values": frit.dequantize(q)})
+    yield from _more_tiles(name, run)
     yield Batch({"rounded": frit.quantize(x, name).bytes})
+
+
+def _more_tiles(name: str, run: Run) -> Iterator[Batch]:
+    """A GPU's partial tiles along all three axes, and a weight at an odd address."""
+    columns = 2304 if BLOCKS[name][0] > 32 else 2080
+    data = random_bytes(run.random, name, 67, columns)
+    shifted = frit.reshape(run.put(np.append(np.uint8(0), data))[1:], data.shape)
+    x = run.put(run.random.normal(size=(66, columns)).astype(np.float32))
+    for place, stored in {"even": run.put(data), "odd": shifted}.items():
+        q = frit.QuantizedTensor(stored, name)
+        yield Batch({f"{rows} long rows, {place}": nn.linear(x[:rows], q) for rows in (2, 66)})
 
 
 def _decoder(run: Run) -> Iterator[Batch]:
@@ -51,7 +63,9 @@ def brief_cases() -> Iterator[Case]:
 
     def program(run: Run) -> Iterator[Batch]:
         q = frit.QuantizedTensor(run.put(random_bytes(run.random, "q4_k", 3, 256)), "q4_k")
-        x = run.put(run.random.normal(size=(5, 256)).astype(np.float32))
-        yield Batch({"linear": nn.linear(x, q), "values": frit.dequantize(q)})
+        x = run.put(run.random.normal(size=(64, 256)).astype(np.float32))
+        yield Batch(
+            {"row": nn.linear(x[0], q), "tile": nn.linear(x, q), "values": frit.dequantize(q)}
+        )
 
     yield Case("brief/quantized", program)

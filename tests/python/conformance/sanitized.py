@@ -20,4 +20,4 @@ def attend(heads, queries, keys, width):
 if __name__ == "__main__":
     attended = all(attend(*sizes) for sizes in ((1, 150, 150, 64), (3, 5, 700, 80)))
     cases = [f"brief/{name}" for name in ("rows", "columns", "scatter", "sort", "scan", "tiles")]
-    sys.exit(run_matching("cuda:0", *cases, "reduce/ragged") or not attended)
+    sys.exit(run_matching("cuda:0", *cases, "brief/quantized", "reduce/ragged") or not attended)

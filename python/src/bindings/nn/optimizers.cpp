@@ -12,6 +12,7 @@
 #include "frit/evaluation.hpp"
 #include "frit/nn/clipping.hpp"
 #include "frit/optim.hpp"
+#include "internal/long_steps.hpp"
 #include "internal/mutation.hpp"
 
 namespace frit::python {
@@ -87,7 +88,7 @@ void step(Optimizer& self, Hinted<"Gradients"> gradients) {
     for (const nn::Parameter& parameter : self.parameters()) retire(*parameter);
     pending = OptimizerAccess::lazy_step(self, to_gradients("step", gradients));
   }
-  without_gil([&] { eval(pending); });
+  without_gil([&] { internal::eval_whole(pending); });
 }
 
 /// Clipping by norm evaluates the CPU's gradients, and keeps the GIL. This lets other threads run

@@ -1,7 +1,7 @@
 // A scan or a scatter on a GPU. One thread runs a row's points sequentially, so there are no
 // atomics and the bits are the CPU's. Where a scan's rows are consecutive, the workgroup moves a
 // few columns of all its rows at a time, through its memory, so that loads and stores are
-// coalesced.
+// coalesced, or at least under way together.
 
 #include <map>
 
@@ -32,8 +32,9 @@ class InOrderScheduler : ThreadScheduler {
   void move_to(Id row) { move_to_row(emit_clamp(builder_, row, rows_)); }
 
   void run_staged(Id row) {
-    const std::vector<Id> inputs =
-        emitter_.inputs_of(outputs_, [&](Id id) { return is_consecutive(id); });
+    const std::vector<Id> inputs = emitter_.inputs_of(outputs_, [&](Id id) {
+      return space_.operands[body_[id].immediate][space_.lane_axis] != Stride::kZero;
+    });
     make_room(inputs);
     const BodyEmitter::Carried carried = emitter_.carry_results();
     emit_for(builder_, builder_.position(0), length_, columns_, [&](Id first) {

@@ -36,6 +36,25 @@ bool shares_indices(const Kernel& kernel) {
          (find_dependences(kernel)[scatter->operands[1]].axes & kernel.space.kept_axes()) == 0;
 }
 
+Id find_integer_accumulator(const Kernel& kernel) {
+  const Program& body = kernel.body;
+  const auto writes = [](const Instruction& each) { return is_output(each.op); };
+  if (std::ranges::count_if(body.instructions, writes) != 1) return kNone;
+  const Instruction& scatter = *std::ranges::find_if(body.instructions, writes);
+  const Instruction& sum = body[scatter.operands[0]];
+  if (scatter.op != Op::kScatter || sum.op != Op::kAdd || !is_integer(sum.type)) return kNone;
+  const auto reads_target = [&](const Instruction& each) {
+    return is_access(each.op) && !writes(each) && each.immediate == scatter.immediate;
+  };
+  const Id old = sum.operands[reads_target(body[sum.operands[0]]) ? 0 : 1];
+  std::int64_t uses = 0;
+  for (const Instruction& each : body.instructions) uses += std::ranges::count(each.operands, old);
+  const bool is_old = reads_target(body[old]) && body[old].op == Op::kGather &&
+                      body[old].operands[0] == scatter.operands[1];
+  return is_old && uses == 1 && std::ranges::count_if(body.instructions, reads_target) == 1 ? old
+                                                                                            : kNone;
+}
+
 GpuMapper::GpuMapper(const Kernel& kernel, const GpuTarget& target)
     : space_(kernel.space),
       target_(target),
@@ -52,6 +71,10 @@ GpuMapper::GpuMapper(const Kernel& kernel, const GpuTarget& target)
     if (!is_reduction(each.op)) continue;
     ++reductions_;
     if (std::ranges::count(reduced_types_, each.type) == 0) reduced_types_.push_back(each.type);
+  }
+  if (const Id old = find_integer_accumulator(kernel); old != kNone) {
+    const std::size_t bytes = size_of(kernel.body[old].type);
+    adds_atomically_ = bytes >= sizeof(std::int32_t) && bytes <= target.atomic_bytes;
   }
   const std::vector<Pass> passes = split_into_passes(kernel);
   has_several_passes_ = passes.size() > 1;
@@ -75,7 +98,8 @@ void GpuMapper::note_access(const Instruction& access, AxisSet axes) {
   } else if (stride == Stride::kAny) {
     strided_.push_back(own);
   }
-  if (!own.is_output) registers_ += registers_for(access.type);
+  if (own.is_output) return;
+  (stride == Stride::kZero ? registers_per_load_ : registers_) += registers_for(access.type);
 }
 
 // A long formula is bound by arithmetic, so it loses little by narrower loads.
@@ -108,6 +132,7 @@ std::optional<GpuMapping> GpuMapper::map_tiles(Arguments arguments) const {
 }
 
 GpuMapping GpuMapper::map_in_order(std::int64_t rows, std::int64_t length) const {
+  if (adds_atomically_) return {Form::kAtomic};
   if (scatters_) {
     const std::int64_t keys = shares_indices_ ? length : rows * length;
     const bool sorts =
@@ -118,6 +143,7 @@ GpuMapping GpuMapper::map_in_order(std::int64_t rows, std::int64_t length) const
   // An output takes the place of an input of its type, and each row is padded by one element.
   std::map<DType, std::array<std::int64_t, 2>> counts;
   for (const Access& each : consecutive_) ++counts[each.type][each.is_output ? 1 : 0];
+  for (const Access& each : strided_) ++counts[each.type][0];
   std::int64_t bytes = 0;
   for (const auto& [type, both] : counts) bytes += std::ranges::max(both) * element_bytes(type);
   for (const int columns : {16, 8}) {
@@ -165,7 +191,7 @@ std::int64_t GpuMapper::count_tasks(const GpuMapping& mapping, Arguments argumen
   };
   if (mapping.form == Form::kTiled)
     return cut(cut(rows, space_.lane_axis, mapping.team), mapping.tiled_axis, mapping.team);
-  if (mapping.form == Form::kSorted) return rows * length;
+  if (mapping.form == Form::kSorted || mapping.form == Form::kAtomic) return rows * length;
   if (!lanes_run_along_rows(space_)) rows = cut(rows, space_.lane_axis, mapping.width);
   return mapping.form == Form::kStepped ? rows * divide_up(length, kReduceBlock) : rows;
 }

@@ -18,6 +18,8 @@ struct GpuTarget {
   /// Whether it has `Op::kExchange`.
   bool exchanges = false;
   std::int64_t shared_bytes = 0;
+  /// The size of the largest integer that one instruction adds atomically.
+  std::size_t atomic_bytes = 4;
 };
 
 /// A *team* of threads does a *task*.
@@ -36,6 +38,8 @@ struct GpuMapping {
     kInOrder,
     /// A scatter whose points are first sorted by their places. A task is a position in that order.
     kSorted,
+    /// A scatter that adds integers, whose order does not matter. A task is a point.
+    kAtomic,
   };
 
   Form form = Form::kElements;
@@ -49,6 +53,9 @@ struct GpuMapping {
   /// Whether a row may end within a load. What lies past its end is then read, but not used: an
   /// aligned load cannot leave the block that holds its first element.
   bool is_ragged = false;
+  /// If it is not 0, the threads are few. So many workgroups on a core will do, and each thread may
+  /// have the more registers.
+  int resident = 0;
   /// For tiles: the other axis, and a bit for each operand that is consecutive along that one.
   std::size_t tiled_axis = 0;
   std::uint64_t transposed = 0;
@@ -105,6 +112,10 @@ int staged_values(const Space& space, const GpuMapping& mapping, DType type);
 /// Whether all rows of a scatter have the same indices.
 bool shares_indices(const Kernel& kernel);
 
+/// The `kGather` of the old value, if all that the kernel writes is that plus an integer. Otherwise
+/// `kNone`.
+Id find_integer_accumulator(const Kernel& kernel);
+
 class GpuMapper {
  public:
   GpuMapper(const Kernel& kernel, const GpuTarget& target);
@@ -153,14 +164,16 @@ class GpuMapper {
   bool has_scattered_output_ = false;
   /// Whether the body must only ever see real elements, since they steer its loads or its loops.
   bool follows_data_;
-  /// The 32-bit registers that a thread needs for each element of a chunk.
-  std::size_t registers_ = 0;
+  /// The 32-bit registers that a thread needs for each element of a chunk, and for what the
+  /// elements of one load share.
+  std::size_t registers_ = 0, registers_per_load_ = 0;
   std::int64_t reductions_ = 0;
   std::vector<DType> reduced_types_;
   bool contracts_;
   bool in_order_;
   bool scatters_;
   bool shares_indices_;
+  bool adds_atomically_ = false;
   bool has_several_passes_ = false;
 };
 

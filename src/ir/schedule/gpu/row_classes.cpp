@@ -21,6 +21,9 @@ constexpr std::int64_t kEnoughThreads = 1 << 16;
 /// Memory is fetched in pieces of this size.
 constexpr std::size_t kSectorBytes = 32;
 
+/// A body of up to so many instructions waits for its loads, and not for arithmetic.
+constexpr int kMostLightInstructions = 128;
+
 constexpr int kSmallTeam = kGroupSize / kReduceLanes;
 constexpr int kLongChunk = 16;
 constexpr int kShortChunk = kReduceLanes / kSmallTeam;
@@ -71,7 +74,9 @@ bool GpuMapper::fits(const GpuMapping& mapping) const {
     bytes += staged_values(space_, mapping, type) * element_bytes(type);
   const int elements = mapping.elements_per_thread();
   return bytes <= target_.shared_bytes && instructions_ * elements <= kMostUnrolledForRows &&
-         registers_ * static_cast<std::size_t>(elements) <= kMostRegisters;
+         registers_ * static_cast<std::size_t>(elements) +
+                 registers_per_load_ * static_cast<std::size_t>(mapping.chunk) <=
+             kMostRegisters;
 }
 
 std::optional<GpuMapping> GpuMapper::map_along_rows_widely(std::int64_t length) const {
@@ -124,8 +129,10 @@ GpuMapping GpuMapper::map_across_rows(std::int64_t rows, std::int64_t length, bo
     }
     for (int chunk = std::min(kElementsInFlight / width, kLongChunk); chunk >= kShortChunk;
          chunk /= 2) {
-      if (const GpuMapping mapping{unheld_form(length), team, chunk, width}; fits(mapping))
-        return mapping;
+      GpuMapping mapping{unheld_form(length), team, chunk, width};
+      if (!fits(mapping)) continue;
+      if (team == kReduceLanes && instructions_ <= kMostLightInstructions) mapping.resident = 2;
+      return mapping;
     }
   }
   return {unheld_form(length), kSmallTeam, kShortChunk};

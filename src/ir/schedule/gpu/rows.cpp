@@ -291,7 +291,7 @@ std::vector<GpuStep> schedule_rows(const Kernel& kernel, const GpuMapping& mappi
   const int teams = kGroupSize / mapping.team;
   std::vector<GpuStep> steps;
   const auto add_step = [&](GpuArgument count, int per_group) {
-    steps.push_back({{}, count, per_group});
+    steps.push_back({{}, count, per_group, count == GpuArgument::kTasks ? mapping.resident : 0});
     return RowScheduler(kernel, mapping, target, steps.back().program);
   };
   if (mapping.form != Form::kStepped) {

@@ -13,6 +13,7 @@ std::vector<GpuStep> schedule_form(const Kernel& kernel, const GpuMapping& mappi
     case kTiled: return {schedule_tiles(kernel, mapping)};
     case kInOrder: return {schedule_in_order(kernel, mapping)};
     case kSorted: return schedule_sorted_scatter(kernel, mapping);
+    case kAtomic: return {schedule_atomic_scatter(kernel, mapping)};
     default: return schedule_rows(kernel, mapping, target);
   }
 }

@@ -5,7 +5,7 @@
 #define __global__
 #define __device__
 #define __constant__ const
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __shared__ FRIT_WORKGROUP_MEMORY
 #define threadIdx (frit::emulation::Index{frit::emulation::context.thread})
 #define blockIdx (frit::emulation::Index{frit::emulation::context.group})
@@ -47,7 +47,7 @@ Value shuffle(Value value, unsigned mask, int line) {
 }
 
 template <typename Type>
-constexpr signed char kCode = sizeof(Type);
+constexpr signed char kCode = sizeof(Type) <= 8 ? sizeof(Type) : 0;
 template <typename Type>
 constexpr signed char kCode<Type*> = -8;
 

@@ -2,7 +2,20 @@
 
 // The instructions of tensor cores, as the PTX manual describes them.
 
+/// How much of the extra workgroup memory the launch has asked for.
+extern "C" {
+__attribute__((visibility("default"))) unsigned frit_extra_shared_bytes;
+}
+
 namespace frit::emulation {
+
+alignas(1024) static unsigned char extra_shared[228 << 10];
+
+inline void check_is_shared(const void* piece) {
+  if ((unsigned long long)((const unsigned char*)piece - extra_shared) + 16 >
+      frit_extra_shared_bytes)
+    context.fault(false);
+}
 
 /// What the threads of each warp have put up for one instruction.
 struct Operands {
@@ -32,7 +45,76 @@ static struct {
   int count;
 } copies[1024];
 
+/// A warpgroup's product that has been started.
+struct Product {
+  float (*sums)[4];
+  /// The left operand is in registers or in memory. With the first, the right one lies by rows.
+  const unsigned* registers;
+  const unsigned char *left, *right;
+  int columns;
+  bool is_bfloat16, adds;
+};
+static struct {
+  Product list[64];
+  int count;
+} products[1024];
+
+/// Rows have 128 bytes, whose pieces of 16 are swizzled by the address's next three bits.
+inline unsigned swizzled(const unsigned char* start, unsigned row, unsigned column) {
+  const auto address = (unsigned long long)start + 128 * row + 2 * column;
+  return *(const unsigned short*)(address ^ (address >> 7 & 7) << 4);
+}
+
+inline void finish(const Product& product) {
+  const unsigned* a = product.registers;
+  if (a != nullptr) operands[context.thread] = {{a[0], a[1], a[2], a[3]}};
+  const Operands* warp = meet(__LINE__);
+  const auto widen = product.is_bfloat16 ? half_of<true> : half_of<false>;
+  for (int element = 0; element < product.columns / 2; ++element) {
+    const unsigned i = element % 4, row = context.thread % 32 / 4;
+    const unsigned column = element / 4 * 8 + context.thread % 4 * 2 + i % 2;
+    float& sum = product.sums[element / 4][i];
+    if (!product.adds) sum = 0;
+    for (unsigned k = 0; k < 16; ++k) {
+      const unsigned in_group = context.thread % 128 / 32 * 16 + i / 2 * 8 + row;
+      sum += a != nullptr ? widen(warp[4 * row + k % 8 / 2].a[k / 8 * 2 + i / 2], k) *
+                                widen(swizzled(product.right, k, column), 0)
+                          : widen(swizzled(product.left, in_group, k), 0) *
+                                widen(swizzled(product.right, column, k), 0);
+    }
+  }
+  meet(__LINE__);
+}
+
 }  // namespace frit::emulation
+
+inline void* extra_shared_memory() { return frit::emulation::extra_shared; }
+
+// A warpgroup's products too are made as late as can be.
+template <bool kBfloat16, int kBlocks>
+void start_scores(float (&c)[kBlocks][4], const void* a, const void* b, bool adds) {
+  auto& own = frit::emulation::products[frit::emulation::context.thread];
+  own.list[own.count++] = {
+      c, nullptr, (const unsigned char*)a, (const unsigned char*)b, 8 * kBlocks, kBfloat16, adds};
+}
+
+template <bool kBfloat16>
+void start_sums(float (*c)[4], const unsigned (&a)[4], const void* b) {
+  auto& own = frit::emulation::products[frit::emulation::context.thread];
+  own.list[own.count++] = {c, a, nullptr, (const unsigned char*)b, 64, kBfloat16, true};
+}
+
+inline void await_groups() {
+  auto& own = frit::emulation::products[frit::emulation::context.thread];
+  for (int i = 0; i < own.count; ++i) frit::emulation::finish(own.list[i]);
+  own.count = 0;
+}
+
+inline void fence_tiles() {}
+inline void begin_group() {}
+inline void end_group() {}
+inline void pin(float&) {}
+inline void pin(unsigned&) {}
 
 template <bool kBfloat16>
 void multiply_add(float (&c)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
@@ -58,7 +140,8 @@ void load_blocks(unsigned (&to)[4], const void* row) {
   const unsigned line = context.thread % 32 / 4, pair = context.thread % 4 * 2;
   for (unsigned block = 0; block < 4; ++block) {
     const auto element = [&](unsigned i) -> unsigned {
-      return kTransposed ? warp[8 * block + pair + i].row[line] : warp[8 * block + line].row[pair + i];
+      return kTransposed ? warp[8 * block + pair + i].row[line]
+                         : warp[8 * block + line].row[pair + i];
     };
     to[block] = element(0) | element(1) << 16;
   }
@@ -69,6 +152,7 @@ void load_blocks(unsigned (&to)[4], const void* row) {
 inline void copy_soon(void* to, const void* from, bool is_real) {
   using namespace frit::emulation;
   if (((unsigned long long)to | (unsigned long long)from) % 16 != 0) context.fault(true);
+  check_is_shared(to);
   __builtin_memset(to, 0xff, 16);
   auto& own = copies[context.thread];
   own.list[own.count++] = {to, is_real ? from : nullptr};
