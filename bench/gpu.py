@@ -2,7 +2,7 @@
 
     programs    the twelve programs, and a copy
     operations  sorts, scans, scatters, transposes, half-precision reductions and attention
-    models      whole networks with random weights, in bfloat16
+    models      whole networks with random weights, in bfloat16, and decoding in Q4_0
 
 Each prints a Markdown table as it ends. Calls are queued in batches, with one wait at the end of
 each, and a time is the mean per call. To try the benchmark itself on a machine without a GPU:
@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from functions import COPY
 from gpu_report import COMPILED, EAGER, render_programs, render_workloads
-from gpu_workloads import GPU_MODELS, OPERATIONS, tolerance
+from gpu_workloads import GPU_MODELS, OPERATIONS, QUANTIZED, tolerance
 from model_report import compare_results
 from programs import NAMES, ROW
 from report import SUBJECT, Results, failures, join_sections
@@ -65,8 +65,8 @@ def run_models(arguments: argparse.Namespace) -> Outcome:
     """Compiling takes most of the time, so a library loads all its models at once, each in a
     process of its own. Then they are timed one by one."""
     results: Results = {}
-    cells = list(GPU_MODELS)
     for library in (SUBJECT, *arguments.peers):
+        cells = [each for each in GPU_MODELS if library == SUBJECT or each != QUANTIZED]
 
         def load(cell: str, library: str = library) -> Worker:
             worker = Worker(library, device_of(library, arguments))
@@ -79,7 +79,7 @@ def run_models(arguments: argparse.Namespace) -> Outcome:
             with contextlib.closing(worker):
                 worker.measure(cell)
             results[library] = merge(results.get(library), worker.measured)
-    return judge(results, cells, shows_memory=True)
+    return judge(results, list(GPU_MODELS), shows_memory=True)
 
 
 PARTS: dict[str, Callable[[argparse.Namespace], Outcome]] = {

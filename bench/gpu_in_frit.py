@@ -2,6 +2,7 @@
 keep their float32 copies."""
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -93,9 +94,31 @@ def resnet_step() -> Workload:
     return models.training(lambda: float(step()))
 
 
+def _converted(weights: Any, convert: Callable[[Any], Any]) -> Any:
+    table, layers = weights
+    return convert(table), [
+        {name: convert(x) if len(x.shape) == 2 else x for name, x in each.items()}
+        for each in layers
+    ]
+
+
 def llama_decode() -> Workload:
-    table, layers = workloads.llama_weights(KIT)
-    frit.eval(table, layers)
+    return _decode(*workloads.llama_weights(KIT))
+
+
+def quantized_llama_decode(name: str) -> Workload:
+    """PyTorch lacks these formats, so the logits are checked against the weights' own values."""
+    weights = _converted(workloads.llama_weights(KIT), lambda x: frit.quantize(x, name))
+    expected = _decode(*_converted(weights, lambda q: frit.dequantize(q, frit.bfloat16))).result
+    workload = _decode(*weights)
+    if not np.linalg.norm(workload.result - expected) <= 0.1 * np.linalg.norm(expected):
+        raise ValueError("the logits are far from those of the dequantised weights")
+    return workload
+
+
+def _decode(table: Any, layers: list[dict[str, Any]]) -> Workload:
+    stored = (table, *(x for each in layers for x in each.values()))
+    frit.eval([x.bytes if isinstance(x, frit.QuantizedTensor) else x for x in stored])
     rotary = nn.RotaryEmbedding(LLAMA.head_width, base=LLAMA.base)
 
     def norm(x: Tensor, weight: Tensor) -> Tensor:
@@ -106,7 +129,7 @@ def llama_decode() -> Workload:
         return frit.moveaxis(split, 1, 2)
 
     def logits(tokens: Tensor, caches: list[nn.KVCache]) -> Tensor:
-        x, seen = nn.embedding(tokens, table), caches[0].length
+        x, seen = frit.astype(nn.embedding(tokens, table), frit.bfloat16), caches[0].length
         for w, cache in zip(layers, caches, strict=True):
             y = norm(x, w["norm_1"])
             query, key = rotary(heads(y, w["q"]), seen), rotary(heads(y, w["k"]), seen)

@@ -187,10 +187,13 @@ OPERATIONS = {
     **_attention((2, 16, 4096, 128)),
 }
 
+# It has no peer.
+QUANTIZED = f"Llama 1B in Q4_0/decode {DECODED} after {PROMPT_LENGTH}"
 # A cell's function in gpu_in_frit.py and gpu_in_torch.py, and its arguments.
 GPU_MODELS: dict[str, tuple[Any, ...]] = {
     f"GPT-2/training step of {GPT2_BATCH}x1024": ("gpt2_step",),
     f"Llama 1B/decode {DECODED} after {PROMPT_LENGTH}": ("llama_decode",),
+    QUANTIZED: ("quantized_llama_decode", "q4_0"),
     f"ResNet-50/training step of {RESNET_BATCH}": ("resnet_step",),
 }
 GPU_WORKLOADS = GPU_MODELS | {cell: ("operation", cell) for cell in OPERATIONS}
