@@ -13,6 +13,8 @@ namespace {
 
 /// Moving more takes longer than a launch, and keeping it for a while would cost memory.
 constexpr std::int64_t kMostSmallBytes = std::int64_t{1} << 20;
+/// The most that the waiting steps may keep alive between them.
+constexpr std::int64_t kMostWaitingBytes = std::int64_t{32} << 20;
 /// A batch's outputs are all allocated before any of its inputs is freed.
 constexpr std::size_t kMostInBatch = 256;
 
@@ -24,6 +26,7 @@ class Batcher {
     for (Step& step : steps) {
       if (can_wait(step)) {
         put_off(std::move(step));
+        if (waiting_bytes_ > kMostWaitingBytes) release(all_waiting());
         continue;
       }
       // An update can take its base's memory only after the base's readers.
@@ -46,7 +49,17 @@ class Batcher {
            std::ranges::all_of(step.reads, costs_no_memory);
   }
 
+  std::int64_t bytes_kept_by(const Step& step) const {
+    std::int64_t bytes = 0;
+    for (const Step::Output& output : step.outputs) bytes += nodes_[output.node].bytes();
+    for (const NodeId id : step.reads) {
+      if (nodes_[id].kind != graph::Kind::kBuffer) bytes += nodes_[id].bytes();
+    }
+    return bytes;
+  }
+
   void put_off(Step step) {
+    waiting_bytes_ += bytes_kept_by(step);
     for (const Step::Output& output : step.outputs) writers_[output.node] = count_;
     waiting_.emplace(count_++, std::move(step));
   }
@@ -70,6 +83,7 @@ class Batcher {
     std::vector<std::vector<Step>> levels;
     std::map<std::pair<std::size_t, Key>, std::size_t> places;
     for (auto& [number, step] : due) {
+      waiting_bytes_ -= bytes_kept_by(step);
       std::size_t level = 0;
       for (const NodeId id : step.reads) level = std::max(level, levels_after[id]);
       for (const Step::Output& output : step.outputs) levels_after[output.node] = level + 1;
@@ -101,6 +115,7 @@ class Batcher {
   /// The steps that are put off are numbered in their order.
   std::size_t count_ = 0;
   std::map<std::size_t, Step> waiting_;
+  std::int64_t waiting_bytes_ = 0;
   std::unordered_map<NodeId, std::size_t> writers_;
 };
 

@@ -33,7 +33,7 @@ class Orderer {
         if (reader->second != &group) run_if_ready(*reader->second);
       }
       readers_.erase(first, last);
-      run_if_ready(group);
+      if (!put_off(group)) run_if_ready(group);
       for (; followed_ < ordered_.size(); ++followed_) follow(followed_);
     }
     internal_check(ordered_.size() == groups_.size(), "a group reads what no earlier one writes");
@@ -42,10 +42,29 @@ class Orderer {
 
  private:
   void run_if_ready(Group& group) {
-    const auto is_missing = [&](const Access& read) { return is_to_come_[read.node]; };
+    const auto is_missing = [&](const Access& read) {
+      return is_to_come_[read.node] && !waiting_.contains(read.node);
+    };
     if (group.roots.empty() || std::ranges::any_of(group.reads, is_missing)) return;
+    for (const Access& read : group.reads) {
+      if (is_to_come_[read.node]) run_if_ready(*waiting_.at(read.node));
+    }
     for (const NodeId id : group.roots) is_to_come_[id] = false;
     ordered_.push_back(std::exchange(group, {}));
+  }
+
+  /// A matmul that is larger than its operands waits for its first reader. The gradients of a
+  /// weight that is used again and again are then added up as they are made.
+  bool put_off(Group& group) {
+    if (group.roots.size() != 1) return false;
+    const NodeId id = group.roots[0];
+    const PlanNode& node = nodes_[id];
+    if (node.kind != graph::Kind::kMatmul || node.bytes() < kLeastBytes || !readers_.contains(id))
+      return false;
+    const std::int64_t read = nodes_[node.inputs[0]].bytes() + nodes_[node.inputs[1]].bytes();
+    if (read > node.bytes() / 2) return false;
+    waiting_.emplace(id, &group);
+    return true;
   }
 
   /// Steps that shrink their input run first, so that they find it in cache and it can be freed
@@ -68,6 +87,8 @@ class Orderer {
   std::vector<Group>& groups_;
   std::multimap<NodeId, Group*> readers_;
   std::vector<bool> is_to_come_;
+  /// The groups that were put off, by their roots.
+  std::map<NodeId, Group*> waiting_;
   std::vector<Group> ordered_;
   std::size_t followed_ = 0;
 };

@@ -147,6 +147,16 @@ TEST(Laziness, OverlappingSlicesPinTheirBufferOnlyOnce) {
   EXPECT_EQ(total[-1].item<int>(), kTaps);
 }
 
+TEST(Laziness, TheGradientsOfARecurrentWeightAreAddedAsTheyAreMade) {
+  const Tensor weight = normal({300, 300}, 1), start = normal({1, 300}, 2);
+  const auto recur = [&](const Tensor& w) {
+    Tensor state = concat({start, start});
+    for (int i = 0; i < 400; ++i) state = tanh(matmul(state, w));
+    return sum(state);
+  };
+  EXPECT_LT(measure([&] { eval(grad(recur)(weight)); }).peak_bytes, 50 * 4 * weight.size());
+}
+
 TEST(Laziness, PlanningALongChainOfCopiesNeedsLittleStack) {
   const auto work = [](void*) -> void* {
     Tensor x = reshape(arange(6), {2, 3});
