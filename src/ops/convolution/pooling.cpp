@@ -85,13 +85,17 @@ Tensor collect(const Tensor& values, const Tensor& places, std::size_t axis, con
   const auto from = [&](std::int64_t earlier) {
     const Tensor source = maximum(last - earlier, 0);
     const Tensor is_own = last >= earlier && ops::gather_along(places, source, axis) == position;
-    return where(is_own, ops::gather_along(values, source, axis), 0);
+    return where(is_own, ops::gather_along(tensor::detached(values), source, axis), 0);
   };
-  if (window.stride >= window.kernel) return from(0);
+  const bool overlaps = window.stride < window.kernel;
   Tensor total = zeros({}, {values.dtype(), values.device()});
   for (std::int64_t earlier = most_windows_over_one(window); earlier-- > 0;)
-    total = total + from(earlier);
-  return total;
+    total = overlaps ? total + from(earlier) : from(earlier);
+  const auto rule = [=](tensor::AutogradNode& self, std::size_t, const Tensor& cotangent) {
+    return ops::gather_along(cotangent, self.input(1), axis,
+                             overlaps ? ops::Repeats::kMay : ops::Repeats::kNever);
+  };
+  return tensor::recorded(total, {&values, &places}, rule, tensor::Reads::kNone);
 }
 
 /// The input is padded already, and `first_real` is where the padding before it ends.

@@ -60,7 +60,16 @@ def _with_gradients(programs: Mapping[str, Program], dtype: str, run: Run) -> It
         yield Batch(results | {f"{name} by {i}": derivatives[x] for i, x in enumerate(operands)})
 
 
+def _tangents_of_maxima(run: Run) -> Iterator[Batch]:
+    """Their zeros keep their signs."""
+    x = run.put(inputs.moderate(run, IMAGES, "float32"))
+    for size in (2, 3):
+        pool = partial(frit.max_pool2d, kernel_size=size, stride=2)
+        yield Batch({f"of {size}": frit.jvp(pool, (x,), (-x * (x < 1),))[1]})
+
+
 def window_cases() -> Iterator[Case]:
+    yield Case("windows/tangents", _tangents_of_maxima, essential=True)
     for dtype in ("float16", "bfloat16", "float32", "float64"):
         for form, programs in FORMS.items():
             essential = (dtype, form) == ("float32", "plain")
