@@ -132,16 +132,22 @@ std::string round_to_bfloat16(const Dialect& dialect, const std::string& value) 
                   value, bitcast(dialect, uint32, value)));
 }
 
+std::string table_entry(const ir::Program& program, std::size_t number, const std::string& index) {
+  const ir::Table& table = program.tables[number];
+  std::size_t start = 0;
+  for (const ir::Table& earlier : std::span(program.tables).first(number))
+    start += earlier.type == table.type ? earlier.entries.size() : 0;
+  return fmt::format("(tables_{} + {})[{} & {}]", table.type, start, index,
+                     table.entries.size() - 1);
+}
+
 std::string plain_expression(const Dialect& dialect, const ir::Program& program, ir::Id id) {
   const auto& [op, type, varying, operands, immediate] = program[id];
   const std::string a = variable(operands[0]);
   if (op == Op::kConstant) return literal(dialect, type, immediate);
   if (op == Op::kBitcast) return bitcast(dialect, type, a);
   if (op == Op::kRoundToBfloat16) return round_to_bfloat16(dialect, a);
-  if (op == Op::kLookup) {
-    const std::size_t last = program.tables[immediate].entries.size() - 1;
-    return from_unsigned(dialect, type, fmt::format("table{}[{} & {}]", immediate, a, last));
-  }
+  if (op == Op::kLookup) return from_unsigned(dialect, type, table_entry(program, immediate, a));
   return fmt::format(
       fmt::runtime(pattern(op, type)), fmt::arg("a", a), fmt::arg("b", variable(operands[1])),
       fmt::arg("c", variable(operands[2])), fmt::arg("T", value_type(dialect, type)),
@@ -180,13 +186,17 @@ std::string as_value(DType type, const std::string& element) {
   return type == bool_ ? element + " != 0" : element;
 }
 
-// Its entries are bits, since no dialect has a constant expression for every float.
-std::string table_definition(const Dialect& dialect, const ir::Table& table, std::size_t number) {
+// Its entries are bits, since no dialect has a constant expression for every float. It starts at a
+// cache line, so that a warp's lookups in a table of 32 floats are one access.
+std::string tables_definition(const Dialect& dialect, const ir::Program& program, DType type) {
   std::string entries;
-  for (const Bits entry : table.entries) entries += bits_literal(entry, table.type) + ", ";
-  return fmt::format("{}{} table{}[{}] = {{{}}};\n", dialect.constant_memory,
-                     dialect.type_name(unsigned_of_size(size_of(table.type))), number,
-                     table.entries.size(), entries);
+  for (const ir::Table& table : program.tables) {
+    if (table.type != type) continue;
+    for (const Bits entry : table.entries) entries += bits_literal(entry, type) + ", ";
+  }
+  return fmt::format("{}{} tables_{}[] __attribute__((aligned(128))) = {{{}}};\n",
+                     dialect.constant_memory, dialect.type_name(unsigned_of_size(size_of(type))),
+                     type, entries);
 }
 
 std::string expression(const Dialect& dialect, const ir::Program& program, ir::Id id) {

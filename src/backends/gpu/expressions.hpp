@@ -19,8 +19,8 @@ std::string_view element_type(const Dialect& dialect, DType type);
 /// An element that was read from memory, as a value.
 std::string as_value(DType type, const std::string& element);
 
-/// The definition of the table with that number.
-std::string table_definition(const Dialect& dialect, const ir::Table& table, std::size_t number);
+/// Defines all the tables of a type as one array. Lookups with one index then share their address.
+std::string tables_definition(const Dialect& dialect, const ir::Program& program, DType type);
 
 /// For an instruction of `ir::Stage::kBoth` other than an argument.
 std::string expression(const Dialect& dialect, const ir::Program& program, ir::Id id);

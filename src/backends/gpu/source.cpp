@@ -20,6 +20,7 @@ class Printer {
     for (Id id = 0; id < program_.size(); ++id) print(id);
     std::string text(dialect_.prelude);
     for (const std::string& definition : definitions_) text += definition;
+    for (const DType type : table_types_) text += tables_definition(dialect_, program_, type);
     std::vector<Declaration> declarations;
     for (const Parameter& each : parameters_)
       declarations.push_back(
@@ -134,9 +135,7 @@ class Printer {
       case Op::kDotBytes:
         return define(id,
                       fmt::format(fmt::runtime(dialect_.dot_bytes), a, variable(operands[1]), c));
-      case Op::kLookup:
-        definitions_.insert(table_definition(dialect_, program_.tables[immediate], immediate));
-        break;
+      case Op::kLookup: table_types_.insert(type); break;
       default: break;
     }
     if (traits(op).stage != ir::Stage::kBoth) return print_control(id);
@@ -166,6 +165,7 @@ class Printer {
   std::vector<Parameter> parameters_;
   ir::PerInstruction<std::size_t> parameter_of_;
   std::set<std::string> definitions_;
+  std::set<DType> table_types_;
   std::string shared_, statements_;
   std::size_t depth_ = 1;
 };
