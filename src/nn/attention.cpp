@@ -7,6 +7,7 @@
 
 #include "frit/views.hpp"
 #include "internal/attention.hpp"
+#include "internal/long_steps.hpp"
 #include "nn/spatial.hpp"
 
 namespace frit::nn {
@@ -189,7 +190,11 @@ Attended attend(std::string_view op, const Tensor& query, const Tensor& key, con
     result.weights = narrow(fitting.restored(attention_weights(inputs.query, inputs.key, weighing)),
                             -1, 0, length);
   }
-  if (options.cache != nullptr) *options.cache = std::move(cache);
+  if (options.cache == nullptr) return result;
+  *options.cache = std::move(cache);
+  // A GPU can work on this layer while the next is recorded. The cache's old version has no handle
+  // by now, so it is changed in place.
+  if (!recalls) internal::start_early({output});
   return result;
 }
 

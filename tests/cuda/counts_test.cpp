@@ -11,6 +11,7 @@ struct Counts {
 
 Counts count(const std::function<void()>& work) {
   const auto now = [] {
+    gpu_inside("cuda:0").while_current([] {});  // The driver then has every launch.
     return Counts{machine().launches, machine().waits, machine().allocations, machine().frees};
   };
   const Counts before = now();
@@ -128,6 +129,23 @@ TEST(Counts, DecodingWaitsOnceForEachTokenAndThenAllocatesNothing) {
   const Counts counts = count(decode);
   EXPECT_EQ(counts.waits, 1);
   EXPECT_EQ(counts.allocations + counts.frees, 0);
+}
+
+TEST(Counts, EarlierLayersOfATokenAreQueuedWhileLaterOnesAreRecorded) {
+  const Tensor weight = normal({16, 16}, 1), first = normal({1, 16}, 2);
+  const auto decode = [](Tensor x, const Tensor& w) {
+    for (std::vector<nn::KVCache> caches(24, nn::KVCache(4)); nn::KVCache & cache : caches) {
+      const Tensor y = tanh(matmul(x, w));
+      x = x + nn::scaled_dot_product_attention(y, y, x, {.cache = &cache});
+    }
+    return x;
+  };
+  const Tensor first_there = on_gpu(first), weight_there = on_gpu(weight);
+  Tensor last;
+  const Counts early = count([&] { last = decode(first_there, weight_there); });
+  EXPECT_GT(early.launches, count([&] { eval(last); }).launches);
+  EXPECT_EQ(early.waits, 0);
+  EXPECT_TRUE(allclose(last.to_device("cpu"), decode(first, weight), {.rtol = 1e-3}).item<bool>());
 }
 
 TEST(Counts, ChangingLengthsReuseTheSameMemory) {

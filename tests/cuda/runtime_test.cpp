@@ -6,6 +6,7 @@
 
 #include "cuda/emulated.hpp"
 #include "platform/library.hpp"
+#include "runtime/spin.hpp"
 #include "support/runtime_suite.hpp"
 
 namespace frit::testing {
@@ -240,6 +241,51 @@ TEST(Failures, AKernelsFaultShowsAtTheNextWaitAndSparesTheOtherDevice) {
     expect_error<DeviceError>([&] { words.read(); },
                               {"cuda:0", "cuStreamSynchronize", "CUDA_ERROR_ILLEGAL_ADDRESS"});
     expect_same(on_gpu(ones({3}), "cuda:1"), ones({3}));
+  });
+}
+
+/// Launches one function many times, and returns how many of those the driver has not been given.
+std::int64_t add_ones(gpu::Function& function, const Words& words, int count) {
+  const std::int64_t before = machine().launches;
+  for (int i = 0; i < count; ++i) launch(function, words.at(), words.at(), 1);
+  return before + count - machine().launches;
+}
+
+TEST(Launcher, ALongRunReachesTheDriverUnaskedAndInOrder) {
+  in_new_process([] {
+    gpu::Device& device = gpu_inside("cuda:0");
+    const Words words(device), copy(device);
+    const auto function = device.build(handwritten(device, kAddStep));
+    const std::int64_t before = machine().launches;
+    add_ones(*function, words, 6000);
+    launch(*function, copy.at(), words.at(), 7);
+    runtime::wait_until([&] { return machine().launches == before + 6001; });
+    add_ones(*function, words, 50);
+    EXPECT_THAT(words.read(), Each(6050));
+    EXPECT_THAT(copy.read(), Each(6007));
+    add_ones(*function, words, 50);  // These may be waiting at the exit.
+  });
+}
+
+TEST(Launcher, NothingWaitsOnceAnotherLibraryHasTheMemory) {
+  in_new_process([] {
+    gpu::Device& device = gpu_inside("cuda:0");
+    const Words words(device);
+    const auto function = device.build(handwritten(device, kAddStep));
+    device.order_before(-1);
+    for (int i = 0; i < 100; ++i) EXPECT_EQ(add_ones(*function, words, 1), 0);
+  });
+}
+
+TEST(Launcher, ARefusalInALongRunIsNotLost) {
+  in_new_process([] {
+    gpu::Device& device = gpu_inside("cuda:0");
+    const Words words(device);
+    const auto function = device.build(handwritten(device, kAddStep));
+    add_ones(*function, words, 8);
+    machine().launch_failure = emulated::kLaunchOutOfResources;
+    expect_error<DeviceError>([&] { add_ones(*function, words, 1), words.read(); },
+                              {"cuda:0", "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"});
   });
 }
 

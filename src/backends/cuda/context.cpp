@@ -42,6 +42,7 @@ void Context::pop() noexcept {
 Current::Current(Context& context) : context_(context) {
   context.device.check_not_inherited();
   if (!context.is_started()) context.start();
+  context.launcher.flush();
   // A failure that arises in between must not leave the context pushed.
   check(driver().push_context.name, kSuccess);
   if (const int result = driver().push_context(handle()); result != kSuccess)

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "backends/cuda/driver.hpp"
+#include "backends/cuda/launcher.hpp"
 #include "backends/gpu/device.hpp"
 
 namespace frit::cuda {
@@ -20,6 +21,7 @@ class Context {
   /// it fails silently: the driver may have shut down at exit, or belong to a parent process.
   void clean_up(const auto& destroy) noexcept {
     if (device.is_inherited() || driver().push_context(handle_) != kSuccess) return;
+    launcher.flush();
     driver().synchronize(stream_.load());
     destroy();
     pop();
@@ -29,9 +31,11 @@ class Context {
   void give_up(const std::string& reason);
 
   gpu::Device& device;
+  Launcher launcher{*this};
 
  private:
   friend class Current;
+  friend class Launcher;
 
   void start();
   void check(const char* call, int result) const;
@@ -46,6 +50,7 @@ class Context {
 };
 
 /// Makes a context current on this thread for as long as it lives, and then the thread's own again.
+/// The driver has all earlier launches by then.
 class Current {
  public:
   explicit Current(Context& context);

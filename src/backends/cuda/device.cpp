@@ -1,7 +1,6 @@
 #include "backends/cuda/device.hpp"
 
-#include <algorithm>
-#include <array>
+#include <atomic>
 #include <bit>
 #include <limits>
 #include <optional>
@@ -12,8 +11,6 @@ namespace frit::cuda {
 namespace {
 
 constexpr std::intptr_t kNoStream = -1, kLegacyStream = 1;
-/// The room for a kernel's parameters on every device and driver.
-constexpr std::int64_t kParameterBytes = 4096;
 /// From this architecture on, the dialect's kernels wait for earlier ones by themselves.
 constexpr int kFirstToOverlap = 90;
 
@@ -35,44 +32,32 @@ void order(Context& earlier, Context& later, std::optional<std::intptr_t> first 
   waiting.call(driver().wait_for_event, stream_in(waiting, second), event, 0);
 }
 
-// The driver reads as many bytes as a parameter has from the start of its value.
-static_assert(std::endian::native == std::endian::little);
-
 /// A loaded cubin, or PTX.
 class LoadedFunction final : public gpu::Function {
  public:
   LoadedFunction(Context& context, const std::string& image, const gpu::Source& source,
                  bool overlaps)
       : context_(context),
-        overlaps_(overlaps),
-        group_size_(static_cast<unsigned>(source.workgroups.size)),
-        extra_shared_bytes_(static_cast<unsigned>(source.extra_shared_bytes)),
+        launch_{.group_size = static_cast<unsigned>(source.workgroups.size),
+                .extra_shared_bytes = static_cast<unsigned>(source.extra_shared_bytes),
+                .overlaps = overlaps},
         module_(nullptr, {&context}) {
     const Current current(context);
     ModuleHandle loaded = nullptr;
     current.call(driver().load_module, &loaded, image.c_str());
     module_.reset(loaded);
-    current.call(driver().get_function, &handle_, loaded, gpu::kEntryName);
+    current.call(driver().get_function, &launch_.function, loaded, gpu::kEntryName);
     if (source.extra_shared_bytes == 0) return;
-    current.call(driver().set_attribute, handle_, Driver::kMostExtraSharedBytes,
+    current.call(driver().set_attribute, launch_.function, Driver::kMostExtraSharedBytes,
                  source.extra_shared_bytes);
   }
 
   void launch(std::span<const Bits> values, std::int64_t groups) override {
     internal_check(groups <= std::numeric_limits<std::int32_t>::max(), "too many workgroups");
-    std::array<void*, kParameterBytes> pointers;  // A parameter takes a byte at least.
-    internal_check(values.size() <= pointers.size(), "too many parameters");
-    std::ranges::transform(values, pointers.begin(),
-                           [](const Bits& value) { return const_cast<Bits*>(&value); });
-    const Current current(context_);
-    Driver::LaunchOption overlap{Driver::LaunchOption::kOverlap, {1}};
-    const Driver::Launch shape{.grid = {static_cast<unsigned>(groups), 1, 1},
-                               .workgroup = {group_size_, 1, 1},
-                               .extra_shared_bytes = extra_shared_bytes_,
-                               .stream = current.stream(),
-                               .options = &overlap,
-                               .option_count = overlaps_ ? 1U : 0U};
-    current.call(driver().launch, &shape, handle_, pointers.data(), nullptr);
+    Launcher::Launch own = launch_;
+    own.groups = static_cast<unsigned>(groups);
+    context_.launcher.launch(own, values, was_taken_.load(std::memory_order_relaxed));
+    was_taken_.store(true, std::memory_order_relaxed);
   }
 
  private:
@@ -84,10 +69,9 @@ class LoadedFunction final : public gpu::Function {
   };
 
   Context& context_;
-  bool overlaps_;
-  unsigned group_size_, extra_shared_bytes_;
+  Launcher::Launch launch_;
   std::unique_ptr<OpaqueModule, Unload> module_;
-  FunctionHandle handle_ = nullptr;
+  std::atomic<bool> was_taken_ = false;
 };
 
 }  // namespace
@@ -96,7 +80,7 @@ Device::Device(int own_index, const Properties& properties,
                std::shared_ptr<const Compiler> compiler)
     : gpu::Device("cuda", own_index, cuda::dialect(),
                   {.shared_bytes = properties.shared_bytes,
-                   .parameter_bytes = kParameterBytes,
+                   .parameter_bytes = Launcher::kParameterBytes,
                    .most_threads = std::numeric_limits<std::int64_t>::max(),
                    .builds_in_parallel = true,
                    .atomic_bytes = 8}),
@@ -173,9 +157,15 @@ void Device::synchronize() {
   current.call(driver().synchronize, current.stream());
 }
 
-std::intptr_t Device::stream() { return std::bit_cast<std::intptr_t>(Current(context_).stream()); }
+std::intptr_t Device::stream() {
+  const Current current(context_);
+  context_.launcher.stop_handing_over();
+  return std::bit_cast<std::intptr_t>(current.stream());
+}
 
 void Device::order_before(std::intptr_t other) {
+  check_not_inherited();
+  context_.launcher.stop_handing_over();
   if (other != kNoStream) order(context_, context_, {}, other);
 }
 

@@ -4,6 +4,7 @@
 // something waits for it, so that a missing wait gives a wrong answer.
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -128,7 +129,8 @@ struct Machine {
   bool cudnn_cannot_start = false;
 
   // What they can see.
-  std::int64_t allocations = 0, frees = 0, waits = 0, launches = 0, matmuls = 0, convolutions = 0;
+  std::int64_t allocations = 0, frees = 0, waits = 0, matmuls = 0, convolutions = 0;
+  std::atomic<std::int64_t> launches = 0;
   Matmul last_matmul{};
   /// Unless it is null, it gets the source of each kernel that is launched.
   std::vector<std::string>* launched = nullptr;
