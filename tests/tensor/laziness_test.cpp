@@ -154,7 +154,7 @@ TEST(Laziness, TheGradientsOfARecurrentWeightAreAddedAsTheyAreMade) {
     for (int i = 0; i < 400; ++i) state = tanh(matmul(state, w));
     return sum(state);
   };
-  EXPECT_LT(measure([&] { eval(grad(recur)(weight)); }).peak_bytes, 50 * 4 * weight.size());
+  EXPECT_LT(measure([&] { eval(grad(recur)(weight)); }).peak_bytes, weight.size() * 4 * 50);
 }
 
 TEST(Laziness, PlanningALongChainOfCopiesNeedsLittleStack) {

@@ -116,8 +116,8 @@ void Operation::rank_engines(const Current& current, DescriptorHandle graph, int
   for (std::int64_t left = heuristic.get(current, Cudnn::kRanked, 0, nullptr); left > 0; --left)
     handles.push_back(ranked.emplace_back(current, Cudnn::kConfiguration).handle());
   if (ranked.empty()) return;
-  const std::int64_t count =
-      heuristic.get(current, Cudnn::kRanked, std::ssize(handles), handles.data());
+  const std::int64_t count = heuristic.get(current, Cudnn::kRanked, std::ssize(handles),
+                                           static_cast<void*>(handles.data()));
   std::move(ranked.begin(), ranked.begin() + std::min(count, std::ssize(ranked)),
             std::back_inserter(configurations_));
 }

@@ -30,7 +30,7 @@ class Descriptor {
            const void* values) const;
   template <typename Value>
   void set(const Current& current, Cudnn::Attribute attribute, const Value& value) const {
-    set(current, attribute, 1, &value);
+    set(current, attribute, 1, static_cast<const void*>(&value));
   }
   /// Returns how many elements it has.
   std::int64_t get(const Current& current, Cudnn::Attribute attribute, std::int64_t room,
