@@ -99,7 +99,7 @@ __device__ inline void start_adding_times(float (&sums)[kSlabs][kWidth / 8][4], 
 // from one group of eight rows to the next, and the swizzle.
 constexpr std::string_view kWarpgroupInstructions = R"(
 #ifdef __CUDA_ARCH__
-__device__ inline unsigned long long describe(const void* start) {
+__device__ inline unsigned long long tile_descriptor(const void* start) {
   return (__cvta_generic_to_shared(start) & 0x3ffff) >> 4 | 64ull << 16 | 64ull << 32 | 1ull << 62;
 }
 __device__ inline void fence_tiles() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
@@ -204,11 +204,11 @@ std::string tile_products(bool by_warpgroups, int tile) {
   const std::string scores = warpgroup_function(
       "start_scores(float (&c)[kTile / 8][4], const void* a, const void* b, bool adds)", tile,
       fmt::format("%{}, %{}, adds, 1, 1, 0, 0", tile / 2 + 1, tile / 2 + 2),
-      R"("r"((int)adds), "l"(describe(a)), "l"(describe(b)))");
-  const std::string sums =
-      warpgroup_function("start_sums(float (*c)[4], const unsigned (&a)[4], const void* b)", 64,
-                         "{%33, %34, %35, %36}, %37, adds, 1, 1, 1",
-                         R"("r"(1), "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(describe(b)))");
+      R"("r"((int)adds), "l"(tile_descriptor(a)), "l"(tile_descriptor(b)))");
+  const std::string sums = warpgroup_function(
+      "start_sums(float (*c)[4], const unsigned (&a)[4], const void* b)", 64,
+      "{%33, %34, %35, %36}, %37, adds, 1, 1, 1",
+      R"("r"(1), "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(tile_descriptor(b)))");
   return fmt::format("{}{}{}{}", kWarpgroupInstructions, scores, sums, kByWarpgroups);
 }
 
