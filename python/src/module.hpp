@@ -50,6 +50,7 @@ void bind_parameters(nb::module_& module);
 void bind_model_changes(nb::module_& module);
 void bind_states(nb::module_& module);
 void bind_layers(nb::module_& module);
+void bind_activations(nb::module_& module);
 void bind_attention(nb::module_& module);
 void bind_losses(nb::module_& module);
 void bind_initialisers(nb::module_& module);

@@ -7,6 +7,8 @@
 
 #include "frit/dtype_info.hpp"
 #include "frit/functions.hpp"
+#include "frit/linalg.hpp"
+#include "frit/views.hpp"
 #include "nn/shared.hpp"
 
 namespace frit::nn::init {
@@ -200,6 +202,24 @@ Tensor kaiming_uniform(const Shape& shape, double gain, Fan mode, const random::
 
 Tensor kaiming_normal(const Shape& shape, double gain, Fan mode, const random::Options& options) {
   return normal(shape, 0, kaiming_deviation("kaiming_normal", shape, gain, mode), options);
+}
+
+// The signs of R's diagonal make Q uniform: see Mezzadri, "How to generate random matrices from the
+// classical compact groups".
+Tensor orthogonal(const Shape& shape, double gain, const random::Options& options) {
+  constexpr std::string_view kOp = "orthogonal";
+  if (shape.size() < 2)
+    fail<ValueError>("orthogonal: a weight needs two axes or more, not shape {}.", shape);
+  const DType dtype = dtype_of(kOp, options);
+  check_fits(kOp, "the gain is", gain, dtype);
+  const Tensor draws = random::normal(shape, {float64, Device("cpu"), options.generator});
+  if (draws.size() == 0) return zeros(shape, {dtype, options.device});
+  const Tensor matrix = reshape(draws, {shape[0], -1});
+  const bool is_wide = shape[0] < matrix.shape()[1];
+  const auto [q, r] = linalg::qr(is_wide ? transpose(matrix, 0, 1) : matrix);
+  const Tensor tall = gain * where(linalg::diagonal(r) < 0, -q, q);
+  return astype(reshape(is_wide ? transpose(tall, 0, 1) : tall, shape), dtype)
+      .to_device(options.device.value_or(default_device()));
 }
 
 }  // namespace frit::nn::init

@@ -1,5 +1,7 @@
 #include "frit/nn/layers.hpp"
 
+#include <limits>
+
 #include <cmath>
 
 #include "frit/autodiff.hpp"
@@ -7,6 +9,7 @@
 #include "frit/linalg.hpp"
 #include "frit/nn/init.hpp"
 #include "frit/nn/quantized.hpp"
+#include "frit/reduction.hpp"
 #include "frit/views.hpp"
 #include "internal/index_checks.hpp"
 #include "internal/mutation.hpp"
@@ -114,6 +117,21 @@ void Embedding::initialize() {
 
 Tensor Embedding::forward(const Tensor& indices) {
   return embedding(indices, weight, options_.padding_idx);
+}
+
+Tensor one_hot(const Tensor& labels, std::int64_t num_classes) {
+  constexpr std::string_view kOp = "one_hot";
+  if (!is_integer(labels.dtype()))
+    fail<TypeError>("one_hot: labels must be integers, not {}. Convert with astype.",
+                    labels.dtype());
+  if (at_least(kOp, "num_classes", num_classes, -1) == -1) {
+    if (labels.size() == 0)
+      fail<ValueError>("one_hot: there are no labels to count the classes by. Give num_classes.");
+    constexpr std::int64_t kGreatest = std::numeric_limits<std::int64_t>::max() - 1;
+    num_classes = clip(max(astype(labels, int64)), 0, kGreatest).item<std::int64_t>() + 1;
+  }
+  const Tensor checked = internal::checked_labels(kOp, labels, num_classes);
+  return astype(expand_dims(checked, -1) == arange(num_classes, {int64, labels.device()}), int64);
 }
 
 Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {

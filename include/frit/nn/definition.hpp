@@ -75,7 +75,7 @@ struct Arguments {
 class Definition {
  public:
   /// Selects the constructor that leaves the arguments at their defaults and skips `initialize`.
-  /// A layer that has a default constructor needs no such one.
+  /// A layer whose default constructor makes no parameters needs no such one.
   struct Blank {
     explicit Blank() = default;
   };

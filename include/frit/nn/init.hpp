@@ -49,5 +49,10 @@ Tensor kaiming_uniform(const Shape& shape, double gain = kReluGain, Fan mode = F
 Tensor kaiming_normal(const Shape& shape, double gain = kReluGain, Fan mode = Fan::kIn,
                       const random::Options& options = {});
 
+/// With its later axes joined, it has orthonormal rows, or columns if those are fewer, times
+/// `gain`. All such matrices are equally likely. It takes a QR factorisation in `float64`, on the
+/// CPU.
+Tensor orthogonal(const Shape& shape, double gain = 1, const random::Options& options = {});
+
 }  // namespace frit::nn::init
 #pragma GCC visibility pop

@@ -101,6 +101,10 @@ class Embedding : public Layer, public Definition {
   EmbeddingOptions options_;
 };
 
+/// A new last axis of `int64`, with 1 at each label and 0 elsewhere. With -1 classes, it ends at
+/// the greatest label, which is then evaluated. A label that names no class is an `IndexError`.
+Tensor one_hot(const Tensor& labels, std::int64_t num_classes = -1);
+
 /// The options of `dropout`.
 struct DropoutOptions {
   /// With false, nothing is dropped or drawn.

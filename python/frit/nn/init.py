@@ -9,6 +9,7 @@ from frit._nn import kaiming_normal_ as kaiming_normal_
 from frit._nn import kaiming_uniform_ as kaiming_uniform_
 from frit._nn import normal_ as normal_
 from frit._nn import ones_ as ones_
+from frit._nn import orthogonal_ as orthogonal_
 from frit._nn import trunc_normal_ as trunc_normal_
 from frit._nn import uniform_ as uniform_
 from frit._nn import xavier_normal_ as xavier_normal_

@@ -14,6 +14,8 @@ from support import assert_same, normal
 NAMES = [
     *("Linear", "Embedding", "Dropout", "Flatten", "ReLU", "LeakyReLU", "GELU", "SiLU"),
     *("LayerNorm", "RMSNorm", "GroupNorm", "BatchNorm1d", "Conv2d", "ConvTranspose1d"),
+    *("ReLU6", "PReLU", "ELU", "SELU", "Mish", "Hardswish", "Hardsigmoid", "Softplus", "GLU"),
+    *("Softmax", "LogSoftmax"),
     *("MaxPool2d", "AvgPool1d", "MultiheadAttention"),
 ]
 

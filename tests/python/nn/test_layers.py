@@ -87,6 +87,13 @@ LAYERS = [
     ("Flatten", (0, 1), {}, (2, 3, 4)),
     ("LeakyReLU", (0.2,), {}, (9,)),
     ("GELU", ("tanh",), {}, (9,)),
+    ("PReLU", (), {}, ()),
+    ("PReLU", (), {"init": 0.1}, (2, 3, 4)),
+    ("PReLU", (3,), {}, (2, 3, 4, 5)),
+    ("GLU", (), {}, (3, 8)),
+    ("GLU", (1,), {}, (2, 4, 3)),
+    ("Softmax", (1,), {}, (2, 4, 3)),
+    ("LogSoftmax", (-1,), {}, (2, 4, 3)),
     *((name, (), {}, (9,)) for name in ("ReLU", "GELU", "SiLU", "Sigmoid", "Tanh", "Identity")),
 ]
 

@@ -49,10 +49,10 @@ class Proxy {
 
 template <typename Layer>
 std::unique_ptr<nn::Module> blank() {
-  if constexpr (std::is_default_constructible_v<Layer>) {
-    return std::make_unique<Layer>();
-  } else {
+  if constexpr (std::is_constructible_v<Layer, nn::Definition::Blank>) {
     return std::make_unique<Layer>(nn::Definition::Blank());
+  } else {
+    return std::make_unique<Layer>();
   }
 }
 

@@ -100,6 +100,10 @@ void bind_initialisers(nb::module_& module) {
       "He and others': the variance is calculate_gain(nonlinearity, a)^2 over the fan.");
   bind_kaiming<init::kaiming_normal>(module, "kaiming_normal_",
                                      "As `kaiming_uniform_`, but normally distributed.");
+  bind_draw<double>(
+      module, "orthogonal_", init::orthogonal,
+      "With the later axes joined, orthonormal rows, or columns if those are fewer, times `gain`.",
+      "gain"_a = 1.0);
   module.def(
       "calculate_gain",
       [](std::string_view name, std::optional<double> slope) {

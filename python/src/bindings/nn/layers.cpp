@@ -1,4 +1,5 @@
-// The layers of `frit.nn`, and the functions that they apply. Attention has a file of its own.
+// The layers of `frit.nn`, and the functions that they apply. Activations and attention have files
+// of their own.
 
 #include "bindings/nn/classes.hpp"
 #include "bindings/quantized.hpp"
@@ -18,13 +19,6 @@ void bind_layer_classes(nb::module_& module) {
                           {"Dropout", "`dropout` while the module is training.", "InPlace"});
   bind_layer<nn::Flatten>(module,
                           {"Flatten", "`flatten` as a layer. By default it keeps the batch axis."});
-
-  bind_layer<nn::ReLU>(module, {"ReLU", "`frit.relu` as a layer.", "InPlace"});
-  bind_layer<nn::LeakyReLU>(module, {"LeakyReLU", "`frit.leaky_relu` as a layer.", "InPlace"});
-  bind_layer<nn::GELU>(module, {"GELU", "`frit.gelu` or `frit.gelu_tanh` as a layer."});
-  bind_layer<nn::SiLU>(module, {"SiLU", "`frit.silu` as a layer.", "InPlace"});
-  bind_layer<nn::Sigmoid>(module, {"Sigmoid", "`frit.sigmoid` as a layer."});
-  bind_layer<nn::Tanh>(module, {"Tanh", "`frit.tanh` as a layer."});
 
   bind_layer<nn::LayerNorm>(module, {"LayerNorm", "`layer_norm` as a layer."});
   bind_layer<nn::RMSNorm>(module, {"RMSNorm", "`rms_norm` as a layer."});
@@ -82,6 +76,11 @@ void bind_plain_functions(nb::module_& module) {
       "indices"_a, "weight"_a, "padding_idx"_a = nb::none(),
       "The rows of `weight` that the indices name. A negative index is an `IndexError`. The row\n"
       "at `padding_idx` gets no gradient.");
+  bind_function(
+      module, "one_hot",
+      [](const Indices& x, std::int64_t classes) { return nn::one_hot(x, classes); }, "labels"_a,
+      "num_classes"_a = -1,
+      "A new last axis of int64, with 1 at each label. With -1, it ends at the greatest label.");
   bind_function(
       module, "dropout",
       [](const Tensor& x, double p, bool training, const std::optional<random::Generator>& source) {
