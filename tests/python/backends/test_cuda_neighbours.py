@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import frit
-from support import gpus, run_python
+from support import gpus, is_real_cuda, run_python
 
-IS_REAL = any(each.kind == "cuda" for each in gpus()) and "Emulated" not in frit.info()
+IS_REAL = any(map(is_real_cuda, gpus()))
 pytestmark = pytest.mark.skipif(not IS_REAL, reason="no real CUDA device is being tested")
 
 # So much work is still queued when the other library starts, that a missing wait shows.

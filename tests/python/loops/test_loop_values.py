@@ -5,7 +5,7 @@ import pytest
 
 import frit
 from frit import errors, nn
-from support import assert_same, normal, unrolled
+from support import assert_same, is_real_cuda, normal, unrolled
 from support.each_device import everywhere, on, on_each_gpu
 from support.unrolled import assert_trees
 
@@ -17,8 +17,8 @@ def tensor(*shape, seed=0, dtype="float32"):
 @everywhere
 @pytest.mark.parametrize("reverse", [False, True])
 def test_scan_gives_the_bits_of_the_unrolled_loop(device, reverse):
-    # cuBLAS adds in an order of its own, so there each sum has one term.
-    w = normal(4, 4) * (np.eye(4, dtype="f4")[::-1] if device.kind == "cuda" else 1)
+    # The real cuBLAS adds in an order of its own, so there each sum has one term.
+    w = normal(4, 4) * (np.eye(4, dtype="f4")[::-1] if is_real_cuda(device) else 1)
     w, xs = on(device, w), on(device, normal(5, 3, 4, seed=1))
 
     def step(carry, x):

@@ -8,7 +8,7 @@ import pytest
 
 import frit
 from frit import nn, optim
-from support import assert_close, assert_same, gpus, normal, read
+from support import assert_close, assert_same, gpus, is_real_cuda, normal, read
 
 gguf = pytest.importorskip("gguf")
 
@@ -215,8 +215,8 @@ def test_a_model_moves_as_blocks(device):
     model = quantized()
     before = read(model(TOKENS))
     assert model.to(device).head.weight.quantized.device == device
-    # Its layers that are not quantised may go to cuBLAS.
-    compare = assert_close if device.kind == "cuda" else assert_same
+    # Its layers that are not quantised may go to the real cuBLAS.
+    compare = assert_close if is_real_cuda(device) else assert_same
     compare(model(TOKENS.to_device(device)), before)
 
 

@@ -39,6 +39,10 @@ def gpus() -> list[frit.Device]:
     return frit.devices()[1:]
 
 
+def is_real_cuda(device: frit.Device) -> bool:
+    return device.kind == "cuda" and "Emulated" not in frit.info()
+
+
 def read(values: object) -> Array:
     """`numpy.asarray`, which may also look at what is being differentiated."""
     with frit.no_grad():
