@@ -86,6 +86,12 @@ Step make_joint_step(const PlanGraph& nodes, Group& group, const NodeSet& read_l
                     [&](NodeId id) { return nodes[id].store || read_later.contains(id); });
 }
 
+NodeSet memory_of(const std::vector<Alias>& aliases) {
+  NodeSet bases;
+  for (const Alias& alias : aliases) bases.insert(alias.access.node);
+  return bases;
+}
+
 /// A result that reaches memory stays there for whatever still refers to it, also if it was turned.
 void add_turned_aliases(const PlanGraph& nodes, const NodeSet& written,
                         std::vector<Alias>& aliases) {
@@ -152,9 +158,7 @@ Plan make_plan(std::vector<PlanNode> copies) {
   plan.slots = nodes.size();
   auto [groups, aliases] = group_roots(nodes, fuse);
   if (fuse) attach_epilogues(nodes, groups);
-  NodeSet wanted;
-  for (const Alias& alias : aliases) wanted.insert(alias.access.node);
-  NodeSet read_later = wanted;
+  NodeSet read_later = memory_of(aliases);
   for (Group& group : std::views::reverse(groups)) {
     Step step = (group.epilogue.empty() ? make_step : make_joint_step)(nodes, group, read_later);
     if (step.outputs.empty()) continue;
@@ -163,7 +167,7 @@ Plan make_plan(std::vector<PlanNode> copies) {
   }
   std::ranges::reverse(plan.steps);
   add_turned_aliases(nodes, read_later, aliases);
-  for (const Alias& alias : aliases) wanted.insert(alias.access.node);
+  const NodeSet wanted = memory_of(aliases);
   if (fuse) {
     join_assignments(nodes, wanted, plan.steps);
     batch_small_steps(nodes, plan.steps);

@@ -1,8 +1,7 @@
 #include "frit/nn/layers.hpp"
 
-#include <limits>
-
 #include <cmath>
+#include <limits>
 
 #include "frit/autodiff.hpp"
 #include "frit/functions.hpp"

@@ -68,10 +68,7 @@ TEST(Counts, StepsThatWaitToShareALaunchKeepLittleAlive) {
   const Tensor left = on_gpu(normal({512, 1}, 1)), right = on_gpu(normal({1, 512}, 2));
   std::vector<Tensor> corners;
   for (int i = 0; i < 80; ++i) corners.push_back(narrow(matmul(left + i, right), 0, 0, 1) + 1);
-  const std::int64_t before = stats().bytes_in_use;
-  reset_peak_bytes();
-  eval(corners);
-  EXPECT_LT(stats().peak_bytes - before, 40 << 20);
+  EXPECT_LT(measure([&] { eval(corners); }).peak_bytes, 40 << 20);
 }
 
 TEST(Counts, ALongForwardPassIsQueuedBeforeItsBackwardPassIsRecorded) {

@@ -120,8 +120,7 @@ const Dispatch& Sorter::dispatch_for(SortKernel kernel, DType dtype) {
   const std::lock_guard lock(mutex_);
   std::shared_ptr<const Dispatch>& built = built_[{kernel, dtype}];
   if (!built) {
-    built = std::make_shared<Dispatch>(device_, trace_sort_kernel(kernel, dtype), to_bits(kCount),
-                                       Workgroups{});
+    built = std::make_shared<Dispatch>(device_, trace_sort_kernel(kernel, dtype), to_bits(kCount));
   }
   return *built;
 }

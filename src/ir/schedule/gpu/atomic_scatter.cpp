@@ -18,10 +18,7 @@ class AtomicScatterScheduler : ThreadScheduler {
     const Id task = emit_thread_in_grid(builder_);
     const Id is_inside = is_below(task, argument(GpuArgument::kTasks));
     emit_if(builder_, is_inside, [&] {
-      const std::vector<Id> point =
-          emit_unravel(builder_, task, std::array{kNone, argument(GpuArgument::kLength)});
-      move_to_row(point[0]);
-      emitter_.move_to(space_.kept_rank, {point[1]});
+      move_to_point(task, argument(GpuArgument::kLength));
       const Id amount = emitter_.value(body_[scatter_].operands[0]);
       builder_.emit(
           Op::kAtomic,

@@ -18,9 +18,7 @@ class SortedScatterScheduler : ThreadScheduler {
   void write_keys() {
     const Id task = emit_thread_in_grid(builder_);
     emit_if(builder_, is_below(task, argument(GpuArgument::kKeyCount)), [&] {
-      const std::vector<Id> point = emit_unravel(builder_, task, std::array{kNone, length_});
-      move_to_row(point[0]);
-      emitter_.move_to(space_.kept_rank, {point[1]});
+      move_to_point(task, length_);
       store(keys_, task, key_of(emitter_.value(body_[outputs_[0]].operands[1])));
     });
   }

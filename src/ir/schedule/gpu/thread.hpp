@@ -39,6 +39,12 @@ class ThreadScheduler {
   void move_to_row(Id row) {
     emitter_.move_to(0, emit_unravel(builder_, row, emitter_.extents(0, space_.kept_rank)));
   }
+  /// For a kernel that runs in order, whose points are numbered row by row.
+  void move_to_point(Id point, Id length) {
+    const std::vector<Id> parts = emit_unravel(builder_, point, std::array{kNone, length});
+    move_to_row(parts[0]);
+    emitter_.move_to(space_.kept_rank, {parts[1]});
+  }
 
   Id load(Id array, Id position) { return builder_.emit(Op::kLoad, {array, position}); }
   void store(Id array, Id position, Id value) {
