@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from models import EXPORTED, MODELS
+from models import EXPORTED, MODELS, PORTED
 from report import SUBJECT, Results, align, caveats, failures, heading, join_sections
 
 MODEL_LIBRARIES = (*EXPORTED, "llama.cpp")
@@ -32,7 +32,7 @@ def compare_results(results: Results, cell: str, tolerance: float = TOLERANCE) -
 def render_models(results: Results, cells: Sequence[str]) -> str:
     results = {library: results[library] for library in MODEL_LIBRARIES if library in results}
     rows = [["model", "work", "library", "ms", "peak MB", "rise", f"time / {SUBJECT}'s"]]
-    against_runtimes = []
+    against_runtimes, against_eager = [], []
     for cell in cells:
         times = {name: x["seconds"][cell] for name, x in results.items() if cell in x["seconds"]}
         for number, (library, time) in enumerate(times.items()):
@@ -42,12 +42,16 @@ def render_models(results: Results, cells: Sequence[str]) -> str:
             rows.append([*names, library, f"{time * 1e3:,.2f}", *memory, ratio])
         if times.keys() >= {SUBJECT, *RUNTIMES}:
             against_runtimes.append(min(times[each] for each in RUNTIMES) / times[SUBJECT])
-    summary = []
-    if against_runtimes:
-        summary.append(
-            f"The faster of ONNX Runtime and OpenVINO / {SUBJECT}: geometric mean "
-            f"{geometric_mean(against_runtimes):.2f}, least {min(against_runtimes):.2f}"
+        if cell in PORTED and times.keys() >= {SUBJECT, "torch"}:
+            against_eager.append(times["torch"] / times[SUBJECT])
+    summary = [
+        f"{peer} / {SUBJECT}: geometric mean {geometric_mean(ratios):.2f}, least {min(ratios):.2f}"
+        for peer, ratios in (
+            ("The faster of ONNX Runtime and OpenVINO", against_runtimes),
+            ("On training and Whisper, eager PyTorch", against_eager),
         )
+        if ratios
+    ]
     missing = [
         line
         for name in MODEL_LIBRARIES

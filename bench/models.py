@@ -1,14 +1,19 @@
 """The suite of whole models: its cells, and the inputs that every library gets."""
 
+import io
+import subprocess
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trained_networks import TASKS
+
 GPT2 = "openai-community/gpt2"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 RESNET = "timm/resnet18.a1_in1k"
+WHISPER = "openai/whisper-tiny"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 PROMPT_LENGTH, DECODED = 128, 32
@@ -16,6 +21,8 @@ SMOLLM2_PROMPT_LENGTH, SMOLLM2_VOCABULARY = 256, 49_152
 LORA_RANK, LORA_LENGTH = 8, 128
 SENTENCE_LENGTH = 64
 CHECKED_STEPS = 3
+# At a usual rate, three steps of a deep network amplify rounding past the check's tolerance.
+SMALL_RATE = 1e-6
 
 
 class Sizes(NamedTuple):
@@ -51,6 +58,12 @@ class Cell(NamedTuple):
     libraries: tuple[str, ...] = IN_TORCH
 
 
+# The programs that a user of PyTorch brings along, which are summed up beside its eager mode.
+PORTED = {
+    **{f"training/{name}": Cell("training_step", (name,), IN_TORCH[:2]) for name in TASKS},
+    "whisper/transcription": Cell("transcription", (), IN_TORCH[:2]),
+}
+
 MODELS = {
     f"gpt2/prompt of {PROMPT_LENGTH}": Cell("gpt2_prompt"),
     f"gpt2/decode {DECODED} more": Cell("gpt2_decode"),
@@ -74,6 +87,7 @@ MODELS = {
     },
     "small_gpt/training step": Cell("small_gpt"),
     "digits/training step": Cell("digits"),
+    **PORTED,
     **{f"lora/{dtype}, step": Cell("lora", (dtype,), ("frit",)) for dtype in DTYPES},
 }
 
@@ -104,6 +118,22 @@ def attention_inputs(length: int) -> list[NDArray[np.float32]]:
 
 def smollm2_prompt() -> NDArray[np.int64]:
     return tokens(1, SMOLLM2_PROMPT_LENGTH, SMOLLM2_VOCABULARY)
+
+
+def speech() -> NDArray[np.float32]:
+    """Some twenty seconds of eSpeak's voice, at 16 kHz."""
+    import soundfile
+    import soxr
+
+    text = (
+        "The library opens at nine in the morning, and closes at six in the evening. On Saturday "
+        "it stays open until noon. You may borrow up to five books at a time, and keep them for "
+        "three weeks. Please do not bring food or drinks into the reading room, and speak quietly "
+        "so that other people can work."
+    )
+    spoken = subprocess.check_output(["espeak-ng", "--stdout", "-v", "en-us", "-s", "160", text])
+    samples, rate = soundfile.read(io.BytesIO(spoken), dtype="float32")
+    return np.asarray(soxr.resample(samples, rate, 16_000))
 
 
 def first_weights(parameters: Mapping[str, Any]) -> dict[str, NDArray[np.float32]]:

@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from frit import Tensor, nn, optim
 from llama import Llama, load_llama
 from models import Sizes, Workload
 from resnet import load_resnet
+from trained_networks import TASKS
+from whisper import load_whisper
 
 
 class Block(nn.Module):
@@ -146,20 +149,17 @@ def lora(dtype: str) -> Workload:
     return models.training(step)
 
 
+def _drawn(make: Callable[[networks.Library], Any]) -> Any:
+    attend = nn.scaled_dot_product_attention
+    model = make(networks.Library(nn, frit.reshape, frit.transpose, attend, frit.mean, frit.concat))
+    model.load_state_dict(networks.drawn_weights(model.state_dict()))
+    return model
+
+
 def _network(name: str) -> Any:
     if name not in networks.NETWORKS:
         return load_bert(models.MINILM).embed if name == "minilm" else load_resnet(models.RESNET)
-    library = networks.Library(
-        nn,
-        frit.reshape,
-        frit.transpose,
-        nn.scaled_dot_product_attention,
-        lambda x, axes: frit.mean(x, axis=axes),
-        lambda: nn.Lambda(lambda x: frit.clip(x, 0, 6)),
-    )
-    model = networks.NETWORKS[name](library)
-    model.load_state_dict(networks.drawn_weights(model.state_dict()))
-    return model.eval().requires_grad_(False)
+    return _drawn(networks.NETWORKS[name]).eval().requires_grad_(False)
 
 
 def inference(name: str, batch: int) -> Workload:
@@ -201,6 +201,23 @@ def small_gpt() -> Workload:
         return float(loss)
 
     return models.training(step)
+
+
+def training_step(name: str) -> Workload:
+    model, (inputs, labels) = _drawn(TASKS[name].make), map(frit.asarray, TASKS[name].data())
+    optimizer = optim.AdamW(model.parameters(), models.SMALL_RATE)
+
+    def step() -> float:
+        loss = nn.cross_entropy(model(inputs), labels)
+        optimizer.step(frit.backward(loss))
+        return float(loss)
+
+    return models.training(step)
+
+
+def transcription() -> Workload:
+    model, samples = load_whisper(models.WHISPER), frit.asarray(models.speech())
+    return Workload(lambda: model(samples, "en"), np.array(model(samples, "en")))
 
 
 def digits() -> Workload:

@@ -17,6 +17,7 @@ from torch.nn import functional
 import models
 import networks
 from models import Sizes, Workload
+from trained_networks import TASKS
 
 
 def prepare(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -66,6 +67,16 @@ class Embedder(nn.Module):  # type: ignore[misc]
         return functional.normalize((states * is_real[..., None]).sum(1))
 
 
+def _drawn(make: Callable[[networks.Library], Any]) -> Any:
+    attend = functional.scaled_dot_product_attention
+    model = make(
+        networks.Library(nn, torch.reshape, torch.transpose, attend, torch.mean, torch.cat)
+    )
+    weights = networks.drawn_weights(model.state_dict())
+    model.load_state_dict({key: torch.tensor(x) for key, x in weights.items()}, strict=False)
+    return model
+
+
 def _network(name: str, batch: int) -> tuple[Any, tuple[Any, ...]]:
     torch.set_grad_enabled(False)
     if name == "minilm":
@@ -75,11 +86,7 @@ def _network(name: str, batch: int) -> tuple[Any, tuple[Any, ...]]:
 
         model = timm.create_model(f"hf-hub:{models.RESNET}", pretrained=True)
     else:
-        attend = functional.scaled_dot_product_attention
-        library = networks.Library(nn, torch.reshape, torch.transpose, attend, torch.mean, nn.ReLU6)
-        model = networks.NETWORKS[name](library)
-        weights = networks.drawn_weights(model.state_dict())
-        model.load_state_dict({key: torch.tensor(x) for key, x in weights.items()}, strict=False)
+        model = _drawn(networks.NETWORKS[name])
     return model.eval(), tuple(torch.tensor(x) for x in models.inputs_of(name, batch))
 
 
@@ -164,6 +171,25 @@ def small_gpt() -> Workload:
     return _training(
         model, lambda: functional.cross_entropy(logits(inputs).flatten(0, 1), targets), True
     )
+
+
+def training_step(name: str) -> Workload:
+    model, (inputs, labels) = _drawn(TASKS[name].make), map(torch.tensor, TASKS[name].data())
+    optimizer = torch.optim.AdamW(model.parameters(), models.SMALL_RATE, fused=True)
+    return train(lambda: functional.cross_entropy(model(inputs), labels), optimizer, [])
+
+
+def transcription() -> Workload:
+    from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration
+
+    model = WhisperForConditionalGeneration.from_pretrained(models.WHISPER).eval()
+    extract, samples = WhisperFeatureExtractor.from_pretrained(models.WHISPER), models.speech()
+
+    def transcribe() -> Any:
+        features = extract(samples, sampling_rate=16_000, return_tensors="pt").input_features
+        return model.generate(features, language="en")[0].numpy()
+
+    return Workload(transcribe, transcribe())
 
 
 def digits() -> Workload:

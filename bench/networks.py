@@ -13,7 +13,7 @@ class Library(NamedTuple):
     swap_axes: Callable[[Any, int, int], Any]
     attend: Callable[[Any, Any, Any], Any]
     mean: Callable[[Any, tuple[int, ...]], Any]
-    relu6: Callable[[], Any]
+    concat: Callable[[list[Any], int], Any]
 
 
 def drawn_weights(state: Mapping[str, Any]) -> dict[str, NDArray[np.float32]]:
@@ -84,7 +84,7 @@ def mobilenet(library: Library) -> Any:
 
     def layer(inputs: int, outputs: int, size: int = 1, stride: int = 1, groups: int = 1) -> Any:
         convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)
-        return [convolution, nn.BatchNorm2d(outputs), library.relu6()]
+        return [convolution, nn.BatchNorm2d(outputs), nn.ReLU6()]
 
     layers, inputs = layer(3, 32, 3, 2), 32
     stages = (16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)

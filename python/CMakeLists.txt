@@ -40,7 +40,8 @@ foreach(module IN ITEMS _kernel_core _linalg _nn distributed fft random)
 endforeach()
 
 # The classes of the layers and optimisers are written from their C++ definitions.
-set(classes ${package}/nn/_generated_layers.py ${package}/_generated_optimizers.py)
+set(layers ${package}/nn/_generated_layers.py ${package}/nn/_generated_functions.py)
+set(classes ${layers} ${package}/_generated_optimizers.py)
 add_custom_command(OUTPUT ${classes} DEPENDS frit_python codegen/generate_classes.py
                    COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR} ${Python_EXECUTABLE}
                            ${CMAKE_CURRENT_SOURCE_DIR}/codegen/generate_classes.py ${package})
@@ -49,7 +50,7 @@ add_custom_target(frit_python_classes ALL DEPENDS ${classes})
 if(SKBUILD)
   install(TARGETS frit_python LIBRARY DESTINATION frit)
   install(FILES ${package}/_core.pyi ${package}/_generated_optimizers.py DESTINATION frit)
-  install(FILES ${package}/nn/_generated_layers.py DESTINATION frit/nn)
+  install(FILES ${layers} DESTINATION frit/nn)
   # LAPACK comes as NumPy and SciPy have it. Those files already find each other, by private names.
   execute_process(COMMAND ${Python_EXECUTABLE} -c
                   "import importlib.metadata as m; print(*(f.locate() for f in m.files('scipy-openblas32')), sep=';', end='')"

@@ -61,6 +61,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_compile_options(frit_objects PRIVATE -fno-semantic-interposition -fno-plt)
   target_link_options(frit PRIVATE LINKER:-Bsymbolic-functions
                                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  set_property(TARGET frit PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endif()
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   target_compile_options(frit_objects PRIVATE -O2) # An enclosing project chose no build type.

@@ -21,14 +21,15 @@ def positive(text: str) -> int:
 
 
 def make_parser(
-    description: str | None, model: str, top: str = "how many answers to show (5)"
+    description: str | None, model: str, top: str | None = "how many answers to show (5)"
 ) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
         "--model", default=model, help=f"a name on the Hugging Face Hub, or a folder ({model})"
     )
     parser.add_argument("--device", help="where to compute: cpu, cuda, cuda:1, opencl or metal")
-    parser.add_argument("--top", type=positive, default=5, help=top)
+    if top is not None:
+        parser.add_argument("--top", type=positive, default=5, help=top)
     return parser
 
 
@@ -68,9 +69,9 @@ def find_file(model: str, name: str) -> Path:
         ) from error
 
 
-def read_config(model: str, use: Callable[[Any], Any]) -> Any:
-    """What `use` makes of the model's config.json."""
-    path = find_file(model, "config.json")
+def read_config(model: str, use: Callable[[Any], Any], name: str = "config.json") -> Any:
+    """What `use` makes of that file of the model's."""
+    path = find_file(model, name)
     try:
         return use(json.loads(path.read_bytes()))
     except KeyError as error:

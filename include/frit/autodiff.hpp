@@ -10,15 +10,16 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <tuple>
 #include <type_traits>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "frit/detail/transforms.hpp"
+#include "frit/elementwise.hpp"
 #include "frit/tensor.hpp"
 
 #pragma GCC visibility push(default)
@@ -36,6 +37,8 @@ class Gradients;
 namespace detail {
 /// `total += other`, but it leaves the tensors that it returns to be evaluated.
 std::vector<Tensor> add_lazily(Gradients& total, const Gradients& other);
+/// What each of `values` is kept under.
+std::vector<std::uint64_t> keys_of(const Gradients& gradients);
 }  // namespace detail
 
 /// The gradients that `backward` found, for the leaves: parameters and results of `track`. A
@@ -56,6 +59,25 @@ class Gradients {
   /// Replaces the gradient for a leaf with a tensor of its shape.
   void set(const Tensor& leaf, const Tensor& gradient);
 
+  /// Takes a leaf's gradient out, so that a step leaves it alone. False if it had none.
+  bool erase(const Tensor& leaf);
+
+  /// All the gradients, in the order in which their leaves were made.
+  std::vector<Tensor> values() const;
+
+  /// Scales them all by a number or by a tensor without axes, in `float32` or wider.
+  Gradients& operator*=(const Operand& factor);
+  Gradients& operator/=(const Operand& divisor);
+  friend Gradients operator*(Gradients gradients, const Operand& factor) {
+    return std::move(gradients *= factor);
+  }
+  friend Gradients operator*(const Operand& factor, Gradients gradients) {
+    return std::move(gradients *= factor);
+  }
+  friend Gradients operator/(Gradients gradients, const Operand& divisor) {
+    return std::move(gradients /= divisor);
+  }
+
   /// Adds those of another loss, such as that of another part of a batch, in `float32` or wider.
   /// The sums are evaluated, which frees what they are made from.
   Gradients& operator+=(const Gradients& other);
@@ -63,7 +85,12 @@ class Gradients {
  private:
   friend Gradients backward(const Tensor& loss);
   friend std::vector<Tensor> detail::add_lazily(Gradients& total, const Gradients& other);
-  std::unordered_map<std::uint64_t, Tensor> by_leaf_;
+  friend std::vector<std::uint64_t> detail::keys_of(const Gradients& gradients);
+
+  Gradients& scale(Tensor (*op)(const Operand&, const Operand&), const Operand& factor);
+
+  /// Sorted, so that every training step has the same graph and hits the plan cache.
+  std::map<std::uint64_t, Tensor> by_leaf_;
 };
 
 /// The gradients of a loss of one element with respect to the leaves that it comes from. Any number

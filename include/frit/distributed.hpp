@@ -3,10 +3,12 @@
 // Processes on one machine or many, started by Open MPI's `mpirun`. See docs/distributed.md.
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "frit/autodiff.hpp"
 #include "frit/nn/module.hpp"
+#include "frit/optim/optimizer.hpp"
 
 #pragma GCC visibility push(default)
 namespace frit::distributed {
@@ -58,9 +60,23 @@ class Group {
   void broadcast_state(nn::Module& model, int root = 0) const;
 
   /// Replaces the parameters' gradients with their means over the ranks. One that some ranks lack
-  /// counts as zeros there, and one that all lack stays absent.
+  /// counts as zeros there, and one that all lack stays absent. On the CPU, each bucket travels
+  /// while the backward pass computes the next.
   void average_gradients(Gradients& gradients, const std::vector<nn::Parameter>& parameters,
                          const AverageOptions& options = {}) const;
+
+  /// Divides the optimiser's state among the ranks. Each then steps its own parameters, and shares
+  /// their values. `step`, `state_dict` and `save_checkpoint` become collectives, and the last two
+  /// give the whole state, which loads on any number of ranks.
+  void shard(optim::Optimizer& optimizer) const;
+
+  // These two are no collectives: only the two ranks take part.
+
+  /// Sends a tensor that is not being differentiated. It may wait until rank `dst` makes any call.
+  void send(const Tensor& x, int dst) const;
+
+  /// The next tensor that rank `src` has sent to this one. Left out, the device is the default one.
+  Tensor recv(int src, std::optional<Device> device = {}) const;
 
  private:
   friend Group init(const InitOptions& options);

@@ -2,6 +2,7 @@
 
 // All of frit.
 
+#include "frit/autocast.hpp"        // IWYU pragma: export
 #include "frit/autodiff.hpp"        // IWYU pragma: export
 #include "frit/convolution.hpp"     // IWYU pragma: export
 #include "frit/creation.hpp"        // IWYU pragma: export

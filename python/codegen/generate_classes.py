@@ -81,7 +81,7 @@ def forward(kind: dict[str, Any]) -> Iterator[str]:
         yield f"        {doc!r}"
     result = f"_nn.{function.__name__}({', '.join(given)})"
     if kind["base"] == "InPlace":
-        result = f"self._overwrite(x, {result}) if self.inplace else {result}"
+        result = f"overwrite(type(self).__name__, x, {result}) if self.inplace else {result}"
     yield f"        return {result}"
 
 
@@ -89,6 +89,10 @@ def layer(kind: dict[str, Any], parts: list[tuple[str, str, bool]]) -> Iterator[
     yield heading(kind, "frit.nn")
     for name, part, is_optional in parts:
         yield f"    {declaration(name, part, None) if is_optional else declaration(name, part)}"
+    # A pickle from before an argument was added has no attribute for it.
+    for name, hint, default, is_attribute in (*kind["optional"], *kind["keyword_only"]):
+        if is_attribute:
+            yield f"    {declaration(name, hint, default)}"
     if vacancies := {name: part.lower() for name, part, is_optional in parts if is_optional}:
         yield f"    _vacancies = {vacancies}"
     hints = {name: hint for name, hint, _, _ in arguments(kind)}
@@ -124,11 +128,13 @@ def main(package: Path) -> None:
     layers = [describe() for describe in _nn._layers]
     write(
         package / "nn/_generated_layers.py",
-        f"from frit._nn import Buffer, KVCache, Parameter, {', '.join(_nn._functions)}\n"
-        "from frit.nn._bases import InPlace, Layer, Tracking",
-        [*(kind["name"] for kind, _ in layers), *_nn._functions],
+        "from frit._nn import Buffer, KVCache, Parameter\n"
+        "from frit.nn._bases import InPlace, Layer, Recurrent, Tracking, overwrite",
+        [kind["name"] for kind, _ in layers],
         [layer(*each) for each in layers],
     )
+    functions = f"from frit._nn import {', '.join(_nn._functions)}"
+    write(package / "nn/_generated_functions.py", functions, _nn._functions, [])
     write(
         package / "_generated_optimizers.py",
         "from frit._optimizer import Optimizer, Parameters",

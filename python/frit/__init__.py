@@ -3,6 +3,7 @@
 Names and meanings follow the Python Array API standard, and NumPy where that is silent.
 """
 
+import collections.abc as _abc
 import copyreg as _copyreg
 import functools as _functools
 import importlib as _importlib
@@ -31,6 +32,8 @@ from frit._results import TopkResult as TopkResult
 from frit._results import UniqueAllResult as UniqueAllResult
 from frit._results import UniqueCountsResult as UniqueCountsResult
 from frit._results import UniqueInverseResult as UniqueInverseResult
+from frit._scopes import autocast as autocast
+from frit._scopes import no_grad as no_grad
 from frit._transforms import checkpoint as checkpoint
 from frit._transforms import grad as grad
 from frit._transforms import jvp as jvp
@@ -86,13 +89,15 @@ for _class in (
     _core.QuantizedTensor,
     _core.Stats,
     _core.Tensor,
-    _core.no_grad,
+    autocast,
+    no_grad,
     CustomOp,
     ElementFunction,
     NativeSource,
 ):
     _class.__module__ = __name__
 
+_abc.Mapping.register(_core.Gradients)
 setattr(_core.Tensor, "__array_priority__", property(_numpy_protocols.priority))  # noqa: B010
 setattr(_core.Tensor, "__array_function__", _numpy_protocols.call_function)  # noqa: B010
 

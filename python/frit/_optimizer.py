@@ -2,18 +2,20 @@
 
 import operator
 import weakref
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import lru_cache, wraps
 from typing import Any
 
-from frit import _listings, errors
-from frit._core import Gradients, Tensor
+from frit import _listings, _nn, errors
+from frit._core import Gradients, Tensor, backward
+from frit._custom_optimizer import CustomCore, packed, unpacked
 from frit._nn import Parameter
 
 Parameters = Iterable[Parameter] | Iterable[tuple[str, Parameter]] | Iterable[Mapping[str, Any]]
 
-# The options of all optimisers, and what other libraries call them.
+# The options of most optimisers, and what other libraries call them.
 _OPTION_WORDS = (
     *("lr", "weight_decay", "maximize", "momentum", "dampening", "nesterov", "betas", "eps"),
     *("amsgrad", "decoupled_weight_decay", "differentiable", "learning_rate", "rate", "wd"),
@@ -31,16 +33,32 @@ class Optimizer:
 
     `param_groups` has a dict for each group of parameters. The list, the parameters and the options
     may all be changed between steps.
+
+    A subclass passes its default options to `__init__`, and defines `update`. Or, as in PyTorch, it
+    defines `step`, changes the parameters under `no_grad`, and keeps a dict in `state[parameter]`.
     """
 
     __module__ = "frit.optim"
     # The extension's class and object.
-    _kind: Any
+    _kind: Any = CustomCore
     _core: Any
+    _is_in_own_step = False
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if cls._kind is CustomCore and "step" in vars(cls):
+            cls.step = _as_own_step(vars(cls)["step"])  # type: ignore[method-assign]
+
+    @property
+    def _steps_itself(self) -> bool:
+        return self._kind is CustomCore and type(self).update is Optimizer.update
 
     def __init__(self, params: Parameters, defaults: dict[str, Any]) -> None:
-        if not hasattr(self, "_kind"):
-            raise errors.TypeError("Optimizer: this is only a base class. Use SGD, Adam or AdamW.")
+        if self._steps_itself and type(self).step is Optimizer.step:
+            raise errors.TypeError(
+                f"{type(self).__name__}: Optimizer is only a base class. Use one such as SGD, or "
+                "define update in a subclass."
+            )
         given = self._in_order(params)
         has_groups = bool(given) and isinstance(given[0], Mapping)
         self._start(defaults, [], [])
@@ -61,6 +79,8 @@ class Optimizer:
         # The parameters that a module has put in the places of its own, with their paths.
         self._successors: list[tuple[str, weakref.ref[Parameter]]] = []
         _optimizers[id(self)] = self
+        if self._steps_itself:
+            self.state: dict[Parameter, dict[str, Any]] = defaultdict(dict)
 
     def __setattr__(self, name: str, value: object) -> None:
         # A subclass of the user's may read any attribute.
@@ -83,7 +103,7 @@ class Optimizer:
     def _check_keys(self, group: Mapping[str, Any]) -> None:
         """A key of the user's own is kept as a label, unless it seems meant as an option."""
         for key in group.keys() - self.defaults.keys() - {"params"}:
-            if _seems_an_option(str(key)):
+            if _seems_an_option(str(key), tuple(map(str, self.defaults))):
                 raise errors.ValueError(
                     f"{type(self).__name__}: a group's {key!r} would have no effect. The options "
                     f"are {', '.join(self.defaults)}."
@@ -150,12 +170,31 @@ class Optimizer:
         for number, group in enumerate(self.param_groups):
             if for_step:
                 self._check_keys(group)
-            self._core.configure(number, group if for_step else _spared(group))
+            if not for_step or self._kind is not CustomCore:
+                self._core.configure(number, group if for_step else _spared(group))
+        if self._steps_itself and not for_step:
+            for number, parameter in enumerate(self._parameters()):
+                self._core.set_state(number, packed(self, self.state.get(parameter, {})))
         return self._core
+
+    def _parameters(self) -> list[Parameter]:
+        return [each for group in self._grouped for each in group]
+
+    def _core_to_shard(self) -> Any:
+        if self._steps_itself:
+            raise errors.TypeError(
+                f"shard: {type(self).__name__} keeps its state itself. Define update, and not step."
+            )
+        return self._configured()
 
     def _take_options(self) -> None:
         for number, group in enumerate(self.param_groups):
             group.update(self._core.options(number))
+        if self._steps_itself:
+            self.state.clear()
+            for parameter, entries in zip(self._parameters(), self._core.states(), strict=True):
+                if entries:
+                    self.state[parameter] = unpacked(entries)
 
     def _check_successors(self, gradients: Gradients) -> None:
         for path, reference in self._successors:
@@ -169,17 +208,61 @@ class Optimizer:
                     "set, pass the new one to add_param_group, or make the optimiser again."
                 )
 
-    def step(self, gradients: Gradients) -> None:
+    def _groups_now(self) -> list[dict[str, Any]]:
+        """With the present rate in the place of each schedule."""
+        return [
+            {**group, "lr": float(group["lr"](self.steps))} if callable(group.get("lr")) else group
+            for group in self.param_groups
+        ]
+
+    def update(
+        self, value: Tensor, gradient: Tensor, state: dict[str, Any], group: dict[str, Any]
+    ) -> Tensor:
+        """For a subclass: one parameter's next value. Both tensors are float32 or wider.
+
+        `state` is empty at first, and keeps the tensors and numbers that are put in it. `group` has
+        the options, with a number for `lr`.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no update of its own.")
+
+    def _step_by_update(self, core: Any, gradients: Gradients) -> None:
+        groups = self._groups_now()
+
+        def rule(number: int, value: Tensor, gradient: Tensor, entries: Any) -> tuple[Tensor, Any]:
+            shape, state = value.shape, unpacked(entries)
+            result = self.update(value, gradient, state, groups[number])
+            if not isinstance(result, Tensor) or result.shape != shape:
+                found = getattr(result, "shape", type(result).__name__)
+                raise errors.TypeError(
+                    f"{type(self).__name__}: update must return the new value, a tensor of shape "
+                    f"{shape}, not {found}."
+                )
+            return result, packed(self, state)
+
+        core.step_by(rule, gradients)
+
+    def step(self, gradients: Gradients | Callable[[], Tensor]) -> Any:
         """Gives each parameter that has a gradient and is not frozen its new value, in one kernel.
 
         It raises and changes nothing if none has a gradient, if the model has replaced one with a
         parameter that no optimiser has, or if an index behind the gradients is out of range. After
         an interrupt or any other failure, the step is finished on next use.
+
+        In place of gradients it takes a closure that computes the loss, and then returns that.
         """
-        core = self._configured(for_step=True)
+        core, loss = self._configured(for_step=True), None
+        if callable(gradients):
+            if self._kind is _nn.LBFGS:
+                return core.minimize(gradients)
+            loss = gradients()
+            gradients = backward(loss)
         if isinstance(gradients, Gradients):
             self._check_successors(gradients)
-        core.step(gradients)
+        if self._kind is CustomCore:
+            self._step_by_update(core, gradients)
+        else:
+            core.step(gradients)
+        return loss
 
     @property
     def steps(self) -> int:
@@ -222,6 +305,31 @@ class Optimizer:
         Optimizer.load_state_dict(self, tensors)
 
 
+def _as_own_step(step: Callable[..., Any]) -> Callable[..., Any]:
+    """A subclass's `step` sees numbers for rates. What it leaves pending is evaluated together."""
+
+    @wraps(step)
+    def whole(self: Optimizer, *arguments: Any, **keywords: Any) -> Any:
+        if not self._steps_itself or self._is_in_own_step:
+            return step(self, *arguments, **keywords)
+        core = self._configured(for_step=True)
+        schedules = [(each, each["lr"]) for each in self.param_groups if callable(each.get("lr"))]
+        self._is_in_own_step = True
+        try:
+            for group, schedule in schedules:
+                group["lr"] = float(schedule(self.steps))
+            result = step(self, *arguments, **keywords)
+        finally:
+            del self._is_in_own_step
+            for group, schedule in schedules:
+                group["lr"] = schedule
+        kept = [each for state in self.state.values() for each in packed(self, state).values()]
+        core.finish_step([*(each for each in self._parameters() if each.requires_grad), *kept])
+        return result
+
+    return whole
+
+
 def refuse_set(owner: object, given: object, kind: str) -> None:
     """For `given` parameters or modules, whose order decides their numbers in a saved state."""
     if isinstance(given, set | frozenset):
@@ -232,8 +340,8 @@ def refuse_set(owner: object, given: object, kind: str) -> None:
 
 
 @lru_cache
-def _seems_an_option(key: str) -> bool:
-    return bool(get_close_matches(key.lower(), _OPTION_WORDS, 1, 0.85))
+def _seems_an_option(key: str, own: tuple[str, ...]) -> bool:
+    return bool(get_close_matches(key.lower(), _OPTION_WORDS + own, 1, 0.85))
 
 
 def _all_optimizers() -> list[Optimizer]:
@@ -259,4 +367,4 @@ def _as_pair(item: Any) -> tuple[str | None, Any]:
 
 def _spared(group: dict[str, Any]) -> dict[str, Any]:
     """Only a step asks a schedule, which need not have a rate past the last one."""
-    return {**group, "lr": lambda _: 0.0} if callable(group["lr"]) else group
+    return {**group, "lr": lambda _: 0.0} if callable(group.get("lr")) else group

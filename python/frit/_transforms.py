@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
-from frit import errors
+from frit import _nn, errors
 from frit._core import (
     Device,
     DType,
@@ -44,6 +44,47 @@ def _positions(op: str, argnums: tuple[int, ...], count: int) -> list[int]:
     return positions
 
 
+class _Differentiated:
+    """Arguments as a list of inputs. A module stands for its parameters that are not frozen."""
+
+    def __init__(self, tree: tuple[object, ...], neighbours: Iterable[object]) -> None:
+        self._tree = tree
+        # For each leaf, its place among the inputs; for a module, that of each path.
+        self._places: list[int | dict[str, int]] = []
+        given: list[object] = []
+        shared: dict[int, int] = {}
+        for leaf in leaves_of(tree):
+            if isinstance(leaf, Tensor) or not hasattr(leaf, "_named_tensors"):
+                self._places.append(len(given))
+                given.append(leaf)
+                continue
+            named = [(path, each) for path, each in leaf.named_parameters() if each.requires_grad]
+            for _, each in named:
+                if shared.setdefault(id(each), len(given)) == len(given):
+                    given.append(each)
+            self._places.append({path: shared[id(each)] for path, each in named})
+        self.inputs = _as_tensors(given, neighbours)
+
+    def _picked(self, tensors: list[Tensor]) -> list[Any]:
+        return [
+            tensors[at] if isinstance(at, int) else {path: tensors[i] for path, i in at.items()}
+            for at in self._places
+        ]
+
+    def as_tree(self, tensors: list[Tensor]) -> Any:
+        """A module gives a dict by path."""
+        return with_leaves(self._tree, self._picked(tensors))
+
+    def call(self, f: Callable[[Any], object], traced: list[Tensor]) -> object:
+        """`f` of the tree with those tensors in it, and in its modules for the time of the call."""
+        leaves = self._picked(traced)
+        run: Callable[[], object] = lambda: f(with_leaves(self._tree, leaves))  # noqa: E731
+        for i, leaf in enumerate(leaves_of(self._tree)):
+            if isinstance(leaves[i], dict):
+                run, leaves[i] = functools.partial(_nn.call_with, leaf, leaves[i], run), leaf
+        return run()
+
+
 @keeps_objects
 def value_and_grad(
     f: Callable[_Parameters, object], argnums: int | tuple[int, ...] = 0
@@ -52,24 +93,24 @@ def value_and_grad(
 
     `f` returns one floating-point element. The gradient is with respect to positional argument
     `argnums` and has its structure: a tensor, or nested lists, tuples and dicts of them. For a
-    tuple of `argnums` it is a tuple of gradients.
+    module, it is a dict by the paths of the parameters that are not frozen. For a tuple of
+    `argnums` it is a tuple of gradients.
     """
     numbers = tuple(map(operator.index, argnums if isinstance(argnums, Sequence) else [argnums]))
 
     @functools.wraps(f)
     def both(*args: Any, **kwargs: Any) -> tuple[Tensor, Any]:
         positions = _positions("grad", numbers, len(args))
-        chosen = tuple(args[position] for position in positions)
-        inputs = _as_tensors(leaves_of(chosen), (*args, *kwargs.values()))
+        chosen = _Differentiated(tuple(args[i] for i in positions), (*args, *kwargs.values()))
 
-        def call(traced: list[Tensor]) -> object:
+        def call(trees: tuple[object, ...]) -> object:
             arguments = list(args)
-            for position, tree in zip(positions, with_leaves(chosen, traced), strict=True):
+            for position, tree in zip(positions, trees, strict=True):
                 arguments[position] = tree
             return f(*arguments, **kwargs)
 
-        value, leaves = _differentiate(call, inputs)
-        gradients = with_leaves(chosen, leaves)
+        value, leaves = _differentiate(functools.partial(chosen.call, call), chosen.inputs)
+        gradients = chosen.as_tree(leaves)
         return value, gradients if isinstance(argnums, Sequence) else gradients[0]
 
     return both

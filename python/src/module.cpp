@@ -67,9 +67,9 @@ NB_MODULE(_core, module) {
   // What generate_classes.py reads.
   for (const char* list : {"_functions", "_layers", "_optimizers"})
     networks.attr(list) = nb::list();
-  for (const auto bind :
-       {bind_parameters, bind_batches, bind_optimizers, bind_states, bind_layers, bind_activations,
-        bind_attention, bind_losses, bind_initialisers, bind_model_changes})
+  for (const auto bind : {bind_parameters, bind_batches, bind_optimizers, bind_clipping,
+                          bind_states, bind_layers, bind_spatial, bind_recurrent, bind_activations,
+                          bind_attention, bind_losses, bind_initialisers, bind_model_changes})
     bind(networks);
   bind_distributed();
   bind_methods(module);

@@ -37,6 +37,7 @@ void bind_everyday(nb::module_& module);
 /// Makes the module `frit.random`.
 void bind_random();
 void bind_distributions(nb::module_& module);
+void bind_gradients(nb::module_& module);
 void bind_autodiff(nb::module_& module);
 void bind_loops(nb::module_& module);
 void bind_evaluation(nb::module_& module);
@@ -51,11 +52,14 @@ void bind_model_changes(nb::module_& module);
 void bind_states(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_activations(nb::module_& module);
+void bind_spatial(nb::module_& module);
+void bind_recurrent(nb::module_& module);
 void bind_attention(nb::module_& module);
 void bind_losses(nb::module_& module);
 void bind_initialisers(nb::module_& module);
 void bind_batches(nb::module_& module);
 void bind_optimizers(nb::module_& module);
+void bind_clipping(nb::module_& module);
 /// Makes the module `frit.distributed`.
 void bind_distributed();
 // These two come last, since they go through what the others have bound.

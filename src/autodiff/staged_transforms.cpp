@@ -1,17 +1,36 @@
 // The transforms that stage a call: `vmap`, which does its work for a batch, and `checkpoint`,
 // which does it again in the backward pass.
 
+#include <algorithm>
+
 #include "autodiff/staging.hpp"
 #include "base/error.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/views.hpp"
 #include "internal/mutation.hpp"
+#include "internal/staging.hpp"
 
 namespace frit::detail {
 namespace {
 
 using autodiff::MaybeBatched;
 using autodiff::Substitution;
+
+/// A call of `checkpoint` whose function is running on this thread, and the effects that wait for
+/// it.
+struct OpenCheckpoint {
+  explicit OpenCheckpoint(std::uint64_t own_serial)
+      : serial(own_serial), outer(std::exchange(innermost, this)) {}
+  ~OpenCheckpoint() { innermost = outer; }
+  OpenCheckpoint(const OpenCheckpoint&) = delete;
+  OpenCheckpoint& operator=(const OpenCheckpoint&) = delete;
+
+  static inline thread_local OpenCheckpoint* innermost = nullptr;
+
+  const std::uint64_t serial;
+  OpenCheckpoint* const outer;
+  std::vector<std::pair<Tensors, internal::Effect>> effects;
+};
 
 Tensor move_axis(const Tensor& x, std::size_t from, std::size_t to) {
   return from == to ? x : moveaxis(x, from, to);
@@ -87,8 +106,33 @@ Tensors flat_checkpoint(const FlatFunction& f, const Tensors& inputs) {
   for (const Tensor& input : inputs)
     arguments.push_back(autodiff::trace_argument(*substitution, {input}));
   std::vector<MaybeBatched> outputs;
+  OpenCheckpoint call(substitution->serial);
   for (const Tensor& output : f(arguments)) outputs.push_back({output});
-  return autodiff::finish_call(substitution, outputs);
+  const std::size_t count = outputs.size();
+  for (const auto& [tensors, effect] : call.effects) {
+    for (const Tensor& each : tensors) outputs.push_back({each});
+  }
+  Tensors results = autodiff::finish_call(substitution, outputs);
+  auto first = results.begin() + static_cast<std::ptrdiff_t>(count);
+  for (const auto& [tensors, effect] : call.effects) {
+    effect({first, first + std::ssize(tensors)});
+    first += std::ssize(tensors);
+  }
+  results.resize(count);
+  return results;
 }
 
 }  // namespace frit::detail
+
+bool frit::internal::after_checkpoint(const std::vector<Tensor>& tensors, const Effect& effect) {
+  std::vector<Tensor> values;
+  std::uint64_t latest = 0;
+  for (const Tensor& each : tensors) {
+    values.push_back(tensor::detached(each));
+    latest = std::max(latest, tensor::node_of(each).tracer);
+  }
+  detail::OpenCheckpoint* call = detail::OpenCheckpoint::innermost;
+  while (call != nullptr && call->serial != latest) call = call->outer;
+  if (call != nullptr) call->effects.emplace_back(std::move(values), effect);
+  return call != nullptr;
+}

@@ -1,12 +1,8 @@
 // Differentiation without a transform: `track`, `backward`, `stop_gradient` and `no_grad`.
 
-#include <map>
-
 #include "autodiff/reverse.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/creation.hpp"
-#include "frit/evaluation.hpp"
-#include "internal/index_checks.hpp"
 #include "internal/long_steps.hpp"
 #include "internal/mutation.hpp"
 #include "tensor/tape.hpp"
@@ -21,17 +17,6 @@ using tensor::Levels;
 AutogradNode* leaf_node(const Tensor& x) {
   AutogradNode* node = Internals::history(x);
   return node != nullptr && node->identity ? node : nullptr;
-}
-
-std::uint64_t key_of(const Tensor& leaf) {
-  const AutogradNode* node = leaf_node(leaf);
-  if (node == nullptr) {
-    fail<ValueError>(
-        "backward: gradients are kept for parameters and for results of track, and this tensor of "
-        "shape {} is neither. Update a result of track within no_grad, or track it again.",
-        leaf.shape());
-  }
-  return node->identity->key;
 }
 
 }  // namespace
@@ -100,46 +85,6 @@ Gradients backward(const Tensor& loss) {
     total = autodiff::accumulated(total, found->second);
   }
   return gradients;
-}
-
-bool Gradients::contains(const Tensor& leaf) const {
-  const AutogradNode* node = leaf_node(leaf);
-  return node != nullptr && by_leaf_.contains(node->identity->key);
-}
-
-Tensor Gradients::operator[](const Tensor& leaf) const {
-  const auto found = by_leaf_.find(key_of(leaf));
-  if (found == by_leaf_.end()) return zeros_like(leaf);
-  return asarray(found->second, {leaf.dtype(), leaf.device()});
-}
-
-void Gradients::set(const Tensor& leaf, const Tensor& gradient) {
-  const std::uint64_t key = key_of(leaf);
-  if (gradient.shape() != leaf.shape()) {
-    fail<ValueError>("Gradients: a tensor of shape {} cannot have a gradient of shape {}.",
-                     leaf.shape(), gradient.shape());
-  }
-  Tensor converted = asarray(tensor::detached(gradient), {leaf.dtype(), leaf.device()});
-  by_leaf_[key] = std::move(converted);
-}
-
-std::vector<Tensor> detail::add_lazily(Gradients& total, const Gradients& other) {
-  // Sorted by leaf, so that every training step has the same graph and hits the plan cache.
-  std::map<std::uint64_t, Tensor> sums(other.by_leaf_.begin(), other.by_leaf_.end());
-  std::vector<Tensor> with_values;
-  for (auto& [key, sum] : sums) {
-    if (const auto own = total.by_leaf_.find(key); own != total.by_leaf_.end())
-      sum = autodiff::accumulated(own->second.to_device(sum.device()), sum);
-    if (internal::has_value(sum)) with_values.push_back(sum);
-  }
-  internal::run_index_checks(with_values);
-  for (auto& [key, sum] : sums) total.by_leaf_[key] = std::move(sum);
-  return with_values;
-}
-
-Gradients& Gradients::operator+=(const Gradients& other) {
-  eval(detail::add_lazily(*this, other));
-  return *this;
 }
 
 no_grad::no_grad() : muted_before_(std::exchange(tensor::muted_levels(), ~Levels{0})) {}

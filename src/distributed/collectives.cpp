@@ -109,6 +109,12 @@ Tensor from_rows(const Tensor& rows, const Tensor& like) {
   return reshape(narrow(reshape(rows, {rows.size()}), 0, 0, like.size()), like.shape());
 }
 
+void check_peer(std::string_view op, const Group& group, int peer) {
+  if (peer >= 0 && peer < group.size && peer != group.rank) return;
+  fail<ValueError>("{}: rank {} is not another of the {} ranks. This one is {}.", op, peer,
+                   group.size, group.rank);
+}
+
 /// Frees the ranks' rows at once.
 Tensor evaluated(Tensor x) {
   eval(x);
@@ -153,6 +159,23 @@ Tensor Group::broadcast(const Tensor& x, int root) const {
 
 void Group::barrier() const {
   if (Job* job = Job::current()) job->agree({"barrier", "", timeout_});
+}
+
+void Group::send(const Tensor& x, int dst) const {
+  check_peer("send", *this, dst);
+  if (!internal::has_value(x) || internal::is_tracked(x)) {
+    fail<ValueError>(
+        "send: no gradient comes back from another rank, and a tracer has no value. Send "
+        "stop_gradient(x), outside vmap, checkpoint and loops.");
+  }
+  Job::current()->send({"send", "", timeout_}, x, dst);
+}
+
+Tensor Group::recv(int src, std::optional<Device> device) const {
+  check_peer("recv", *this, src);
+  return Job::current()
+      ->receive({"recv", "", timeout_}, src)
+      .to_device(device ? *device : default_device());
 }
 
 Group init(const InitOptions& options) {

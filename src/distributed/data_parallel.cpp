@@ -1,54 +1,18 @@
 // Training one model on several ranks, each with a share of the batch.
 
+#include <algorithm>
 #include <set>
 
 #include "base/error.hpp"
-#include "distributed/job.hpp"
+#include "distributed/averager.hpp"
+#include "distributed/buckets.hpp"
 #include "frit/distributed.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/joining.hpp"
-#include "frit/views.hpp"
+#include "internal/long_steps.hpp"
 
 namespace frit::distributed {
 namespace {
-
-/// Throws on all ranks unless their lists are alike, and then names the first difference.
-void agree_on_tensors(Job& job, const char* op, const std::vector<std::string>& descriptions,
-                      std::string_view how, double timeout) {
-  std::string all = fmt::format(" of {} tensors{}", descriptions.size(), how);
-  const Call count{op, all, timeout};
-  for (const std::string& each : descriptions) all += ", " + each;
-  try {
-    job.agree({op, all, timeout});
-  } catch (const ValueError&) {
-    // Only ranks that are all in this same collective can look further together.
-    if (!job.all_called(op)) throw;
-    job.agree(count);
-    for (const std::string& each : descriptions) job.agree({op, " with " + each, timeout});
-    throw;
-  }
-}
-
-std::string describe(std::string_view name, const Tensor& x) {
-  return fmt::format("{} as {} {}", name, x.dtype(), x.shape());
-}
-
-/// Neighbours of one dtype and device, up to that size together. A larger one is alone.
-std::vector<std::vector<Tensor>> in_buckets(const std::vector<Tensor>& leaves, std::int64_t most) {
-  std::vector<std::vector<Tensor>> buckets;
-  std::int64_t filled = 0;
-  for (const Tensor& leaf : leaves) {
-    const std::int64_t bytes = leaf.size() * static_cast<std::int64_t>(size_of(leaf.dtype()));
-    if (buckets.empty() || filled + bytes > most || buckets.back()[0].dtype() != leaf.dtype() ||
-        buckets.back()[0].device() != leaf.device()) {
-      buckets.emplace_back();
-      filled = 0;
-    }
-    buckets.back().push_back(leaf);
-    filled += bytes;
-  }
-  return buckets;
-}
 
 /// The leaves that have a gradient on some rank.
 std::vector<Tensor> used_anywhere(const Group& group, const Gradients& gradients,
@@ -62,6 +26,43 @@ std::vector<Tensor> used_anywhere(const Group& group, const Gradients& gradients
     if (is_used[i]) used.push_back(leaves[i]);
   }
   return used;
+}
+
+using Buckets = std::vector<std::vector<Tensor>>;
+
+Tensor content_of(const Gradients& gradients, const std::vector<Tensor>& bucket) {
+  std::vector<Tensor> parts;
+  for (const Tensor& leaf : bucket) parts.push_back(gradients[leaf]);
+  return concat(parts, {.axis = std::nullopt});
+}
+
+std::vector<Tensor> means_at_once(const Group& group, const Call& call, const Gradients& gradients,
+                                  const Buckets& buckets) {
+  std::vector<Tensor> contents;
+  Job::current()->reporting_failure(call, [&] {
+    for (const std::vector<Tensor>& bucket : buckets)
+      contents.push_back(content_of(gradients, bucket));
+    eval(contents);  // Together, since they share the backward pass.
+  });
+  for (Tensor& content : contents) content = group.all_reduce(content, Op::kMean);
+  return contents;
+}
+
+/// Runs the backward pass as far as each bucket needs, and goes on while that one travels.
+std::vector<Tensor> means_in_turn(const Group& group, const Call& call, const Gradients& gradients,
+                                  const Buckets& buckets) {
+  Averager averager(group);
+  for (const std::vector<Tensor>& bucket : buckets) {
+    try {
+      Tensor content = content_of(gradients, bucket);
+      internal::eval_whole({content});
+      averager.add(std::move(content));
+    } catch (const Error&) {
+      averager.finish();  // The others learn of it in this bucket's place.
+      Job::current()->reporting_failure(call, [] { throw; });
+    }
+  }
+  return averager.finish();
 }
 
 }  // namespace
@@ -103,24 +104,18 @@ void Group::average_gradients(Gradients& gradients, const std::vector<nn::Parame
   }
   agree_on_tensors(*job, kOp, descriptions, fmt::format(" in buckets of {}", options.bucket_bytes),
                    timeout_);
-  const auto buckets = in_buckets(used_anywhere(*this, gradients, leaves), options.bucket_bytes);
-  std::vector<Tensor> contents;
-  job->reporting_failure({kOp, "", timeout_}, [&] {
-    for (const std::vector<Tensor>& bucket : buckets) {
-      std::vector<Tensor> parts;
-      parts.reserve(bucket.size());
-      for (const Tensor& leaf : bucket) parts.push_back(gradients[leaf]);
-      contents.push_back(concat(parts, {.axis = std::nullopt}));
-    }
-    eval(contents);  // Together, since they share the backward pass.
-  });
-  for (Tensor& content : contents) content = all_reduce(content, Op::kMean);
+  std::vector<Tensor> used = used_anywhere(*this, gradients, leaves);
+  std::ranges::reverse(used);  // The backward pass reaches the last layers first.
+  const auto buckets = in_buckets(used, options.bucket_bytes);
+  const Call call{kOp, "", timeout_};
+  const bool overlaps =
+      buckets.size() > 1 && job->allows_threads() &&
+      std::ranges::all_of(used, [](const Tensor& each) { return each.device() == Device("cpu"); });
+  const std::vector<Tensor> means =
+      (overlaps ? means_in_turn : means_at_once)(*this, call, gradients, buckets);
   for (std::size_t i = 0; i < buckets.size(); ++i) {
-    std::int64_t start = 0;
-    for (const Tensor& leaf : buckets[i]) {
-      gradients.set(leaf, reshape(narrow(contents[i], 0, start, leaf.size()), leaf.shape()));
-      start += leaf.size();
-    }
+    const std::vector<Tensor> parts = parts_like(means[i], buckets[i]);
+    for (std::size_t j = 0; j < parts.size(); ++j) gradients.set(buckets[i][j], parts[j]);
   }
 }
 

@@ -50,10 +50,6 @@ std::uint64_t digest_of(std::string_view text) {
 /// The same for two processes that use one GPU, and never 0.
 std::uint64_t identity_of(Device gpu) { return digest_of(internal::uuid_of(gpu)) | 1; }
 
-std::int64_t bytes_of(const Tensor& x) {
-  return x.size() * static_cast<std::int64_t>(size_of(x.dtype()));
-}
-
 Round plan_round(Pattern pattern, std::byte* source, std::byte* target, std::int64_t bytes,
                  int rank, int size, int root) {
   Round round;
@@ -112,7 +108,8 @@ void Job::announce(const Call& call, Status status, std::uint64_t gpu) {
   text.copy(own_.text.data(), own_.text.size() - 1);
   problem_ = "an earlier collective was interrupted, so the ranks are out of step.";
   if (!mpi_.gather(std::as_bytes(std::span(&own_, 1)),
-                   reinterpret_cast<std::byte*>(notices_.data()), call.timeout))
+                   reinterpret_cast<std::byte*>(notices_.data()), call.timeout,
+                   [&] { mailbox_.collect(); }))
     give_up(call);
   problem_.clear();
   const auto ended = std::ranges::find(notices_, Status::kEnded, &Notice::status);
@@ -234,13 +231,49 @@ Tensor Job::exchange(const Call& call, const Tensor& x, Pattern pattern, const S
   return target.tensor.to_device(x.device());
 }
 
+void Job::wait_for_peer(const Call& call, int peer, const std::function<bool()>& is_done) {
+  const auto poll = [&] {
+    mailbox_.collect();
+    return is_done();
+  };
+  if (Mpi::wait_until(poll, call.timeout, true)) return;
+  fail<DeviceError>(
+      "{}: rank {} waited {} s for rank {}, and gave up. Does that make the matching call? If so, "
+      "raise init's timeout.",
+      call.op, rank(), call.timeout, peer);
+}
+
+void Job::send(const Call& call, const Tensor& x, int peer) {
+  const internal::Block block = internal::block_of(x.to_device("cpu"));
+  const std::scoped_lock lock(mutex_);
+  check_usable(call);
+  mailbox_.collect();
+  if (mailbox_.has_ended(peer)) fail<DeviceError>("send: rank {} has ended.", peer);
+  mailbox_.post(block, peer);
+  wait_for_peer(call, peer, [&] { return mailbox_.has_sent(); });
+}
+
+Tensor Job::receive(const Call& call, int peer) {
+  const std::scoped_lock lock(mutex_);
+  check_usable(call);
+  std::optional<Tensor> x;
+  wait_for_peer(call, peer, [&] {
+    x = mailbox_.take(peer);
+    return x || mailbox_.is_drained(peer);
+  });
+  if (!x) fail<DeviceError>("recv: rank {} has ended, and has sent nothing more.", peer);
+  return *x;
+}
+
 // Like MPI_Finalize, it waits for the others however long they take. Each then either ends too, or
 // learns from its next collective that this rank has.
 void Job::leave() noexcept {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   try {
-    if (lock && problem_.empty())
+    if (lock && problem_.empty()) {
+      mailbox_.close();
       announce({"exit", "", std::numeric_limits<double>::infinity()}, Status::kEnded);
+    }
   } catch (const std::exception&) {
     is_over_ = false;
   }

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "distributed/mailbox.hpp"
 #include "distributed/mpi.hpp"
 #include "distributed/nccl.hpp"
 #include "internal/blocks.hpp"
@@ -50,6 +51,13 @@ class Job {
   Tensor exchange(const Call& call, const Tensor& x, Pattern pattern, const Shape& shape,
                   int root = 0);
 
+  /// These two go through the host's memory, and need no agreement.
+  void send(const Call& call, const Tensor& x, int peer);
+  Tensor receive(const Call& call, int peer);
+
+  /// Whether another thread than MPI's first may make collectives.
+  bool allows_threads() const { return mpi_.allows_threads(); }
+
   /// Does work for the call. If that throws, the others learn that this rank cannot make the call.
   void reporting_failure(const Call& call, const std::function<void()>& work);
 
@@ -77,11 +85,13 @@ class Job {
   bool have_own_gpus() const;
   void start_nccl(const Call& call, Device device);
   void move_on_host(const Call& call, const Round& round);
+  void wait_for_peer(const Call& call, int peer, const std::function<bool()>& is_done);
   [[noreturn]] void give_up(const Call& call);
   void leave() noexcept;
 
   std::recursive_mutex mutex_;
   Mpi mpi_;
+  Mailbox mailbox_{mpi_};
   std::optional<Nccl> nccl_;
   Nccl::Id nccl_id_;
   const int process_;

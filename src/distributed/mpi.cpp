@@ -14,6 +14,10 @@
 namespace frit::distributed {
 namespace {
 
+constexpr int kThreadSerialized = 2;
+
+thread_local const std::atomic<bool>* background_stop = nullptr;
+
 /// One of the objects whose addresses are MPI's constants. If the program names it too, the linker
 /// has moved it there, and the library's own copy is never set up.
 void* predefined(const platform::Library& library, const char* name) {
@@ -72,7 +76,6 @@ Mpi::Mpi(void (*at_end)())
   int is_started = 0;
   call("MPI_Initialized", &is_started);
   if (is_started == 0) {
-    constexpr int kThreadSerialized = 2;
     int provided = 0;
     call("MPI_Init_thread", nullptr, nullptr, kThreadSerialized, &provided);
     if (std::atexit(finalize_at_exit) != 0) fail<DeviceError>("init: atexit failed.");
@@ -99,46 +102,77 @@ std::string Mpi::describe() {
 
 void Mpi::abandon() { ending.process = 0; }
 
-bool Mpi::wait(std::span<Handle> requests, double seconds, void (*while_waiting)()) const {
-  // Polling is what moves MPI's messages, so it sleeps only when a rank is plainly late.
+bool Mpi::allows_threads() const {
+  int provided = 0;
+  call("MPI_Query_thread", &provided);
+  return provided >= kThreadSerialized;
+}
+
+void Mpi::wait_in_background(const std::atomic<bool>& is_stopped) { background_stop = &is_stopped; }
+
+bool Mpi::wait_until(const std::function<bool()>& is_done, double seconds, bool is_interruptible) {
+  // It sleeps only when a rank is plainly late, or when another thread has work for the core.
   constexpr double kBusySeconds = 0.1;
   using Clock = std::chrono::steady_clock;
-  for (const Clock::time_point start = Clock::now();;) {
-    int is_done = 0;
-    call("MPI_Testall", static_cast<int>(requests.size()), requests.data(), &is_done, nullptr);
-    if (is_done != 0) return true;
+  for (const Clock::time_point start = Clock::now(); !is_done();) {
     const double waited = std::chrono::duration<double>(Clock::now() - start).count();
     if (waited > seconds) return false;
-    if (waited < kBusySeconds || while_waiting == nullptr) continue;
-    while_waiting();
+    if (background_stop != nullptr) {
+      if (*background_stop) fail<DeviceError>("a collective was broken off.");
+    } else if (waited < kBusySeconds || !is_interruptible) {
+      continue;
+    } else if (const auto allow_interrupt = internal::evaluation_hooks().between_steps) {
+      allow_interrupt();
+    }
     std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  return true;
+}
+
+bool Mpi::are_done(Requests& requests) const {
+  int is_done = 0;
+  call("MPI_Testall", static_cast<int>(requests.size()), requests.data(), &is_done, nullptr);
+  return is_done != 0;
+}
+
+bool Mpi::gather(std::span<const std::byte> own, std::byte* all, double seconds,
+                 const std::function<void()>& meanwhile) {
+  const auto count = static_cast<int>(own.size());
+  Requests requests(1);
+  call("MPI_Iallgather", own.data(), count, byte_type_, all, count, byte_type_, communicator_,
+       requests.data());
+  constexpr std::uint64_t kPollsBetween = 64;
+  std::uint64_t polls = 0;
+  const auto poll = [&] {
+    if (++polls % kPollsBetween == 0) meanwhile();
+    return are_done(requests);
+  };
+  return wait_until(poll, seconds, true);
+}
+
+void Mpi::start(const char* name, const Transfer& transfer, Tag tag, Requests& requests) const {
+  constexpr std::int64_t kMostBytes = std::int64_t{1} << 30;  // Counts have 32 bits.
+  for (std::int64_t done = 0; done < transfer.bytes; done += kMostBytes) {
+    call(name, transfer.address + done,
+         static_cast<int>(std::min(kMostBytes, transfer.bytes - done)), byte_type_, transfer.peer,
+         int{tag}, communicator_, &requests.emplace_back());
   }
 }
 
-bool Mpi::gather(std::span<const std::byte> own, std::byte* all, double seconds) {
-  const auto count = static_cast<int>(own.size());
-  Handle request = nullptr;
-  call("MPI_Iallgather", own.data(), count, byte_type_, all, count, byte_type_, communicator_,
-       &request);
-  return wait({&request, 1}, seconds, [] {
-    if (const auto allow_interrupt = internal::evaluation_hooks().between_steps) allow_interrupt();
-  });
+bool Mpi::receive_if_sent(const Transfer& transfer, Tag tag) const {
+  int has_come = 0;
+  call("MPI_Iprobe", transfer.peer, int{tag}, communicator_, &has_come, nullptr);
+  if (has_come == 0) return false;
+  call("MPI_Recv", transfer.address, static_cast<int>(transfer.bytes), byte_type_, transfer.peer,
+       int{tag}, communicator_, nullptr);
+  return true;
 }
 
 bool Mpi::run(const Round& round, double seconds) {
-  // Counts have 32 bits. Messages between two ranks arrive in order, so all can have one tag.
-  constexpr std::int64_t kMostBytes = std::int64_t{1} << 30;
-  std::vector<Handle> requests;
-  const auto start = [&](const char* name, const Transfer& transfer) {
-    for (std::int64_t done = 0; done < transfer.bytes; done += kMostBytes) {
-      call(name, transfer.address + done,
-           static_cast<int>(std::min(kMostBytes, transfer.bytes - done)), byte_type_, transfer.peer,
-           0, communicator_, &requests.emplace_back());
-    }
-  };
-  for (const Transfer& transfer : round.receives) start("MPI_Irecv", transfer);
-  for (const Transfer& transfer : round.sends) start("MPI_Isend", transfer);
-  return wait(requests, seconds, nullptr);
+  Requests requests;
+  for (const Transfer& transfer : round.receives) start_receive(transfer, kRound, requests);
+  for (const Transfer& transfer : round.sends) start_send(transfer, kRound, requests);
+  return wait_until([&] { return are_done(requests); }, seconds, false);
 }
 
 }  // namespace frit::distributed

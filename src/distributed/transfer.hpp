@@ -4,7 +4,13 @@
 #include <cstdint>
 #include <vector>
 
+#include "frit/tensor.hpp"
+
 namespace frit::distributed {
+
+inline std::int64_t bytes_of(const Tensor& x) {
+  return x.size() * static_cast<std::int64_t>(size_of(x.dtype()));
+}
 
 /// Bytes for one rank or from it, which may be this one.
 struct Transfer {

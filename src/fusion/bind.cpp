@@ -92,14 +92,19 @@ bool has_several_passes(const FusedKernel& kernel) {
 }
 
 bool are_rows_interleaved(const FusedKernel& kernel, const Axis& kept, const Axis& reduced) {
-  if (kept.extent == 1 || kept.extent > ir::kFewRows || has_several_passes(kernel)) return false;
+  constexpr std::int64_t kLeastWithValues = 1024;
+  const bool can_spread =
+      kept.extent <= ir::kFewRowsWithValues && reduced.extent >= kLeastWithValues;
+  if (kept.extent == 1 || kept.extent > ir::kFewRows || (!can_spread && has_several_passes(kernel)))
+    return false;
   bool reads_across = false;
   for (const Operation& operation : kernel.operations) {
     if (operation.op == Op::kContract || needs_order(operation.op)) return false;
     if (!is_access(operation.op) && operation.op != Op::kPosition) continue;
     const std::int64_t across = kept.strides[operation.immediate];
     const std::int64_t along = reduced.strides[operation.immediate];
-    if (operation.op == Op::kOutput && along == 0) continue;
+    if (along == 0 && (operation.op == Op::kOutput || (operation.op == Op::kInput && can_spread)))
+      continue;
     if (along != across * kept.extent) return false;
     reads_across |= across != 0;
   }

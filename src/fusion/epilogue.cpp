@@ -79,9 +79,11 @@ class EpilogueFinder {
   }
 
  private:
+  static constexpr std::int64_t kLongestK = 256;
+
   /// A result that is large, and quick to compute, would take longer to write and to read back.
   bool is_bound_by_memory(const PlanNode& product, const Group& group) const {
-    constexpr std::int64_t kLeastBytes = std::int64_t{512} << 10, kLongestK = 256;
+    constexpr std::int64_t kLeastBytes = std::int64_t{512} << 10;
     if (!group.matmul) return nodes_[group.roots[0]].implementation->abilities.is_bound_by_memory;
     return group.matmul->k <= kLongestK && product.bytes() >= kLeastBytes;
   }
@@ -111,6 +113,11 @@ class EpilogueFinder {
     if (kernel.reduced != 0 &&
         (kernel.reduced != axis_bit(kernel.shape.size() - 1) || kernel.shape.back() != matrix[1] ||
          !is_bound_by_memory(nodes_[product], groups_[source])))
+      return;
+    // An optimiser's several streams, a short run of each at a time, defeat the prefetcher.
+    constexpr std::size_t kMostResults = 2;
+    const std::optional<runtime::Matmul>& matmul = groups_[source].matmul;
+    if (kernel.reduced == 0 && kernel.results.size() > kMostResults && matmul && matmul->k > kLongestK)
       return;
     std::optional<FusedKernel> reshaped = over_rows(kernel, product, matrix);
     if (!reshaped) return;

@@ -146,10 +146,13 @@ class Grouper {
 
   /// A GPU does not move work forward that its users could do, such as an activation's derivative
   /// to the forward pass. Writing and reading the result would take longer than reading its inputs
-  /// again.
+  /// again. Nor does the CPU with work on halves, which are there to save memory.
   bool is_better_left_to_users(const Group& group) const {
-    return !nodes_[group.roots[0]].device->is_host() &&
-           std::ranges::all_of(group.roots, [&](NodeId id) { return nodes_[id].is_optional; });
+    return std::ranges::all_of(group.roots, [&](NodeId id) {
+      const PlanNode& node = nodes_[id];
+      if (!node.device->is_host()) return node.is_optional;
+      return node.is_from_halves && (node.is_optional || (node.dtype == float32 && !node.store));
+    });
   }
 
   /// A GPU takes a long row in several launches, each with few threads for each column. A last pass

@@ -24,9 +24,11 @@ class Lowerer {
   // In lowering.cpp.
   NodeId push(PlanNode node);
   NodeId add(PlanNode node);
+  NodeId add_lowered(PlanNode node);
   void add_primitive(PlanNode call, std::vector<NodeId>& outputs);
   void join_views(PlanNode& view) const;
   void skip_round_trip(PlanNode& rounding);
+  NodeId widen_afresh(NodeId id);
   graph::Nodes tracers_for(const std::vector<NodeId>& inputs) const;
   std::vector<NodeId> splice(const std::vector<NodeId>& inputs, const graph::Nodes& tracers,
                              const graph::Nodes& results, const std::vector<NodeId>& models);
@@ -51,6 +53,8 @@ class Lowerer {
   void keep_channels_last(PlanNode& node);
 
   std::vector<Ref<graph::Node>>& own_nodes_;
+  /// The first rounding of each node to each half type.
+  std::map<std::pair<NodeId, DType>, NodeId> roundings_;
   /// The padded copies of matrices, by the node and the old and new extents.
   std::map<std::array<std::int64_t, 5>, NodeId> padded_;
 };

@@ -70,6 +70,16 @@ NodeId Lowerer::add(PlanNode node) {
   } else if (node.formula == &graph::kConversion && is_half(node.dtype)) {
     skip_round_trip(node);
   }
+  if (node.formula != &graph::kConversion || !is_half(node.dtype) || node.store)
+    return add_lowered(std::move(node));
+  // Under autocast, each matmul that reads a value asks for its own rounding of it.
+  const auto [first, is_new] = roundings_.try_emplace({node.inputs[0], node.dtype});
+  if (is_new) return first->second = add_lowered(std::move(node));
+  turn_into_view(node, first->second);
+  return add_lowered(std::move(node));
+}
+
+NodeId Lowerer::add_lowered(PlanNode node) {
   if (node.kind == Kind::kView) join_views(node);
   keep_channels_last(node);
   return push(std::move(node));
@@ -86,6 +96,9 @@ void Lowerer::add_primitive(PlanNode call, std::vector<NodeId>& outputs) {
   }
   call.implementation = std::move(choice.implementation);
   call.store = false;  // Only its outputs can be wanted.
+  if (call.device->is_host()) {
+    for (NodeId& input : call.inputs) input = widen_afresh(input);
+  }
   const NodeId id = push(std::move(call));
   for (NodeId& output : outputs) {
     PlanNode destination = nodes[output];
@@ -123,6 +136,22 @@ void Lowerer::skip_round_trip(PlanNode& rounding) {
   }
   turn_into_view(rounding, id);
   rounding.store |= rounding.outlives && !is_callers_own;
+}
+
+/// If it is a widened half type, or a view of one, a copy for one user. The forward and the
+/// backward pass then share only the half type.
+NodeId Lowerer::widen_afresh(NodeId id) {
+  PlanNode copy = nodes[id];
+  if (copy.store) return id;
+  if (copy.kind == Kind::kView) {
+    copy.inputs[0] = widen_afresh(copy.inputs[0]);
+    if (copy.inputs == nodes[id].inputs) return id;
+  } else if (copy.formula != &graph::kConversion || copy.dtype != float32 ||
+             !is_half(nodes[copy.inputs[0]].dtype)) {
+    return id;
+  }
+  copy.commits = copy.outlives = copy.is_turned = false;
+  return push(std::move(copy));
 }
 
 graph::Nodes Lowerer::tracers_for(const std::vector<NodeId>& inputs) const {

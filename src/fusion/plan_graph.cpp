@@ -51,10 +51,12 @@ int gpu_time_to_move(const PlanNode& node) {
 
 /// On a GPU, a float32 that comes from half-precision values and a few numbers for each row, as a
 /// norm's does, is quicker to compute again than to write and read.
-/// So is a mask, whose users mostly read the same values.
+/// So is a mask, whose users mostly read the same values. The CPU treats work on halves alike, or
+/// the backward pass would keep float32 activations.
 bool is_worth_sharing(const PlanNode& node, const Load& load) {
   const int time = (node.dtype == bool_ ? 4 : 1) * gpu_time_to_move(node);
-  return load.exceeds(kMostToRepeat) && (node.device->is_host() || load.gpu_time > 2 * time);
+  const bool weighs_time = !node.device->is_host() || node.is_from_halves;
+  return load.exceeds(kMostToRepeat) && (!weighs_time || load.gpu_time > 2 * time);
 }
 
 /// Calls `f` for each input, once even if it appears twice.
@@ -105,6 +107,7 @@ PlanGraph::PlanGraph(std::vector<PlanNode> nodes, bool fuse) : nodes_(std::move(
     for (const NodeId input : node.inputs) dtypes.push_back(nodes_[input].dtype);
     node.cost = cost_of(*node.formula, dtypes, node.dtype);
   }
+  find_work_on_halves();
   store_statistics_for_history();
   mark_what_must_reach_memory(fuse);
   mark_what_is_too_much_to_inline();
@@ -164,6 +167,33 @@ NodeId PlanGraph::holder_of_operand(const PlanNode& matmul, std::size_t input) c
   const NodeId id = as_stored(matmul, input);
   if (matmul.device->is_host()) return under_views(id);
   return follow_views(nodes_, nodes_[id].shape, {id, contiguous_layout(nodes_[id].shape)}).node;
+}
+
+// The CPU gives such a product in float32. With its rounding in memory, that is soon freed.
+bool PlanGraph::is_rounded_product(const PlanNode& node) const {
+  if (!node.device->is_host() || node.formula != &graph::kConversion || !is_half(node.dtype))
+    return false;
+  const PlanNode* source = &nodes_[under_views(node.inputs[0])];
+  if (source->kind == Kind::kMap && source->inputs.size() == 2 &&
+      nodes_[under_views(source->inputs[1])].size < source->size)  // A bias.
+    source = &nodes_[under_views(source->inputs[0])];
+  return source->dtype == float32 && source->size == node.size &&
+         (source->kind == Kind::kMatmul || source->kind == Kind::kDestination);
+}
+
+void PlanGraph::find_work_on_halves() {
+  for (PlanNode& node : nodes_) {
+    node.is_from_halves = is_half(node.dtype);
+    if (node.is_from_halves || node.kind != Kind::kMap) continue;
+    int large = 0, halves = 0;
+    for (const NodeId input : node.inputs) {
+      const PlanNode& source = nodes_[under_views(input)];
+      if (source.size < node.size / 4) continue;
+      ++large;
+      halves += source.is_from_halves ? 1 : 0;
+    }
+    node.is_from_halves = large > 0 && halves == large;
+  }
 }
 
 void PlanGraph::mark_what_must_reach_memory(bool fuse) {
@@ -263,9 +293,9 @@ void PlanGraph::mark_what_is_too_much_to_inline() {
     });
     node.inlined_cost = load.cost;
     node.inlined_reads = load.reads;
-    node.is_root = node.is_optional =
-        (is_pointwise(node.kind) || is_join(node)) &&
-        (load.exceeds(kMostToInline) || (users[id] > 1 && is_worth_sharing(node, load)));
+    node.is_root = node.is_optional = (is_pointwise(node.kind) || is_join(node)) &&
+                                      (load.exceeds(kMostToInline) || is_rounded_product(node) ||
+                                       (users[id] > 1 && is_worth_sharing(node, load)));
     if (!node.is_root) loads[id] = load;
   }
 }

@@ -44,6 +44,8 @@ struct PlanNode : graph::Attributes {
   bool is_root = false;
   /// Whether it is one only to spare work, and so reaches memory only if another kernel reads it.
   bool is_optional = false;
+  /// Whether it has a half type, or is element-wise work whose only large inputs are such nodes.
+  bool is_from_halves = false;
   /// The cost of its formula, and of all that is computed along with it down to roots and buffers.
   int cost = 0;
   int inlined_cost = 0;
@@ -77,6 +79,8 @@ class PlanGraph {
   NodeId as_stored(const PlanNode& node, std::size_t input) const;
   NodeId under_views(NodeId id) const;
   NodeId holder_of_operand(const PlanNode& matmul, std::size_t input) const;
+  bool is_rounded_product(const PlanNode& node) const;
+  void find_work_on_halves();
   void store_statistics_for_history();
   void mark_what_must_reach_memory(bool fuse);
   void mark_what_is_too_much_to_inline();

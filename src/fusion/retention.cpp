@@ -88,11 +88,30 @@ void store_held_results(Request& request) {
   }
 }
 
+/// Whether it rounds to a half type what the CPU gave in float32, perhaps with a bias.
+bool is_rounded_product(const graph::Walk& walk, const Visit& visit) {
+  const graph::Node& node = *visit.node;
+  if (visit.kind != Kind::kMap || node.formula != &graph::kConversion || !is_half(node.dtype) ||
+      !node.device.is_host())
+    return false;
+  const auto under_views = [&](std::int32_t index) -> const Visit& {
+    while (walk[index].kind == Kind::kView) index = walk[index].input(0);
+    return walk[index];
+  };
+  const Visit* source = &under_views(visit.input(0));
+  if (source->kind == Kind::kMap && source->inputs().size() == 2 &&
+      under_views(source->input(1)).node->size < source->node->size)
+    source = &under_views(source->input(0));
+  return source->node->dtype == float32 && source->node->size == node.size &&
+         (source->kind == Kind::kMatmul || source->kind == Kind::kOutput);
+}
+
 void store_what_pending_nodes_need(Request& request) {
   for (std::int32_t index = request.walk.size(); index-- > 0;) {
     const Visit& visit = request.walk[index];
     Demand& demand = request.demand(index);
-    demand.store |= demand.outlives && is_never_redone(visit);
+    demand.store |=
+        demand.outlives && (is_never_redone(visit) || is_rounded_product(request.walk, visit));
     if (demand.store || !demand.outlives) continue;
     for (const std::int32_t input : visit.inputs()) request.demand(input).outlives = true;
   }

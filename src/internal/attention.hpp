@@ -54,6 +54,10 @@ using Recall = std::function<std::pair<Tensor, Tensor>()>;
 Tensor fused_attention(const AttentionInputs& given, const Weighing& weighing,
                        const Recall& recall);
 
+/// From (heads, queries + keys - 1), a view of (1, heads, queries, keys) whose element depends only
+/// on the key's position less the query's. It has no derivative.
+Tensor by_distance(const Tensor& table, std::int64_t queries, std::int64_t keys);
+
 /// Whether the tensor is being differentiated.
 bool has_history(const Tensor& x);
 

@@ -3,6 +3,8 @@
 // For what gives an object a new value, or lets others see its memory: parameters, Python's
 // assignments and exports.
 
+#include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "frit/tensor.hpp"
@@ -16,6 +18,9 @@ namespace frit::internal {
 
 /// The value as a leaf that has the gradient of `former`, or one of its own if that is no leaf.
 Tensor next_leaf(const Tensor& former, const Tensor& value, bool is_tracked);
+
+/// What the gradient of a parameter or of a result of `track` is kept under.
+std::optional<std::uint64_t> key_of_leaf(const Tensor& x);
 
 /// What an object holds once an assignment has made `value` of `former`. Within `no_grad` that is
 /// not recorded, so the object keeps the history that it had, and a leaf stays one.

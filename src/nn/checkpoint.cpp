@@ -62,7 +62,11 @@ void restore(const TensorDict& file, Module& model, optim::Optimizer& optimizer,
   std::optional<Batches> batches;
   if (options.batches != nullptr)
     batches.emplace(*options.batches).load_state_dict(section_of(file, "batches."));
-  const TensorDict before = OptimizerAccess::state_in(model, optimizer);
+  std::optional<optim::GradScaler> scaler;
+  if (options.scaler != nullptr)
+    scaler.emplace(*options.scaler).load_state_dict(section_of(file, "scaler."));
+  const TensorDict before =
+      OptimizerAccess::state_in(model, optimizer, detail::Collected::kOwnPart);
   OptimizerAccess::load_state_in(model, optimizer, section_of(file, "optimizer."));
   try {
     model.load_state_dict(section_of(file, "model."));
@@ -71,6 +75,7 @@ void restore(const TensorDict& file, Module& model, optim::Optimizer& optimizer,
     throw;
   }
   if (batches) *options.batches = std::move(*batches);
+  if (scaler) *options.scaler = std::move(*scaler);
   options.generator.value_or(random::default_generator()).set_state(state);
 }
 
@@ -83,11 +88,15 @@ void save_checkpoint(const std::filesystem::path& path, const Module& model,
     fail<ValueError>("save_checkpoint: the metadata's key '{}' is frit's own.", kMark);
   TensorDict file;
   add_section(file, "model.", model.state_dict());
-  add_section(file, "optimizer.", OptimizerAccess::state_in(model, optimizer));
+  add_section(file, "optimizer.",
+              OptimizerAccess::state_in(model, optimizer, detail::Collected::kOnFirstRank));
   add_section(file, "random.",
               state_of(options.generator.value_or(random::default_generator()).state()));
   if (options.batches != nullptr) add_section(file, "batches.", options.batches->state_dict());
-  save(path, file, {.metadata = std::move(metadata)});
+  if (options.scaler != nullptr) add_section(file, "scaler.", options.scaler->state_dict());
+  const auto write = [&] { save(path, file, {.metadata = metadata}); };
+  const detail::Sharding* sharding = OptimizerAccess::sharding_of(optimizer);
+  sharding != nullptr ? sharding->on_first_rank("save_checkpoint", write) : write();
 }
 
 Metadata load_checkpoint(const std::filesystem::path& path, Module& model,

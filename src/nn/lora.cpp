@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "frit/autocast.hpp"
 #include "frit/autodiff.hpp"
 #include "frit/evaluation.hpp"
 #include "frit/linalg.hpp"
@@ -43,6 +44,7 @@ void add_adapter(Linear& layer, std::int64_t rank, double scale) {
 Parameter merged_weight(const Linear& layer, bool requantize) {
   const no_grad untracked;
   const DType dtype = layer.weight->dtype(), wide = widened(dtype);
+  const autocast off(std::nullopt);
   const Tensor change = matmul(astype(layer.lora_b, wide), layer.lora_a) * layer.lora_scale;
   const Tensor sum = values_of(layer.weight, wide) + change;
   if (const QuantizedTensor* old = layer.weight.quantized(); old != nullptr && requantize)

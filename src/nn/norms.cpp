@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
-#include "frit/autodiff.hpp"
 #include "frit/dtype_info.hpp"
-#include "frit/evaluation.hpp"
 #include "frit/functions.hpp"
 #include "frit/nn/layers.hpp"
 #include "frit/views.hpp"
-#include "internal/index_checks.hpp"
-#include "internal/long_steps.hpp"
-#include "internal/mutation.hpp"
 #include "internal/standardize.hpp"
-#include "nn/shared.hpp"
+#include "nn/running_statistics.hpp"
+#include "nn/spatial/axes.hpp"
 
 namespace frit::nn {
 namespace {
@@ -79,42 +75,9 @@ void check_groups(std::string_view op, std::int64_t groups, std::int64_t channel
     fail<ValueError>("{}: {} channels do not divide into {} groups.", op, channels, groups);
 }
 
-void update_statistics(const Standardized& batch, std::int64_t count, const Buffer& running_mean,
-                       const Buffer& running_var, const BatchNormCallOptions& options) {
-  constexpr std::string_view kOp = "batch_norm";
-  const Tensor& center = batch.mean();
-  if (!internal::has_value(center)) {
-    fail<ValueError>(
-        "batch_norm: running statistics cannot be updated under vmap or checkpoint, or in a loop's "
-        "body. Call eval() on "
-        "the layer, turn track_running_stats off, or use GroupNorm.");
-  }
-  const Buffer& batches = options.num_batches_tracked;
-  if (!options.momentum && !batches.defined())
-    fail<ValueError>("batch_norm: without a momentum, it needs num_batches_tracked.");
-  const no_grad untracked;
-  // Nothing else may ever read them, and then each would stay pending on all earlier ones.
-  batches.defined() ? eval(*running_mean, *running_var, *batches)
-                    : eval(*running_mean, *running_var);
-  internal::run_index_checks({center});
-  const CreationOptions wide{result_type(center.dtype(), running_mean->dtype()), center.device()};
-  const Tensor share = options.momentum
-                           ? asarray(fraction(kOp, "momentum", *options.momentum), wide)
-                           : 1 / astype(batches + 1, *wide.dtype);
-  // In a half type, a step of a tenth is lost while they are still 4% from their targets.
-  const auto moved = [&](const Buffer& running, const Tensor& target) {
-    return astype((1 - share) * running + share * flatten(target), widened(running->dtype()));
-  };
-  const double unbiasing = static_cast<double>(count) / static_cast<double>(count - 1);
-  const Tensor new_mean = moved(running_mean, center);
-  const Tensor new_var = moved(running_var, batch.variance() * unbiasing);
-  const auto update = [](const Buffer& buffer, const Tensor& value) {
-    put(buffer, value);
-    internal::compute_in_passing(value);
-  };
-  if (batches.defined()) update(batches, batches + 1);
-  update(running_mean, new_mean);
-  update(running_var, new_var);
+/// The unbiased variance, for rows of so many elements.
+Tensor sample_variance(const Standardized& rows, std::int64_t count) {
+  return rows.variance() * (static_cast<double>(count) / static_cast<double>(count - 1));
 }
 
 }  // namespace
@@ -172,7 +135,7 @@ void GroupNorm::initialize() {
   check_groups("GroupNorm", num_groups_, at_least("GroupNorm", "num_channels", num_channels_, 0));
   const CreationOptions creation = placement("GroupNorm", options_);
   weight = filled_if(options_.affine, {num_channels_}, 1, creation);
-  bias = filled_if(options_.affine, {num_channels_}, 0, creation);
+  bias = filled_if(options_.affine && options_.bias, {num_channels_}, 0, creation);
 }
 
 Tensor GroupNorm::forward(const Tensor& x) {
@@ -207,7 +170,8 @@ Tensor batch_norm(const Tensor& x, const Buffer& running_mean, const Buffer& run
   const Standardized batch = standardize(kOp, wide, axes, options.eps);
   Tensor result = channels.finish(batch.values(), options.weight, options.bias, x.dtype());
   if (has_statistics && count > 0)
-    update_statistics(batch, count, running_mean, running_var, options);
+    RunningStatistics{kOp, running_mean, running_var, options.num_batches_tracked, options.momentum}
+        .update(batch.mean(), sample_variance(batch, count));
   return result;
 }
 
@@ -217,7 +181,7 @@ void BatchNorm::initialize() {
   const Shape shape{at_least("BatchNorm", "num_features", num_features_, 0)};
   const CreationOptions creation = placement("BatchNorm", options_);
   weight = filled_if(options_.affine, shape, 1, creation);
-  bias = filled_if(options_.affine, shape, 0, creation);
+  bias = filled_if(options_.affine && options_.bias, shape, 0, creation);
   if (!options_.track_running_stats) return;
   const CreationOptions wide{widened(*creation.dtype), creation.device};
   running_mean = Buffer(zeros(shape, wide));
@@ -243,5 +207,58 @@ Tensor BatchNorm2d::forward(const Tensor& x) {
     fail<ValueError>("BatchNorm2d: the input must have 4 axes, not shape {}.", x.shape());
   return BatchNorm::forward(x);
 }
+
+Tensor BatchNorm3d::forward(const Tensor& x) {
+  if (x.ndim() != 5)
+    fail<ValueError>("BatchNorm3d: the input must have 5 axes, not shape {}.", x.shape());
+  return BatchNorm::forward(x);
+}
+
+Tensor instance_norm(const Tensor& x, const InstanceNormCallOptions& options) {
+  constexpr std::string_view kOp = "instance_norm";
+  const auto& [running_mean, running_var, weight, bias, use_input_stats, momentum, eps] = options;
+  const Features channels = Features::channels_of(kOp, x);
+  const bool has_statistics = running_mean.defined();
+  if (running_var.defined() != has_statistics || (!has_statistics && !use_input_stats))
+    fail<ValueError>(
+        "instance_norm: it needs both running_mean and running_var, or with use_input_stats "
+        "neither.");
+  check_shape_of(kOp, "running_mean", running_mean, channels.shape);
+  check_shape_of(kOp, "running_var", running_var, channels.shape);
+  if (!use_input_stats)
+    return batch_norm(x, running_mean, running_var, {.weight = weight, .bias = bias, .eps = eps});
+  Shape axes;
+  for (std::int64_t axis = 2; axis < x.ndim(); ++axis) axes.push_back(axis);
+  const std::int64_t count = x.size() / std::max<std::int64_t>(x.shape()[0] * x.shape()[1], 1);
+  if (axes.empty() || count == 1) {
+    fail<ValueError>(
+        "instance_norm: an input of shape {} has one value for each channel, and so no variance.",
+        x.shape());
+  }
+  const Standardized rows = standardize(kOp, as_wide_floats(kOp, "the input", x), axes, eps);
+  Tensor result = channels.finish(rows.values(), weight, bias, x.dtype());
+  if (has_statistics && count > 0) {
+    RunningStatistics{kOp, running_mean, running_var, {}, momentum}.update(
+        mean(rows.mean(), {.axis = 0}), mean(sample_variance(rows, count), {.axis = 0}));
+  }
+  return result;
+}
+
+template <std::size_t kAxes>
+Tensor InstanceNorm<kAxes>::forward(const Tensor& x) {
+  check_spatial(InstanceNorm::class_name(), x, kAxes);
+  const bool has_batch = x.shape().size() == kAxes + 2, tracks = options().track_running_stats;
+  if (tracks && training() && !options().momentum)
+    fail<ValueError>("{}: its running statistics need a momentum.", InstanceNorm::class_name());
+  const Tensor y =
+      instance_norm(has_batch ? x : expand_dims(x, 0),
+                    {tracks ? running_mean : Buffer(), tracks ? running_var : Buffer(), weight,
+                     bias, training() || !tracks, options().momentum.value_or(0), options().eps});
+  return has_batch ? y : squeeze(y, 0);
+}
+
+template class InstanceNorm<1>;
+template class InstanceNorm<2>;
+template class InstanceNorm<3>;
 
 }  // namespace frit::nn

@@ -24,7 +24,13 @@ struct SettingText {
     return value->empty() ? "" : std::to_string(value->back());
   }
   std::string operator()(Spatial* value) const { return (*this)(&value->list()); }
+  std::string operator()(Factors* value) const {
+    std::string text;
+    for (double each : value->list()) text += (text.empty() ? "" : ", ") + (*this)(&each);
+    return value->list().size() > 1 ? "(" + text + ")" : text;
+  }
   std::string operator()(const Choice& value) const { return fmt::format("'{}'", value.name()); }
+  std::string operator()(const Numbers& /*value*/) const { return ""; }
   template <typename Value>
   std::string operator()(std::optional<Value>* value) const {
     if (*value) return (*this)(&**value);

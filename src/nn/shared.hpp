@@ -47,6 +47,11 @@ inline double not_negative(std::string_view op, std::string_view what, double va
   return value;
 }
 
+inline double above_zero(std::string_view op, std::string_view what, double value) {
+  if (!(value > 0)) fail<ValueError>("{}: {} must be above 0, not {}.", op, what, value);
+  return value;
+}
+
 inline double fraction(std::string_view op, std::string_view what, double value) {
   if (!(value >= 0 && value <= 1))
     fail<ValueError>("{}: {} must be from 0 to 1, not {}.", op, what, value);

@@ -165,6 +165,14 @@ IncompatibleKeys Module::load_state_dict(const TensorDict& state, const LoadStat
 
 namespace frit::detail {
 
+TensorDict trained_parameters(const nn::Module& model) {
+  TensorDict trained;
+  for (const auto& [path, parameter] : model.named_parameters()) {
+    if (parameter.requires_grad()) trained.set(path, *parameter);
+  }
+  return trained;
+}
+
 LentTensors::LentTensors(const nn::Module& model, const TensorDict& tensors) {
   std::map<std::string, MutableTensor> targets;
   for (const auto& [path, tensor] : nn::tensors_of(model)) targets.emplace(path, *tensor);

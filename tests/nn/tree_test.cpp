@@ -166,13 +166,13 @@ TEST(Outline, IsPythonsRepr) {
   (body): Sequential(
     (0): Conv2d(in_channels=1, out_channels=2, kernel_size=(3, 5), stride=1, padding='same', dilation=1, groups=1, padding_mode='zeros')
     (1): BatchNorm2d(num_features=2, eps=1e-05, momentum=0.1, track_running_stats=True)
-    (2): MaxPool2d(kernel_size=2, padding=0, ceil_mode=False)
+    (2): MaxPool2d(kernel_size=2, padding=0, dilation=1, return_indices=False, ceil_mode=False)
     (3): GELU(approximate='none')
     (4): LayerNorm(normalized_shape=4, eps=1e-05)
     (5): ReLU()
   )
   (attention): MultiheadAttention(
-    embed_dim=4, num_heads=2, dropout=0.0, batch_first=False
+    embed_dim=4, num_heads=2, dropout=0.0, add_zero_attn=False, batch_first=False
     (out_proj): Linear(in_features=4, out_features=4)
   )
 ))");

@@ -61,7 +61,15 @@ struct AttentionOptions {
   /// The keys and values are added to it, and the queries, which come after the positions that it
   /// had, attend to all that it then holds.
   KVCache* cache = nullptr;
+  /// A query sees only the keys that are fewer than so many positions from its own. The time is
+  /// then linear in the length.
+  std::optional<std::int64_t> window{};
+  /// One for each head. Each score falls by it for each position between the query and the key.
+  Tensor alibi_slopes{};
 };
+
+/// The slopes of Press et al.'s ALiBi, which fall geometrically from head to head, to 1/256.
+Tensor alibi_slopes(std::int64_t num_heads, const CreationOptions& options = {});
 
 /// `matmul(softmax(matmul(query, transpose(key)) * scale), value)`. A query that may see no key
 /// gives zeros, and a hidden key or value has no effect even if it is NaN. The half types are
@@ -118,6 +126,8 @@ struct MultiheadOptions {
   bool batch_first = false;
   std::optional<DType> dtype{};
   std::optional<Device> device{};
+  /// Whether every query also sees a key and a value that are learned, and then a pair of zeros.
+  bool add_bias_kv = false, add_zero_attn = false;
 };
 
 /// The options of a call of `MultiheadAttention`. As in PyTorch, its bool masks are true where
@@ -134,6 +144,9 @@ struct MultiheadCallOptions {
   KVCache* cache = nullptr;
   /// Is applied to each head's queries and keys, from the cache's length on.
   const RotaryEmbedding* rotary = nullptr;
+  /// These two are as for `scaled_dot_product_attention` too.
+  std::optional<std::int64_t> window{};
+  Tensor alibi_slopes{};
 };
 
 /// What `MultiheadAttention` gives. The weights are undefined unless they are asked for.
@@ -168,17 +181,21 @@ class MultiheadAttention : public Module, public Definition {
   Parameter& k_proj_weight = add_optional_parameter("k_proj_weight");
   Parameter& v_proj_weight = add_optional_parameter("v_proj_weight");
   Parameter& in_proj_bias = add_optional_parameter("in_proj_bias");
+  Parameter &bias_k = add_optional_parameter("bias_k"), &bias_v = add_optional_parameter("bias_v");
   Linear& out_proj = add("out_proj", Linear(Blank()));
 
  private:
   Arguments arguments() override {
     return {.required = {{"embed_dim", &embed_dim_, kShownOnly}, {"num_heads", &num_heads_}},
-            .optional = {{"dropout", &options_.dropout}, {"bias", &options_.bias, kInitOnly}},
-            .keyword_only = {{"kdim", &options_.kdim, kInitOnly},
-                             {"vdim", &options_.vdim, kInitOnly},
-                             {"batch_first", &options_.batch_first},
-                             {"device", &options_.device, kInitOnly},
-                             {"dtype", &options_.dtype, kInitOnly}}};
+            .optional = {{"dropout", &options_.dropout},
+                         {"bias", &options_.bias, kInitOnly},
+                         {"add_bias_kv", &options_.add_bias_kv, kInitOnly},
+                         {"add_zero_attn", &options_.add_zero_attn},
+                         {"kdim", &options_.kdim, kInitOnly},
+                         {"vdim", &options_.vdim, kInitOnly},
+                         {"batch_first", &options_.batch_first},
+                         {"device", &options_.device, kInitOnly},
+                         {"dtype", &options_.dtype, kInitOnly}}};
   }
   void initialize() override;
 

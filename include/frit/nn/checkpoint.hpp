@@ -22,10 +22,13 @@ struct SaveCheckpointOptions {
   std::optional<random::Generator> generator{};
   /// Text of the user's own.
   Metadata metadata{};
+  /// If given, its scale is saved too.
+  const optim::GradScaler* scaler = nullptr;
 };
 
 /// Writes the model's, the optimiser's and the generator's state, as `save` does. The optimiser's
 /// goes by the parameters' paths in the model, and has the values of those that the model lacks.
+/// With a sharded optimiser, all ranks call it, and the first writes the whole state.
 void save_checkpoint(const std::filesystem::path& path, const Module& model,
                      const optim::Optimizer& optimizer, const SaveCheckpointOptions& options = {});
 
@@ -35,6 +38,8 @@ struct LoadCheckpointOptions {
   Batches* batches = nullptr;
   /// Left out, it is the default one.
   std::optional<random::Generator> generator{};
+  /// If given, it takes the scale that was saved.
+  optim::GradScaler* scaler = nullptr;
 };
 
 /// Restores all of that, or after an error none of it. Returns the user's metadata.

@@ -93,7 +93,7 @@ class Sequential : public ModuleList<Layer, Layer> {
 
   Tensor forward(const Tensor& x) override {
     Tensor value = x;
-    for (const Child<Layer>& layer : *this) value = layer->forward(value);
+    for (const Child<Layer>& layer : *this) value = layer(value);
     return value;
   }
 };

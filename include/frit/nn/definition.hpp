@@ -3,7 +3,6 @@
 // How frit's layers and optimisers list their arguments. Their Python classes, a model's outline
 // and an optimiser's saved options all come from that list. See docs/adding-a-layer.md.
 
-#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
@@ -25,7 +24,8 @@ class Rate;
 
 namespace frit::nn {
 
-/// Points to an enumeration, with the strings that stand for its values in Python.
+/// Points to an enumeration, with the strings that stand for its values in Python. The empty one
+/// stands for `None`.
 struct Choice {
   template <typename Enum>
     requires std::is_same_v<std::underlying_type_t<Enum>, std::uint8_t>
@@ -42,6 +42,27 @@ struct Choice {
   std::vector<std::pair<std::string_view, std::uint8_t>> names;
 };
 
+/// Points to the parts of what is a tuple of numbers in Python, each with its name in a saved
+/// state.
+struct Numbers {
+  std::vector<std::pair<const char*, std::variant<double*, std::optional<double>*>>> parts;
+};
+
+/// One factor for all the spatial axes, a braced list with one for each, or none.
+class Factors {
+ public:
+  Factors() = default;
+  Factors(double value) : list_{value} {}
+  Factors(std::initializer_list<double> values) : list_(values) {}
+  Factors(std::vector<double> values) : list_(std::move(values)) {}
+
+  /// The numbers as given.
+  const std::vector<double>& list() const { return list_; }
+
+ private:
+  std::vector<double> list_;
+};
+
 /// One argument of a constructor. Its default is the value that its member starts with.
 struct Argument {
   /// When its value is used.
@@ -56,9 +77,10 @@ struct Argument {
 
   const char* name;
   /// The member that holds it. An optional `Spatial` is a padding, which may be "same".
-  std::variant<bool*, std::int64_t*, double*, std::optional<std::int64_t>*, std::optional<double>*,
-               std::array<double, 2>*, Shape*, Spatial*, std::optional<Spatial>*,
-               std::optional<DType>*, std::optional<Device>*, optim::Rate*, Choice>
+  std::variant<bool*, std::int64_t*, double*, std::optional<bool>*, std::optional<std::int64_t>*,
+               std::optional<double>*, Numbers, Factors*, Tensor*, Shape*, Spatial*,
+               std::optional<Spatial>*, std::optional<DType>*, std::optional<Device>*, optim::Rate*,
+               Choice>
       member;
   Use use = kSetting;
 };
@@ -82,6 +104,9 @@ class Definition {
 
   /// Lists the arguments.
   virtual Arguments arguments() = 0;
+  /// For a layer whose settings decide which parameters it may have: adds any that are missing, as
+  /// optional ones. A call from Python does this before it reads them.
+  virtual void add_parts() {}
   /// Checks the arguments, and makes the parameters and buffers. Constructors call it.
   virtual void initialize() {}
 

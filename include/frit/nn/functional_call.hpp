@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "frit/autodiff.hpp"
 #include "frit/nn/module.hpp"
 
 #pragma GCC visibility push(default)
@@ -23,6 +24,9 @@ class LentTensors {
   std::vector<std::pair<MutableTensor, Contents>> saved_;
 };
 
+/// The parameters that are not frozen, with their history.
+TensorDict trained_parameters(const nn::Module& model);
+
 }  // namespace frit::detail
 
 namespace frit::nn {
@@ -34,6 +38,26 @@ template <std::derived_from<Module> Model, typename... Inputs>
 auto functional_call(Model& model, const TensorDict& tensors, Inputs&&... arguments) {
   const detail::LentTensors lent(model, tensors);
   return detail::call_module(model, std::forward<Inputs>(arguments)...);
+}
+
+/// Turns `f`, which uses the model, into a function that returns its value and a `TensorDict` of
+/// its gradients by the parameters that are not frozen. The model must outlive that function.
+template <typename Function>
+auto value_and_grad(const Module& model, Function f) {
+  return [&model, held = detail::Held<Function>{std::move(f)}](const auto&... arguments) {
+    return frit::value_and_grad([&](const TensorDict& parameters) {
+      const detail::LentTensors lent(model, parameters);
+      return held.function(arguments...);
+    })(detail::trained_parameters(model));
+  };
+}
+
+/// The same without the value. `vmap` of it gives each example's gradients.
+template <typename Function>
+auto grad(const Module& model, Function f) {
+  return [both = value_and_grad(model, std::move(f))](const auto&... arguments) {
+    return both(arguments...).second;
+  };
 }
 
 }  // namespace frit::nn

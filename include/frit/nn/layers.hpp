@@ -21,6 +21,12 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
 /// The same, by the parameter's blocks if it is quantised. That does not change the result's dtype.
 Tensor linear(const Tensor& x, const Parameter& weight, const Tensor& bias = {});
 
+/// Each group of rows of `mat_a` (M, K) times its own matrix of `mat_b` (groups, K, N), as for a
+/// mixture of experts. `offs` has the row at which each group ends, and any rows after the last
+/// give zeros. With `mat_a` (K, M) and `mat_b` (M, N), the groups divide M, and each gives a
+/// matrix. Bad `offs` are an `IndexError`, at the latest when the result is evaluated.
+Tensor grouped_mm(const Tensor& mat_a, const Tensor& mat_b, const Tensor& offs);
+
 /// The options of `Linear`.
 struct LinearOptions {
   bool bias = true;
@@ -72,7 +78,16 @@ struct EmbeddingOptions {
   std::optional<std::int64_t> padding_idx{};
   std::optional<DType> dtype{};
   std::optional<Device> device{};
+  /// A row that is looked up is first scaled down to this norm, in the weight itself.
+  std::optional<double> max_norm{};
+  double norm_type = 2;
+  /// Whether a row's gradient is divided by how often the indices name it.
+  bool scale_grad_by_freq = false;
 };
+
+/// `embedding` with all of `Embedding`'s options. It does not read their dtype and device.
+Tensor embedding_with(const Tensor& indices, const Parameter& weight,
+                      const EmbeddingOptions& options);
 
 /// `embedding` with a weight of shape (num_embeddings, embedding_dim).
 class Embedding : public Layer, public Definition {
@@ -83,7 +98,11 @@ class Embedding : public Layer, public Definition {
     initialize();
   }
   explicit Embedding(Blank /*blank*/) {}
-  Tensor forward(const Tensor& indices) override;
+  Tensor forward(const Tensor& indices) override {
+    return embedding_with(indices, weight, options_);
+  }
+  /// Whether a call gives the weight a new value.
+  bool renormalizes() const { return options_.max_norm.has_value(); }
 
   Parameter& weight = add_parameter("weight");
 
@@ -91,7 +110,10 @@ class Embedding : public Layer, public Definition {
   Arguments arguments() override {
     return {.required = {{"num_embeddings", &num_embeddings_, kShownOnly},
                          {"embedding_dim", &embedding_dim_, kShownOnly}},
-            .optional = {{"padding_idx", &options_.padding_idx}},
+            .optional = {{"padding_idx", &options_.padding_idx},
+                         {"max_norm", &options_.max_norm},
+                         {"norm_type", &options_.norm_type},
+                         {"scale_grad_by_freq", &options_.scale_grad_by_freq}},
             .keyword_only = {{"device", &options_.device, kInitOnly},
                              {"dtype", &options_.dtype, kInitOnly}}};
   }
@@ -125,12 +147,34 @@ class Dropout : public Layer, public Definition {
   explicit Dropout(double p = kDropoutRate) : p_(p) { initialize(); }
   Tensor forward(const Tensor& x) override;
 
+ protected:
+  double rate() const { return p_; }
+
  private:
   Arguments arguments() override { return {.optional = {{"p", &p_}}}; }
   void initialize() override;
 
   double p_;
 };
+
+/// `dropout` of whole channels, which so many spatial axes follow. The batch axis may be left out.
+Tensor channel_dropout(const Tensor& x, std::size_t axes, double p = kDropoutRate,
+                       const DropoutOptions& options = {});
+
+/// `channel_dropout` while the module is training. Use it as `Dropout1d`, `Dropout2d` or
+/// `Dropout3d`.
+template <std::size_t kAxes>
+class ChannelDropout : public Dropout {
+ public:
+  using Dropout::Dropout;
+  Tensor forward(const Tensor& x) override {
+    return channel_dropout(x, kAxes, rate(), {.training = training()});
+  }
+  std::string class_name() const override { return "Dropout" + std::to_string(kAxes) + "d"; }
+};
+using Dropout1d = ChannelDropout<1>;
+using Dropout2d = ChannelDropout<2>;
+using Dropout3d = ChannelDropout<3>;
 
 /// Joins the axes from `start_dim` to `end_dim` into one.
 Tensor flatten(const Tensor& x, std::int64_t start_dim = 0, std::int64_t end_dim = -1);
@@ -163,6 +207,23 @@ class Flatten : public Layer, public Definition {
   }
 
   std::int64_t start_dim_, end_dim_;
+};
+
+/// Splits one axis into several, of which one may be -1.
+class Unflatten : public Layer, public Definition {
+ public:
+  Unflatten(std::int64_t dim, Shape unflattened_size)
+      : dim_(dim), size_(std::move(unflattened_size)) {}
+  explicit Unflatten(Blank /*blank*/) {}
+  Tensor forward(const Tensor& x) override;
+
+ private:
+  Arguments arguments() override {
+    return {.required = {{"dim", &dim_}, {"unflattened_size", &size_}}};
+  }
+
+  std::int64_t dim_ = 0;
+  Shape size_;
 };
 
 }  // namespace frit::nn

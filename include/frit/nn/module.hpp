@@ -217,16 +217,39 @@ std::string to_string(const Module& module);
 /// Writes `to_string(module)`.
 std::ostream& operator<<(std::ostream& stream, const Module& module);
 
+/// Removes a layer's hook, when asked to. Without that, the hook stays.
+class HookHandle {
+ public:
+  void remove() const { *is_removed_ = true; }
+  bool is_removed() const { return *is_removed_; }
+
+ private:
+  std::shared_ptr<bool> is_removed_ = std::make_shared<bool>(false);
+};
+
 /// A module that maps one tensor to one.
 class Layer : public Module {
  public:
   /// What the layer computes.
   virtual Tensor forward(const Tensor& x) = 0;
-  /// The same as `forward`.
-  Tensor operator()(const Tensor& x) {
-    check_not_replaced();
-    return forward(x);
-  }
+  /// `forward`, with its hooks.
+  Tensor operator()(const Tensor& x);
+
+  /// Gets the input, and returns another or an undefined tensor to keep it.
+  using PreHook = std::function<Tensor(Layer& layer, const Tensor& input)>;
+  /// The same for the output.
+  using Hook = std::function<Tensor(Layer& layer, const Tensor& input, const Tensor& output)>;
+
+  /// Each call then runs it, before or after `forward`, and after the hooks that came earlier.
+  HookHandle register_forward_pre_hook(PreHook hook);
+  HookHandle register_forward_hook(Hook hook);
+
+ private:
+  template <typename Function>
+  using Hooks = std::vector<std::pair<HookHandle, Function>>;
+
+  Hooks<PreHook> pre_hooks_;
+  Hooks<Hook> hooks_;
 };
 
 }  // namespace frit::nn

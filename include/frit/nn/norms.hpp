@@ -111,10 +111,12 @@ Tensor group_norm(const Tensor& x, std::int64_t num_groups, const NormOptions& o
 /// The options of `GroupNorm`.
 struct GroupNormOptions {
   double eps = 1e-5;
-  /// Whether it has a weight and a bias.
+  /// Whether it has a weight.
   bool affine = true;
   std::optional<DType> dtype{};
   std::optional<Device> device{};
+  /// Whether an affine one has a bias too.
+  bool bias = true;
 };
 
 /// `group_norm` as a layer.
@@ -137,7 +139,8 @@ class GroupNorm : public Layer, public Definition {
         .optional = {{"eps", &options_.eps},
                      {"affine", &options_.affine, kInitOnly},
                      {"device", &options_.device, kInitOnly},
-                     {"dtype", &options_.dtype, kInitOnly}}};
+                     {"dtype", &options_.dtype, kInitOnly}},
+        .keyword_only = {{"bias", &options_.bias, kInitOnly}}};
   }
   void initialize() override;
 
@@ -159,7 +162,7 @@ struct BatchNormCallOptions {
 
 /// For an input of shape (batch, channels, ...), standardises each channel. Without running
 /// statistics it always uses the batch's. An update leaves them in `float32` or wider, and cannot
-/// be made under `vmap` or `checkpoint`.
+/// be made under `vmap` or in a loop's body. Under `checkpoint` it is made once, as that returns.
 Tensor batch_norm(const Tensor& x, const Buffer& running_mean, const Buffer& running_var,
                   const BatchNormCallOptions& options = {});
 
@@ -170,6 +173,8 @@ struct BatchNormOptions {
   bool affine = true, track_running_stats = true;
   std::optional<DType> dtype{};
   std::optional<Device> device{};
+  /// Whether an affine one has a bias too.
+  bool bias = true;
 };
 
 /// `batch_norm` as a layer, for any number of spatial axes.
@@ -187,6 +192,10 @@ class BatchNorm : public Layer, public Definition {
   Buffer& running_var = add_optional_buffer("running_var");
   Buffer& num_batches_tracked = add_optional_buffer("num_batches_tracked");
 
+ protected:
+  BatchNorm(Blank /*blank*/, const BatchNormOptions& defaults) : options_(defaults) {}
+  const BatchNormOptions& options() const { return options_; }
+
  private:
   Arguments arguments() override {
     return {.required = {{"num_features", &num_features_, kShownOnly}},
@@ -195,7 +204,8 @@ class BatchNorm : public Layer, public Definition {
                          {"affine", &options_.affine, kInitOnly},
                          {"track_running_stats", &options_.track_running_stats},
                          {"device", &options_.device, kInitOnly},
-                         {"dtype", &options_.dtype, kInitOnly}}};
+                         {"dtype", &options_.dtype, kInitOnly}},
+            .keyword_only = {{"bias", &options_.bias, kInitOnly}}};
   }
   void initialize() override;
 
@@ -214,6 +224,57 @@ struct BatchNorm2d : BatchNorm {
   using BatchNorm::BatchNorm;
   Tensor forward(const Tensor& x) override;
 };
+
+/// For inputs of shape (batch, channels, depth, height, width).
+struct BatchNorm3d : BatchNorm {
+  using BatchNorm::BatchNorm;
+  Tensor forward(const Tensor& x) override;
+};
+
+/// The options of `instance_norm`.
+struct InstanceNormCallOptions {
+  Buffer running_mean{}, running_var{};
+  Tensor weight{}, bias{};
+  /// Whether to use each example's own statistics, and move the running ones towards their mean.
+  bool use_input_stats = true;
+  double momentum = 0.1, eps = 1e-5;
+};
+
+/// For an input of shape (batch, channels, ...), standardises each channel of each example.
+Tensor instance_norm(const Tensor& x, const InstanceNormCallOptions& options = {});
+
+/// The options of `InstanceNorm`: those of `BatchNorm`, with other defaults.
+struct InstanceNormOptions {
+  double eps = 1e-5;
+  std::optional<double> momentum = 0.1;
+  bool affine = false, track_running_stats = false;
+  std::optional<DType> dtype{};
+  std::optional<Device> device{};
+  bool bias = true;
+
+  /// The same values.
+  BatchNormOptions as_batch_norms() const {
+    return {eps, momentum, affine, track_running_stats, dtype, device, bias};
+  }
+};
+
+/// `instance_norm` as a layer. Use it as `InstanceNorm1d`, `InstanceNorm2d` or `InstanceNorm3d`.
+/// The batch axis may be left out.
+template <std::size_t kAxes>
+class InstanceNorm : public BatchNorm {
+ public:
+  explicit InstanceNorm(std::int64_t num_features, const InstanceNormOptions& options = {})
+      : BatchNorm(num_features, options.as_batch_norms()) {}
+  explicit InstanceNorm(Blank blank) : BatchNorm(blank, InstanceNormOptions().as_batch_norms()) {}
+  Tensor forward(const Tensor& x) override;
+  std::string class_name() const override { return "InstanceNorm" + std::to_string(kAxes) + "d"; }
+};
+extern template class InstanceNorm<1>;
+extern template class InstanceNorm<2>;
+extern template class InstanceNorm<3>;
+using InstanceNorm1d = InstanceNorm<1>;
+using InstanceNorm2d = InstanceNorm<2>;
+using InstanceNorm3d = InstanceNorm<3>;
 
 }  // namespace frit::nn
 #pragma GCC visibility pop

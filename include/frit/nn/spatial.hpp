@@ -1,6 +1,6 @@
 #pragma once
 
-// Convolution and pooling as layers. Their inputs are those of the functions in convolution.hpp.
+// Convolutions as layers. Their inputs are those of the functions in convolution.hpp.
 
 #include <cstddef>
 #include <cstdint>
@@ -101,7 +101,9 @@ class ConvTranspose : public Layer, public Definition {
     initialize();
   }
   explicit ConvTranspose(Blank /*blank*/) {}
-  Tensor forward(const Tensor& x) override;
+  Tensor forward(const Tensor& x) override { return forward(x, {}); }
+  /// With the `output_padding` that gives the spatial axes that size. It may be a whole shape.
+  Tensor forward(const Tensor& x, const Shape& output_size) const;
   std::string class_name() const override { return "ConvTranspose" + std::to_string(kAxes) + "d"; }
 
   Parameter &weight = add_parameter("weight"), &bias = add_optional_parameter("bias");
@@ -132,95 +134,6 @@ extern template class ConvTranspose<3>;
 using ConvTranspose1d = ConvTranspose<1>;
 using ConvTranspose2d = ConvTranspose<2>;
 using ConvTranspose3d = ConvTranspose<3>;
-
-/// The options of the pooling layers.
-struct PoolLayerOptions {
-  /// Left out, it is the kernel's size.
-  Spatial stride{};
-  Spatial padding = 0;
-  /// Whether a last window that hangs over the end counts.
-  bool ceil_mode = false;
-  /// For averages: whether the padding counts as zeros, or not at all.
-  bool count_include_pad = true;
-};
-
-/// The largest element of each window along so many last axes. Use it as `MaxPool1d` or
-/// `MaxPool2d`.
-template <std::size_t kAxes>
-class MaxPool : public Layer, public Definition {
- public:
-  explicit MaxPool(Spatial kernel_size, PoolLayerOptions options = {})
-      : kernel_size_(std::move(kernel_size)), options_(std::move(options)) {
-    initialize();
-  }
-  explicit MaxPool(Blank /*blank*/) {}
-  Tensor forward(const Tensor& x) override;
-  std::string class_name() const override { return "MaxPool" + std::to_string(kAxes) + "d"; }
-
- private:
-  Arguments arguments() override {
-    return {.required = {{"kernel_size", &kernel_size_}},
-            .optional = {{"stride", &options_.stride}, {"padding", &options_.padding}},
-            .keyword_only = {{"ceil_mode", &options_.ceil_mode}}};
-  }
-  void initialize() override;
-
-  Spatial kernel_size_;
-  PoolLayerOptions options_;
-};
-extern template class MaxPool<1>;
-extern template class MaxPool<2>;
-using MaxPool1d = MaxPool<1>;
-using MaxPool2d = MaxPool<2>;
-
-/// The mean of each window along so many last axes. Use it as `AvgPool1d` or `AvgPool2d`.
-template <std::size_t kAxes>
-class AvgPool : public Layer, public Definition {
- public:
-  explicit AvgPool(Spatial kernel_size, PoolLayerOptions options = {})
-      : kernel_size_(std::move(kernel_size)), options_(std::move(options)) {
-    initialize();
-  }
-  explicit AvgPool(Blank /*blank*/) {}
-  Tensor forward(const Tensor& x) override;
-  std::string class_name() const override { return "AvgPool" + std::to_string(kAxes) + "d"; }
-
- private:
-  Arguments arguments() override {
-    return {.required = {{"kernel_size", &kernel_size_}},
-            .optional = {{"stride", &options_.stride},
-                         {"padding", &options_.padding},
-                         {"ceil_mode", &options_.ceil_mode},
-                         {"count_include_pad", &options_.count_include_pad}}};
-  }
-  void initialize() override;
-
-  Spatial kernel_size_;
-  PoolLayerOptions options_;
-};
-extern template class AvgPool<1>;
-extern template class AvgPool<2>;
-using AvgPool1d = AvgPool<1>;
-using AvgPool2d = AvgPool<2>;
-
-/// Averages over windows that are chosen to give the last two axes that size.
-Tensor adaptive_avg_pool2d(const Tensor& x, const Spatial& output_size);
-
-/// `adaptive_avg_pool2d` as a layer.
-class AdaptiveAvgPool2d : public Layer, public Definition {
- public:
-  explicit AdaptiveAvgPool2d(Spatial output_size) : output_size_(std::move(output_size)) {
-    initialize();
-  }
-  explicit AdaptiveAvgPool2d(Blank /*blank*/) {}
-  Tensor forward(const Tensor& x) override { return adaptive_avg_pool2d(x, output_size_); }
-
- private:
-  Arguments arguments() override { return {.required = {{"output_size", &output_size_}}}; }
-  void initialize() override;
-
-  Spatial output_size_;
-};
 
 }  // namespace frit::nn
 #pragma GCC visibility pop

@@ -23,20 +23,22 @@ class Layer(Module):
         super().__setattr__(name, value)
 
 
+def overwrite(op: str, x: Tensor, result: Tensor) -> Tensor:
+    """What `inplace` does: it gives the input the result's value."""
+    if isinstance(x, Parameter | Buffer):
+        raise errors.ValueError(
+            f"{op}: with inplace, it would change a {type(x).__name__} and lose the gradient. Turn "
+            "inplace off."
+        )
+    if isinstance(x, Tensor):
+        _nn.overwrite(x, result)
+    return result
+
+
 class InPlace(Layer):
     """With `inplace`, the input takes the result's value too. That saves no memory."""
 
     inplace: bool = False
-
-    def _overwrite(self, x: Tensor, result: Tensor) -> Tensor:
-        if isinstance(x, Parameter | Buffer):
-            raise errors.ValueError(
-                f"{type(self).__name__}: with inplace, it would change a {type(x).__name__} "
-                "and lose the gradient. Turn inplace off."
-            )
-        if isinstance(x, Tensor):
-            _nn.overwrite(x, result)
-        return result
 
 
 class Tracking(Layer):
@@ -52,3 +54,10 @@ class Tracking(Layer):
                 "running_mean and running_var first."
             )
         super().__setattr__(name, value)
+
+
+class Recurrent(Layer):
+    """Its parameters have names such as `weight_ih_l0` and `bias_hh_l1_reverse`."""
+
+    def flatten_parameters(self) -> None:
+        """Nothing needs flattening. Scripts call this for the sake of cuDNN."""

@@ -13,6 +13,7 @@ from frit import _core, _listings, _nn, _optimizer, errors
 from frit._core import Device, DType, QuantizedTensor, Tensor, asarray
 from frit._nn import Buffer, Parameter
 from frit._wrapping import Transformed
+from frit.nn._hooks import Hooks, RemovableHandle
 from frit.nn._state import State
 
 if TYPE_CHECKING:
@@ -150,6 +151,7 @@ class Module:
     training: bool = True
     # The attributes that are None where a parameter or a buffer could be.
     _vacancies: Mapping[str, str] = {}
+    _forward_hooks: Hooks | None = None
 
     def _undefined(self, *arguments: object, **keywords: object) -> Any:
         """What the module computes. Call the module itself."""
@@ -158,7 +160,34 @@ class Module:
     forward: Callable[..., Any] = _undefined
 
     def __call__(self, *arguments: object, **keywords: object) -> Any:
-        return self.forward(*arguments, **keywords)
+        if self._forward_hooks is None:
+            return self.forward(*arguments, **keywords)
+        return self._forward_hooks.call(self, arguments, keywords)
+
+    def register_forward_pre_hook(
+        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Each call first runs `hook(module, args)`, which may return other arguments.
+
+        With `with_kwargs` it is `hook(module, args, kwargs)`, and may return both.
+        """
+        hooks = vars(self).setdefault("_forward_hooks", Hooks())
+        return Hooks.add(hooks.before, hook, prepend, with_kwargs, False)
+
+    def register_forward_hook(
+        self,
+        hook: Callable[..., Any],
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
+    ) -> RemovableHandle:
+        """Each call ends with `hook(module, args, output)`, which may return another output.
+
+        With `with_kwargs` it gets those after `args`. With `always_call` it follows errors too.
+        """
+        hooks = vars(self).setdefault("_forward_hooks", Hooks())
+        return Hooks.add(hooks.after, hook, prepend, with_kwargs, always_call)
 
     def __setattr__(self, name: str, value: object) -> None:
         old = self.__dict__.get(name)
@@ -404,6 +433,25 @@ class Module:
 
     def __repr__(self) -> str:
         return self._outline(())
+
+
+def functional_call(
+    module: Module,
+    tensors: Mapping[str, Any],
+    args: object = (),
+    kwargs: Mapping[str, object] | None = None,
+) -> Any:
+    """Calls the module, with `tensors` in place of the parameters and buffers at those paths.
+
+    `args` is a tuple, or one argument. Gradients flow to the tensors. The call may not change those
+    parameters or buffers, and no other thread may use the module meanwhile.
+    """
+    arguments = args if isinstance(args, tuple) else (args,)
+    given = {
+        key: x if isinstance(x, Tensor | QuantizedTensor) else asarray(x)
+        for key, x in tensors.items()
+    }
+    return _nn.call_with(module, given, lambda: module(*arguments, **(kwargs or {})))
 
 
 _TENSORS = (Parameter, Buffer)

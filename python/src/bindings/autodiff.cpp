@@ -3,26 +3,19 @@
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <list>
 #include <vector>
 
 #include "bindings/calls.hpp"
-#include "frit/evaluation.hpp"
+#include "frit/autocast.hpp"
 #include "interpreter/exit.hpp"
 #include "interpreter/gil.hpp"
 
 namespace frit::python {
 namespace {
-
-/// Python's `no_grad`. The scopes belong to the thread, so one object serves any number of blocks.
-struct NoGradContext {
-  static std::list<no_grad>& scopes() {
-    thread_local std::list<no_grad> open;
-    return open;
-  }
-};
 
 using detail::AxisList;
 using detail::Tensors;
@@ -63,74 +56,43 @@ void bind_transforms(nb::module_& module) {
   });
 }
 
-void bind_gradients(nb::module_& module) {
-  nb::class_<Gradients>(module, "Gradients", nb::is_final(), "The gradients that `backward` found.")
-      .def(nb::init<>(), "None at all, to add others to.")
-      .def(
-          "__setitem__",
-          [](Gradients& gradients, TensorLike leaf, TensorLike gradient) {
-            const TensorArgument tracked("Gradients", leaf);
-            gradients.set(*tracked, to_source("Gradients", gradient, *tracked));
-          },
-          nb::sig("def __setitem__(self, leaf: Tensor, gradient: _TensorLike, /) -> None"),
-          "Replaces the gradient for a parameter or a result of `track`.")
-      .def(
-          "__add__",
-          [](Gradients total, Gradients other) {
-            without_gil([&] { total += other; });
-            return total;
-          },
-          nb::is_operator(),
-          "With those of another loss. The sums are evaluated, which frees what they are made of.")
-      .def(
-          "__iadd__",
-          [](nb::pointer_and_handle<Gradients> total, const Gradients& other) {
-            const std::vector<Tensor> sums = [&] {
-              const KeepGil keep_gil;  // So that no other thread's sum is lost.
-              return detail::add_lazily(*total.p, other);
-            }();
-            without_gil([&] { eval(sums); });
-            return nb::borrow<nb::typed<nb::object, Gradients>>(total.h);
-          },
-          nb::is_operator(), "The same, into this object.")
-      .def(
-          "__getitem__",
-          [](const Gradients& gradients, TensorLike leaf) {
-            return wrap(gradients[*TensorArgument("backward", leaf)]);
-          },
-          nb::sig("def __getitem__(self, leaf: Tensor, /) -> Tensor"),
-          "The gradient for such a leaf: zeros if the loss does not depend on it.")
-      .def("__contains__", &Gradients::contains, "Whether the loss depends on this leaf.")
-      .def("__len__", &Gradients::size);
-}
-
 Gradients backward_from(TensorLike loss) {
   if (const Tensor* tensor = tensor_in(loss)) return backward(*tensor);
   fail<TypeError>("backward: the loss must be a tensor, not an object of type {}.", class_of(loss));
 }
 
-void bind_no_grad(nb::module_& module) {
-  nb::class_<NoGradContext>(module, "no_grad", nb::is_final(),
-                            "Within `with no_grad():` this thread records no history, except in\n"
-                            "transforms started there.")
-      .def(nb::init<>())
-      .def("__enter__", [](const NoGradContext&) { NoGradContext::scopes().emplace_back(); })
-      .def(
-          "__exit__",
-          [](const NoGradContext&, const nb::args&) {
-            if (NoGradContext::scopes().empty()) {
-              fail<ValueError>("no_grad: this thread has no scope to leave.");
-            }
-            NoGradContext::scopes().pop_back();
-          },
-          nb::sig("def __exit__(self, *exception: object) -> None"));
+/// The scopes of one kind that Python has entered on this thread.
+template <typename Scope>
+std::list<Scope>& open_scopes() {
+  thread_local std::list<Scope> open;
+  return open;
+}
+
+template <typename Scope>
+void leave_scope(std::string_view op) {
+  if (open_scopes<Scope>().empty()) fail<ValueError>("{}: this thread has no scope to leave.", op);
+  open_scopes<Scope>().pop_back();
+}
+
+/// For frit/_scopes.py.
+void bind_scopes(nb::module_& module) {
+  module.def("_enter_no_grad", [] { open_scopes<no_grad>().emplace_back(); });
+  module.def("_leave_no_grad", [] { leave_scope<no_grad>("no_grad"); });
+  module.def(
+      "_enter_autocast",
+      [](DTypeLike dtype, const std::optional<std::string>& kind) {
+        open_scopes<autocast>().emplace_back(to_optional_dtype("autocast", dtype),
+                                             kind.value_or(""));
+      },
+      "dtype"_a.none(), "device_type"_a.none());
+  module.def("_leave_autocast", [] { leave_scope<autocast>("autocast"); });
 }
 
 }  // namespace
 
 void bind_autodiff(nb::module_& module) {
   bind_gradients(module);
-  bind_no_grad(module);
+  bind_scopes(module);
   bind_op(module, "track", track,
           "A new leaf with this value and no history. Results computed from it record theirs, for\n"
           "`backward`.");

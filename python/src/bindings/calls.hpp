@@ -11,7 +11,9 @@
 
 #include "conversion/arguments.hpp"
 #include "frit/convolution.hpp"
-#include "frit/optim.hpp"
+#include "frit/nn/definition.hpp"
+#include "frit/nn/parameter.hpp"
+#include "frit/optim/schedules.hpp"
 #include "interpreter/gil.hpp"
 
 namespace frit::python {
@@ -40,7 +42,8 @@ struct Indices : Tensor {};
 bool hint_of(bool*);
 Integer hint_of(std::int64_t*);
 RealNumber hint_of(double*);
-Hinted<"tuple[float, float]"> hint_of(std::array<double, 2>*);
+Hinted<"bool | int"> hint_of(std::optional<bool>*);
+Hinted<"float | Sequence[float]"> hint_of(nn::Factors*);
 Integers hint_of(Shape*);
 Integers hint_of(Axes*);
 Integers hint_of(Spatial*);
@@ -64,6 +67,20 @@ void from_python(Call& call, nb::handle given, Value& value) {
 }
 
 inline void from_python(Call& /*call*/, bool given, bool& value) { value = given; }
+
+inline void from_python(Call& /*call*/, nb::handle given, std::optional<bool>& value) {
+  value = given.is_none() ? std::nullopt : std::optional(static_cast<bool>(nb::bool_(given)));
+}
+
+inline void from_python(Call& call, nb::handle given, nn::Factors& value) {
+  std::vector<double> list;
+  if (is_sequence(given)) {
+    for (const nb::handle each : given) list.push_back(to_double(call.op, each));
+  } else if (!given.is_none()) {
+    list.push_back(to_double(call.op, given));
+  }
+  value = list;
+}
 
 inline void from_python(Call& call, nb::handle given, Spatial& value) {
   value = given.is_none() ? Shape() : to_shape(call.op, given);

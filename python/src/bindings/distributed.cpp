@@ -80,6 +80,15 @@ void average_gradients(const Group& self, Hinted<"Gradients"> gradients, Paramet
   to_gradients(kOp, gradients) = std::move(own);
 }
 
+void shard(const Group& self, Hinted<"Optimizer"> optimizer) {
+  if (!nb::hasattr(optimizer, "_core_to_shard"))
+    fail<TypeError>("shard: expected an optimiser, but got an object of type {}.",
+                    class_of(optimizer));
+  const nb::object core = optimizer.object.attr("_core_to_shard")();
+  const KeepGil keep_gil;
+  self.shard(nb::cast<optim::Optimizer&>(core));
+}
+
 }  // namespace
 
 void bind_distributed() {
@@ -99,6 +108,26 @@ void bind_distributed() {
       .def(
           "barrier", [](const Group& self) { without_gil([&] { self.barrier(); }); },
           "Returns once all ranks have called it.")
+      .def(
+          "send",
+          [](const Group& self, TensorLike x, int dst) {
+            without_gil([&, own = to_tensor("send", x)] { self.send(own, dst); });
+          },
+          "x"_a, "dst"_a,
+          "Sends a tensor to that rank. It may wait until that makes any call of the group's.")
+      .def(
+          "recv",
+          [](const Group& self, int src, DeviceLike device) {
+            const std::optional<Device> target = to_optional_device("recv", device);
+            return wrap(without_gil([&] { return self.recv(src, target); }));
+          },
+          "src"_a, nb::kw_only(), "device"_a = nb::none(),
+          "The next tensor that rank `src` has sent to this one.")
+      .def("shard", shard, "optimizer"_a,
+           "Divides the optimiser's state among the ranks. `step`, `state_dict` and "
+           "`save_checkpoint`\n"
+           "become collectives. The last two give the whole state, which loads on any number of "
+           "ranks.")
       .def("broadcast_state", broadcast_state, "model"_a, "root"_a = 0,
            "Gives every rank's model the parameters and persistent buffers of rank `root`.")
       .def("average_gradients", average_gradients, "gradients"_a, "parameters"_a, nb::kw_only(),

@@ -19,8 +19,9 @@ enum class Stride : std::uint8_t { kZero, kOne, kTwo, kAny };
 /// Rows longer than this do not stay in cache, so passes over them share no scratch memory.
 inline constexpr std::int64_t kLongRow = 65536;
 
-/// The most rows that count as a few interleaved ones.
-inline constexpr std::int64_t kFewRows = 128;
+/// The most rows that count as a few interleaved ones. Values of each row are then spread out like
+/// its elements, and must stay in the nearest cache.
+inline constexpr std::int64_t kFewRows = 128, kFewRowsWithValues = 48;
 
 /// The part of a kernel that says how it walks its operands.
 struct Space {
@@ -33,8 +34,8 @@ struct Space {
   /// Whether rows are longer than `kLongRow`. Only set where a row is passed over more than once.
   bool long_rows = false;
   /// Whether a few rows are interleaved, like the columns of a narrow matrix: there is one kept and
-  /// one reduced axis, and in every operand but the per-row results, a step along the reduced axis
-  /// skips one element of each row. Only set for one pass, with lanes across rows.
+  /// one reduced axis, and in every operand but those with a value per row, a step along the
+  /// reduced axis skips one element of each row. Only set with lanes across rows.
   bool interleaved_rows = false;
   /// For each operand, a stride per axis.
   std::vector<std::vector<Stride>> operands;

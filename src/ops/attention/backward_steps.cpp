@@ -5,6 +5,7 @@
 #include "frit/reduction.hpp"
 #include "frit/views.hpp"
 #include "ops/elementwise/definition.hpp"
+#include "ops/linalg/operands.hpp"
 
 namespace frit::ops {
 namespace {
@@ -33,7 +34,7 @@ BackwardSteps::BackwardSteps(const internal::AttentionInputs& inputs, const Weig
 /// `transpose(a) @ b`, summed over the heads of each group.
 Tensor BackwardSteps::over_queries(const Tensor& a, const Tensor& b) const {
   const std::int64_t groups = key_.shape()[1];
-  return matmul(matrix_transpose(with_heads(a, groups)), with_heads(b, groups));
+  return plain_matmul(matrix_transpose(with_heads(a, groups)), with_heads(b, groups));
 }
 
 Tensor BackwardSteps::weighted_mean(const Tensor& x) const {

@@ -10,6 +10,7 @@
 #include "frit/views.hpp"
 #include "ops/attention/backward_steps.hpp"
 #include "ops/attention/batch_parts.hpp"
+#include "ops/linalg/operands.hpp"
 #include "ops/primitive.hpp"
 #include "ops/shared.hpp"
 
@@ -25,7 +26,7 @@ Tensor swap_heads(const Tensor& x) { return transpose(x, 1, 2); }
 /// another order.
 Tensor means_of(const Tensor& cotangent, const Tensor& result) {
   const Tensor used = where(cotangent == 0, 0, result);
-  return squeeze(matmul(expand_dims(cotangent, -2), expand_dims(used, -1)), -1);
+  return squeeze(plain_matmul(expand_dims(cotangent, -2), expand_dims(used, -1)), -1);
 }
 
 class Attend final : public Primitive {

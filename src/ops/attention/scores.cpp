@@ -8,6 +8,7 @@
 #include "frit/linalg.hpp"
 #include "frit/reduction.hpp"
 #include "frit/views.hpp"
+#include "ops/linalg/operands.hpp"
 #include "ops/random/stream.hpp"
 #include "ops/shared.hpp"
 #include "tensor/history.hpp"
@@ -48,7 +49,8 @@ Tensor ops::with_heads(const Tensor& x, std::int64_t heads) {
 }
 
 Tensor ops::grouped_matmul(const Tensor& a, const Tensor& b) {
-  return reshape(matmul(with_heads(a, b.shape()[1]), b), with_extent(a.shape(), 3, b.shape()[3]));
+  return reshape(plain_matmul(with_heads(a, b.shape()[1]), b),
+                 with_extent(a.shape(), 3, b.shape()[3]));
 }
 
 Tensor ops::finite_part(const Tensor& x) { return where(isfinite(x), x, 0); }
@@ -103,6 +105,14 @@ Tensor internal::attention_weights(const Tensor& query, const Tensor& key,
                                    const Weighing& weighing) {
   return ops::with_dropout(
       ops::where_visible(softmax(ops::masked_scores(query, key, weighing)), weighing), weighing);
+}
+
+Tensor internal::by_distance(const Tensor& table, std::int64_t queries, std::int64_t keys) {
+  const Shape shape{1, table.shape()[0], queries, keys};
+  Layout layout{{0, table.shape()[1], -1, 1}, queries - 1};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    layout.strides[axis] *= shape[axis] > 1 ? 1 : 0;
+  return tensor::wrap(graph::make_view(tensor::node_of(table), shape, layout));
 }
 
 bool internal::has_history(const Tensor& x) { return tensor::reasons_of(x).levels != 0; }

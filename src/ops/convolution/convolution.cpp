@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "frit/views.hpp"
+#include "internal/autocast.hpp"
 #include "ops/convolution/convolve.hpp"
 #include "ops/convolution/windows.hpp"
 #include "ops/linalg/operands.hpp"
@@ -73,10 +74,13 @@ Tensor apply(const SpatialCall& call, Convolution convolution, const Tensor& wei
     ops::check_same_device(call.op, weight, *bias);
     dtype = promote(call.op, dtype, bias->dtype());
   }
+  const auto operand = [inside = widened(dtype), dtype](const Tensor& given) {
+    return astype(internal::autocast_operand(given, dtype), inside);
+  };
+  dtype = detail::autocast_dtype(dtype, weight.device()).value_or(dtype);
   convolution.dtype = real_of(dtype);
-  const DType inside = widened(dtype);
-  const Tensor x = astype(call.images, inside);
-  const Tensor filters = reshape(astype(weight, inside), convolution.shape_of(Part::kWeight));
+  const Tensor x = operand(call.images);
+  const Tensor filters = reshape(operand(weight), convolution.shape_of(Part::kWeight));
   const auto multiply = [&](const Tensor& a, const Tensor& b) {
     return convolution.result == Part::kOutput ? ops::convolve(convolution, a, b)
                                                : ops::convolve(convolution, b, a);
@@ -84,7 +88,7 @@ Tensor apply(const SpatialCall& call, Convolution convolution, const Tensor& wei
   Tensor result =
       is_complex(dtype) ? ops::multiply_by_parts(x, filters, multiply) : multiply(x, filters);
   if (bias)
-    result = result + reshape(astype(*bias, inside),
+    result = result + reshape(astype(*bias, widened(dtype)),
                               with_extent(Shape::filled(shape.size() - 1, 1), 0, shape[1]));
   return call.restore(astype(result, dtype));
 }

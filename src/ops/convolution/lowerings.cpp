@@ -13,6 +13,7 @@
 #include "ops/convolution/convolve.hpp"
 #include "ops/convolution/windows.hpp"
 #include "ops/indexing/movement.hpp"
+#include "ops/linalg/operands.hpp"
 #include "ops/shared.hpp"
 
 namespace frit::ops {
@@ -220,12 +221,12 @@ Tensor convolve_by_matmul(const Convolution& convolution, const Tensor& input,
   const Shape shape = convolution.shape_of(convolution.result);
   if (convolution.result == Part::kOutput) {
     const Tensor start = reshape(at.images(), {-1, 1, 1, 1}) + group;
-    return reshape(matmul(reshape(moveaxis(other, 1, -1), {groups, outputs, -1}),
-                          look_up(start + expand_dims(at.terms(), 1) + at.pixels())),
+    return reshape(plain_matmul(reshape(moveaxis(other, 1, -1), {groups, outputs, -1}),
+                                look_up(start + expand_dims(at.terms(), 1) + at.pixels())),
                    shape);
   }
-  const Tensor sums = matmul(reshape(moveaxis(other, 1, 0), {groups, outputs, -1}),
-                             look_up(group + expand_dims(at.all_pixels(), 1) + at.terms()));
+  const Tensor sums = plain_matmul(reshape(moveaxis(other, 1, 0), {groups, outputs, -1}),
+                                   look_up(group + expand_dims(at.all_pixels(), 1) + at.terms()));
   return copy(reshape(matrix_transpose(reshape(sums, {shape[0], -1, shape[1]})), shape));
 }
 

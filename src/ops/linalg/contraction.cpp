@@ -4,11 +4,13 @@
 #include <optional>
 #include <tuple>
 
+#include "frit/autocast.hpp"
 #include "frit/elementwise.hpp"
 #include "frit/linalg.hpp"
 #include "frit/views.hpp"
 #include "ops/indexing/movement.hpp"
 #include "ops/linalg/einsum_notation.hpp"
+#include "ops/linalg/operands.hpp"
 #include "ops/shared.hpp"
 
 namespace frit {
@@ -123,7 +125,8 @@ Factor multiply_pair(const Factor& a, const Factor& b, const Labels& needed) {
     return multiply_pair(b, a, needed);  // Then the result lies in memory as the output does.
   Shape shape = a.extents_of(joined(batch, rows));
   for (const std::int64_t extent : b.extents_of(columns)) shape.push_back(extent);
-  return {reshape(matmul(a.as_matrices(batch, rows, summed), b.as_matrices(batch, summed, columns)),
+  return {reshape(ops::plain_matmul(a.as_matrices(batch, rows, summed),
+                                    b.as_matrices(batch, summed, columns)),
                   shape),
           joined(joined(batch, rows), columns)};
 }
@@ -156,8 +159,10 @@ std::pair<std::size_t, std::size_t> cheapest_pair(const std::vector<Factor>& fac
 
 Tensor contract(std::string_view op, const std::vector<Tensor>& operands,
                 const std::vector<Labels>& inputs, const Labels& output) {
-  const DType dtype = ops::common_dtype(op, operands);
+  DType dtype = ops::common_dtype(op, operands);
   ops::check_numeric(op, dtype);
+  if (operands.size() > 1)
+    dtype = detail::autocast_dtype(dtype, operands[0].device()).value_or(dtype);
   std::vector<Factor> factors;
   for (std::size_t i = 0; i < operands.size(); ++i)
     factors.push_back(Factor::of(astype(operands[i], dtype), inputs[i]));
@@ -234,6 +239,7 @@ Tensor vecdot(const Tensor& a, const Tensor& b, const VecdotOptions& options) {
     std::rotate(result.begin() + summed, result.end() - 1, result.end());
     return result;
   };
+  const autocast off(std::nullopt);  // It is a reduction, and no matmul.
   return contract(kOp, {ops::conj_if_complex(a), b}, {labels(a, in_a), labels(b, in_b)},
                   count_from(-std::ssize(*shape), std::ssize(*shape)));
 }

@@ -1,6 +1,7 @@
 #include "frit/elementwise.hpp"
 #include "frit/linalg.hpp"
 #include "frit/views.hpp"
+#include "internal/autocast.hpp"
 #include "ops/linalg/operands.hpp"
 #include "ops/quantized/quantized.hpp"
 #include "tensor/history.hpp"
@@ -81,8 +82,15 @@ Tensor ops::multiply_matrices(const Tensor& a, const Tensor& b, DType precision)
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   const DType dtype = ops::bilinear_dtype("matmul", a, b);
+  return ops::plain_matmul(internal::autocast_operand(a, dtype),
+                           internal::autocast_operand(b, dtype));
+}
+
+Tensor ops::plain_matmul(const Tensor& a, const Tensor& b) {
+  const DType dtype = ops::bilinear_dtype("matmul", a, b);
   const Shape shape = checked_shape(a.shape(), b.shape());
-  if (is_complex(dtype)) return ops::multiply_by_parts(astype(a, dtype), astype(b, dtype), matmul);
+  if (is_complex(dtype))
+    return ops::multiply_by_parts(astype(a, dtype), astype(b, dtype), plain_matmul);
   Tensor left = astype(a, widened(dtype));
   Tensor right = astype(b, widened(dtype));
   if (a.ndim() == 1) left = reshape(left, {1, a.size()});

@@ -26,6 +26,9 @@ Tensor multiply_by_parts(const Tensor& a, const Tensor& b, const Multiply& multi
                     multiply(a_re, b_im) + multiply(a_im, b_re));
 }
 
+/// `matmul` whatever `autocast` says, for other ops and for derivatives.
+Tensor plain_matmul(const Tensor& a, const Tensor& b);
+
 /// `matmul` of real operands of one dtype, with two axes or more. For float32 ones, `precision`
 /// may be a half type that a device may round them and the result to.
 Tensor multiply_matrices(const Tensor& a, const Tensor& b, DType precision);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "frit/autocast.hpp"
 #include "frit/convolution.hpp"
 #include "frit/creation.hpp"
 #include "frit/numerics.hpp"
@@ -50,6 +51,7 @@ Tensor slide(const Tensor& signal, const Tensor& taps, Overlap mode) {
   }
   const std::int64_t channels = std::min(kChannels, count), each = divide_up(count, channels);
   const Tensor padded = pad(signal, {before, after + channels * each - count});
+  const autocast off(std::nullopt);
   const Tensor results =
       conv1d(overlapping_rows(padded, {channels, each + reach}, each),
              broadcast_to(taps, {channels, 1, taps.size()}), {.groups = channels});

@@ -11,6 +11,7 @@
 #include "frit/sampling.hpp"
 #include "frit/views.hpp"
 #include "ops/elementwise/definition.hpp"
+#include "ops/linalg/operands.hpp"
 #include "ops/random/draws.hpp"
 #include "ops/shared.hpp"
 #include "ops/value_checks.hpp"
@@ -23,14 +24,16 @@ namespace {
 Tensor solve_sylvester(const Tensor& root, const Tensor& right) {
   const auto [values, vectors] = linalg::eigh(tensor::detached(root));
   const Tensor sums = expand_dims(abs(values), -1) + expand_dims(abs(values), -2);
-  const Tensor turned = matmul(matrix_transpose(vectors), matmul(tensor::detached(right), vectors));
+  const Tensor turned = ops::plain_matmul(matrix_transpose(vectors),
+                                          ops::plain_matmul(tensor::detached(right), vectors));
   return tensor::recorded(
-      matmul(vectors, matmul(ops::chain_over(turned, sums), matrix_transpose(vectors))),
+      ops::plain_matmul(
+          vectors, ops::plain_matmul(ops::chain_over(turned, sums), matrix_transpose(vectors))),
       {&root, &right}, [](tensor::AutogradNode& self, std::size_t input, const Tensor& cotangent) {
         Tensor pulled = solve_sylvester(self.input(0), cotangent);
         if (input == 1) return pulled;
         const Tensor other = matrix_transpose(self.result());
-        return -(matmul(pulled, other) + matmul(other, pulled));
+        return -(ops::plain_matmul(pulled, other) + ops::plain_matmul(other, pulled));
       });
 }
 
@@ -42,7 +45,7 @@ Tensor square_root_of(const Tensor& cov, double tolerance) {
   const Tensor row = expand_dims(values, -2);
   const Tensor slack = tolerance * max(row, {.axis = -1, .keepdims = true});
   const Tensor root = ops::required(
-      matmul(vectors * sqrt(maximum(row, 0)), matrix_transpose(vectors)),
+      ops::plain_matmul(vectors * sqrt(maximum(row, 0)), matrix_transpose(vectors)),
       logical_and(row >= -slack, abs(tensor::detached(cov) - tensor::detached(symmetric)) <= slack),
       "multivariate_normal's covariance",
       "multivariate_normal: cov must be finite, symmetric and positive semi-definite. If rounding "
@@ -100,7 +103,7 @@ Tensor multivariate_normal(const Tensor& mean, const Tensor& cov, const Shape& s
   const Tensor given = placement.tensor_of(cov, wide), scales = scales_of(given, tolerance);
   const Tensor root = square_root_of(given / scales / matrix_transpose(scales), tolerance) *
                       where(expand_dims(linalg::diagonal(given), -2) == 0, 0, scales);
-  const Tensor spread = squeeze(matmul(expand_dims(noise, -2), root), -2);
+  const Tensor spread = squeeze(ops::plain_matmul(expand_dims(noise, -2), root), -2);
   return astype(placement.tensor_of(mean, wide) + spread, dtype);
 }
 

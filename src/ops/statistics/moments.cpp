@@ -11,6 +11,7 @@
 #include "frit/stacking.hpp"
 #include "frit/statistics.hpp"
 #include "frit/views.hpp"
+#include "ops/linalg/operands.hpp"
 #include "ops/precision.hpp"
 #include "ops/reductions/reduction.hpp"
 #include "ops/shared.hpp"
@@ -64,7 +65,7 @@ Tensor checked_weights(std::string_view name, const Tensor& weights, const Tenso
 Tensor row_products(const Tensor& a, const Tensor& b) {
   constexpr std::int64_t kMostFusedRows = 4;
   const Tensor other = ops::conj_if_complex(b);
-  if (a.shape()[0] > kMostFusedRows) return matmul(a, matrix_transpose(other));
+  if (a.shape()[0] > kMostFusedRows) return ops::plain_matmul(a, matrix_transpose(other));
   return sum(expand_dims(a, 1) * other, {.axis = 2});
 }
 

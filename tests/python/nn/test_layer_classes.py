@@ -16,11 +16,16 @@ NAMES = [
     *("LayerNorm", "RMSNorm", "GroupNorm", "BatchNorm1d", "Conv2d", "ConvTranspose1d"),
     *("ReLU6", "PReLU", "ELU", "SELU", "Mish", "Hardswish", "Hardsigmoid", "Softplus", "GLU"),
     *("Softmax", "LogSoftmax"),
-    *("MaxPool2d", "AvgPool1d", "MultiheadAttention"),
+    *("MaxPool2d", "AvgPool2d", "MultiheadAttention"),
+    *("MaxPool3d", "AvgPool3d", "AdaptiveMaxPool1d", "AdaptiveAvgPool3d", "BatchNorm3d"),
+    *("InstanceNorm2d", "Dropout2d", "PixelShuffle", "PixelUnshuffle", "Unfold", "Fold"),
+    *("RNNCell", "GRUCell", "LSTMCell", "Unflatten", "TransformerEncoder", "TransformerDecoder"),
+    *(name for name in dir(nn) if name.endswith("Loss")),
 ]
+OPTIMIZERS = ["SGD", "Adam", "AdamW", "RMSprop", "Adagrad", "Adafactor", "Muon", "LBFGS"]
 
 
-@pytest.mark.parametrize("name", [*NAMES, "SGD", "Adam", "AdamW"])
+@pytest.mark.parametrize("name", [*NAMES, *OPTIMIZERS])
 def test_a_signature_has_pytorchs_names_order_and_defaults(name):
     ours, theirs = (nn, torch.nn) if name in NAMES else (optim, torch.optim)
     own, their = (inspect.signature(getattr(each, name)).parameters for each in (ours, theirs))
@@ -49,13 +54,14 @@ def test_the_outline_shows_the_settings():
         "    (0): Conv2d(in_channels=1, out_channels=2, kernel_size=(3, 5), stride=1, "
         "padding='same', dilation=1, groups=1, padding_mode='zeros')",
         "    (1): BatchNorm2d(num_features=2, eps=1e-05, momentum=0.1, track_running_stats=True)",
-        "    (2): MaxPool2d(kernel_size=2, padding=0, ceil_mode=False)",
+        "    (2): MaxPool2d(kernel_size=2, padding=0, dilation=1, return_indices=False, "
+        "ceil_mode=False)",
         "    (3): GELU(approximate='none')",
         "    (4): LayerNorm(normalized_shape=4, eps=1e-05)",
         "    (5): ReLU()",
         "  )",
         "  (attention): MultiheadAttention(",
-        "    embed_dim=4, num_heads=2, dropout=0.0, batch_first=False",
+        "    embed_dim=4, num_heads=2, dropout=0.0, add_zero_attn=False, batch_first=False",
         "    (out_proj): Linear(in_features=4, out_features=4)",
         "  )",
         ")",
@@ -114,3 +120,9 @@ def test_a_call_keeps_no_tensor_alive():
 def test_a_pickle_finds_a_class_where_it_used_to_be(path):
     module, name = path.split(".")
     assert pickle.loads(f"cfrit.nn.{module}\n{name}\n.".encode()) is getattr(nn, name)
+
+
+def test_a_pickle_from_before_an_argument_was_added_has_its_default():
+    layer, x = nn.MaxPool1d(2), frit.asarray([[1.0, 3.0, 2.0, 0.0]])
+    del layer.dilation, layer.return_indices
+    assert pickle.loads(pickle.dumps(layer))(x).tolist() == [[3, 2]]

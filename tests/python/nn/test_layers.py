@@ -8,53 +8,9 @@ from torch.nn import functional
 import frit
 from frit import nn
 from support import assert_close, assert_same, gpus, normal, to_numpy
+from support.twin_layers import check, doubles, pair
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
-
-
-def doubles(*shape, seed=0):
-    return normal(*shape, seed=seed, dtype="float64")
-
-
-def pair(name, *arguments, **options):
-    """Both libraries' layers in float64, with the same state, which is not the initial one."""
-    ours = getattr(nn, name)(*arguments, **options).to(frit.float64)
-    theirs = getattr(torch.nn, name)(*arguments, **options).double()
-    with torch.no_grad():
-        for seed, each in enumerate(theirs.parameters()):
-            each.copy_(torch.tensor(doubles(*each.shape, seed=seed + 10)))
-    assert list(ours.state_dict()) == list(theirs.state_dict())
-    ours.load_state_dict(theirs.state_dict())
-    return ours, theirs
-
-
-def check(ours, theirs, *arrays, **options):
-    """Calls both, and compares the results and all gradients."""
-
-    def inputs(make, track):
-        return [track(make(x)) if x.dtype.kind == "f" else make(x) for x in arrays]
-
-    def call(function, given, make):
-        named = {k: make(v) if isinstance(v, np.ndarray) else v for k, v in options.items()}
-        results = function(*given, **named)
-        return [y for y in (results if isinstance(results, tuple) else [results]) if y is not None]
-
-    own, their = inputs(frit.asarray, frit.track), inputs(torch.tensor, torch.Tensor.requires_grad_)
-    results, expected = call(ours, own, frit.asarray), call(theirs, their, torch.tensor)
-    loss, their_loss = 0, 0
-    for y, reference in zip(results, expected, strict=True):
-        assert_close(y, reference.detach().numpy(), 1e-10)
-        weights = doubles(*y.shape, seed=99)
-        loss += frit.sum(y * weights)
-        their_loss += torch.sum(reference * torch.tensor(weights))
-    gradients = frit.backward(loss)
-    their_loss.backward()
-    leaves = [(x, y) for x, y in zip(own, their, strict=True) if y.requires_grad]
-    if isinstance(ours, nn.Module):
-        leaves += [(x, theirs.get_parameter(name)) for name, x in ours.named_parameters()]
-    for leaf, reference in leaves:
-        assert_close(gradients[leaf], reference.grad.numpy(), 1e-9)
-        reference.grad = None
 
 
 LAYERS = [
@@ -83,6 +39,8 @@ LAYERS = [
     ("AdaptiveAvgPool2d", (1,), {}, (2, 3, 5, 6)),
     ("AdaptiveAvgPool2d", ((2, 3),), {}, (3, 4, 6)),
     ("AdaptiveAvgPool2d", ((3, 9),), {}, (2, 3, 5, 7)),
+    ("Unflatten", (1, (2, -1)), {}, (2, 6, 4)),
+    ("GroupNorm", (2, 4), {"bias": False}, (3, 4, 2)),
     ("Flatten", (), {}, (2, 3, 4)),
     ("Flatten", (0, 1), {}, (2, 3, 4)),
     ("LeakyReLU", (0.2,), {}, (9,)),
@@ -121,9 +79,22 @@ def test_embedding_agrees(padding):
 
 
 @pytest.mark.parametrize(
+    "options", [{"max_norm": 1.0}, {"max_norm": 2.0, "norm_type": 1}, {"scale_grad_by_freq": True}]
+)
+def test_an_embeddings_other_options_agree(options):
+    ours, theirs = pair("Embedding", 6, 3, **options)
+    check(ours, theirs, np.array([[4, 2, 2], [0, 4, 2]]))
+    assert_close(ours.weight, theirs.weight.detach().numpy(), 1e-12)
+
+
+@pytest.mark.parametrize(
     ("name", "options", "shape"),
     [
         ("BatchNorm1d", {}, (6, 3)),
+        ("BatchNorm3d", {"bias": False}, (2, 3, 2, 2, 3)),
+        ("InstanceNorm1d", {}, (3, 5)),
+        ("InstanceNorm2d", {"affine": True, "track_running_stats": True}, (2, 3, 4, 2)),
+        ("InstanceNorm3d", {"momentum": 0.3, "track_running_stats": True}, (2, 3, 2, 2, 3)),
         ("BatchNorm1d", {"momentum": None, "eps": 0.1}, (2, 3, 5)),
         ("BatchNorm2d", {"affine": False, "momentum": 0.5}, (2, 3, 4, 2)),
         ("BatchNorm2d", {"track_running_stats": False}, (1, 3, 4, 2)),
@@ -370,7 +341,7 @@ ONES = frit.ones((2, 3))
         (lambda: nn.LayerNorm(2)(ONES), ValueError, "must end in"),
         (lambda: nn.BatchNorm1d(3)(ONES[:1]), ValueError, "one value for each channel"),
         (lambda: nn.BatchNorm1d(4)(ONES), ValueError, r"shape \(3,\), not \(4,\)"),
-        (lambda: frit.checkpoint(nn.BatchNorm1d(3))(ONES), ValueError, "running statistics"),
+        (lambda: frit.vmap(nn.BatchNorm1d(3))(ONES[None]), ValueError, "running statistics"),
         (lambda: nn.Dropout(1.5), ValueError, "from 0 to 1"),
         (lambda: nn.MultiheadAttention(5, 2), ValueError, "does not divide"),
         (lambda: nn.cross_entropy(ONES, [0, 3]).item(), IndexError, "index 3"),

@@ -71,9 +71,10 @@ struct RotaryArgument {
 
 Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
               double dropout_p, bool is_causal, std::optional<double> scale, bool enable_gqa,
-              CacheArgument cache) {
+              CacheArgument cache, std::optional<std::int64_t> window, const Tensor& slopes) {
   return nn::scaled_dot_product_attention(
-      query, key, value, {mask, dropout_p, is_causal, scale, enable_gqa, cache.cache});
+      query, key, value,
+      {mask, dropout_p, is_causal, scale, enable_gqa, cache.cache, window, slopes});
 }
 
 Returned<"tuple[Tensor, Any]"> multihead(const Loaded<nn::MultiheadAttention>& layer,
@@ -81,10 +82,12 @@ Returned<"tuple[Tensor, Any]"> multihead(const Loaded<nn::MultiheadAttention>& l
                                          const Tensor& value, const Tensor& key_padding_mask,
                                          bool need_weights, const Tensor& attn_mask, bool average,
                                          bool is_causal, CacheArgument cache,
-                                         const RotaryArgument& rotary) {
-  const auto [output, weights] = layer->forward(query, key, value,
-                                                {key_padding_mask, need_weights, attn_mask, average,
-                                                 is_causal, cache.cache, rotary.layer.get()});
+                                         const RotaryArgument& rotary,
+                                         std::optional<std::int64_t> window, const Tensor& slopes) {
+  const auto [output, weights] =
+      layer->forward(query, key, value,
+                     {key_padding_mask, need_weights, attn_mask, average, is_causal, cache.cache,
+                      rotary.layer.get(), window, slopes});
   return {nb::make_tuple(wrap(output), wrap_if_defined(weights).object)};
 }
 
@@ -108,10 +111,12 @@ void bind_attention_layers(nb::module_& module) {
       multihead, "query"_a, "key"_a, "value"_a, "key_padding_mask"_a = nb::none(),
       "need_weights"_a = defaults.need_weights, "attn_mask"_a = nb::none(),
       "average_attn_weights"_a = defaults.average_attn_weights, "is_causal"_a = defaults.is_causal,
-      nb::kw_only(), "cache"_a = nb::none(), "rotary"_a = nb::none(),
+      nb::kw_only(), "cache"_a = nb::none(), "rotary"_a = nb::none(), "window"_a = nb::none(),
+      "alibi_slopes"_a = nb::none(),
       "The output, and the weights or None. A bool mask is true where attention is forbidden.\n\n"
-      "`is_causal` and `cache` are as for `scaled_dot_product_attention`, and masks cover the\n"
-      "cache's keys too. `rotary` is applied to each head's queries and keys.");
+      "`is_causal`, `cache`, `window` and `alibi_slopes` are as for "
+      "`scaled_dot_product_attention`,\n"
+      "and masks cover the cache's keys too. `rotary` is applied to each head's queries and keys.");
 }
 
 }  // namespace
@@ -124,11 +129,21 @@ void bind_attention(nb::module_& module) {
       module, "scaled_dot_product_attention", attend, "query"_a, "key"_a, "value"_a,
       "attn_mask"_a = nb::none(), "dropout_p"_a = defaults.dropout_p,
       "is_causal"_a = defaults.is_causal, nb::kw_only(), "scale"_a = nb::none(),
-      "enable_gqa"_a = defaults.enable_gqa, "cache"_a = nb::none(),
+      "enable_gqa"_a = defaults.enable_gqa, "cache"_a = nb::none(), "window"_a = nb::none(),
+      "alibi_slopes"_a = nb::none(),
       "softmax(query @ key.mT * scale) @ value, for shapes (..., heads, length, width). A bool\n"
       "mask is true where attention is allowed, and a float one is added to the scores. A query\n"
       "that may see no key gives zeros. With a cache, the keys and values are added to it, and\n"
-      "the queries, which come after the positions that it had, attend to all that it holds.");
+      "the queries, which come after the positions that it had, attend to all that it holds.\n\n"
+      "With a `window`, a query sees only the keys that are fewer than so many positions from its\n"
+      "own. Each score falls by its head's `alibi_slopes` for each position between the two.");
+  bind_function(
+      module, "alibi_slopes",
+      [](std::int64_t heads, std::optional<DType> dtype, std::optional<Device> device) {
+        return nn::alibi_slopes(heads, {dtype, device});
+      },
+      "num_heads"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(),
+      "The slopes of Press et al.'s ALiBi, which fall geometrically from head to head, to 1/256.");
 }
 
 }  // namespace frit::python

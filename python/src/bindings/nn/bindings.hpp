@@ -26,6 +26,12 @@ nn::Buffer to_buffer(std::string_view op, nb::handle object);
 MutableTensor to_mutable_tensor(nb::handle object);
 nb::object to_object(const MutableTensor& tensor);
 
+/// A handle of its own on any tensor, with its history.
+MutableTensor handle_on(const Tensor& x);
+
+/// The parameter whose gradient is kept under that key, or None if Python has no such one.
+nb::object parameter_with_key(std::uint64_t key);
+
 /// Throws unless it is one of Python's modules.
 void check_is_module(std::string_view op, nb::handle object);
 

@@ -1,5 +1,7 @@
 #include "bindings/nn/classes.hpp"
 
+#include <set>
+
 namespace frit::python {
 namespace {
 
@@ -11,11 +13,14 @@ struct Assigner {
   void operator()(bool* value) const { *value = static_cast<bool>(nb::bool_(given)); }
   void operator()(optim::Rate* value) const { *value = to_double(call.op, given); }
 
-  void operator()(std::array<double, 2>* value) const {
-    if (!is_sequence(given) || nb::len(given) != 2)
-      fail<TypeError>("{}: {} must be two numbers, not {}.", call.op, name,
-                      nb::repr(given).c_str());
-    *value = {to_double(call.op, nb::object(given[0])), to_double(call.op, nb::object(given[1]))};
+  void operator()(const nn::Numbers& numbers) const {
+    const std::size_t count = numbers.parts.size();
+    if (!is_sequence(given) || nb::len(given) != count)
+      fail<TypeError>("{}: {} must be {} numbers, not {}.", call.op, name,
+                      count == 2 ? "two" : "three", nb::repr(given).c_str());
+    for (std::size_t i = 0; i < count; ++i)
+      std::visit([&](auto* part) { from_python(call, nb::object(given[i]), *part); },
+                 numbers.parts[i].second);
   }
 
   void operator()(std::optional<Spatial>* value) const {
@@ -26,7 +31,11 @@ struct Assigner {
   }
 
   void operator()(const nn::Choice& choice) const {
-    *choice.value = choose<std::uint8_t>(call.op, name, given, choice.names);
+    const bool takes_none = choice.names[0].first.empty();
+    *choice.value = takes_none && given.is_none()
+                        ? choice.names[0].second
+                        : choose<std::uint8_t>(call.op, name, given,
+                                               std::span(choice.names).subspan(takes_none ? 1 : 0));
   }
 
   Call& call;
@@ -36,13 +45,19 @@ struct Assigner {
 
 struct ValueReader {
   nb::object operator()(auto* value) const { return nb::cast(*value); }
-  nb::object operator()(std::array<double, 2>* value) const {
-    return nb::make_tuple(value->front(), value->back());
+  // These two only ever start as None.
+  nb::object operator()(Tensor* /*value*/) const { return nb::none(); }
+  nb::object operator()(nn::Factors* /*value*/) const { return nb::none(); }
+  nb::object operator()(const nn::Numbers& numbers) const {
+    nb::list items;
+    for (const auto& [name, part] : numbers.parts) items.append(std::visit(*this, part));
+    return nb::tuple(items);
   }
   nb::object operator()(Spatial* value) const { return of_shape(value->list()); }
   nb::object operator()(Shape* value) const { return of_shape(*value); }
   nb::object operator()(const nn::Choice& choice) const {
-    return nb::str(std::string(choice.name()).c_str());
+    return choice.name().empty() ? nb::none()
+                                 : nb::object(nb::str(std::string(choice.name()).c_str()));
   }
 
   nb::object operator()(optim::Rate* value) const {
@@ -84,9 +99,7 @@ MutableTensor& handle_of(Member& member) {
 MutableTensor readable(Call& call, nb::handle given) {
   const PyTypeObject* type = Py_TYPE(given.ptr());
   if (type == parameter_class || type == buffer_class) return to_mutable_tensor(given);
-  auto contents = std::make_shared<frit::detail::Contents>();
-  static_cast<Tensor&>(*contents) = to_tensor_among(call.op, given, call.operands());
-  return MutableTensor(std::move(contents));
+  return handle_on(to_tensor_among(call.op, given, call.operands()));
 }
 
 /// New Python objects for a layer's children, parameters and buffers, by name.
@@ -123,8 +136,17 @@ struct HintReader {
 
   std::string operator()(const nn::Choice& choice) const {
     std::string names;
-    for (const auto& [name, value] : choice.names) names += fmt::format("'{}', ", name);
+    for (const auto& [name, value] : choice.names) {
+      if (!name.empty()) names += fmt::format("'{}', ", name);
+    }
     return fmt::format("Literal[{}]", names.substr(0, names.size() - 2));
+  }
+
+  std::string operator()(const nn::Numbers& numbers) const {
+    std::string hints;
+    for (const auto& [name, part] : numbers.parts)
+      hints += (hints.empty() ? "" : ", ") + std::visit(*this, part);
+    return fmt::format("tuple[{}]", hints);
   }
 };
 
@@ -139,6 +161,11 @@ nb::list describe_each(const std::vector<nn::Argument>& arguments) {
 
 }  // namespace
 
+const char* with_axes(const char* stem, std::size_t axes) {
+  static auto* const names = new std::set<std::string>;
+  return names->insert(fmt::format("{}{}d", stem, axes)).first->c_str();
+}
+
 void assign(Call& call, nb::handle given, const nn::Argument& argument) {
   std::visit(Assigner{call, given, argument.name}, argument.member);
 }
@@ -147,11 +174,17 @@ nb::object value_of(const nn::Argument& argument) {
   return std::visit(ValueReader(), argument.member);
 }
 
-Proxy::Proxy(nn::Module& layer) : layer_(&layer) {
+Proxy::Proxy(nn::Module& layer)
+    : layer_(&layer), definition_(dynamic_cast<nn::Definition*>(&layer)) {
   for (const nn::Argument& each : arguments_of(layer).all()) {
     if (each.use == nn::Argument::kSetting) settings_.emplace_back(interned(each.name), each);
   }
-  for (const auto& member : layer.members()) {
+  list_new_parts();
+}
+
+void Proxy::list_new_parts() {
+  for (const auto& member :
+       std::span(layer_->members()).subspan(tensors_.size() + children_.size())) {
     if (nn::Module* child = child_in(*member)) {
       children_.emplace_back(interned(member->name.c_str()), Proxy(*child));
     } else {
@@ -160,11 +193,13 @@ Proxy::Proxy(nn::Module& layer) : layer_(&layer) {
   }
 }
 
-void Proxy::load(Call& call, nb::handle object) const {
+void Proxy::load(Call& call, nb::handle object) {
   static const nb::handle kTraining = interned("training").release();
   const bool training = static_cast<bool>(nb::bool_(nb::getattr(object, kTraining)));
   if (training != layer_->training()) layer_->train(training);
   for (const auto& [name, setting] : settings_) assign(call, nb::getattr(object, name), setting);
+  if (definition_ != nullptr) definition_->add_parts();
+  list_new_parts();
   for (const auto& [name, member] : tensors_) {
     nb::object given =
         member->is_optional ? nb::getattr(object, name, Py_None) : nb::getattr(object, name);
@@ -177,7 +212,7 @@ void Proxy::load(Call& call, nb::handle object) const {
     }
     if (!call.first_parameter.is_valid()) call.first_parameter = std::move(given);
   }
-  for (const auto& [name, child] : children_) child.load(call, nb::getattr(object, name));
+  for (auto& [name, child] : children_) child.load(call, nb::getattr(object, name));
 }
 
 void Proxy::unload() const {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "bindings/nn/bindings.hpp"
+#include "frit/nn/definition.hpp"
 
 namespace frit::python {
 
@@ -19,6 +20,9 @@ struct PythonClass {
   /// Another of these classes, or one in frit/nn/_bases.py.
   const char* base = "Layer";
 };
+
+/// A name such as "Conv2d", which is never freed.
+const char* with_axes(const char* stem, std::size_t axes);
 
 /// Sets the member that the argument points to.
 void assign(Call& call, nb::handle given, const nn::Argument& argument);
@@ -31,7 +35,7 @@ class Proxy {
   explicit Proxy(nn::Module& layer);
 
   /// Takes the mode, settings, parameters, buffers and children from the object's attributes.
-  void load(Call& call, nb::handle object) const;
+  void load(Call& call, nb::handle object);
   /// Lets go of the tensors.
   void unload() const;
 
@@ -40,7 +44,10 @@ class Proxy {
   nn::Module& layer() const { return *layer_; }
 
  private:
+  void list_new_parts();
+
   nn::Module* layer_;
+  nn::Definition* definition_;
   // Each is listed with its attribute's name.
   std::vector<std::pair<nb::str, nn::Argument>> settings_;
   std::vector<std::pair<nb::str, frit::detail::Member*>> tensors_;

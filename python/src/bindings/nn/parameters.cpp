@@ -5,6 +5,8 @@
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 
+#include <unordered_map>
+
 #include "bindings/nn/bindings.hpp"
 #include "bindings/quantized.hpp"
 #include "frit/autodiff.hpp"
@@ -19,8 +21,25 @@ using frit::detail::Contents;
 template <typename Handle>
 struct Object : Contents {};
 
+/// Those that Python has had, by the keys of their gradients. The GIL guards it.
+std::unordered_map<std::uint64_t, std::weak_ptr<Contents>>& known_parameters() {
+  static auto* const all = new std::unordered_map<std::uint64_t, std::weak_ptr<Contents>>;
+  return *all;
+}
+
+void remember_parameter(const MutableTensor& parameter) {
+  static std::size_t next_sweep = 0;
+  auto& known = known_parameters();
+  if (known.size() >= next_sweep) {
+    std::erase_if(known, [](const auto& each) { return each.second.expired(); });
+    next_sweep = 2 * known.size() + 64;
+  }
+  if (const auto key = internal::key_of_leaf(parameter)) known[*key] = parameter.contents();
+}
+
 template <typename Handle>
 std::shared_ptr<Object<Handle>> object_for(const Handle& handle) {
+  if (handle.contents()->is_parameter) remember_parameter(handle);
   return std::reinterpret_pointer_cast<Object<Handle>>(handle.contents());
 }
 
@@ -172,6 +191,18 @@ nb::object to_object(const MutableTensor& tensor) {
   const auto& contents = tensor.contents();
   if (contents->is_parameter) return nb::cast(object_for(nn::Parameter(contents)));
   return nb::cast(object_for(nn::Buffer(contents)));
+}
+
+MutableTensor handle_on(const Tensor& x) {
+  auto contents = std::make_shared<Contents>();
+  static_cast<Tensor&>(*contents) = x;
+  return MutableTensor(std::move(contents));
+}
+
+nb::object parameter_with_key(std::uint64_t key) {
+  const auto found = known_parameters().find(key);
+  const MutableTensor parameter(found != known_parameters().end() ? found->second.lock() : nullptr);
+  return parameter.defined() ? to_object(parameter) : nb::none();
 }
 
 void check_is_module(std::string_view op, nb::handle object) {

@@ -63,6 +63,8 @@ class PiecewiseMatmul {
     const std::int64_t most =
         std::max<std::int64_t>(threads_ * kPackedBytesPerThread / slab_bytes, 1);
     const std::int64_t at_once = divide_up(slabs, divide_up(slabs, most));
+    // Threads wait for each other after each round.
+    while (at_once < slabs && rows_.parts % threads_ != 0 && rows_.can_cut()) ++rows_.parts;
     // A thread keeps its scratch memory, so that is only for a little.
     const Borrowed<runtime::Scratch, Panels> scratch;
     std::optional<runtime::Buffer> large;

@@ -17,14 +17,13 @@ Cut::Cut(std::int64_t own_extent, std::int64_t own_grain, std::int64_t own_least
 
 void balance(Cut& rows, Cut& columns, std::int64_t results, int threads, int least_per_thread) {
   constexpr std::int64_t kPlentyPerThread = 12;
-  const auto can_cut = [](const Cut& cut) { return cut.extent / (cut.parts + 1) >= cut.least; };
   while (threads > 1) {
     const std::int64_t pieces = results * rows.parts * columns.parts;
     if (pieces >= (pieces % threads == 0 ? least_per_thread : kPlentyPerThread) * threads) return;
     // A piece's traffic is least if it is square.
     const bool is_tall = rows.extent / rows.parts > columns.extent / columns.parts;
-    Cut& cut = can_cut(rows) && (is_tall || !can_cut(columns)) ? rows : columns;
-    if (!can_cut(cut)) return;
+    Cut& cut = rows.can_cut() && (is_tall || !columns.can_cut()) ? rows : columns;
+    if (!cut.can_cut()) return;
     ++cut.parts;
   }
 }

@@ -28,6 +28,7 @@ struct Cut {
     return runtime::share_begin(extent, grain, part, parts);
   }
   std::int64_t size(std::int64_t part) const { return begin(part + 1) - begin(part); }
+  bool can_cut() const { return extent / (parts + 1) >= least; }
 
   std::int64_t extent, grain, least, parts;
 };

@@ -15,7 +15,7 @@ class AcrossRows : CpuNest {
  public:
   AcrossRows(const Kernel& kernel, CpuProgram& result)
       : CpuNest(kernel, result), kept_(kernel.body, kNone) {
-    find_worth_keeping(kernel, reduced_axes(), passes_);
+    if (!space_.interleaved_rows) find_worth_keeping(kernel, reduced_axes(), passes_);
     for (const Pass& pass : passes_) {
       for (const Id id : pass.worth_keeping) kept_[id] = scratch(id, Size::kKeptTile);
     }
@@ -60,17 +60,24 @@ class AcrossRows : CpuNest {
     const std::vector<Id> values = per_row_values(pass);
     if (!values.empty()) {
       std::vector<Id> buffers;
-      for (const Id id : values) buffers.push_back(scratch(id, Size::kTile));
+      for (const Id id : values)
+        buffers.push_back(scratch(id, space_.interleaved_rows ? Size::kTileLanes : Size::kTile));
       for_lanes(tile, zero_, values, [&] {
         for (std::size_t i = 0; i < values.size(); ++i) keep(values[i], buffers[i]);
       });
+      if (space_.interleaved_rows) spread(tile, buffers);
     }
     PerInstruction<Id> sums(body_);
     for (const Id id : pass.reductions) sums[id] = scratch(id, Size::kTileLanes);
     for_blocks([&](Id block, Id begin, Id end) {
-      if (pass.reductions.empty()) return write_block(pass, tile, begin, end);
-      space_.interleaved_rows ? sum_interleaved(pass, tile, sums, begin, end)
-                              : sum_block(pass, tile, sums, begin, end);
+      if (space_.interleaved_rows) {
+        walk_interleaved(pass, tile, sums, begin, end);
+      } else if (pass.reductions.empty()) {
+        write_block(pass, tile, begin, end);
+      } else {
+        sum_block(pass, tile, sums, begin, end);
+      }
+      if (pass.reductions.empty()) return;
       const Id target = builder_.add(results_at_, builder_.multiply(block, results_pitch_));
       for_lanes(tile, zero_, {}, [&] {
         for (const Id id : pass.reductions) {
@@ -79,7 +86,7 @@ class AcrossRows : CpuNest {
         }
       });
     });
-    for (const Id id : values) emitter_.supply(id, nullptr);
+    for (const Id id : values) forget(id);
   }
 
   void move_to(Id element) {
@@ -257,10 +264,21 @@ class AcrossRows : CpuNest {
     });
   }
 
+  /// Repeats the arrays' values of each row, so that they lie as the rows' elements do.
+  void spread(const Segment& tile, const std::vector<Id>& buffers) {
+    emit_for(builder_, one_, builder_.position(kReduceLanes), 1, [&](Id copy) {
+      const Id distance = builder_.multiply(copy, rows_);
+      for_lanes(tile, zero_, {}, [&] {
+        for (const Id buffer : buffers)
+          store_lanes(buffer, builder_.add(scratch_at_, distance), load_lanes(buffer, scratch_at_));
+      });
+    });
+  }
+
   /// Each of the reduction's lanes is an array with a value per row. The arrays are laid out like
   /// the elements, so one lane loop fills them all.
-  void sum_interleaved(const Pass& pass, const Segment& tile, const PerInstruction<Id>& sums,
-                       Id begin, Id end) {
+  void walk_interleaved(const Pass& pass, const Segment& tile, const PerInstruction<Id>& sums,
+                        Id begin, Id end) {
     const Id lanes =
         builder_.emit(Op::kMin, {builder_.subtract(end, begin), builder_.position(kReduceLanes)});
     emit_for(builder_, begin, end, kReduceLanes, [&](Id element) {
@@ -280,7 +298,7 @@ class AcrossRows : CpuNest {
         emitter_.store_all(pass.outputs, streaming_);
       });
     });
-    fold_across_rows(pass, tile, sums, zero_, rows_, lanes);
+    if (!pass.reductions.empty()) fold_across_rows(pass, tile, sums, zero_, rows_, lanes);
   }
 
   /// Folds `count` arrays that lie `pitch` apart from `origin` on, into the first.

@@ -32,7 +32,7 @@ class CpuNest {
     for (const Pass& pass : passes_) {
       for (const Id id : pass.reductions) {
         block_results_[id] = scratch(id, Size::kBlockResults);
-        emitter_.supply(id, [this, id] { return load_result(id); });
+        forget(id);
       }
     }
     for (const Pass& pass : passes_) {
@@ -134,6 +134,12 @@ class CpuNest {
     emitter_.supply(id, [this, buffer] { return load_lanes(buffer, scratch_at_); });
   }
 
+  /// Has later loops compute the value again, or read a reduction's from its block results.
+  void forget(Id id) {
+    emitter_.supply(id, nullptr);
+    if (is_reduction(body_[id].op)) emitter_.supply(id, [this, id] { return load_result(id); });
+  }
+
   void for_row_segments(std::int64_t longest, const std::function<void(const Segment&)>& body) {
     emit_for_segments(builder_, kept_extents_, task(Task::kRowBegin), task(Task::kRowEnd), longest,
                       [&](const Segment& segment) {
@@ -142,7 +148,8 @@ class CpuNest {
                       });
   }
 
-  /// The per-row values that a pass computes once and reloads at each element.
+  /// The per-row values that a pass computes once and reloads at each element. Interleaved rows
+  /// need those too that it only loads.
   std::vector<Id> per_row_values(const Pass& pass) const {
     const PerInstruction<bool> needed = emitter_.needed(pass.roots);
     // A pair has no value to keep, though its members may.
@@ -155,7 +162,7 @@ class CpuNest {
       for (const Id operand : operands_of(body_[id])) {
         const bool computed =
             traits(body_[operand].op).operands > 0 && !is_reduction(body_[operand].op);
-        if (needed[operand] && computed && per_row(operand) &&
+        if (needed[operand] && (computed || space_.interleaved_rows) && per_row(operand) &&
             has_axis(emitter_.dependence(operand).axes, space_.kept_rank - 1) &&
             std::ranges::count(values, operand) == 0) {
           values.push_back(operand);

@@ -23,7 +23,7 @@ class Cofactors final : public MatrixPrimitive {
     const Tensor back = adjoint(invert("det's second derivative", step.inputs[0]));
     const Tensor &cotangent = step.cotangents[0], cofactors = conj_if_complex(step.outputs[0]);
     return sum(cotangent * cofactors, {.axis = {-2, -1}, .keepdims = true}) * back -
-           matmul(back, matmul(matrix_transpose(cotangent), cofactors));
+           ops::plain_matmul(back, ops::plain_matmul(matrix_transpose(cotangent), cofactors));
   }
 };
 

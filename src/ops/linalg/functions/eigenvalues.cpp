@@ -34,9 +34,9 @@ class Eigen final : public MatrixPrimitive {
     Tensor right = matrix_transpose(for_values) * adjoint(v);
     if (!is_unused(for_v)) {
       const Tensor gaps = conj_if_complex(values - matrix_transpose(values));
-      right += matmul(over_gaps(turning(v, for_v), gaps, values), adjoint(v));
+      right += ops::plain_matmul(over_gaps(turning(v, for_v), gaps, values), adjoint(v));
     }
-    if (is_hermitian_) return matmul(v, right);
+    if (is_hermitian_) return ops::plain_matmul(v, right);
     return as_cotangent_of(
         solve_square(op_ + "'s derivative", adjoint(independent(v, values)), right),
         step.inputs[0].dtype());
@@ -45,7 +45,8 @@ class Eigen final : public MatrixPrimitive {
  private:
   /// The eigenvectors, once evaluation has seen that those of a repeated value are not parallel.
   Tensor independent(const Tensor& v, const Tensor& values) const {
-    const Tensor plain = tensor::detached(v), cosines = abs(matmul(adjoint(plain), plain));
+    const Tensor plain = tensor::detached(v),
+                 cosines = abs(ops::plain_matmul(adjoint(plain), plain));
     const Tensor are_alike = is_no_gap(values - matrix_transpose(values), values) &&
                              cosines > 1 - 64 * finfo(v.dtype()).eps;
     return required(v, is_diagonal(v, rows_of(v)) || !are_alike, "eigenvectors",
@@ -58,9 +59,9 @@ class Eigen final : public MatrixPrimitive {
   /// The cotangent in the eigenvectors' basis, without what they cannot do: grow, or if the matrix
   /// is Hermitian, lose their right angles.
   Tensor turning(const Tensor& v, const Tensor& for_v) const {
-    if (is_hermitian_) return skew_part(matmul(adjoint(v), for_v));
+    if (is_hermitian_) return skew_part(ops::plain_matmul(adjoint(v), for_v));
     const Tensor growth = real(sum(conj(v) * for_v, {.axis = -2, .keepdims = true}));
-    return matmul(adjoint(v), for_v - v * growth);
+    return ops::plain_matmul(adjoint(v), for_v - v * growth);
   }
 
   bool is_hermitian_, has_vectors_;

@@ -27,7 +27,7 @@ Jet times(const Jet& a, const Jet& b) {
   for (std::size_t i = 0; i < a.size(); ++i) {
     for (std::size_t j = 0; j < b.size(); ++j) {
       if ((i & j) == 0 && a[i].defined() && b[j].defined())
-        accumulate(product[i | j], matmul(a[i], b[j]));
+        accumulate(product[i | j], ops::plain_matmul(a[i], b[j]));
     }
   }
   return product;
@@ -145,8 +145,8 @@ Tensor matrix_power(const Tensor& x, std::int64_t n) {
   if (n == 0) return identity_for(x, rows_of(x));
   Tensor power = n < 0 ? invert(kOp, as_working(x)) : astype(x, widened(x.dtype())), result;
   for (std::uint64_t rest = n < 0 ? -to_bits(n) : to_bits(n); rest != 0; rest /= 2) {
-    if (rest % 2 == 1) result = result.defined() ? matmul(result, power) : power;
-    if (rest > 1) power = matmul(power, power);
+    if (rest % 2 == 1) result = result.defined() ? ops::plain_matmul(result, power) : power;
+    if (rest > 1) power = ops::plain_matmul(power, power);
   }
   return astype(result, n < 0 ? result_dtype(x.dtype()) : x.dtype());
 }

@@ -66,10 +66,11 @@ struct PseudoInverse {
     const bool is_tall = rows_of(a) >= columns_of(a);
     const auto tall = [&](const Tensor& each) { return is_tall ? each : adjoint(each); };
     const Tensor b = tall(a), y = tall(x), g = tall(cotangent), back = adjoint(y);
-    const Tensor left = matmul(adjoint(g), matmul(y, back));
-    const Tensor right = matmul(back, matmul(y, adjoint(g)));
-    return tall(left - matmul(b, matmul(y, left)) + right - matmul(right, matmul(y, b)) -
-                matmul(back, matmul(g, back))) +
+    const Tensor left = ops::plain_matmul(adjoint(g), ops::plain_matmul(y, back));
+    const Tensor right = ops::plain_matmul(back, ops::plain_matmul(y, adjoint(g)));
+    return tall(left - ops::plain_matmul(b, ops::plain_matmul(y, left)) + right -
+                ops::plain_matmul(right, ops::plain_matmul(y, b)) -
+                ops::plain_matmul(back, ops::plain_matmul(g, back))) +
            for_dropped_values(cotangent);
   }
 
@@ -80,10 +81,10 @@ struct PseudoInverse {
     const Tensor is_mixed = is_kept != matrix_transpose(is_kept);
     const Tensor high = where(is_mixed, maximum(svd.s, across), 1);
     const Tensor low = where(is_mixed, minimum(svd.s, across), 0);
-    const Tensor g = adjoint(matmul(svd.vh, matmul(cotangent, svd.u)));
+    const Tensor g = adjoint(ops::plain_matmul(svd.vh, ops::plain_matmul(cotangent, svd.u)));
     const Tensor terms =
         (hermitian_part(g) / (high - low) - skew_part(g) / (high + low)) * (low / high) / high;
-    return matmul(svd.u, matmul(terms, svd.vh));
+    return ops::plain_matmul(svd.u, ops::plain_matmul(terms, svd.vh));
   }
 
   Tensor x;
@@ -95,7 +96,7 @@ PseudoInverse pseudo_invert(std::string_view op, const Tensor& a, const Tensor& 
   const auto forward = [&](const Tensors& in) -> Tensors {
     const auto [s, u, vh] = thin_svd(op, in[0]);
     const Tensor is_kept = counts(s, in[1]);
-    return {matmul(where(is_kept, adjoint(vh) / s, 0), adjoint(u)), s, u, vh, is_kept};
+    return {ops::plain_matmul(where(is_kept, adjoint(vh) / s, 0), adjoint(u)), s, u, vh, is_kept};
   };
   const auto backward = [](const Tensors& in, const Tensors& out, const Tensors& cotangents) {
     return Tensors{PseudoInverse(out).pull_back(in[0], cotangents[0]), Tensor()};
@@ -120,16 +121,17 @@ class LeastSquares final : public MatrixPrimitive {
     const Tensor &a = step.inputs[0], &b = step.inputs[1];
     const Tensor &x = step.outputs[0], &for_x = step.cotangents[0];
     const PseudoInverse inverse = pseudo_invert(op_, a, tolerance_for(a, options_.rcond));
-    const Tensor for_b = matmul(adjoint(inverse.x), for_x);
+    const Tensor for_b = ops::plain_matmul(adjoint(inverse.x), for_x);
     // As for the pseudo-inverse, but the residuals come first, since they may be small.
     Tensor for_a =
-        summed_outer(b - matmul(a, x), matmul(inverse.x, for_b), a.shape()) -
+        summed_outer(b - ops::plain_matmul(a, x), ops::plain_matmul(inverse.x, for_b), a.shape()) -
         summed_outer(for_b, x, a.shape()) +
-        summed_outer(matmul(adjoint(inverse.x), x), for_x - matmul(adjoint(a), for_b), a.shape()) +
+        summed_outer(ops::plain_matmul(adjoint(inverse.x), x),
+                     for_x - ops::plain_matmul(adjoint(a), for_b), a.shape()) +
         inverse.for_dropped_values(summed_outer(for_x, b, inverse.x.shape()));
     if (!is_unused(step.cotangents[2])) {
       const auto [s, u, vh] = thin_svd(op_, a);
-      for_a += matmul(u * sum_to_shape(step.cotangents[2], s.shape()), vh);
+      for_a += ops::plain_matmul(u * sum_to_shape(step.cotangents[2], s.shape()), vh);
     }
     return {for_a, for_b};
   }
@@ -182,7 +184,7 @@ LstsqResult lstsq(const Tensor& a, const Tensor& b, const LstsqOptions& options)
   if (rcond < 0) rcond = rounding_of(a);
   const ops::Tensors found = system.is_empty() ? solve_empty(system, rcond)
                                                : call<LeastSquares>({system.a, system.b}, rcond);
-  const Tensor errors = matmul(system.a, found[0]) - system.b;
+  const Tensor errors = ops::plain_matmul(system.a, found[0]) - system.b;
   const Tensor residuals = sum(real(errors * ops::conj_if_complex(errors)), {.axis = -2});
   return {asarray(system.finished(found[0]), {dtype, a.device()}),
           asarray(residuals, {real_of(dtype), a.device()}),

@@ -75,7 +75,7 @@ Tensor System::finished(const Tensor& x) const {
   return astype(is_vector ? squeeze(x, -1) : x, dtype);
 }
 
-Tensor System::zeros() const { return matmul(matrix_transpose(a), b); }
+Tensor System::zeros() const { return ops::plain_matmul(matrix_transpose(a), b); }
 
 Tensor is_diagonal(const Tensor& like, std::int64_t size) {
   const std::size_t rank = like.shape().size();
@@ -95,8 +95,8 @@ bool is_unused(const Tensor& cotangent) {
 
 Tensor summed_outer(const Tensor& u, const Tensor& v, const Shape& shape) {
   if (is_one_matrix(shape) && !is_one_matrix(u.shape()))
-    return matmul(side_by_side(u), adjoint(side_by_side(v)));
-  return sum_to_shape(matmul(u, adjoint(v)), shape);
+    return ops::plain_matmul(side_by_side(u), adjoint(side_by_side(v)));
+  return sum_to_shape(ops::plain_matmul(u, adjoint(v)), shape);
 }
 
 Basis first_columns(const Tensor& unitary, const Tensor& cotangent, std::int64_t count) {
@@ -105,8 +105,9 @@ Basis first_columns(const Tensor& unitary, const Tensor& cotangent, std::int64_t
   if (count == columns_of(unitary)) return {unitary, cotangent};
   const Tensor vectors = first(unitary);
   if (is_unused(cotangent)) return {vectors, zeros_like(vectors)};
-  return {vectors,
-          first(cotangent) - matmul(rest(unitary), matmul(adjoint(rest(cotangent)), vectors))};
+  return {vectors, first(cotangent) -
+                       ops::plain_matmul(rest(unitary),
+                                         ops::plain_matmul(adjoint(rest(cotangent)), vectors))};
 }
 
 Tensor is_no_gap(const Tensor& gaps, const Tensor& values) {

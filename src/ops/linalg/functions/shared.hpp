@@ -10,6 +10,7 @@
 #include "frit/elementwise.hpp"
 #include "frit/views.hpp"
 #include "ops/linalg/lapack/routines.hpp"
+#include "ops/linalg/operands.hpp"
 #include "ops/primitive.hpp"
 #include "ops/shared.hpp"
 

@@ -11,7 +11,7 @@ enum class Vectors : std::uint8_t { kNone, kThin, kFull };
 
 /// The part of a cotangent that leads out of the vectors' span, over their singular values.
 Tensor leaving(const Basis& basis, const Tensor& within, const Tensor& s) {
-  return over_gaps(basis.cotangent - matmul(basis.vectors, within), s, s);
+  return over_gaps(basis.cotangent - ops::plain_matmul(basis.vectors, within), s, s);
 }
 
 /// Gives the values, and then perhaps U and Vh.
@@ -39,14 +39,16 @@ class SingularValues final : public MatrixPrimitive {
     const Basis right = first_columns(adjoint(step.outputs[2]), adjoint(step.cotangents[2]), k);
     const Tensor &u = left.vectors, vh = adjoint(right.vectors);
     if (is_unused(step.cotangents[1]) && is_unused(step.cotangents[2]))
-      return matmul(u * for_s, vh);
-    const Tensor in_u = matmul(adjoint(u), left.cotangent), in_v = matmul(vh, right.cotangent);
+      return ops::plain_matmul(u * for_s, vh);
+    const Tensor in_u = ops::plain_matmul(adjoint(u), left.cotangent),
+                 in_v = ops::plain_matmul(vh, right.cotangent);
     const Tensor middle = as_diagonal(for_s) +
                           over_gaps(skew_part(in_u + in_v), s - matrix_transpose(s), s) +
                           over_gaps(skew_part(in_u - in_v), s + matrix_transpose(s), s);
-    if (rows_of(u) > k) return matmul(matmul(u, middle) + leaving(left, in_u, s), vh);
-    const Tensor rows = matmul(middle, vh);
-    return matmul(u, columns_of(vh) > k ? rows + adjoint(leaving(right, in_v, s)) : rows);
+    if (rows_of(u) > k) return ops::plain_matmul(matmul(u, middle) + leaving(left, in_u, s), vh);
+    const Tensor rows = ops::plain_matmul(middle, vh);
+    return ops::plain_matmul(u,
+                             columns_of(vh) > k ? rows + adjoint(leaving(right, in_v, s)) : rows);
   }
 
  private:

@@ -88,11 +88,13 @@ class Lu final : public MatrixPrimitive {
       const Tensor rest = adjoint(narrow(lu, axis, k, extra));
       const Tensor given = narrow(cotangent, axis, k, extra);
       for_rest = is_tall ? over_u(given) : over_l(given);
-      if (is_tall) for_u -= matmul(rest, for_rest);
-      if (!is_tall) for_l -= matmul(for_rest, rest);
+      if (is_tall) for_u -= ops::plain_matmul(rest, for_rest);
+      if (!is_tall) for_l -= ops::plain_matmul(for_rest, rest);
     }
-    const Tensor lower = matmul(where(is_diagonal(both, k), 1, triu(both)), tril(for_l, {-1}));
-    const Tensor square = over_u(over_l(tril(lower, {-1}) + triu(matmul(triu(for_u), tril(both)))));
+    const Tensor lower =
+        ops::plain_matmul(where(is_diagonal(both, k), 1, triu(both)), tril(for_l, {-1}));
+    const Tensor square =
+        over_u(over_l(tril(lower, {-1}) + triu(ops::plain_matmul(triu(for_u), tril(both)))));
     return swap_rows(op_, extra > 0 ? concat({square, for_rest}, {axis}) : square, step.outputs[1],
                      true);
   }
@@ -135,7 +137,7 @@ class Inverse final : public MatrixPrimitive {
 
   Tensor pull_back(const Backward& step, std::size_t /*input*/) const override {
     const Tensor back = adjoint(step.outputs[0]);
-    return -matmul(back, matmul(step.cotangents[0], back));
+    return -ops::plain_matmul(back, ops::plain_matmul(step.cotangents[0], back));
   }
   tensor::Reads reads() const override { return tensor::Reads::kResult; }
 

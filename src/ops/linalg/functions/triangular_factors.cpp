@@ -28,7 +28,7 @@ class Cholesky final : public MatrixPrimitive {
 
   Tensor pull_back(const Backward& step, std::size_t /*input*/) const override {
     const Tensor& l = step.outputs[0];
-    const Tensor middle = mirrored(matmul(adjoint(l), tril(step.cotangents[0]))) * 0.5;
+    const Tensor middle = mirrored(ops::plain_matmul(adjoint(l), tril(step.cotangents[0]))) * 0.5;
     return solve_triangle_from_right(op_, l, solve_triangle(op_, adjoint(l), middle, {}),
                                      {.lower = true});
   }
@@ -42,9 +42,9 @@ class Cholesky final : public MatrixPrimitive {
 
 /// For a square R.
 Tensor pull_back_qr(const Tensor& q, const Tensor& r, const Tensor& for_q, const Tensor& for_r) {
-  const Tensor middle = matmul(r, adjoint(for_r)) - matmul(adjoint(for_q), q);
+  const Tensor middle = ops::plain_matmul(r, adjoint(for_r)) - ops::plain_matmul(adjoint(for_q), q);
   return solve_triangle_from_right("qr's derivative", adjoint(r),
-                                   for_q + matmul(q, mirrored(middle)), {.lower = true});
+                                   for_q + ops::plain_matmul(q, mirrored(middle)), {.lower = true});
 }
 
 class Qr final : public MatrixPrimitive {
@@ -67,9 +67,9 @@ class Qr final : public MatrixPrimitive {
     if (n == k) return pull_back_qr(q, r, for_q, for_r);
     // Past the square, R is only the adjoint of Q times the matrix.
     const Tensor for_rest = narrow(for_r, -1, k, n - k);
-    const Tensor more = matmul(narrow(a, -1, k, n - k), adjoint(for_rest));
+    const Tensor more = ops::plain_matmul(narrow(a, -1, k, n - k), adjoint(for_rest));
     return concat({pull_back_qr(q, narrow(r, -1, 0, k), for_q + more, narrow(for_r, -1, 0, k)),
-                   matmul(q, for_rest)},
+                   ops::plain_matmul(q, for_rest)},
                   {-1});
   }
 
