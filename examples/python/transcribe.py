@@ -19,6 +19,8 @@ from whisper import RATE, load_whisper
 def read_speech(path: Path) -> Iterator[Any]:
     """Blocks of one channel at Whisper's rate, so that a long recording takes no more memory."""
     with path.open("rb") as stream, soundfile.SoundFile(stream) as file:
+        if file.frames == 0:
+            raise UserError("it has no samples.")
         resampler = soxr.ResampleStream(file.samplerate, RATE, 1)
         while len(block := file.read(file.samplerate, "float32", always_2d=True)):
             if not np.isfinite(block).all():

@@ -55,8 +55,12 @@ int gpu_time_to_move(const PlanNode& node) {
 /// the backward pass would keep float32 activations.
 bool is_worth_sharing(const PlanNode& node, const Load& load) {
   const int time = (node.dtype == bool_ ? 4 : 1) * gpu_time_to_move(node);
-  const bool weighs_time = !node.device->is_host() || node.is_from_halves;
-  return load.exceeds(kMostToRepeat) && (!weighs_time || load.gpu_time > 2 * time);
+  if (!load.exceeds(kMostToRepeat)) return false;
+  if (!node.device->is_host()) return load.gpu_time > 2 * time;
+  if (node.is_from_halves) return load.gpu_time > 2 * kGpuCostPerByte * element_bytes(float32);
+  // History keeps a norm's input, from which its result is a step or two away.
+  constexpr int kFewSteps = 4;
+  return !node.outlives || load.gpu_time < time || load.gpu_time > time + kFewSteps;
 }
 
 /// Calls `f` for each input, once even if it appears twice.
@@ -231,22 +235,23 @@ void PlanGraph::mark_what_must_reach_memory(bool fuse) {
   }
 }
 
-// Such as a norm's mean and factor. A GPU's threads would each work them out again in the backward
-// pass, and the kernel of their reduction stores them for next to nothing.
+// Such as a norm's mean and factor. Each element would work them out again in the backward pass,
+// and the kernel of their reduction stores them for next to nothing.
 void PlanGraph::store_statistics_for_history() {
   constexpr std::int64_t kLeastSpread = 32;
   std::vector<bool> follows_reduction(nodes_.size());
   for (NodeId id = 0; id < size(); ++id) {
     const PlanNode& node = nodes_[id];
     follows_reduction[id] = node.kind == Kind::kReduce;
-    if (node.device->is_host() || (node.kind != Kind::kMap && node.kind != Kind::kView)) continue;
+    if (node.kind != Kind::kMap && node.kind != Kind::kView) continue;
     for (const NodeId input : node.inputs) {
       if (!follows_reduction[input]) continue;
-      PlanNode& small = nodes_[input];
-      if (small.size == node.size) follows_reduction[id] = true;
-      if (small.kind == Kind::kMap && small.commits && small.outlives &&
-          node.size >= kLeastSpread * small.size)
-        small.store = true;
+      PlanNode& small = nodes_[under_views(input)];
+      if (nodes_[input].size == node.size) follows_reduction[id] = true;
+      if (small.kind != Kind::kMap || !small.outlives || node.size < kLeastSpread * small.size)
+        continue;
+      small.store |= small.commits;
+      small.is_root = small.device->is_host();  // One that was turned cannot be stored itself.
     }
   }
 }
@@ -267,6 +272,7 @@ void PlanGraph::mark_what_is_too_much_to_inline() {
   std::vector<int> users(nodes_.size());
   for (NodeId id = size(); id-- > 0;) {
     const PlanNode& node = nodes_[id];
+    if (node.is_turned && users[id] == 0 && !node.store) continue;  // Its users have gone round it.
     const int weight = node.kind == Kind::kView && users[id] > 1 ? 2 : 1;
     for_distinct_inputs(node, [&](NodeId input) { users[input] += weight; });
   }

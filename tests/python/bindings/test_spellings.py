@@ -18,7 +18,7 @@ NAMES = [(library, *row[:2]) for library in ("NumPy", "PyTorch") for row in TABL
 INCOMPARABLE = re.compile(
     r"ndarray|^dtype|errstate|bool_|intp|double$|half$|float$|long$|promote|savez|default_rng|RandomState|seed"
     r"|Generator|device\(|cuda|_dtype|_grad|backward|inference|compile|nn.utils|DataL|optim|model"
-    r"|trapz|NaN|int_"
+    r"|trapz|NaN|int_|^amp"
 )
 RANDOM = re.compile("rand|multinomial|normal|uniform")
 
@@ -149,7 +149,7 @@ def test_hints_reach_beyond_the_rows(code, hint):
 
 def test_a_name_with_a_hint_is_still_absent():
     x, model = frit.ones(2), frit.nn.Linear(2, 2)
-    for owner, name in [(x, "view"), (frit.Tensor, "view"), (frit, "cat"), (frit.nn, "MSELoss")]:
+    for owner, name in [(x, "view"), (frit.Tensor, "view"), (frit, "cat"), (frit.nn, "utils")]:
         assert not hasattr(owner, name)
         assert name not in dir(owner)
     assert not hasattr(model, "cuda")

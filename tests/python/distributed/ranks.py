@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -157,7 +158,111 @@ def quantised_weights():
     same(layer.weight.quantized.bytes, frit.quantize(values(0, 4, 32), "q4_0").bytes)
 
 
+def messages():
+    after, before = (group.rank + 1) % group.size, (group.rank - 1) % group.size
+    shapes = (), (0, 2), (6, 5), (1_000_003,)
+    for shape in shapes:  # All send first, which would be a deadlock if a send awaited its recv.
+        group.send(values(group.rank, *shape).T, after)
+    same(group.all_reduce(frit.asarray(1)), group.size)
+    for shape in shapes:
+        same(group.recv(before), values(before, *shape).T)
+    group.send(frit.asarray([True, False]), before)
+    same(group.recv(after), [True, False])
+    refused(ValueError, "is not another", call=lambda: group.send(1, group.rank))
+    refused(ValueError, "is not another", call=lambda: group.recv(group.size))
+    refused(ValueError, "stop_gradient", call=lambda: group.send(frit.track(frit.ones(1)), after))
+
+
+def perceptron():
+    frit.random.seed(0)
+    return nn.Sequential(*(each for _ in range(6) for each in (nn.Linear(8, 8), nn.Tanh())))
+
+
+def overlapped():
+    model = perceptron()
+
+    def averaged(bucket_bytes, label=0):
+        labels = frit.arange(4) + frit.asarray(label)
+        found = frit.backward(nn.cross_entropy(model(values(group.rank, 4, 8)), labels))
+        group.average_gradients(found, model.parameters(), bucket_bytes=bucket_bytes)
+        return found.values()
+
+    for small, whole in zip(averaged(1), averaged(1 << 20), strict=True):
+        same(small, whole)
+    kind = IndexError if group.rank == 1 else RuntimeError
+    refused(kind, "index 8", call=lambda: averaged(1, 5 * (group.rank == 1)))
+    same(group.all_reduce(frit.asarray(1)), group.size)
+
+
+class Momentum(frit.optim.Optimizer):
+    def __init__(self, parameters):
+        super().__init__(parameters, {"lr": 0.1})
+
+    def update(self, value, gradient, state, group):
+        state["velocity"] = 0.9 * state.get("velocity", 0) + gradient
+        return value - group["lr"] * state["velocity"]
+
+
+def steps(model, optimizer, count):
+    """All ranks take the same batches, so the results do not depend on how many they are."""
+    for _ in range(count):
+        x = values(optimizer.steps, 4, 8)
+        optimizer.step(frit.backward(nn.mse_loss(model(x), x)))
+    return {**model.state_dict(), **optimizer.state_dict()}
+
+
+def same_states(found, expected):
+    assert sorted(found) == sorted(expected)
+    for name, value in found.items():
+        same(value, expected[name])
+
+
+def sharded():
+    for kind in (frit.optim.AdamW, frit.optim.Adafactor, Momentum):
+        plain, model = perceptron(), perceptron()
+        optimizer = kind(model.parameters())
+        group.shard(optimizer)
+        same_states(steps(model, optimizer, 3), steps(plain, kind(plain.parameters()), 3))
+    model = nn.Sequential(*(nn.Linear(256, 256, False) for _ in range(6)))
+    optimizer = frit.optim.Adam(model.parameters())
+    group.shard(optimizer)
+    frit.eval(model.parameters())
+    before = frit.stats().bytes_in_use
+    optimizer.step(frit.backward(frit.sum(model(frit.ones(256)))))
+    assert frit.stats().bytes_in_use - before < 1.05 * 2 * 6 * 256 * 256 * 4 / group.size
+    refused(TypeError, "LBFGS", call=lambda: group.shard(frit.optim.LBFGS(model.parameters())))
+
+
+def resume_sharded(path):
+    """Each run adds two steps to the checkpoint."""
+    plain, model = perceptron(), perceptron()
+    optimizer = frit.optim.AdamW(model.parameters())
+    group.shard(optimizer)
+    if Path(path).exists():
+        nn.load_checkpoint(path, model, optimizer)
+    found = steps(model, optimizer, 2)
+    same_states(found, steps(plain, frit.optim.AdamW(plain.parameters()), optimizer.steps))
+    nn.save_checkpoint(path, model, optimizer)
+    print(f"{optimizer.steps} steps")
+
+
+def awaits_a_rank_that_has_ended():
+    if group.rank == 1:
+        return group.send(frit.ones(2), 0)
+    same(group.recv(1), np.ones(2, np.float32))
+    return refused(frit.errors.DeviceError, "rank 1 has ended", call=lambda: group.recv(1))
+
+
+def on_two_networks():
+    networks = group.all_gather(frit.asarray(Path("/proc/self/ns/net").stat().st_ino))
+    assert (len(set(networks.tolist())), group.local_rank) == (2, 0)
+    all_is_well()
+
+
 def all_is_well():
+    messages()
+    overlapped()
+    sharded()
     collectives()
     quantised_weights()
     dropping()

@@ -22,6 +22,7 @@ def succeed(ranks, *arguments, **variables):
     process = launch(ranks, *arguments, **variables)
     assert process.returncode == 0, process.stderr
     assert process.stdout.count(f"of {max(ranks, 1)} is done") == max(ranks, 1)
+    return process.stdout
 
 
 @pytest.mark.parametrize("ranks", [2, 3])
@@ -37,6 +38,27 @@ def test_two_ranks_train_as_one_process_on_the_joined_batch(tmp_path):
     for name, value in frit.load(together).items():
         assert_close(value, expected[name])
     assert expected["unused"].tolist() == [1]
+
+
+def test_a_sharded_run_resumes_on_any_number_of_ranks(tmp_path):
+    for run, ranks in enumerate([2, 3, 0, 2], 1):
+        assert f"{2 * run} steps" in succeed(ranks, "resume_sharded", tmp_path / "run.safetensors")
+
+
+def test_a_message_outlives_its_sender():
+    succeed(2, "awaits_a_rank_that_has_ended")
+
+
+def test_two_ranks_in_separate_network_namespaces():
+    apart = "unshare", "--map-root-user", "--net", "--mount"
+    has_tools = shutil.which("unshare") and shutil.which("ip")
+    if not has_tools or run_program(*apart, "ip", "link", "add", "type", "veth").returncode != 0:
+        pytest.skip("this machine lets no process make a network of its own")
+    folder = Path(__file__).parent
+    command = sys.executable, folder / "ranks.py", "on_two_networks"
+    process = run_program(*apart, folder / "two_hosts.sh", "launch", *command)
+    assert process.returncode == 0, process.stderr
+    assert process.stdout.count("of 2 is done") == 2
 
 
 @pytest.mark.parametrize(

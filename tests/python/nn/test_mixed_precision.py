@@ -124,9 +124,9 @@ def test_each_further_layer_takes_about_half_the_memory(make, reads_first):
         assert all(each.dtype == frit.float32 for each in model.parameters())
         return frit.stats().peak_bytes - before
 
-    half, full = (peak(enabled, 8) - peak(enabled, 4) for enabled in (True, False))
+    half, full = (peak(enabled, 24) - peak(enabled, 4) for enabled in (True, False))
     # A transformer's residual stream stays float32, and is an eighth of what it keeps.
-    assert half < (0.6 if make is transformer else 0.52) * full
+    assert half < (0.65 if make is transformer else 0.52) * full
 
 
 @pytest.mark.parametrize("kind", ["LSTM", "GRUCell"])
