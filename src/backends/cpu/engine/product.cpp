@@ -188,13 +188,13 @@ bool Product::streams_right(const Microkernels& kernels) const {
 }
 
 bool Product::copies_left(const Microkernels& kernels) const {
-  constexpr std::int64_t kManyPanels = 6, kLongestStepInPlace = 128;
+  constexpr std::int64_t kManyPanels = 6, kLongestStepInPlace = 128, kPage = 4096;
   if (!left.is_plain()) return true;
   if (left.has_contiguous_rows())
     return is_crowded(left.row_stride) && columns >= kManyPanels * kernels.width;
   return left.has_contiguous_columns() && columns > kernels.width &&
          std::abs(left.column_stride) > kLongestStepInPlace &&
-         left.column_stride != scratch_pitch(left.column_stride);
+         (left.column_stride != scratch_pitch(left.column_stride) || left.column_stride > kPage);
 }
 
 Blocking::Blocking(const Microkernels& kernels, std::int64_t all_columns, std::int64_t all_k) {
