@@ -95,7 +95,8 @@ class PiecewiseMatmul {
 
   std::int64_t widest_piece() const {
     if (output_.needs_whole_rows()) return kernels_.whole_vectors(shape_.columns);
-    if (!streams_) return Blocking(kernels_, shape_.columns, shape_.k).columns;
+    if (!streams_)
+      return Blocking(kernels_, shape_.columns, shape_.k, shape_.has_few_rows()).columns;
     constexpr std::int64_t kStreamedBytes = std::int64_t{2} << 20;
     return shape_.right.has_contiguous_rows() ? MatrixVector::kMostColumns
                                               : std::max(kStreamedBytes / kernels_.size / shape_.k,

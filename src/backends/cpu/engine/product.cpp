@@ -46,7 +46,8 @@ class BlockedProduct {
       : kernels_(kernels),
         product_(product),
         options_(options),
-        blocking_(kernels, product.columns, product.k),
+        blocking_(kernels, product.columns, product.k,
+                  product.has_few_rows() && product.packed.data == nullptr),
         tiling_(product.rows),
         copies_left_(product.copies_left(kernels)) {
     if (!product.left.has_contiguous_rows()) tiles_per_strip_ = kTilesPerTurnedStrip;
@@ -197,9 +198,12 @@ bool Product::copies_left(const Microkernels& kernels) const {
          (left.column_stride != scratch_pitch(left.column_stride) || left.column_stride > kPage);
 }
 
-Blocking::Blocking(const Microkernels& kernels, std::int64_t all_columns, std::int64_t all_k) {
+Blocking::Blocking(const Microkernels& kernels, std::int64_t all_columns, std::int64_t all_k,
+                   bool has_few_rows) {
   const std::int64_t panel_bytes = std::min(all_k, kBlock) * kernels.width * kernels.size;
-  const std::int64_t most = std::max<std::int64_t>(kRightBytesInCache / panel_bytes, 1);
+  // With few rows, the next part arrives while this one and its source are still in use.
+  const std::int64_t bytes = kRightBytesInCache / (has_few_rows ? 2 : 1);
+  const std::int64_t most = std::max<std::int64_t>(bytes / panel_bytes, 1);
   const std::int64_t all = divide_up(all_columns, kernels.width);
   const std::int64_t panels = all <= most ? all : divide_up(all, divide_up(all, most));
   columns = panels * kernels.width;
