@@ -26,7 +26,9 @@ NAME = re.compile(r"frit((?:::~?\w+)+)")
 def main(library: str) -> int:
     text = "".join(re.sub("//.*", "", each.read_text()) for each in HEADERS)
     public = set(re.findall(r"\w+", text)) - OPAQUE
-    listing = subprocess.check_output(["nm", "-DCj", "--defined-only", library], text=True)
+    mangled = subprocess.check_output(["nm", "-Dj", "--defined-only", library], text=True)
+    # Without parameters, and without the return type that a template's name would start with.
+    listing = subprocess.check_output(["c++filt", "--no-params"], input=mangled, text=True)
     leaked = []
     for symbol in listing.splitlines():
         names = NAME.findall(re.split(r"[(<]", symbol)[0])

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Generator
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from frit import _core, errors
 
@@ -64,6 +64,10 @@ class no_grad(_Scope):
     Use it as `with no_grad():`, or above a function as `@no_grad()` or `@no_grad`.
     """
 
+    @overload
+    def __new__(cls) -> "no_grad": ...
+    @overload
+    def __new__(cls, function: Callable[..., Any]) -> Any: ...
     def __new__(cls, function: Callable[..., Any] | None = None) -> Any:
         scope = super().__new__(cls)
         return scope if function is None else scope(function)

@@ -447,7 +447,7 @@ def functional_call(
     parameters or buffers, and no other thread may use the module meanwhile.
     """
     arguments = args if isinstance(args, tuple) else (args,)
-    given = {
+    given: dict[str, Any] = {
         key: x if isinstance(x, Tensor | QuantizedTensor) else asarray(x)
         for key, x in tensors.items()
     }
