@@ -1,6 +1,6 @@
 """Loss scaling, which keeps small gradients from vanishing in float16."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from frit import _nn, errors
@@ -26,6 +26,8 @@ class GradScaler:
     """
 
     __module__ = "frit.optim"
+    # What `unscale_` was given in this turn.
+    _unscaled: Sequence[tuple[Optimizer, Gradients]] = ()
 
     def __init__(
         self,
@@ -52,9 +54,15 @@ class GradScaler:
     def unscale_(self, optimizer: Optimizer, gradients: Gradients) -> None:
         """Divides the gradients of the optimiser's parameters by the scale, as for clipping."""
         self._core.unscale(_core_of(optimizer), gradients)
+        self._unscaled = [*self._unscaled, (optimizer, gradients)]
 
     def step(self, optimizer: Optimizer, gradients: Gradients) -> bool:
         """Unscales them if that has not been done, and steps if all were finite. Says if it did."""
+        if self._enabled and any(a is optimizer and b is not gradients for a, b in self._unscaled):
+            raise errors.ValueError(
+                "GradScaler: step got another object than unscale_ did, so its gradients may still "
+                "be scaled. Between the two, change them in place, as with /=."
+            )
         if not self._core.prepare_step(_core_of(optimizer), gradients):
             return False
         optimizer.step(gradients)
@@ -62,6 +70,7 @@ class GradScaler:
 
     def update(self) -> None:
         """Ends the turn, and adjusts the scale."""
+        self._unscaled = ()
         self._core.update()
 
     def get_scale(self) -> float:

@@ -225,7 +225,7 @@ class Optimizer:
         """
         raise NotImplementedError(f"{type(self).__name__} has no update of its own.")
 
-    def _step_by_update(self, core: Any, gradients: Gradients) -> None:
+    def _step_by_update(self, core: Any, gradients: Any) -> None:
         groups = self._groups_now()
 
         def rule(number: int, value: Tensor, gradient: Tensor, entries: Any) -> tuple[Tensor, Any]:
@@ -241,14 +241,28 @@ class Optimizer:
 
         core.step_by(rule, gradients)
 
-    def step(self, gradients: Gradients | Callable[[], Tensor]) -> Any:
+    def _as_gradients(self, entries: Mapping[Any, Tensor]) -> Gradients:
+        """Its keys are parameters, or names that only one of the optimiser's has."""
+        named = defaultdict(list)
+        for each in (each for some in self._grouped for each in some):
+            named[self._names[id(each)]].append(each)
+        for key in entries:
+            if isinstance(key, str) and len(named[key]) != 1:
+                raise errors.ValueError(
+                    f"{type(self).__name__}: {len(named[key])} of its parameters have the name "
+                    f"{key!r}. Give it a mapping from the parameters themselves."
+                )
+        return Gradients({named[k][0] if isinstance(k, str) else k: x for k, x in entries.items()})
+
+    def step(self, gradients: Gradients | Mapping[Any, Tensor] | Callable[[], Tensor]) -> Any:
         """Gives each parameter that has a gradient and is not frozen its new value, in one kernel.
 
         It raises and changes nothing if none has a gradient, if the model has replaced one with a
         parameter that no optimiser has, or if an index behind the gradients is out of range. After
         an interrupt or any other failure, the step is finished on next use.
 
-        In place of gradients it takes a closure that computes the loss, and then returns that.
+        It also takes a dict by parameter, or by name as `grad` of a model gives. Or it takes a
+        closure that computes the loss, and then returns that.
         """
         core, loss = self._configured(for_step=True), None
         if callable(gradients):
@@ -256,6 +270,8 @@ class Optimizer:
                 return core.minimize(gradients)
             loss = gradients()
             gradients = backward(loss)
+        elif isinstance(gradients, dict):
+            gradients = self._as_gradients(gradients)
         if isinstance(gradients, Gradients):
             self._check_successors(gradients)
         if self._kind is CustomCore:

@@ -224,6 +224,11 @@ TABLE: dict[str, list[tuple[str, ...]]] = {
         ("randint(0, 9, (n,))", "frit.random.integers(0, 9, n)"),
         ("randperm(n)", "frit.random.permutation(n)"),
         ("multinomial(x, 1)", "frit.random.categorical(frit.log(x))[:, None]"),
+        ("nn.ParameterList([x, y])", "[frit.nn.Parameter(x), frit.nn.Parameter(y)]"),
+        ("nn.ZeroPad2d(1)(x)", "frit.nn.functional.pad(x, (1, 1, 1, 1))"),
+        ("nn.ReflectionPad2d(1)(x[None])", 'frit.nn.functional.pad(x[None], [1] * 4, "reflect")'),
+        ("nn.CosineSimilarity()(x, y)", "frit.nn.cosine_similarity(x, y)"),
+        ("nn.functional.hardtanh(x)", "x.clip(-1, 1)"),
         (
             "nn.utils.clip_grad_norm_(model.parameters(), 1)",
             "frit.nn.clip_grad_norm(gradients, model.parameters(), 1)",

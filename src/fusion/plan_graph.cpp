@@ -57,7 +57,7 @@ bool is_worth_sharing(const PlanNode& node, const Load& load) {
   const int time = (node.dtype == bool_ ? 4 : 1) * gpu_time_to_move(node);
   if (!load.exceeds(kMostToRepeat)) return false;
   if (!node.device->is_host()) return load.gpu_time > 2 * time;
-  if (node.is_from_halves) return load.gpu_time > 2 * kGpuCostPerByte * element_bytes(float32);
+  if (node.is_from_halves) return load.gpu_time > 2 * kGpuCostPerByte * int{sizeof(float)};
   // History keeps a norm's input, from which its result is a step or two away.
   constexpr int kFewSteps = 4;
   return !node.outlives || load.gpu_time < time || load.gpu_time > time + kFewSteps;

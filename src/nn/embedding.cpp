@@ -30,6 +30,11 @@ void renormalize(const Parameter& weight, const Tensor& indices, const Embedding
   constexpr double kGuard = 1e-7;  // PyTorch adds this to the norm.
   if (!weight.contents()->is_parameter || weight.quantized() != nullptr)
     fail<TypeError>("embedding: max_norm changes the weight, which must be a Parameter of floats.");
+  if (weight.contents()->is_lent || !internal::has_value(indices)) {
+    fail<ValueError>(
+        "embedding: max_norm changes the weight, which it cannot do under functional_call, grad by "
+        "a module, vmap, checkpoint or a loop. Look the rows up outside, or leave max_norm out.");
+  }
   const no_grad untracked;
   const Tensor named = flatten(indices);
   const Tensor rows = as_wide_floats("embedding", "the weight", embedding(named, *weight));

@@ -8,9 +8,8 @@ HookHandle add_hook(auto& hooks, auto hook) {
   return hooks.emplace_back(HookHandle(), std::move(hook)).first;
 }
 
-/// It takes a copy of the hooks, since one may add another.
-Tensor through_hooks(const auto hooks, Tensor value, auto&... earlier) {
-  for (const auto& [handle, hook] : hooks) {
+Tensor through_hooks(const auto& hooks, Tensor value, auto&... earlier) {
+  for (const auto& [handle, hook] : std::vector(hooks)) {  // A copy, since one may add another.
     if (handle.is_removed()) continue;
     if (Tensor other = hook(earlier..., value); other.defined()) value = std::move(other);
   }

@@ -85,14 +85,35 @@ TEST_P(ReductionOrder, DoublesFollowItToo) {
   }
 }
 
+// A few long columns spread such values out, to lie as their elements do.
+TEST_P(ReductionOrder, ValuesOfEachColumnAreSummedAndWrittenAsTheyAre) {
+  const Tensor x = normal({2000, 5}, 1), weights = normal({5}, 2);
+  const auto total = [&](const Tensor& y) { return sum(broadcast_to(y, x.shape()), {.axis = 0}); };
+  const auto computed = [&](bool fuse) {
+    const Configuration configuration({.jit = GetParam(), .fuse = fuse});
+    const Tensor top = max(x, {.axis = 0});
+    const std::vector<Tensor> all{total(weights) + top,
+                                  total(top),
+                                  total(x - total(weights * 2)),
+                                  total(x - total(ones({}))),
+                                  total(x * max(broadcast_to(top, x.shape()), {.axis = 0})),
+                                  where(x > 9, x, top),
+                                  broadcast_to(top, x.shape()) + weights};
+    eval(all);
+    return concat(all, {.axis = std::nullopt}).to_vector<float>();
+  };
+  EXPECT_EQ(computed(true), computed(false));
+}
+
 // Short rows go through the passes a tile at a time, and short columns keep their exponentials.
 TEST_P(ReductionOrder, SeveralPassesGiveWhatEachOpGivesAlone) {
   const auto weigh = [](const Tensor& x, int axis) {
     const Tensor e = exp(x - max(x, {.axis = axis, .keepdims = true}));
     return e / sqrt(sum(e, {.axis = axis, .keepdims = true}) / 3);
   };
-  for (const Shape& shape : {Shape{2, 3, 601}, Shape{3, 64, 530}, Shape{1, 65, 512},
-                             Shape{2, 131, 9}, Shape{3, 77, 64}, Shape{1, 8300, 20}}) {
+  for (const Shape& shape :
+       {Shape{2, 3, 601}, Shape{3, 64, 530}, Shape{1, 65, 512}, Shape{2, 131, 9}, Shape{3, 77, 64},
+        Shape{1, 8300, 20}, Shape{1, 1025, 3}, Shape{1, 1100, 47}}) {
     const Tensor x = normal(shape, 3);
     for (const int axis : {1, 2}) {
       SCOPED_TRACE(to_string(shape) + " along " + std::to_string(axis));

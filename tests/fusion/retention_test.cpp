@@ -34,6 +34,17 @@ TEST(Retention, ABackwardKernelRecomputesWhatTheForwardOneDidNotKeep) {
   EXPECT_EQ(stats.peak_bytes, (64 * 512 + 1) * sizeof(float));
 }
 
+TEST(Retention, ABlockWithANormKeepsOnlyItsProductAndItsResult) {
+  const Tensor x = normal({8, 16, 32, 32}, 1);
+  const auto peak = [&](int depth) {
+    nn::Sequential model;
+    for (int i = 0; i < depth; ++i)
+      model.push_back(nn::Sequential(nn::Conv2d(16, 16, 1), nn::BatchNorm2d(16), nn::ReLU()));
+    return measure([&] { eval(backward(sum(model(x))).values()); }).peak_bytes;
+  };
+  EXPECT_LT(peak(6) - peak(2), 9 * x.size() * 4);
+}
+
 TEST(Retention, AHeldResultIsStoredOnceItsWorkIsRedone) {
   const Tensor x = normal({100}, 1);
   const Tensor held = exp(x);

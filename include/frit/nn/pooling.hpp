@@ -45,7 +45,8 @@ Pooled max_pool_with_indices(const Tensor& x, std::size_t axes, const Spatial& k
 Tensor avg_pool(const Tensor& x, std::size_t axes, const Spatial& kernel_size,
                 const PoolLayerOptions& options = {});
 
-/// The maxima of windows that are chosen to give those axes that size.
+/// The maxima of windows that are chosen to give those axes that size. A size of -1, which is
+/// `None` in Python, keeps an axis as it is.
 Pooled adaptive_max_pool(const Tensor& x, std::size_t axes, const Spatial& output_size);
 /// Their means.
 Tensor adaptive_avg_pool(const Tensor& x, std::size_t axes, const Spatial& output_size);

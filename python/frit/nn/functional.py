@@ -83,6 +83,19 @@ def _convolving(name: str, forward: _Callable[..., _Tensor]) -> _Callable[..., _
     return _named(name, f'`frit.{name}`, whose padding may also be "same" or "valid".', apply)
 
 
+def _with_their_keywords(function: _Callable[..., _Tensor]) -> _Callable[..., _Tensor]:
+    """Its first arguments, for which frit has other names, may be `input=` and `target=`."""
+
+    @_functools.wraps(function)
+    def apply(*arguments: object, **keywords: object) -> _Tensor:
+        for place, name in enumerate(("input", "target")):
+            if name in keywords and len(arguments) == place:
+                arguments += (keywords.pop(name),)
+        return function(*arguments, **keywords)
+
+    return apply
+
+
 relu = _activation(_core.relu)
 silu = _activation(_core.silu)
 relu6 = _activation(_nn.relu6)
@@ -103,6 +116,14 @@ conv3d = _convolving("conv3d", _nn.forward_Conv3d)
 conv_transpose1d = _core.conv_transpose1d
 conv_transpose2d = _core.conv_transpose2d
 conv_transpose3d = _core.conv_transpose3d
+
+for _name in (
+    *("adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d", "batch_norm"),
+    *("binary_cross_entropy", "binary_cross_entropy_with_logits", "conv_transpose1d"),
+    *("conv_transpose2d", "conv_transpose3d", "cross_entropy", "embedding", "glu", "group_norm"),
+    *("layer_norm", "linear", "mse_loss", "prelu", "rms_norm", "sigmoid", "tanh"),
+):
+    globals()[_name] = _with_their_keywords(globals()[_name])
 
 
 def leaky_relu(input: _Tensor, negative_slope: float = 0.01, inplace: bool = False) -> _Tensor:

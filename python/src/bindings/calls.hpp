@@ -83,7 +83,15 @@ inline void from_python(Call& call, nb::handle given, nn::Factors& value) {
 }
 
 inline void from_python(Call& call, nb::handle given, Spatial& value) {
-  value = given.is_none() ? Shape() : to_shape(call.op, given);
+  // Adaptive pooling's one such argument may have `None` for an axis that is to keep its size.
+  const std::string_view op = call.op;
+  if (!(op.starts_with("adaptive_") || op.starts_with("Adaptive")) || !is_sequence(given)) {
+    value = given.is_none() ? Shape() : to_shape(op, given);
+    return;
+  }
+  Shape size;
+  for (const nb::handle each : given) size.push_back(each.is_none() ? -1 : to_integer(op, each));
+  value = size;
 }
 
 /// `None` gives an undefined one.

@@ -157,7 +157,7 @@ Tensor kl_div(const Tensor& input, const Tensor& target, const KLDivOptions& opt
       weigh((options.log_target ? pairs.wanted : log(shares)) - pairs.predicted, shares);
   if (options.reduction != Reduction::kBatchMean)
     return reduced(pairs.op, losses, options.reduction, pairs.dtype);
-  return astype(sum(losses) / (input.ndim() > 0 ? input.shape()[0] : 1), pairs.dtype);
+  return as_loss(sum(losses) / (input.ndim() > 0 ? input.shape()[0] : 1), pairs.dtype);
 }
 
 Tensor binary_cross_entropy(const Tensor& probabilities, const Tensor& targets,

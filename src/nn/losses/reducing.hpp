@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "frit/autocast.hpp"
 #include "frit/nn/losses.hpp"
 #include "frit/reduction.hpp"
 #include "frit/views.hpp"
@@ -11,13 +12,19 @@
 
 namespace frit::nn {
 
+/// Under autocast a loss stays `float32`: in a half type its sum, or its gradient's scale,
+/// overflows.
+inline Tensor as_loss(const Tensor& x, DType dtype) {
+  return astype(x, detail::autocast_dtype(dtype, x.device()) ? float32 : dtype);
+}
+
 /// A mean divides by the sum of `shares`, if there are any.
 inline Tensor reduced(std::string_view op, const Tensor& losses, Reduction reduction, DType dtype,
                       const Tensor& shares = {}) {
   if (reduction == Reduction::kBatchMean) fail<ValueError>("{}: only kl_div has 'batchmean'.", op);
-  if (reduction == Reduction::kNone) return astype(losses, dtype);
-  if (reduction == Reduction::kSum) return astype(sum(losses), dtype);
-  return astype(shares.defined() ? sum(losses) / sum(shares) : mean(losses), dtype);
+  if (reduction == Reduction::kNone) return as_loss(losses, dtype);
+  if (reduction == Reduction::kSum) return as_loss(sum(losses), dtype);
+  return as_loss(shares.defined() ? sum(losses) / sum(shares) : mean(losses), dtype);
 }
 
 /// `losses * weights`, in which what has no weight adds nothing, be it infinite or NaN.

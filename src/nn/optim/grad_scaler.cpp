@@ -15,7 +15,7 @@ constexpr std::string_view kScaler = "GradScaler";
 // Between these, both the scale and its reciprocal are normal numbers in float32.
 constexpr double kLeastScale = std::numeric_limits<float>::min(), kGreatestScale = 1 / kLeastScale;
 
-const GradScalerOptions& checked_scaling(const GradScalerOptions& options) {
+GradScalerOptions checked_scaling(const GradScalerOptions& options) {
   if (!(options.init_scale >= kLeastScale && options.init_scale <= kGreatestScale))
     fail<ValueError>("GradScaler: the scale must be from 2^-126 to 2^126, not {}.",
                      options.init_scale);

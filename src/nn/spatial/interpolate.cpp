@@ -105,8 +105,8 @@ class Resizing {
   // What is left of the filter within the image is scaled to a sum of 1.
   void add_widened(std::int64_t output, double reach) {
     const double center = (static_cast<double>(output) + 0.5) * step_, half = radius() * reach;
-    const auto first = std::max<std::int64_t>(static_cast<std::int64_t>(center - half + 0.5), 0);
-    const auto end = std::min(static_cast<std::int64_t>(center + half + 0.5), map_.inputs);
+    const auto first = std::max<std::int64_t>(std::llround(center - half), 0);
+    const auto end = std::min<std::int64_t>(std::llround(center + half), map_.inputs);
     const std::size_t start = map_.terms.size();
     double total = 0;
     for (std::int64_t input = first; input < end; ++input) {
@@ -156,6 +156,16 @@ Shape scaled_size(const Shape& image, const std::vector<double>& factors) {
   return size;
 }
 
+/// Whether positions follow from `scale_factor`, and not from the sizes. As in PyTorch, some modes
+/// go by the sizes where an axis keeps its length or doubles it.
+bool follows_factor(const InterpolateOptions& options, std::size_t axes, std::int64_t inputs,
+                    std::int64_t outputs) {
+  if (options.recompute_scale_factor == true) return false;
+  if (options.mode == kNearest && axes == 2) return outputs != inputs && outputs != 2 * inputs;
+  return outputs != inputs || is_nearest(options.mode) ||
+         (options.mode == kBicubic && !options.antialias);
+}
+
 }  // namespace
 
 Choice choice_of(Interpolation* mode) {
@@ -187,8 +197,9 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
   Tensor y =
       is_nearest(options.mode) ? internal::unchanged(x) : as_wide_floats(kOp, "the input", x);
   for (std::size_t axis = axes; axis-- > 0;) {
-    const double factor = options.recompute_scale_factor == true ? 0 : factors[axis];
-    if (size[axis] == image[axis]) continue;
+    const double factor =
+        follows_factor(options, axes, image[axis], size[axis]) ? factors[axis] : 0;
+    if (size[axis] == image[axis] && (factor == 0 || factor == 1)) continue;
     y = Resizing(image[axis], size[axis], factor, options)
             .map()
             .apply(y, static_cast<std::int64_t>(2 + axis));

@@ -171,10 +171,19 @@ class Pooling {
 /// Windows of unequal lengths are listed one by one, so their number along an axis is limited.
 constexpr std::int64_t kMostUnevenWindows = std::int64_t{1} << 24;
 
+/// One for each axis. Those of -1 are the image's.
+Shape output_sizes(std::string_view op, const Spatial& given, const Shape& image) {
+  Shape size =
+      per_axis(op, "output_size", given, image.size(), std::numeric_limits<std::int64_t>::min());
+  for (std::size_t axis = 0; axis < size.size(); ++axis)
+    size[axis] = size[axis] == -1 ? image[axis] : at_least(op, "output_size", size[axis], 1);
+  return size;
+}
+
 /// The checked `output_size` of adaptive pooling.
 Shape adaptive_size(std::string_view op, const Tensor& x, std::size_t axes, const Spatial& given) {
   check_spatial(op, x, checked_axes(op, axes));
-  const Shape size = per_axis(op, "output_size", given, axes, 1), image = last_extents(x, axes);
+  const Shape image = last_extents(x, axes), size = output_sizes(op, given, image);
   for (std::size_t axis = 0; axis < axes; ++axis) {
     if (image[axis] == 0)
       fail<ValueError>("{}: images of shape {} have nothing to pool.", op, image);
@@ -276,12 +285,12 @@ void AvgPool<kAxes>::initialize() {
 
 template <std::size_t kAxes>
 void AdaptiveMaxPool<kAxes>::initialize() {
-  per_axis(AdaptiveMaxPool::class_name(), "output_size", output_size_, kAxes, 1);
+  output_sizes(AdaptiveMaxPool::class_name(), output_size_, Shape::filled(kAxes, 1));
 }
 
 template <std::size_t kAxes>
 void AdaptiveAvgPool<kAxes>::initialize() {
-  per_axis(AdaptiveAvgPool::class_name(), "output_size", output_size_, kAxes, 1);
+  output_sizes(AdaptiveAvgPool::class_name(), output_size_, Shape::filled(kAxes, 1));
 }
 
 template class MaxPool<1>;

@@ -18,7 +18,7 @@ NAMES = [(library, *row[:2]) for library in ("NumPy", "PyTorch") for row in TABL
 INCOMPARABLE = re.compile(
     r"ndarray|^dtype|errstate|bool_|intp|double$|half$|float$|long$|promote|savez|default_rng|RandomState|seed"
     r"|Generator|device\(|cuda|_dtype|_grad|backward|inference|compile|nn.utils|DataL|optim|model"
-    r"|trapz|NaN|int_|^amp"
+    r"|trapz|NaN|int_|^amp|ParameterList"
 )
 RANDOM = re.compile("rand|multinomial|normal|uniform")
 

@@ -185,3 +185,10 @@ def test_inplace_changes_the_input():
 def test_a_mistake_is_named(call, text):
     with pytest.raises(frit.Error, match=text):
         call()
+
+
+def test_the_functional_ones_take_pytorchs_keywords():
+    x, labels = doubles(3, 4), [0, 3, 1]
+    expected = nn.cross_entropy(x, labels)
+    assert_same(functional.cross_entropy(x, target=labels), read(expected))
+    assert_same(functional.cross_entropy(target=labels, input=x), read(expected))

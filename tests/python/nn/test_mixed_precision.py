@@ -198,3 +198,20 @@ def test_a_mistake_is_named():
     model.to(frit.float16)
     with pytest.raises(TypeError, match="float16 parameter"):
         optim.GradScaler().step(optimizer, gradients)
+
+
+def test_a_loss_stays_float32():
+    logits, labels = frit.zeros((16384, 100), frit.float16), frit.zeros(16384, frit.int64)
+    with frit.autocast(dtype=frit.float16):
+        total = nn.cross_entropy(logits, labels, reduction="sum")
+        assert nn.kl_div(logits, logits, reduction="batchmean").dtype == frit.float32
+    assert_close(total, np.float32(16384 * np.log(100)))
+
+
+def test_a_step_refuses_other_gradients_than_were_unscaled():
+    model, scaler = nn.Linear(8, 1), optim.GradScaler()
+    optimizer = optim.SGD(model.parameters())
+    gradients = frit.backward(scaler.scale(frit.sum(model(A))))
+    scaler.unscale_(optimizer, gradients / 4)
+    with pytest.raises(ValueError, match="may still be scaled"):
+        scaler.step(optimizer, gradients / 4)

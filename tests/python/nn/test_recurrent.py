@@ -185,3 +185,10 @@ X = frit.ones((5, 4, 2))
 def test_a_mistake_is_named(call, text):
     with pytest.raises(frit.Error, match=text):
         call()
+
+
+def test_a_state_with_two_rows_is_no_pair():
+    check(*pair("GRU", 4, 3, 2), doubles(5, 1, 4), doubles(2, 1, 3))
+    check(*pair("RNNCell", 4, 3), doubles(2, 4), doubles(2, 3))
+    with pytest.raises(TypeError, match="must be the pair"):
+        nn.LSTMCell(4, 3)(frit.zeros(4), frit.zeros((2, 3)))

@@ -69,12 +69,31 @@ def test_the_nearest_pixel_is_pytorchs(mode):
     for generator in seeds(40):
         x = normal(1, 1, *drawn(generator, 2, 50, generator.integers(1, 3)))
         by_size = {"size": drawn(generator, 1, 99, x.ndim - 2)}
-        for options in by_size, {"scale_factor": float(generator.choice([0.6, 1.5, 2, 3, 7]))}:
+        for options in (
+            by_size,
+            {"scale_factor": float(generator.choice([0.6, 1.5, 2, 3, 7]))},
+        ):
             expected = torch.nn.functional.interpolate(torch.tensor(x), mode=mode, **options)
             assert_same(nn.interpolate(x, mode=mode, **options), expected.numpy())
     check(*pair("Upsample", None, (2, 3, 0.5), mode), doubles(2, 2, 3, 2, 4))
     labels = frit.asarray([[[7, 9]]], frit.uint8)
     assert_same(nn.interpolate(labels, 4, mode=mode), np.array([[[7, 7, 9, 9]]], "uint8"))
+
+
+@pytest.mark.parametrize("factor", [1.15, 2.1])
+@pytest.mark.parametrize(
+    ("mode", "axes"),
+    [("nearest", 1), ("nearest", 2), ("nearest-exact", 2), ("bilinear", 2), ("bicubic", 2)],
+)
+def test_a_factor_whose_fraction_adds_no_pixel_agrees(mode, axes, factor):
+    x = normal(1, 2, *[5] * axes)
+    expected = torch.nn.functional.interpolate(torch.tensor(x), scale_factor=factor, mode=mode)
+    assert_close(nn.interpolate(x, scale_factor=factor, mode=mode), expected.numpy())
+
+
+def test_adaptive_pooling_keeps_an_axis_whose_size_is_none():
+    check(*pair("AdaptiveAvgPool2d", (3, None)), doubles(2, 2, 7, 5))
+    check_function("adaptive_max_pool2d", doubles(2, 2, 7, 5), output_size=(None, 2))
 
 
 def test_a_strong_shrinking_with_antialias_agrees():

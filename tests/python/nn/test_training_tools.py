@@ -193,3 +193,22 @@ def test_gradients_scale_without_overflowing_a_half_type():
     assert (same[weight].tolist(), same[weight].dtype) == ([12], frit.float16)
     with pytest.raises(ValueError, match="one number"):
         gradients * X
+
+
+def test_a_step_takes_a_dict_by_name_or_by_parameter():
+    model = nn.Linear(2, 1)
+    optimizer, before = optim.SGD(model.parameters(), 1), model.bias.item()
+    assert model.weight.requires_grad_(False) is model.weight
+    optimizer.step(frit.grad(lambda m: frit.sum(m(frit.ones(2))))(model))
+    optimizer.step(dict(sum(frit.backward(frit.sum(model.bias)) for _ in range(2)).items()))
+    assert model.bias.item() == pytest.approx(before - 3)
+    with pytest.raises(ValueError, match="0 of its parameters have the name 'bais'"):
+        optimizer.step({"bais": frit.ones(1)})
+
+
+def test_max_norm_says_why_it_cannot_be_transformed():
+    table, indices = nn.Embedding(5, 4, max_norm=1), frit.arange(2)
+    with pytest.raises(ValueError, match="max_norm changes the weight"):
+        frit.grad(lambda m: frit.sum(m(indices)))(table)
+    with pytest.raises(ValueError, match="max_norm changes the weight"):
+        frit.checkpoint(table)(indices)

@@ -251,7 +251,14 @@ void bind_parameters(nb::module_& module) {
             retire(*tensor_in(self));
             handle_in<nn::Parameter>(self).set_requires_grad(wanted);
           },
-          "False if it is frozen: it then gets no gradient, and optimisers leave it alone.");
+          "False if it is frozen: it then gets no gradient, and optimisers leave it alone.")
+      .def(
+          "requires_grad_",
+          [](nb::handle self, bool wanted) {
+            self.attr("requires_grad") = wanted;
+            return Returned<"Parameter">{nb::borrow(self)};
+          },
+          "requires_grad"_a = true, "Sets `requires_grad`, and returns the parameter.");
   auto buffer = bind_mutable_tensor<nn::Buffer>(
       module, "Buffer", &Contents::persistent,
       "A tensor that belongs to a model and is not trained, such as a running mean.");

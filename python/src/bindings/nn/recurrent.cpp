@@ -15,12 +15,12 @@ struct StateArgument {
 
   [[maybe_unused]] friend Hint hint_of(StateArgument* /*type*/) { return {}; }
   friend void from_python(Call& call, nb::handle given, StateArgument& value) {
-    const bool is_pair =
-        is_sequence(given) && nb::len(given) == 2 && tensor_in(nb::object(given[0])) != nullptr;
-    if (!kIsPair && is_pair)
+    const bool is_pair = (nb::isinstance<nb::tuple>(given) || nb::isinstance<nb::list>(given)) &&
+                         nb::len(given) == 2;
+    if (!kIsPair && is_pair && tensor_in(nb::object(given[0])) != nullptr)
       fail<TypeError>("{}: hx must be one tensor. Only an LSTM's is a pair.", call.op);
     if (!kIsPair || given.is_none()) return from_python(call, given, value.state.h);
-    if (!is_sequence(given) || nb::len(given) != 2)
+    if (!is_pair)
       fail<TypeError>("{}: hx must be the pair (h, c), not an object of type {}.", call.op,
                       class_of(given));
     from_python(call, nb::object(given[0]), value.state.h);

@@ -121,6 +121,14 @@ void bind_gradients(nb::module_& module) {
           nb::is_operator(),
           "With those of another loss. The sums are evaluated, which frees what they are made of.")
       .def(
+          "__radd__",
+          [](const Gradients& self, int start) {
+            if (start != 0)
+              fail<TypeError>("Gradients: only other gradients can be added to them.");
+            return self;
+          },
+          nb::is_operator(), "For Python's `sum`, which starts from 0.")
+      .def(
           "__iadd__",
           [](nb::pointer_and_handle<Gradients> total, const Gradients& other) {
             const std::vector<Tensor> sums = [&] {

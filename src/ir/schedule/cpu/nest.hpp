@@ -157,18 +157,19 @@ class CpuNest {
       return body_[id].op != Op::kPair && (emitter_.dependence(id).axes & reduced_axes()) == 0;
     };
     std::vector<Id> values;
-    for (Id id = 0; id < body_.size(); ++id) {
-      if (!needed[id] || per_row(id)) continue;
-      for (const Id operand : operands_of(body_[id])) {
-        const bool computed =
-            traits(body_[operand].op).operands > 0 && !is_reduction(body_[operand].op);
-        if (needed[operand] && (computed || space_.interleaved_rows) && per_row(operand) &&
-            has_axis(emitter_.dependence(operand).axes, space_.kept_rank - 1) &&
-            std::ranges::count(values, operand) == 0) {
-          values.push_back(operand);
-        }
+    const auto consider = [&](Id id) {
+      const bool computed = traits(body_[id].op).operands > 0 && !is_reduction(body_[id].op);
+      if (needed[id] && (computed || space_.interleaved_rows) && per_row(id) &&
+          has_axis(emitter_.dependence(id).axes, space_.kept_rank - 1) &&
+          std::ranges::count(values, id) == 0) {
+        values.push_back(id);
       }
+    };
+    for (Id id = 0; id < body_.size(); ++id) {
+      if (needed[id] && !per_row(id)) std::ranges::for_each(operands_of(body_[id]), consider);
     }
+    // Such a value may be summed, or written at each element, just as it is.
+    if (space_.interleaved_rows) std::ranges::for_each(pass.roots, consider);
     return values;
   }
 
