@@ -155,7 +155,11 @@ class Whisper(nn.Module):
         """The tokens of what is said in up to 30 seconds. Without a language, it guesses that."""
         words, states = self.vocabulary, self.encoder(samples)
         words.check(language, task)
-        heard = [layer.encoder_attn.remember(states) for layer in self.decoder.layers]
+        # Each token reads all of these, which is faster from a copy that lies head by head.
+        heard = [
+            [each.copy() for each in layer.encoder_attn.remember(states)]
+            for layer in self.decoder.layers
+        ]
         most = self.decoder.embed_positions.num_embeddings
         caches, given = [nn.KVCache(most) for _ in heard], [words.start]
         if words.languages:
