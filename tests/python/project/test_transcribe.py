@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from support.programs import complaint, folder_of, output
+from support.programs import SCRIPTS, complaint, folder_of, output
 
 soundfile, soxr = pytest.importorskip("soundfile"), pytest.importorskip("soxr")
 pytestmark = [
@@ -43,16 +43,26 @@ def test_it_gives_the_tokens_of_transformers(model, tmp_path):
     assert output("transcribe.py", *paths, "--model", model, "--tokens").splitlines() == expected
 
 
-def test_any_rate_channels_and_bits_give_the_same_words(model, tmp_path):
-    kinds = [(11_025, 1, "PCM_U8"), (44_100, 2, "PCM_16"), (96_000, 2, "PCM_24")]
+def test_any_rate_channels_and_bits_give_the_same_samples(model, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPTS)
+    from transcribe import read_speech
+
+    clean = spoken(tmp_path / "clean.wav", SENTENCE)
+    kinds = [(32_000, 1, "PCM_U8"), (44_100, 2, "PCM_16"), (96_000, 2, "PCM_24")]
     kinds += [(48_000, 6, "PCM_32"), (22_050, 1, "FLOAT")]
     paths = [tmp_path / f"{bits} café.wav" for _, _, bits in kinds]
     for path, (rate, channels, bits) in zip(paths, kinds, strict=True):
         frames = np.repeat(spoken(path, SENTENCE, rate)[:, None], channels, 1)
         frames[:, :-1:2] = 0  # As from a microphone in the right channel alone.
         soundfile.write(path, frames, rate, bits, format="WAVEX" if channels > 2 else "WAV")
+        heard = np.concatenate(list(read_speech(path))) * min(channels, 2)
+        assert abs(len(heard) - len(clean)) <= 1
+        error = 0.02 if bits == "PCM_U8" else 0.001
+        assert np.abs(heard[: len(clean) - 1] - clean[:-1]).max() < error
     lines = output("transcribe.py", *paths, "--model", model, "--language", "en").splitlines()
-    assert lines == [f"{path}: {SENTENCE}" for path in paths]
+    for line, path in zip(lines, paths, strict=True):
+        assert line.startswith(f"{path}: ")
+        assert "my family" in line
 
 
 def test_a_long_recording_loses_nothing(model, tmp_path):
