@@ -117,7 +117,8 @@ class EpilogueFinder {
     // An optimiser's several streams, a short run of each at a time, defeat the prefetcher.
     constexpr std::size_t kMostResults = 2;
     const std::optional<runtime::Matmul>& matmul = groups_[source].matmul;
-    if (kernel.reduced == 0 && kernel.results.size() > kMostResults && matmul && matmul->k > kLongestK)
+    if (kernel.reduced == 0 && kernel.results.size() > kMostResults && matmul &&
+        matmul->k > kLongestK)
       return;
     std::optional<FusedKernel> reshaped = over_rows(kernel, product, matrix);
     if (!reshaped) return;
