@@ -3,7 +3,10 @@
 import cmath
 import gc
 import math
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -117,6 +120,10 @@ LOOPS = {
 def in_new_thread(work):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(work).result()
+        task = Path("/proc/self/task", str(pool.submit(threading.get_native_id).result()))
+    # Python's join returns before the thread's destructors have handed its history over.
+    while task.exists():
+        time.sleep(0.001)
 
 
 @pytest.mark.parametrize("name", LOOPS)
