@@ -244,7 +244,7 @@ class Optimizer:
     def _as_gradients(self, entries: Mapping[Any, Tensor]) -> Gradients:
         """Its keys are parameters, or names that only one of the optimiser's has."""
         named = defaultdict(list)
-        for each in (each for some in self._grouped for each in some):
+        for each in self._parameters():
             named[self._names[id(each)]].append(each)
         for key in entries:
             if isinstance(key, str) and len(named[key]) != 1:
@@ -302,7 +302,7 @@ class Optimizer:
         tensors = Optimizer.state_dict(self)
         own = ("defaults", "param_groups", "_core", "_grouped", "_names", "_successors")
         extras = {
-            "named": [(self._names[id(each)], each) for some in self._grouped for each in some],
+            "named": [(self._names[id(each)], each) for each in self._parameters()],
             "successors": [(path, reference()) for path, reference in self._successors],
             "attributes": {name: value for name, value in vars(self).items() if name not in own},
         }

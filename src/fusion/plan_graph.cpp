@@ -7,6 +7,7 @@
 #include "fusion/fused_kernel.hpp"
 #include "fusion/kernel_cache.hpp"
 #include "fusion/retention.hpp"
+#include "fusion/rounded_product.hpp"
 #include "runtime/settings.hpp"
 
 namespace frit::fusion {
@@ -173,18 +174,6 @@ NodeId PlanGraph::holder_of_operand(const PlanNode& matmul, std::size_t input) c
   return follow_views(nodes_, nodes_[id].shape, {id, contiguous_layout(nodes_[id].shape)}).node;
 }
 
-// The CPU gives such a product in float32. With its rounding in memory, that is soon freed.
-bool PlanGraph::is_rounded_product(const PlanNode& node) const {
-  if (!node.device->is_host() || node.formula != &graph::kConversion || !is_half(node.dtype))
-    return false;
-  const PlanNode* source = &nodes_[under_views(node.inputs[0])];
-  if (source->kind == Kind::kMap && source->inputs.size() == 2 &&
-      nodes_[under_views(source->inputs[1])].size < source->size)  // A bias.
-    source = &nodes_[under_views(source->inputs[0])];
-  return source->dtype == float32 && source->size == node.size &&
-         (source->kind == Kind::kMatmul || source->kind == Kind::kDestination);
-}
-
 void PlanGraph::find_work_on_halves() {
   for (PlanNode& node : nodes_) {
     node.is_from_halves = is_half(node.dtype);
@@ -276,6 +265,10 @@ void PlanGraph::mark_what_is_too_much_to_inline() {
     const int weight = node.kind == Kind::kView && users[id] > 1 ? 2 : 1;
     for_distinct_inputs(node, [&](NodeId input) { users[input] += weight; });
   }
+  const auto sketch_of = [&](NodeId id) {
+    const PlanNode& node = nodes_[id];
+    return NodeSketch{node.kind, node.dtype, node.size, node.formula, std::span(node.inputs)};
+  };
   constexpr Load kRead{.nodes = 1, .reads = 1};
   std::vector<Load> loads(nodes_.size(), kRead);
   for (NodeId id = 0; id < size(); ++id) {
@@ -299,8 +292,9 @@ void PlanGraph::mark_what_is_too_much_to_inline() {
     });
     node.inlined_cost = load.cost;
     node.inlined_reads = load.reads;
+    const bool frees_product = node.device->is_host() && is_rounded_product(id, sketch_of);
     node.is_root = node.is_optional = (is_pointwise(node.kind) || is_join(node)) &&
-                                      (load.exceeds(kMostToInline) || is_rounded_product(node) ||
+                                      (load.exceeds(kMostToInline) || frees_product ||
                                        (users[id] > 1 && is_worth_sharing(node, load)));
     if (!node.is_root) loads[id] = load;
   }

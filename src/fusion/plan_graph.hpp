@@ -79,7 +79,6 @@ class PlanGraph {
   NodeId as_stored(const PlanNode& node, std::size_t input) const;
   NodeId under_views(NodeId id) const;
   NodeId holder_of_operand(const PlanNode& matmul, std::size_t input) const;
-  bool is_rounded_product(const PlanNode& node) const;
   void find_work_on_halves();
   void store_statistics_for_history();
   void mark_what_must_reach_memory(bool fuse);

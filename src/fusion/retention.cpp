@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fusion/rounded_product.hpp"
+
 namespace frit::fusion {
 namespace {
 
@@ -88,30 +90,19 @@ void store_held_results(Request& request) {
   }
 }
 
-/// Whether it rounds to a half type what the CPU gave in float32, perhaps with a bias.
-bool is_rounded_product(const graph::Walk& walk, const Visit& visit) {
-  const graph::Node& node = *visit.node;
-  if (visit.kind != Kind::kMap || node.formula != &graph::kConversion || !is_half(node.dtype) ||
-      !node.device.is_host())
-    return false;
-  const auto under_views = [&](std::int32_t index) -> const Visit& {
-    while (walk[index].kind == Kind::kView) index = walk[index].input(0);
-    return walk[index];
-  };
-  const Visit* source = &under_views(visit.input(0));
-  if (source->kind == Kind::kMap && source->inputs().size() == 2 &&
-      under_views(source->input(1)).node->size < source->node->size)
-    source = &under_views(source->input(0));
-  return source->node->dtype == float32 && source->node->size == node.size &&
-         (source->kind == Kind::kMatmul || source->kind == Kind::kOutput);
-}
-
 void store_what_pending_nodes_need(Request& request) {
+  const auto sketch_of = [&](std::int32_t index) {
+    const Visit& visit = request.walk[index];
+    const graph::Node& node = *visit.node;
+    return NodeSketch{visit.kind, node.dtype, node.size,
+                      visit.kind == Kind::kMap ? node.formula : nullptr, visit.inputs()};
+  };
   for (std::int32_t index = request.walk.size(); index-- > 0;) {
     const Visit& visit = request.walk[index];
     Demand& demand = request.demand(index);
     demand.store |=
-        demand.outlives && (is_never_redone(visit) || is_rounded_product(request.walk, visit));
+        demand.outlives && (is_never_redone(visit) ||
+                            (visit.node->device.is_host() && is_rounded_product(index, sketch_of)));
     if (demand.store || !demand.outlives) continue;
     for (const std::int32_t input : visit.inputs()) request.demand(input).outlives = true;
   }

@@ -38,9 +38,8 @@ Tensor grouped_mm(const Tensor& mat_a, const Tensor& mat_b, const Tensor& offs) 
   const Shape &a = mat_a.shape(), &b = mat_b.shape();
   if (a.size() != 2 || b.size() < 2 || b.size() > 3 || a[1] != b[b.size() - 2]) {
     fail<ValueError>(
-        "grouped_mm: shapes {} and {} do not fit. They must be (M, K) and (groups, K, N), or (K, "
-        "M) "
-        "and (M, N).",
+        "grouped_mm: shapes {} and {} do not fit. They must be (M, K) and (groups, K, N), or "
+        "(K, M) and (M, N).",
         a, b);
   }
   if (!is_integer(offs.dtype()))

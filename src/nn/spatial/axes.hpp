@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <utility>
 #include <vector>
@@ -45,6 +46,11 @@ inline void check_spatial(std::string_view op, const Tensor& x, std::size_t axes
 
 inline Shape last_extents(const Tensor& x, std::size_t axes) {
   return {x.shape().end() - axes, x.shape().end()};
+}
+
+inline void check_has_pixels(std::string_view op, const Tensor& x, std::size_t axes) {
+  if (std::ranges::count(last_extents(x, axes), 0) > 0)
+    fail<ValueError>("{}: a spatial axis of shape {} is empty.", op, x.shape());
 }
 
 /// The tensor's shape, with those extents in place of its last `replaced`, or of as many.

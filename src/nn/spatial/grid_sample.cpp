@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <limits>
 
 #include "frit/autodiff.hpp"
@@ -77,8 +76,7 @@ std::size_t check_grid(const Tensor& x, const Tensor& grid, Interpolation mode) 
         "channels, height, width) and (batch, height, width, 2), or have a depth too and end in 3.",
         x.shape(), grid.shape());
   }
-  if (std::ranges::count(last_extents(x, axes), 0) > 0)
-    fail<ValueError>("grid_sample: a spatial axis of shape {} is empty.", x.shape());
+  check_has_pixels("grid_sample", x, axes);
   if (mode != Interpolation::kBilinear && mode != Interpolation::kNearest &&
       (mode != Interpolation::kBicubic || axes != 2)) {
     fail<ValueError>(
@@ -125,8 +123,7 @@ Tensor affine_grid(const Tensor& theta, const Shape& size, bool align_corners) {
   if ((axes != 2 && axes != 3) || theta.shape() != Shape{size[0], axes, axes + 1}) {
     fail<ValueError>(
         "affine_grid: theta of shape {} does not fit size {}. They must be (batch, 2, 3) and "
-        "(batch, "
-        "channels, height, width), or (batch, 3, 4) with a depth.",
+        "(batch, channels, height, width), or (batch, 3, 4) with a depth.",
         theta.shape(), size);
   }
   const Tensor matrices = as_wide_floats("affine_grid", "theta", theta);

@@ -137,8 +137,7 @@ std::size_t check_resizable(const Tensor& x, Interpolation mode) {
         "interpolate: the input must have a batch, channels and 1 to 3 more axes, not shape {}.",
         x.shape());
   }
-  if (std::ranges::count(last_extents(x, axes), 0) > 0)
-    fail<ValueError>("interpolate: a spatial axis of shape {} is empty.", x.shape());
+  check_has_pixels("interpolate", x, axes);
   return axes;
 }
 

@@ -117,10 +117,10 @@ class Pooling {
   /// Checks the input. With `ceil_mode`, no window starts in the padding after it.
   Shape count_windows(const Tensor& x) const {
     check_spatial(op_, x, axes_);
+    check_has_pixels(op_, x, axes_);
     Shape counts = last_extents(x, axes_);
     for (std::size_t axis = 0; axis < axes_; ++axis) {
       const std::int64_t length = counts[axis], stride = stride_[axis];
-      if (length == 0) fail<ValueError>("{}: a spatial axis of shape {} is empty.", op_, x.shape());
       const std::int64_t span = span_of(op_, kernel_[axis], dilation_[axis]);
       const std::int64_t room =
           length + 2 * padding_[axis] - span + (options_.ceil_mode ? stride - 1 : 0);

@@ -46,8 +46,7 @@ class BlockedProduct {
       : kernels_(kernels),
         product_(product),
         options_(options),
-        blocking_(kernels, product.columns, product.k,
-                  product.has_few_rows() && product.packed.data == nullptr),
+        blocking_(kernels, product.columns, product.k, product.has_few_rows()),
         tiling_(product.rows),
         copies_left_(product.copies_left(kernels)) {
     if (!product.left.has_contiguous_rows()) tiles_per_strip_ = kTilesPerTurnedStrip;
