@@ -18,10 +18,7 @@ std::vector<Ref<graph::Node>> WatchList::add(graph::Node& node) {
   const std::int64_t growth =
       allocated - allocated_at_count_ + (is_walk_due(node) ? built - built_at_count_ : 0);
   if (std::min(unchecked_, growth) < kBytesBetweenWalks || 8 * ++added_ < nodes_.size()) return {};
-  built_at_count_ = built;
-  allocated_at_count_ = allocated;
-  unchecked_ = 0;
-  added_ = 0;
+  start_counting();
   std::vector<Ref<graph::Node>> pending;
   pending.reserve(nodes_.size());
   for (std::size_t i = nodes_.size(); i-- > 0;) {
@@ -75,6 +72,15 @@ void WatchList::erase(graph::Node& node) {
   nodes_[index] = nodes_.back();
   nodes_.pop_back();
   node.watch_index = -1;
+  // Otherwise earlier work would shift the walks of the next loop, and with them its plans.
+  if (nodes_.empty()) start_counting();
+}
+
+void WatchList::start_counting() {
+  built_at_count_ = all_built.load(std::memory_order_relaxed);
+  allocated_at_count_ = all_allocated();
+  unchecked_ = 0;
+  added_ = 0;
 }
 
 WatchList& watch_list() {

@@ -25,6 +25,7 @@ class WatchList {
  private:
   void insert(graph::Node& node);
   void erase(graph::Node& node);
+  void start_counting();
 
   runtime::Mutex mutex_;
   std::vector<graph::Node*> nodes_;

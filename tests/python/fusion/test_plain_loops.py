@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import frit
-from support import assert_same, normal
+from support import assert_same, normal, run_python
 
 
 def oscillator(xp, steps):
@@ -70,6 +70,20 @@ def test_a_loop_settles_into_a_few_plans_whatever_its_length(loop):
     # What earlier work has left pending may join the first run, and shift its cuts.
     assert plans_made(loop, 10_000) + plans_made(loop, 10_000) < 25
     assert plans_made(loop, 10_000) == 0
+
+
+def test_a_loop_that_runs_again_is_cut_at_the_same_places():
+    program = """
+import numpy as np, frit
+for _ in range(4):
+    total = frit.zeros(3)
+    for row in frit.asarray(np.ones((10_000, 3))) + 1:
+        total = 0.5 * total + row
+    frit.eval(total)
+    del total, row
+    print(frit.stats().plans)
+"""
+    assert len(set(run_python(program).split())) == 1
 
 
 def test_a_loop_on_large_arrays_needs_no_more_memory_than_numpy():
