@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "fusion/lowerer.hpp"
+#include "runtime/settings.hpp"
 
 namespace frit::fusion {
 namespace {
@@ -38,6 +39,19 @@ Layout channels_last_layout(const Shape& images, const Shape& shape) {
   return layout;
 }
 
+/// Whether a join's part has the axes of the whole, and does not run across them.
+bool is_part_of_images(const PlanNode& join, const Shape& part) {
+  const std::optional<Box> box = Box::walked_by(part, *join.layout, join.shape);
+  return box && box->extents == part;
+}
+
+/// Where that part lies if the whole is channels-last.
+Layout turned_place(const PlanNode& join, const Shape& part) {
+  const Box box = *Box::walked_by(part, *join.layout, join.shape);
+  const Box turned{with_channels_last(box.start), with_channels_last(box.extents)};
+  return turned.within(contiguous_layout(with_channels_last(join.shape)));
+}
+
 }  // namespace
 
 bool Lowerer::is_channels_last(NodeId id) const {
@@ -63,6 +77,15 @@ bool Lowerer::should_turn(const PlanNode& node) const {
     case Kind::kScatter:
       return node.axis() > 1 && nodes[node.inputs[2]].kind == Kind::kConstant &&
              (is_channels_last(node.inputs[0]) || is_channels_last(node.inputs[1]));
+    // The first part decides for all of a `concat`.
+    case Kind::kOverwrite: {
+      if (!is_join(node) || !runtime::settings().fuse) return false;
+      const NodeId last = node.inputs.back();
+      const bool follows = node.inputs.size() == 1
+                               ? is_channels_last(last)
+                               : nodes[last].is_turned && is_join(nodes[nodes[last].inputs[0]]);
+      return follows && is_part_of_images(node, nodes[node.inputs[0]].shape);
+    }
     default: return false;
   }
 }
@@ -76,6 +99,8 @@ void Lowerer::keep_channels_last(PlanNode& node) {
       if (has_axis(node.axes, axis)) images[axis] = 1;
     }
   }
+  if (node.kind == Kind::kOverwrite)
+    node.layout = std::make_shared<Layout>(turned_place(node, nodes[node.inputs[0]].shape));
   for (NodeId& input : node.inputs) {
     if (nodes[input].size == 1 && node.kind == Kind::kMap) continue;
     const Shape& own = nodes[input].shape;
@@ -84,6 +109,9 @@ void Lowerer::keep_channels_last(PlanNode& node) {
     input = add_view(base, with_channels_last(shape),
                      {with_channels_last(layout.strides), layout.offset});
   }
+  // The parts stay one chain, with no view between them.
+  if (node.kind == Kind::kOverwrite && node.inputs.size() > 1)
+    node.inputs[1] = nodes[node.inputs[1]].inputs[0];
   node.axes = with_channels_last(node.axes, images.size());
   const Layout layout = channels_last_layout(images, node.shape);
   if (node.kind == Kind::kReduce && is_contiguous(node.shape, layout)) return;
