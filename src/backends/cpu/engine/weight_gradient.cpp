@@ -1,6 +1,7 @@
 // The gradient of a convolution's weight is a sum over all pixels, in row-major order.
 
 #include <algorithm>
+#include <vector>
 
 #include "backends/cpu/device.hpp"
 #include "backends/cpu/engine/convolution.hpp"
@@ -84,74 +85,120 @@ class WindowMatrix final : public VirtualMatrix {
   std::int64_t size_, pixels_;
 };
 
-/// For one block of pixels: a row for each tap, and a lane for each channel.
-void sum_depthwise_block(const Images& images, const Matrix& cotangent, std::int64_t first,
-                         std::byte* sums) {
-  const Microkernels& kernels = images.kernels;
-  const auto& [depth, height, width] = images.windows;
-  const std::array<std::int64_t, 4>& strides = images.strides;
-  const std::int64_t end = std::min(first + kBlock, images.batch * images.pixels_per_image());
-  const Borrowed<runtime::Scratch, WindowMatrix> scratch;
-  const std::byte* right = cotangent.at(first, 0).data();
-  if (!cotangent.is_plain() || images.groups % kernels.lanes != 0) {
-    const std::int64_t bytes = (end - first) * strides[3];
-    const Rows copy{scratch->reserve(bytes + kCacheLine), strides[3]};
-    copy_matrix(kernels, cotangent.at(first, 0), end - first, images.groups, copy);
-    std::fill_n(copy.data + bytes, kCacheLine, std::byte{});
-    right = copy.data;
-  }
-  std::array<Segment, kBlock> segments;
-  std::size_t count = 0;
-  Images::Pixel pixel = images.pixel_at(first);
-  for (std::int64_t done = 0; first + done < end;) {
-    const std::int64_t length = std::min(end - first - done, width.output - pixel[3]);
-    std::int64_t input = pixel[0] * strides[0];
-    for (std::size_t axis = 0; axis < 3; ++axis)
-      input += images.windows[axis].place_of(pixel[axis + 1], 0) * strides[axis + 1];
-    segments[count++] = {input, done * strides[3], length};
-    images.advance(pixel, length);
-    done += length;
-  }
-  Tile tile{{},
-            {},
-            right,
-            width.stride * strides[3],
-            strides[3],
-            kernels.width * kernels.size,
-            std::span(segments).first(count),
-            false};
-  const Tiling tiling(images.taps());
-  for (std::int64_t number = 0; number < tiling.count; ++number) {
-    for (std::int64_t i = 0, tap = tiling.begin(number); i < tiling.height(number); ++i, ++tap) {
-      tile.left[i] = images.data +
-                     tap / width.kernel / height.kernel * depth.dilation * strides[1] +
-                     tap / width.kernel % height.kernel * height.dilation * strides[2] +
-                     tap % width.kernel * width.dilation * strides[3];
-      tile.result[i] = sums + tap * strides[3];
+/// Sums whose tiles read the padded image where it lies: a row for each term of a window, and a
+/// lane for each output. A depthwise window has a term for each tap, and its lanes are the
+/// channels.
+class SumsInPlace {
+ public:
+  SumsInPlace(Images& images, const Matrix& cotangent)
+      : images_(images),
+        kernels_(images.kernels),
+        cotangent_(cotangent),
+        pixels_(images.batch * images.pixels_per_image()),
+        columns_(images.groups * images.outputs),
+        pitch_(columns_ * kernels_.size) {
+    if (images.has_padding() || is_half(images.stored) ||
+        (images.is_depthwise() && columns_ % kernels_.lanes != 0))
+      images.copy(true);
+    const auto& [depth, height, width] = images.windows;
+    for (std::int64_t term = 0; term < images.terms(); ++term) {
+      const std::int64_t tap = term / images.inputs;
+      firsts_.push_back(images.data + term % images.inputs * kernels_.size +
+                        tap / width.kernel / height.kernel * depth.dilation * images.strides[1] +
+                        tap / width.kernel % height.kernel * height.dilation * images.strides[2] +
+                        tap % width.kernel * width.dilation * images.strides[3]);
     }
-    kernels.multiply(tile, tiling.height(number), images.groups, Left::kLanewise);
   }
-}
 
-void sum_depthwise(Images& images, const Matrix& cotangent, std::byte* result) {
-  const Microkernels& kernels = images.kernels;
-  const std::int64_t pixels = images.batch * images.pixels_per_image(), pitch = images.strides[3];
-  if (images.has_padding() || is_half(images.stored) || images.groups % kernels.lanes != 0)
-    images.copy(true);
-  const std::int64_t taps = images.taps(), size = taps * images.groups;
-  const auto compute = [&](std::int64_t first, std::int64_t count, std::byte* sums) {
-    const double time =
-        time_to_multiply(kernels, 3.0 * static_cast<double>(count * kBlock * size), 0);
-    runtime::share_out(count, 1, time, [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t block = begin; block < end; ++block)
-        sum_depthwise_block(images, cotangent, (first + block) * kBlock,
-                            sums + block * taps * pitch);
-    });
-  };
-  const runtime::Buffer by_tap(device().allocator(), taps * pitch);
-  add_blocks(kernels, divide_up(pixels, kBlock), size, compute, by_tap.data());
-  copy_matrix(kernels, Matrix::of({by_tap.data(), pitch}, images.dtype).transposed(), images.groups,
-              taps, {result, taps * kernels.size});
+  void run(std::byte* result) const {
+    const std::int64_t terms = images_.terms(), size = terms * columns_;
+    const auto compute = [&](std::int64_t first, std::int64_t count, std::byte* sums) {
+      const double cost = images_.is_depthwise() ? 3 : 1;
+      const double time =
+          time_to_multiply(kernels_, cost * static_cast<double>(count * kBlock * size), 0);
+      runtime::share_out(count, 1, time, [&](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t block = begin; block < end; ++block)
+          sum_block((first + block) * kBlock, sums + block * terms * pitch_);
+      });
+    };
+    const runtime::Buffer by_term(device().allocator(), terms * pitch_);
+    add_blocks(kernels_, divide_up(pixels_, kBlock), size, compute, by_term.data());
+    copy_matrix(kernels_, Matrix::of({by_term.data(), pitch_}, images_.dtype).transposed(),
+                columns_, terms, {result, terms * kernels_.size});
+  }
+
+ private:
+  /// The cotangent's rows for a block. Many tiles read them, unless the sums are depthwise.
+  Panels panels_for(std::int64_t first, std::int64_t count, runtime::Scratch& scratch) const {
+    const Matrix rows = cotangent_.at(first, 0);
+    if (rows.is_plain() && columns_ % kernels_.lanes == 0 &&
+        (images_.is_depthwise() || columns_ <= kernels_.width))
+      return Panels::in_place(kernels_, rows);
+    Panels panels = Panels::layout(kernels_, count, columns_);
+    panels.data = scratch.reserve(panels.bytes(count));
+    pack(kernels_, rows, count, columns_, panels);
+    return panels;
+  }
+
+  void sum_block(std::int64_t first, std::byte* sums) const {
+    const Window& width = images_.windows[2];
+    const std::array<std::int64_t, 4>& strides = images_.strides;
+    const std::int64_t all = std::min(kBlock, pixels_ - first);
+    const Borrowed<runtime::Scratch, SumsInPlace> scratch;
+    const Panels right = panels_for(first, all, *scratch);
+    std::array<Segment, kBlock> segments;
+    std::size_t count = 0;
+    Images::Pixel pixel = images_.pixel_at(first);
+    for (std::int64_t done = 0; done < all;) {
+      const std::int64_t length = std::min(all - done, width.output - pixel[3]);
+      std::int64_t input = pixel[0] * strides[0];
+      for (std::size_t axis = 0; axis < 3; ++axis)
+        input += images_.windows[axis].place_of(pixel[axis + 1], 0) * strides[axis + 1];
+      segments[count++] = {input, done * right.k_step, length};
+      images_.advance(pixel, length);
+      done += length;
+    }
+    Tile tile{{},
+              {},
+              right.data,
+              width.stride * strides[3],
+              right.k_step,
+              right.panel_step,
+              std::span(segments).first(count),
+              false};
+    const Tiling tiling(images_.terms());
+    for (std::int64_t number = 0; number < tiling.count; ++number) {
+      for (std::int64_t i = 0, term = tiling.begin(number); i < tiling.height(number); ++i) {
+        tile.left[i] = firsts_[term + i];
+        tile.result[i] = sums + (term + i) * pitch_;
+      }
+      kernels_.multiply(tile, tiling.height(number), columns_,
+                        images_.is_depthwise() ? Left::kLanewise : Left::kBroadcast);
+    }
+  }
+
+  const Images& images_;
+  const Microkernels& kernels_;
+  Matrix cotangent_;
+  std::int64_t pixels_, columns_, pitch_;
+  /// Where each term lies in a window that begins at the image's first pixel.
+  std::vector<const std::byte*> firsts_;
+};
+
+/// With few outputs, copying the windows takes nearly as long as multiplying them. But reading in
+/// place needs a padded copy of the images, which must not be much larger than they are.
+bool is_better_in_place(const Images& images) {
+  constexpr std::int64_t kMostOutputs = 64, kMostInputs = 128;
+  constexpr double kMostGrowth = 1.6;
+  double growth = 1;
+  for (const Window& window : images.windows) {
+    const std::int64_t padding =
+        std::max<std::int64_t>(window.padding, 0) + std::max<std::int64_t>(window.overhang(), 0);
+    growth *= 1 + static_cast<double>(padding) / static_cast<double>(window.input);
+  }
+  return images.groups == 1 && images.taps() > 1 && !is_half(images.stored) &&
+         growth <= kMostGrowth && images.inputs <= kMostInputs &&
+         images.outputs >= images.kernels.lanes && images.outputs <= kMostOutputs;
 }
 
 bool has_window_for_each_pixel(const Window& window) {
@@ -166,7 +213,8 @@ void find_weight_gradient(const runtime::Convolution& convolution, const runtime
   const Microkernels& kernels = images.kernels;
   const std::int64_t size = kernels.size, own = element_bytes(at.dtypes[1]);
   const Matrix cotangent{at.inputs[1], at.dtypes[1], images.groups * images.outputs * own, own};
-  if (images.is_depthwise()) return sum_depthwise(images, cotangent, at.outputs[0]);
+  if (images.is_depthwise() || is_better_in_place(images))
+    return SumsInPlace(images, cotangent).run(at.outputs[0]);
   const WindowMatrix windows(images);
   const bool is_plain = std::ranges::all_of(images.windows, has_window_for_each_pixel);
   const Matrix right = is_plain ? images.from(0, images.strides[3]) : windows.first();
