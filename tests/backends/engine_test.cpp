@@ -108,6 +108,23 @@ TEST(Engine, IntegerMatmulsWrap) {
   if (full_run()) expect_matmuls_in_order<std::uint64_t>(uint64, uint64);
 }
 
+TEST(Engine, PanelsThatALoopKeepsGiveTheSameSums) {
+  for (const Shape& size : std::vector<Shape>{{20, 300, 650}, {5, 601, 37}, {310, 270, 210}}) {
+    for (const DType stored : {float32, bfloat16}) {
+      SCOPED_TRACE(to_string(size));
+      const Tensor rows = normal({3, size[0], size[1]}, 1);
+      const Tensor weight = normal({size[1], size[2]}, 2, stored);
+      eval(rows, weight);
+      const Tensor expected = matmul_by_loops<float>(
+          rows, broadcast_to(astype(weight, float32), {3, size[1], size[2]}));
+      const auto step = [&](const Tensor& carry, const Tensor& x) {
+        return std::pair(carry, matmul(x, astype(weight, float32)));
+      };
+      on_each_unit([&] { expect_same(scan(step, zeros({}), rows).second, expected); });
+    }
+  }
+}
+
 TEST(Engine, AHalfPrecisionWeightIsNeverWidenedInMemory) {
   const Configuration configuration({});
   const Tensor weight = normal({1024, 1024}, 1, bfloat16);
@@ -193,7 +210,8 @@ void expect_convolutions_in_order(DType stored) {
       {2, 1, 3, 20, 21, 7, 2, 3, 1}, {1, 1, 70, 37, 7, 3, 1, 1, 1}, {9, 1, 33, 8, 5, 3, 1, 2, 2},
       {2, 3, 5, 6, 9, 2, 3, 1, 1},   {3, 32, 1, 1, 12, 3, 1, 1, 1}, {2, 19, 1, 1, 13, 5, 2, 2, 1},
       {2, 4, 1, 3, 8, 3, 1, 0, 2},   {2, 1, 300, 9, 6, 1, 1, 0, 1}, {1, 1, 2, 1, 4, 2, 1, 5, 1},
-      {1, 1, 1, 1, 40, 17, 1, 3, 1}, {1, 2, 1, 1, 18, 17, 1, 2, 1}, {1, 1, 30, 230, 3, 3, 1, 1, 1}};
+      {1, 1, 1, 1, 40, 17, 1, 3, 1}, {1, 2, 1, 1, 18, 17, 1, 2, 1}, {1, 1, 30, 230, 3, 3, 1, 1, 1},
+      {3, 1, 5, 16, 19, 3, 1, 1, 1}, {2, 1, 7, 48, 24, 2, 1, 0, 3}};
   for (const ConvolutionCase& own : cases) {
     SCOPED_TRACE(fmt::format("case {}", &own - cases.data()));
     const Tensor x = normal({own.batch, own.groups * own.inputs, own.side, own.side}, 1, stored);
@@ -246,6 +264,26 @@ TEST(Engine, AWeightThatComesAgainIsPackedOnceUntilItChanges) {
   eval(weight);
   EXPECT_LE(measure([&] { EXPECT_EQ(first_output(), 64 * 9 + 10); }).bytes_in_use,
             -weight.size() * 4);
+}
+
+TEST(Engine, ALoopKeepsPanelsWhileItRunsAndIfThereIsRoom) {
+  const Configuration configuration({});
+  const Tensor start = ones({8, 1024}), weight = full({1024, 1024}, 1.0F / 1024);
+  const Tensor stored = copy(weight), steps = zeros({4});
+  eval(start, stored, steps);
+  const auto run = [&] {
+    const auto step = [&](const Tensor& x, const Tensor& own) {
+      return std::pair(matmul(x, stored), own);
+    };
+    expect_same(scan(step, start, steps).first, start);
+  };
+  run();
+  const auto used = measure(run);
+  EXPECT_GE(used.peak_bytes, stored.size() * 4);
+  EXPECT_EQ(used.bytes_in_use, 0);
+  clear_cache();
+  runtime::settings().memory_limit = stats().bytes_in_use + stored.size() * 2;
+  run();
 }
 
 TEST(Engine, PackedWeightsGiveWayWhenMemoryIsWanted) {

@@ -6,6 +6,7 @@
 
 #include "fusion/replay.hpp"
 #include "loops/run/chunks.hpp"
+#include "runtime/invariants.hpp"
 
 namespace frit::loops {
 namespace {
@@ -38,6 +39,7 @@ class ReplayedLoop {
   }
 
   void run() {
+    const runtime::Invariants invariants(captured_memory());
     run_in_chunks(loop_, device_, 1, [&](std::int64_t first, std::int64_t count) {
       for (std::int64_t step = first; step < first + count; ++step) {
         if (condition_ && !goes_on()) return false;
@@ -52,6 +54,18 @@ class ReplayedLoop {
   }
 
  private:
+  /// Not what another library shares, which a user's op in the body could change.
+  std::vector<std::span<const std::byte>> captured_memory() const {
+    std::vector<std::span<const std::byte>> regions;
+    for (std::size_t i = loop_.carries + loop_.scanned; i < inputs_.size(); ++i) {
+      const graph::Node& node = tensor::node_of(inputs_[i]);
+      const runtime::Buffer& buffer = *node.storage().buffer;
+      if (device_.is_host() && !buffer.is_foreign() && buffer.loans == 0)
+        regions.emplace_back(node.data(), node.bytes());
+    }
+    return regions;
+  }
+
   /// Those after the carries.
   void set_arguments(std::int64_t index) {
     for (std::size_t i = loop_.carries; i < inputs_.size(); ++i) {

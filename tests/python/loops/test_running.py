@@ -403,3 +403,13 @@ for start, step in [(numpy.ones(3), lambda x: x * 1), (numpy.ones(999), frit.sor
         print("stopped")
 """
     assert run_python(code).split() == ["stopped"] * 2
+
+
+def test_a_matrix_that_changes_between_inner_loops_is_packed_anew():
+    rows, first = frit.asarray(normal(3, 8, 300)), frit.asarray(normal(300, 300, seed=1))
+
+    def outer(weight, _):
+        return -2 * weight, frit.scan(lambda carry, x: (carry, x @ weight), frit.zeros(()), rows)[1]
+
+    expected = np.stack([np.asarray(rows @ (first * (-2) ** step)) for step in range(5)])
+    assert_same(frit.scan(outer, first, frit.zeros(5))[1], expected)

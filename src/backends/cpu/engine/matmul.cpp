@@ -41,7 +41,8 @@ class PiecewiseMatmul {
       : kernels_(kernels),
         batch_(batch),
         output_(output),
-        is_transposed_(!output.needs_whole_rows() && is_better_transposed(kernels, batch.first)),
+        is_transposed_(!output.needs_whole_rows() && batch.first.packed.data == nullptr &&
+                       is_better_transposed(kernels, batch.first)),
         shape_(oriented(0)),
         streams_(shape_.streams_right(kernels)),
         threads_(runtime::threads_for(batch.time(kernels))),
@@ -53,6 +54,7 @@ class PiecewiseMatmul {
   void run() {
     const std::int64_t slabs = batch_.count() * columns_.parts;
     if (rows_.parts * columns_.parts == 1) return run_whole_matrices();
+    if (shape_.packed.data != nullptr) return run_slabs(0, slabs);
     slab_ = Panels::layout(kernels_, shape_.k, columns_.size(0));
     const std::int64_t slab_bytes = slab_.bytes(shape_.k);
     // With few rows, or too long a K, each piece packs its own.
@@ -182,11 +184,13 @@ class PiecewiseMatmul {
       const std::int64_t across = (first + place) % columns_.parts;
       const std::int64_t row = rows_.begin(down), column = columns_.begin(across);
       const Product whole = oriented(item);
+      const Panels panels =
+          whole.packed.data != nullptr ? whole.packed.at(kernels_, 0, column) : panels_of(place);
       return Piece{item,
                    row,
                    column,
                    {whole.left.at(row, 0), whole.right.at(0, column), rows_.size(down),
-                    columns_.size(across), whole.k, panels_of(place)}};
+                    columns_.size(across), whole.k, panels}};
     };
     const std::int64_t pieces = count * rows_.parts;
     runtime::for_pieces(pieces, threads_, [&](std::int64_t number) {
@@ -311,7 +315,10 @@ void multiply(const Microkernels& kernels, const Batch& batch, const Output& out
   if (are_small(kernels, batch)) return multiply_small(kernels, batch, output);
   if (const std::optional<Batch> rows = as_small_rows(kernels, batch))
     return multiply_small(kernels, *rows, output);
-  PiecewiseMatmul(kernels, batch, output).run();
+  Batch own = batch;
+  if (std::ranges::all_of(batch.right, [](std::int64_t stride) { return stride == 0; }))
+    own.first.packed = kept_panels(kernels, batch.first);
+  PiecewiseMatmul(kernels, own, output).run();
 }
 
 void multiply(const runtime::Matmul& matmul, const std::byte* a, const std::byte* b,

@@ -29,6 +29,9 @@ void multiply(const Microkernels& kernels, const Batch& batch, const Output& out
 void multiply(const runtime::Matmul& matmul, const std::byte* a, const std::byte* b,
               std::byte* result, const runtime::Epilogue* epilogue);
 
+/// The right operand's, if a loop keeps them. Otherwise their `data` is null.
+Panels kept_panels(const Microkernels& kernels, const Product& product);
+
 /// Matrices that are too small to fill a tile's lanes, which then hold different matrices.
 bool are_small(const Microkernels& kernels, const Batch& batch);
 void multiply_small(const Microkernels& kernels, const Batch& batch, const Output& output);

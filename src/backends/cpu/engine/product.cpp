@@ -200,7 +200,7 @@ bool Product::copies_left(const Microkernels& kernels) const {
 Blocking::Blocking(const Microkernels& kernels, std::int64_t all_columns, std::int64_t all_k,
                    bool has_few_rows) {
   const std::int64_t panel_bytes = std::min(all_k, kBlock) * kernels.width * kernels.size;
-  // With few rows, the next part arrives while this one and its source are still in use.
+  // With few rows, the next part arrives while this one, and any source of it, are still in use.
   const std::int64_t bytes = kRightBytesInCache / (has_few_rows ? 2 : 1);
   const std::int64_t most = std::max<std::int64_t>(bytes / panel_bytes, 1);
   const std::int64_t all = divide_up(all_columns, kernels.width);

@@ -18,8 +18,8 @@ struct Product {
   Product transposed() const { return {right.transposed(), left.transposed(), columns, rows, k}; }
   /// Whether it is a matrix-vector product or the like, whose right operand is never packed.
   bool streams_right(const Microkernels& kernels) const;
-  /// Whether so few tiles read the right operand that packing it takes a good part of the time.
-  bool has_few_rows() const { return rows <= 8 * Tile::kMostRows && packed.data == nullptr; }
+  /// Whether so few tiles read the right operand that fetching it takes a good part of the time.
+  bool has_few_rows() const { return rows <= 8 * Tile::kMostRows; }
   /// Otherwise, whether the left must be widened, or has strides that would crowd the cache's sets.
   bool copies_left(const Microkernels& kernels) const;
 };
