@@ -20,12 +20,13 @@ struct Load {
   int cost = 0;
   int nodes = 0;
   int reads = 0;
-  /// Its time on a GPU, in units of cost. Whatever is far smaller than the node does not count.
-  int gpu_time = 0;
+  /// Its time with its reads, in units of cost. Whatever is far smaller than the node does not
+  /// count.
+  int time = 0;
 
   /// A join computes only one of its inputs at each point.
   void add(const Load& input, bool is_either) {
-    for (int Load::* field : {&Load::cost, &Load::nodes, &Load::reads, &Load::gpu_time})
+    for (int Load::* field : {&Load::cost, &Load::nodes, &Load::reads, &Load::time})
       this->*field = is_either ? std::max(this->*field, input.*field) : this->*field + input.*field;
   }
 
@@ -44,10 +45,10 @@ constexpr Load kMostToInline{.cost = 300, .nodes = 32, .reads = 8};
 constexpr int kMostReads = 3 * kMostToInline.reads;
 
 /// A GPU does about this much work in the time that it takes to move a byte.
-constexpr int kGpuCostPerByte = 10;
+constexpr int kCostPerByte = 10;
 
-int gpu_time_to_move(const PlanNode& node) {
-  return kGpuCostPerByte * static_cast<int>(size_of(node.dtype));
+int time_to_move(const PlanNode& node) {
+  return kCostPerByte * static_cast<int>(size_of(node.dtype));
 }
 
 /// On a GPU, a float32 that comes from half-precision values and a few numbers for each row, as a
@@ -55,13 +56,13 @@ int gpu_time_to_move(const PlanNode& node) {
 /// So is a mask, whose users mostly read the same values. The CPU treats work on halves alike, or
 /// the backward pass would keep float32 activations.
 bool is_worth_sharing(const PlanNode& node, const Load& load) {
-  const int time = (node.dtype == bool_ ? 4 : 1) * gpu_time_to_move(node);
+  const int move = (node.dtype == bool_ ? 4 : 1) * time_to_move(node);
   if (!load.exceeds(kMostToRepeat)) return false;
-  if (!node.device->is_host()) return load.gpu_time > 2 * time;
-  if (node.is_from_halves) return load.gpu_time > 2 * kGpuCostPerByte * int{sizeof(float)};
+  if (!node.device->is_host()) return load.time > 2 * move;
+  if (node.is_from_halves) return load.time > 2 * kCostPerByte * int{sizeof(float)};
   // History keeps a norm's input, from which its result is a step or two away.
   constexpr int kFewSteps = 4;
-  return !node.outlives || load.gpu_time < time || load.gpu_time > time + kFewSteps;
+  return !node.outlives || load.time < move || load.time > move + kFewSteps;
 }
 
 /// Calls `f` for each input, once even if it appears twice.
@@ -277,7 +278,7 @@ void PlanGraph::mark_what_is_too_much_to_inline() {
     Load load{.cost = node.cost,
               .nodes = node.kind == Kind::kView ? 0 : 1,
               .reads = node.kind == Kind::kIota ? 1 : 0,
-              .gpu_time = node.cost};
+              .time = node.cost};
     for_distinct_inputs(node, [&](NodeId input) {
       Load& below = loads[input];
       if (!is_join(node) && below.reads > 1 && load.reads + below.reads > kMostReads) {
@@ -286,8 +287,8 @@ void PlanGraph::mark_what_is_too_much_to_inline() {
       }
       const PlanNode& source = nodes_[input];
       const int time = source.size < node.size / 4 ? 0
-                       : source.is_in_memory()     ? gpu_time_to_move(source)
-                                                   : below.gpu_time;
+                       : source.is_in_memory()     ? time_to_move(source)
+                                                   : below.time;
       load.add({below.cost, below.nodes, below.reads, time}, is_join(node));
     });
     node.inlined_cost = load.cost;
