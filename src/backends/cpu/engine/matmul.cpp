@@ -1,6 +1,7 @@
 #include "backends/cpu/engine/matmul.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "backends/cpu/device.hpp"
 #include "runtime/buffer.hpp"
@@ -19,8 +20,10 @@ double cycles_for(const Microkernels& kernels, const Product& product) {
   };
   const double vectors = as_double(divide_up(columns, kernels.lanes));
   const double per_left_copy = left.has_contiguous_rows() ? 0.2 : 0.6;
-  const double left_copies =
-      product.copies_left(kernels) ? as_double(divide_up(columns, 12 * kernels.width)) : 0;
+  // In place, terms that lie far apart are no quicker to read than to copy.
+  constexpr std::int64_t kFar = 512;
+  const bool is_slow = product.copies_left(kernels) || std::abs(left.column_stride) > kFar;
+  const double left_copies = is_slow ? as_double(divide_up(columns, 12 * kernels.width)) : 0;
   return as_double(k) * (as_double(std::max<std::int64_t>(rows, 2)) * std::max(vectors / 2, 0.7) +
                          per_left_copy * left_copies * as_double(rows) +
                          cycles_to_copy(right) * as_double(columns));
