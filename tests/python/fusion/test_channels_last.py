@@ -1,20 +1,19 @@
 """Joins of images whose channels lie last in memory, as a convolution's do."""
 
 import numpy as np
-import pytest
 
 import frit
 from support import assert_same, normal
+from support.each_device import everywhere, on
 
 
-def channels_last(values):
-    stored = frit.asarray(np.ascontiguousarray(np.moveaxis(values, 1, -1)))
+def channels_last(values, device=None):
+    stored = frit.asarray(np.ascontiguousarray(np.moveaxis(values, 1, -1)), device=device)
     frit.eval(stored)
     return frit.moveaxis(stored, -1, 1)
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_joins_have_numpys_values_however_their_parts_lie(seed):
+def check_random_joins(seed, device):
     generator = np.random.default_rng(seed)
     shape = generator.integers(1, 5, generator.integers(3, 6))
     axis = int(generator.integers(len(shape)))
@@ -23,7 +22,7 @@ def test_joins_have_numpys_values_however_their_parts_lie(seed):
         shape[axis] = generator.integers(1, 4)
         values.append(normal(*shape, seed=number))
         is_turned = number == 0 or generator.random() < 0.6
-        parts.append((channels_last if is_turned else frit.asarray)(values[-1]))
+        parts.append(channels_last(values[-1], device) if is_turned else on(device, values[-1]))
 
     def program(xp, parts):
         joined = xp.concat([2 * parts[0], *parts[1:]], axis=axis)
@@ -35,6 +34,12 @@ def test_joins_have_numpys_values_however_their_parts_lie(seed):
     for number, expected in enumerate(program(np, values)):
         assert_same(together[number], expected)
         assert_same(program(frit, parts)[number], expected)
+
+
+@everywhere
+def test_joins_have_numpys_values_however_their_parts_lie(device):
+    for seed in range(40 if device.kind == "cpu" else 3):
+        check_random_joins(seed, device)
 
 
 def test_a_joined_result_can_be_assigned_to():
