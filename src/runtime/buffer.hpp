@@ -37,6 +37,8 @@ class Buffer final : public Counted {
   std::byte* data() const { return data_; }
   std::int64_t bytes() const { return bytes_; }
   bool is_foreign() const { return allocator_ == nullptr; }
+  /// Whether another library can write to it, in which case nothing derived from it may be kept.
+  bool may_change_unseen() const { return is_foreign() || loans > 0; }
 
   /// Whether the laziness limit has counted all of it, for a node that reads only a slice.
   std::atomic<bool> is_counted = false;

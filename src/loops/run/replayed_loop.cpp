@@ -59,8 +59,7 @@ class ReplayedLoop {
     std::vector<std::span<const std::byte>> regions;
     for (std::size_t i = loop_.carries + loop_.scanned; i < inputs_.size(); ++i) {
       const graph::Node& node = tensor::node_of(inputs_[i]);
-      const runtime::Buffer& buffer = *node.storage().buffer;
-      if (device_.is_host() && !buffer.is_foreign() && buffer.loans == 0)
+      if (device_.is_host() && !node.storage().buffer->may_change_unseen())
         regions.emplace_back(node.data(), node.bytes());
     }
     return regions;

@@ -29,7 +29,7 @@ struct KnownMask {
 runtime::Buffer* own_buffer_of(const graph::Node& mask) {
   if (!mask.is_computed()) return nullptr;
   runtime::Buffer& buffer = *mask.storage().buffer;
-  return buffer.is_foreign() || buffer.loans > 0 ? nullptr : &buffer;
+  return buffer.may_change_unseen() ? nullptr : &buffer;
 }
 
 Tensor known_positions(const graph::Node& mask) {

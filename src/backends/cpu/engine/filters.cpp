@@ -111,7 +111,7 @@ Filters::Filters(const Images& images, const runtime::Addresses& at)
 std::shared_ptr<const Filters> filters_for(const Images& images, const runtime::Addresses& at) {
   const auto make = [&] { return std::make_shared<const Filters>(images, at); };
   runtime::Buffer& buffer = *at.buffers[kWeightInput];
-  if (buffer.is_foreign() || buffer.loans > 0) return make();
+  if (buffer.may_change_unseen()) return make();
   const Key key = key_of(images, at);
   const std::uint64_t version = buffer.version;
   std::unique_lock<std::mutex> lock(keepers().mutex);
